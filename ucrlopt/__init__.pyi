@@ -1,0 +1,17 @@
+from ._errors import ConvergenceWarning as ConvergenceWarning
+from ._errors import InputError as InputError
+from ._errors import OracleError as OracleError
+from .mdp._diameter import diameter as diameter
+from .mdp._environment import to_gymnasium as to_gymnasium
+from .mdp._load import load as load
+from .mdp._logs import TransitionLog as TransitionLog
+from .mdp._logs import load_log as load_log
+from .mdp._model import MDP as MDP
+from .mdp._save import save as save
+from .mdp._solve import Solution as Solution
+from .mdp._solve import evaluate as evaluate
+from .mdp._solve import solve as solve
+from .mdp._structure import Structure as Structure
+from .mdp._structure import structure as structure
+from .theory._bounds import regret_bounds as regret_bounds
+from .theory._lower import burnetas_katehakis as burnetas_katehakis

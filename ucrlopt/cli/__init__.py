@@ -1,0 +1,3 @@
+"""The command line: it parses, calls and prints, and computes nothing."""
+
+__all__: list[str] = []

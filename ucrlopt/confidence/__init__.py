@@ -1,0 +1,3 @@
+"""Statistics: counts in, confidence sets and reward bounds out."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Many runs: scheduling, stored results and reports."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Arrays and sets in, figures out."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Checks of claims, coverage, sets and runs."""
