@@ -1,0 +1,121 @@
+"""Size limits, and the checks on each argument of a model."""
+
+import numbers
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from .._arrays import SUM_TOLERANCE, Floats, floats, whole
+from .._errors import InputError
+
+Label: TypeAlias = int | str
+
+MAX_STATES = 5_000_000
+MAX_ENTRIES = 100_000_000
+"""The most transitions, and the most state-action pairs, available or not."""
+
+
+def check_size(n_states: int, n_actions: int, n_transitions: int = 0) -> None:
+    """Refuse an oversized model before anything is allocated for it."""
+    for count, limit, what in [
+        (n_states, MAX_STATES, "states"),
+        (n_states * n_actions, MAX_ENTRIES, "state-action pairs"),
+        (n_transitions, MAX_ENTRIES, "transitions"),
+    ]:
+        if count > limit:
+            raise InputError(f"a model may have at most {limit:,} {what}, and this one has {count:,}")
+
+
+def number(value: Any, name: str, low: float = -np.inf, high: float = np.inf) -> float:
+    """``value`` as a finite float from ``low`` to ``high``."""
+    if isinstance(value, numbers.Real) and np.isfinite(float(value)) and low <= float(value) <= high:
+        return float(value)
+    limits = f" from {low:g} to {high:g}" if np.isfinite(high) else ""
+    raise InputError(f"{name} must be a finite number{limits}, not {value!r}")
+
+
+def normalisers(sums: Floats, lengths: Any) -> Floats:
+    """What to divide rows by: their sums, 1 if only rounding is amiss, or NaN if they are no distributions.
+
+    Leaving rounding alone makes normalising idempotent, so that a saved model comes back bit for bit.
+    """
+    error = np.abs(sums - 1)
+    return np.where(error <= lengths * 2.0**-52, 1.0, np.where(error <= SUM_TOLERANCE + 1e-12, sums, np.nan))
+
+
+def labels(given: Iterable[Any] | None, count: int, name: str) -> Sequence[Label]:
+    """``count`` distinct labels, as a range where they are 0, 1, 2, ..."""
+    if given is None or (isinstance(given, range) and given == range(count)):
+        return range(count)
+    found = tuple(int(label) if isinstance(label, int | np.integer) else str(label) for label in given)
+    if len(found) != count or len(set(found)) != count:
+        raise InputError(f"{name} must be {count} distinct labels, not {len(set(found))} among {len(found)}")
+    return range(count) if found == tuple(range(count)) else found
+
+
+def position(label: Any, states: Sequence[Label]) -> int:
+    """The index of the state with this label, which may be a number typed as text."""
+    candidates = [label]
+    if isinstance(label, str) and label.strip().removeprefix("-").isdecimal():
+        candidates.append(int(label))
+    for candidate in [*candidates, str(label)]:
+        if candidate in states:
+            return states.index(candidate)
+    some = ", ".join(map(repr, states[:5])) + (", ..." if len(states) > 5 else "")
+    raise InputError(f"start {label!r} is not a state of the model, whose states are {some}")
+
+
+def start_distribution(start: Any, states: Sequence[Label]) -> Floats:
+    """The distribution that an index, a name or a distribution stands for."""
+    if isinstance(start, str | numbers.Real):
+        last = len(states) - 1
+        index = (
+            position(start, states) if isinstance(start, str) else whole(start, "start", least=0, most=last)
+        )
+        distribution = np.zeros(len(states))
+        distribution[index] = 1
+        return distribution
+    distribution = floats(start, "start")
+    if distribution.shape != (len(states),):
+        raise InputError(
+            f"start must be a state or {len(states)} probabilities, not shape {distribution.shape}"
+        )
+    total = normalisers(distribution.sum(), len(states))
+    if np.isnan(total) or distribution.min() < 0:
+        raise InputError("start must be a distribution: no negative or NaN entry, and a sum of 1")
+    return distribution / total
+
+
+def range_of(rewards: Floats, given: Any = None) -> tuple[float, float]:
+    """The reward range that an agent is told: it holds every reward and is never a single point."""
+    least, most = float(rewards.min()), float(rewards.max())
+    if given is None:
+        if least >= 0 and most <= 1:
+            return 0.0, 1.0
+        return (least, most) if least < most else (min(least, 0.0), max(most, 0.0))
+    ends = floats(given, "reward_range")
+    if ends.shape != (2,) or not np.isfinite(ends).all() or ends[0] >= ends[1]:
+        raise InputError(f"reward_range must be (low, high), finite and with low < high, not {given!r}")
+    if least < ends[0] or most > ends[1]:
+        raise InputError(f"rewards run from {least!r} to {most!r}, outside reward_range {given!r}")
+    return float(ends[0]), float(ends[1])
+
+
+def pair_rows(values: Any, name: str) -> Any:
+    """A private COO copy, with the pair (s, a) in row s·A + a, of an (S, A, S) or sparse (S·A, S) array."""
+    if sparse.issparse(values):
+        shape = values.shape
+        if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
+            raise InputError(f"sparse {name} must have shape (S·A, S), not {shape}")
+        check_size(shape[1], shape[0] // shape[1], values.nnz)
+        return sparse.coo_array(values, dtype=np.float64, copy=True)
+    hint = "For pymdptoolbox's layout, (A, S, S), use MDP.from_mdptoolbox."
+    if isinstance(values, list | tuple) and any(map(sparse.issparse, values)):
+        raise InputError(f"{name} is a list of sparse matrices. {hint}")
+    dense = floats(values, name)
+    if dense.ndim != 3 or dense.shape[0] != dense.shape[2] or not dense.size:
+        by_action = dense.ndim == 3 and dense.shape[1] == dense.shape[2]
+        raise InputError(f"{name} must have shape (S, A, S), not {dense.shape}. {hint * by_action}".strip())
+    return sparse.coo_array(dense.reshape(-1, len(dense)))
