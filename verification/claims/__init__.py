@@ -1,0 +1,1 @@
+"""Inequalities: their variables, the search for a counterexample, and the catalogue."""

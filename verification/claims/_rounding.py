@@ -1,0 +1,129 @@
+"""Telling a claim that fails from arithmetic that does.
+
+A search for the largest lhs − rhs is also a search for the worst rounding error, so every apparent
+violation faces three tests, the cheapest first: it must survive changes in the inputs' last bits, then
+high precision if the claim can run in it, or else stand well clear of the noise measured around it.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+
+from ._arrays import Distribution
+from ._problem import Point, Problem, Sides
+from ._variables import Integer, State, Variable
+
+Precision: TypeAlias = Literal["mpmath", "float64"]
+
+TIE = 1e-12
+"""Sides that agree to this relative accuracy are equal: a constant such as 2/3 is itself rounded."""
+
+_LAST_BITS = 2.0**-50
+_PRIME = 1_000_003
+_RAY = 16
+# (step, whether it is relative). Absolute steps expose a small x that was lost in 1 + x or in cos x.
+_STEPS = [(3e-9, False), (1e-12, False), (1e-15, False), (1e-5, True), (1e-8, True), (1e-12, True)]
+
+
+def _nudged(kind: Variable, state: State, step: float, relative: bool, phase: float) -> State:
+    """``state`` moved in a direction that is a hash of each entry, so that ties and zeros survive."""
+    if not kind._continuous:
+        return state
+    code = state.view(np.int64) % _PRIME
+    if isinstance(
+        kind, Distribution
+    ):  # Two can share a large entry just because small ones were rounded away.
+        code = code + code @ np.arange(1, len(code) + 1) % _PRIME
+    wave = np.sin(phase * (code + 1))
+    moved = state + step * (wave + np.sign(wave)) / 2 * (state if relative else state != 0)
+    moved = np.where((moved < kind.low) | (moved > kind.high), 2 * state - moved, moved)
+    if isinstance(kind, Distribution) and step == _LAST_BITS:
+        return moved  # A sum that is not quite 1 is part of the noise.
+    return kind._project(moved)
+
+
+def _near(problem: Problem, point: Point, step: float, relative: bool, phase: float) -> Point:
+    return tuple(
+        _nudged(k, state, step, relative, phase) for k, state in zip(problem.kinds, point, strict=True)
+    )
+
+
+def jitter(problem: Problem, point: Point, gap: float, rng: Generator, trials: int, limit: float) -> float:
+    """How far the gap moves with the inputs' last bits. It stops early once that is beyond ``limit``."""
+    worst = 0.0
+    for phase in math.tau * rng.random(trials):
+        other = problem.sides(_near(problem, point, _LAST_BITS, True, phase)).gap
+        if math.isnan(other):
+            return math.inf
+        worst = max(worst, 0 if other == gap else abs(other - gap))
+        if worst > limit:
+            break
+    return worst
+
+
+def _scatter(places: State, gaps: list[float]) -> State:
+    """Fourth divided differences, scaled so that each is an estimate of the noise without the trend."""
+    windows = sliding_window_view(places, 5)
+    weights = 1 / (windows[:, :, None] - windows[:, None, :] + np.eye(5)).prod(axis=2)
+    values = sliding_window_view(gaps, 5)
+    scatter = abs(np.vecdot(weights, values - values[:, :1])) / np.linalg.norm(weights, axis=1)
+    return np.nan_to_num(scatter, posinf=0)
+
+
+def _noise_levels(problem: Problem, point: Point, rng: Generator) -> Iterator[float]:
+    """The noise along short rays from the point. Its median is taken, so that one kink is not noise."""
+    if any(kind._continuous for kind in problem.kinds):
+        for step, relative in _STEPS:
+            # Rounding errors at even spacings can line up, and pass for a trend.
+            phase, places = math.tau * rng.random(), np.arange(_RAY) + 0.7 * rng.random(_RAY)
+            gaps = [problem.sides(_near(problem, point, k * step, relative, phase)).gap for k in places]
+            yield float(np.median(_scatter(places, gaps)))
+    for i, (kind, state) in enumerate(zip(problem.kinds, point, strict=True)):
+        for fraction in (1000, 700, 500, 300) if type(kind) is Integer else ():
+            stride = max(1, abs(state[0]) // fraction)
+            inward = stride if state[0] + _RAY * stride <= kind.high else -stride
+            places = np.arange(float(_RAY))
+            ray = [(*point[:i], kind._project(state + inward * k), *point[i + 1 :]) for k in places]
+            gaps = [problem.sides(other).gap for other in ray]
+            # A claim may truly jump from one n to the next: blame no more than terms like n log n can lose.
+            yield min(_scatter(places, gaps).max(), 1e-14 * abs(state[0]))
+
+
+def _truly_admitted(problem: Problem, point: Point, rng: Generator) -> bool:
+    """Whether the side condition holds by more than rounding."""
+    exact = problem.precisely_admits(point)
+    if exact is not None:
+        return exact
+    nearby = (_near(problem, point, _LAST_BITS, True, phase) for phase in math.tau * rng.random(40))
+    return all(problem.admitted(other) is not None for other in nearby)
+
+
+def _overflows(problem: Problem, point: Point) -> bool:
+    with np.errstate(over="raise", under="raise"):
+        return problem.sides(point).error is not None
+
+
+def confirm(problem: Problem, point: Point, sides: Sides, rng: Generator) -> Precision | None:
+    """The arithmetic in which the violation at ``point`` stands, or None if rounding may explain it."""
+    gap, infinite = sides.gap, math.isinf(sides.gap)
+    if not sides.relative_gap > TIE or (infinite and _overflows(problem, point)):
+        return None
+    limit = 0 if infinite else gap / 30
+    moved = jitter(problem, point, gap, rng, 12, limit)
+    if moved > limit or not _truly_admitted(problem, point, rng):
+        return None
+    exact = problem.precise_gap(point)
+    if gap < 1e-14 and (exact is None or moved == 0):  # One rounding of a term near 1 is enough.
+        return None
+    if exact is not None:
+        return "mpmath" if exact >= gap / 2 else None
+    numbers = abs(np.concatenate([state[state != 0] for state in point]))
+    if infinite:  # Believed only at numbers so moderate that none can have been rounded away.
+        return "float64" if ((numbers >= 1e-3) & (numbers <= 100)).all() else None
+    if (numbers < 1e-13).any():  # 1 + x keeps too little of such an x for its noise to be measured.
+        return None
+    return "float64" if all(gap > 300 * noise for noise in _noise_levels(problem, point, rng)) else None

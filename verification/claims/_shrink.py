@@ -1,0 +1,104 @@
+"""From a counterexample to one that fits in a paper: few points, round numbers."""
+
+import itertools
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+
+import numpy as np
+
+from ._arrays import Distribution
+from ._problem import Point
+from ._variables import State, Variable
+
+_FEW = 40  # Beyond this many entries, they are not tried one by one.
+
+
+def _digits(state: State, digits: int) -> State:
+    return np.reshape([float(f"{x:.{digits}g}") for x in state.flat], state.shape)
+
+
+def _cost(point: Point) -> tuple[int, float]:
+    """How hard a point is to read: its entries, then their digits and their distance from 1."""
+    numbers = [x for state in point for x in state.ravel().tolist() if x]
+    digits = sum(len(f"{abs(x):.14e}".partition("e")[0].rstrip("0")) for x in numbers)
+    return sum(state.size for state in point), digits + sum(
+        abs(math.log10(abs(x))) + (x < 0) for x in numbers
+    )
+
+
+def _fewer_points(kinds: Sequence[Variable], point: Point, sizes: Container[int]) -> Iterator[Point]:
+    """Drop a run of the alphabet's points, long runs first. Their mass is shared, or given to one point."""
+    size = next((len(state) for kind, state in zip(kinds, point, strict=True) if kind._on_alphabet), 0)
+
+    def without(dropped: range, heir: int | None) -> Iterator[State]:
+        for kind, state in zip(kinds, point, strict=True):
+            if kind._on_alphabet and isinstance(kind, Distribution) and heir is not None:
+                state = state + state[dropped].sum() * (np.arange(size) == heir)
+            yield kind._project(np.delete(state, dropped)) if kind._on_alphabet else state
+
+    for run in (size >> k for k in range(1, size.bit_length())):
+        for start in range(0, size - run + 1, run)[:_FEW] if size - run in sizes else ():
+            dropped = range(start, start + run)
+            for heir in [None, *[i for i in range(size) if i not in dropped][:4]]:
+                yield tuple(without(dropped, heir))
+
+
+def _simplifications() -> Iterator[Callable[[State], State]]:
+    yield lambda x: (x - x.min()) / (np.ptp(x) or 1)
+    yield lambda x: x - x.min()
+    for digits in range(13):
+        yield lambda x, digits=digits: x.round(digits)  # type: ignore[misc]
+        yield lambda x, digits=digits: _digits(x, digits + 1)  # type: ignore[misc]
+    for factor in (1e-3, 1e3, 0.1, 10, 0.5, 2):
+        yield lambda x, factor=factor: _digits(x * factor, 15)  # type: ignore[misc]
+        yield lambda x, factor=factor: _digits(np.where(x < x.max(), x * factor, x), 15)  # type: ignore[misc]
+    yield lambda x: x - 1
+    yield np.negative
+
+
+def _candidates(kinds: Sequence[Variable], point: Point, sizes: Container[int]) -> Iterator[Point]:
+    def changed(states: dict[int, State]) -> Point:
+        return tuple(kinds[i]._tidy(states[i]) + 0.0 if i in states else s for i, s in enumerate(point))
+
+    yield from _fewer_points(kinds, point, sizes)
+    everyone = range(len(point))
+    for i in everyone:
+        yield from (changed({i: state}) for state in kinds[i]._smaller(point[i]))
+    # Variables of one kind also change together, since a witness may need Q to stay near P.
+    alike = {tuple(i for i in everyone if type(kinds[i]) is type(kind)): None for kind in kinds}
+    groups = {tuple(everyone): None} | alike | {(i,): None for i in everyone}
+    for simplify, group in itertools.product(_simplifications(), groups):
+        yield changed({i: simplify(point[i]) for i in group})
+    for i, state in enumerate(point):
+        for entry, x in enumerate(state.flat if state.size <= _FEW else ()):
+            power = 10.0 ** math.floor(math.log10(abs(x) or 1))
+            nearby = [round(x / unit + side) * unit for unit in (power, power / 10) for side in (0, -1, 1)]
+            for value in (0, 1, 0.5, 0.1, 0.01, power, 10 * power, *nearby):
+                other = state.copy()
+                other.flat[entry] = float(f"{value:.3g}")
+                yield changed({i: other})
+
+
+def shrink(
+    kinds: Sequence[Variable],
+    point: Point,
+    sizes: Container[int],
+    keeps: Callable[[Point], bool],
+    attempts: int,
+) -> Point:
+    """Greedily simplify ``point`` while ``keeps`` is true of it and its alphabet's size is in ``sizes``."""
+    tried: set[bytes] = set()
+    while True:
+        cost = _cost(point)
+        for candidate in _candidates(kinds, point, sizes):
+            key = b"|".join(state.tobytes() for state in candidate)
+            if key in tried or _cost(candidate) >= cost:
+                continue
+            tried.add(key)
+            if len(tried) > attempts:
+                return point
+            if keeps(candidate):
+                point = candidate
+                break
+        else:
+            return point
