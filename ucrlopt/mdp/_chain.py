@@ -40,7 +40,7 @@ class Chain:
         return gains[0] + self._extend(gains - gains[0], np.zeros_like(rewards))
 
     def bias(self, excess: Floats) -> Floats:
-        """The h with (I − P)h = ``excess`` and long-run mean 0, for an ``excess`` whose long-run mean is 0."""
+        """The h with (I − P)h = ``excess`` and long-run mean 0, for an ``excess`` of long-run mean 0."""
         bias = self._solve_recurrent(excess[self.recurrent])
         bias[self._pins] = 0
         return self._extend(bias - self._solve_recurrent(bias)[self._pin], excess)

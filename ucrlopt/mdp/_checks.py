@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._arrays import SUM_TOLERANCE, Floats, floats, whole
 from .._errors import InputError
+from .._names import look_up
 
 Label: TypeAlias = int | str
 
@@ -101,6 +102,11 @@ def range_of(rewards: Floats, given: Any = None) -> tuple[float, float]:
     if least < ends[0] or most > ends[1]:
         raise InputError(f"rewards run from {least!r} to {most!r}, outside reward_range {given!r}")
     return float(ends[0]), float(ends[1])
+
+
+def distribution_name(name: Any) -> str:
+    """The name of a reward distribution, checked."""
+    return look_up(str(name), {known: known for known in ("fixed", "bernoulli")}, "reward distribution")
 
 
 def pair_rows(values: Any, name: str) -> Any:

@@ -9,6 +9,9 @@ from scipy.sparse import csgraph
 from .._arrays import Bools, Floats, Ints
 from ._model import MDP, entry_rows
 
+NOISE = 1e-13
+"""Values that differ by less than this share of their size are tied."""
+
 
 class Moves(NamedTuple):
     """Transitions between distinct states, in order of pair. What a pair lacks of 1 is its chance to stay.
@@ -17,6 +20,7 @@ class Moves(NamedTuple):
     """
 
     n_states: int
+    n_actions: int
     pair: Ints
     source: Ints
     target: Ints
@@ -24,9 +28,26 @@ class Moves(NamedTuple):
 
     def where(self, keep: Bools) -> "Moves":
         """Some of the moves."""
-        return Moves(
-            self.n_states, self.pair[keep], self.source[keep], self.target[keep], self.probability[keep]
-        )
+        columns = self.pair[keep], self.source[keep], self.target[keep], self.probability[keep]
+        return Moves(self.n_states, self.n_actions, *columns)
+
+    def among(self, inside: Bools) -> "Moves":
+        """The moves of a closed set of states, renumbered from 0."""
+        index, kept = np.cumsum(inside) - 1, self.where(inside[self.source])
+        source = index[kept.source]
+        pair = source * self.n_actions + kept.pair % self.n_actions
+        return Moves(int(inside.sum()), self.n_actions, pair, source, index[kept.target], kept.probability)
+
+    def by_pair(self, terms: Any) -> Floats:
+        """The (S, A) sums of a term for each move."""
+        sums = np.bincount(self.pair, terms, self.n_states * self.n_actions)
+        return sums.astype(np.float64, copy=False).reshape(self.n_states, self.n_actions)
+
+    def drift(self, values: Floats, floor: float) -> tuple[Floats, Floats]:
+        """p(s, a)·v − v(s) for every pair, and its rounding error for values of size |v| + floor."""
+        here, there = values[self.source], values[self.target]
+        noise = NOISE * (np.abs(here) + np.abs(there) + floor) * (here != there)
+        return self.by_pair(self.probability * (there - here)), self.by_pair(self.probability * noise)
 
     def graph(self, weights: Floats) -> Any:
         """A CSR array with an entry for each move, so with repeats where two actions share a successor."""
@@ -37,7 +58,9 @@ class Moves(NamedTuple):
 def _moves(mdp: MDP) -> Moves:
     pair, target = entry_rows(mdp.transitions), mdp.transitions.indices.astype(np.intp)
     source = pair // mdp.n_actions
-    return Moves(mdp.n_states, pair, source, target, mdp.transitions.data).where(source != target)
+    return Moves(mdp.n_states, mdp.n_actions, pair, source, target, mdp.transitions.data).where(
+        source != target
+    )
 
 
 def moves_of(mdp: MDP) -> Moves:
@@ -56,25 +79,31 @@ def components(moves: Moves) -> tuple[Ints, Bools]:
     return label, closed[label]
 
 
+def _regions(mdp: MDP) -> tuple[Ints, Bools]:
+    return components(moves_of(mdp))
+
+
+def regions_of(mdp: MDP) -> tuple[Ints, Bools]:
+    """The `components` of a model under all of its actions."""
+    return mdp._once(_regions)
+
+
 def reachable(moves: Moves, sources: Bools) -> Bools:
     """The states that some path from a source visits."""
     graph = moves.graph(moves.probability)
     return np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(sources), min_only=True))
 
 
-def head_for(moves: Moves, goals: Ints, pairs: Ints) -> Ints:
-    """The policy ``pairs``, changed to head for the goals from every other state that has a path to one.
+def head_for(moves: Moves, goals: Ints, policy: Ints) -> Ints:
+    """``policy``, changed to head for the goals from every other state that has a path to one.
 
-    It follows shortest paths on which a move of probability p is 1/p long: a cheap guess at the fastest way.
-    Each state gets a move to a closer one, so the policy cannot circle short of the goals.
+    This is a cheap guess at the fastest way. Distances are shortest paths on which a move of probability p
+    is 1/p long. Of the actions that can get closer, so that the policy cannot circle short of the goals,
+    each state takes the one with the least expected distance.
     """
     length = 1 / np.maximum(moves.probability, 1e-9)  # Capped, so that no distance swallows a step of 1.
-    distance = csgraph.dijkstra(moves.graph(length).T.tocsr(), indices=goals, min_only=True)
-    closer = distance[moves.target] < distance[moves.source]
-    total = np.where(closer, length + distance[moves.target], np.inf)
-    least = np.full(moves.n_states, np.inf)
-    np.minimum.at(least, moves.source, total)
-    best = closer & (total == least[moves.source])
-    headed = pairs.copy()
-    headed[moves.source[best]] = moves.pair[best]
-    return headed
+    distance = csgraph.dijkstra(moves.graph(length).T.tocsr(), indices=goals, min_only=True).clip(max=1e30)
+    change = distance[moves.target] - distance[moves.source]
+    closer = moves.by_pair(change < 0) > 0
+    best = np.where(closer, moves.by_pair(moves.probability * change), np.inf).argmin(axis=1)
+    return np.where(closer.any(axis=1), best, policy)

@@ -44,8 +44,9 @@ def quantecon(rewards: Any, transitions: Any, s_indices: Any, a_indices: Any) ->
     state, action = np.asarray(s_indices), np.asarray(a_indices)
     if rows.ndim != 2 or not listed.size or not listed.shape == state.shape == action.shape == rows.shape[:1]:
         raise InputError(
-            "give rewards (S, A) then transitions (S, A, S), or for L pairs rewards (L,), transitions (L, S), "
-            f"s_indices (L,) and a_indices (L,); not {listed.shape}, {rows.shape}, {state.shape}, {action.shape}"
+            "give rewards (S, A) then transitions (S, A, S), or for L pairs rewards (L,), "
+            "transitions (L, S), s_indices (L,) and a_indices (L,); "
+            f"not {listed.shape}, {rows.shape}, {state.shape}, {action.shape}"
         )
     n_states = rows.shape[1]
     if (

@@ -15,7 +15,7 @@ Solver: TypeAlias = Callable[[Floats], Floats]
 
 _DENSE = 100
 """Up to this many unknowns, sparse formats cost more than they save."""
-_DIRECT = 600
+DIRECT = 600
 """Up to this many unknowns, or this bandwidth, even complete fill-in is affordable."""
 
 
@@ -41,7 +41,7 @@ def factor(size: int, row: Ints, column: Ints, value: Floats) -> Solver:
         return lambda right: lapack.dgetrs(lu, pivots, right)[0]
     matrix = sparse.csc_array((value, (row, column)), shape=(size, size))
     # Negative entries are the moves. The others are the diagonal and a few full columns, which fill nothing.
-    banded = size <= _DIRECT or np.abs(row - column)[value < 0].max(initial=0) <= _DIRECT
+    banded = size <= DIRECT or np.abs(row - column)[value < 0].max(initial=0) <= DIRECT
     direct = _sparse_lu(matrix) if banded else None
 
     def solve(right: Floats) -> Floats:

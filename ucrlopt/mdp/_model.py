@@ -9,7 +9,6 @@ from scipy import sparse
 
 from .._arrays import Bools, Floats, Ints, floats
 from .._errors import InputError
-from .._names import look_up
 from . import _checks, _layouts
 from ._checks import Label
 
@@ -86,7 +85,6 @@ class MDP(Frozen):
         actions: Iterable[Label] | None = None,
         name: str = "mdp",
     ) -> None:
-        look_up(str(reward_distribution), dict.fromkeys(["fixed", "bernoulli"]), "reward distribution")
         entries = _checks.pair_rows(transitions, "transitions")
         shape = n_states, n_actions = entries.shape[1], entries.shape[0] // entries.shape[1]
         mask = np.ones(shape) if available is None else floats(available, "available")
@@ -99,7 +97,7 @@ class MDP(Frozen):
             available=mask.astype(bool),
             states=_checks.labels(states, n_states, "states"),
             actions=_checks.labels(actions, n_actions, "actions"),
-            reward_distribution=reward_distribution,
+            reward_distribution=_checks.distribution_name(reward_distribution),
             name=str(name),
             _cache={},
         )
@@ -143,7 +141,8 @@ class MDP(Frozen):
         return cls(rows, means, **{"available": means != -np.inf, **options})
 
     def __repr__(self) -> str:
-        return f"<MDP {self.name!r}: {self.n_states:,} states, {self.n_actions:,} actions, {self.n_pairs:,} pairs>"
+        sizes = f"{self.n_states:,} states, {self.n_actions:,} actions, {self.n_pairs:,} pairs"
+        return f"<MDP {self.name!r}: {sizes}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_cache": {}}
@@ -168,7 +167,7 @@ class MDP(Frozen):
     def _stochastic(self, entries: Any) -> Any:
         """The available rows of a COO array, checked and normalised, as a canonical CSR array."""
         if (stuck := ~self.available.any(axis=1)).any():
-            raise InputError(f"state {self.states[stuck.argmax()]!r} has no action")
+            raise InputError(f"state {self.states[int(stuck.argmax())]!r} has no action")
         playable = self.available.ravel()
         keep = playable[entries.row] & (entries.data != 0)
         row, column, data = entries.row[keep], entries.col[keep], entries.data[keep]
@@ -178,7 +177,7 @@ class MDP(Frozen):
             (data, (row.astype(np.int32), column.astype(np.int32))), shape=entries.shape
         )
         lengths = np.diff(matrix.indptr)
-        sums = np.bincount(row, data, len(playable))
+        sums: Any = np.bincount(row, data, len(playable))
         divisors = _checks.normalisers(sums, lengths)
         if (bad := playable & np.isnan(divisors)).any():
             total = sums[bad][0]
@@ -193,7 +192,7 @@ class MDP(Frozen):
         """The mean reward of each entry of ``matrix``."""
         rows, shape = entry_rows(matrix), self.available.shape
         is_sparse = sparse.issparse(rewards)
-        table = (
+        table: Any = (
             sparse.csr_array(rewards, dtype=np.float64, copy=True)
             if is_sparse
             else floats(rewards, "rewards")

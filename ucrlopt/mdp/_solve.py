@@ -1,21 +1,19 @@
 """Exact solution of a known model, by multichain policy iteration."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Bools, Floats, Ints, floats
+from .._arrays import Floats, Ints, floats
 from .._errors import ConvergenceWarning, InputError
 from ._chain import Chain
 from ._checks import normalisers
-from ._graph import components, head_for, moves_of
+from ._graph import NOISE, head_for, moves_of, regions_of
 from ._model import MDP, entry_rows
-
-_NOISE = 1e-13
-"""Values that differ by less than this share of their size are tied."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +49,8 @@ def solve(mdp: MDP) -> Solution:
     discounted value's expansion about discount 1: the third breaks ties so that the bias is the largest
     among gain-optimal policies. The result is remembered with the model.
     """
-    return mdp._once(_solve)
+    with np.errstate(all="ignore"):  # Whatever overflows shows in the residual.
+        return mdp._once(_solve)
 
 
 def evaluate(mdp: MDP, policy: ArrayLike) -> Solution:
@@ -60,7 +59,7 @@ def evaluate(mdp: MDP, policy: ArrayLike) -> Solution:
     stored: Any
     if given.shape == shape[:1]:
         if (bad := ~np.isin(given, np.arange(mdp.n_actions))).any():
-            state, last = mdp.states[bad.argmax()], mdp.n_actions - 1
+            state, last = mdp.states[int(bad.argmax())], mdp.n_actions - 1
             raise InputError(
                 f"policy plays {given[bad][0]:g} in state {state!r}, but actions are 0 to {last}"
             )
@@ -69,14 +68,15 @@ def evaluate(mdp: MDP, policy: ArrayLike) -> Solution:
     elif given.shape == shape:
         totals = normalisers(given.sum(axis=1), mdp.n_actions)
         if (bad := np.isnan(totals) | (given < 0).any(axis=1)).any():
-            raise InputError(f"policy is not a distribution in state {mdp.states[bad.argmax()]!r}")
+            raise InputError(f"policy is not a distribution in state {mdp.states[int(bad.argmax())]!r}")
         stored = weights = given / totals[:, None]
     else:
         raise InputError(f"policy must have shape {shape[:1]} or {shape}, not {given.shape}")
     if (bad := (weights > 0) & ~mdp.available).any():
         raise InputError(f"policy plays {mdp._pair(bad.argmax())}, which is unavailable")
-    _, gains, bias = _values(mdp, weights)
-    return _solution(mdp, stored, weights, gains, bias, optimal=False)
+    with np.errstate(all="ignore"):
+        _, gains, bias = _values(mdp, weights)
+        return _solution(mdp, stored, weights, gains, bias, optimal=False)
 
 
 def _one_hot(mdp: MDP, policy: Ints) -> Floats:
@@ -94,54 +94,63 @@ def _values(mdp: MDP, weights: Floats) -> tuple[Chain, Floats, Floats]:
 
 
 def _solve(mdp: MDP) -> Solution:
+    """Policy iteration, with a shortcut inside each closed region of states that communicate.
+
+    Plain improvement spreads news of a better recurrent class by one state a round, and on the way it meets
+    policies whose transients last exponentially long. So when a region's best gain has risen and the rest of
+    it lags or dawdles, all of it heads straight for that class. Gains only rise, so this cannot cycle.
+    """
+    moves, (region, closed) = moves_of(mdp), regions_of(mdp)
+    scale = float(np.abs(mdp.rewards).max())
+    noise = NOISE * scale
     rewards = np.where(mdp.available, mdp.rewards, -np.inf)
-    scale = np.abs(mdp.rewards).max()
-    region, closed = components(moves_of(mdp))
-    policy = _regroup(mdp, rewards.argmax(axis=1), region, closed, rewards.max(axis=1), _NOISE * scale)
-    seen: set[int] = set()
-    with np.errstate(all="ignore"):  # Whatever overflows shows in the residual.
-        while True:
-            seen.add(hash(policy.tobytes()))
-            weights = _one_hot(mdp, policy)
-            chain, gains, bias = _values(mdp, weights)
-            improved = _improve(mdp, policy, chain, gains, bias)
-            if hash(improved.tobytes()) in seen:  # No change, or rounding makes tied policies take turns.
-                return _solution(mdp, policy, weights, gains, bias, optimal=True)
-            policy = improved
-
-
-def _regroup(mdp: MDP, policy: Ints, region: Ints, closed: Bools, worth: Floats, noise: float) -> Ints:
-    best = np.full(mdp.n_states, -np.inf)
-    np.maximum.at(best, region, worth)
-    goals = np.flatnonzero(closed & (worth >= best[region] - noise))
-    return head_for(moves_of(mdp), goals, np.arange(mdp.n_states) * mdp.n_actions + policy) % mdp.n_actions
-
-
-def _drift(mdp: MDP, values: Floats, floor: float) -> tuple[Floats, Floats]:
-    """p(s, a)·v − v(s) for every pair, and how much of that may be rounding in values of size |v| + floor."""
-    moves, shape = moves_of(mdp), mdp.available.shape
-    here, there = values[moves.source], values[moves.target]
-    noise = _NOISE * (np.abs(here) + np.abs(there) + floor) * (here != there)
-    drift, error = (
-        np.bincount(moves.pair, moves.probability * x, mdp.rewards.size) for x in (there - here, noise)
+    richest = rewards.max(axis=1)
+    policy = head_for(
+        moves, np.flatnonzero(closed & (richest == _best(richest, region))), rewards.argmax(axis=1)
     )
-    return drift.reshape(shape), error.reshape(shape)
+    record = np.full(mdp.n_states, -np.inf)
+    seen: set[int] = set()
+    while True:
+        seen.add(hash(policy.tobytes()))
+        weights = _one_hot(mdp, policy)
+        chain, gains, bias = _values(mdp, weights)
+        best = _best(np.where(chain.recurrent, gains, -np.inf), region)
+        settled = (np.abs(gains - best) <= noise) & (np.abs(bias) <= 1e8 * scale)
+        astray = closed & (best > record + noise) & ~settled
+        record = np.maximum(record, best)
+        improved = policy
+        if astray.any():
+            goals = np.flatnonzero(chain.recurrent & (gains == best) & closed)
+            improved = np.where(np.isin(region, region[astray]), head_for(moves, goals, policy), policy)
+        if hash(improved.tobytes()) in seen:
+            improved = _improve(mdp, policy, chain, gains, bias)
+        if hash(improved.tobytes()) in seen:  # No change, or rounding makes tied policies take turns.
+            return _solution(mdp, policy, weights, gains, bias, optimal=True)
+        policy = improved
+
+
+def _best(values: Floats, region: Ints) -> Floats:
+    """For each state, the largest value in its region."""
+    best = np.full(len(values), -np.inf)
+    np.maximum.at(best, region, values)
+    return best[region]
+
+
+def _terms(mdp: MDP, chain: Chain, gains: Floats, bias: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Each pair's score, and the rounding in it, at the expansion's successive terms."""
+    moves, scale = moves_of(mdp), float(np.abs(mdp.rewards).max())
+    if gains.min() != gains.max():
+        yield moves.drift(gains, scale)
+    drift, noise = moves.drift(bias, scale)
+    yield mdp.rewards + drift, noise + NOISE * scale
+    yield moves.drift(chain.bias(-bias), scale)
 
 
 def _improve(mdp: MDP, policy: Ints, chain: Chain, gains: Floats, bias: Floats) -> Ints:
-    """A policy that is better at the first of the three terms at which one is, or else the same policy."""
-    scale, states = float(np.abs(mdp.rewards).max()), np.arange(mdp.n_states)
-    tied = mdp.available
-    for term in range(3):
-        if term == 0:
-            score, noise = _drift(mdp, gains, scale)
-        elif term == 1:
-            score, noise = _drift(mdp, bias, scale)
-            score, noise = score + mdp.rewards, noise + _NOISE * scale
-        else:
-            score, noise = _drift(mdp, chain.bias(-bias), scale)
-        advantage = score - score[states, policy][:, None]
-        noise = noise + noise[states, policy][:, None]
+    """A policy that is better at the first term at which one is, or else the same policy."""
+    tied, played = mdp.available, (np.arange(mdp.n_states)[:, None], policy[:, None])
+    for score, rounding in _terms(mdp, chain, gains, bias):
+        advantage, noise = score - score[played], rounding + rounding[played]
         better = tied & (advantage > noise)
         if better.any():
             return np.where(better.any(axis=1), np.where(better, advantage, -np.inf).argmax(axis=1), policy)
@@ -155,9 +164,9 @@ def _solution(
     mdp: MDP, policy: Any, weights: Floats, gains: Floats, bias: Floats, *, optimal: bool
 ) -> Solution:
     """The result, with its residual computed afresh from the model's own rows."""
-    scale = float(np.abs(mdp.rewards).max())
-    rise, rise_noise = _drift(mdp, gains, scale)
-    drift, noise = _drift(mdp, bias, scale)
+    moves, scale = moves_of(mdp), float(np.abs(mdp.rewards).max())
+    rise, rise_noise = moves.drift(gains, scale)
+    drift, noise = moves.drift(bias, scale)
     gaps = (gains[:, None] - mdp.rewards - drift) * mdp.available
     misses = [np.abs((weights * x).sum(axis=1)).max() for x in (rise, gaps)]
     if optimal:
@@ -165,11 +174,11 @@ def _solution(
     residual = float(np.max(misses))
     if not residual <= 1e-6 * scale:
         message = f"{mdp.name!r} mixes too slowly for float64: its solution's residual is {residual:.3g}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    gaps[np.abs(gaps) <= noise + _NOISE * scale] = 0
+        warnings.warn(message, ConvergenceWarning, stacklevel=5 if optimal else 3)
+    gaps[np.abs(gaps) <= noise + NOISE * scale] = 0
     rows = entry_rows(mdp.transitions)
     deviation = bias[mdp.transitions.indices] - bias[rows // mdp.n_actions] - drift.ravel()[rows]
-    variances = np.bincount(rows, mdp.transitions.data * deviation**2, gaps.size).reshape(gaps.shape)
+    variances: Any = np.bincount(rows, mdp.transitions.data * deviation**2, gaps.size).reshape(gaps.shape)
     for array in (gains, bias, policy, variances, gaps):
         array.flags.writeable = False
     first = gains[mdp.start.argmax()]

@@ -1,0 +1,71 @@
+"""What loading and solving models costs, each against a yardstick timed in the same run.
+
+Run with ``python benchmarks/models.py``.
+"""
+
+import csv
+import pickle
+import tempfile
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+import ucrlopt as uo
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The best of some runs."""
+    best = np.inf
+    for _ in range(repeats):
+        began = perf_counter()
+        work()
+        best = min(best, perf_counter() - began)
+    return best
+
+
+def report(task: str, cost: float, yardstick: float, unit: str) -> None:
+    print(f"| {task} | {cost:.2g} s | {cost / yardstick:,.0f} {unit} |", flush=True)
+
+
+def on_model(task: str, work: Callable[[uo.MDP], object], spec: str, repeats: int) -> None:
+    mdp = uo.load(spec)
+    values, shape = np.ones(mdp.n_states), mdp.rewards.shape
+    sweep = seconds(lambda: (mdp.rewards + (mdp.transitions @ values).reshape(shape)).max(axis=1), 20)
+    # A model remembers its answers, and a pickled copy does not.
+    copies = [pickle.loads(pickle.dumps(mdp)) for _ in range(repeats)]
+    report(f"{task}, `{spec}`", seconds(lambda: work(copies.pop()), repeats), sweep, "sweeps")
+
+
+def on_file(task: str, read: Callable[[Path], object], path: Path) -> None:
+    def split() -> None:
+        with path.open(newline="") as file:
+            deque(csv.reader(file), maxlen=0)
+
+    report(task, seconds(lambda: read(path), 2), seconds(split), "passes")
+
+
+def main() -> None:
+    print("| task | time | ratio |\n|---|---|---|")
+    for spec, repeats in [
+        ("garnet:5,2,3", 100),
+        ("riverswim:6", 100),
+        ("garnet:10000,4,5", 3),
+        ("riverswim:1e6", 2),
+    ]:
+        on_model("solve", uo.solve, spec, repeats)
+    for spec, repeats in [("garnet:5,2,3", 100), ("gym:Taxi-v4", 3), ("ergodic-riverswim:1000", 2)]:
+        on_model("diameter", lambda mdp: uo.structure(mdp).diameter, spec, repeats)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        uo.save(uo.load("garnet:50000,4,5"), path, table_only=True)
+        on_file("load a model of 1e6 rows", uo.load, path)
+        steps = np.random.default_rng(0).uniform(0, [1000, 4, 1, 1000], (10**6, 4))
+        np.savetxt(path, steps, "%d,%d,%.6f,%d", header="state,action,reward,next_state", comments="")
+        on_file("load a log of 1e6 rows", uo.load_log, path)
+
+
+if __name__ == "__main__":
+    main()

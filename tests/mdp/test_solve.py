@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+import ucrlopt as uo
+from tests.mdp import reference
+from ucrlopt.mdp import _solve
+
+
+def chain(rows, rewards, **options):
+    return uo.MDP(np.array(rows, float)[:, None], np.array(rewards, float)[:, None], **options)
+
+
+@given(reference.small_models())
+def test_gain_and_bias_are_the_best_of_all_policies(mdp):
+    gains, bias = reference.optimum(mdp)
+    solution = uo.solve(mdp)
+    for result in (solution, uo.evaluate(mdp, solution.policy)):
+        assert_allclose(result.gains, gains, atol=1e-12)
+        assert_allclose(result.bias, bias, atol=1e-10)
+        assert result.residual < 1e-11
+    rows = reference.dense(mdp)
+    assert_allclose(
+        solution.gaps, ((gains + bias)[:, None] - mdp.rewards - rows @ bias) * mdp.available, atol=1e-10
+    )
+    assert_allclose(solution.variances, rows @ bias**2 - (rows @ bias) ** 2, atol=1e-8)
+
+
+@given(reference.small_models(weights=(0, 0, 0, 1e-3, 1)))
+def test_slowly_mixing_models(mdp):
+    gains, bias = reference.optimum(mdp)
+    assert_allclose(uo.solve(mdp).gains, gains, atol=1e-14 * (100 + np.ptp(bias)))
+
+
+@given(reference.small_models(), st.integers(0, 2**32))
+def test_randomised_policy(mdp, seed):
+    weights = np.random.default_rng(seed).uniform(0.1, 1, mdp.available.shape) * mdp.available
+    weights /= weights.sum(axis=1, keepdims=True)
+    mixed = np.einsum("sa,sat->st", weights, reference.dense(mdp)), (weights * mdp.rewards).sum(axis=1)
+    gains, bias = reference.gain_and_bias([mixed])
+    result = uo.evaluate(mdp, weights)
+    assert_allclose(result.gains, gains, atol=1e-12)
+    assert_allclose(result.bias, bias, atol=1e-9)
+
+
+def test_two_states_that_swap():
+    solution = uo.solve(chain([[0, 1], [1, 0]], [1, 0]))
+    assert solution.gain == 0.5
+    assert_allclose(solution.bias, [0.25, -0.25])
+
+
+def test_gain_is_from_the_start_and_ignores_what_it_cannot_reach():
+    solution = uo.solve(chain(np.eye(2), [0, 1]))
+    assert solution.gains.tolist() == [0, 1]
+    assert solution.gain == 0
+    assert uo.solve(chain(np.eye(2), [0, 1], start=[0.25, 0.75])).gain == 0.75
+
+
+@pytest.mark.parametrize("leak", [1e-4, 1e-12, 1e-30])
+def test_rare_switches(leak):
+    assert uo.solve(chain([[1 - leak, leak], [3 * leak, 1 - 3 * leak]], [0, 1])).gain == pytest.approx(
+        0.25, 1e-14
+    )
+
+
+def test_a_tiny_chance_of_a_richer_class_is_worth_waiting_for():
+    rows = [[[1, 0], [1, 1e-20]], [[0, 1], [0, 1]]]
+    assert uo.solve(uo.MDP(rows, [[0.9, 0], [1, 1]])).gains.tolist() == [1, 1]
+
+
+def test_an_unavailable_action_is_not_a_free_zero():
+    solution = uo.solve(uo.MDP(np.ones((1, 3, 1)), [[0, -2, -1]], available=[[False, True, True]]))
+    assert (solution.gain, solution.policy[0]) == (-1, 2)
+
+
+def test_ties_in_gain_go_to_the_larger_bias():
+    # Both of state 0's actions solve the optimality equation for the bias of staying, but leaving earns more.
+    rows = [[[1, 0, 0], [0, 1, 0]], [[0, 0, 1]] * 2, [[1, 0, 0]] * 2]
+    mdp = uo.MDP(rows, [[0, 1], [0, 0], [-1, -1]])
+    assert uo.solve(mdp).policy[0] == 1
+    assert_allclose(uo.solve(mdp).bias, reference.optimum(mdp)[1])
+
+
+@pytest.mark.parametrize(
+    ("options", "gain"),
+    [("", 7 / 8), (",small=0.9", 0.9), (",right=0.05,left=0.4", 0.005), (",right=0.05,left=0.05", 0.005)],
+)
+def test_long_rivers_take_few_rounds_and_do_not_overflow(options, gain, monkeypatch):
+    rounds, values = [], _solve._values
+    monkeypatch.setattr(_solve, "_values", lambda *arguments: rounds.append(1) or values(*arguments))
+    solution = uo.solve(uo.load("riverswim:20000" + options))
+    assert solution.gain == pytest.approx(gain, abs=1e-11)
+    assert solution.residual < 1e-9
+    assert len(rounds) < 50
+
+
+def value_iteration_bounds(mdp, sweeps):
+    values = np.zeros(mdp.n_states)
+    for _ in range(sweeps):
+        step = (mdp.rewards + (mdp.transitions @ values).reshape(mdp.rewards.shape)).max(axis=1) - values
+        values += 0.9 * step
+    return step.min(), step.max()
+
+
+def test_a_large_random_model_agrees_with_value_iteration():
+    mdp = uo.load("garnet:3000,4,5,0")
+    low, high = value_iteration_bounds(mdp, 200)
+    assert high - low < 1e-12
+    assert low - 1e-13 <= uo.solve(mdp).gain <= high + 1e-13
+
+
+def test_a_shuffled_river_falls_back_from_gmres():
+    river, order = uo.load("riverswim:2000"), np.random.default_rng(0).permutation(2000)
+    rows = river.transitions[(2 * order[:, None] + [0, 1]).ravel()][:, order]
+    assert_allclose(uo.solve(uo.MDP(rows, river.rewards[order])).bias, uo.solve(river).bias[order], atol=1e-7)
+
+
+def test_the_residual_exposes_a_wrong_answer(monkeypatch):
+    monkeypatch.setattr(_solve, "_improve", lambda mdp, policy, *_: policy)
+    with pytest.warns(uo.ConvergenceWarning, match="residual"):
+        wrong = uo.solve(uo.load("garnet:20,4,3,0"))
+    monkeypatch.undo()
+    assert 0 < uo.solve(uo.load("garnet:20,4,3,0")).gain - wrong.gain <= wrong.residual
+
+
+def test_a_policy_beyond_float64_warns():
+    with pytest.warns(uo.ConvergenceWarning, match="too slowly"):
+        uo.evaluate(uo.load("riverswim:500"), [0] + [1] * 499)
+
+
+def test_the_solution_is_remembered_and_read_only():
+    mdp = uo.MDP(sparse.eye_array(2), [[0], [1]])
+    assert uo.solve(mdp) is uo.solve(mdp)
+    with pytest.raises(ValueError, match="read-only"):
+        uo.solve(mdp).bias[0] = 1
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"),
+    [
+        ([0, 0], "shape"),
+        ([0, 0, 2], "plays 2 in state 2"),
+        ([0, 0, 0.5], "plays 0.5"),
+        ([1, 0, 0], "state 0, action 1, which is unavailable"),
+        ([[1, 0], [1, 0], [0.5, 0.4]], "not a distribution in state 2"),
+    ],
+)
+def test_bad_policies(policy, cause):
+    with pytest.raises(uo.InputError, match=cause):
+        uo.evaluate(uo.load("three-state"), policy)
