@@ -40,3 +40,18 @@ def failure_probability(delta: Any) -> float:
     if not isinstance(delta, numbers.Real) or not 0 < float(delta) < 1:
         raise InputError(f"delta must lie strictly between 0 and 1, not {delta!r}")
     return float(delta)
+
+
+def positive(value: Any, name: str, *, or_zero: bool = False) -> float:
+    """``value`` as a float above 0, which may be infinite."""
+    number = float(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else np.nan
+    if not (number > 0 or (or_zero and number == 0)):
+        raise InputError(f"{name} must be a number {'of at least' if or_zero else 'above'} 0, not {value!r}")
+    return number
+
+
+def flag(value: Any, name: str) -> bool:
+    """``value`` as a bool, refusing words such as "no" that Python counts as true."""
+    if value not in (True, False):
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return bool(value)

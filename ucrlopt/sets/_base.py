@@ -1,0 +1,115 @@
+"""`ConvexSet`, and the sets that any two operations on it give: intersections and restrictions."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Bools
+from .._errors import InputError
+from . import oracle
+from ._maximum import Maximum, vector
+
+
+class ConvexSet(ABC):
+    """A closed convex set of distributions on ``size`` states.
+
+    A subclass sets ``size`` and states `constraints`. That is enough for everything, through the oracle.
+    It may override `maximize` and `contains` with something faster.
+    """
+
+    size: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A class that restates the constraints is another set, for which inherited shortcuts are wrong.
+        own = vars(cls)
+        if "constraints" in own:
+            if not own.keys() & {"maximize", "maximizer", "_kernel"}:
+                cls.maximize = ConvexSet.maximize  # type: ignore[method-assign]
+            if not own.keys() & {"contains", "violation"}:
+                cls.contains = ConvexSet.contains  # type: ignore[method-assign]
+
+    @abstractmethod
+    def constraints(self, q: Any) -> list[Any]:
+        """The cvxpy constraints on ``q``, a variable that is already held to the simplex."""
+
+    def maximize(self, u: ArrayLike) -> Maximum:
+        """The largest q·u over the set."""
+        return oracle.maximize(self, u)
+
+    def contains(self, q: ArrayLike, tol: float = 1e-9) -> bool:
+        """Whether ``q`` is a distribution that violates no constraint by more than ``tol``."""
+        point = distribution_within(q, self.size, tol)
+        return point is not None and oracle._satisfies(self, point, tol)
+
+    def restrict(self, support: ArrayLike) -> "ConvexSet":
+        """The members with no mass outside ``support``, a list of states or a boolean mask."""
+        return Restricted(self, support_mask(support, self.size))
+
+    def __and__(self, other: "ConvexSet") -> "ConvexSet":
+        return Intersection(self, other) if isinstance(other, ConvexSet) else NotImplemented
+
+
+def distribution_within(q: ArrayLike, size: int, tol: float) -> Any:
+    """``q`` without its negative dust, or None if it is further than ``tol`` from the simplex."""
+    point = vector(q, size, "q")
+    least = point.min()
+    if np.isnan(least):
+        raise InputError("q holds NaN")
+    # The allowance is for the rounding of this very sum.
+    on_simplex = least >= -tol and abs(point.sum() - 1) <= tol + 1e-15
+    return np.maximum(point, 0) if on_simplex else None
+
+
+def support_mask(support: Any, size: int) -> Bools:
+    """A list of states, or a mask, as a mask."""
+    given = np.array(sorted(support) if isinstance(support, set | frozenset) else support)
+    if given.dtype == bool and given.shape == (size,):
+        mask = given
+    elif given.size == 0 or (given.dtype.kind in "iu" and given.min() >= 0 and given.max() < size):
+        mask = np.isin(np.arange(size), given)
+    else:
+        raise InputError(f"a support is a boolean mask of length {size}, or states from 0 to {size - 1}")
+    if not mask.any():
+        raise InputError("the support is empty, so it holds no distribution")
+    return mask
+
+
+class Intersection(ConvexSet):
+    """The distributions in both of two sets."""
+
+    def __init__(self, first: ConvexSet, second: ConvexSet) -> None:
+        if first.size != second.size:
+            raise InputError(f"cannot intersect sets of unequal lengths, {first.size} and {second.size}")
+        self.size, self._parts = first.size, (first, second)
+
+    def constraints(self, q: Any) -> list[Any]:
+        return [constraint for part in self._parts for constraint in part.constraints(q)]
+
+    def contains(self, q: ArrayLike, tol: float = 1e-9) -> bool:
+        return all(part.contains(q, tol) for part in self._parts)
+
+    def __repr__(self) -> str:
+        return f"({self._parts[0]!r} & {self._parts[1]!r})"
+
+
+class Restricted(ConvexSet):
+    """The members of a set that have no mass outside a support."""
+
+    def __init__(self, whole: ConvexSet, support: Bools) -> None:
+        self.size, self._whole, self._support = whole.size, whole, support
+
+    def constraints(self, q: Any) -> list[Any]:
+        outside = np.flatnonzero(~self._support)
+        return [*self._whole.constraints(q), *([q[outside] == 0] if outside.size else [])]
+
+    def contains(self, q: ArrayLike, tol: float = 1e-9) -> bool:
+        return self._whole.contains(q, tol) and bool(np.asarray(q)[~self._support].sum() <= tol)
+
+    def restrict(self, support: ArrayLike) -> ConvexSet:
+        return self._whole.restrict(self._support & support_mask(support, self.size))
+
+    def __repr__(self) -> str:
+        return f"{self._whole!r}.restrict({np.flatnonzero(self._support).tolist()})"

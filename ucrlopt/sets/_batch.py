@@ -1,0 +1,115 @@
+"""`SetBatch`: many sets on the same states, which one call maximises over or tests."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Bools, Floats, Ints, floats
+from .._errors import InputError
+from ._base import ConvexSet
+from ._compiled import Simplex
+from ._maximum import Maximum
+from ._rows import INDEX, Rows
+from ._sweep import Groups
+
+MAX_DENSE = 200_000_000
+"""The most numbers that anything lays out densely, one for each set and state: 1.6 GB."""
+
+
+class SetBatch(ABC):
+    """Many sets on the same ``size`` states. Indexing gives one of them.
+
+    Get one from `Ball.batch`, `Box.batch`, `Counts` or a `Rule`. Over sets of one compiled shape, its
+    methods run with no Python loop.
+    """
+
+    size: int
+    _rows: Rows
+
+    def maximize(self, u: ArrayLike) -> Maximum:
+        """Each set's maximum, for one objective or for one row of ``u`` a set."""
+        check_dense(len(self) * self.size, "the maximisers of this batch")
+        return self._maximize(self._by_row(u, "u"))
+
+    def contains(self, q: ArrayLike, tol: float = 1e-9) -> Bools:
+        """Whether each set holds ``q``, which is one distribution or one row a set."""
+        given = self._by_row(q, "q")
+        if np.isnan(given).any():
+            raise InputError("q holds NaN")
+        on_simplex = (given.min(axis=1) >= -tol) & (np.abs(given.sum(axis=1) - 1) <= tol + 1e-15)
+        points = sparse_rows(np.maximum(given, 0))
+        return on_simplex & self._contain(points, np.arange(len(self)) % len(given), tol)
+
+    def _by_row(self, values: ArrayLike, name: str) -> Floats:
+        table, full = np.atleast_2d(floats(values, name)), (len(self), self.size)
+        if table.shape not in ((1, self.size), full):
+            raise InputError(f"{name} must have shape ({self.size},) or {full}, not {np.shape(values)}")
+        return table
+
+    def __len__(self) -> int:
+        return len(self._rows.indptr) - 1
+
+    def __getitem__(self, index: int) -> ConvexSet:
+        member = self._member(range(len(self))[operator.index(index)])
+        return Simplex(self.size) if member is None else member
+
+    def __iter__(self) -> Iterator[ConvexSet]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<SetBatch of {len(self)} sets on {self.size} states>"
+
+    @abstractmethod
+    def _member(self, row: int) -> ConvexSet | None:
+        """The set of one row, or None for the whole simplex."""
+
+    @abstractmethod
+    def _maximize(self, objectives: Floats) -> Maximum: ...
+
+    @abstractmethod
+    def _contain(self, points: tuple[Ints, Ints, Floats], chosen: Ints, tol: float) -> Bools:
+        """Whether each set holds its row ``chosen[set]`` of the `sparse_rows` of some distributions."""
+
+    @abstractmethod
+    def _replace(self, chosen: Ints, new: "SetBatch") -> "SetBatch":
+        """This batch with ``new``'s sets at the ascending rows ``chosen``."""
+
+    @abstractmethod
+    def _restrict(self, chosen: Bools, support: Bools) -> "SetBatch":
+        """This batch with the ``chosen`` rows restricted to ``support``."""
+
+    @abstractmethod
+    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Groups]:
+        """The first three arguments of `sweep`."""
+
+
+def sparse_rows(table: Any) -> tuple[Ints, Ints, Floats]:
+    """The non-zero entries of a dense or SciPy sparse matrix as new arrays: (indptr, states, values)."""
+    if hasattr(table, "tocsr"):
+        matrix = table.tocsr().astype(np.float64)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix.indptr.astype(INDEX), matrix.indices.astype(INDEX), matrix.data
+    rows, states = table.nonzero()
+    return (
+        rows.searchsorted(np.arange(len(table) + 1)).astype(INDEX),
+        states.astype(INDEX),
+        table[rows, states],
+    )
+
+
+def full_rows(listed: Bools, size: int) -> tuple[Ints, Ints]:
+    """(indptr, states) of rows that list every state, or none where ``listed`` is False."""
+    count = int(listed.sum())
+    check_dense(count * size, "sets that are not sparse")
+    indptr = np.concatenate([[0], listed.cumsum() * size]).astype(INDEX)
+    return indptr, np.tile(np.arange(size, dtype=INDEX), count)
+
+
+def check_dense(numbers: int, what: str) -> None:
+    if numbers > MAX_DENSE:
+        raise InputError(f"{what} would take {numbers:,} numbers, and the limit is {MAX_DENSE:,}")

@@ -1,0 +1,60 @@
+"""The convex hull of a few distributions, over which the posterior samplers plan."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Floats, floats
+from .._errors import InputError
+from .._jit import hot
+from ._ball import distribution, numbers_text
+from ._batch import SetBatch, full_rows
+from ._compiled import CompiledSet
+from ._rows import Rows
+from ._stack import CompiledBatch
+
+
+class Hull(CompiledSet):
+    """The mixtures of ``vertices``, which has one distribution a row.
+
+    The maximum is at the best vertex. The dual problem is the least θ that is at least u·v for every vertex v.
+    """
+
+    def __init__(self, vertices: ArrayLike) -> None:
+        table = floats(vertices, "vertices")
+        if table.ndim != 2 or table.size == 0:
+            raise InputError(f"vertices must have one distribution a row, but has shape {table.shape}")
+        super().__init__([distribution(vertex, f"vertex {row}") for row, vertex in enumerate(table)])
+
+    def constraints(self, q: Any) -> list[Any]:
+        import cvxpy as cp
+
+        weights = cp.Variable(len(self.vectors))
+        return [weights >= 0, q == weights @ self.vectors]
+
+    @staticmethod
+    @hot
+    def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
+        best, theta = 0, -np.inf
+        for vertex in range(len(vectors)):
+            level = 0.0
+            for state in range(len(u)):
+                level += vectors[vertex, state] * u[state]
+            if level > theta:
+                best, theta = vertex, level
+        for state in range(len(u)):
+            q[state] = vectors[best, state]
+        return theta
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}([{', '.join(map(numbers_text, self.vectors))}])"
+
+
+def hulls(vertices: Floats) -> SetBatch:
+    """A hull for each row, from distributions of shape (vertices, rows, states)."""
+    depth, count, size = vertices.shape
+    table = np.ascontiguousarray(vertices.reshape(depth, -1))
+    return CompiledBatch(
+        Hull, size, Rows(*full_rows(np.ones(count, bool), size), table, np.empty((0, count)))
+    )

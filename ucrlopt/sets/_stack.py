@@ -1,0 +1,227 @@
+"""The two kinds of batch: sparse rows of one compiled shape, and a list of any sets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Bools, Floats, Ints
+from .._errors import InputError
+from .._jit import jit
+from ._base import ConvexSet
+from ._batch import SetBatch, full_rows
+from ._compiled import CompiledSet, RestrictedCompiled, Simplex, is_compiled, no_distribution, whole_support
+from ._each_row import contain_points
+from ._maximum import Maximum
+from ._rows import INDEX, Answers, Ranking, Rows
+from ._sweep import Groups, group_rows, maximize_rows
+
+Members = Sequence[ConvexSet | None]
+
+
+class ListBatch(SetBatch):
+    """Any sets, each asked in turn by the interpreter."""
+
+    def __init__(self, members: Members, size: int) -> None:
+        self.size, self._members = size, members
+        indptr, states = full_rows(np.array([member is not None for member in members]), size)
+        self._rows = Rows(indptr, states, np.empty((0, len(states))), np.empty((0, len(members))))
+
+    def _member(self, row: int) -> ConvexSet | None:
+        return self._members[row]
+
+    def _ask(self, row: int, u: Floats) -> Maximum:
+        best = self[row].maximize(u.copy())
+        if not isinstance(best, Maximum):
+            raise InputError(
+                f"{type(self[row]).__name__}.maximize must return a Maximum, not {type(best).__name__}"
+            )
+        q = np.asarray(best.argmax)
+        if q.shape != u.shape or not (abs(q.sum() - 1) <= 1e-6 and q.min() >= -1e-6):
+            raise no_distribution(type(self[row]))
+        return best
+
+    def _maximize(self, objectives: Floats) -> Maximum:
+        found = [self._ask(row, objectives[row % len(objectives)]) for row in range(len(self))]
+        values, points, bounds = zip(
+            *((best.value, best.argmax, best.upper_bound) for best in found), strict=True
+        )
+        return Maximum(np.array(values), np.array(points), None if None in bounds else np.array(bounds))
+
+    def _kernel(
+        self, rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int
+    ) -> None:
+        for row in chosen:
+            best = self._ask(row, ranking.u)
+            answers.mass[rows.indptr[row] : rows.indptr[row + 1]] = best.argmax
+            answers.value[row] = ranking.u @ best.argmax
+            answers.bound[row] = np.nan if best.upper_bound is None else best.upper_bound
+
+    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Groups]:
+        groups = group_rows(self._rows.indptr, whole_support(self.size), np.zeros(len(self), np.int64))
+        return (self._kernel, 0, False), self._rows, groups
+
+    def _contain(self, points: tuple[Ints, Ints, Floats], chosen: Ints, tol: float) -> Bools:
+        (indptr, states, masses), inside = points, np.ones(len(self), bool)
+        for row, point in enumerate(chosen):
+            q, entries = np.zeros(self.size), slice(indptr[point], indptr[point + 1])
+            q[states[entries]] = masses[entries]
+            inside[row] = self[row].contains(q, tol)
+        return inside
+
+    def _replace(self, chosen: Ints, new: SetBatch) -> SetBatch:
+        members = list(self._members)
+        for source, row in enumerate(chosen):
+            members[row] = new._member(source)
+        return stack(members, self.size)
+
+    def _restrict(self, chosen: Bools, support: Bools) -> SetBatch:
+        members = [
+            self[row].restrict(support) if cut else self._members[row] for row, cut in enumerate(chosen)
+        ]
+        return stack(members, self.size)
+
+
+class CompiledBatch(SetBatch):
+    """Sets of one compiled shape.
+
+    Args:
+        restriction: (supports, support_of): row r has mass only on ``supports[support_of[r]]``.
+        originals: The sets that the rows came from, if any. A user's class may keep attributes beside its
+            arrays, so its objects cannot be rebuilt from rows.
+    """
+
+    def __init__(
+        self,
+        shape: type[CompiledSet],
+        size: int,
+        rows: Rows,
+        restriction: tuple[Bools, Ints] | None = None,
+        originals: Any = None,
+    ) -> None:
+        self.size, self._shape, self._rows = size, shape, rows
+        self._restriction, self._originals = restriction, originals
+
+    def _supports(self) -> tuple[Bools, Ints]:
+        return self._restriction or (whole_support(self.size), np.zeros(len(self), np.int64))
+
+    def _listed(self) -> ListBatch:
+        return ListBatch([self._member(row) for row in range(len(self))], self.size)
+
+    def _member(self, row: int) -> ConvexSet | None:
+        whole: ConvexSet | None = None
+        if self._originals is not None:
+            whole = self._originals[row]
+        elif self._rows.indptr[row] < self._rows.indptr[row + 1]:
+            whole = self._shape._of_row(self.size, self._rows, row)
+        if self._restriction is None or (support := self._restriction[0][self._restriction[1][row]]).all():
+            return whole
+        return (Simplex(self.size) if whole is None else whole).restrict(support)
+
+    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Groups]:
+        return self._shape._code(), self._rows, group_rows(self._rows.indptr, *self._supports())
+
+    def _maximize(self, objectives: Floats) -> Maximum:
+        argmax, code = np.zeros((len(self), self.size)), self._shape._code()
+        values, bounds = maximize_rows(code, self._rows[:], *self._supports(), objectives, argmax).T
+        if np.isnan(values).any():
+            raise no_distribution(self._shape)
+        return Maximum(values, argmax, None if np.isnan(bounds).any() else bounds)
+
+    def _contain(self, points: tuple[Ints, Ints, Floats], chosen: Ints, tol: float) -> Bools:
+        if self._restriction or self._shape.contains is not CompiledSet.contains:
+            return self._listed()._contain(points, chosen, tol)
+        return contain_points(self._shape._violation(), self._rows[:], *points, chosen, tol)
+
+    def _kind(self) -> tuple[Any, ...]:
+        return self._shape, len(self._rows.vectors), len(self._rows.scalars), self._originals is None
+
+    def _replace(self, chosen: Ints, new: SetBatch) -> SetBatch:
+        if not isinstance(new, CompiledBatch) or self._restriction or new._restriction:
+            return self._listed()._replace(chosen, new)
+        if self._shape is not Simplex and self._kind() != new._kind():
+            return self._listed()._replace(chosen, new)
+        originals = None
+        if new._originals is not None:
+            originals = np.empty(len(self), object) if self._originals is None else self._originals.copy()
+            originals[chosen] = new._originals
+        rows = Rows(*_splice(self._rows[:], chosen, new._rows[:]))
+        return CompiledBatch(new._shape, self.size, rows, None, originals)
+
+    def _restrict(self, chosen: Bools, support: Bools) -> SetBatch:
+        if self._restriction or not _lists_within(self._rows.indptr, self._rows.states, chosen, support):
+            return self._listed()._restrict(chosen, support)
+        restriction = np.concatenate([whole_support(self.size), support[None]]), chosen.astype(np.int64)
+        return CompiledBatch(self._shape, self.size, self._rows, restriction, self._originals)
+
+
+def simplices(count: int, size: int) -> SetBatch:
+    """A batch that rules nothing out."""
+    rows = Rows(np.zeros(count + 1, INDEX), np.empty(0, INDEX), np.empty((0, 0)), np.empty((0, count)))
+    return CompiledBatch(Simplex, size, rows)
+
+
+def stack(members: Members, size: int) -> SetBatch:
+    """Sets as a batch, compiled if they share one compiled shape. None stands for the whole simplex."""
+    wholes: list[Any] = [m._whole if isinstance(m, RestrictedCompiled) else m for m in members]
+    chosen = [row for row, whole in enumerate(wholes) if whole is not None and type(whole) is not Simplex]
+    own = [wholes[row] for row in chosen]
+    if (
+        not all(map(is_compiled, own))
+        or len({(type(s), len(s._rows.vectors), len(s.scalars)) for s in own}) > 1
+    ):
+        return ListBatch(members, size)
+    shape, rows = Simplex, simplices(len(members), size)._rows
+    if own:
+        shape, (_, states, vectors, scalars) = type(own[0]), zip(*(s._rows for s in own), strict=True)
+        indptr = np.cumsum([0, *map(len, states)], dtype=INDEX)
+        new = indptr, np.concatenate(states), np.concatenate(vectors, axis=1), np.concatenate(scalars, axis=1)
+        rows = Rows(*_splice(rows[:], np.array(chosen), tuple(map(np.ascontiguousarray, new))))
+    restriction = None
+    if cut := {row: m._support for row, m in enumerate(members) if isinstance(m, RestrictedCompiled)}:
+        supports, which = np.unique(list(cut.values()), axis=0, return_inverse=True)
+        restriction = np.concatenate([whole_support(size), supports]), np.zeros(len(members), np.int64)
+        restriction[1][list(cut)] = which + 1
+    return CompiledBatch(shape, size, rows, restriction, np.fromiter(wholes, object))
+
+
+@jit
+def _splice(old_arrays: Any, chosen: Ints, new_arrays: Any) -> tuple[Ints, Ints, Floats, Floats]:
+    """The old rows, with the new ones in place of those ``chosen``."""
+    old, new = Rows(*old_arrays), Rows(*new_arrays)
+    count, total = len(old.indptr) - 1, len(old.states) + len(new.states)
+    for row in chosen:
+        total -= np.int64(old.indptr[row + 1]) - np.int64(old.indptr[row])
+    indptr, states = np.zeros(count + 1, INDEX), np.empty(total, INDEX)
+    vectors, scalars = np.empty((len(new.vectors), total)), np.zeros((len(new.scalars), count))
+    sources = np.full(count, -1)
+    for source in range(len(chosen)):
+        sources[chosen[source]] = source
+    # Two plain passes, since choosing between the two sets of arrays for each row costs reference counts.
+    for row in range(count):
+        fresh = sources[row]
+        length = (
+            new.indptr[fresh + 1] - new.indptr[fresh] if fresh >= 0 else old.indptr[row + 1] - old.indptr[row]
+        )
+        indptr[row + 1] = indptr[row] + length
+    for is_new, (starts, listed, numbers, others) in enumerate((old, new)):
+        for source in range(len(starts) - 1):
+            row = chosen[source] if is_new else source
+            if is_new or sources[row] < 0:
+                shift = np.int64(indptr[row]) - np.int64(starts[source])
+                for entry in range(starts[source], starts[source + 1]):
+                    states[entry + shift] = listed[entry]
+                    for k in range(len(numbers)):
+                        vectors[k, entry + shift] = numbers[k, entry]
+                for k in range(len(others)):
+                    scalars[k, row] = others[k, source]
+    return indptr, states, vectors, scalars
+
+
+@jit
+def _lists_within(indptr: Ints, states: Ints, chosen: Bools, support: Bools) -> bool:
+    within = True
+    for row in range(len(chosen)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            within &= support[states[entry]] | (not chosen[row])
+    return within

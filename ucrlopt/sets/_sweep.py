@@ -1,0 +1,178 @@
+"""One objective against many sets: the code behind both ``maximize`` and a sweep of EVI.
+
+`sweep` runs compiled, with a kernel's address, or in the interpreter, with any callable as its kernel.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from .._arrays import Bools, Floats, Ints
+from .._jit import hot, inline, jit
+from ._maximum import normalise, restore
+from ._rows import INDEX, Answers, Ranking, Rows, kernel_at, new_answers, new_ranking
+
+
+class Groups(NamedTuple):
+    """The rows, by the support that they are restricted to.
+
+    Support g has ``members[cuts[2g]:cuts[2g + 1]]``, and after them its rows that list no state.
+    """
+
+    supports: Bools
+    members: Ints
+    cuts: Ints
+
+
+@jit
+def group_rows(indptr: Ints, supports: Bools, support_of: Ints) -> Groups:
+    count = len(support_of)
+    cuts = np.zeros(2 * len(supports) + 2, np.int64)
+    for row in range(count):
+        cuts[2 * support_of[row] + (indptr[row] == indptr[row + 1]) + 2] += 1
+    for part in range(1, len(cuts)):
+        cuts[part] += cuts[part - 1]
+    members = np.empty(count, INDEX)
+    for row in range(count):
+        part = 2 * support_of[row] + (indptr[row] == indptr[row + 1]) + 1
+        members[cuts[part]] = row
+        cuts[part] += 1
+    return Groups(supports, members, cuts)
+
+
+@hot
+def _rank(ranking: Ranking, ascending: Ints, support: Bools) -> int:
+    """Rank the states of ``support`` and count them, or with nothing in ``ascending`` only find the best."""
+    u, order, rank, prefix = ranking
+    count, best = 0, -np.inf
+    if len(ascending) == 0:
+        for state in range(len(u)):
+            if support[state] and u[state] > best:
+                order[0], best, count = state, u[state], 1
+    for state in ascending[::-1]:
+        if support[state]:
+            order[count], rank[state], prefix[count + 1] = state, count, prefix[count] + u[state]
+            count += 1
+    return count
+
+
+@hot
+def _whole_simplex(chosen: Ints, ranking: Ranking, answers: Answers) -> None:
+    top = ranking.u[ranking.order[0]]
+    for row in chosen:
+        answers.value[row], answers.bound[row], answers.spill[row] = top, top, 1.0
+
+
+def _invoke(kernel: Any, rows: Any, chosen: Any, ranking: Any, count: Any, answers: Any, inner: Any) -> None:
+    kernel(rows, chosen, ranking, count, answers, inner)
+
+
+@overload(_invoke)  # type: ignore[untyped-decorator]
+def _invoke_at(kernel, rows, chosen, ranking, count, answers, inner):  # type: ignore[no-untyped-def]
+    return lambda kernel, rows, chosen, ranking, count, answers, inner: kernel_at(kernel)(
+        rows, chosen, ranking, count, answers, inner
+    )
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def ascending_states(u: Floats, sorts: bool) -> Ints:
+    return np.argsort(u) if sorts else np.empty(0, np.intp)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def sweep(code: Any, rows: Rows, groups: Groups, ranking: Ranking, answers: Answers) -> None:
+    """Answer every row for ``ranking.u``. ``code`` is (kernel, maximiser, whether they need sorted states)."""
+    kernel, maximizer, sorts = code
+    ascending, cuts = ascending_states(ranking.u, sorts), groups.cuts
+    for group in range(len(groups.supports)):
+        first, middle, last = cuts[2 * group], cuts[2 * group + 1], cuts[2 * group + 2]
+        count = _rank(ranking, ascending, groups.supports[group])
+        if middle > first:
+            _invoke(kernel, rows, groups.members[first:middle], ranking, count, answers, maximizer)
+        if last > middle:
+            _whole_simplex(groups.members[middle:last], ranking, answers)
+
+
+@inline
+def _lists(rows: Rows, row: int, state: int) -> bool:
+    low, high = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if rows.states[middle] <= state else (low, middle)
+    return high > low and rows.states[low] == state
+
+
+@hot
+def write_point(
+    rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, states: Ints, masses: Floats
+) -> int:
+    """Write a row's feasible point as (state, mass) pairs, in which a state may repeat, and count them.
+
+    Where ``states`` is too short for all that the row spills on, neighbours in rank share one pair.
+    """
+    written, missing = 0, 1.0 - answers.spill[row]
+    for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+        states[written], masses[written] = rows.states[entry], answers.mass[entry]
+        missing -= answers.mass[entry]
+        written += 1
+    spill, cap, place = answers.spill[row], answers.cap[row], 0
+    stride = int(min(spill / cap, count)) // (len(states) - written - 2) + 1 if spill > 0 else 1
+    while spill > 1e-15 and place < count and written < len(states) - 1:
+        state = ranking.order[min(place + stride // 2, count - 1)]
+        if stride > 1 or not _lists(rows, row, state):
+            states[written], masses[written] = state, min(spill, stride * cap)
+            spill -= masses[written]
+            written += 1
+        place += stride
+    if missing > 1e-12:
+        states[written], masses[written] = ranking.order[count - 1], missing
+        written += 1
+    return written
+
+
+@jit
+def points(
+    sorts: bool, rows: Rows, groups: Groups, ranking: Ranking, answers: Answers, wanted: Bools, room: int
+) -> tuple[Ints, Ints, Floats]:
+    """The last sweep's points of the ``wanted`` rows as (row, state, mass), each with ``room`` for spill."""
+    total = 0
+    for row in range(len(wanted)):
+        total += wanted[row] * (np.int64(rows.indptr[row + 1]) - np.int64(rows.indptr[row]) + room + 3)
+    owners, states, masses = np.empty(total, np.int64), np.empty(total, np.int64), np.empty(total)
+    ascending, start = ascending_states(ranking.u, sorts), 0
+    for group in range(len(groups.supports)):
+        count = _rank(ranking, ascending, groups.supports[group])
+        for row in groups.members[groups.cuts[2 * group] : groups.cuts[2 * group + 2]]:
+            if wanted[row]:
+                end = start + np.int64(rows.indptr[row + 1]) - np.int64(rows.indptr[row]) + room + 3
+                end = start + write_point(
+                    rows, row, ranking, count, answers, states[start:end], masses[start:end]
+                )
+                owners[start:end] = row
+                start = end
+    return owners[:start], states[:start], masses[:start]
+
+
+@jit
+def maximize_rows(
+    code: Any, arrays: Any, supports: Bools, support_of: Ints, objectives: Floats, argmax: Floats
+) -> Floats:
+    """Each row against its own objective. Adds the points to ``argmax``; returns (value, bound) by row."""
+    rows, (count, size) = Rows(*arrays), argmax.shape
+    ranking, answers = new_ranking(size), new_answers(count, len(rows.states))
+    states, masses = np.empty(2 * size + 3, np.int64), np.empty(2 * size + 3)
+    chosen, results = np.empty(1, INDEX), np.empty((count, 2))
+    for row in range(count):
+        top, half_span = normalise(objectives[row % len(objectives)], 1.0, ranking.u)
+        allowed = _rank(ranking, ascending_states(ranking.u, code[2]), supports[support_of[row]])
+        chosen[0] = row
+        if rows.indptr[row] == rows.indptr[row + 1]:
+            _whole_simplex(chosen, ranking, answers)
+        else:
+            _invoke(code[0], rows, chosen, ranking, allowed, answers, code[1])
+        for pair in range(write_point(rows, row, ranking, allowed, answers, states, masses)):
+            argmax[row, states[pair]] += masses[pair]
+        results[row, 0] = restore(answers.value[row], top, half_span)
+        results[row, 1] = restore(answers.bound[row], top, half_span)
+    return results
