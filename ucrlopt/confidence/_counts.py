@@ -1,0 +1,127 @@
+"""What has been observed: `History` for all pairs, and `Counts` for those that a rule must size."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Floats, Ints, floats
+from .._errors import InputError
+from .._jit import jit
+from ..sets._ball import Ball
+from ..sets._batch import SetBatch, sparse_rows
+from ..sets._box import boxes
+from ..sets._rows import INDEX
+
+
+class Counts:
+    """The successor counts of many pairs, each visited at least once, as a `batch_rule` receives them.
+
+    An *entry* is one observed successor of one pair. Entries are listed pair by pair.
+
+    Attributes:
+        size: The number of states.
+        visits: Each pair's visits, as floats.
+        successes: Each entry's count.
+        trials: The visits of each entry's pair.
+    """
+
+    __slots__ = ("_indptr", "_pairs", "_states", "size", "successes", "trials", "visits")
+
+    def __init__(
+        self,
+        size: int,
+        pairs: Ints,
+        indptr: Ints,
+        states: Ints,
+        visits: Floats,
+        successes: Floats,
+        trials: Floats,
+    ) -> None:
+        self.size, self.visits, self.successes, self.trials = size, visits, successes, trials
+        self._pairs, self._indptr, self._states = pairs, indptr, states
+
+    @property
+    def observed(self) -> Ints:
+        """How many different successors each pair has had."""
+        return np.diff(self._indptr).astype(np.int64)
+
+    def total(self, by_entry: ArrayLike) -> Floats:
+        """Each pair's sum of a number that is given for every entry."""
+        return np.add.reduceat(np.asarray(by_entry, float), self._indptr[:-1])
+
+    def balls(self, shape: type[Ball], radii: ArrayLike) -> SetBatch:
+        """A ball of the class ``shape`` around each pair's frequencies."""
+        return shape._batch(self.size, self._indptr, self._states, self.successes / self.trials, radii)
+
+    def boxes(self, interval: Callable[[Floats, Floats], tuple[ArrayLike, ArrayLike]]) -> SetBatch:
+        """A box for each pair, from ``interval(successes, n) -> (lower, upper)`` on arrays.
+
+        All unseen successors share the interval for 0 successes, whose lower end is taken as 0.
+        """
+        entries, trials = len(self.successes), np.concatenate((self.trials, self.visits))
+        successes = np.zeros(len(trials))
+        successes[:entries] = self.successes
+        lower, upper = (floats(end, "an interval's end") for end in interval(successes, trials))
+        if not lower.shape == upper.shape == trials.shape:
+            raise InputError("an interval must return two arrays shaped like `successes`")
+        return boxes(self.size, self._indptr, self._states, lower[:entries], upper[:entries], upper[entries:])
+
+    def _dense(self, row: int) -> Any:
+        counts, entries = np.zeros(self.size), slice(self._indptr[row], self._indptr[row + 1])
+        counts[self._states[entries]] = self.successes[entries]
+        whole = counts.astype(np.int64)
+        return whole if (whole == counts).all() else counts
+
+
+class History(NamedTuple):
+    """Running totals for every pair, in row s·A + a. Only a ``tally`` above 0 is ever shown to a rule."""
+
+    indptr: Ints
+    states: Ints
+    tally: Floats
+    visits: Floats
+    reward_sums: Floats  # Of rewards rescaled to [0, 1].
+    reward_squares: Floats
+
+    @classmethod
+    def of(cls, counts: Any) -> "History":
+        """The history, without rewards, of a dense or sparse matrix that has one pair's counts a row."""
+        indptr, states, tally = sparse_rows(counts if hasattr(counts, "tocsr") else floats(counts, "counts"))
+        if not (np.isfinite(tally) & (tally > 0)).all():
+            raise InputError("counts must be finite and not negative, with no NaN")
+        rows = len(indptr) - 1
+        visits = np.bincount(np.repeat(np.arange(rows), np.diff(indptr)), tally, rows).astype(float)
+        if ((visits > 0) & (visits < 1)).any():
+            raise InputError("a pair's counts sum to less than one visit: give counts, not frequencies")
+        return cls(indptr, states, tally, visits, np.zeros(rows), np.zeros(rows))
+
+    def since(self, earlier: Floats, size: int) -> tuple[Counts, Floats, Floats]:
+        """The counts, mean rewards and reward variances of the pairs with more visits than ``earlier``."""
+        *arrays, means, variances = _gather(self[:], earlier)
+        return Counts(size, *arrays), means, variances
+
+
+@jit
+def _gather(history: Any, earlier: Floats) -> tuple[Ints, Ints, Ints, Floats, Floats, Floats, Floats, Floats]:
+    starts, listed, tally, all_visits, sums, squares = history
+    count = room = 0
+    for pair in range(len(earlier)):
+        if all_visits[pair] > earlier[pair]:
+            count, room = count + 1, room + np.int64(starts[pair + 1]) - np.int64(starts[pair])
+    pairs, indptr, states = np.empty(count, np.int64), np.zeros(count + 1, INDEX), np.empty(room, INDEX)
+    visits, means, variances = np.empty(count), np.empty(count), np.empty(count)
+    successes, trials = np.empty(room), np.empty(room)
+    row = filled = 0
+    for pair in range(len(earlier)):
+        n = all_visits[pair]
+        if n > earlier[pair]:
+            for entry in range(starts[pair], starts[pair + 1]):
+                states[filled], successes[filled], trials[filled] = listed[entry], tally[entry], n
+                filled += tally[entry] > 0
+            mean = min(max(sums[pair] / n, 0.0), 1.0)
+            pairs[row], indptr[row + 1], visits[row], means[row] = pair, filled, n, mean
+            variances[row] = min(max(squares[pair] / n - mean * mean, 0.0), mean * (1 - mean))
+            row += 1
+    return pairs, indptr, states[:filled], visits, successes[:filled], trials[:filled], means, variances

@@ -1,0 +1,35 @@
+"""Published radii for KL balls."""
+
+import math
+
+import numpy as np
+
+from .._arrays import Floats
+from ..sets._batch import SetBatch
+from ..sets._kl import KLBall
+from ._counts import Counts
+from ._hoeffding import Interval, around
+
+
+def kl_ucrl(counts: Counts, delta: float, *, t: float) -> SetBatch:
+    """KL ball of radius S(B + (1 + 1/G) log G)/n. Filippi, Cappé and Garivier (2010).
+
+    B = log(2eS²Aλ/δ), G = B + 1/λ and λ = log max(2, t).
+    """
+    scale = math.log(max(2, t))
+    b = math.log(math.e * counts.size * scale / delta)
+    g = b + 1 / scale
+    return counts.balls(KLBall, counts.size * (b + (1 + 1 / g) * math.log(g)) / counts.visits)
+
+
+def kl_ucrl_rewards(mean: Floats, variance: Floats, n: Floats, delta: float, *, t: float) -> Interval:
+    """Radius √(log(4SAλ/δ)/(1.99 n))."""
+    return around(mean, np.sqrt(math.log(2 * math.log(max(2, t)) / delta) / 1.99 / n))
+
+
+def jonsson(counts: Counts, delta: float) -> SetBatch:
+    """KL ball with n·KL ≤ log(1/d) + (S−1) log(e(1 + n/(S−1))). Jonsson et al. (2020)."""
+    free = max(counts.size - 1, 1)
+    return counts.balls(
+        KLBall, (free * (1 + np.log1p(counts.visits / free)) - math.log(delta)) / counts.visits
+    )

@@ -1,0 +1,176 @@
+"""Confidence rules, built in or a user's own, behind one way of calling them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Floats, failure_probability, floats, positive, whole
+from .._errors import InputError
+from .._parts import Part
+from ..sets._base import ConvexSet
+from ..sets._batch import SetBatch
+from ..sets._stack import stack
+from ._counts import Counts, History
+
+_OFFERED = ("t", "pair", "n_states", "n_actions", "n_pairs", "n_reached")
+
+
+class _Sizer:
+    """What rules for transitions and for rewards share."""
+
+    def __init__(self, part: Part, name: str | None, caveat: str | None) -> None:
+        self._part, self.name, self.caveat = part, name or part.name, caveat
+        # Such a rule's sets change between episodes even where the counts do not.
+        self._timed = "t" in part.needs or "n_reached" in part.needs
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+
+class Rule(_Sizer):
+    """A confidence rule for transitions, from `rule` or `batch_rule`.
+
+    ``rule(counts, delta)`` gives a `ConvexSet` for one pair's successor counts, or a `SetBatch` for a dense or
+    sparse matrix with one pair a row. ``t`` defaults to the greatest number of visits, and ``n_reached``, the
+    number of states visited or current, to all of them.
+
+    Attributes:
+        name: What reports call it.
+        caveat: Why it does not keep its promise of coverage, if it is known not to.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        batched: bool = False,
+        name: str | None = None,
+        caveat: str | None = None,
+        selects_support: bool = False,
+    ) -> None:
+        super().__init__(Part(function, "confidence rule", "counts, delta", _OFFERED), name, caveat)
+        self._batched, self._selects_support = batched, selects_support
+
+    def __call__(
+        self,
+        counts: Any,
+        delta: float,
+        *,
+        t: float | None = None,
+        pair: tuple[int, int] = (0, 0),
+        n_actions: int = 1,
+        n_pairs: int = 1,
+        n_reached: int | None = None,
+    ) -> Any:
+        table = counts if hasattr(counts, "tocsr") else floats(counts, "counts")
+        if table.ndim not in (1, 2) or 0 in table.shape:
+            raise InputError(f"counts must be a vector, or have one pair a row, but has shape {table.shape}")
+        history = History.of(table.reshape(1, -1) if table.ndim == 1 else table)
+        if not history.visits.all():
+            raise InputError("a rule needs counts with at least one visit")
+        context = _context(history.visits, t, pair, table.shape[-1], n_actions, n_pairs)
+        if n_reached is not None:
+            context["n_reached"] = whole(n_reached, "n_reached", most=table.shape[-1])
+        visited = history.since(np.zeros(len(history.visits)), table.shape[-1])[0]
+        sets = self._apply(visited, failure_probability(delta), context)
+        return sets[0] if table.ndim == 1 else sets
+
+    def _apply(self, counts: Counts, delta: float, context: dict[str, Any]) -> SetBatch:
+        """``context["pair"]`` holds the pairs' states and actions, as two arrays."""
+        if self._batched:
+            sets = self._part(context, counts, delta)
+            if not isinstance(sets, SetBatch) or (len(sets), sets.size) != (len(counts.visits), counts.size):
+                raise InputError(
+                    f"the rule {self.name} must return a SetBatch with one set a pair, not {sets!r}"
+                )
+            return sets
+        members, own = [], dict(context)
+        for row in range(len(counts.visits)):
+            if "pair" in self._part.needs:
+                own["pair"] = tuple(int(index[row]) for index in context["pair"])
+            member = self._part(own, counts._dense(row), delta)
+            if not isinstance(member, ConvexSet) or getattr(member, "size", None) != counts.size:
+                raise InputError(
+                    f"the rule {self.name} must return a ConvexSet whose size is {counts.size}, not {member!r}"
+                )
+            members.append(member)
+        return stack(members, counts.size)
+
+
+class RewardRule(_Sizer):
+    """A confidence rule for mean rewards in [0, 1], from `reward_rule`.
+
+    ``rule(mean, variance, n, delta)`` gives arrays (lower, upper). The variance is divided by n.
+
+    Attributes:
+        name: What reports call it.
+        caveat: Why it does not keep its promise of coverage, if it is known not to.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], *, name: str | None = None, caveat: str | None = None
+    ) -> None:
+        super().__init__(Part(function, "reward rule", "mean, variance, n, delta", _OFFERED), name, caveat)
+
+    def __call__(
+        self,
+        mean: ArrayLike,
+        variance: ArrayLike,
+        n: ArrayLike,
+        delta: float,
+        *,
+        t: float | None = None,
+        pair: tuple[int, int] = (0, 0),
+        n_states: int = 1,
+        n_actions: int = 1,
+        n_pairs: int = 1,
+    ) -> tuple[Floats, Floats]:
+        given = np.broadcast_arrays(floats(mean, "mean"), floats(variance, "variance"), floats(n, "n"))
+        means, variances, visits = (array.flatten() for array in given)
+        if not ((means >= 0) & (means <= 1) & (variances >= 0) & (visits >= 1)).all():
+            raise InputError(
+                "a reward rule needs a mean in [0, 1], a variance of at least 0, and n of at least 1"
+            )
+        context = _context(visits, t, pair, n_states, n_actions, n_pairs)
+        lower, upper = self._apply(means, variances, visits, failure_probability(delta), context)
+        if np.isnan(lower + upper).any():
+            raise self._gave_nan()
+        return np.clip(lower, 0, 1).reshape(given[0].shape), np.clip(upper, 0, 1).reshape(given[0].shape)
+
+    def _apply(
+        self, means: Floats, variances: Floats, visits: Floats, delta: float, context: dict[str, Any]
+    ) -> tuple[Floats, Floats]:
+        ends = self._part(context, means, variances, visits, delta)
+        if isinstance(ends, tuple | list) and len(ends) == 2:
+            lower, upper = np.asarray(ends[0], float), np.asarray(ends[1], float)
+            if lower.shape == upper.shape == means.shape:
+                return lower, upper
+        raise InputError(f"the reward rule {self.name} must return (lower, upper), each shaped like `mean`")
+
+    def _gave_nan(self) -> InputError:
+        return InputError(f"the reward rule {self.name} returned NaN")
+
+
+def batch_rule(function: Callable[..., SetBatch]) -> Rule:
+    """Mark ``function(counts, delta) -> SetBatch`` as a rule that sizes many pairs at once, from `Counts`.
+
+    It may declare the same keywords as a rule for one pair. Its ``pair`` is two arrays: states and actions.
+    """
+    return Rule(function, batched=True)
+
+
+def _context(
+    visits: Floats, t: float | None, pair: tuple[int, int], n_states: int, n_actions: int, n_pairs: int
+) -> dict[str, Any]:
+    if np.shape(pair) != (2,):
+        raise InputError(f"pair must be (state, action), not {pair!r}")
+    return {
+        "t": visits.max() if t is None else positive(t, "t"),
+        "pair": tuple(np.full(len(visits), index) for index in pair),
+        "n_states": whole(n_states, "n_states"),
+        "n_actions": whole(n_actions, "n_actions"),
+        "n_pairs": whole(n_pairs, "n_pairs"),
+        "n_reached": n_states,
+    }

@@ -1,0 +1,86 @@
+"""UCRL3's rules. The interval for one successor holds the q that satisfy all of
+
+    |p − q| ≤ √(2q(1−q)ℓ/n) + ℓ/(3n),    p − q ≤ β√g₋(q),    q − p ≤ β√g(q),
+
+where p is its frequency, β = √(2(1 + 1/n) log(2√(n+1)/d)/n), g(q) = (½ − q)/log(1/q − 1), and g₋ is g below ½
+and q(1−q) from there on. Each inequality holds on an interval around p.
+"""
+
+import math
+
+import numpy as np
+
+from .._arrays import Floats
+from .._jit import inline, jit
+from ..sets._batch import SetBatch
+from ._bernstein import inequality_share, peeled_radius, peeling
+from ._counts import Counts
+from ._hoeffding import Interval, around, laplace_radius
+
+_OUTWARD = 1e-12
+
+
+@inline
+def _bernstein_end(p: float, level: float, side: float) -> float:
+    """The root on one side of p of |p − q| = √(2q(1−q)·level) + level/3, or 0 or 1 if there is none."""
+    shifted = p + side * level / 3
+    if not 0 < shifted < 1:
+        return 0.5 + 0.5 * side
+    larger = shifted + level + math.sqrt(level * (level + 2 * shifted * (1 - shifted)))
+    return larger / (1 + 2 * level) if side > 0 else shifted * shifted / larger
+
+
+@inline
+def _excess(q: float, p: float, beta: float, side: float) -> tuple[float, float]:
+    """How far q is outside the β inequality for its side, and the derivative in q."""
+    if q <= 0 or q >= 1:
+        return side * (q - p), np.nan
+    if abs(q - 0.5) < 1e-7:
+        proxy, slope = 0.25, 0.0
+    elif side < 0 and q > 0.5:
+        proxy, slope = q * (1 - q), 1 - 2 * q
+    else:
+        odds = math.log1p((1 - 2 * q) / q) if q < 0.75 else math.log((1 - q) / q)
+        proxy = (0.5 - q) / odds
+        slope = (proxy / (q * (1 - q)) - 1) / odds
+    root = math.sqrt(proxy)
+    return side * (q - p) - beta * root, side - 0.5 * beta * slope / root
+
+
+@inline
+def _end(p: float, level: float, beta: float, side: float) -> float:
+    """One end of the interval, rounded outwards: Newton's method inside a bracket, from Bernstein's end."""
+    inside, outside = p, _bernstein_end(p, level, side)
+    q = outside
+    while abs(outside - inside) > _OUTWARD * (outside + _OUTWARD):
+        excess, slope = _excess(q, p, beta, side)
+        inside, outside = (inside, q) if excess > 0 else (q, outside)
+        step = excess / slope
+        if inside != outside and abs(step) < 1e-8 * min(q, 1 - q, abs(q - p)):
+            outside = q - step
+            break
+        q = q - step if (q - step - inside) * (q - step - outside) < 0 else 0.5 * (inside + outside)
+    return min(outside * (1 + side * _OUTWARD), 1.0)
+
+
+@jit
+def interval(successes: Floats, n: Floats, share: float) -> Interval:
+    """The interval for each entry, with ``share`` as d."""
+    levels, betas = peeling(n, share), laplace_radius(n, math.log(2 / share))
+    lower, upper = np.empty(len(n)), np.empty(len(n))
+    for entry in range(len(n)):
+        p, level, beta = successes[entry] / n[entry], levels[entry] / n[entry], 2 * betas[entry]
+        lower[entry], upper[entry] = _end(p, level, beta, -1.0), _end(p, level, beta, 1.0)
+    return lower, upper
+
+
+def ucrl3(counts: Counts, delta: float) -> SetBatch:
+    """Box of Bernstein and sub-Gaussian intervals that hold at all n. Bourel, Maillard and Talebi (2020)."""
+    share = inequality_share(delta, counts.size)
+    return counts.boxes(lambda successes, n: interval(successes, n, share))
+
+
+def ucrl3_rewards(mean: Floats, variance: Floats, n: Floats, delta: float, *, n_states: int) -> Interval:
+    """The lesser of the radii √((1 + 1/n) log(√(n+1)/d)/(2n)) and √(2vℓ/n) + 7ℓ/(3n)."""
+    share = inequality_share(delta, n_states)
+    return around(mean, np.minimum(laplace_radius(n, -math.log(share)), peeled_radius(variance, n, share)))
