@@ -1,0 +1,57 @@
+"""`check_agent_coverage`: how often the true model ever leaves an agent's sets."""
+
+import functools
+from typing import Any, NamedTuple
+
+import ucrlopt as uo
+
+from ._inputs import generator
+from ._tally import CoverageReport, Tally
+
+
+class MissedModel(NamedTuple):
+    """A run's seed, and the step at which the first episode starts whose sets do not hold the true model."""
+
+    seed: int
+    t: int
+
+    def __str__(self) -> str:
+        return f"the run with seed={self.seed} has lost the true model by step {self.t:,}"
+
+
+def check_agent_coverage(
+    mdp: "uo.MDP | str",
+    agent: Any,
+    *,
+    delta: float = 0.05,
+    horizon: int = 10_000,
+    runs: int = 200,
+    seed: int = 0,
+    confidence: float = 0.95,
+) -> CoverageReport:
+    """Estimate the probability that any row or mean reward is ever outside an agent's sets, and compare it with δ.
+
+    This tests the rules together with their split of δ. The sets are judged at the start of each episode, when
+    the agent uses them, and before any restriction of support or span.
+
+    Args:
+        mdp: A model, or what `load` takes.
+        agent: An `OptimisticAgent`, or the name of one.
+
+    Returns:
+        A report whose witness has the fields ``seed``, for `run`, and ``t``.
+    """
+    model, tally = uo.load(mdp), Tally(delta, horizon, runs, confidence, 10**13)
+    play = functools.partial(uo.run, model, agent, horizon=tally.horizon, delta=tally.delta)
+    misses = []
+    for own_seed in generator(seed).choice(2**40, tally.runs, replace=False).tolist():
+        run = play(seed=own_seed)
+        if run.covered is None:
+            raise uo.InputError(f"the agent {run.agent} has no confidence sets to check")
+        if not run.covered:
+            records = play(seed=own_seed, record=True).records
+            misses.append(MissedModel(own_seed, next(record.t for record in records if not record.covered)))
+    tally.first_misses = [miss.t for miss in misses]
+    tally.witness = min(misses, key=lambda miss: miss.t, default=None)
+    checked = f"every pair's set and reward bounds, in every episode of {tally.horizon:,} steps"
+    return tally.report(f"{run.agent} on {model.name}", checked, "\n".join(run.caveats), clock="steps, t")
