@@ -1,0 +1,52 @@
+"""``ucrlopt report``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import ucrlopt as uo
+
+from .._errors import InputError
+from . import _options
+from ._output import note, say
+from ._results import Drawing, show_study
+
+
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that run was given as --out.")],
+    *,
+    plots: _options.Plots = None,
+    no_plot: _options.NoPlot = False,
+    gap: _options.Gap = False,
+    scale: _options.Scale = "linear",
+    lower_bound: _options.LowerBound = False,
+    tables: Annotated[
+        list[Path] | None,
+        Option("--table", metavar="PATH", help="Write the table to this .csv or .tex file. May be repeated."),
+    ] = None,
+    tidy: Annotated[Path | None, Option(metavar="PATH", help="Write a .csv file with a row a run.")] = None,
+    curves: Annotated[
+        Path | None, Option(metavar="PATH", help="Write a .csv file with a row for each point of each curve.")
+    ] = None,
+    as_json: _options.Json = False,
+) -> None:
+    """Make figures and tables from a stored study."""
+    from ..experiments._tables import as_csv
+    from ..mdp._files import blaming
+
+    study = uo.load_study(folder)
+    drawing = Drawing(plots, no_plot, folder, gap=gap, scale=scale, lower_bound=lower_bound)
+    wanted = [(path, {".csv": study.to_csv, ".tex": study.to_latex}) for path in tables or ()]
+    if tidy:
+        wanted.append((tidy, {".csv": lambda: as_csv(study.columns())}))
+    if curves:
+        wanted.append((curves, {".csv": lambda: as_csv(study.columns(curves=True))}))
+    for path, writers in wanted:
+        if path.suffix.lower() not in writers:
+            raise InputError(f"{path}: this is saved as {' or '.join(writers)}")
+    show_study(study, drawing, as_json)
+    for path, writers in wanted:
+        with blaming(path):
+            path.expanduser().write_text(writers[path.suffix.lower()](), "utf-8", "backslashreplace")
+        (note if as_json else say)(f"Table: {path}")

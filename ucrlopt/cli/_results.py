@@ -1,0 +1,119 @@
+"""A study as a table or as JSON, and its plots: what ``run`` and ``report`` share."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import ucrlopt as uo
+
+from .._errors import InputError
+from ._output import note, print_json, print_table, say
+
+_PER_RUN = ("regret", "gap_regret", "seed", "episodes", "covered", "max_duality_gap", "caveats")
+
+
+class Drawing:
+    """The plots that were asked for, checked before any work is done."""
+
+    def __init__(self, paths: Sequence[Path] | None, skip: bool, folder: Path | None, **options: Any) -> None:
+        self._paths, self._skip, self._options = [path.expanduser() for path in paths or ()], skip, options
+        self._folder = Path(folder or "").expanduser()
+        if skip and paths:
+            raise InputError("give --plot or --no-plot, not both")
+        if skip:
+            return
+        from .._names import look_up
+        from ..plots._figure import image_format
+        from ..plots._regret import SCALES
+
+        look_up(options["scale"], SCALES, "scale")
+        for path in self._paths:
+            image_format(path)
+            if not path.parent.is_dir() and path.parent.resolve() != self._folder.resolve():
+                raise InputError(f"{path}: there is no folder {path.parent}")
+
+    def draw(self, study: "uo.Study") -> list[Path]:
+        if self._skip or not study._groups:
+            return []
+        from ..plots._figure import image, save_figure
+
+        figure = study.plot(**self._options)
+        for path in self._paths:
+            save_figure(figure, path)
+        try:
+            return self._paths or [self._add(image(figure, ".png"))]
+        except OSError as error:
+            note(f"Warning: the plot could not be saved ({error}). Choose a place with --plot.")
+            return []
+
+    def _add(self, content: bytes) -> Path:
+        """A file that the user did not name is never replaced."""
+        paths = (self._folder / f"regret{f'-{n}' * (n > 1)}.png" for n in itertools.count(1))
+        path = next(
+            path for path in paths if not path.exists() or (path.is_file() and path.read_bytes() == content)
+        )
+        if not path.exists():
+            try:
+                path.write_bytes(content)
+            except OSError:
+                path.unlink(missing_ok=True)
+                raise
+        return path
+
+
+def show_study(study: "uo.Study", drawing: Drawing, as_json: bool) -> None:
+    """The results are printed even if a plot then fails."""
+    drawn: list[Path] = []
+    if not as_json:
+        _print_tables(study)
+    try:
+        drawn = drawing.draw(study)
+    finally:
+        if as_json:
+            print_json(_as_object(study) | {"plots": list(map(str, drawn))})
+    for path in drawn:
+        (note if as_json else say)(f"Plot: {path}")
+
+
+def _print_tables(study: "uo.Study") -> None:
+    from ..experiments import _tables
+
+    for model, group in itertools.groupby(_tables.rows(study.summary()), lambda row: row.model):
+        rows = list(group)
+        say(f"{model}: {study.horizon:,} steps, δ = {study.delta:g}, seed {study.seed}", style="bold")
+        print_table(map(_tables.cells, rows), _tables.HEADINGS, left=1)
+        for row in rows:
+            if row.caveats:
+                say(f"Caveat for {row.agent}: {row.caveats}")
+        say()
+    say(_tables.LEGEND if study._groups else "No run has finished.", style="dim")
+
+
+def _as_object(study: "uo.Study") -> dict[str, Any]:
+    """A run that is missing is null in every list, so that a position is a run's number."""
+    lengths = {pair: max(runs) + 1 for pair, runs in study._groups.items()}
+    for failure in study.failures:
+        lengths[failure.model, failure.agent] = max(
+            lengths.get((failure.model, failure.agent), 0), failure.run + 1
+        )
+
+    def lists(pair: tuple[str, str]) -> dict[str, list[Any]]:
+        runs = [study._groups.get(pair, {}).get(number) for number in range(lengths.get(pair, 0))]
+        return {name: [run and getattr(run, name) for run in runs] for name in _PER_RUN}
+
+    models = {
+        model: {"agents": {agent: lists((model, agent)) for agent in study.agents}} for model in study.models
+    }
+    results = (
+        {"model": study.models[0], **models[study.models[0]]} if len(models) == 1 else {"models": models}
+    )
+    failures = [dataclasses.asdict(failure) for failure in study.failures]
+    return {
+        "horizon": study.horizon,
+        "seed": study.seed,
+        "delta": study.delta,
+        **results,
+        "failures": failures,
+    }

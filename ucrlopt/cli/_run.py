@@ -1,0 +1,115 @@
+"""``ucrlopt run``."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import ucrlopt as uo
+
+from .._errors import InputError
+from . import _options
+from ._output import aside, note, progress_bar
+from ._results import Drawing, show_study
+
+MAIN_AGENTS = ("ucrl2", "kl-ucrl", "ucrl3", "mix-ucrl")
+_FAILURES_SHOWN = 20
+
+
+def run(
+    models: Annotated[
+        list[str],
+        Argument(metavar="MODEL...", help="Models, as for solve, or one study file ending in .toml."),
+    ],
+    *,
+    agents: Annotated[
+        list[str] | None,
+        Option(
+            "--agent",
+            metavar="NAME",
+            help="A name such as scal:span=2, or FILE.py:NAME for your own rule or agent. May be repeated.  "
+            f"[default: {', '.join(MAIN_AGENTS)}]",
+        ),
+    ] = None,
+    horizon: Annotated[str | None, Option(metavar="STEPS", help="Steps in a run.  [default: 1e5]")] = None,
+    runs: Annotated[str | None, Option(metavar="N", help="Runs of each agent.  [default: 10]")] = None,
+    seed: Annotated[int | None, Option(metavar="K", help="The study's seed.  [default: 0]")] = None,
+    delta: Annotated[
+        float | None, Option(metavar="P", help="The confidence sets' failure probability.  [default: 0.05]")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(metavar="J", help="Processes.  [default: every core, if the study is long]")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Store each run here. The same command resumes.")
+    ] = None,
+    start: _options.Start = None,
+    reward_range: _options.RewardRange = None,
+    plots: _options.Plots = None,
+    no_plot: _options.NoPlot = False,
+    gap: _options.Gap = False,
+    scale: _options.Scale = "linear",
+    lower_bound: _options.LowerBound = False,
+    as_json: _options.Json = False,
+) -> None:
+    """Compare agents over many runs, and plot their regret."""
+    from ..experiments._compare import FailedRunsWarning
+    from ..experiments._members import find_model
+    from ..experiments._study import lower_bounds
+    from ..experiments._study_file import read_study_file
+
+    flags: dict[str, Any] = {"agents": agents or None, "seed": seed, "delta": delta, "out": out}
+    for name, text in ("horizon", horizon), ("runs", runs):
+        flags[name] = None if text is None else _options.count(text, name)
+    settings: dict[str, Any] = {"agents": MAIN_AGENTS, "mdp": {model: model for model in models}}
+    with aside():
+        if any(model.lower().endswith(".toml") for model in models):
+            if len(models) > 1:
+                raise InputError("a study file lists its own models: give it alone")
+            settings |= read_study_file(Path(models[0]).expanduser())
+        settings |= {name: value for name, value in flags.items() if value is not None}
+        if jobs is not None or scheduler is not None:
+            settings |= {"jobs": jobs, "scheduler": scheduler}
+        settings["mdp"] = {
+            name: find_model(model, start=start, reward_range=reward_range)
+            for name, model in settings["mdp"].items()
+        }
+    folder = settings.get("out")
+    drawing = Drawing(plots, no_plot, folder, gap=gap, scale=scale, lower_bound=lower_bound)
+    if lower_bound:
+        lower_bounds(settings["mdp"])  # Refuses now what it would refuse after the runs.
+
+    started = False
+    try:
+        with (
+            progress_bar("runs,") as advance,
+            warnings.catch_warnings(action="ignore", category=FailedRunsWarning),
+        ):
+
+            def progress(done: float, total: int) -> None:
+                nonlocal started
+                if done and not started:
+                    note(f"{done:,.0f} of {total:,} runs are already stored in {folder}.")
+                started = True
+                advance(done, total)
+
+            study = uo.compare(**settings, progress=progress)
+    except (KeyboardInterrupt, InputError) as stop:
+        if folder and started:
+            stop.add_note(f"Finished runs are stored in {folder}. To resume, repeat the command.")
+        elif not folder and isinstance(stop, KeyboardInterrupt):
+            stop.add_note("Nothing was stored. With --out DIR, repeating the command would resume.")
+        raise
+    _explain_failures(study)
+    show_study(study, drawing, as_json)
+    if study.failures:
+        raise Exit(1)
+
+
+def _explain_failures(study: "uo.Study") -> None:
+    for failure in study.failures[:_FAILURES_SHOWN]:
+        note(f"Error: {failure}")
+    if len(study.failures) > _FAILURES_SHOWN:
+        note(f"{len(study.failures) - _FAILURES_SHOWN:,} more runs failed: --json lists them all.")

@@ -1,0 +1,36 @@
+"""``ucrlopt save``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import ucrlopt as uo
+
+from .._errors import InputError
+from . import _options
+from ._output import say
+
+
+def save(
+    model: _options.Model,
+    path: Annotated[Path, Argument(metavar="PATH", help="A .csv or .npz file.")],
+    *,
+    start: _options.Start = None,
+    reward_range: _options.RewardRange = None,
+    table_only: Annotated[
+        bool, Option("--table-only", help="Write a .csv even if it loses the start or the rewards' settings.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Write a model to a file."""
+    from ..experiments._members import find_model
+
+    if path.expanduser().exists() and not force:
+        raise InputError(f"{path} exists: add --force to replace it")
+    mdp = find_model(model, start=start, reward_range=reward_range)
+    try:
+        uo.save(mdp, path, table_only=table_only)
+    except InputError as error:
+        raise InputError(str(error).replace("table_only=True", "--table-only")) from None
+    say(f"Saved {model} as {path}: {mdp.n_states:,} states, {mdp.transitions.nnz:,} transitions.")

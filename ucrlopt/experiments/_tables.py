@@ -1,0 +1,121 @@
+"""A study's summary, and its forms as text, CSV and LaTeX. Users' names stay text in each."""
+
+import csv
+import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._arrays import Floats
+from ..simulation._run import Run
+
+Columns = Mapping[str, Sequence[Any]]
+HEADINGS = ("agent", "runs", "regret", "gap regret", "covered", "duality gap")
+LEGEND = "Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
+
+_LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+
+
+class Summary(NamedTuple):
+    model: str
+    agent: str
+    runs: int
+    regret: float
+    regret_margin: float | None
+    gap_regret: float
+    gap_regret_margin: float | None
+    episodes: float | None
+    covered: int | None
+    max_duality_gap: float | None
+    caveats: str
+
+
+def margin(samples: Floats) -> Floats | None:
+    """The half-width of Student's 95% interval for the mean along the first axis. None for one sample."""
+    n = len(samples)
+    return special.stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / math.sqrt(n) if n > 1 else None
+
+
+def summarise(model: str, agent: str, runs: Sequence[Run]) -> Summary:
+    def over_runs(name: str, combine: Any) -> Any:
+        values = [getattr(run, name) for run in runs]
+        result = None if None in values else combine(np.array(values))
+        return None if result is None else result.item()
+
+    return Summary(
+        model,
+        agent,
+        len(runs),
+        over_runs("regret", np.mean),
+        over_runs("regret", margin),
+        over_runs("gap_regret", np.mean),
+        over_runs("gap_regret", margin),
+        over_runs("episodes", np.mean),
+        over_runs("covered", np.sum),
+        over_runs("max_duality_gap", np.max),
+        "; ".join(dict.fromkeys(caveat for run in runs for caveat in run.caveats)),
+    )
+
+
+def rows(summary: Columns) -> list[Summary]:
+    return [Summary(*row) for row in zip(*summary.values(), strict=True)]
+
+
+def _estimate(mean: float, half_width: float | None) -> str:
+    """To two digits of the margin, or else four of the mean, and never coarser than whole numbers."""
+    resolution = max((half_width or 0) / 10, abs(mean) / 1e6) if half_width else abs(mean) / 1000
+    places = max(0, -math.floor(math.log10(resolution or 1)))
+    return f"{mean:,.{places}f}" + ("" if half_width is None else f" ± {half_width:,.{places}f}")
+
+
+def cells(row: Summary) -> tuple[str, ...]:
+    """What goes under `HEADINGS`."""
+    return (
+        row.agent,
+        f"{row.runs:,}",
+        _estimate(row.regret, row.regret_margin),
+        _estimate(row.gap_regret, row.gap_regret_margin),
+        "-" if row.covered is None else f"{row.covered}/{row.runs}",
+        "uncertified" if row.max_duality_gap is None else f"{row.max_duality_gap:.1e}",
+    )
+
+
+def _grid(summary: Columns) -> tuple[list[tuple[str, ...]], list[str]]:
+    """The table under its headings, and its notes."""
+    grid = [("model", *HEADINGS), *((row.model, *cells(row)) for row in rows(summary))]
+    return grid, [f"{row.agent} on {row.model}: {row.caveats}" for row in rows(summary) if row.caveats]
+
+
+def as_text(summary: Columns) -> str:
+    grid, notes = _grid(summary)
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    lines = [
+        "  ".join(f"{cell:{'<' if place < 2 else '>'}{widths[place]}}" for place, cell in enumerate(line))
+        for line in grid
+    ]
+    return "\n".join(lines + notes)
+
+
+def as_latex(summary: Columns) -> str:
+    (grid, notes), escapes = _grid(summary), str.maketrans(_LATEX)
+    head, *body = [" & ".join(cell.translate(escapes) for cell in line) + r" \\" for line in grid]
+    footer = [rf"\multicolumn{{7}}{{l}}{{\footnotesize {note.translate(escapes)}}} \\" for note in notes]
+    lines = [r"\begin{tabular}{llrrrrr}", r"\toprule", head, r"\midrule", *body, r"\bottomrule", *footer]
+    return "\n".join([f"% {LEGEND}", *lines, r"\end{tabular}", ""])
+
+
+def as_csv(columns: Columns) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(map(inert, row) for row in zip(*columns.values(), strict=True))
+    return text.getvalue()

@@ -1,0 +1,105 @@
+"""Regret curves with their bands."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from .._arrays import Floats, Ints
+from .._names import look_up
+from ._figure import NotebookFigure
+
+SCALES = {"linear": ("linear", "linear"), "log": ("log", "log"), "log-time": ("log", "linear")}
+
+# Okabe and Ito's colours for the colour-blind, less the yellow. Dashes and markers serve in grey.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 1.2)), (0, (9, 1.5)))
+_MARKERS = "os^DvPX*<>ph"
+_LONGEST_LABEL = 44
+
+
+class Band(NamedTuple):
+    """A mean over ``runs`` curves, and the half-width of its interval if there are several."""
+
+    times: Ints
+    mean: Floats
+    margin: Floats | None
+    runs: int
+
+
+def regret_figure(
+    panels: Mapping[str, Mapping[str, Band]], quantity: str, scale: str, constants: Mapping[str, float]
+) -> Figure:
+    """A panel for each model, in which an agent keeps its style. ``constants`` adds C log t to some."""
+    scales = look_up(scale, SCALES, "scale")
+    agents = list(dict.fromkeys(agent for bands in panels.values() for agent in bands))
+    labels = [_short(agent) for agent in agents] + ["C log t, the asymptotic lower bound"] * bool(constants)
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows, width = math.ceil(len(panels) / columns), 6.4 if columns == 1 else 4.2 * columns
+    across = max(1, min(len(labels), int(width / (0.8 + 0.08 * max(map(len, labels))))))
+    height = (4.0 if columns == 1 else 3.2) * rows + 0.25 * math.ceil(len(labels) / across) + 0.25
+    figure = NotebookFigure(figsize=(width, height), layout="constrained")
+    lines: dict[str | None, Line2D] = {}
+    for place, (model, bands) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, xscale=scales[0], yscale=scales[1])
+        for agent, band in bands.items():
+            lines[agent] = _draw(axes, band, agents.index(agent), len(agents))
+        times = next(iter(bands.values())).times
+        if model in constants:
+            (lines[None],) = axes.plot(times, _shown(axes, constants[model] * np.log(times)), ":", c="0.3")
+        axes.set(xlabel="steps", ylabel=quantity)
+        axes.set_xlim(1 if scales[0] == "log" else 0, max(times[-1], 2))
+        axes.set_title(_short(model), parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="0.9", linewidth=0.6)
+    legend = figure.legend(
+        [lines[key] for key in [*agents, None] if key in lines],
+        ["-"] * len(labels),  # Some releases of matplotlib hide a label that starts with an underscore.
+        loc="outside lower center",
+        ncols=across,
+        frameon=False,
+        handlelength=3.2,
+        title=_caption({band.runs for bands in panels.values() for band in bands.values()}),
+        title_fontsize="small",
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+    return figure
+
+
+def _draw(axes: Axes, band: Band, style: int, n_styles: int) -> Line2D:
+    colour = _COLOURS[style % len(_COLOURS)]
+    # Markers are evenly spaced on the page, and staggered so that curves that coincide both show.
+    spots = (np.arange(6) + (style + 1) / (n_styles + 1)) / 6
+    marked = band.times[-1] ** spots if axes.get_xscale() == "log" else band.times[-1] * spots
+    look: dict[str, Any] = {"ls": _DASHES[style % len(_DASHES)], "marker": _MARKERS[style % len(_MARKERS)]}
+    (line,) = axes.plot(band.times, _shown(axes, band.mean), c=colour, lw=1.6, ms=5, **look)
+    line.set_markevery(band.times.searchsorted(marked).tolist())
+    if band.margin is not None:
+        # The band is left out of a logarithmic axis's limits, since its lower edge can come close to 0.
+        limits = axes.dataLim.frozen()
+        edges = band.mean - band.margin, _shown(axes, band.mean + band.margin)
+        axes.fill_between(band.times, *edges, color=colour, alpha=0.2, lw=0)
+        if axes.get_yscale() == "log":
+            axes.dataLim.set_points(limits.get_points())
+    return line
+
+
+def _shown(axes: Axes, values: Floats) -> Floats:
+    return np.where(values > 0, values, np.nan) if axes.get_yscale() == "log" else values
+
+
+def _short(name: str) -> str:
+    half = _LONGEST_LABEL // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _caption(counts: set[int]) -> str:
+    if counts == {1}:
+        return "One run of each agent"
+    runs = f"{min(counts):,}" + f" to {max(counts):,}" * (len(counts) > 1)
+    return f"Mean of {runs} runs, with 95% confidence bands"
