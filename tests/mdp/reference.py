@@ -1,5 +1,6 @@
 """Small random models, and answers for them by enumerating policies in 150-digit arithmetic."""
 
+from fractions import Fraction
 from itertools import product
 
 import mpmath
@@ -36,8 +37,15 @@ def policies(mdp):
     return product(*map(np.flatnonzero, mdp.available))
 
 
+def _meant(p):
+    """The simple fraction that a float rounds, if any. Taken literally, floats break exact ties in gain."""
+    simple = Fraction(p).limit_denominator(10**5)
+    return mp.mpf(simple.numerator) / simple.denominator if abs(simple - p) <= 1e-15 * p else mp.mpf(p)
+
+
 def _discounted(rows, rewards, rate):
-    matrix = mp.matrix([[mp.mpf(p) / mp.fsum(row) if p else 0 for p in row] for row in rows.tolist()])
+    exact = [list(map(_meant, row)) for row in rows.tolist()]
+    matrix = mp.matrix([[p / mp.fsum(row) if p else 0 for p in row] for row in exact])
     return np.array(list(mp.lu_solve(mp.eye(len(rows)) - (1 - rate) * matrix, list(rewards))))
 
 

@@ -103,11 +103,7 @@ def _solve(mdp: MDP) -> Solution:
     moves, (region, closed) = moves_of(mdp), regions_of(mdp)
     scale = float(np.abs(mdp.rewards).max())
     noise = NOISE * scale
-    rewards = np.where(mdp.available, mdp.rewards, -np.inf)
-    richest = rewards.max(axis=1)
-    policy = head_for(
-        moves, np.flatnonzero(closed & (richest == _best(richest, region))), rewards.argmax(axis=1)
-    )
+    policy = _first_guess(mdp)
     record = np.full(mdp.n_states, -np.inf)
     seen: set[int] = set()
     while True:
@@ -129,6 +125,17 @@ def _solve(mdp: MDP) -> Solution:
         policy = improved
 
 
+def _first_guess(mdp: MDP) -> Ints:
+    """Head for the best reward of any closed region, or where that is out of reach, for a region's best."""
+    moves, (region, closed) = moves_of(mdp), regions_of(mdp)
+    rewards = np.where(mdp.available, mdp.rewards, -np.inf)
+    worth = rewards.max(axis=1)
+    goals = np.flatnonzero(closed & (worth == _best(worth, region)))
+    policy = head_for(moves, goals, rewards.argmax(axis=1))
+    richest = goals[worth[goals] == worth[goals].max()]
+    return head_for(moves, richest, policy) if len(richest) < len(goals) else policy
+
+
 def _best(values: Floats, region: Ints) -> Floats:
     """For each state, the largest value in its region."""
     best = np.full(len(values), -np.inf)
@@ -136,23 +143,27 @@ def _best(values: Floats, region: Ints) -> Floats:
     return best[region]
 
 
-def _terms(mdp: MDP, chain: Chain, gains: Floats, bias: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Each pair's score, and the rounding in it, at the expansion's successive terms."""
+def _terms(mdp: MDP, chain: Chain, gains: Floats, bias: Floats) -> Iterator[tuple[Floats, Floats, float]]:
+    """At the expansion's successive terms: each pair's score, its rounding, and a negligible advantage.
+
+    Large models have advantages of every size down to rounding, and chasing the last of them never ends.
+    """
     moves, scale = moves_of(mdp), float(np.abs(mdp.rewards).max())
     if gains.min() != gains.max():
-        yield moves.drift(gains, scale)
+        yield *moves.drift(gains, scale), 0.0
     drift, noise = moves.drift(bias, scale)
-    yield mdp.rewards + drift, noise + NOISE * scale
-    yield moves.drift(chain.bias(-bias), scale)
+    yield mdp.rewards + drift, noise + NOISE * scale, 1e-11 * scale
+    third = chain.bias(-bias)
+    yield *moves.drift(third, scale), 1e-9 * np.abs(third).max()
 
 
 def _improve(mdp: MDP, policy: Ints, chain: Chain, gains: Floats, bias: Floats) -> Ints:
     """A policy that is better at the first term at which one is, or else the same policy."""
     tied, played = mdp.available, (np.arange(mdp.n_states)[:, None], policy[:, None])
-    for score, rounding in _terms(mdp, chain, gains, bias):
+    for score, rounding, negligible in _terms(mdp, chain, gains, bias):
         advantage, noise = score - score[played], rounding + rounding[played]
         better = tied & (advantage > noise)
-        if better.any():
+        if (better & (advantage > negligible)).any():
             return np.where(better.any(axis=1), np.where(better, advantage, -np.inf).argmax(axis=1), policy)
         tied = tied & (advantage >= -noise)
         if tied.sum() == mdp.n_states:
@@ -170,8 +181,8 @@ def _solution(
     gaps = (gains[:, None] - mdp.rewards - drift) * mdp.available
     misses = [np.abs((weights * x).sum(axis=1)).max() for x in (rise, gaps)]
     if optimal:
-        misses += [rise.max(), -gaps[rise >= -rise_noise].min(initial=0)]
-    residual = float(np.max(misses))
+        misses += [rise.max(initial=0), gaps[rise >= -rise_noise].min(initial=0)]
+    residual = float(np.abs(misses).max())
     if not residual <= 1e-6 * scale:
         message = f"{mdp.name!r} mixes too slowly for float64: its solution's residual is {residual:.3g}"
         warnings.warn(message, ConvergenceWarning, stacklevel=5 if optimal else 3)
