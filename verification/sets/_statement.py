@@ -1,0 +1,78 @@
+"""A set's cvxpy statement as the judge of which points are in the set.
+
+A constraint's violation says little by itself: 1e-12 is nothing to an L1 ball, and doubles a KL ball of that
+radius. So a point counts as outside only if it stays outside when moved a little towards the centre, and as
+inside only if every curved constraint holds by more than its rounding.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+import ucrlopt as uo
+
+_ROUNDING = 1e-14
+
+
+class Statement:
+    """The constraints of one set, and ``anchor``: the suggested centre if it meets them, or else None."""
+
+    def __init__(self, convex_set: uo.ConvexSet, center: Any) -> None:
+        self._set, self._q = convex_set, cp.Variable(convex_set.size)
+        self._constraints = list(convex_set.constraints(self._q))
+        # With variables of the user's own, or a raw cone, membership is for a solver to judge.
+        self.explicit = all(
+            isinstance(c, cp.constraints.Inequality | cp.constraints.Equality)
+            and all(variable is self._q for variable in c.variables())
+            for c in self._constraints
+        )
+        self._flat = np.array([self.explicit and c.expr.is_pwl() for c in self._constraints], bool)
+        known = center is not None and self.explicit and self.violation(center) <= _ROUNDING
+        self.anchor = center if known else None
+
+    def _excess(self, q: Any) -> Any:
+        """Each constraint's lhs − rhs at its worst, relative to the sides where they exceed 1."""
+        excess = np.zeros(len(self._constraints))
+        for point in (q, np.maximum(q, 1e-300)):  # The second gives 0/0 its limit.
+            self._q.save_value(point)
+            for index, constraint in enumerate(self._constraints):
+                lhs, rhs = (np.asarray(side.value) for side in constraint.args)
+                gap = abs(lhs - rhs) if isinstance(constraint, cp.constraints.Equality) else lhs - rhs
+                excess[index] = np.max(gap / np.maximum(1, np.minimum(abs(lhs), abs(rhs))), initial=-1)
+            if not np.isnan(excess).any():
+                break
+        return np.where(np.isnan(excess), np.inf, excess)
+
+    def violation(self, q: Any) -> float:
+        """By how much the worst constraint of an explicit statement fails."""
+        return float(self._excess(q).max(initial=0))
+
+    def surely_holds(self, q: Any) -> bool:
+        """Whether ``q`` is in the set beyond doubt."""
+        if not self.explicit or q.min() < 0:
+            return False
+        return bool((self._excess(q) <= np.where(self._flat, _ROUNDING, -_ROUNDING)).all())
+
+    def nearly_holds(self, q: Any, distance: float) -> bool:
+        """Whether the set may come within about ``distance`` of ``q``."""
+        if not self.explicit:
+            try:
+                return uo.ConvexSet.contains(self._set, q, distance)
+            except uo.OracleError:
+                return True
+        excess = self._excess(q)
+        met = excess <= np.where(self._flat, 2 * distance, _ROUNDING)
+        if met.all():
+            return True
+        if self.anchor is not None:
+            way = self.anchor - q
+            straight = q + way * (distance / max(distance, abs(way).sum() / 2))
+            for moved in (straight, q + way.clip(-distance, distance)):
+                if (met | (self._excess(moved / moved.sum()) <= _ROUNDING)).all():
+                    return True
+            if self.surely_holds(self.anchor):
+                return False
+        return bool((excess <= 2 * distance).all())
