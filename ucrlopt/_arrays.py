@@ -35,10 +35,10 @@ def whole(value: Any, name: str, *, least: int = 1, most: int = 2**62) -> int:
     return int(number)
 
 
-def failure_probability(delta: Any) -> float:
+def failure_probability(delta: Any, name: str = "delta") -> float:
     """``delta`` as a float strictly between 0 and 1."""
     if not isinstance(delta, numbers.Real) or not 0 < float(delta) < 1:
-        raise InputError(f"delta must lie strictly between 0 and 1, not {delta!r}")
+        raise InputError(f"{name} must lie strictly between 0 and 1, not {delta!r}")
     return float(delta)
 
 

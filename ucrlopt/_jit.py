@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -33,3 +34,20 @@ def hot(function: _Function) -> _Function:
 def inline(function: _Function) -> _Function:
     """A piece of a `hot` loop, compiled into its caller."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def lean(function: _Function) -> _Function:
+    """`inline` for code that meets no NaN, so that min and max are one instruction each."""
+    return _compile(function, _nrt=False, forceinline=True, fastmath={"nnan", "nsz", "contract"})
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pick(typing_context: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """``chosen if condition else other`` with no branch, for a condition that a processor cannot predict."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = builder.select(*arguments)
+        result.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return result
+
+    return chosen(condition, chosen, chosen), lower

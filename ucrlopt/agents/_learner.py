@@ -45,7 +45,6 @@ class PlanningLearner(ABC):
         self._rewards = np.where(task.available, known, -np.inf).ravel()
         self._visits, self._values, self._start = np.zeros(size * n_actions), np.zeros(size), 1
         n_pairs = int(task.available.sum())
-        self._share = task.delta / (2 * n_pairs if task.rewards is None else n_pairs)
         self._context: dict[str, Any] = {"n_states": size, "n_actions": n_actions, "n_pairs": n_pairs}
         self._context["reward_range"] = task.reward_range
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._arrays import Floats, Ints
+from .._arrays import Floats, Ints, failure_probability
 from .._jit import jit
 from ..confidence._counts import History
 from ..confidence._rule import RewardRule, Rule
@@ -28,6 +28,7 @@ class OptimisticAgent(Agent):
             ``reward_range``.
         episodes: ``episodes(visits)``, which returns how many more times each pair may be played, or that
             (S, A) array and a number of steps. It may declare ``t``, ``state`` and ``previous``.
+        reward_share: The part of δ that reward bounds get, unless rewards are known. Transitions get the rest.
         name: What reports call it. By default, the rule's name.
     """
 
@@ -38,11 +39,13 @@ class OptimisticAgent(Agent):
         rewards: PartOrName = "ucrl-l",
         planner: PartOrName = "evi",
         episodes: PartOrName = "doubling",
+        reward_share: float = 0.5,
         name: str | None = None,
     ) -> None:
         self._rule, self._knows_rewards = transition_rule(rule), rewards == "known"
         self._reward_rule = None if self._knows_rewards else reward_rule(rewards)
         self._planner, self._episodes = planner_part(planner), episodes_part(episodes)
+        self._reward_share = 0.0 if self._knows_rewards else failure_probability(reward_share, "reward_share")
         self.name = self._rule.name if name is None else str(name)
         self.caveats = tuple(
             {part.caveat: None for part in (self._rule, self._reward_rule) if part and part.caveat}
@@ -56,6 +59,8 @@ class _Optimist(PlanningLearner):
     def __init__(self, task: Task, rule: Rule, rewards: RewardRule | None, agent: OptimisticAgent) -> None:
         super().__init__(task, agent._planner, agent._episodes)
         self._rule, self._reward_rule = rule, rewards
+        each = task.delta / self._context["n_pairs"]
+        self._share, self._reward_share = each * (1 - agent._reward_share), each * agent._reward_share
         self._sets = simplices(task.available.size, len(task.available))
         parts = [part for part in (rule, rewards) if part]
         self._needs = {key for part in parts for key in part._part.needs}
@@ -76,7 +81,7 @@ class _Optimist(PlanningLearner):
         fresh, bounds = self._rule._apply(counts, self._share, context), None
         self._sets = fresh if len(means) == len(self._visits) else self._sets._replace(counts._pairs, fresh)
         if self._reward_rule:
-            bounds = self._reward_rule._apply(means, variances, counts.visits, self._share, context)
+            bounds = self._reward_rule._apply(means, variances, counts.visits, self._reward_share, context)
             self._rewards = self._rewards.copy()
             if not _assign(self._rewards, counts._pairs, bounds[1], self._low, self._width):
                 raise self._reward_rule._gave_nan()

@@ -117,5 +117,5 @@ class OptimisticPosterior(_SamplingLearner):
         return rows
 
     def _unit_rewards(self, sums: Floats, visits: Floats) -> Floats:
-        n = np.maximum(visits, 1)
-        return np.where(visits > 0, np.minimum(laplace_rewards(sums / n, 0 * n, n, self._share)[1], 1), 1)
+        n, share = np.maximum(visits, 1), self._task.delta / (2 * self._context["n_pairs"])
+        return np.where(visits > 0, np.minimum(laplace_rewards(sums / n, 0 * n, n, share)[1], 1), 1)

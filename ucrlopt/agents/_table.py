@@ -6,26 +6,32 @@ from .._arrays import flag, positive, whole
 from .._errors import InputError
 from .._names import build
 from ._agent import Agent
+from ._learner import PartOrName
 from ._optimistic import OptimisticAgent
 from ._planners import span_constrained
 from ._samplers import OptimisticPosterior, Posterior, Sampler
 
 
 def _optimist(
-    rule: str, known_rewards: bool, episodes: str, planner: str | Callable[..., object] = "evi"
+    rule: str, known_rewards: bool, episodes: str, planner: PartOrName = "evi", share: float = 0.5
 ) -> Agent:
     rewards = "known" if flag(known_rewards, "known_rewards") else rule
-    return OptimisticAgent(rule, rewards=rewards, planner=planner, episodes=episodes)
+    return OptimisticAgent(rule, rewards=rewards, planner=planner, episodes=episodes, reward_share=share)
 
 
-def _published(
-    rule: str, summary: str, planner: str = "evi", episodes: str = "doubling"
-) -> Callable[..., Agent]:
-    def entry(*, known_rewards: bool = False, episodes: str = episodes) -> Agent:
+def _published(rule: str, summary: str, planner: str = "evi") -> Callable[..., Agent]:
+    def entry(*, known_rewards: bool = False, episodes: str = "doubling") -> Agent:
         return _optimist(rule, known_rewards, episodes, planner)
 
     entry.__doc__ = summary
     return entry
+
+
+def mix_ucrl(*, truncate: bool = False, known_rewards: bool = False, episodes: str = "growth:0.05") -> Agent:
+    """KL balls and betting bounds from mixtures: the lowest regret here with valid confidence sets."""
+    return _optimist(
+        "mix-ucrl", known_rewards, episodes, "truncated" if flag(truncate, "truncate") else "evi", 0.25
+    )
 
 
 def tucrl(*, shrink: float = 1, known_rewards: bool = False) -> Agent:
@@ -34,12 +40,12 @@ def tucrl(*, shrink: float = 1, known_rewards: bool = False) -> Agent:
 
 
 def scal(*, span: float, shrink: float = 1, known_rewards: bool = False, episodes: str = "doubling") -> Agent:
-    """Bernstein boxes, and a random policy that keeps the bias span within ``span``."""
+    """Bernstein boxes, and a random policy that keeps the bias span within a given bound."""
     return _optimist(f"scal:shrink={shrink}", known_rewards, episodes, span_constrained(span, randomize=True))
 
 
 def regal_c(*, span: float, known_rewards: bool = False, episodes: str = "doubling") -> Agent:
-    """UCRL2's sets, among models whose bias span is within ``span``."""
+    """UCRL2's sets, among models whose bias span is within a given bound."""
     return _optimist("regal-c", known_rewards, episodes, span_constrained(span))
 
 
@@ -78,9 +84,7 @@ AGENTS: dict[str, Callable[..., Agent]] = {
     "ucrl2b": _published("ucrl2b", "Empirical Bernstein boxes, with a union over sample sizes."),
     "kl-ucrl": _published("kl-ucrl", "KL balls."),
     "ucrl3": _published("ucrl3", "Tight boxes, with adaptive support selection.", "support-selection"),
-    "mix-ucrl": _published(
-        "mix-ucrl", "KL balls and reward bounds from mixtures of likelihoods.", "evi", "growth"
-    ),
+    "mix-ucrl": mix_ucrl,
     "tucrl": tucrl,
     "scal": scal,
     "regal-c": regal_c,

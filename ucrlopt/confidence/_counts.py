@@ -51,9 +51,14 @@ class Counts:
         """Each pair's sum of a number that is given for every entry."""
         return np.add.reduceat(np.asarray(by_entry, float), self._indptr[:-1])
 
-    def balls(self, shape: type[Ball], radii: ArrayLike) -> SetBatch:
-        """A ball of the class ``shape`` around each pair's frequencies."""
-        return shape._batch(self.size, self._indptr, self._states, self.successes / self.trials, radii)
+    def balls(self, shape: type[Ball], radii: ArrayLike, *, weights: ArrayLike | None = None) -> SetBatch:
+        """A ball of the class ``shape`` around each pair's frequencies, or its normalised ``weights`` by entry."""
+        if weights is None:
+            return shape._batch(self.size, self._indptr, self._states, self.successes / self.trials, radii)
+        given = floats(weights, "weights")
+        if given.shape != self.successes.shape:
+            raise InputError(f"weights must have one number an entry, {len(self.successes)} in all")
+        return shape._batch(self.size, *_centers(self._indptr, self._states, given), radii)
 
     def boxes(self, interval: Callable[[Floats, Floats], tuple[ArrayLike, ArrayLike]]) -> SetBatch:
         """A box for each pair, from ``interval(successes, n) -> (lower, upper)`` on arrays.
@@ -73,6 +78,24 @@ class Counts:
         counts[self._states[entries]] = self.successes[entries]
         whole = counts.astype(np.int64)
         return whole if (whole == counts).all() else counts
+
+
+@jit
+def _centers(starts: Ints, listed: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """Sparse distributions from weights, without the entries of weight 0."""
+    indptr, states, masses = np.zeros_like(starts), np.empty_like(listed), np.empty_like(weights)
+    filled = 0
+    for row in range(len(starts) - 1):
+        total = least = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            total, least = total + weights[entry], min(least, weights[entry])
+        if not (0 < total < np.inf and least == 0):
+            raise InputError("a pair's weights must be finite and not negative, and not all 0")
+        for entry in range(starts[row], starts[row + 1]):
+            states[filled], masses[filled] = listed[entry], weights[entry] / total
+            filled += weights[entry] > 0
+        indptr[row + 1] = filled
+    return indptr, states[:filled], masses[:filled]
 
 
 class History(NamedTuple):

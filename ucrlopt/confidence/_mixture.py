@@ -1,28 +1,99 @@
-"""Confidence sets by the method of mixtures."""
+"""Confidence sets by the method of mixtures: the rules of ``mix-ucrl``. The proofs are in docs/mix-ucrl.md.
+
+Each rule averages a few non-negative supermartingales that start at 1. By Ville's inequality the average
+stays below 1/d at all n at once, except with probability d, and then so does each term times its weight.
+"""
 
 import math
 
 import numpy as np
-from scipy.special import betaln, gammaln, xlogy
 
-from .._arrays import Floats
+from .._arrays import Floats, Ints
+from .._jit import inline, jit
 from ..sets._batch import SetBatch
 from ..sets._kl import KLBall
 from ._counts import Counts
 from ._hoeffding import Interval
 
+_LOG_GAMMA_HALF = math.lgamma(0.5)
+
 
 def mixture(counts: Counts, delta: float) -> SetBatch:
-    """KL ball from a mixture over supports, with a Dirichlet(½) prior within each."""
-    k, n, c, size = counts.observed, counts.visits, counts.successes, counts.size
-    support = np.log(k * (k + 1)) + gammaln(size + 1) - gammaln(k + 1) - gammaln(size - k + 1)
-    fit = counts.total(c * np.log(c / counts.trials) - gammaln(c + 0.5) + gammaln(0.5))
-    return counts.balls(KLBall, (support + fit + gammaln(n + k / 2) - gammaln(k / 2) - math.log(delta)) / n)
+    """KL ball from a mixture of likelihoods, whose radius grows with the successors seen and not with S."""
+    weights, radii = _balls(counts._indptr, counts.successes, counts.visits, counts.size, -math.log(delta))
+    return counts.balls(KLBall, radii, weights=weights)
+
+
+@jit
+def _balls(indptr: Ints, successes: Floats, visits: Floats, size: int, level: float) -> tuple[Floats, Floats]:
+    """The smaller of two valid balls for each pair: its centre's weights by entry, and its radius.
+
+    Both forecast the draws by a Dirichlet(½) urn on k successors. The *named* forecast must also guess which
+    k of the S states they are. The *anonymous* one does not bet on a successor's first appearance, so it pays
+    nothing for S, and its ball is centred on the repeats c − 1.
+    """
+    weights, radii = successes.copy(), np.empty(len(visits))
+    for row in range(len(visits)):
+        k, n = np.int64(indptr[row + 1]) - np.int64(indptr[row]), visits[row]
+        # A single successor gets most of the weight: its radius is the smallest, so a nat matters most there.
+        weight = 0.75 if k == 1 else 0.25 / (k * (k + 1))
+        cost = level - math.log(weight) + math.lgamma(n + k / 2) - math.lgamma(k / 2)
+        fit = repeats_fit = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            c = successes[entry]
+            cost -= math.lgamma(c + 0.5) - _LOG_GAMMA_HALF
+            fit += c * math.log(c / n)
+            repeats_fit += (c - 1) * math.log((c - 1) / (n - k)) if c > 1 else 0.0
+        orders = math.lgamma(k + 1)
+        supports = math.lgamma(size + 1) - math.lgamma(size - k + 1) - orders
+        named = (cost + supports + fit) / n if k > 1 else np.inf
+        anonymous = (cost - orders + repeats_fit) / (n - k) if n > k else np.inf
+        radii[row] = min(named, anonymous)
+        for entry in range(indptr[row], indptr[row + 1]):
+            weights[entry] -= anonymous < named
+    return weights, radii
 
 
 def mixture_rewards(mean: Floats, variance: Floats, n: Floats, delta: float) -> Interval:
-    """The Bernoulli KL interval from a Beta(½, ½) mixture."""
-    wins, losses = n * mean, n * (1 - mean)
-    fit = xlogy(wins, mean) + xlogy(losses, 1 - mean) - betaln(wins + 0.5, losses + 0.5) + betaln(0.5, 0.5)
-    balls = KLBall.batch(np.c_[1 - mean, mean], (fit - math.log(delta)) / n)
-    return -balls.maximize([0, -1]).upper_bound, balls.maximize([0, 1]).upper_bound
+    """Betting bounds that adapt to the variance, and shrink as 1/n for a constant reward."""
+    return _bets(mean, variance, n, math.log(2 / delta))
+
+
+@jit
+def _bets(mean: Floats, variance: Floats, n: Floats, level: float) -> Interval:
+    """Half the stake goes to the universal portfolio, and half to one all-in bet against high means."""
+    lower, upper = np.empty(len(n)), np.empty(len(n))
+    for row in range(len(n)):
+        regret = _LOG_GAMMA_HALF + math.lgamma(n[row] + 1) - math.lgamma(n[row] + 0.5)
+        loss, radius = 1 - mean[row], (level + regret) / n[row]
+        least_loss = _least_mean(loss, variance[row], radius)
+        # No loss can have been below this, so their geometric mean is nearly their mean.
+        floor = loss - math.sqrt((n[row] - 1) * variance[row])
+        if floor > 0:
+            least_loss = max(least_loss, loss * math.exp(-level / n[row] - variance[row] / (2 * floor**2)))
+        lower[row], upper[row] = _least_mean(mean[row], variance[row], radius), 1 - least_loss
+    return lower, upper
+
+
+@inline
+def _least_mean(mean: float, variance: float, radius: float) -> float:
+    """The least true mean at which no constant bet on non-negative data earns more than ``radius`` a round.
+
+    Among data with these two moments, a bet earns least on those that take two values, 0 and b. There it is
+    b·θ for the θ ≤ π with kl(π, θ) = radius, where π is b's frequency. Newton's method in log θ climbs to
+    that root from below, so every iterate is valid.
+    """
+    if mean < 1e-100:
+        return 0.0
+    value = mean + variance / mean
+    share, rest = mean / value, variance / (mean * value)
+    entropy = rest * math.log(rest) if rest > 0 else 0.0
+    drop = (radius - entropy) / share  # log(π/θ), from above.
+    if 2 * radius < share:
+        drop = min(drop, -math.log1p(-math.sqrt(2 * radius / share)))
+    step = drop
+    while step > 1e-9 * drop:
+        gap = -share * math.expm1(-drop)  # π − θ
+        step = (share * drop + entropy - rest * math.log(rest + gap) - radius) * (rest + gap) / gap
+        drop -= step
+    return mean * math.exp(-drop * (1 + 1e-9))

@@ -23,6 +23,8 @@ _DAMPING = 0.9
 """Makes periodic models converge, and leaves the bias unscaled."""
 _MOST_COMPILED = 128
 """With more states, NumPy's sort, sparse solves and threads outweigh the interpreter's overhead."""
+_FIRST_LOOK = 8
+"""Sweeps before their rate of progress is believed."""
 _FIRST_JUMP, _GROWTH, _LONGEST_JUMP, _STRIKES = 1e3, 30.0, 1e12, 7
 
 
@@ -65,14 +67,14 @@ def _iterate(
 ) -> tuple[int, float, float, float, float, Ints, Floats]:
     """Sweep until the gain bounds meet, updating ``u``. Returns the last sweep's findings.
 
-    A jump costs about ``price`` sweeps. When the sweeps' own progress promises worse, jumps of growing length
+    A jump costs about ``price`` sweeps, and 0 forbids it. When the sweeps' own progress promises worse, jumps of growing length
     take over. If they stop narrowing the bounds, sweeps resume from the best u, for twice as long as before.
     """
     rows, groups, goal = Rows(*arrays), Groups(*grouping), Goal(*asked)
     ranking, answers = new_ranking(len(u)), new_answers(len(goal.rewards), len(rows.states))
     lu, step, best = np.empty(len(u)), np.empty(len(u)), u.copy()
     length, strikes, narrowest, previous = 0.0, 0, np.inf, np.inf
-    resume, wait = price, _STRIKES * price
+    resume, wait = min(price, _FIRST_LOOK), _STRIKES * price
     sweeps = 0
     while True:
         top, half_span = normalise(u, goal.sign, ranking.u)
@@ -82,7 +84,7 @@ def _iterate(
         if not width > goal.tol or sweeps == budget:
             policy = greedy(goal, answers, 2 * half_span, len(u))
             return sweeps, low, high, duality_gap(answers), 2 * half_span, policy, answers.value
-        if length == 0 and resume <= sweeps < budget - _STRIKES:
+        if price and length == 0 and resume <= sweeps < budget - _STRIKES:
             reachable = max(goal.tol, 1e-13 * (half_span + abs(high)))
             if width * min(width / previous, 1.0) ** (3 * price) > reachable:
                 length, narrowest = _FIRST_JUMP, np.inf
@@ -180,13 +182,13 @@ def _run(
     size, entries, asked = model.n_states, len(rows.states), (model._rewards, model._visits, tol, span, sign)
     work = 10 * (entries + len(model._rewards))
     if callable(code[0]) or size > _MOST_COMPILED:
-        price = 3 if callable(code[0]) else 12
+        price = 3 if callable(code[0]) else 60
         solver = SparseJumps(rows, size, steer=sign > 0 and span == np.inf and not u.any())
         code = code if callable(code[0]) else (threaded(code[0], entries), code[1], code[2])
         loop = _iterate.py_func  # type: ignore[attr-defined]
-        found = loop(code, rows, groups, asked, u, max_sweeps, price if accelerate else max_sweeps, solver)
+        found = loop(code, rows, groups, asked, u, max_sweeps, price * accelerate, solver)
     else:
-        price, done = 3 + size**3 // (20 * work) if accelerate else max_sweeps, 0
+        price, done = (3 + size**3 // (20 * work)) * accelerate, 0
         while True:  # In spells of under a second, so that Ctrl-C is heard.
             budget = min(max_sweeps - done, 100 + 200_000_000 // work)
             found = _iterate(code, rows[:], groups[:], asked, u, budget, price, None)

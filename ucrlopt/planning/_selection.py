@@ -5,81 +5,112 @@ from f on X. A pair plans on X: its observed successors and its k best unseen st
 X holds a best state and F(the rest) < min(κ, F(X)). κ = 10 sp(u) (observed successors)/(most visits)^(2/3).
 Its value min u + F(X) is below the whole box's by at most F(the rest), which is the plan's slack.
 
-Within one plan k only grows, and lives in the row's memory. Chosen afresh, it can cycle for ever.
+Within one plan k only grows. Chosen afresh, it can cycle for ever.
 """
+
+from typing import Any
 
 import numpy as np
 
 from .._arrays import Floats, Ints
 from .._errors import InputError
-from .._jit import hot, inline
+from .._jit import hot, lean, pick
 from ..sets._batch import SetBatch
-from ..sets._box import CAP, Box, best_unlisted, fill
+from ..sets._box import CAP, Box, add_listed_bounds, fill
 from ..sets._compiled import Simplex
-from ..sets._rows import KERNEL, Answers, Ranking, Rows, address, sort_row
+from ..sets._rows import KERNEL, Answers, Ranking, Rows, address, entries_of
 from ..sets._stack import CompiledBatch
 
-_KAPPA, SLACK = 2, 3
-"""Two more scalars after a box's own: κ for each observed successor, and what the last sweep left out."""
+_KAPPA, _KEPT, SLACK = 2, 3, 4
+"""A row's scalars after the box's own: κ for each observed successor, k, and F(the rest)."""
 
 
-@inline
-def _rest(rows: Rows, row: int, ranking: Ranking, count: int, by_value: Ints, k: int) -> float:
-    """F of the unseen states after the k best: as many as one unit of mass can fill, and part of the next."""
-    start, end = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
-    cap, floor = rows.scalars[CAP, row], ranking.u[ranking.order[count - 1]]
-    remaining = count - (end - start) - k
-    filled = int(min(1 / cap, remaining))
-    skipped = best_unlisted(rows, start, end, ranking, by_value, k)[0]
-    total, following = best_unlisted(rows, start, end, ranking, by_value, k + filled)
-    partial = (
-        (1 - cap * filled) * (ranking.u[ranking.order[following]] - floor) if filled < remaining else 0.0
-    )
-    return max(cap * (total - skipped - filled * floor) + partial, 0.0)
+@lean
+def _rest(
+    rows: Rows, start: Any, end: Any, ranking: Ranking, count: int, by_value: Ints, cap: float, k: int
+) -> float:
+    """F of a sorted row's unseen states after the k best: all that one unit of mass fills, and part of one."""
+    u, order, rank, prefix = ranking
+    floor, remaining = u[order[np.uint64(count - 1)]], count - np.int64(end - start) - k
+    filled = np.int64(min(1 / max(cap, 1e-300), remaining))
+    first, last, listed = k, k + filled, 0.0
+    for place in range(start, end):  # Move both ends past the listed states that lie before them.
+        state = rows.states[by_value[place]]
+        before_first, before_last = np.int64(rank[state]) <= first, np.int64(rank[state]) <= last
+        listed += pick(before_first != before_last, u[state], 0.0)
+        first, last = first + before_first, last + before_last
+    total = prefix[np.uint64(last)] - prefix[np.uint64(first)] - listed - filled * floor
+    partial = (1 - cap * filled) * (u[order[np.uint64(last)]] - floor) if filled < remaining else 0.0
+    return max(cap * total + partial, 0.0)
+
+
+@lean
+def _least_k(
+    rows: Rows,
+    start: Any,
+    end: Any,
+    ranking: Ranking,
+    count: int,
+    by_value: Ints,
+    cap: float,
+    kappa: float,
+    low: int,
+    high: int,
+) -> int:
+    """The least k from ``low`` to ``high`` with F(the rest) < κ, or else ``high``."""
+    while low < high:
+        middle = (low + high) >> 1
+        passes = _rest(rows, start, end, ranking, count, by_value, cap, middle) < kappa
+        low, high = pick(passes, low, middle + 1), pick(passes, middle, high)
+    return high
 
 
 @hot
+def _grow(
+    rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, kappa: float, k: int
+) -> tuple[int, float]:
+    """Raise k until X is enough, and fill the row there. Returns k and F(the rest)."""
+    (start, end), cap, by_value = entries_of(rows, row), rows.scalars[CAP, row], answers.by_value
+    listed, floor = np.int64(end - start), ranking.u[ranking.order[count - 1]]
+    # Ignoring the listed states overstates k by at most their number, and costs no pass over them.
+    rough = _least_k(rows, start, start, ranking, count, by_value, cap, kappa, k, count - listed)
+    k = _least_k(rows, start, end, ranking, count, by_value, cap, kappa, max(k, rough - listed), rough)
+    # F(X) grows with k and F(the rest) falls, so bisect again if F(X) is the lesser. That is rare.
+    low, high = k, count - listed
+    while True:
+        fill(rows, row, ranking, count, answers, float(k))
+        rest = _rest(rows, start, end, ranking, count, by_value, cap, k)
+        low, high = (low, k) if k == high or rest < answers.value[row] - floor else (k + 1, high)
+        if low == high == k:
+            return k, rest
+        k = (low + high) // 2
+
+
+@lean
 def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
-    u, by_value = ranking.u, answers.by_value
+    u, by_value, scalars = ranking.u, answers.by_value, rows.scalars
     top, floor = u[ranking.order[0]], u[ranking.order[count - 1]]
     for row in chosen:
-        start, end = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
-        sort_row(by_value, start, end, rows.states, ranking.rank)
-        unseen, kappa = count - (end - start), rows.scalars[_KAPPA, row] * (end - start) * (top - floor)
-        k = (
-            max(int(answers.memory[row]), int(u[rows.states[by_value[start]]] < top))
-            if top > floor
-            else unseen
+        start, end = entries_of(rows, row)
+        fill(
+            rows,
+            row,
+            ranking,
+            count,
+            answers,
+            scalars[_KEPT, row] if top > floor else float(count - np.int64(end - start)),
         )
-        # F(X) grows with k and F(the rest) falls, so bisect: k fails and `enough` passes.
-        rest, enough = _rest(rows, row, ranking, count, by_value, k), unseen
-        if k < unseen and rest >= kappa:
-            while enough - k > 1:
-                middle = (k + enough) // 2
-                passes = _rest(rows, row, ranking, count, by_value, middle) < kappa
-                k, enough = (k, middle) if passes else (middle, enough)
-            k, rest, enough = enough, _rest(rows, row, ranking, count, by_value, enough), unseen
-        fill(rows, row, ranking, count, answers, k)
-        if k < unseen and rest >= answers.value[row] - floor:
-            k, rest = _outweigh(rows, row, ranking, count, answers, k, unseen)
-        rows.scalars[SLACK, row] = rest
-        if top > floor:
-            answers.memory[row] = k
-
-
-@hot
-def _outweigh(
-    rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, k: int, enough: int
-) -> tuple[int, float]:
-    """Raise k until F(X) exceeds F(the rest), and fill the row there."""
-    floor = ranking.u[ranking.order[count - 1]]
-    while True:
-        trial = (k + enough + 1) // 2
-        fill(rows, row, ranking, count, answers, trial)
-        rest = _rest(rows, row, ranking, count, answers.by_value, trial)
-        if trial == enough:
-            return trial, rest
-        k, enough = (k, trial) if rest < answers.value[row] - floor else (trial, enough)
+    for row in chosen[: len(chosen) if top > floor else 0]:
+        (start, end), k = entries_of(rows, row), np.int64(scalars[_KEPT, row])
+        kappa = scalars[_KAPPA, row] * (end - start) * (top - floor)
+        rest = _rest(rows, start, end, ranking, count, by_value, scalars[CAP, row], k)
+        lacks_best = k == 0 and u[rows.states[by_value[start]]] < top
+        if lacks_best or (
+            rest >= min(kappa, answers.value[row] - floor) and k < count - np.int64(end - start)
+        ):
+            scalars[_KEPT, row], rest = _grow(rows, row, ranking, count, answers, kappa, k + 1)
+        scalars[SLACK, row] = rest
+    add_listed_bounds(rows, chosen, u, answers)
 
 
 def selecting(sets: SetBatch, visits: Floats) -> tuple[tuple[int, int, bool], Rows]:
@@ -87,7 +118,7 @@ def selecting(sets: SetBatch, visits: Floats) -> tuple[tuple[int, int, bool], Ro
     if not isinstance(sets, CompiledBatch) or sets._shape not in (Box, Simplex):
         raise InputError("support selection needs a rule that gives boxes")
     indptr, states, vectors, own = sets._rows
-    scalars = np.zeros((4, len(visits)))
+    scalars = np.zeros((5, len(visits)))
     scalars[: len(own)] = own
     scalars[_KAPPA] = 10 / max(visits[visits.argmax()], 1) ** (2 / 3)
     return (address(_kernel, KERNEL), 0, True), Rows(indptr, states, vectors, scalars)

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Floats, Ints, floats
 from .._errors import InputError
-from .._jit import hot, inline, jit
+from .._jit import hot, jit, lean, pick
 from ._ball import numbers_text
 from ._base import ConvexSet, support_mask
 from ._batch import SetBatch, full_rows
 from ._compiled import CompiledSet
-from ._rows import Answers, Ranking, Rows, sort_row
+from ._rows import Answers, Ranking, Rows, entries_of, sort_row
 from ._stack import CompiledBatch
 
 LOWER, UPPER = 0, 1
@@ -22,65 +22,69 @@ CAP, SPARE = 0, 1
 _ROUNDING = 1e-12
 
 
-@inline
-def best_unlisted(
-    rows: Rows, start: int, end: int, ranking: Ranking, by_value: Ints, k: int
-) -> tuple[float, int]:
-    """The sum of u over a sorted row's k best unlisted states, and the rank of the next one."""
-    listed, passed = 0.0, 0
-    for place in range(start, end):
-        state = rows.states[by_value[place]]
-        ahead = np.int64(ranking.rank[state]) - (place - start) <= k
-        listed += ranking.u[state] if ahead else 0.0
-        passed += ahead
-    return ranking.prefix[k + passed] - listed, k + passed
-
-
-@inline
-def fill(rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, allowed: int) -> None:
-    """Start a sorted row at its lower ends and fill it from the best state down.
+@lean
+def fill(rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, allowed: float) -> None:
+    """Start a row at its lower ends and fill it from the best state down.
 
     Only the ``allowed`` best unlisted states take part, and what finds no place falls on the worst state.
-    For any θ the maximum is at most θ + Σ hiᵢ(uᵢ − θ)⁺ − Σ loᵢ(θ − uᵢ)⁺, which is tight at the u of the
-    state where the mass runs out.
+    This leaves θ, the u at which the mass runs out, in the row's memory for `add_listed_bounds`, and in its
+    bound the dual's other terms: θ + cap Σ (uᵢ − θ)⁺ over those unlisted states.
     """
-    indptr, states, vectors, scalars = rows
-    u, by_value = ranking.u, answers.by_value
-    start, end = np.int64(indptr[row]), np.int64(indptr[row + 1])
-    cap, spare = scalars[CAP, row], scalars[SPARE, row]
-    value, theta, filled = 0.0, u[ranking.order[0]], 0
-    free = left = spare
-    for place in range(start, end):
-        entry = by_value[place]
-        level, room = u[states[entry]], vectors[UPPER, entry] - vectors[LOWER, entry]
-        ahead = min(np.int64(ranking.rank[states[entry]]) - (place - start), allowed)
-        offered = free - cap * ahead
-        answers.mass[entry] = vectors[LOWER, entry] + min(max(offered, 0.0), room)
-        value += answers.mass[entry] * level
-        free -= room
-        if offered >= 0:
-            theta, filled, left = level, ahead, offered - room
-    runs_on = left > 0
-    more = min(left / cap, allowed - filled) if runs_on else 0.0
-    filled += int(more)
-    left = left - cap * int(more) if runs_on else 0.0
-    total, following = best_unlisted(rows, start, end, ranking, by_value, filled)
-    if runs_on:
-        theta = u[ranking.order[following if filled < allowed else count - 1]]
-    bound = theta + cap * (total - filled * theta)
-    for entry in range(start, end):
-        rise = u[states[entry]] - theta
-        bound += vectors[UPPER, entry] * max(rise, 0.0) + vectors[LOWER, entry] * min(rise, 0.0)
-    answers.value[row], answers.bound[row] = value + cap * total + left * theta, bound
-    answers.spill[row], answers.cap[row] = cap * filled + (left if filled < allowed else 0.0), cap
+    (start, end), (u, order, rank, prefix) = entries_of(rows, row), ranking
+    cap, spare = rows.scalars[CAP, row], rows.scalars[SPARE, row]
+    while True:
+        free, left, theta, disorder = spare, spare, u[order[0]], 0.0
+        value = ahead = filled = seen = passed = listed = 0.0
+        for place in range(start, end):
+            entry = answers.by_value[place]
+            level, lower = u[rows.states[entry]], rows.vectors[LOWER, entry]
+            before, ahead = ahead, rank[rows.states[entry]] - seen  # The unlisted states that are better.
+            room, offered = rows.vectors[UPPER, entry] - lower, free - cap * min(ahead, allowed)
+            answers.mass[entry] = lower + min(max(offered, 0.0), room)
+            value += answers.mass[entry] * level
+            free, seen, disorder = free - room, seen + 1, min(disorder, ahead - before)
+            takes = offered >= 0
+            left, theta, filled = (
+                pick(takes, offered - room, left),
+                pick(takes, level, theta),
+                pick(takes, ahead, filled),
+            )
+            takes &= ahead <= allowed
+            passed, listed = pick(takes, seen, passed), pick(takes, listed + level, listed)
+        if disorder == 0:
+            break
+        sort_row(rows, row, answers.by_value, rank)
+    filled, runs_on, left = min(filled, allowed), left > 0, max(left, 0.0)
+    more = np.floor(min(left / max(cap, 1e-300), allowed - filled))
+    filled, left = filled + more, left - cap * more
+    following = np.uint64(np.int64(filled + passed))
+    total = prefix[following] - listed
+    theta = pick(runs_on, u[order[pick(filled < allowed, following, np.uint64(count - 1))]], theta)
+    answers.value[row], answers.bound[row] = (
+        value + cap * total + left * theta,
+        theta + cap * (total - filled * theta),
+    )
+    answers.spill[row], answers.cap[row] = cap * filled + pick(filled < allowed, left, 0.0), cap
+    answers.memory[row] = theta
 
 
-@hot
+@lean
+def add_listed_bounds(rows: Rows, chosen: Ints, u: Floats, answers: Answers) -> None:
+    """For any θ the maximum is at most θ + Σ hiᵢ(uᵢ − θ)⁺ − Σ loᵢ(θ − uᵢ)⁺. Add the listed states' terms."""
+    for row in chosen:
+        (start, end), bound, theta = entries_of(rows, row), answers.bound[row], answers.memory[row]
+        for entry in range(start, end):
+            rise = u[rows.states[entry]] - theta
+            bound += rise * pick(rise > 0, rows.vectors[UPPER, entry], rows.vectors[LOWER, entry])
+        answers.bound[row] = bound
+
+
+@lean
 def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
     for row in chosen:
-        start, end = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
-        sort_row(answers.by_value, start, end, rows.states, ranking.rank)
-        fill(rows, row, ranking, count, answers, count - (end - start))
+        start, end = entries_of(rows, row)
+        fill(rows, row, ranking, count, answers, float(count - np.int64(end - start)))
+    add_listed_bounds(rows, chosen, ranking.u, answers)
 
 
 @jit

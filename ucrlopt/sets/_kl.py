@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Floats, Ints
-from .._jit import hot, inline
+from .._jit import hot, inline, pick
 from ._ball import Ball
-from ._rows import Answers, Ranking, Rows
+from ._rows import Answers, Ranking, Rows, entries_of
 
 _LEAST_GAP = 1e-280
 """A smaller x changes no digit of the value, and 1/x could overflow."""
@@ -30,103 +30,110 @@ _LEAST_MASS = float(np.finfo(float).tiny)
 
 @inline
 def _evaluate(
-    rows: Rows, start: int, end: int, u: Floats, best: float, depth: float, x: float
+    rows: Rows, row: int, u: Floats, best: float, depth: float, x: float, w: Floats
 ) -> tuple[float, float, float, float]:
-    """A, F, and with respect to log x: F′ and F″/F′, from the moments of x/(ν − u) under p."""
+    """A, F, and with respect to log x: F′ and F″/F′, from the moments of x/(ν − u) under p. Writes ``w``."""
+    start, end = entries_of(rows, row)
     shrink = 1 / (x + depth)
     share = x * shrink
     a = b = second = third = 0.0
     for entry in range(start, end):
-        p, w = rows.vectors[0, entry], (x + (best - u[rows.states[entry]])) * shrink
-        excess = (w - 1) / w
-        a += p * (w - 1 - math.log(w))
-        b += p * (w - 1) * excess
-        offset = -share * excess
-        second += p * offset * offset
-        third += p * offset * offset * offset
+        p, w[entry] = rows.vectors[0, entry], (x + (best - u[rows.states[entry]])) * shrink
+        excess = (w[entry] - 1) / w[entry]
+        b += p * (w[entry] - 1) * excess
+        second += p * (share * excess) ** 2
+        third -= p * (share * excess) ** 3
     shift = share * b
     mean, variance = share + shift, second - shift * shift
-    skew = third - shift * (3 * variance + shift * shift)
-    return a, math.log1p(b) - a, -variance / mean, 1 - 3 * mean - 2 * skew / variance + variance / mean
+    skew, slope = third - shift * (3 * variance + shift * shift), -variance / mean
+    bend = 1 - 3 * mean - 2 * skew / variance - slope
+    # log1p(B), at a third of its cost: the second term gives back what 1 + B rounded away.
+    f = math.log(1 + b) + (b - ((1 + b) - 1)) / (1 + b)
+    for entry in range(start, end):
+        a += rows.vectors[0, entry] * (w[entry] - 1 - math.log(w[entry]))
+    return a, f - a, slope, bend
+
+
+@inline
+def _rise(z: float) -> float:
+    """1 − exp(−z), at a third of the cost of expm1."""
+    return (
+        z * (1 - z * (1 / 2 - z * (1 / 6 - z * (1 / 24 - z * (1 / 120 - z / 720)))))
+        if z < 5e-3
+        else 1 - math.exp(-z)
+    )
 
 
 @inline
 def _root(
-    rows: Rows,
-    start: int,
-    end: int,
-    u: Floats,
-    best: float,
-    depth: float,
-    radius: float,
-    least: float,
-    x: float,
+    rows: Rows, row: int, u: Floats, best: float, depth: float, least: float, x: float, scratch: Floats
 ) -> tuple[float, float, float]:
-    """Solve F = ε for x ≥ ``least``, from a guess. Returns x, F − ε there, and the dual bound less p·u.
+    """Solve F = ε for x ≥ ``least``, from a guess. Returns x, ε − F there, and the dual bound less p·u.
 
-    Halley's method on log F against log x, which is nearly linear at both ends, kept inside a bracket.
+    Steps of third order, inside a bracket. The long ones are Halley's on log F against log x, which is nearly
+    linear at both ends.
     """
+    radius = rows.scalars[0, row]
     low, high = 0.0, max(1 / math.sqrt(radius), least)  # F ≤ 1/(8x²), since u spans at most 1.
     x = min(x, high) if x > least else least
-    noise = 1e-15 * math.sqrt(min(radius, 1.0))
     while True:
-        a, f, slope, bend = _evaluate(rows, start, end, u, best, depth, x)
-        miss, root = f - radius, x
-        if x == least and miss <= 0:
+        a, f, slope, bend = _evaluate(rows, row, u, best, depth, x, scratch)
+        unused, step = radius - f, (radius - f) / slope
+        root = x + x * step * (1 + 0.5 * step * (1 - bend))
+        if x == least and unused >= 0:
+            return x, unused, (x + depth) * _rise(a + radius)
+        if abs(step) <= _LAST_STEP and root >= least:
             break
-        step = -miss / slope
-        if abs(step) <= _LAST_STEP and x * (1 + 2 * step) > least:
-            root, miss = x + x * step * (1 + 0.5 * step * (1 - bend)), 0.0
+        if abs(unused) <= 1e-15 * math.sqrt(min(radius, 1.0)) or high - low <= 1e-15 * high:
+            root = x  # F is down to its own rounding.
             break
-        if abs(miss) <= noise or high - low <= 1e-15 * high:
-            miss = 0.0
-            break
-        low, high = (x, high) if miss > 0 else (low, x)
-        step = math.log(radius / f) * f / slope
-        x = max(x * math.exp(step / max(1 + 0.5 * step * (bend - slope / f), 0.5)), least)
+        low, high = pick(unused < 0, x, low), pick(unused < 0, high, x)
+        if not abs(step) < 0.03:
+            step = math.log(radius / f) * f / slope
+            root = x * math.exp(step / max(1 + 0.5 * step * (bend - slope / f), 0.5))
+        x = max(root, least)
         if not low < x < high:
             x = math.sqrt(max(low, least)) * math.sqrt(high) if low > 0 or x > high else least
-    return root, miss, -(x + depth) * math.expm1(-a - radius)
+    return root, 0.0, (x + depth) * _rise(a + radius)
 
 
 @hot
 def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
-    indptr, states, vectors, scalars = rows
-    u, mass = ranking.u, answers.mass
-    top = u[ranking.order[0]]
+    """Three passes over the rows, not one: short independent bodies let the processor overlap them."""
+    _, states, vectors, scalars = rows
+    u, mass, top = ranking.u, answers.mass, ranking.u[ranking.order[0]]
+    bests, depths, gaps = answers.value, answers.bound, answers.spill  # Until the answers replace them.
     for row in chosen:
-        start, end, radius = np.int64(indptr[row]), np.int64(indptr[row + 1]), scalars[0, row]
+        start, end = entries_of(rows, row)
         best, depth, spread = -1.0, 0.0, 0.0
         for entry in range(start, end):
-            best = max(best, u[states[entry]])
+            best = pick(u[states[entry]] > best, u[states[entry]], best)
         for entry in range(start, end):
             drop = best - u[states[entry]]
-            depth += vectors[0, entry] * drop
-            spread += vectors[0, entry] * drop * drop
-        least = max(top - best, _LEAST_GAP)
-        x, miss, rise = 1e100, 0.0, 0.0  # At radius 0, ν is infinite and the bound is p·u.
-        if radius > 0:
-            # For small ε, x + m is near σ/√(2ε). What that missed by in the last sweep changes slowly.
-            scale = math.sqrt(max(spread - depth * depth, 0.0) / (2 * radius))
-            guess = scale * scale / (scale + depth)
-            x, miss, rise = _root(
-                rows, start, end, u, best, depth, radius, least, guess * (1 + answers.memory[row])
-            )
-            answers.memory[row] = x / guess - 1
-        total = 0.0
+            depth, spread = depth + vectors[0, entry] * drop, spread + vectors[0, entry] * drop * drop
+        # For small ε, x + m is near σ/√(2ε).
+        scale = math.sqrt(abs(spread - depth * depth) / (2 * scalars[0, row]))
+        bests[row], depths[row], gaps[row] = best, depth, scale * scale / (scale + depth)
+    for row in chosen:
+        best, depth, guess = bests[row], depths[row], gaps[row]
+        x, unused, rise = 1e100, 0.0, 0.0  # At radius 0, ν is infinite and the bound is p·u.
+        if scalars[0, row] > 0:
+            # What the guess missed by in the last sweep changes slowly.
+            x = guess * (1 + answers.memory[row])
+            x, unused, rise = _root(rows, row, u, best, depth, max(top - best, _LEAST_GAP), x, mass)
+            answers.memory[row] = x / guess - 1 if guess > 0 else 0.0
+        gaps[row], answers.cap[row], answers.bound[row] = x, unused, best - depth + rise
+    for row in chosen:
+        (start, end), best, x, unused = entries_of(rows, row), bests[row], gaps[row], answers.cap[row]
+        total = drop = 0.0
         for entry in range(start, end):
             mass[entry] = vectors[0, entry] * (x / (x + (best - u[states[entry]])))
-            total += mass[entry]
-        spill, keep = (-math.expm1(miss), math.exp(miss) / total) if miss < 0 else (0.0, 1 / total)
-        value = best + spill * (top - best)
+            total, drop = total + mass[entry], drop + mass[entry] * (best - u[states[entry]])
+        spill, keep = (_rise(unused), math.exp(-unused) / total) if unused > 0 else (0.0, 1 / total)
         for entry in range(start, end):
-            level = u[states[entry]]
             mass[entry] = max(mass[entry] * keep, _LEAST_MASS)
-            value -= mass[entry] * (best - level)
-            if level >= top:
-                mass[entry] += spill
-                spill = 0.0
-        answers.value[row], answers.bound[row], answers.spill[row] = value, best - depth + rise, spill
+        answers.value[row] = best + spill * (top - best) - keep * drop
+        answers.spill[row], answers.cap[row] = spill, np.inf
 
 
 class KLBall(Ball):

@@ -5,43 +5,52 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Floats, Ints
-from .._jit import hot
+from .._jit import hot, lean, pick
 from ._ball import Ball
-from ._rows import Answers, Ranking, Rows, sort_row
+from ._rows import Answers, Ranking, Rows, entries_of, sort_row
+
+_STILL_OPTIMAL = 2e-15
 
 
-@hot
-def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
-    """Move up to ε/2 from the worst states to the best.
+@lean
+def _solve(rows: Rows, row: int, u: Floats, answers: Answers) -> None:
+    """Move up to ε/2 from the worst states to the best, and remember the last state that gives."""
+    sort_row(rows, row, answers.by_value, u)
+    start, end = entries_of(rows, row)
+    left, moved, last = min(0.5 * rows.scalars[0, row], 1.0), 0.0, answers.by_value[start]
+    for place in range(start, end):
+        entry = answers.by_value[place]
+        taken, last = min(rows.vectors[0, entry], left), pick(left > 0, entry, last)
+        answers.mass[entry] = rows.vectors[0, entry] - taken
+        left, moved = left - taken, moved + taken
+    answers.spill[row], answers.memory[row] = moved, 1 + rows.states[last]
 
-    For any θ ≤ max u, the maximum is at most Σ pᵢ max(uᵢ, θ) + (ε/2)(max u − θ). The bound is tight at the
-    u of the last state that gives up mass.
+
+@lean
+def _certify(rows: Rows, row: int, u: Floats, top: float, answers: Answers) -> float:
+    """Evaluate the row's point and its dual bound, and return their gap.
+
+    For any θ ≤ max u, the maximum is at most Σ pᵢ max(uᵢ, θ) + (ε/2)(max u − θ). That is tight at the u of
+    the last state that gives.
     """
-    indptr, states, vectors, scalars = rows
-    u, by_value, mass = ranking.u, answers.by_value, answers.mass
-    top = u[ranking.order[0]]
+    start, end = entries_of(rows, row)
+    theta = u[np.uint64(answers.memory[row] - 1)]
+    value, bound = answers.spill[row] * top, min(0.5 * rows.scalars[0, row], 1.0) * (top - theta)
+    for entry in range(start, end):
+        value += answers.mass[entry] * u[rows.states[entry]]
+        bound += rows.vectors[0, entry] * max(u[rows.states[entry]], theta)
+    answers.value[row], answers.bound[row] = value, bound
+    return bound - value
+
+
+@lean
+def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
+    """The last sweep's point is usually still the maximiser, and the certificate tells when."""
+    u, top = ranking.u, ranking.u[ranking.order[0]]
     for row in chosen:
-        start, end = np.int64(indptr[row]), np.int64(indptr[row + 1])
-        sort_row(by_value, start, end, states, u)
-        budget = left = min(0.5 * scalars[0, row], 1.0)
-        value, moved, level, theta, entry = 0.0, 0.0, top, -1.0, by_value[start]
-        for place in range(start, end):
-            entry = by_value[place]
-            level, taken = u[states[entry]], min(vectors[0, entry], left)
-            theta = level if left > 0 else theta
-            mass[entry] = vectors[0, entry] - taken
-            value += mass[entry] * level
-            left -= taken
-            moved += taken
-        theta = top if left > 0 else theta
-        bound = budget * (top - theta)
-        for other in range(start, end):
-            bound += vectors[0, other] * max(u[states[other]], theta)
-        answers.value[row], answers.bound[row] = value + moved * top, bound
-        if level >= top:
-            mass[entry] += moved
-            moved = 0.0
-        answers.spill[row] = moved
+        if answers.memory[row] == 0 or _certify(rows, row, u, top, answers) > _STILL_OPTIMAL:
+            _solve(rows, row, u, answers)
+            _certify(rows, row, u, top, answers)
 
 
 class L1Ball(Ball):

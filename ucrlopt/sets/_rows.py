@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .._arrays import Floats, Ints
-from .._jit import inline, jit
+from .._jit import inline, jit, lean, pick
 
 INDEX = np.uint32
 """Unsigned, so that numba does not test every index for a negative one."""
@@ -47,7 +47,7 @@ class Answers(NamedTuple):
     """Each row's certificate, and what a kernel keeps from one sweep for the next.
 
     The feasible point has ``mass`` on the listed states, and ``spill`` on the others: best first, at most
-    ``cap`` each. Whatever is still missing from 1 lies on the worst state.
+    ``cap`` each. An infinite ``cap`` puts the spill on the best state, listed or not. Whatever is still missing from 1 lies on the worst state.
     """
 
     value: Floats
@@ -70,27 +70,50 @@ def new_answers(rows: int, entries: int) -> Answers:
     for entry in range(entries):
         by_value[entry] = entry
     value, bound, spill, memory = np.zeros(rows), np.zeros(rows), np.zeros(rows), np.zeros(rows)
-    return Answers(value, bound, np.zeros(entries), spill, np.ones(rows), memory, by_value)
+    return Answers(value, bound, np.zeros(entries), spill, np.full(rows, np.inf), memory, by_value)
 
 
 @inline
-def sort_row(by_value: Ints, start: int, end: int, states: Ints, key: Any) -> None:
+def entries_of(rows: Rows, row: int) -> tuple[Any, Any]:
+    """Where a row's entries start and end."""
+    return np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])
+
+
+@lean
+def sort_row(rows: Rows, row: int, by_value: Ints, key: Any) -> None:
     """Order a row's entries by ascending ``key[state]``.
 
-    Shell sort: on a short row it is insertion sort, which is one pass when little has moved.
+    A short row takes one pass of adjacent exchanges after another, none of which branches. A long one takes
+    Shell sort.
     """
-    gap = 1
-    while gap * 9 < end - start:
-        gap = 3 * gap + 1
-    while gap > 0:
+    (start, end), one, states = entries_of(rows, row), np.uint64(1), rows.states
+    if end - start <= 8:
+        moved = True
+        while moved:
+            moved, held = False, by_value[start]
+            level = key[states[held]]
+            for place in range(start + one, end):
+                entry = by_value[place]
+                other = key[states[entry]]
+                by_value[place - one], held = (
+                    pick(other < level, entry, held),
+                    pick(other < level, held, entry),
+                )
+                moved, level = moved | (other < level), max(level, other)
+            end -= one
+            by_value[end] = held
+        return
+    gap = one
+    while gap * np.uint64(9) < end - start:
+        gap += gap + gap + one
+    while gap:
         for place in range(start + gap, end):
             entry = by_value[place]
-            level = key[states[entry]]
-            while place >= start + gap and key[states[by_value[place - gap]]] > level:
+            while place >= start + gap and key[states[by_value[place - gap]]] > key[states[entry]]:
                 by_value[place] = by_value[place - gap]
                 place -= gap
             by_value[place] = entry
-        gap //= 3
+        gap //= np.uint64(3)
 
 
 _reals, _indices = types.float64[::1], types.uint32[::1]

@@ -120,7 +120,7 @@ def write_point(
     stride = int(min(spill / cap, count)) // (len(states) - written - 2) + 1 if spill > 0 else 1
     while spill > 1e-15 and place < count and written < len(states) - 1:
         state = ranking.order[min(place + stride // 2, count - 1)]
-        if stride > 1 or not _lists(rows, row, state):
+        if stride > 1 or cap == np.inf or not _lists(rows, row, state):
             states[written], masses[written] = state, min(spill, stride * cap)
             spill -= masses[written]
             written += 1
