@@ -48,5 +48,6 @@ from .sets._weighted_l1 import WeightedL1Ball as WeightedL1Ball
 from .simulation._referee import EpisodeRecord as EpisodeRecord
 from .simulation._run import Run as Run
 from .simulation._run import run as run
+from .theory._bounds import RegretBound as RegretBound
 from .theory._bounds import regret_bounds as regret_bounds
 from .theory._lower import burnetas_katehakis as burnetas_katehakis
