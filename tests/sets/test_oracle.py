@@ -1,0 +1,132 @@
+"""The oracle gives a checked answer or none."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from cvxpy.reductions.solvers.solving_chain import SolvingChain
+
+import ucrlopt as uo
+from tests.sets.own import Hellinger, hellinger_coin
+from tests.sets.reference import maximum
+
+P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
+SOLVERS = uo.oracle.solvers()
+
+
+class Stated(uo.ConvexSet):
+    def __init__(self, constraints, size=4):
+        self.size, self._state = size, constraints
+
+    def constraints(self, q):
+        return self._state(q)
+
+
+def test_the_solvers_that_every_platform_has():
+    assert {"CLARABEL", "HIGHS", "SCS"} <= set(SOLVERS)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-12, 0), (1e12, 0), (1, 1e7)])
+def test_each_solver_at_any_scale(solver, scale, shift):
+    shapes = [uo.L1Ball(P, 0.3), uo.Box(P - 0.1, P + 0.1)]
+    shapes += [] if solver == "HIGHS" else [uo.KLBall(P, 0.3), uo.ChiSquareBall(P, 0.3)]
+    for shape in shapes:
+        best = uo.oracle.maximize(shape, u := scale * U + shift, solver=solver.lower())
+        assert abs(best.value - maximum(shape, u)) <= 1e-7 * np.ptp(u)
+        assert shape.contains(best.argmax, tol=1e-7)
+        assert best.upper_bound is None
+
+
+@pytest.mark.parametrize("ball", [uo.KLBall, uo.ReverseKLBall, uo.ChiSquareBall])
+def test_at_tiny_radii_it_is_right_or_silent(ball):
+    rng, answered = np.random.default_rng(0), 0
+    for radius in np.geomspace(1e-15, 1e-4, 30):
+        shape, u = ball(rng.dirichlet(np.ones(4)), radius), rng.random(4)
+        try:
+            value = uo.oracle.maximize(shape, u).value
+        except uo.OracleError:
+            continue
+        answered += 1
+        assert abs(value - shape.maximize(u).value) <= 2e-7 * np.ptp(u)
+    assert answered > 0
+
+
+def plant(monkeypatch, key, change, calls=np.inf):
+    """Make the solvers solve a slightly different problem, and report it as optimal."""
+    solve, made = SolvingChain.solve_via_data, []
+
+    def faulty(self, problem, data, **options):
+        made.append(problem)
+        wrong = {**data, key: change(data[key])} if len(made) <= calls else data
+        return solve(self, problem, wrong, **options)
+
+    monkeypatch.setattr(SolvingChain, "solve_via_data", faulty)
+    return made
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("factor", [1 - 1e-4, 1 + 1e-4])
+def test_a_point_that_is_short_or_outside_is_rejected(monkeypatch, solver, factor):
+    plant(monkeypatch, "h" if solver == "ECOS" else "b", lambda b: np.where(b == 0.123, b * factor, b))
+    with pytest.raises(uo.OracleError, match=r"no checked answer.*(duality gap|violation)"):
+        uo.oracle.maximize(uo.L1Ball(P, 0.123), U, solver=solver)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_the_answer_to_another_objective_is_rejected(monkeypatch, solver):
+    plant(monkeypatch, "c", np.negative)
+    with pytest.raises(uo.OracleError, match="duality gap"):
+        uo.oracle.maximize(uo.L1Ball(P, 0.2), U, solver=solver)
+
+
+def test_after_a_wrong_answer_the_next_solver_is_asked(monkeypatch):
+    made = plant(monkeypatch, "c", np.negative, calls=1)
+    assert uo.oracle.maximize(uo.L1Ball(P, 0.2), U).value == pytest.approx(1.2, abs=1e-6)
+    assert len(made) == 2
+
+
+def test_a_crash_does_not_bring_back_the_last_answer(monkeypatch):
+    ball = uo.KLBall(P, 0.2)
+    uo.oracle.maximize(ball, U)
+
+    def crash(_):
+        raise cp.SolverError("crashed")
+
+    plant(monkeypatch, "c", crash)
+    with pytest.raises(uo.OracleError, match="crashed"):
+        uo.oracle.maximize(ball, -U)
+
+
+@pytest.mark.parametrize(
+    ("shape", "solver", "error", "cause"),
+    [
+        (uo.KLBall(P, 0.1), "HIGHS", uo.OracleError, "only linear"),
+        (uo.KLBall(P, 0.1), "abacus", uo.InputError, "abacus.*CLARABEL"),
+        (uo.L1Ball([1, 0, 0, 0], 0.1) & uo.L1Ball(P, 0.1), None, uo.OracleError, "infeasible"),
+        (Stated(lambda q: [cp.norm2(q) >= 0.9]), None, uo.InputError, "not convex"),
+        (Stated(lambda q: q <= 0.9), None, uo.InputError, "list of cvxpy constraints"),
+        (Stated(lambda q: [], size=None), None, uo.InputError, "size"),
+    ],
+)
+def test_refusals(shape, solver, error, cause):
+    with pytest.raises(error, match=cause):
+        uo.oracle.maximize(shape, U, solver=solver)
+
+
+def test_a_statement_is_built_and_compiled_once(monkeypatch):
+    built, compiled, apply = [], [], SolvingChain.apply
+    monkeypatch.setattr(SolvingChain, "apply", lambda *given: compiled.append(1) or apply(*given))
+    shape = Stated(lambda q: built.append(1) or [q <= 0.4])
+    for u in np.eye(4):
+        assert shape.maximize(u).value == pytest.approx(0.4)
+        assert not shape.contains(u)
+    assert (len(built), len(compiled)) == (1, 1)
+
+
+def test_threads_may_share_a_set():
+    ball, signs = Hellinger(np.array([0.5, 0.5]), 0.01), [1, -1] * 20
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda sign: ball.maximize([0, sign]).argmax[1], signs))
+    assert found == pytest.approx([0.5 + sign * (hellinger_coin(0.01) - 0.5) for sign in signs], abs=1e-6)
