@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from .._errors import InputError, OracleError
-from . import _interval, _list, _report, _run, _save, _solve
+from . import _interval, _list, _report, _run, _save, _solve, _verify
 from ._output import note
 
 app = typer.Typer(
@@ -63,6 +63,7 @@ def _register(name: str, command: Callable[..., None]) -> None:
 
 _register("solve", _solve.solve)
 _register("run", _run.run)
+_register("verify", _verify.verify)
 _register("report", _report.report)
 _register("interval", _interval.interval)
 _register("save", _save.save)

@@ -37,7 +37,7 @@ def list_names(
     for heading, entries in found.items():
         say(heading, style="bold")
         print_table(
-            (f"  {name}", summary + (f"\n  {usage}" if usage != name else ""))
+            (f"  {name}", summary.replace("``", "") + (f"\n  {usage}" if usage != name else ""))
             for name, (usage, summary) in entries.items()
         )
         say()

@@ -27,6 +27,11 @@ def printable(text: object) -> str:
     return "".join(sign if sign.isprintable() or sign == "\n" else repr(sign)[1:-1] for sign in str(text))
 
 
+def some(items: Sequence[object], most: int = 12) -> str:
+    """A list, cut short if it is long."""
+    return ", ".join(map(str, items[:most])) + f", ... ({len(items):,} in all)" * (len(items) > most)
+
+
 def say(text: object = "", *, style: str | None = None) -> None:
     """A line of the result."""
     console().print(printable(text), style=style, soft_wrap=True)
@@ -47,7 +52,10 @@ def print_table(rows: Iterable[Sequence[object]], headings: Sequence[str] = (), 
         table.add_column(heading, justify="left" if place < left else "right", overflow="fold")
     for line in lines:
         table.add_row(*line)
-    console().print(table)
+    screen = console()
+    with screen.capture() as drawn:
+        screen.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
 
 
 def _strict(value: Any) -> Any:

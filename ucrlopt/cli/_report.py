@@ -10,7 +10,7 @@ import ucrlopt as uo
 from .._errors import InputError
 from . import _options
 from ._output import note, say
-from ._results import Drawing, show_study
+from ._results import Drawing, refuse_to_destroy, show_study
 
 
 def report(
@@ -37,16 +37,20 @@ def report(
 
     study = uo.load_study(folder)
     drawing = Drawing(plots, no_plot, folder, gap=gap, scale=scale, lower_bound=lower_bound)
-    wanted = [(path, {".csv": study.to_csv, ".tex": study.to_latex}) for path in tables or ()]
-    if tidy:
-        wanted.append((tidy, {".csv": lambda: as_csv(study.columns())}))
-    if curves:
-        wanted.append((curves, {".csv": lambda: as_csv(study.columns(curves=True))}))
-    for path, writers in wanted:
-        if path.suffix.lower() not in writers:
-            raise InputError(f"{path}: this is saved as {' or '.join(writers)}")
+    wanted = [(path, {".csv": study.to_csv(), ".tex": study.to_latex()}) for path in tables or ()]
+    wanted += [
+        (path, {".csv": as_csv(study.columns(curves=path is curves))}) for path in (tidy, curves) if path
+    ]
+    texts = {}
+    for path, forms in wanted:
+        if path.suffix.lower() not in forms:
+            raise InputError(f"{path}: this is saved as {' or '.join(forms)}")
+        if path in texts:
+            raise InputError(f"{path} is named twice")
+        texts[path] = forms[path.suffix.lower()]
+        refuse_to_destroy(path.expanduser(), texts[path].partition("\n")[0])
     show_study(study, drawing, as_json)
-    for path, writers in wanted:
+    for path, text in texts.items():
         with blaming(path):
-            path.expanduser().write_text(writers[path.suffix.lower()](), "utf-8", "backslashreplace")
+            path.expanduser().write_text(text, "utf-8", "backslashreplace")
         (note if as_json else say)(f"Table: {path}")

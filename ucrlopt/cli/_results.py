@@ -14,6 +14,17 @@ from ._output import note, print_json, print_table, say
 _PER_RUN = ("regret", "gap_regret", "seed", "episodes", "covered", "max_duality_gap", "caveats")
 
 
+def refuse_to_destroy(path: Path, signature: str) -> None:
+    """An output may replace an earlier one of its kind, known by a ``signature`` in it, and no other file."""
+    from ..mdp._files import blaming
+
+    with blaming(path):
+        if path.exists() and (content := path.read_bytes()) and signature.encode() not in content:
+            raise InputError(
+                "this file exists, and is not an earlier result. Move it, or choose another name"
+            )
+
+
 class Drawing:
     """The plots that were asked for, checked before any work is done."""
 
@@ -25,12 +36,13 @@ class Drawing:
         if skip:
             return
         from .._names import look_up
-        from ..plots._figure import image_format
+        from ..plots._figure import CREATOR, image_format
         from ..plots._regret import SCALES
 
         look_up(options["scale"], SCALES, "scale")
         for path in self._paths:
             image_format(path)
+            refuse_to_destroy(path, CREATOR)
             if not path.parent.is_dir() and path.parent.resolve() != self._folder.resolve():
                 raise InputError(f"{path}: there is no folder {path.parent}")
 

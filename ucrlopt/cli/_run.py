@@ -1,6 +1,5 @@
 """``ucrlopt run``."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,17 +9,16 @@ import ucrlopt as uo
 
 from .._errors import InputError
 from . import _options
-from ._output import aside, note, progress_bar
+from ._output import aside, note, progress_bar, some
 from ._results import Drawing, show_study
 
 MAIN_AGENTS = ("ucrl2", "kl-ucrl", "ucrl3", "mix-ucrl")
-_FAILURES_SHOWN = 20
 
 
 def run(
     models: Annotated[
         list[str],
-        Argument(metavar="MODEL...", help="Models, as for solve, or one study file ending in .toml."),
+        Argument(metavar="MODEL", help="Models, as for solve, or one study file ending in .toml."),
     ],
     *,
     agents: Annotated[
@@ -55,7 +53,6 @@ def run(
     as_json: _options.Json = False,
 ) -> None:
     """Compare agents over many runs, and plot their regret."""
-    from ..experiments._compare import FailedRunsWarning
     from ..experiments._members import find_model
     from ..experiments._study import lower_bounds
     from ..experiments._study_file import read_study_file
@@ -83,10 +80,7 @@ def run(
 
     started = False
     try:
-        with (
-            progress_bar("runs,") as advance,
-            warnings.catch_warnings(action="ignore", category=FailedRunsWarning),
-        ):
+        with progress_bar("runs,") as advance:
 
             def progress(done: float, total: int) -> None:
                 nonlocal started
@@ -109,7 +103,8 @@ def run(
 
 
 def _explain_failures(study: "uo.Study") -> None:
-    for failure in study.failures[:_FAILURES_SHOWN]:
-        note(f"Error: {failure}")
-    if len(study.failures) > _FAILURES_SHOWN:
-        note(f"{len(study.failures) - _FAILURES_SHOWN:,} more runs failed: --json lists them all.")
+    seeds: dict[tuple[str, str], list[int]] = {}
+    for failure in study.failures:
+        seeds.setdefault((failure.model, failure.agent), []).append(failure.seed)
+    for (model, agent), failed in seeds.items():
+        note(f"Error: {len(failed):,} runs of {agent} on {model} failed, with seeds {some(failed)}.")

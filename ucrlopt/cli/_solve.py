@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -10,14 +9,13 @@ from typer import Option
 import ucrlopt as uo
 
 from . import _options
-from ._output import aside, print_json, print_table, say
+from ._output import aside, print_json, print_table, say, some
 
 if TYPE_CHECKING:
     from .._arrays import Ints
 
 _QUICK_STATES, _QUICK_TRANSITIONS = 1000, 100_000
 """Up to here the diameter takes seconds at most."""
-_LISTED = 12
 
 
 def solve(
@@ -85,10 +83,6 @@ def solve(
     (print_json if as_json else _show)(facts)
 
 
-def _some(labels: Sequence[Any]) -> str:
-    return f"{len(labels):,}: {', '.join(map(str, labels[:_LISTED]))}" + ", ..." * (len(labels) > _LISTED)
-
-
 def _show(facts: dict[str, Any]) -> None:
     say("{model}: {states:,} states, {actions:,} actions, {pairs:,} pairs".format(**facts), style="bold")
     kind = facts["structure"] + ", ergodic" * facts.get("ergodic", False)
@@ -105,7 +99,7 @@ def _show(facts: dict[str, Any]) -> None:
     if not whole:
         groups = (f"{group}_states" for group in ("communicating", "transient", "unreachable"))
         rows.append(("closed classes", f"{facts['closed_classes']:,}"))
-        rows += [(group.replace("_", " "), _some(facts[group])) for group in groups if facts[group]]
+        rows += [(group.replace("_", " "), some(facts[group])) for group in groups if facts[group]]
     part = "" if whole else " on the communicating part"
     if "diameter" in facts:
         rows.append(

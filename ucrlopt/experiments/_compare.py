@@ -11,19 +11,16 @@ from .._errors import InputError
 from ..agents._agent import checked_seed
 from ..simulation._run import MAX_HORIZON
 from ._cluster import play_on_cluster
+from ._copies import pack
 from ._local import play_locally
 from ._members import find_agent, find_model, members
 from ._store import Store
 from ._study import Study
-from ._tasks import Failure, Key, Task, pack_agent, run_seed
+from ._tasks import Failure, Key, Task, run_seed
 
 MAX_RUNS = 1_000_000
 """In a whole study. Each run's curves take 7 kB of memory."""
 MAX_JOBS = 1024
-
-
-class FailedRunsWarning(UserWarning):
-    pass
 
 
 def compare(
@@ -41,7 +38,8 @@ def compare(
 ) -> Study:
     """Run every agent on every model, ``runs`` times. The results do not depend on where they are computed.
 
-    A run that raises is listed in `Study.failures`, with a warning, and the others go on.
+    A run that raises is listed in `Study.failures`, and the others go on. An agent's first failure on a
+    model also warns. If bad input fails every run, that is raised.
 
     Args:
         mdp: What `load` takes, or ``"FILE.py:NAME"``; a list of those; or a dict from names to them.
@@ -72,7 +70,7 @@ def compare(
     players, models = members(agents, find_agent, "agent"), members(mdp, find_model, "model")
     if (total := len(models) * len(players) * runs) > MAX_RUNS:
         raise InputError(f"a study has at most {MAX_RUNS:,} runs in all, not {total:,}")
-    packed = {name: pack_agent(name, player) for name, player in players.items()}
+    packed = {name: pack(name, player) for name, player in players.items()}
 
     store, done, failures = None if out is None else Store(out), {}, list[Failure]()
     if store:
@@ -101,10 +99,14 @@ def compare(
         outcomes = play_on_cluster(tasks, models, scheduler)
     else:
         outcomes = play_locally(tasks, models, jobs, report if progress else None)
+    warned = set()
     with closing(outcomes):
         for key, result in outcomes:
             if isinstance(result, Failure):
                 failures.append(result)
+                if key[:2] not in warned:  # At once, since the study may have hours to go.
+                    warned.add(key[:2])
+                    warnings.warn(f"{result}. The other runs go on", stacklevel=2)
             else:
                 if store:
                     store.add(key, result)
@@ -114,9 +116,6 @@ def compare(
     failures.sort(key=lambda failure: (failure.model, failure.agent, failure.run))
     if not done and all(failure.error.startswith(InputError.__name__) for failure in failures):
         raise InputError(str(failures[0]))
-    if failures:
-        message = f"{len(failures)} of {total} runs failed: see study.failures. First, {failures[0]}"
-        warnings.warn(message, FailedRunsWarning, stacklevel=2)
     return Study(
         tuple(models), tuple(players), **settings, failures=tuple(failures), _runs=done, _sources=models
     )

@@ -6,9 +6,6 @@ holds an imported function's name but not its code.
 
 import functools
 import hashlib
-import site
-import sys
-import sysconfig
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -16,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from ..mdp._model import MDP
+from ._user_code import is_installed
 
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _BOOKKEEPING = {"__module__", "__doc__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
 _BOOKKEEPING |= {"_abc_impl", "__annotations__", "__dataclass_fields__", "__dataclass_params__"}
 
@@ -50,12 +47,6 @@ def fingerprint(member: Any) -> str:
     return digest.hexdigest()
 
 
-def _is_installed(module: str | None) -> bool:
-    package = str(module).partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package == "ucrlopt" or package in sys.stdlib_module_names or file.startswith(_INSTALLED)
-
-
 def _names(code: types.CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
@@ -66,7 +57,7 @@ def _names(code: types.CodeType) -> Iterator[str]:
 def _function_parts(function: types.FunctionType) -> Iterator[Any]:
     yield from (function.__defaults__, function.__kwdefaults__)
     yield [cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()]
-    if _is_installed(function.__globals__.get("__name__")):
+    if is_installed(function.__globals__.get("__name__")):
         yield function.__module__, function.__qualname__
         return
     yield function.__code__
@@ -74,7 +65,7 @@ def _function_parts(function: types.FunctionType) -> Iterator[Any]:
     for scope in scopes:
         for value in (scope[name] for name in names if name in scope and not name.startswith("__")):
             yield value
-            own_module = isinstance(value, types.ModuleType) and not _is_installed(value.__name__)
+            own_module = isinstance(value, types.ModuleType) and not is_installed(value.__name__)
             if own_module and not any(vars(value) is known for known in scopes):
                 scopes.append(vars(value))
 
@@ -106,7 +97,7 @@ def _parts(item: Any) -> Any:
             return item.co_code, item.co_consts, item.co_names, item.co_varnames
         case types.FunctionType():
             return _function_parts(item)
-        case type() if _is_installed(item.__module__):
+        case type() if is_installed(item.__module__):
             return item.__module__, item.__qualname__
         case type():
             return item.__bases__, {

@@ -142,12 +142,10 @@ class Store:
         for folder in (self._runs_of(model, agent) for model in models for agent in agents):
             for path in folder.glob("[0-9]*.json"):
                 with _reading(path) as stored:
-                    found[Key(*(stored[name] for name in Key._fields))] = Run(
-                        agent=stored["agent"],
-                        caveats=tuple(stored["caveats"]),
-                        **{name: stored[name] for name in _SCALARS},
-                        **{name: np.array(stored[name], kind) for name, kind in _CURVES.items()},
-                    )
+                    fields = {name: stored[name] for name in ("agent", *_SCALARS)}
+                    fields |= {name: np.array(stored[name], kind) for name, kind in _CURVES.items()}
+                    key = Key(*(stored[name] for name in Key._fields))
+                    found[key] = Run(**fields, caveats=tuple(stored["caveats"]))
         return found
 
 

@@ -2,20 +2,17 @@
 
 import dataclasses
 import functools
-import io
 import pickle
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
-from .._errors import InputError
 from ..mdp._model import MDP
 from ..simulation._run import Run, run
-from ._user_code import describe
+from ._copies import unpack
+from ._user_code import describe, trace
 
 
 class Key(NamedTuple):
@@ -55,25 +52,6 @@ def run_seed(study_seed: int, number: int) -> int:
     return (int(np.random.SeedSequence(study_seed).generate_state(1)[0]) + number) % 2**32
 
 
-def pack_agent(name: str, agent: Any) -> bytes:
-    try:
-        return cloudpickle.dumps(agent)
-    except Exception as error:
-        raise InputError(
-            f"each run gets its own copy of an agent, but {name} cannot be copied ({describe(error)}). "
-            "Create such resources when they are first needed, as in reset"
-        ) from error
-
-
-class _FreshCopy(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(module, name)
-        # Given its tracking id, cloudpickle would rewrite the user's live class, and share it among runs.
-        if name == "_make_skeleton_class":
-            return lambda *arguments: found(*arguments[:4], None, *arguments[5:])
-        return found
-
-
 @functools.lru_cache(maxsize=2)
 def _unpack_model(packed: bytes) -> MDP:
     """A worker keeps the model, and so solves it once."""
@@ -91,18 +69,18 @@ class Task(NamedTuple):
         try:
             result = run(
                 model if isinstance(model, MDP) else _unpack_model(model),
-                _FreshCopy(io.BytesIO(self.agent)).load(),
+                unpack(self.agent),
                 horizon=self.horizon,
                 seed=self.seed,
                 delta=self.delta,
                 progress=progress,
             )
         except (Exception, SystemExit) as error:
-            return self.failed(describe(error), traceback.format_exc())
+            return self.failed(describe(error), trace(error))
         return self.key, dataclasses.replace(result, agent=self.key.agent)
 
-    def failed(self, error: str, trace: str = "") -> "Outcome":
-        return self.key, Failure(*self.key, self.seed, error, trace)
+    def failed(self, error: str, traceback: str = "") -> "Outcome":
+        return self.key, Failure(*self.key, self.seed, error, traceback)
 
 
 Outcome = tuple[Key, Run | Failure]

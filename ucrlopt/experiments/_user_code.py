@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import site
 import sys
+import sysconfig
 import traceback
 import types
 from pathlib import Path
@@ -12,6 +14,8 @@ import cloudpickle  # type: ignore[import-untyped]
 
 from .._errors import InputError
 from .._names import look_up
+
+_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 
 def is_user_code(spec: Any) -> bool:
@@ -39,12 +43,35 @@ def load_object(spec: str) -> Any:
     return look_up(name, offered, f"name in {file},")
 
 
-def describe(error: BaseException, path: Path | None = None) -> str:
-    """An exception on one line, with the last line of ``path`` that it passed through."""
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+def is_installed(module: str | None) -> bool:
+    """Whether a module belongs to Python, to this package or to an installed one, and so not to the user."""
+    package = str(module).partition(".")[0]
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package == "ucrlopt" or package in sys.stdlib_module_names or file.startswith(_INSTALLED)
+
+
+def _frames(error: BaseException) -> list[tuple[traceback.FrameSummary, bool]]:
+    """Each frame, and whether it is the user's. Copied code has lost its file's name, but not its globals."""
+    return [
+        (
+            traceback.FrameSummary(
+                frame.f_globals.get("__file__") or frame.f_code.co_filename, line, frame.f_code.co_name
+            ),
+            not is_installed(frame.f_globals.get("__name__")),
+        )
+        for frame, line in traceback.walk_tb(error.__traceback__)
     ]
-    return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
+
+
+def describe(error: BaseException) -> str:
+    """An exception on one line, with the last line of the user's code that it passed through."""
+    places = [f" ({Path(frame.filename).name}, line {frame.lineno})" for frame, own in _frames(error) if own]
+    return f"{type(error).__name__}: {error}{''.join(places[-1:])}"
+
+
+def trace(error: BaseException) -> str:
+    frames = traceback.format_list([frame for frame, _ in _frames(error)])
+    return "".join([*frames, *traceback.format_exception_only(error)])
 
 
 @functools.cache
@@ -57,7 +84,7 @@ def _module(path: Path, source: bytes) -> types.ModuleType:
     try:
         exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        raise InputError(f"{path.name} could not be run: {describe(error, path)}") from error
+        raise InputError(f"{path.name} could not be run: {describe(error)}") from error
     # Workers may not see this folder, so its code travels with each run.
     cloudpickle.register_pickle_by_value(module)
     for name in set(sys.modules) - before - {"ucrlopt", "verification"}:

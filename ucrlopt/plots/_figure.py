@@ -9,7 +9,12 @@ from matplotlib.figure import Figure
 from .._errors import InputError
 from ..mdp._files import blaming
 
-_UNDATED: dict[str, dict[str, None]] = {".png": {}, ".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
+CREATOR = "ucrlopt, with Matplotlib"
+_METADATA: dict[str, dict[str, str | None]] = {
+    ".png": {"Software": CREATOR},
+    ".svg": {"Creator": CREATOR, "Date": None},
+    ".pdf": {"Creator": CREATOR, "CreationDate": None},
+}
 
 
 class NotebookFigure(Figure):
@@ -20,7 +25,7 @@ class NotebookFigure(Figure):
 
 
 def image_format(path: Path) -> str:
-    if path.suffix.lower() not in _UNDATED:
+    if path.suffix.lower() not in _METADATA:
         raise InputError(f"{path}: a plot is saved as .png, .svg or .pdf")
     return path.suffix.lower()
 
@@ -28,7 +33,7 @@ def image_format(path: Path) -> str:
 def image(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
     """The same figure gives the same bytes. A PDF embeds TrueType fonts, as publishers refuse Type 3."""
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "ucrlopt"}):
-        figure.savefig(content := io.BytesIO(), format=suffix[1:], dpi=dpi, metadata=_UNDATED[suffix])
+        figure.savefig(content := io.BytesIO(), format=suffix[1:], dpi=dpi, metadata=_METADATA[suffix])
     return content.getvalue()
 
 

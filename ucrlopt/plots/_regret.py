@@ -53,8 +53,10 @@ def regret_figure(
             (lines[None],) = axes.plot(times, _shown(axes, constants[model] * np.log(times)), ":", c="0.3")
         axes.set(xlabel="steps", ylabel=quantity)
         axes.set_xlim(1 if scales[0] == "log" else 0, max(times[-1], 2))
-        axes.set_title(_short(model), parse_math=False)
+        constant = f", C = {constants[model]:.3g}" if model in constants else ""
+        axes.set_title(_short(model) + constant, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
+        axes.set_axisbelow(True)
         axes.grid(color="0.9", linewidth=0.6)
     legend = figure.legend(
         [lines[key] for key in [*agents, None] if key in lines],
@@ -94,7 +96,7 @@ def _shown(axes: Axes, values: Floats) -> Floats:
 
 
 def _short(name: str) -> str:
-    half = _LONGEST_LABEL // 2
+    name, half = "".join(sign if sign.isprintable() else " " for sign in name), _LONGEST_LABEL // 2
     return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 
 

@@ -1,0 +1,52 @@
+"""From a known model to a simulated log to an interval, which must hold the true gain."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ucrlopt as uo
+
+MODELS = ["riverswim:3", "garnet:4,2,3,1", "three-state:0.2"]
+
+
+def simulate(mdp, steps, logs, seed):
+    """Trajectories under random actions, independent of the package's own simulator."""
+    rng, (size, n_actions) = np.random.default_rng(seed), mdp.available.shape
+    moves = mdp.transitions.toarray().reshape(size, n_actions, size).cumsum(axis=2)
+    state, rows = np.zeros(logs, int), []
+    for _ in range(steps):
+        action = (rng.random((logs, n_actions)) * mdp.available[state]).argmax(axis=1)
+        mean = mdp.rewards[state, action]
+        reward = rng.random(logs) < mean if mdp.reward_distribution == "bernoulli" else mean
+        successor = (moves[state, action, :-1] <= rng.random((logs, 1))).sum(axis=1)
+        rows.append((state, action, reward, successor))
+        state = successor
+    columns = [np.array(column).T for column in zip(*rows, strict=True)]
+    return [uo.TransitionLog(*log, states=size, actions=n_actions) for log in zip(*columns, strict=True)]
+
+
+def misses_too_often(mdp, rule, delta=0.1, **options):
+    gain, misses = uo.solve(mdp).gain, 0
+    for log in simulate(mdp, 1000, 100, seed=0):
+        found = uo.gain_interval(log, rule, delta=delta, available=mdp.available, **options)
+        robust = uo.evaluate(mdp, found.pessimistic_policy).gain
+        misses += not (found.low - 1e-12 <= robust and gain <= found.high + 1e-12)
+    return stats.binomtest(misses, 100, delta, alternative="greater").pvalue < 0.01
+
+
+@pytest.mark.parametrize("rule", ["mix-ucrl", "ucrl3", "ucrl-l"])
+@pytest.mark.parametrize("model", MODELS)
+def test_the_interval_holds_the_gain_as_often_as_promised(model, rule):
+    assert not misses_too_often(uo.load(model), rule)
+
+
+def test_the_check_catches_intervals_that_are_too_narrow():
+    assert misses_too_often(uo.load(MODELS[1]), "scal:shrink=1e-5")
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_interval_narrows_as_the_log_grows(model):
+    mdp = uo.load(model)
+    logs = [simulate(mdp, steps, 1, seed=0)[0] for steps in (200, 2000, 20_000)]
+    widths = [(found := uo.gain_interval(log, available=mdp.available)).high - found.low for log in logs]
+    assert widths[2] < widths[1] < widths[0] and widths[2] < widths[0] / 4
