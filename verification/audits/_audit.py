@@ -119,10 +119,10 @@ class AuditReport(Report):
 def audit(run: "uo.Run", *, samples: int = 100, seed: int = 0) -> AuditReport:
     """Check a run's inner problems, gain bounds and optimism, and measure the terms of its regret.
 
-    The audit is refuted by a maximiser that disagrees with the oracle, by gain bounds that are provably false,
+    The audit is refuted by a maximiser that disagrees with the oracle, by provably false gain bounds,
     or by a plan whose upper bound and slack fall short of g* while the truth is plausible. It is inconclusive
     if the truth left the sets, which a valid rule allows in a share δ of runs, if some gain bounds could be
-    neither derived nor contradicted, or if the oracle answered nothing.
+    neither derived nor contradicted, or if the oracle seldom answered.
 
     Args:
         run: From ``run(..., record=True)``.
@@ -142,8 +142,8 @@ def audit(run: "uo.Run", *, samples: int = 100, seed: int = 0) -> AuditReport:
     auditor.check_optimism()
     t1, t2, correction = np.transpose([regret_terms(r, auditor.planned(r), run.mdp) for r in run.records])
     faults = tuple(auditor.faults[check] for check in _OUTCOMES if check in auditor.faults)
-    left_at = next((record.t for record in run.records if record.covered is False), None)
-    doubts, gains = tuple(auditor.doubts(left_at, error)), uo.solve(run.mdp).gains
+    left_at = next((record.t for record in run.records if record.covered not in (True, None)), None)
+    doubts, gains = tuple(auditor.doubts(left_at)), uo.solve(run.mdp).gains
     return AuditReport(
         subject=f"{run.agent} on {run.mdp.name}",
         verdict="refuted" if faults else "inconclusive" if doubts else "not refuted",
@@ -243,7 +243,7 @@ class _Auditor:
             return bool(leaves.any())
         return bool(self.counts["gain bounds", "truncated"] and (leaves & confined(record)).any())
 
-    def doubts(self, left_at: int | None, oracle_error: float) -> Iterator[str]:
+    def doubts(self, left_at: int | None) -> Iterator[str]:
         if left_at is not None:
             yield (
                 f"the truth had left the sets by step {left_at:,}. A valid rule allows that in a share δ of "
@@ -251,5 +251,5 @@ class _Auditor:
             )
         if self.counts["gain bounds", "unconfirmed"]:
             yield "some gain bounds do not follow from their plan's values, though they may be true"
-        if np.isnan(oracle_error):
-            yield "no inner problem was compared with the oracle"
+        if self.counts["inner problems", "unanswered"] > 3 * self.counts["inner problems", "agreed"]:
+            yield "the oracle answered under a quarter of the inner problems"

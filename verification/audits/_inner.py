@@ -11,7 +11,7 @@ _TOLERANCE = 1e-6
 
 
 def disagreement(convex_set: uo.ConvexSet, u: Array) -> tuple[float, str | None]:
-    """How far the set's own maximum is from the oracle's, as a share of sp(u), and what is wrong, if anything.
+    """How far the set's own maximum is from the oracle's, as a share of sp(u), and any fault.
 
     Raises:
         OracleError: The oracle has no answer, which says nothing about the maximiser.

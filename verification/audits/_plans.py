@@ -26,9 +26,7 @@ def tolerance(record: "uo.EpisodeRecord") -> float:
 
 def reached(record: "uo.EpisodeRecord") -> Array:
     """The mask of the states visited before the episode, and its first."""
-    mask = record.model.visits.any(axis=1)
-    mask[record.state] = True
-    return mask
+    return record.model.visits.any(axis=1) | (np.arange(record.model.n_states) == record.state)
 
 
 def confined(record: "uo.EpisodeRecord") -> Array:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def audit_figure(report: "AuditReport") -> Figure:
-    figure = NotebookFigure(figsize=(10, 4.2), layout="constrained")
+    figure = NotebookFigure(figsize=(10, 4.8), layout="constrained")
     totals, optimism = figure.subplots(1, 2)
     steps = np.r_[report.times, report.horizon + 1]
     terms = {
@@ -33,6 +33,6 @@ def audit_figure(report: "AuditReport") -> Figure:
         )
     optimism.set(xscale="log", xlabel="steps, t", ylabel="reward a step", title="optimism")
     for axes in (totals, optimism):
-        axes.legend(frameon=False)
+        axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
     figure.suptitle(f"{report.subject}: {report.verdict}", parse_math=False)
     return figure

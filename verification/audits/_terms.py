@@ -10,8 +10,8 @@ from ..coverage._inputs import Array
 def regret_terms(record: "uo.EpisodeRecord", model: "uo.PlausibleMDP", mdp: "uo.MDP") -> Array:
     """(p̃ − p̂)·h, (p̂ − p)·h and (p̃ − p)·(h̃ − h), summed over an episode's steps.
 
-    p̃ maximises over the pair's set in ``model`` at the plan's values h̃, and h is the optimal bias. An unvisited
-    pair has no p̂, so p stands in for it. The terms that need p̃ are NaN if the oracle has no answer.
+    p̃ maximises over the pair's set in ``model`` at the plan's values h̃, and h is the optimal bias. An
+    unvisited pair has no p̂, so p stands in for it. Terms that need p̃ are NaN if the oracle has no answer.
     """
     bias, values, pairs = uo.solve(mdp).bias, record.plan.values, np.flatnonzero(record.played)
     both, visits = np.c_[bias, values], record.model.visits.ravel()[pairs]

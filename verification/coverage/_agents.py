@@ -29,10 +29,10 @@ def check_agent_coverage(
     seed: int = 0,
     confidence: float = 0.95,
 ) -> CoverageReport:
-    """Estimate the probability that any row or mean reward is ever outside an agent's sets, and compare it with δ.
+    """Estimate the probability that the true model ever leaves an agent's sets, and compare it with δ.
 
-    This tests the rules together with their split of δ. The sets are judged at the start of each episode, when
-    the agent uses them, and before any restriction of support or span.
+    This tests the rules together with their split of δ. The sets are judged at the start of each episode,
+    when the agent uses them, and before any restriction of support or span.
 
     Args:
         mdp: A model, or what `load` takes.

@@ -76,8 +76,8 @@ def miss_probability(interval: Callable[..., Any] | str, p: float, horizon: int)
     """The exact probability that ``interval`` fails to hold the Bernoulli mean ``p`` at some n ≤ ``horizon``.
 
     Args:
-        interval: ``interval(successes, n) -> (lower, upper)``, for an array of successes in n trials. The ends
-            belong to the interval. Or a name in `INTERVALS`, which is given δ = 0.05.
+        interval: ``interval(successes, n) -> (lower, upper)``, for an array of successes in n trials. The
+            ends belong to the interval. Or a name in `INTERVALS`, which is given δ = 0.05.
         p: The mean.
         horizon: The largest n, up to a million.
     """
@@ -137,7 +137,8 @@ def _missed_by(holds: _Holds, means: Array, horizon: int) -> Array:
     dropped, so the mass lies in a band as wide as the interval, and only that band is kept.
     """
     p, lost = means[:, None], np.zeros((len(means), horizon))
-    mass, first = np.ones(p.shape), np.zeros(p.shape, np.int64)
+    mass: Any = np.ones(p.shape)
+    first = np.zeros(p.shape, np.int64)
     for n in range(1, horizon + 1):
         before, mass = mass, np.zeros((len(p), mass.shape[1] + 1))
         np.multiply(before, 1 - p, out=mass[:, :-1])

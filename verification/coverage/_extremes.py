@@ -65,7 +65,7 @@ def _distances(counts: Array, p: Array) -> Array:
 
 
 def _front(scores: Array, missed: Array, depth: int) -> Array:
-    """Up to ``depth`` vectors that have not missed: each measure's furthest, then each one's second, and so on."""
+    """Up to ``depth`` vectors that have not missed: each measure's furthest, then its second, and so on."""
     standing = np.flatnonzero(~missed)
     if len(standing) <= depth:
         return standing

@@ -104,7 +104,7 @@ _ENTRIES = (
 )
 
 INTERVALS: Mapping[str, BernoulliInterval] = MappingProxyType({entry.name: entry for entry in _ENTRIES})
-"""Intervals for a Bernoulli mean, by name. `miss_probability` and `check_interval` take a name or an entry."""
+"""Intervals for a Bernoulli mean, by name. `miss_probability` and `check_interval` take either."""
 
 
 def _printed_boxes(counts: uo.Counts, delta: float) -> uo.SetBatch:

@@ -47,8 +47,8 @@ def check_reward_coverage(
 
     Args:
         rule: ``rule(mean, variance, n, delta) -> (lower, upper)`` on arrays, or a name.
-        law: Of rewards in [0, 1]. A number is a Bernoulli mean. A dict maps rewards to their probabilities, so
-            ``{0.3: 1}`` is a fixed reward. A SciPy distribution such as ``scipy.stats.beta(2, 5)`` serves too.
+        law: Of rewards in [0, 1]. A number is a Bernoulli mean. A dict maps rewards to probabilities, so
+            ``{0.3: 1}`` is a fixed reward. A SciPy distribution, like ``stats.beta(2, 5)``, serves too.
 
     Returns:
         A report whose witness has the fields ``n``, ``mean``, ``variance``, ``lower`` and ``upper``.

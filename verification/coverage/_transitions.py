@@ -45,7 +45,7 @@ def check_coverage(
     checks: int | None = None,
     confidence: float = 0.95,
 ) -> CoverageReport:
-    """Estimate the probability that ``p`` is outside a rule's set at some n ≤ ``horizon``, and compare it with δ.
+    """Estimate the probability that ``p`` leaves a rule's set at some n ≤ ``horizon``, and compare it with δ.
 
     Runs with equal counts share one call, so the set must depend on the rule's arguments alone.
 
@@ -59,9 +59,9 @@ def check_coverage(
         t: What a rule that declares ``t`` is given: a number, or a function of n. By default n. ``pair``,
             ``n_actions``, ``n_pairs`` and ``n_reached`` are passed on likewise.
         checks: How many distinct count vectors to try at each n: those furthest from p by many measures and
-            some at random, then more for as long as any misses. By default all of them for a built-in or batch
-            rule, 48 for a rule of one pair, and 8 if its set has only a cvxpy statement. With ``checks=runs``
-            the check is exhaustive.
+            some at random, then more for as long as any misses. By default all of them for a built-in or
+            batch rule, 48 for a rule of one pair, and 8 if its set has only a cvxpy statement. With
+            ``checks=runs`` the check is exhaustive.
         confidence: The level of the report's interval.
 
     Returns:

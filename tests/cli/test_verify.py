@@ -1,0 +1,153 @@
+import json
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+import ucrlopt as uo
+import verification as vf
+from ucrlopt.cli import _verify
+from ucrlopt.cli._app import app
+
+OWN = """
+import numpy as np
+import ucrlopt as uo
+import verification as vf
+
+print("loading")
+
+def true_claim(P, Q, f):
+    return vf.mean(Q, f) - vf.mean(P, f), vf.span(f)
+
+def false_claim(P, Q, f):
+    return vf.mean(Q, f) - vf.mean(P, f), vf.span(f) / 2
+
+def broken_claim(P, Q, f):
+    raise KeyError("[bold]")
+
+def narrow(counts, delta):
+    return uo.L1Ball(counts / counts.sum(), 1 / counts.sum())
+
+def oddly_named(a, b):
+    return narrow(a, b)
+
+def crashing(counts, delta):
+    return 1 / 0
+
+wide = uo.batch_rule(lambda counts, delta: counts.balls(uo.L1Ball, 2))
+
+def exact_rewards(mean, variance, n, delta):
+    return mean - 1 / n, mean + 1 / n
+
+def wald(successes, n):
+    return successes / n - 1 / np.sqrt(n), successes / n + 1 / np.sqrt(n)
+
+class Short(uo.L1Ball):
+    def maximize(self, u):
+        return uo.L1Ball(self.center, self.radius / 2).maximize(u)
+
+class Stated(uo.ConvexSet):
+    size = 3
+
+    def constraints(self, q):
+        return [q[0] <= 0.5]
+
+examples = [Stated()]
+agent = uo.OptimisticAgent("ucrl-l")
+"""
+
+
+@pytest.fixture(autouse=True)
+def _beside_a_users_file(tmp_path, monkeypatch):
+    (tmp_path / "own.py").write_text(OWN)
+    monkeypatch.chdir(tmp_path)
+
+
+def verify(arguments, status):
+    result = CliRunner().invoke(app, ["verify", *shlex.split(arguments)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def as_json(arguments, status):
+    return json.loads(verify(f"{arguments} --json", status).stdout, parse_constant=pytest.fail)
+
+
+def with_catalogue(monkeypatch, *names):
+    monkeypatch.setattr(vf, "CLAIMS", {name: vf.CLAIMS[name] for name in names})
+
+
+def test_a_claim_known_to_be_false_passes_by_being_refuted(monkeypatch):
+    with_catalogue(monkeypatch, "pinsker", "semivariance-2-printed")
+    claims = as_json("lemmas", 0)["claims"]
+    assert {name: claim["refuted"] for name, claim in claims.items()} == {
+        "pinsker": False,
+        "semivariance-2-printed": True,
+    }
+
+
+def test_a_search_that_misses_a_known_counterexample_fails(monkeypatch):
+    with_catalogue(monkeypatch, "semivariance-2-printed")
+    monkeypatch.setattr(vf, "check_claim", lambda claim, seed: vf.Report(subject="", verdict="not refuted"))
+    assert "0 of 1 checks passed" in verify("lemmas", 1).stdout
+
+
+def test_with_no_argument_every_group_runs(monkeypatch):
+    with_catalogue(monkeypatch, "l1-transport")
+    monkeypatch.setattr(vf, "SHAPES", {"l1": vf.SHAPES["l1"]})
+    monkeypatch.setattr(_verify, "_SHIPPED_HORIZON", 10)
+    result = as_json("", 0)
+    assert list(result) == ["claims", "coverage", "sets", "audits", "passed"]
+    for group, kind, label in [("coverage", "rules", "rule "), ("coverage", "reward-rules", "reward rule ")]:
+        assert all(
+            any(key.startswith(f"{label}{name} on") for key in result[group]) for name in uo.names(kind)
+        )
+    assert len(result["audits"]) == 2 * len(uo.names("agents"))
+    assert result["coverage"]["rule ucrl3-printed on [0.5, 0.5]"]["refuted"]
+
+
+@pytest.mark.parametrize(
+    ("name", "group", "verdict", "status"),
+    [
+        ("true_claim", "claims", "not refuted", 0),
+        ("false_claim", "claims", "refuted", 1),
+        ("broken_claim", "claims", "inconclusive", 1),
+        ("wide", "coverage", "not refuted", 0),
+        ("narrow", "coverage", "refuted", 1),
+        ("oddly_named --as rule", "coverage", "refuted", 1),
+        ("exact_rewards", "coverage", "refuted", 1),
+        ("wald", "coverage", "refuted", 1),
+        ("Short", "sets", "refuted", 1),
+        ("examples", "sets", "inconclusive", 0),
+        ("agent", "audits", "not refuted", 0),
+    ],
+)
+def test_a_users_object_gets_the_check_of_its_kind(name, group, verdict, status):
+    result = as_json(f"own.py:{name}", status)
+    assert next(iter(result[group].values()))["verdict"] == verdict
+    assert result["passed"] is (status == 0)
+
+
+def test_a_failure_is_shown_in_full_and_as_plain_text():
+    assert "witness" in verify("own.py:false_claim", 1).stdout
+    assert "[bold]" in verify("own.py:broken_claim", 1).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("lemma", "Did you mean 'lemmas'"),
+        ("sets --as rule", "none was given"),
+        ("own.py", "FILE.py:NAME"),
+        ("absent.py:rule", "absent.py"),
+        ("own.py:narow", "Did you mean 'narrow'"),
+        ("own.py:oddly_named", "--as"),
+        ("own.py:narrow --as lemma", "Choose from: claim"),
+        ("own.py:true_claim --as rule", "cannot be called"),
+        ("own.py:crashing", "ZeroDivisionError: division by zero (own.py, line 24)"),
+    ],
+)
+def test_bad_input_exits_with_2_and_names_its_cause(arguments, cause):
+    result = verify(arguments, 2)
+    assert cause in result.stderr
+    assert not result.stdout

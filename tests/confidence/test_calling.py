@@ -1,0 +1,98 @@
+"""One pair against many, users' own rules, and bad input."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import ucrlopt as uo
+
+TABLE = np.array([[1, 0, 0, 0], [0, 4000, 0, 2], [900, 800, 700, 600], [0, 0, 0, 10**7], [5, 0, 7, 0]])
+OBJECTIVES = np.r_[np.eye(4), -np.eye(4), [[0.3, 1, 0, 0.7]]]
+
+
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array, sparse.coo_matrix])
+@pytest.mark.parametrize("name", uo.names("rules"))
+def test_a_batch_holds_each_pairs_own_set(name, layout):
+    rule, table = uo.rule(name), layout(TABLE)
+    batch, singles = rule(table, 0.01, t=1e8), [rule(counts, 0.01, t=1e8) for counts in TABLE]
+    for u in OBJECTIVES:
+        assert batch.maximize(u).value == pytest.approx([own.maximize(u).value for own in singles], abs=1e-12)
+    for q in TABLE / TABLE.sum(axis=1, keepdims=True):
+        assert batch.contains(q).tolist() == [own.contains(q) for own in singles]
+    assert (sparse.csr_array(table).toarray() == TABLE).all()
+
+
+@pytest.mark.parametrize("name", uo.names("reward-rules"))
+def test_reward_bounds_on_arrays_are_those_of_each_pair(name):
+    rule, pairs = uo.reward_rule(name), [(0, 0, 1), (1, 0, 5000), (0.3, 0.21, 900), (0.6, 0.001, 10**6)]
+    together = rule(*np.transpose(pairs), 0.01, t=1e6)
+    assert np.transpose(together) == pytest.approx(np.array([rule(*own, 0.01, t=1e6) for own in pairs]))
+
+
+def test_a_users_rule_gives_the_same_sets_for_one_pair_or_in_a_batch():
+    plain = uo.rule(lambda counts, delta: uo.KLBall(counts / counts.sum(), -np.log(delta) / counts.sum()))
+    batched = uo.batch_rule(lambda counts, delta: counts.balls(uo.KLBall, -np.log(delta) / counts.visits))
+    for u in OBJECTIVES:
+        assert plain(TABLE, 0.1).maximize(u).value == pytest.approx(batched(TABLE, 0.1).maximize(u).value)
+
+
+def test_shrinking_voids_the_guarantee():
+    assert uo.rule("tucrl").caveat is None
+    assert "shrink=0.05" in uo.rule("tucrl:shrink=0.05").caveat
+    assert "shrink=0.05" in uo.reward_rule("tucrl:shrink=0.05").caveat
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"counts": [0, 0]}, "at least one visit"),
+        ({"counts": [[1, 2], [0, 0]]}, "at least one visit"),
+        ({"counts": [3, -1]}, "negative"),
+        ({"counts": [3, np.nan]}, "NaN"),
+        ({"counts": [0.2, 0.3]}, "frequencies"),
+        ({"counts": []}, "shape"),
+        ({"counts": np.ones((2, 2, 2))}, "shape"),
+        ({"counts": "many"}, "numbers"),
+        ({"delta": 1}, "delta"),
+        ({"t": -1}, "t must"),
+        ({"pair": 3}, "pair"),
+        ({"n_pairs": 0}, "n_pairs"),
+        ({"n_reached": 3}, "n_reached"),
+    ],
+)
+def test_bad_arguments_name_their_cause(changes, cause):
+    with pytest.raises(uo.InputError, match=cause):
+        uo.rule("ucrl2")(**{"counts": [1, 2], "delta": 0.05} | changes)
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ("ucrl4", "Did you mean"),
+        ("tucrl:shrink=0", "shrink"),
+        (7, "name or a function"),
+        (lambda counts: None, "cannot be called"),
+        (lambda counts, delta, *, step: None, "step"),
+        (lambda counts, delta: 0.5, "must return a ConvexSet"),
+        (lambda counts, delta: uo.L1Ball([1], 0), "size is 2"),
+        (uo.batch_rule(lambda counts, delta: uo.L1Ball([1, 0], 0)), "SetBatch"),
+    ],
+)
+def test_a_bad_rule_names_its_cause(rule, cause):
+    with pytest.raises(uo.InputError, match=cause):
+        uo.rule(rule)([1, 2], 0.05)
+
+
+@pytest.mark.parametrize(
+    ("rule", "sample", "cause"),
+    [
+        ("ucrl2", (1.5, 0, 3), "mean in"),
+        ("ucrl2", (0.5, -1, 3), "variance"),
+        ("ucrl2", (0.5, 0, 0), "n of at least 1"),
+        (lambda mean, variance, n, delta: mean, (0.5, 0, 3), "lower, upper"),
+        (lambda mean, variance, n, delta: (mean, mean * np.nan), (0.5, 0, 3), "NaN"),
+    ],
+)
+def test_a_bad_reward_rule_or_sample_names_its_cause(rule, sample, cause):
+    with pytest.raises(uo.InputError, match=cause):
+        uo.reward_rule(rule)(*sample, 0.05)
