@@ -121,7 +121,7 @@ class _Live:
         return (
             draw_action(episode.cumulative, state, self._coin)
             if episode.cumulative.size
-            else int(episode.actions[state])
+            else int(episode.pairs[state]) % self._task.available.shape[1]
         )
 
     def observe(self, state: int, action: int, reward: float, next_state: int) -> None:

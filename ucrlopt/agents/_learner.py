@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Floats, floats, whole
+from .._arrays import Floats, Ints, floats, whole
 from .._errors import InputError
 from .._jit import jit
 from .._names import build
@@ -78,8 +78,8 @@ class PlanningLearner(ABC):
             policy, cumulative = policy.argmax(axis=1), self._cumulative(policy)
         if policy.shape != self._shape[:1] or policy.dtype.kind != "i":
             raise InputError(f"the planner {self._planner.name} must give an action for every state")
-        limits = _limits(self._visits, plays, state, policy, self._rewards)
-        return Episode(policy, cumulative, limits, length, model, plan, estimates)
+        pairs, limits = _compile(self._visits, plays, state, policy, self._rewards)
+        return Episode(pairs, cumulative, limits, length, model, plan, estimates)
 
     def _cumulative(self, policy: Any) -> Floats:
         chances = floats(policy, "the policy")
@@ -95,15 +95,18 @@ class PlanningLearner(ABC):
 
 
 @jit
-def _limits(visits: Floats, plays: Floats, current: int, actions: Any, rewards: Floats) -> Floats:
-    """The visits at which each pair ends the episode. Checks the policy, since compiled steps trust it."""
-    limits, n_actions = np.empty(len(visits)), plays.shape[1]
+def _compile(
+    visits: Floats, plays: Floats, current: int, actions: Ints, rewards: Floats
+) -> tuple[Ints, Floats]:
+    """An episode's pairs and limits. Checks the policy, since compiled steps trust it."""
+    pairs, limits, n_actions = np.empty(len(plays), np.int64), np.empty(len(visits)), plays.shape[1]
     for state in range(len(plays)):
-        if not 0 <= actions[state] < n_actions or rewards[state * n_actions + actions[state]] == -np.inf:
+        pairs[state] = state * n_actions + actions[state]
+        if not 0 <= actions[state] < n_actions or rewards[pairs[state]] == -np.inf:
             raise InputError("the planner chose an action that is unavailable")
         for action in range(n_actions):
             if not plays[state, action] >= 0:
                 raise InputError("the episode rule returned NaN or a negative number of plays")
             pair = state * n_actions + action
             limits[pair] = visits[pair] + max(plays[state, action], 1.0 if state == current else 0.0)
-    return limits
+    return pairs, limits

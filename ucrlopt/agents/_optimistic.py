@@ -61,10 +61,11 @@ class _Optimist(PlanningLearner):
         self._rule, self._reward_rule = rule, rewards
         each = task.delta / self._context["n_pairs"]
         self._share, self._reward_share = each * (1 - agent._reward_share), each * agent._reward_share
-        self._sets = simplices(task.available.size, len(task.available))
+        self._sets = self._blank = simplices(task.available.size, len(task.available))
         parts = [part for part in (rule, rewards) if part]
         self._needs = {key for part in parts for key in part._part.needs}
         self._never = np.zeros(task.available.size) if any(part._timed for part in parts) else None
+        self._widens = self._never is not None and all(part._widens for part in parts)
 
     def _estimate(self, history: History) -> tuple[SetBatch, Estimates | None]:
         """Only the pairs that were played get new sets, unless a rule depends on the time."""
@@ -74,18 +75,31 @@ class _Optimist(PlanningLearner):
             return self._sets, None
         if "pair" in self._needs:
             context["pair"] = np.divmod(counts._pairs, n_actions)
+        reached_before = context.get("n_reached")
         if "n_reached" in self._needs:
             context["n_reached"] = np.count_nonzero(
                 reached(history.visits.reshape(self._shape), context["state"])
             )
         fresh, bounds = self._rule._apply(counts, self._share, context), None
-        self._sets = fresh if len(means) == len(self._visits) else self._sets._replace(counts._pairs, fresh)
+        kept = self._sets if self._never is None else self._blank
+        self._sets = fresh if len(means) == len(self._visits) else kept._replace(counts._pairs, fresh)
         if self._reward_rule:
             bounds = self._reward_rule._apply(means, variances, counts.visits, self._reward_share, context)
             self._rewards = self._rewards.copy()
             if not _assign(self._rewards, counts._pairs, bounds[1], self._low, self._width):
                 raise self._reward_rule._gave_nan()
-        return self._sets, Estimates(counts._pairs, fresh, bounds)
+        doubtful = counts._pairs
+        if self._widens and context.get("n_reached") == reached_before:
+            doubtful = _played(doubtful, counts.visits, self._visits)
+        return self._sets, Estimates(doubtful, fresh, bounds)
+
+
+@jit
+def _played(pairs: Ints, visits: Floats, earlier: Floats) -> Ints:
+    played = pairs.copy()
+    for row in range(len(pairs)):
+        played[row] = pairs[row] if visits[row] > earlier[pairs[row]] else -1
+    return played
 
 
 @jit

@@ -34,7 +34,10 @@ class Task:
 
 
 class Estimates(NamedTuple):
-    """The confidence sets that are new in an episode, with reward bounds on [0, 1] unless rewards are known."""
+    """An episode's new confidence sets, with reward bounds on [0, 1] unless rewards are known.
+
+    A pair is given as −1 where its sets have only grown since the last episode.
+    """
 
     pairs: Ints
     sets: SetBatch
@@ -44,7 +47,7 @@ class Estimates(NamedTuple):
 class Episode(NamedTuple):
     """A policy, to be played until the next pair has reached its limit of visits, or for ``length`` steps."""
 
-    actions: Ints
+    pairs: Ints  # The pair s·A + a to play in each state.
     cumulative: Floats  # For a random policy, its (S, A) probabilities summed along actions.
     limits: Floats
     length: int

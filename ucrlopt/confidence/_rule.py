@@ -20,6 +20,9 @@ _OFFERED = ("t", "pair", "n_states", "n_actions", "n_pairs", "n_reached")
 class _Sizer:
     """What rules for transitions and for rewards share."""
 
+    _widens = False
+    """Whether it is known that a pair's set can only grow with t while its counts stay the same."""
+
     def __init__(self, part: Part, name: str | None, caveat: str | None) -> None:
         self._part, self.name, self.caveat = part, name or part.name, caveat
         # Such a rule's sets change between episodes even where the counts do not.

@@ -14,18 +14,17 @@ def _entry(kind: Callable[..., Any], name: str, function: Callable[..., Any], **
     """A table entry: a function of the rule's options, whose docstring describes the rule."""
 
     def plain() -> Any:
-        return kind(function, name=name, **traits)
+        return shrinkable()
 
     def shrinkable(*, shrink: float = 1) -> Any:
         if positive(shrink, "shrink") == 1:
-            return plain()
-        caveat = f"shrink={shrink} narrows the intervals below their proved width" if shrink < 1 else None
-        return kind(
-            functools.partial(function, shrink=shrink),
-            name=f"{name}:shrink={shrink}",
-            caveat=caveat,
-            **traits,
-        )
+            built = kind(function, name=name, **traits)
+        else:
+            caveat = f"shrink={shrink} narrows the intervals below their proved width" if shrink < 1 else None
+            shrunk = functools.partial(function, shrink=shrink)
+            built = kind(shrunk, name=f"{name}:shrink={shrink}", caveat=caveat, **traits)
+        built._widens = True
+        return built
 
     entry = shrinkable if "shrink" in (function.__kwdefaults__ or ()) else plain
     entry.__doc__ = function.__doc__

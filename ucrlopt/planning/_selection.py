@@ -8,6 +8,7 @@ Its value min u + F(X) is below the whole box's by at most F(the rest), which is
 Within one plan k only grows. Chosen afresh, it can cycle for ever.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -113,6 +114,11 @@ def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Ans
     add_listed_bounds(rows, chosen, u, answers)
 
 
+@functools.cache
+def _code() -> tuple[int, int, bool]:
+    return address(_kernel, KERNEL), 0, True
+
+
 def selecting(sets: SetBatch, visits: Floats) -> tuple[tuple[int, int, bool], Rows]:
     """The code and the rows for a sweep of boxes with support selection."""
     if not isinstance(sets, CompiledBatch) or sets._shape not in (Box, Simplex):
@@ -121,4 +127,4 @@ def selecting(sets: SetBatch, visits: Floats) -> tuple[tuple[int, int, bool], Ro
     scalars = np.zeros((5, len(visits)))
     scalars[: len(own)] = own
     scalars[_KAPPA] = 10 / max(visits[visits.argmax()], 1) ** (2 / 3)
-    return (address(_kernel, KERNEL), 0, True), Rows(indptr, states, vectors, scalars)
+    return _code(), Rows(indptr, states, vectors, scalars)

@@ -14,7 +14,7 @@ from ._base import ConvexSet
 from ._compiled import Simplex
 from ._maximum import Maximum
 from ._rows import INDEX, Rows
-from ._sweep import Groups
+from ._sweep import Restriction
 
 MAX_DENSE = 200_000_000
 """The most numbers that anything lays out densely, one for each set and state: 1.6 GB."""
@@ -72,7 +72,10 @@ class SetBatch(ABC):
 
     @abstractmethod
     def _contain(self, points: tuple[Ints, Ints, Floats], chosen: Ints, tol: float) -> Bools:
-        """Whether each set holds its row ``chosen[set]`` of the `sparse_rows` of some distributions."""
+        """Whether each set holds its row ``chosen[set]`` of the `sparse_rows` of some distributions.
+
+        A set whose row is −1 is not tested.
+        """
 
     @abstractmethod
     def _replace(self, chosen: Ints, new: "SetBatch") -> "SetBatch":
@@ -83,8 +86,8 @@ class SetBatch(ABC):
         """This batch with the ``chosen`` rows restricted to ``support``."""
 
     @abstractmethod
-    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Groups]:
-        """The first three arguments of `sweep`."""
+    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Restriction]:
+        """What `sweep` needs."""
 
 
 def sparse_rows(table: Any) -> tuple[Ints, Ints, Floats]:

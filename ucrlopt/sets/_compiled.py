@@ -13,7 +13,7 @@ from ._base import ConvexSet, Restricted, distribution_within, support_mask
 from ._each_row import contain_points, each_row
 from ._maximum import Maximum, vector
 from ._rows import INDEX, KERNEL, MAXIMIZER, VIOLATION, Rows, address
-from ._sweep import maximize_rows
+from ._sweep import maximize_rows, unrestricted
 
 _FIRST = np.zeros(1, np.int64)
 
@@ -109,7 +109,7 @@ class CompiledSet(ConvexSet):
         return address(cls.violation, VIOLATION)
 
     def maximize(self, u: ArrayLike) -> Maximum:
-        return self._maximize_on(u, whole_support(self.size))
+        return self._maximize_on(u, unrestricted(1, self.size)[0])
 
     def _maximize_on(self, u: ArrayLike, supports: Bools) -> Maximum:
         objective, argmax = vector(u, self.size, "u")[None], np.zeros((1, self.size))
@@ -167,11 +167,6 @@ class RestrictedCompiled(Restricted):
 def is_compiled(convex_set: object) -> bool:
     """Whether the set's ``maximize`` is its compiled maximiser, and not the oracle or a user's override."""
     return getattr(type(convex_set), "maximize", None) is CompiledSet.maximize
-
-
-@functools.lru_cache(maxsize=16)
-def whole_support(size: int) -> Bools:
-    return np.ones((1, size), bool)
 
 
 def no_distribution(shape: type) -> InputError:

@@ -62,7 +62,7 @@ def contain_points(
     inside = np.ones(len(chosen), np.bool_)
     for row in range(len(chosen)):
         entry, end = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
-        if entry == end:
+        if entry == end or chosen[row] < 0:
             continue
         other, other_end, width = np.int64(indptr[chosen[row]]), np.int64(indptr[chosen[row] + 1]), 0
         while entry < end or other < other_end:

@@ -9,7 +9,6 @@ states of ``ranking.order``, and fills in ``answers``. ``maximizer`` is the addr
 maximiser of one set, for the kernel that loops over such a function.
 """
 
-import functools
 from typing import Any, NamedTuple
 
 import numba
@@ -130,7 +129,6 @@ MAXIMIZER = types.float64(_table, _reals, _reals, _reals)
 VIOLATION = types.float64(_table, _reals, _reals)
 
 
-@functools.cache
 def address(function: Any, signature: Any) -> int:
     """Where a function's machine code lies, so that one cached loop can call that of any shape.
 

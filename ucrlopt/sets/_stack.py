@@ -7,14 +7,14 @@ import numpy as np
 
 from .._arrays import Bools, Floats, Ints
 from .._errors import InputError
-from .._jit import jit
 from ._base import ConvexSet
 from ._batch import SetBatch, full_rows
-from ._compiled import CompiledSet, RestrictedCompiled, Simplex, is_compiled, no_distribution, whole_support
+from ._compiled import CompiledSet, RestrictedCompiled, Simplex, is_compiled, no_distribution
 from ._each_row import contain_points
+from ._edits import lists_within, splice, spread
 from ._maximum import Maximum
 from ._rows import INDEX, Answers, Ranking, Rows
-from ._sweep import Groups, group_rows, maximize_rows
+from ._sweep import Restriction, maximize_rows, unrestricted
 
 Members = Sequence[ConvexSet | None]
 
@@ -57,13 +57,13 @@ class ListBatch(SetBatch):
             answers.value[row] = ranking.u @ best.argmax
             answers.bound[row] = np.nan if best.upper_bound is None else best.upper_bound
 
-    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Groups]:
-        groups = group_rows(self._rows.indptr, whole_support(self.size), np.zeros(len(self), np.int64))
-        return (self._kernel, 0, False), self._rows, groups
+    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Restriction]:
+        return (self._kernel, 0, False), self._rows, unrestricted(len(self), self.size)
 
     def _contain(self, points: tuple[Ints, Ints, Floats], chosen: Ints, tol: float) -> Bools:
         (indptr, states, masses), inside = points, np.ones(len(self), bool)
-        for row, point in enumerate(chosen):
+        for row in np.flatnonzero(chosen >= 0).tolist():
+            point = chosen[row]
             q, entries = np.zeros(self.size), slice(indptr[point], indptr[point + 1])
             q[states[entries]] = masses[entries]
             inside[row] = self[row].contains(q, tol)
@@ -86,7 +86,6 @@ class CompiledBatch(SetBatch):
     """Sets of one compiled shape.
 
     Args:
-        restriction: (supports, support_of): row r has mass only on ``supports[support_of[r]]``.
         originals: The sets that the rows came from, if any. A user's class may keep attributes beside its
             arrays, so its objects cannot be rebuilt from rows.
     """
@@ -96,14 +95,14 @@ class CompiledBatch(SetBatch):
         shape: type[CompiledSet],
         size: int,
         rows: Rows,
-        restriction: tuple[Bools, Ints] | None = None,
+        restriction: Restriction | None = None,
         originals: Any = None,
     ) -> None:
         self.size, self._shape, self._rows = size, shape, rows
         self._restriction, self._originals = restriction, originals
 
-    def _supports(self) -> tuple[Bools, Ints]:
-        return self._restriction or (whole_support(self.size), np.zeros(len(self), np.int64))
+    def _supports(self) -> Restriction:
+        return self._restriction or unrestricted(len(self), self.size)
 
     def _listed(self) -> ListBatch:
         return ListBatch([self._member(row) for row in range(len(self))], self.size)
@@ -118,8 +117,8 @@ class CompiledBatch(SetBatch):
             return whole
         return (Simplex(self.size) if whole is None else whole).restrict(support)
 
-    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Groups]:
-        return self._shape._code(), self._rows, group_rows(self._rows.indptr, *self._supports())
+    def _sweepable(self) -> tuple[tuple[Any, int, bool], Rows, Restriction]:
+        return self._shape._code(), self._rows, self._supports()
 
     def _maximize(self, objectives: Floats) -> Maximum:
         argmax, code = np.zeros((len(self), self.size)), self._shape._code()
@@ -141,17 +140,19 @@ class CompiledBatch(SetBatch):
             return self._listed()._replace(chosen, new)
         if self._shape is not Simplex and self._kind() != new._kind():
             return self._listed()._replace(chosen, new)
+        if self._shape is Simplex and new._originals is None:
+            return CompiledBatch(new._shape, self.size, spread(new._rows, chosen, len(self)))
         originals = None
         if new._originals is not None:
             originals = np.empty(len(self), object) if self._originals is None else self._originals.copy()
             originals[chosen] = new._originals
-        rows = Rows(*_splice(self._rows[:], chosen, new._rows[:]))
+        rows = Rows(*splice(self._rows[:], chosen, new._rows[:]))
         return CompiledBatch(new._shape, self.size, rows, None, originals)
 
     def _restrict(self, chosen: Bools, support: Bools) -> SetBatch:
-        if self._restriction or not _lists_within(self._rows.indptr, self._rows.states, chosen, support):
+        if self._restriction or not lists_within(self._rows.indptr, self._rows.states, chosen, support):
             return self._listed()._restrict(chosen, support)
-        restriction = np.concatenate([whole_support(self.size), support[None]]), chosen.astype(np.int64)
+        restriction = np.concatenate([unrestricted(1, self.size)[0], support[None]]), chosen.astype(np.int64)
         return CompiledBatch(self._shape, self.size, self._rows, restriction, self._originals)
 
 
@@ -176,52 +177,10 @@ def stack(members: Members, size: int) -> SetBatch:
         shape, (_, states, vectors, scalars) = type(own[0]), zip(*(s._rows for s in own), strict=True)
         indptr = np.cumsum([0, *map(len, states)], dtype=INDEX)
         new = indptr, np.concatenate(states), np.concatenate(vectors, axis=1), np.concatenate(scalars, axis=1)
-        rows = Rows(*_splice(rows[:], np.array(chosen), tuple(map(np.ascontiguousarray, new))))
+        rows = spread(Rows(*map(np.ascontiguousarray, new)), np.array(chosen), len(members))
     restriction = None
     if cut := {row: m._support for row, m in enumerate(members) if isinstance(m, RestrictedCompiled)}:
         supports, which = np.unique(list(cut.values()), axis=0, return_inverse=True)
-        restriction = np.concatenate([whole_support(size), supports]), np.zeros(len(members), np.int64)
+        restriction = np.concatenate([unrestricted(1, size)[0], supports]), np.zeros(len(members), np.int64)
         restriction[1][list(cut)] = which + 1
     return CompiledBatch(shape, size, rows, restriction, np.fromiter(wholes, object))
-
-
-@jit
-def _splice(old_arrays: Any, chosen: Ints, new_arrays: Any) -> tuple[Ints, Ints, Floats, Floats]:
-    """The old rows, with the new ones in place of those ``chosen``."""
-    old, new = Rows(*old_arrays), Rows(*new_arrays)
-    count, total = len(old.indptr) - 1, len(old.states) + len(new.states)
-    for row in chosen:
-        total -= np.int64(old.indptr[row + 1]) - np.int64(old.indptr[row])
-    indptr, states = np.zeros(count + 1, INDEX), np.empty(total, INDEX)
-    vectors, scalars = np.empty((len(new.vectors), total)), np.zeros((len(new.scalars), count))
-    sources = np.full(count, -1)
-    for source in range(len(chosen)):
-        sources[chosen[source]] = source
-    # Two plain passes, since choosing between the two sets of arrays for each row costs reference counts.
-    for row in range(count):
-        fresh = sources[row]
-        length = (
-            new.indptr[fresh + 1] - new.indptr[fresh] if fresh >= 0 else old.indptr[row + 1] - old.indptr[row]
-        )
-        indptr[row + 1] = indptr[row] + length
-    for is_new, (starts, listed, numbers, others) in enumerate((old, new)):
-        for source in range(len(starts) - 1):
-            row = chosen[source] if is_new else source
-            if is_new or sources[row] < 0:
-                shift = np.int64(indptr[row]) - np.int64(starts[source])
-                for entry in range(starts[source], starts[source + 1]):
-                    states[entry + shift] = listed[entry]
-                    for k in range(len(numbers)):
-                        vectors[k, entry + shift] = numbers[k, entry]
-                for k in range(len(others)):
-                    scalars[k, row] = others[k, source]
-    return indptr, states, vectors, scalars
-
-
-@jit
-def _lists_within(indptr: Ints, states: Ints, chosen: Bools, support: Bools) -> bool:
-    within = True
-    for row in range(len(chosen)):
-        for entry in range(indptr[row], indptr[row + 1]):
-            within &= support[states[entry]] | (not chosen[row])
-    return within

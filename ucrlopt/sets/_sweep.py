@@ -3,6 +3,7 @@
 `sweep` runs compiled, with a kernel's address, or in the interpreter, with any callable as its kernel.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,14 @@ from .._arrays import Bools, Floats, Ints
 from .._jit import hot, inline, jit
 from ._maximum import normalise, restore
 from ._rows import INDEX, Answers, Ranking, Rows, kernel_at, new_answers, new_ranking
+
+Restriction = tuple[Bools, Ints]
+"""(supports, support_of): row r may have mass only on ``supports[support_of[r]]``."""
+
+
+@functools.lru_cache(maxsize=8)
+def unrestricted(count: int, size: int) -> Restriction:
+    return np.ones((1, size), bool), np.zeros(count, np.int64)
 
 
 class Groups(NamedTuple):

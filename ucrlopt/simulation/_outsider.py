@@ -55,7 +55,8 @@ class Outsider:
             )
         if not self._available[state, int(action)]:
             raise InputError(f"act chose action {action}, which is unavailable in state {state}")
-        self._step.actions[state], self._played = action, (state, int(action))
+        self._played = state, int(action)
+        self._step.pairs[state] = state * self._available.shape[1] + int(action)
         return self._step
 
     def show_last_step(self) -> None:

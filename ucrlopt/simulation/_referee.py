@@ -99,5 +99,5 @@ class Referee:
 def _within(lower: Floats, upper: Floats, means: Floats, pairs: Ints) -> bool:
     inside = True
     for row in range(len(pairs)):
-        inside &= lower[row] - _TOLERANCE <= means[pairs[row]] <= upper[row] + _TOLERANCE
+        inside &= pairs[row] < 0 or lower[row] - _TOLERANCE <= means[pairs[row]] <= upper[row] + _TOLERANCE
     return inside

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Floats, Ints
-from .._jit import hot, jit
+from .._jit import hot, jit, pick
 from ..agents._protocol import COINS, MOVES, PAYMENTS, Episode, draw_action, stream
 from ..confidence._counts import History
 from ..mdp._model import MDP
@@ -26,9 +26,13 @@ class Tables(NamedTuple):
     """A model laid out for Walker's alias method, which draws a successor with no search and no branch."""
 
     indptr: Ints
-    thresholds: Ints  # A draw that lands on entry j and is below this has outcome 2j, and otherwise 2j + 1.
-    entries: Ints  # By outcome.
-    successors: Ints  # By outcome.
+    lengths: Ints
+    thresholds: (
+        Ints  # A draw that lands on an entry stays there if it is below this, or else takes the alias.
+    )
+    aliases: Ints
+    successors: Ints
+    alias_successors: Ints
     means: Floats  # Each entry's mean reward, rescaled to [0, 1].
     gaps: Floats  # By pair.
 
@@ -37,37 +41,39 @@ class Tables(NamedTuple):
 def _alias(indptr: Ints, probabilities: Floats) -> tuple[Ints, Ints]:
     """Vose's construction: every entry below the row's mean is topped up from one above it."""
     total = len(probabilities)
-    shares, entries, pending = np.empty(total), np.empty(2 * total, INDEX), np.empty(total, np.int64)
+    shares, aliases, pending = np.empty(total), np.empty(total, INDEX), np.empty(total, np.int64)
     thresholds = np.empty(total, np.uint64)
     for pair in range(len(indptr) - 1):
         start, end = np.int64(indptr[pair]), np.int64(indptr[pair + 1])
         small, large = start, end  # Two stacks in `pending`, which grow towards each other.
         for entry in range(start, end):
             shares[entry] = probabilities[entry] * (end - start)
-            entries[2 * entry], entries[2 * entry + 1], thresholds[entry] = entry, entry, 2**_BITS
+            aliases[entry], thresholds[entry] = entry, 2**_BITS
             if shares[entry] < 1:
                 pending[small], small = entry, small + 1
             else:
                 pending[large - 1], large = entry, large - 1
         while small > start and large < end:
             poor, rich = pending[small - 1], pending[large]
-            thresholds[poor], entries[2 * poor + 1] = round(shares[poor] * 2.0**_BITS), rich
+            thresholds[poor], aliases[poor] = round(shares[poor] * 2.0**_BITS), rich
             shares[rich] -= 1 - shares[poor]
             if shares[rich] < 1:
                 pending[small - 1], large = rich, large + 1
             else:
                 small -= 1
-    return thresholds, entries
+    return thresholds, aliases
 
 
 def _lay_out(mdp: MDP) -> tuple[Tables, tuple[Ints, Ints, Floats]]:
     solution, (low, high) = solve(mdp), mdp.reward_range
     indptr, states, probabilities = rows = sparse_rows(mdp.transitions)
-    thresholds, entries = _alias(indptr, probabilities)
+    thresholds, aliases = _alias(indptr, probabilities)
     # Where an agent has fallen into a class of lower gain, each step there loses the difference too.
     gaps = solution.gaps + (solution.gain - solution.gains)[:, None]
     means = (mdp.transition_rewards - low) / (high - low)
-    return Tables(indptr, thresholds, entries, states[entries], means, gaps.ravel()), rows
+    return Tables(
+        indptr, np.diff(indptr), thresholds, aliases, states, states[aliases], means, gaps.ravel()
+    ), rows
 
 
 @hot
@@ -79,24 +85,26 @@ def _steps(
     ``position`` holds the steps done, the state, the next column of ``curves`` and the last entry drawn. The
     rows of ``curves`` are times, total rewards and gap regrets, with the running totals in the last column.
     """
-    indptr, thresholds, entries, successors, means, gaps = tables
+    indptr, lengths, thresholds, aliases, successors, alias_successors, means, gaps = tables
     tally, visits, sums, squares = totals
-    actions, cumulative, limits = episode
+    pairs, cumulative, limits = episode
     words, payments, coins = noise
     t, state, column, entry = position[0], np.uint64(position[1]), position[2], np.uint64(position[3])
     earned, lost, reward = curves[1, -1], curves[2, -1], curves[0, -1]
-    n_actions, mark, ended = np.uint64(len(visits) // len(actions)), np.int64(curves[0, column]), False
+    n_actions, mark, ended = np.uint64(len(visits) // len(pairs)), np.int64(curves[0, column]), False
     while t < stop:
         tick = np.uint64(t & (_BLOCK - 1))
-        action = draw_action(cumulative, state, coins[tick]) if len(cumulative) else actions[state]
-        pair = state * n_actions + np.uint64(action)
+        pair = np.uint64(pairs[state])
+        if len(cumulative):
+            pair = state * n_actions + np.uint64(draw_action(cumulative, state, coins[tick]))
         if visits[pair] >= limits[pair]:
             ended = True
             break
-        point = (words[tick] >> np.uint64(64 - _BITS)) * (indptr[pair + np.uint64(1)] - indptr[pair])
+        point = (words[tick] >> np.uint64(64 - _BITS)) * lengths[pair]
         slot = indptr[pair] + (point >> np.uint64(_BITS))
-        outcome = slot + slot + np.uint64(point & np.uint64(2**_BITS - 1) >= thresholds[slot])
-        entry, state = np.uint64(entries[outcome]), np.uint64(successors[outcome])
+        stays = point & np.uint64(2**_BITS - 1) < thresholds[slot]
+        entry = pick(stays, slot, np.uint64(aliases[slot]))
+        state = np.uint64(pick(stays, successors[slot], alias_successors[slot]))
         reward = np.float64(payments[tick] < means[entry]) if len(payments) else means[entry]
         tally[entry] += 1
         visits[pair] += 1
