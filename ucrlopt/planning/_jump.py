@@ -22,8 +22,6 @@ from ._bellman import Goal, greedy
 
 _WIDEST_DIRECT = 400
 """The widest breadth-first level, and so roughly the widest dense block, that a sparse LU is asked to fill."""
-_SPILL_ROOM = 4
-"""On a large model, how many states stand for all those that a row spills on."""
 
 Sweep = tuple[bool, Rows, Groups, Ranking, Answers]
 
@@ -137,7 +135,7 @@ class SparseJumps:
             self._steer, policy = False, self._steered(policy, answers, int(step.argmax()))
             worth = (goal.rewards + scale * answers.value).reshape(self._size, -1)
             step += worth[states, policy] - worth.max(axis=1)
-        owners, successors, masses = _chain(swept, policy, _SPILL_ROOM)
+        owners, successors, masses = _chain(swept, policy, 0)
         if goal.span < np.inf:
             chain = sparse.csr_array((masses, (owners, successors)), (self._size,) * 2)[
                 _sources(goal, lu)

@@ -24,12 +24,11 @@ class ConvexSet(ABC):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         # A class that restates the constraints is another set, for which inherited shortcuts are wrong.
-        own = vars(cls)
-        if "constraints" in own:
-            if not own.keys() & {"maximize", "maximizer", "_kernel"}:
-                cls.maximize = ConvexSet.maximize  # type: ignore[method-assign]
-            if not own.keys() & {"contains", "violation"}:
-                cls.contains = ConvexSet.contains  # type: ignore[method-assign]
+        stated = defined_at(cls, "constraints")
+        if defined_at(cls, "maximize", "maximizer", "_kernel") > stated:
+            cls.maximize = ConvexSet.maximize  # type: ignore[method-assign]
+        if defined_at(cls, "contains", "violation") > stated:
+            cls.contains = ConvexSet.contains  # type: ignore[method-assign]
 
     @abstractmethod
     def constraints(self, q: Any) -> list[Any]:
@@ -50,6 +49,13 @@ class ConvexSet(ABC):
 
     def __and__(self, other: "ConvexSet") -> "ConvexSet":
         return Intersection(self, other) if isinstance(other, ConvexSet) else NotImplemented
+
+
+def defined_at(cls: type, *names: str) -> int:
+    """How far up the class's ancestry the first of ``names`` is defined."""
+    return next(
+        depth for depth, base in enumerate(cls.__mro__) if base is ConvexSet or vars(base).keys() & names
+    )
 
 
 def distribution_within(q: ArrayLike, size: int, tol: float) -> Any:

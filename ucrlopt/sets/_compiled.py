@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Bools, Floats, floats
 from .._errors import InputError
-from ._base import ConvexSet, Restricted, distribution_within, support_mask
+from ._base import ConvexSet, Restricted, defined_at, distribution_within, support_mask
 from ._each_row import contain_points, each_row
 from ._maximum import Maximum, vector
 from ._rows import INDEX, KERNEL, MAXIMIZER, VIOLATION, Rows, address
@@ -49,12 +49,11 @@ class CompiledSet(ConvexSet):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        own = vars(cls)
-        if "maximizer" in own:
+        if defined_at(cls, "maximizer") < defined_at(cls, "_kernel"):
             cls._kernel, cls._sorts = each_row, False
-            if "maximize" not in own:
-                cls.maximize = CompiledSet.maximize  # type: ignore[method-assign]
-        if "violation" in own and "contains" not in own:
+        if defined_at(cls, "maximizer") < defined_at(cls, "maximize"):
+            cls.maximize = CompiledSet.maximize  # type: ignore[method-assign]
+        if defined_at(cls, "violation") < defined_at(cls, "contains"):
             cls.contains = CompiledSet.contains  # type: ignore[method-assign]
 
     def _store(self, table: Floats, numbers: Floats) -> None:

@@ -1,6 +1,7 @@
 """A set's cvxpy statement, compiled once, and the checks that a solver's answer must pass."""
 
 import functools
+import inspect
 import numbers
 import threading
 import warnings
@@ -147,15 +148,28 @@ class Statement:
             return bool(distance.value <= max(tol, ACCURACY))
 
 
-def _state(value: Any) -> Any:
+def _state(value: Any, depth: int = 6) -> Any:
     """What a set's statement can depend on, so that a set changed in place is stated afresh."""
     if isinstance(value, np.ndarray):
         return value.tobytes()
-    if isinstance(value, list | tuple):
-        return [_state(item) for item in value]
-    if hasattr(value, "constraints"):
-        return [_state(item) for item in getattr(value, "__dict__", {}).values()]
-    return value if isinstance(value, numbers.Number | str) else id(value)
+    if isinstance(value, numbers.Number | str):
+        return repr(value)
+    # cvxpy's own objects change as they are solved, and it follows its parameters' values itself.
+    if (
+        not depth
+        or inspect.isroutine(value)
+        or value is None
+        or inspect.ismodule(value)
+        or isinstance(value, cp.Expression | cp.Constraint | cp.Problem)
+    ):
+        return id(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_state(item, depth - 1) for item in value]
+    if isinstance(value, dict):
+        return [(key, _state(item, depth - 1)) for key, item in value.items()]
+    slots = (name for base in type(value).__mro__ for name in vars(base).get("__slots__", ()))
+    fields = {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
+    return _state(fields | dict(getattr(value, "__dict__", {})), depth)
 
 
 # Kept beside the sets and not on them, because a solved problem cannot be pickled.
@@ -171,5 +185,5 @@ def statement_of(convex_set: Any) -> Statement:
     statement = Statement(convex_set)
     if known is None:
         weakref.finalize(convex_set, _statements.pop, key, None)
-    _statements[key] = state, statement
+    _statements[key] = _state(convex_set), statement  # Stating it may have filled a cache of its own.
     return statement

@@ -118,25 +118,32 @@ def write_point(
 ) -> int:
     """Write a row's feasible point as (state, mass) pairs, in which a state may repeat, and count them.
 
-    Where ``states`` is too short for all that the row spills on, neighbours in rank share one pair.
+    Where ``states`` is too short for all that the row spills on, the best and the worst of them stand for
+    all, in the proportion that keeps the value.
     """
-    written, missing = 0, 1.0 - answers.spill[row]
+    u, order = ranking.u, ranking.order
+    spill, cap = answers.spill[row], answers.cap[row]
+    written, missing, value = 0, 1.0 - spill, answers.value[row]
     for entry in range(rows.indptr[row], rows.indptr[row + 1]):
         states[written], masses[written] = rows.states[entry], answers.mass[entry]
-        missing -= answers.mass[entry]
+        missing, value = missing - masses[written], value - masses[written] * u[rows.states[entry]]
         written += 1
-    spill, cap, place = answers.spill[row], answers.cap[row], 0
-    stride = int(min(spill / cap, count)) // (len(states) - written - 2) + 1 if spill > 0 else 1
-    while spill > 1e-15 and place < count and written < len(states) - 1:
-        state = ranking.order[min(place + stride // 2, count - 1)]
-        if stride > 1 or cap == np.inf or not _lists(rows, row, state):
-            states[written], masses[written] = state, min(spill, stride * cap)
+    if missing > 1e-12:
+        states[written], masses[written] = order[count - 1], missing
+        written, value = written + 1, value - missing * u[order[count - 1]]
+    if spill > cap * (len(states) - written):
+        best, worst = order[0], order[min(int(spill / cap) + written, count - 1)]
+        share = (value - spill * u[worst]) / (u[best] - u[worst]) if u[best] > u[worst] else spill
+        states[written], masses[written] = best, min(max(share, 0.0), spill)
+        states[written + 1], masses[written + 1] = worst, spill - masses[written]
+        return written + 2
+    for state in order[:count]:
+        if spill <= 1e-15 * min(cap, 1.0) or written == len(states):
+            break
+        if cap == np.inf or not _lists(rows, row, state):
+            states[written], masses[written] = state, min(spill, cap)
             spill -= masses[written]
             written += 1
-        place += stride
-    if missing > 1e-12:
-        states[written], masses[written] = ranking.order[count - 1], missing
-        written += 1
     return written
 
 

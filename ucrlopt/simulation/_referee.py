@@ -60,7 +60,7 @@ class Referee:
         if self.covered and estimates:
             pairs, sets, bounds = estimates
             inside = sets._contain(self._world.rows, pairs, _TOLERANCE)
-            self.covered = np.count_nonzero(inside) == len(pairs) and (
+            self.covered = bool(np.count_nonzero(inside) == len(pairs)) and (
                 not bounds or _within(*bounds, self._means, pairs)
             )
 
