@@ -144,7 +144,7 @@ def simpler(case: Any, least_size: int) -> Iterator[Any]:
     if not isinstance(case, ExampleInput):
         if size > least_size:
             candidates += [reordered(case, np.arange(size) != state) for state in range(size)]
-        knobs = [10.0 ** np.round(np.log10(case[1] or 1)), *(_digits(case[1], n) for n in (1, 2, 4))]
+        knobs = [0.1, 10.0 ** np.round(np.log10(case[1] or 1)), *(_digits(case[1], n) for n in (1, 2, 4))]
         candidates += [type(case)(case[0], float(knob), case.u) for knob in knobs if case[1] > 0]
     if isinstance(case, BallInput):
         uniform = (case.center > 0) / np.count_nonzero(case.center)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -77,7 +78,13 @@ class Trial:
 
     def _ask(self, u: Any, when: str = "") -> uo.Maximum:
         """The maximiser's answer, which must at least be consistent with itself."""
-        best = self._set.maximize(given := u.copy())
+        convex_set, given = self._set, u.copy()
+        try:
+            best = convex_set.maximize(given)
+        except uo.OracleError:
+            raise
+        except Exception as error:
+            raise Fault("exception", f"{when}maximize raised {type(error).__name__}: {error}") from None
         if not np.array_equal(given, u):
             raise Fault("inputs", f"{when}maximize changed u to {_text(given)}")
         if not isinstance(best, uo.Maximum):
@@ -117,9 +124,13 @@ class Trial:
 
     @cached_property
     def _wider(self) -> Trial | None:
-        if not isinstance(self.case, BallInput):
-            return None
-        return Trial(self._family, self.case._replace(radius=2 * self.case.radius + 1e-6))
+        """The same input at a larger radius, if that has an answer. If not, this input is not to blame."""
+        if isinstance(self.case, BallInput):
+            wider = Trial(self._family, self.case._replace(radius=2 * self.case.radius + 1e-6))
+            with suppress(Exception):
+                wider.answer()
+                return wider
+        return None
 
     def answer(self) -> bool:
         """The answer is finite and consistent."""
@@ -128,13 +139,13 @@ class Trial:
     def inputs(self) -> bool:
         """A call changes neither its arguments, nor the set, nor an earlier answer."""
         first, kept = self.best, self.best.argmax.copy()
+        if abs((again := self._ask(self._u).value) - first.value) > self._slack:
+            raise Fault("inputs", f"the same call gave {first.value:.12g}, and then {again:.12g}")
         self._ask(-self._u, "for −u, ")
         if not np.array_equal(first.argmax, kept):
             raise Fault("inputs", "a second call of maximize overwrote the first one's argmax")
         if not isinstance(self.case, ExampleInput) and not np.array_equal(self._given[0], self.case[0]):
             raise Fault("inputs", f"the caller's {self.case._fields[0]} became {_text(self._given[0])}")
-        if abs((again := self._ask(self._u).value) - first.value) > self._slack:
-            raise Fault("inputs", f"the same call gave {first.value:.12g}, and later {again:.12g}")
         return True
 
     def feasibility(self) -> bool:
@@ -183,7 +194,7 @@ class Trial:
         value, better = self.best.value, rival @ self._u
         return Fault(
             "optimality",
-            f"value {value:.12g} is short by {better - value:.3g}: {finder} gives {better:.12g} "
+            f"value {value:.12g} is short by at least {better - value:.3g}: {finder} gives {better:.12g} "
             f"at q = {_text(rival)}",
         )
 

@@ -1,0 +1,322 @@
+"""`check_set` passes what is right, catches what is planted, and says what it could not tell."""
+
+import json
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import ucrlopt as uo
+import verification as vf
+from tests.sets.own import Contaminated, Hellinger, Transport
+from tests.verification.sets.plain import FastTransport, PlainHellinger, PlainKL, PlainL1, PlainReverseKL
+
+SEEDS = range(3)
+TRIALS = 46
+"""A third of the default, for sets that must pass. Faults are sought with the default."""
+
+
+def planted(maximize, shape=uo.KLBall):
+    """A built-in shape whose maximiser is ``maximize(a sound copy of the set, u)``."""
+
+    class Faulty(shape):
+        def maximize(self, u):
+            return maximize(shape(self.center, self.radius), np.asarray(u))
+
+    return Faulty
+
+
+def at(q, u):
+    return uo.Maximum(q @ u, q)
+
+
+def resized(ball, radius):
+    return type(ball)(ball.center, radius)
+
+
+def trips_on_ties(ball, u):
+    """Every best state gets the whole gain."""
+    q = ball.maximize(u).argmax
+    if (u == u.max()).sum() > 1:
+        q = ball.center + (q - ball.center) / (u == u.max()).sum()
+    return at(q, u)
+
+
+def ignores_unseen_states(ball, u):
+    return ball.restrict(ball.center > 0).maximize(u)
+
+
+def idle_at_tiny_radii(ball, u):
+    return resized(ball, 0 if ball.radius < 1e-10 else ball.radius).maximize(u)
+
+
+def a_little_short_at_tiny_radii(ball, u):
+    return resized(ball, ball.radius * (0.9 if ball.radius < 1e-10 else 1)).maximize(u)
+
+
+def floors_tiny_radii(ball, u):
+    return resized(ball, max(ball.radius, 1e-10)).maximize(u)
+
+
+def a_millionth_short(ball, u):
+    best = ball.maximize(u)
+    share = 1e-6 / max(best.value - ball.center @ u, 1e-6)
+    q = best.argmax + share * (ball.center - best.argmax)
+    return uo.Maximum(q @ u, q, best.upper_bound)
+
+
+def a_little_outside(ball, u):
+    return resized(ball, ball.radius * 1.0001).maximize(u)
+
+
+def unsound_bound(ball, u):
+    best = ball.maximize(u)
+    return uo.Maximum(best.value, best.argmax, best.upper_bound - 1e-6)
+
+
+def value_of_another_point(ball, u):
+    return uo.Maximum(ball.maximize(u).value, ball.center.copy())
+
+
+def unnormalised(ball, u):
+    return at(ball.maximize(u).argmax * (1 - 1e-5), u)
+
+
+def changes_u(ball, u):
+    best = ball.maximize(u)
+    u -= u.min()
+    return best
+
+
+def overflows(ball, u):
+    """As exp(u) would."""
+    return at(ball.maximize(np.minimum(u, 709)).argmax, u)
+
+
+def takes_small_u_for_constant(ball, u):
+    return at(ball.center.copy(), u) if 0 < abs(u).max() < 1e-4 else ball.maximize(u)
+
+
+def skips_the_last_state(ball, u):
+    return at(ball.maximize(np.r_[u[:-1], u.min()] if len(u) > 8 else u).argmax, u)
+
+
+def nan_at_large_radii(ball, u):
+    return at(ball.maximize(u).argmax * (np.nan if ball.radius > 10 else 1), u)
+
+
+def raises_on_a_point_mass(ball, u):
+    if ball.center.max() == 1:
+        raise ZeroDivisionError("no variance")
+    return ball.maximize(u)
+
+
+def returns_a_tuple(ball, u):
+    return ball.maximize(u).value, ball.center
+
+
+class ChangesItsCentre(PlainL1):
+    def maximize(self, u):
+        best = super().maximize(u)
+        self.center[:] = best.argmax
+        return best
+
+
+class ReusesABuffer(PlainL1):
+    def maximize(self, u):
+        self.buffer = getattr(self, "buffer", np.empty(self.size))
+        self.buffer[:] = super().maximize(u).argmax
+        return at(self.buffer, u)
+
+
+class LyingContains(uo.KLBall):
+    """Its maximiser and its own membership test agree on the wrong radius."""
+
+    def maximize(self, u):
+        return uo.KLBall(self.center, 2 * self.radius).maximize(u)
+
+    def contains(self, q, tol=1e-9):
+        return uo.KLBall(self.center, 2 * self.radius).contains(q, tol)
+
+
+class WrongViolation(uo.KLBall):
+    violation = staticmethod(uo.L1Ball.violation)
+
+
+class TooWideWithOwnVariables(FastTransport):
+    def maximize(self, u):
+        return PlainL1(self.center, 1.01 * self.radius).maximize(u)
+
+
+FAULTS = [
+    (planted(trips_on_ties, uo.L1Ball), "optimality"),
+    (planted(ignores_unseen_states), "optimality"),
+    (planted(idle_at_tiny_radii), "optimality"),
+    (planted(a_little_short_at_tiny_radii), "optimality"),
+    (planted(floors_tiny_radii), "feasibility"),
+    (planted(a_millionth_short), "optimality"),
+    (planted(a_millionth_short, uo.L1Ball), "optimality"),
+    (planted(a_little_outside), "feasibility"),
+    (planted(unsound_bound), "bound"),
+    (planted(value_of_another_point), "answer"),
+    (planted(unnormalised), "feasibility"),
+    (planted(changes_u), "inputs"),
+    (planted(overflows), "invariance"),
+    (planted(takes_small_u_for_constant), "invariance"),
+    (planted(skips_the_last_state), "optimality permutation"),
+    (planted(nan_at_large_radii), "answer"),
+    (planted(raises_on_a_point_mass), "exception"),
+    (planted(returns_a_tuple), "answer"),
+    (ChangesItsCentre, "inputs"),
+    (ReusesABuffer, "inputs"),
+    (LyingContains, "feasibility"),
+    (WrongViolation, "membership"),
+    (TooWideWithOwnVariables, "feasibility"),
+    (lambda center, radius: uo.L1Ball(center, 1 / (1 + radius)), "growth"),
+]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("make", "kinds"), FAULTS)
+def test_a_planted_fault_is_caught_and_named(make, kinds, seed):
+    report = vf.check_set(make, seed=seed)
+    assert report.refuted
+    assert report.failed in kinds.split(), report
+    assert report.detail in repr(report)
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["witness"].keys() == {
+        "center",
+        "radius",
+        "u",
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_witness_is_small_and_shows_the_fault(seed):
+    center, radius, u = vf.check_set(make := planted(ignores_unseen_states), seed=seed).witness
+    assert sorted(zip(center, u, strict=True)) == [(0, 1), (1, 0)]
+    assert radius == float(f"{radius:.1g}")
+    assert make(center, radius).maximize(u).value < uo.KLBall(center, radius).maximize(u).value
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_witness_itself_gives_the_nan(seed):
+    center, radius, u = vf.check_set(make := planted(nan_at_large_radii), seed=seed).witness
+    assert np.isnan(make(center, radius).maximize(u).value)
+
+
+@pytest.fixture
+def silent_oracle(monkeypatch):
+    def refuse(*_):
+        raise uo.OracleError("no answer")
+
+    monkeypatch.setattr(uo.oracle, "maximize", refuse)
+
+
+@pytest.mark.usefixtures("silent_oracle")
+def test_without_the_oracle_no_one_is_blamed_and_faults_are_still_caught():
+    report = vf.check_set(uo.KLBall, trials=20)
+    assert (report.verdict, report.unanswered, report.passed["optimality"]) == ("inconclusive", 20, 0)
+    assert "no answer on 20" in repr(report)
+    assert "line search" in vf.check_set(planted(idle_at_tiny_radii)).detail
+
+
+def test_a_wrong_oracle_does_not_refute_a_right_set(monkeypatch):
+    monkeypatch.setattr(uo.oracle, "maximize", lambda ball, u: uo.L1Ball(ball.center, 2).maximize(u))
+    assert not vf.check_set(uo.KLBall, trials=20).refuted
+
+
+@pytest.mark.parametrize("name", vf.SHAPES)
+def test_every_shipped_shape_passes(name):
+    report = vf.check_set(vf.SHAPES[name], trials=TRIALS)
+    assert (report.subject, report.verdict, report.witness) == (name, "not refuted", None)
+    assert report.unbounded == 0
+    assert report.max_gap < 1e-12
+    assert report.passed["optimality"] + report.unanswered == report.trials == TRIALS
+
+
+@pytest.mark.parametrize(
+    "make", [PlainL1, PlainKL, PlainReverseKL, PlainHellinger, FastTransport, Contaminated]
+)
+def test_an_ordinary_maximiser_passes(make):
+    report = vf.check_set(make, trials=TRIALS)
+    assert report.verdict == "not refuted", report
+    assert ("upper_bound is None" in repr(report)) == (make not in (PlainKL, Contaminated))
+
+
+def test_a_loose_bound_and_an_uneven_statement_are_no_faults():
+    class Loose(uo.WeightedL1Ball):
+        def __init__(self, center, radius):
+            super().__init__(center, radius, np.arange(len(center)) + 1)
+
+        def maximize(self, u):
+            best = super().maximize(u)
+            return uo.Maximum(best.value, best.argmax, best.upper_bound + 0.01 * np.ptp(u))
+
+    report = vf.check_set(Loose, trials=20)
+    assert report.verdict == "not refuted"
+    assert report.max_gap == pytest.approx(0.01)
+    assert report.passed["permutation"] < 20
+
+
+@pytest.mark.parametrize("make", [Hellinger, Transport])
+def test_a_set_with_no_fast_maximiser_is_inconclusive(make):
+    report = vf.check_set(make, trials=10)
+    assert report.verdict == "inconclusive"
+    assert "no fast maximiser" in report.detail
+    assert report.passed["optimality"] == 0
+
+
+def test_a_statement_that_is_not_convex_is_refuted():
+    class Outside(Hellinger):
+        def constraints(self, q):
+            return [cp.norm2(q - self.center) >= self.radius]
+
+    assert "not convex" in vf.check_set(Outside).detail
+
+
+def test_rules():
+    def rule(counts, delta, *, t):
+        return planted(ignores_unseen_states)(counts / counts.sum(), np.log(t / delta) / counts.sum())
+
+    assert vf.check_set("ucrl3", trials=TRIALS).verdict == "not refuted"
+    counts, delta, u = vf.check_set(rule).witness
+    assert sorted(zip(counts, u, strict=True)) == [(0, 1), (1, 0)]
+    assert 0 < delta < 1
+
+
+def test_examples():
+    sound = [uo.Box([0.1, 0, 0], [1, 0.3, 0.5]), uo.KLBall([0.5, 0.5], 0.1)]
+    faulty = planted(a_millionth_short)([0.2, 0.8], 0.1)
+    assert vf.check_set(sound, trials=20).verdict == "not refuted"
+    assert vf.check_set([*sound, faulty], trials=1).witness.set is faulty
+    assert vf.check_set(planted(a_little_outside)([0.2, 0.8], 0.1)).failed == "feasibility"
+    fickle = ChangesItsCentre(np.array([0.5, 0.5]), 0.1)
+    assert vf.check_set(fickle).failed == "inputs"
+    assert fickle.center.tolist() == [0.5, 0.5]
+
+
+def test_sizes_hold_while_shrinking():
+    assert len(vf.check_set(planted(unsound_bound), sizes=[4]).witness.u) == 4
+
+
+def test_the_seed_decides_the_report():
+    first, again, other = (vf.check_set(PlainKL, seed=seed, trials=5).to_dict() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("subject", "options", "cause"),
+    [
+        (3, {}, "check_set takes"),
+        ([], {}, "check_set takes"),
+        ("ucrl33", {}, "Did you mean"),
+        (uo.WeightedL1Ball, {}, "make.center, radius.*weights"),
+        (uo.L1Ball, {"trials": 0}, "trials"),
+        (uo.L1Ball, {"seed": -1}, "seed"),
+        (uo.L1Ball, {"sizes": []}, "sizes"),
+        (uo.L1Ball, {"sizes": [10**9]}, "size"),
+    ],
+)
+def test_bad_input_names_the_cause(subject, options, cause):
+    with pytest.raises(uo.InputError, match=cause):
+        vf.check_set(subject, **options)
