@@ -96,13 +96,14 @@ def test_with_no_argument_every_group_runs(monkeypatch):
     with_catalogue(monkeypatch, "l1-transport")
     monkeypatch.setattr(vf, "SHAPES", {"l1": vf.SHAPES["l1"]})
     monkeypatch.setattr(_verify, "_SHIPPED_HORIZON", 10)
+    monkeypatch.setattr(_verify, "_AUDITED", {"three-state:0": 2})
     result = as_json("", 0)
     assert list(result) == ["claims", "coverage", "sets", "audits", "passed"]
     for group, kind, label in [("coverage", "rules", "rule "), ("coverage", "reward-rules", "reward rule ")]:
         assert all(
             any(key.startswith(f"{label}{name} on") for key in result[group]) for name in uo.names(kind)
         )
-    assert len(result["audits"]) == 2 * len(uo.names("agents"))
+    assert len(result["audits"]) == len(uo.names("agents"))
     assert result["coverage"]["rule ucrl3-printed on [0.5, 0.5]"]["refuted"]
 
 

@@ -30,7 +30,7 @@ def verify(
     target: Annotated[
         str | None,
         typer.Argument(
-            metavar="[lemmas | coverage | sets | audit | FILE.py:NAME]",
+            metavar="lemmas | coverage | sets | audit | FILE.py:NAME",
             help="One group of the checks on what ships, or something of your own. By default, every group.",
         ),
     ] = None,

@@ -1,119 +1,22 @@
 """`audit`: a recorded run against the oracle and the true model."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 import ucrlopt as uo
 
-from .._report import Report
 from ..claims._variables import count
-from ..coverage._inputs import Array, generator
+from ..coverage._inputs import generator
+from ._audit_report import OUTCOMES, AuditReport, Fault
 from ._inner import disagreement
 from ._plans import confined, contradiction, follows, reached, tolerance, truncated
 from ._terms import regret_terms
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _MOST_SOLVES = 100_000
 """Gain bounds are derived again for every episode, or for as many as this many inner problems allow."""
-
-_OUTCOMES = {
-    "inner problems": {
-        "agreed": "agreed with the oracle",
-        "unanswered": "had no answer from the oracle",
-        "wrong": "were wrong",
-    },
-    "gain bounds": {
-        "derived": "derived again",
-        "truncated": "derived again with TUCRL's truncation",
-        "unconfirmed": "neither derived nor contradicted",
-        "skipped": "not sampled",
-        "wrong": "were false",
-    },
-    "optimism": {
-        "held": "held",
-        "slack": "held only with support selection's slack",
-        "span": "excused by a span bound below the true bias span",
-        "truncated": "excused by a truncation that forbids real transitions",
-        "uncovered": "not owed, since the truth had left the sets",
-        "sampled": "not owed by a sampler",
-        "wrong": "failed",
-    },
-}
-
-
-class Fault(NamedTuple):
-    """A failed check, in ``run.records[episode]``. ``pair`` is (state, action) for an inner problem."""
-
-    check: str
-    episode: int
-    t: int
-    pair: tuple[int, int] | None
-    reason: str
-
-    def __str__(self) -> str:
-        pair = "" if self.pair is None else ", state {}, action {}".format(*self.pair)
-        return f"episode {self.episode} (t = {self.t:,}){pair}: {self.reason}"
-
-
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class AuditReport(Report):
-    """The outcome of `audit`. Its arrays have one entry an episode, in the model's reward units.
-
-    With p̃ the optimistic row, h̃ the plan's values, p̂ the frequencies and h the optimal bias, the three terms
-    add up to (p̃ − p)·h̃, summed over the episode's steps.
-
-    Attributes:
-        counts: For ``"inner problems"``, ``"gain bounds"`` and ``"optimism"``, how many had each outcome.
-        faults: The first failure of each check, with the fields ``check``, ``episode``, ``t``, ``pair`` and
-            ``reason``. The ``witness`` is the first of them.
-        oracle_error: The largest difference from the oracle, as a share of sp(u). NaN if it never answered.
-        left_at: The step by which the true model had left the sets, or None.
-        horizon: The run's length.
-        times: The step at which each episode starts.
-        margins: The plan's upper bound less g*. Optimism asks that this be at least −slack.
-        slacks: Support selection's slack.
-        t1: (p̃ − p̂)·h.
-        t2: (p̂ − p)·h.
-        correction: (p̃ − p)·(h̃ − h).
-    """
-
-    counts: Mapping[str, Mapping[str, int]]
-    faults: tuple[Fault, ...]
-    oracle_error: float
-    left_at: int | None
-    horizon: int
-    times: Array
-    margins: Array
-    slacks: Array
-    t1: Array
-    t2: Array
-    correction: Array
-    _doubts: tuple[str, ...]
-
-    def plot(self) -> "Figure":
-        """The running totals of the three terms, and each plan's margin of optimism."""
-        from ._plot import audit_figure
-
-        return audit_figure(self)
-
-    def _rows(self) -> Iterator[tuple[str, str]]:
-        yield from (("witness", f"{fault.check}, {fault}") for fault in self.faults)
-        yield from (("why", doubt) for doubt in self._doubts if not self.faults)
-        for check, outcomes in self.counts.items():
-            words = [f"{n:,} {_OUTCOMES[check][outcome]}" for outcome, n in outcomes.items() if n]
-            yield check, ", ".join(words) or "none, since every plan's values were constant"
-        if np.isfinite(self.oracle_error):
-            yield "oracle error", f"at most {self.oracle_error:.1e} of sp(u)"
-        if self.slacks.any():
-            yield "slack", f"at most {self.slacks.max():.3g}, and {self.slacks[-1]:.3g} in the last episode"
-        totals = self.t1.sum(), self.t2.sum(), self.correction.sum()
-        yield "regret terms", "T1 {:,.6g}, T2 {:,.6g}, correction {:,.6g}".format(*totals)
 
 
 def audit(run: "uo.Run", *, samples: int = 100, seed: int = 0) -> AuditReport:
@@ -141,16 +44,14 @@ def audit(run: "uo.Run", *, samples: int = 100, seed: int = 0) -> AuditReport:
     error = auditor.check_inner_problems(samples, rng)
     auditor.check_optimism()
     t1, t2, correction = np.transpose([regret_terms(r, auditor.planned(r), run.mdp) for r in run.records])
-    faults = tuple(auditor.faults[check] for check in _OUTCOMES if check in auditor.faults)
+    faults = tuple(auditor.faults[check] for check in OUTCOMES if check in auditor.faults)
     left_at = next((record.t for record in run.records if record.covered not in (True, None)), None)
     doubts, gains = tuple(auditor.doubts(left_at)), uo.solve(run.mdp).gains
     return AuditReport(
         subject=f"{run.agent} on {run.mdp.name}",
         verdict="refuted" if faults else "inconclusive" if doubts else "not refuted",
         witness=faults[0] if faults else None,
-        counts={
-            check: {key: auditor.counts[check, key] for key in keys} for check, keys in _OUTCOMES.items()
-        },
+        counts={check: {key: auditor.counts[check, key] for key in keys} for check, keys in OUTCOMES.items()},
         faults=faults,
         oracle_error=error,
         left_at=left_at,
@@ -172,6 +73,7 @@ class _Auditor:
         self._records, self._mdp = records, mdp
         self.counts: Counter[tuple[str, str]] = Counter()
         self.faults: dict[str, Fault] = {}
+        self._skipped = set(range(len(records)))
 
     def _note(self, check: str, outcome: str, episode: int, fault: str | None, pair: Any = None) -> None:
         self.counts[check, "wrong" if fault else outcome] += 1
@@ -186,15 +88,19 @@ class _Auditor:
     def check_bounds(self) -> None:
         total = len(self._records)
         sampled = min(total, max(2, _MOST_SOLVES // self._mdp.n_pairs))
-        self.counts["gain bounds", "skipped"] = total - sampled
         for episode in np.linspace(0, total - 1, sampled).round().astype(int).tolist():
-            record = self._records[episode]
-            if follows(record.plan, record.model, tolerance(record)):
-                self._note("gain bounds", "derived", episode, None)
-            elif follows(record.plan, truncated(record, confined(record)), tolerance(record)):
-                self._note("gain bounds", "truncated", episode, None)
-            else:
-                self._note("gain bounds", "unconfirmed", episode, contradiction(record))
+            self._derive(episode)
+
+    def _derive(self, episode: int) -> None:
+        record = self._records[episode]
+        self._skipped.remove(episode)
+        self.counts["gain bounds", "skipped"] = len(self._skipped)
+        if follows(record.plan, record.model, tolerance(record)):
+            self._note("gain bounds", "derived", episode, None)
+        elif follows(record.plan, truncated(record, confined(record)), tolerance(record)):
+            self._note("gain bounds", "truncated", episode, None)
+        else:
+            self._note("gain bounds", "unconfirmed", episode, contradiction(record))
 
     def check_inner_problems(self, samples: int, rng: np.random.Generator) -> float:
         """Sample the problems that can go wrong: a visited pair's set, and values that are not constant."""
@@ -206,8 +112,12 @@ class _Auditor:
             episode = int(ends.searchsorted(problem, side="right"))
             record = self._records[episode]
             pair = tuple(np.argwhere(record.model.visits)[problem - ends[episode]].tolist())
+            convex_set = self.planned(record).set(*pair)
+            if type(convex_set).maximize is uo.ConvexSet.maximize:
+                self._note("inner problems", "own", episode, None)
+                continue
             try:
-                error, fault = disagreement(self.planned(record).set(*pair), record.plan.values)
+                error, fault = disagreement(convex_set, record.plan.values)
             except uo.OracleError:
                 self._note("inner problems", "unanswered", episode, None)
             else:
@@ -228,15 +138,18 @@ class _Auditor:
                 outcome = "held" if shortfall <= 0 else "slack"
             elif plan.span is not None and plan.span < truth.bias_span:
                 outcome = "span"
-            elif self._forbids_truth(record):
+            elif self._forbids_truth(episode):
                 outcome = "truncated"
             else:
                 bound = f"the plan's upper bound is {plan.gain_bounds[1] + plan.slack:.6g}"
                 outcome, fault = "wrong", f"the truth is plausible and gains {owed:.6g}, but {bound}"
             self._note("optimism", outcome, episode, fault)
 
-    def _forbids_truth(self, record: "uo.EpisodeRecord") -> bool:
+    def _forbids_truth(self, episode: int) -> bool:
         """Whether the planner may have cut a real transition from a reached state to an unreached one."""
+        record = self._records[episode]
+        if episode in self._skipped and not (self.faults or self.counts["gain bounds", "truncated"]):
+            self._derive(episode)  # The sample may have passed over every episode that shows a truncation.
         inside = reached(record)
         leaves = (self._mdp.transitions @ ~inside > 0).reshape(len(inside), -1) & inside[:, None]
         if self.counts["gain bounds", "unconfirmed"]:  # Its restriction, if any, is unknown.

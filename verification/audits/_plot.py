@@ -9,7 +9,7 @@ from ..claims._plot import NotebookFigure
 from ..coverage._plot import COLOURS
 
 if TYPE_CHECKING:
-    from ._audit import AuditReport
+    from ._audit_report import AuditReport
 
 
 def audit_figure(report: "AuditReport") -> Figure:
@@ -24,6 +24,7 @@ def audit_figure(report: "AuditReport") -> Figure:
     for (label, term), colour, dashes in zip(terms.items(), COLOURS, ("-", "--", "-."), strict=False):
         totals.plot(steps, np.r_[0, term.cumsum()], c=colour, ls=dashes, label=label)
     totals.set(xlabel="steps, t", ylabel="total so far", title="terms of the regret")
+    totals.locator_params(axis="x", nbins=5)
     optimism.stairs(report.margins, steps, baseline=None, color=COLOURS[0], lw=1.5, label="upper bound − g*")
     floor = "−slack, the least that is owed" if report.slacks.any() else "the least that is owed"
     optimism.stairs(-report.slacks, steps, baseline=None, color=COLOURS[1], lw=1.5, ls="--", label=floor)

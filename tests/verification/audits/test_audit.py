@@ -143,6 +143,21 @@ def test_tucrl_is_excused_for_forbidding_a_real_transition():
     assert report.margins[-1] < -0.5
 
 
+def test_a_truncation_that_the_sample_of_episodes_misses_still_excuses(monkeypatch):
+    monkeypatch.setattr("verification.audits._audit._MOST_SOLVES", 1)
+    run = uo.run(uo.MDP([[[1 - 1e-4, 1e-4]], [[0, 1]]], [[0], [1]]), "tucrl", horizon=1e6, record=True)
+    report = vf.audit(run, samples=5)
+    assert report.verdict == "not refuted"
+    assert report.counts["optimism"]["truncated"] > 0
+    assert report.counts["gain bounds"]["skipped"] == run.episodes - 3
+
+
+def test_the_oracle_is_not_said_to_agree_with_itself():
+    stated = type("Stated", (uo.L1Ball,), {"constraints": uo.L1Ball.constraints})
+    report = audited(with_shape(stated), "riverswim:2", horizon=500, samples=3)
+    assert (report.verdict, report.counts["inner problems"]["own"]) == ("not refuted", 3)
+
+
 def test_slack_counts_towards_optimism_and_only_as_far_as_it_goes():
     def lowered(slack):
         def change(plan, model):
