@@ -1,0 +1,79 @@
+"""One sweep of EVI against one SciPy CSR product, and one ``maximize`` against the oracle.
+
+A sweep's time is that of a whole cold call of `evi`, stopped after 30 sweeps, divided by 30. So it includes
+the certificates, the set-up, and the first sweeps, in which nothing is warm.
+"""
+
+import os
+import resource
+import warnings
+
+from _timing import one_thread, seconds, show
+
+one_thread()
+
+import numpy as np  # noqa: E402
+from scipy import sparse  # noqa: E402
+
+import ucrlopt as uo  # noqa: E402
+
+SWEEPS = 30
+SETTINGS = {"radius 0.1, 1e3 visits": (0.1, 1e3), "radius 0.001, 1e8 visits": (0.001, 1e8)}
+TARGETS = {"L1 balls": 6, "boxes": 8, "support selection": 15, "KL balls": 50}
+
+
+def plausible(mdp: uo.MDP, shape: str, radius: float, visits: float) -> uo.PlausibleMDP:
+    counts = sparse.csr_array(mdp.transitions * visits)
+    counts.data = np.ceil(counts.data)
+    rules = {
+        "L1 balls": uo.batch_rule(lambda counts, delta: counts.balls(uo.L1Ball, radius)),
+        "KL balls": uo.batch_rule(lambda counts, delta: counts.balls(uo.KLBall, radius)),
+        "boxes": "ucrl-b",
+        "support selection": "ucrl3",
+    }
+    return uo.PlausibleMDP.from_counts(counts, mdp.rewards, rules[shape])
+
+
+def sweep_seconds(model: uo.PlausibleMDP, repeats: int = 5) -> float:
+    with warnings.catch_warnings(action="ignore", category=uo.ConvergenceWarning):
+        return seconds(lambda: uo.evi(model, tol=0, max_sweeps=SWEEPS), repeats=repeats) / SWEEPS
+
+
+def sweeps() -> None:
+    small, large = uo.load("garnet:10000,4,5,0"), uo.load("garnet:100000,4,5,0")
+    u = np.random.default_rng(0).random(small.n_states)
+    product = seconds(lambda: small.transitions @ u, calls=50)
+    print(f"CSR product on 10,000 states: {product * 1e6:.0f} µs")
+    for shape, target in TARGETS.items():
+        for name, setting in SETTINGS.items():
+            taken = sweep_seconds(plausible(small, shape, *setting))
+            show(f"{shape}, {name}", taken / product, most=target, detail=f"{taken * 1e3:.2f} ms")
+        model = plausible(large, shape, *setting)
+        alone = sweep_seconds(model, 2)
+        show("  a transition on 100,000 states against 10,000", alone / taken / 10, most=2)
+        os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
+        show(f"  speed-up there on {os.cpu_count()} threads", alone / sweep_seconds(model, 2))
+        one_thread()
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB (target: under 1)")
+
+
+def single_calls() -> None:
+    rng = np.random.default_rng(0)
+    p, u = rng.dirichlet(np.ones(10)), rng.random(10)
+    for shape in uo.L1Ball(p, 0.1), uo.Box(p - 0.02, p + 0.02), uo.KLBall(p, 0.1):
+        fast = seconds(lambda shape=shape: shape.maximize(u), calls=2000)
+        slow = seconds(lambda shape=shape: uo.oracle.maximize(shape, u), calls=20)
+        show(
+            f"{type(shape).__name__}.maximize against the oracle",
+            slow / fast,
+            least=200,
+            detail=f"{fast * 1e6:.1f} µs",
+        )
+    batch, objectives = uo.KLBall.batch(rng.dirichlet(np.ones(10), 100_000), 0.1), rng.random((100_000, 10))
+    each = seconds(lambda: batch.maximize(objectives)) / len(batch)
+    show("a KL problem in a batch against the oracle", slow / each, detail=f"{each * 1e6:.2f} µs")
+
+
+if __name__ == "__main__":
+    sweeps()
+    single_calls()

@@ -1,0 +1,239 @@
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import ucrlopt as uo
+from tests.planning.reference import SHAPES, Stated, around, occupancy_gain, random_sets
+
+
+def exact(transitions, rewards, shape=uo.L1Ball):
+    return uo.PlausibleMDP([[shape(row, 0) for row in own] for own in transitions], rewards)
+
+
+def holds(plan, gain, slack=0.0):
+    return plan.gain_bounds[0] - slack <= gain <= plan.gain_bounds[1] + slack
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("seed", range(4))
+def test_bounds_hold_the_convex_programmes_gain_at_every_sweep(shape, seed):
+    sets, rewards = random_sets(shape, seed)
+    model, gain = uo.PlausibleMDP(sets, rewards), occupancy_gain(sets, rewards)
+    with warnings.catch_warnings(action="ignore", category=uo.ConvergenceWarning):
+        for sweeps in range(1, 25):
+            assert holds(uo.evi(model, tol=0, max_sweeps=sweeps), gain, 1e-7)
+    plan = uo.evi(model, tol=1e-10)
+    assert plan.converged and plan.certified and plan.duality_gap < 1e-12
+    assert plan.gain_bounds == pytest.approx((gain, gain), abs=1e-7)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_fast_maximisers_agree_with_the_oracle_which_states_each_set_once(shape):
+    sets, rewards = random_sets(shape, 5)
+    stated = [[Stated(member) for member in own] for own in sets]
+    fast, slow = (uo.evi(uo.PlausibleMDP(each, rewards), tol=1e-6) for each in (sets, stated))
+    assert slow.gain_bounds == pytest.approx(fast.gain_bounds, abs=2e-6)
+    assert slow.values == pytest.approx(fast.values, abs=1e-4)
+    assert slow.policy.tolist() == fast.policy.tolist()
+    assert slow.converged and not slow.certified and slow.duality_gap is None
+    assert slow.sweeps > 1 and all(len(member.statements) == 1 for own in stated for member in own)
+
+
+def test_the_policy_earns_the_lower_bound_in_a_plausible_model():
+    sets, rewards = random_sets("kl", 1, size=6, n_actions=3)
+    plan = uo.evi(uo.PlausibleMDP(sets, rewards), tol=1e-3)
+    rows = [[member.maximize(plan.values).argmax for member in own] for own in sets]
+    assert uo.evaluate(uo.MDP(rows, rewards), plan.policy).gains.min() >= plan.gain_bounds[0] - 1e-12
+
+
+def test_shapes_and_restrictions_mix():
+    sets, rewards = random_sets("l1", 2)
+    sets[1] = random_sets("box", 3)[0][1]
+    sets[2] = random_sets("kl", 4)[0][2]
+    assert holds(uo.evi(uo.PlausibleMDP(sets, rewards), tol=1e-9), occupancy_gain(sets, rewards), 1e-7)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_restricted_model_is_the_model_of_restricted_sets(shape):
+    rows = np.array([[0.5, 0.5, 0], [0.8, 0.2, 0], [1, 0, 0]])
+    sets, rewards = [[SHAPES[shape](row, 0.2)] for row in rows], [[0.1], [0.3], [1.0]]
+    model = uo.PlausibleMDP(sets, rewards).restrict([[True], [False], [False]], [0, 1])
+    stated = [[Stated(sets[0][0]).restrict([0, 1])], sets[1], sets[2]]
+    gain = uo.evi(uo.PlausibleMDP(stated, rewards), tol=1e-6).gain_bounds[0]
+    assert holds(uo.evi(model, tol=1e-9), gain, 2e-6)
+    assert uo.evi(uo.PlausibleMDP(sets, rewards)).gain_bounds[0] > gain + 0.01
+    assert not model.set(0, 0).contains([0.45, 0.5, 0.05]) and sets[0][0].contains([0.45, 0.5, 0.05])
+
+
+@pytest.mark.parametrize("accelerate", [False, True])
+@pytest.mark.parametrize("shape", [uo.L1Ball, uo.KLBall])
+def test_periodic_and_slow_models(shape, accelerate):
+    swap = uo.evi(exact([[[0, 1]], [[1, 0]]], [[1], [0]], shape), accelerate=accelerate)
+    assert swap.converged and holds(swap, 0.5)
+    slow = exact([[[1 - 1e-4, 1e-4]], [[3e-4, 1 - 3e-4]]], [[0], [1]], shape)
+    plan = uo.evi(slow, accelerate=accelerate)
+    assert plan.converged and holds(plan, 0.25)
+    assert (plan.sweeps < 20) == accelerate
+
+
+def test_unequal_gains_do_not_converge_and_say_so():
+    with pytest.warns(uo.ConvergenceWarning, match="did not converge"):
+        plan = uo.evi(exact([[[1, 0]], [[0, 1]]], [[0], [1]]), max_sweeps=5000)
+    assert not plan.converged and plan.sweeps == 5000
+    assert plan.gain_bounds == pytest.approx((0, 1), abs=1e-6) and holds(plan, 0) and holds(plan, 1)
+
+
+def test_an_unavailable_action_is_never_chosen_among_negative_rewards():
+    stay, move = uo.L1Ball([1, 0], 0), uo.L1Ball([0, 1], 0)
+    model = uo.PlausibleMDP([[None, move], [stay]], [[0, -3], [-5]])
+    plan = uo.evi(model)
+    assert plan.policy.tolist() == [1, 0] and holds(plan, -4)
+    with pytest.raises(ValueError, match="unavailable"):
+        model.set(0, 0)
+
+
+def test_ties_go_to_the_least_visited_action():
+    counts = np.array([[[9], [2], [5]]])
+    assert uo.evi(uo.PlausibleMDP.from_counts(counts, [[1, 1, 1]], "ucrl2")).policy.tolist() == [1]
+
+
+@pytest.mark.parametrize("name", ["riverswim:6", "four-room", "ergodic-riverswim:300", "garnet:2500,3,4,1"])
+def test_radius_zero_is_the_true_model_at_every_size(name):
+    mdp = uo.load(name)
+    plan, solution = uo.evi(around(mdp, uo.KLBall, 0), tol=1e-9), uo.solve(mdp)
+    assert plan.converged and holds(plan, solution.gain, 1e-12)
+    assert plan.values == pytest.approx(solution.bias - solution.bias.min(), abs=1e-5)
+
+
+@pytest.mark.parametrize("rule", ["ucrl-l", "ucrl-b", "mix-ucrl", "ucrl3"])
+@pytest.mark.parametrize("name", ["garnet:9,2,3,0", "ergodic-riverswim:200", "garnet:1500,2,3,0"])
+def test_jumps_find_an_unreachable_rich_state_that_sweeps_would_take_millions_to(name, rule):
+    mdp = uo.load(name)
+    counts = sparse.block_diag([(mdp.transitions * 1e9).ceil(), np.zeros((mdp.n_actions, 1))], format="csr")
+    rewards = np.vstack([mdp.rewards, np.full(mdp.n_actions, 2.0)])
+    plan = uo.evi(uo.PlausibleMDP.from_counts(counts, rewards, rule), tol=1e-4, max_sweeps=3000)
+    assert plan.converged and holds(plan, 2.0)
+
+
+def test_jumps_leave_the_answer_alone():
+    model = around(uo.load("ergodic-riverswim:200"), uo.L1Ball, 1e-4)
+    plain, fast = uo.evi(model, tol=1e-8, accelerate=False), uo.evi(model, tol=1e-8)
+    assert fast.gain_bounds == pytest.approx(plain.gain_bounds, abs=1e-8)
+    assert fast.sweeps * 20 < plain.sweeps
+
+
+@pytest.mark.parametrize("rule", ["ucrl-l", "ucrl3", "mix-ucrl"])
+def test_the_number_of_threads_changes_nothing(rule, monkeypatch):
+    mdp = uo.load("garnet:6000,4,5,0")
+    model = uo.PlausibleMDP.from_counts((mdp.transitions * 1e7).ceil(), mdp.rewards, rule)
+    plans = []
+    for threads in 1, 2, 3:
+        monkeypatch.setattr("ucrlopt.planning._threads.thread_limit", lambda threads=threads: threads)
+        plans.append(uo.evi(model))
+    assert len({(plan.gain_bounds, plan.values.tobytes(), plan.policy.tobytes()) for plan in plans}) == 1
+
+
+class Contaminated(uo.Ball):
+    """(1 − ε) p + ε·anything, with a maximiser that joins the compiled sweep."""
+
+    sparse = True
+
+    def constraints(self, q):
+        return [q >= (1 - self.radius) * self.center]
+
+    @staticmethod
+    def maximizer(vectors, scalars, u, q):
+        for state in range(len(u)):
+            q[state] = (1 - scalars[0]) * vectors[0, state]
+        q[u.argmax()] += scalars[0]
+        return (1 - scalars[0]) * (vectors[0] * u).sum() + scalars[0] * u.max()
+
+
+def test_a_users_compiled_maximiser_is_swept_without_python(monkeypatch):
+    mdp = uo.load("riverswim:6")
+    rows = mdp.transitions.toarray().reshape(6, 2, 6)
+    boxes = [[uo.Box(0.9 * row, np.ones(6)) for row in own] for own in rows]
+    model = uo.PlausibleMDP([[Contaminated(row, 0.1) for row in own] for own in rows], mdp.rewards)
+    monkeypatch.setattr(uo.CompiledSet, "_maximize_on", None)
+    plan = uo.evi(model, tol=1e-9)
+    assert plan.certified and holds(plan, occupancy_gain(boxes, mdp.rewards), 1e-7)
+
+
+def faulty(change):
+    class Faulty(uo.L1Ball):
+        def maximize(self, u):
+            return change(super().maximize(u))
+
+    return uo.PlausibleMDP([[Faulty([0.5, 0.5], 0.2)], [Faulty([0.3, 0.7], 0.2)]], [[0], [1]])
+
+
+def test_a_missing_or_impossible_bound_is_not_certified_and_a_loose_one_widens():
+    assert uo.evi(faulty(lambda best: best)).certified
+    assert not uo.evi(faulty(lambda best: uo.Maximum(best.value, best.argmax, None))).certified
+    assert not uo.evi(faulty(lambda best: uo.Maximum(best.value, best.argmax, best.value - 0.1))).certified
+    with pytest.warns(uo.ConvergenceWarning):
+        plan = uo.evi(
+            faulty(lambda best: uo.Maximum(best.value, best.argmax, best.value + 0.1)), max_sweeps=99
+        )
+    assert plan.certified and plan.duality_gap == pytest.approx(0.1) and holds(plan, 0.75)
+    with pytest.raises(ValueError, match="not a distribution"):
+        uo.evi(faulty(lambda best: uo.Maximum(best.value, 2 * best.argmax, None)))
+
+
+def test_from_counts_shares_delta_and_supplies_what_a_rule_declares():
+    counts, calls = np.array([[[3, 1], [0, 0]], [[0, 2], [4, 4]]]), []
+
+    def rule(counts, delta, *, t, pair, n_actions, n_pairs):
+        calls.append((counts.tolist(), delta, t, pair, n_actions, n_pairs))
+        return uo.L1Ball(counts / counts.sum(), 0.1)
+
+    for table in counts, sparse.csr_array(counts.reshape(4, 2)):
+        calls.clear()
+        model = uo.PlausibleMDP.from_counts(table, np.zeros((2, 2)), rule, delta=0.2)
+        expected = [([3, 1], (0, 0)), ([0, 2], (1, 0)), ([4, 4], (1, 1))]
+        assert calls == [(row, 0.05, 14, pair, 2, 4) for row, pair in expected]
+        assert model.set(0, 0).center.tolist() == [0.75, 0.25]
+        assert model.set(0, 1).maximize([0, 1]).value == 1 and model.set(0, 1).contains([1, 0])
+    by_transition = uo.PlausibleMDP.from_counts(counts, np.tile([0.0, 1.0], (2, 2, 1)), "ucrl2")
+    assert by_transition.rewards.tolist() == [[0.25, 1], [1, 0.5]]
+
+
+def test_inputs_are_untouched_and_models_pickle():
+    sets, rewards = random_sets("box", 0)
+    initial, copies = np.arange(4.0), rewards.copy()
+    model = uo.PlausibleMDP(sets, rewards)
+    plan = uo.evi(model, initial=initial)
+    assert initial.tolist() == [0, 1, 2, 3] and (rewards == copies).all()
+    assert uo.evi(pickle.loads(pickle.dumps(model)), initial=initial).gain_bounds == plan.gain_bounds
+    assert uo.evi(model, initial=plan.values).sweeps == 1
+
+
+BALL = uo.L1Ball([0.5, 0.5], 0.1)
+MODEL = uo.PlausibleMDP([[BALL], [BALL]], [[0], [1]])
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: uo.evi(MODEL, tol=-1), "tol"),
+        (lambda: uo.evi(MODEL, tol=np.nan), "tol"),
+        (lambda: uo.evi(MODEL, max_sweeps=0), "max_sweeps"),
+        (lambda: uo.evi(MODEL, span=-1), "span"),
+        (lambda: uo.evi(MODEL, initial=[0, np.nan]), "initial"),
+        (lambda: uo.evi(uo.load("riverswim:3")), "use solve"),
+        (lambda: uo.PlausibleMDP([[BALL]], [[0]]), "size 1"),
+        (lambda: uo.PlausibleMDP([[BALL], []], [[0], []]), "state 1 has no action"),
+        (lambda: uo.PlausibleMDP([[BALL], [BALL]], [[0], [np.nan]]), "state 1, action 0 is NaN"),
+        (lambda: uo.PlausibleMDP([[BALL], [BALL]], [[0]]), "unequal lengths"),
+        (lambda: uo.PlausibleMDP.from_counts(-np.ones((2, 1, 2)), [[0], [0]], "ucrl2"), "negative"),
+        (lambda: uo.PlausibleMDP.from_counts(np.ones((2, 1, 2)), [0, 0], "ucrl2"), "shape"),
+        (lambda: uo.PlausibleMDP.from_counts(np.ones((2, 1, 2)), [[0], [0]], "ucrl2", delta=1), "delta"),
+        (lambda: MODEL.set(2, 0), "state"),
+    ],
+)
+def test_bad_input_names_its_cause(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
