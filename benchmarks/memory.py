@@ -27,7 +27,7 @@ def main() -> None:
         # The first process may compile, which takes memory of its own.
         _, short, long = (
             json.loads(subprocess.check_output([sys.executable, __file__, agent, horizon]))
-            for horizon in ("1e5", "1e7", "1e8")
+            for horizon in ("1e8", "1e7", "1e8")
         )
         for key in short:
             detail = f"{short[key] / 1e6:.2f} MB, then {long[key] / 1e6:.2f} MB"

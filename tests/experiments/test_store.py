@@ -1,5 +1,6 @@
 import json
 import shutil
+import types
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ SMALL = {"horizon": 500, "runs": 2}
 
 
 def test_a_stored_study_reads_back_exactly(tmp_path):
-    agents = {"../up": "ucrl2", "../UP": "psrl", "é\0": "tucrl:shrink=0.5"}
+    agents = {"../up": "ucrl2", "../UP": "psrl", "é\0": "tucrl:shrink=0.001"}
     study = uo.compare(["riverswim:4", "four-room"], agents, **SMALL, out=tmp_path / "out")
     stored = uo.load_study(tmp_path / "out")
     assert stored.columns(curves=True) == study.columns(curves=True)
     assert stored.summary() == study.summary()
+    assert set(stored.columns()["covered"]) == {True, False, None}
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
@@ -91,9 +93,21 @@ def test_user_code_may_be_moved_and_added_to_but_not_changed(tmp_path, old):
         (tmp_path / file).write_text(source)
         return uo.compare("riverswim:4", {"a": f"{tmp_path / file}:rule"}, **SMALL, out=tmp_path / "out")
 
-    assert study("a.py", CODE).columns() == study("b.py", f"# Note\n{CODE}\ndef other(): pass").columns()
+    assert study("a.py", CODE).columns() == study("b.py", f"# Note\n{CODE}\ndef power(): pass").columns()
     with pytest.raises(uo.InputError, match="other code"):
         study("a.py", CODE.replace(old, old + "1"))
+
+
+def test_a_change_in_an_imported_module_of_the_users_is_a_conflict(tmp_path):
+    helper = types.ModuleType("helper")
+    helper.radius, scope = 0.5, {"helper": helper, "uo": uo}
+    agent = uo.OptimisticAgent(eval("lambda c, delta: uo.L1Ball(c / c.sum(), helper.radius)", scope))
+    uo.compare("riverswim:4", agent, **SMALL, out=tmp_path)
+    helper.unrelated = 1
+    uo.compare("riverswim:4", agent, **SMALL, out=tmp_path)
+    helper.radius = 0.6
+    with pytest.raises(uo.InputError, match="other code"):
+        uo.compare("riverswim:4", agent, **SMALL, out=tmp_path)
 
 
 def test_the_first_format_still_opens(tmp_path):

@@ -4,6 +4,7 @@ A pickle would not do: its bytes depend on paths, line numbers and which equal o
 holds an imported function's name but not its code.
 """
 
+import dis
 import functools
 import hashlib
 import types
@@ -47,11 +48,10 @@ def fingerprint(member: Any) -> str:
     return digest.hexdigest()
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)
+def _names(code: types.CodeType, operations: tuple[str, ...]) -> list[str]:
+    found = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    inner = (_names(item, operations) for item in code.co_consts if isinstance(item, types.CodeType))
+    return sorted(name for name in found.union(*inner) if not name.startswith("__"))
 
 
 def _function_parts(function: types.FunctionType) -> Iterator[Any]:
@@ -61,13 +61,14 @@ def _function_parts(function: types.FunctionType) -> Iterator[Any]:
         yield function.__module__, function.__qualname__
         return
     yield function.__code__
-    names, scopes = sorted(set(_names(function.__code__))), [function.__globals__]
-    for scope in scopes:
-        for value in (scope[name] for name in names if name in scope and not name.startswith("__")):
-            yield value
-            own_module = isinstance(value, types.ModuleType) and not is_installed(value.__name__)
-            if own_module and not any(vars(value) is known for known in scopes):
-                scopes.append(vars(value))
+    code, modules = function.__code__, []
+    scope, attributes = function.__globals__, _names(code, ("LOAD_ATTR", "LOAD_METHOD"))
+    values = [scope[name] for name in _names(code, ("LOAD_GLOBAL", "LOAD_NAME")) if name in scope]
+    for value in values:
+        yield value
+        if isinstance(value, types.ModuleType) and not is_installed(value.__name__) and value not in modules:
+            modules.append(value)
+            values += [vars(value)[name] for name in attributes if name in vars(value)]
 
 
 def _parts(item: Any) -> Any:

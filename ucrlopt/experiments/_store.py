@@ -27,6 +27,7 @@ from ._tasks import Key
 FORMAT_VERSION = 1
 _SCALARS = ("horizon", "seed", "delta", "regret", "gap_regret", "episodes", "covered", "max_duality_gap")
 _CURVES = {"times": np.int64, "regret_curve": float, "gap_regret_curve": float}
+_ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=lambda array: array.tolist())
 
 
 @functools.cache
@@ -47,7 +48,7 @@ def _write(path: Path, content: Mapping[str, Any]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("w", encoding="utf-8") as file:
-                file.write(json.dumps(content, allow_nan=False, separators=(",", ":")) + "\n")
+                file.write(_ENCODER.encode(content) + "\n")
                 file.flush()
                 os.fsync(file.fileno())
             if not path.exists():
@@ -134,7 +135,7 @@ class Store:
 
     def add(self, key: Key, run: Run) -> None:
         content = key._asdict() | {name: getattr(run, name) for name in (*_SCALARS, "caveats")}
-        content |= {"versions": _versions()} | {name: getattr(run, name).tolist() for name in _CURVES}
+        content |= {"versions": _versions()} | {name: getattr(run, name) for name in _CURVES}
         _write(self._runs_of(key.model, key.agent) / f"{key.run:06}.json", content)
 
     def runs(self, models: Iterable[str], agents: Iterable[str]) -> dict[Key, Run]:

@@ -46,7 +46,7 @@ def load_object(spec: str) -> Any:
 def is_installed(module: str | None) -> bool:
     """Whether a module belongs to Python, to this package or to an installed one, and so not to the user."""
     package = str(module).partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    file = "" if package == "__main__" else getattr(sys.modules.get(package), "__file__", None) or ""
     return package == "ucrlopt" or package in sys.stdlib_module_names or file.startswith(_INSTALLED)
 
 
