@@ -125,3 +125,12 @@ def test_maximiser_matches_the_oracle(name, problem):
     except uo.OracleError:
         assume(False)  # Hypothesis fails the test if this is common.
     assert shape.maximize(u).value == pytest.approx(slow.value, rel=0, abs=2e-7 * np.ptp(u) + accuracy(u))
+
+
+@pytest.mark.parametrize("name", WHOLE)
+@pytest.mark.parametrize("error", [1e-9, -1e-9])
+def test_the_reference_notices_a_radius_that_is_slightly_off(name, error):
+    center, u = np.array([0.2, 0.5, 0.3]), np.array([3.0, -1.0, 2.0])
+    shape, other = (vf.SHAPES[name](center, radius) for radius in (0.01, 0.01 + error))
+    with pytest.raises(AssertionError):
+        assert_certified(shape, u, other.maximize(u), maximum(shape, u))
