@@ -1,23 +1,37 @@
-"""How the package compiles.
+"""How the package compiles."""
 
-numba keys its disk cache on the file of the cached function alone. After editing a compiled function
-that another file calls, delete the ``__pycache__`` folders.
-"""
-
+import functools
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+signed: Any = np.int64
+unsigned: Any = np.uint64
+"""Casts for compiled code. numba tests each signed index for its sign, and adds the two kinds as floats."""
+
+
+@functools.cache
+def _stamp() -> bytes:
+    """A digest of every module that has compiled code."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"_jit import" in text)).digest()
 
 
 def _compile(function: _Function, **options: Any) -> _Function:
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # Where no folder is writable, each process compiles for itself.
         compiled.enable_caching()
+        # numba stamps a cached function with its own file alone. After an upgrade, it would run on with the
+        # old code of whatever it calls in another file.
+        compiled._cache._cache_file._source_stamp = _stamp()
     return compiled
 
 

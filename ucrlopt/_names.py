@@ -39,7 +39,8 @@ def build(spec: str, table: Mapping[str, Callable[..., _Entry]], kind: str) -> _
         if not equals:
             values.append(_value(key))
             continue
-        look_up(key, signature.parameters, f"{name} option")
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
+            look_up(key, signature.parameters, f"{name} option")
         if key in options:
             raise InputError(f"{kind} {spec!r} gives {key} twice")
         options[key] = _value(text)
@@ -54,7 +55,9 @@ def usage(name: str, make: Callable[..., Any]) -> str:
     """How to type an entry, with the defaults of its options."""
     parts = []
     for key, parameter in inspect.signature(make).parameters.items():
-        if parameter.default is not parameter.empty:
+        if parameter.kind is parameter.VAR_KEYWORD:
+            parts.append("option=value")
+        elif parameter.default is not parameter.empty:
             parts.append(f"{key}={'...' if parameter.default is None else str(parameter.default).lower()}")
         else:
             parts.append(f"{key}={key.upper()}" if parameter.kind is parameter.KEYWORD_ONLY else key.upper())

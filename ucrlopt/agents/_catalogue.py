@@ -25,7 +25,8 @@ def names(kind: str) -> dict[str, tuple[str, str]]:
     """Each built-in name of one kind, with how to type its options and what it is.
 
     Args:
-        kind: ``"agents"``, ``"rules"``, ``"reward-rules"``, ``"planners"``, ``"episode-rules"`` or ``"models"``.
+        kind: ``"agents"``, ``"rules"``, ``"reward-rules"``, ``"planners"``, ``"episode-rules"`` or
+            ``"models"``.
     """
     table = look_up(kind, TABLES, "kind")
     return {

@@ -28,7 +28,7 @@ class OptimisticAgent(Agent):
             ``reward_range``.
         episodes: ``episodes(visits)``, which returns how many more times each pair may be played, or that
             (S, A) array and a number of steps. It may declare ``t``, ``state`` and ``previous``.
-        reward_share: The part of δ that reward bounds get, unless rewards are known. Transitions get the rest.
+        reward_share: The part of δ for reward bounds, unless rewards are known. Transitions get the rest.
         name: What reports call it. By default, the rule's name.
     """
 

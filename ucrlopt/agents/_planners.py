@@ -37,7 +37,7 @@ def support_selection() -> Planner:
 
 
 def span_constrained(span: float, *, randomize: bool = False) -> Planner:
-    """EVI over the models whose bias spans at most ``span``: greedy (REGAL.C), or with SCAL's random policy."""
+    """EVI over the models whose bias span is bounded: greedy (REGAL.C), or with SCAL's random policy."""
     limit, mixes = positive(span, "span", or_zero=True), flag(randomize, "randomize")
 
     def plan(model: PlausibleMDP, *, tol: float, initial: Floats, reward_range: tuple[float, float]) -> Plan:

@@ -86,17 +86,17 @@ def _summed_radii(indptr: Ints, successes: Floats, visits: Floats, size: int, le
 def tucrl_rewards(
     mean: Floats, variance: Floats, n: Floats, delta: float, *, t: float, shrink: float = 1.0
 ) -> Interval:
-    """Radius √(14vb/n) + 49b/(3 max(1, n−1)), with b = log(2SAt/δ) times ``shrink``."""
+    """Radius √(14vb/n) + 49b/(3 max(1, n−1)), with b = shrink · log(2SAt/δ)."""
     return around(mean, _tucrl_radius(variance, n, shrink * math.log(t / delta)))
 
 
 def scal(counts: Counts, delta: float, *, t: float, shrink: float = 1.0) -> SetBatch:
-    """Box of radii β = √(14p(1−p)b/n) + 49b/(3 max(1, n−1)), with b = log(2SAt/δ) times ``shrink``."""
+    """Box of radii β = √(14p(1−p)b/n) + 49b/(3 max(1, n−1)), with b = shrink · log(2SAt/δ)."""
     return _boxes(counts, tucrl_rewards, delta, t=t, shrink=shrink)
 
 
 def tucrl(counts: Counts, delta: float, *, t: float, n_reached: int, shrink: float = 1.0) -> SetBatch:
-    """The box of ``scal``, or while some state is unreached, the L1 ball of radius Σβ over all S successors."""
+    """SCAL's box, or while some state is unreached, the L1 ball of radius Σβ over all S successors."""
     if n_reached == counts.size:
         return scal(counts, delta, t=t, shrink=shrink)
     level = shrink * math.log(t / delta)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Floats, Ints, floats
 from .._errors import InputError
-from .._jit import jit
+from .._jit import jit, signed
 from ..sets._ball import Ball
 from ..sets._batch import SetBatch, sparse_rows
 from ..sets._box import boxes
@@ -52,7 +52,7 @@ class Counts:
         return np.add.reduceat(np.asarray(by_entry, float), self._indptr[:-1])
 
     def balls(self, shape: type[Ball], radii: ArrayLike, *, weights: ArrayLike | None = None) -> SetBatch:
-        """A ball of the class ``shape`` around each pair's frequencies, or its normalised ``weights`` by entry."""
+        """A ball of the class ``shape`` around each pair's frequencies, or its ``weights`` by entry."""
         if weights is None:
             return shape._batch(self.size, self._indptr, self._states, self.successes / self.trials, radii)
         given = floats(weights, "weights")
@@ -127,12 +127,12 @@ class History(NamedTuple):
 
 
 @jit
-def _gather(history: Any, earlier: Floats) -> tuple[Ints, Ints, Ints, Floats, Floats, Floats, Floats, Floats]:
+def _gather(history: Any, earlier: Floats) -> tuple[Any, ...]:
     starts, listed, tally, all_visits, sums, squares = history
     count = room = 0
     for pair in range(len(earlier)):
         if all_visits[pair] > earlier[pair]:
-            count, room = count + 1, room + np.int64(starts[pair + 1]) - np.int64(starts[pair])
+            count, room = count + 1, room + signed(starts[pair + 1]) - signed(starts[pair])
     pairs, indptr, states = np.empty(count, np.int64), np.zeros(count + 1, INDEX), np.empty(room, INDEX)
     visits, means, variances = np.empty(count), np.empty(count), np.empty(count)
     successes, trials = np.empty(room), np.empty(room)

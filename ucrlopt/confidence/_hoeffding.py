@@ -33,7 +33,7 @@ def ucrl2_rewards(mean: Floats, variance: Floats, n: Floats, delta: float, *, t:
 
 @jit
 def laplace_radius(n: Floats, log_inverse: float) -> Floats:
-    """√((1 + 1/n) log(√(n+1)/d)/(2n)), for log(1/d): Hoeffding's bound at all n, by the method of mixtures."""
+    """√((1 + 1/n) log(√(n+1)/d)/(2n)), from log(1/d): Hoeffding's bound at all n, by Laplace's method."""
     return np.sqrt((1 + 1 / n) * (0.5 * np.log(n + 1) + log_inverse) / (2 * n))
 
 

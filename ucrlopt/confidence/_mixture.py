@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .._arrays import Floats, Ints
-from .._jit import inline, jit
+from .._jit import inline, jit, signed
 from ..sets._batch import SetBatch
 from ..sets._kl import KLBall
 from ._counts import Counts
@@ -34,7 +34,7 @@ def _balls(indptr: Ints, successes: Floats, visits: Floats, size: int, level: fl
     """
     weights, radii = successes.copy(), np.empty(len(visits))
     for row in range(len(visits)):
-        k, n = np.int64(indptr[row + 1]) - np.int64(indptr[row]), visits[row]
+        k, n = signed(indptr[row + 1]) - signed(indptr[row]), visits[row]
         # A single successor gets most of the weight: its radius is the smallest, so a nat matters most there.
         weight = 0.75 if k == 1 else 0.25 / (k * (k + 1))
         cost = level - math.log(weight) + math.lgamma(n + k / 2) - math.lgamma(k / 2)

@@ -35,13 +35,14 @@ class _Sizer:
 class Rule(_Sizer):
     """A confidence rule for transitions, from `rule` or `batch_rule`.
 
-    ``rule(counts, delta)`` gives a `ConvexSet` for one pair's successor counts, or a `SetBatch` for a dense or
-    sparse matrix with one pair a row. ``t`` defaults to the greatest number of visits, and ``n_reached``, the
-    number of states visited or current, to all of them.
+    ``rule(counts, delta)`` gives a `ConvexSet` for one pair's successor counts, or a `SetBatch` for a dense
+    or sparse matrix with one pair a row. ``t`` defaults to the greatest number of visits, and ``n_reached``,
+    the number of states visited or current, to all of them.
 
     Attributes:
         name: What reports call it.
         caveat: Why it does not keep its promise of coverage, if it is known not to.
+        batched: Whether it sizes many pairs in one call.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class Rule(_Sizer):
         selects_support: bool = False,
     ) -> None:
         super().__init__(Part(function, "confidence rule", "counts, delta", _OFFERED), name, caveat)
-        self._batched, self._selects_support = batched, selects_support
+        self.batched, self._selects_support = batched, selects_support
 
     def __call__(
         self,
@@ -82,7 +83,7 @@ class Rule(_Sizer):
 
     def _apply(self, counts: Counts, delta: float, context: dict[str, Any]) -> SetBatch:
         """``context["pair"]`` holds the pairs' states and actions, as two arrays."""
-        if self._batched:
+        if self.batched:
             sets = self._part(context, counts, delta)
             if not isinstance(sets, SetBatch) or (len(sets), sets.size) != (len(counts.visits), counts.size):
                 raise InputError(
@@ -96,7 +97,7 @@ class Rule(_Sizer):
             member = self._part(own, counts._dense(row), delta)
             if not isinstance(member, ConvexSet) or getattr(member, "size", None) != counts.size:
                 raise InputError(
-                    f"the rule {self.name} must return a ConvexSet whose size is {counts.size}, not {member!r}"
+                    f"the rule {self.name} must return a ConvexSet of size {counts.size}, not {member!r}"
                 )
             members.append(member)
         return stack(members, counts.size)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Floats, Ints
-from .._jit import hot, jit
+from .._jit import hot, jit, unsigned
 from ..sets._rows import Answers
 
 ROUNDING = 4 * float(np.finfo(float).eps)
@@ -38,7 +38,7 @@ def backup(
     low, high, least_low, least_high = np.inf, -np.inf, np.inf, np.inf
     for state in range(len(u)):
         primal = dual = -np.inf
-        for pair in range(np.uint64(state * n_actions), np.uint64((state + 1) * n_actions)):
+        for pair in range(unsigned(state * n_actions), unsigned((state + 1) * n_actions)):
             value, bound = answers.value[pair], answers.bound[pair]
             primal = max(primal, goal.rewards[pair] + scale * value)
             dual = max(dual, goal.rewards[pair] + scale * (bound if bound > value else value))

@@ -55,8 +55,8 @@ def gain_interval(
     Args:
         rule: A confidence rule for transitions. Its whole sets count: there is no support selection.
         rewards: A rule for rewards. By default the one of the same name, or else ``"mix-ucrl"``.
-        reward_range: The least and greatest possible reward. By default (0, 1) if the log's rewards lie there,
-            and else their own range, which is then a caveat.
+        reward_range: The least and greatest possible reward. By default (0, 1) if the log's rewards lie
+            there, and else their own range, which is then a caveat.
         available: An (S, A) mask of the pairs that can be played. By default all can, and a pair that the log
             lacks may pay anything and lead anywhere.
         tol: How nearly each end is computed, as a share of the reward range.

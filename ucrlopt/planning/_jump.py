@@ -15,13 +15,13 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from .._arrays import Floats, Ints
-from .._jit import jit
+from .._jit import jit, unsigned
 from ..sets._rows import Answers, Ranking, Rows
 from ..sets._sweep import Groups, points
 from ._bellman import Goal, greedy
 
 _WIDEST_DIRECT = 400
-"""The widest breadth-first level, and so roughly the widest dense block, that a sparse LU is asked to fill."""
+"""The widest breadth-first level, and so roughly the widest dense block, that a sparse LU must fill."""
 
 Sweep = tuple[bool, Rows, Groups, Ranking, Answers]
 
@@ -66,12 +66,12 @@ def _dense_jump(swept: Sweep, goal: Goal, scale: float, lu: Floats, step: Floats
         for state in range(pivot + 1, size):
             if system[state, pivot] != 0:
                 factor = system[state, pivot] / system[pivot, pivot]
-                for column in range(np.uint64(pivot + 1), np.uint64(size)):
+                for column in range(unsigned(pivot + 1), unsigned(size)):
                     system[state, column] -= factor * system[pivot, column]
                 step[state] -= factor * step[pivot]
     for state in range(size - 1, -1, -1):
         total = step[state]
-        for column in range(np.uint64(state + 1), np.uint64(size)):
+        for column in range(unsigned(state + 1), unsigned(size)):
             total -= system[state, column] * step[column]
         step[state] = total / system[state, state]
 
@@ -79,11 +79,11 @@ def _dense_jump(swept: Sweep, goal: Goal, scale: float, lu: Floats, step: Floats
 def jump(
     solver: Any, swept: Sweep, goal: Goal, scale: float, lu: Floats, step: Floats, length: float
 ) -> None:
-    """Turn the residual in ``step`` into a jump: by ``solver`` in the interpreter, and densely when compiled."""
+    """Turn the residual in ``step`` into a jump: by ``solver`` if interpreted, and densely if compiled."""
     solver(swept, goal, scale, lu, step, length)
 
 
-@overload(jump)  # type: ignore[untyped-decorator]
+@overload(jump)
 def _compiled_jump(solver, swept, goal, scale, lu, step, length):  # type: ignore[no-untyped-def]
     return lambda solver, swept, goal, scale, lu, step, length: _dense_jump(
         swept, goal, scale, lu, step, length

@@ -71,7 +71,8 @@ class PlausibleMDP:
             available: An (S, A) mask of the pairs that can be played.
         """
         matrix, sizer = pair_rows(counts, "counts").tocsr(), _table.rule(rule)
-        shape = size, n_actions = matrix.shape[1], matrix.shape[0] // matrix.shape[1]
+        size = matrix.shape[1]
+        shape = size, matrix.shape[0] // size
         history = History.of(matrix)
         table = _mean_rewards(rewards, matrix, history.visits, shape)
         if available is not None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from .._arrays import Floats, Ints
 from .._errors import InputError
-from .._jit import hot, lean, pick
+from .._jit import hot, lean, pick, signed, unsigned
 from ..sets._batch import SetBatch
 from ..sets._box import CAP, Box, add_listed_bounds, fill
 from ..sets._compiled import Simplex
@@ -30,18 +30,18 @@ _KAPPA, _KEPT, SLACK = 2, 3, 4
 def _rest(
     rows: Rows, start: Any, end: Any, ranking: Ranking, count: int, by_value: Ints, cap: float, k: int
 ) -> float:
-    """F of a sorted row's unseen states after the k best: all that one unit of mass fills, and part of one."""
+    """F of a sorted row's unseen states after the k best: as far as one unit of mass reaches."""
     u, order, rank, prefix = ranking
-    floor, remaining = u[order[np.uint64(count - 1)]], count - np.int64(end - start) - k
-    filled = np.int64(min(1 / max(cap, 1e-300), remaining))
+    floor, remaining = u[order[unsigned(count - 1)]], count - signed(end - start) - k
+    filled = signed(min(1 / max(cap, 1e-300), remaining))
     first, last, listed = k, k + filled, 0.0
     for place in range(start, end):  # Move both ends past the listed states that lie before them.
         state = rows.states[by_value[place]]
-        before_first, before_last = np.int64(rank[state]) <= first, np.int64(rank[state]) <= last
+        before_first, before_last = signed(rank[state]) <= first, signed(rank[state]) <= last
         listed += pick(before_first != before_last, u[state], 0.0)
         first, last = first + before_first, last + before_last
-    total = prefix[np.uint64(last)] - prefix[np.uint64(first)] - listed - filled * floor
-    partial = (1 - cap * filled) * (u[order[np.uint64(last)]] - floor) if filled < remaining else 0.0
+    total = prefix[unsigned(last)] - prefix[unsigned(first)] - listed - filled * floor
+    partial = (1 - cap * filled) * (u[order[unsigned(last)]] - floor) if filled < remaining else 0.0
     return max(cap * total + partial, 0.0)
 
 
@@ -72,7 +72,7 @@ def _grow(
 ) -> tuple[int, float]:
     """Raise k until X is enough, and fill the row there. Returns k and F(the rest)."""
     (start, end), cap, by_value = entries_of(rows, row), rows.scalars[CAP, row], answers.by_value
-    listed, floor = np.int64(end - start), ranking.u[ranking.order[count - 1]]
+    listed, floor = signed(end - start), ranking.u[ranking.order[count - 1]]
     # Ignoring the listed states overstates k by at most their number, and costs no pass over them.
     rough = _least_k(rows, start, start, ranking, count, by_value, cap, kappa, k, count - listed)
     k = _least_k(rows, start, end, ranking, count, by_value, cap, kappa, max(k, rough - listed), rough)
@@ -99,16 +99,14 @@ def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Ans
             ranking,
             count,
             answers,
-            scalars[_KEPT, row] if top > floor else float(count - np.int64(end - start)),
+            scalars[_KEPT, row] if top > floor else float(count - signed(end - start)),
         )
     for row in chosen[: len(chosen) if top > floor else 0]:
-        (start, end), k = entries_of(rows, row), np.int64(scalars[_KEPT, row])
+        (start, end), k = entries_of(rows, row), signed(scalars[_KEPT, row])
         kappa = scalars[_KAPPA, row] * (end - start) * (top - floor)
         rest = _rest(rows, start, end, ranking, count, by_value, scalars[CAP, row], k)
         lacks_best = k == 0 and u[rows.states[by_value[start]]] < top
-        if lacks_best or (
-            rest >= min(kappa, answers.value[row] - floor) and k < count - np.int64(end - start)
-        ):
+        if lacks_best or (rest >= min(kappa, answers.value[row] - floor) and k < count - signed(end - start)):
             scalars[_KEPT, row], rest = _grow(rows, row, ranking, count, answers, kappa, k + 1)
         scalars[SLACK, row] = rest
     add_listed_bounds(rows, chosen, u, answers)

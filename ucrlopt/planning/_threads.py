@@ -17,7 +17,7 @@ _ENTRIES_A_THREAD = 40_000
 
 
 def thread_limit() -> int:
-    """The machine's cores, or fewer if asked. The workers of joblib and Dask ask, as their runs are parallel."""
+    """The machine's cores, or fewer if asked, as by joblib and Dask, whose runs are parallel already."""
     asked = (os.environ.get(name, "") for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"))
     return max(min([numba.config.NUMBA_NUM_THREADS, *(int(text) for text in asked if text.isdigit())]), 1)
 

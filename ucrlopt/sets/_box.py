@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Floats, Ints, floats
 from .._errors import InputError
-from .._jit import hot, jit, lean, pick
+from .._jit import hot, jit, lean, pick, signed, unsigned
 from ._ball import numbers_text
 from ._base import ConvexSet, support_mask
 from ._batch import SetBatch, full_rows
@@ -57,9 +57,9 @@ def fill(rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, a
     filled, runs_on, left = min(filled, allowed), left > 0, max(left, 0.0)
     more = np.floor(min(left / max(cap, 1e-300), allowed - filled))
     filled, left = filled + more, left - cap * more
-    following = np.uint64(np.int64(filled + passed))
+    following = unsigned(signed(filled + passed))
     total = prefix[following] - listed
-    theta = pick(runs_on, u[order[pick(filled < allowed, following, np.uint64(count - 1))]], theta)
+    theta = pick(runs_on, u[order[pick(filled < allowed, following, unsigned(count - 1))]], theta)
     answers.value[row], answers.bound[row] = (
         value + cap * total + left * theta,
         theta + cap * (total - filled * theta),
@@ -83,7 +83,7 @@ def add_listed_bounds(rows: Rows, chosen: Ints, u: Floats, answers: Answers) -> 
 def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
     for row in chosen:
         start, end = entries_of(rows, row)
-        fill(rows, row, ranking, count, answers, float(count - np.int64(end - start)))
+        fill(rows, row, ranking, count, answers, float(count - signed(end - start)))
     add_listed_bounds(rows, chosen, ranking.u, answers)
 
 
@@ -92,7 +92,7 @@ def _tabulate(size: int, indptr: Ints, lower: Floats, upper: Floats, caps: Float
     """Check boxes, and return their rows' vectors and scalars."""
     vectors, scalars = np.empty((2, len(lower))), np.empty((2, len(caps)))
     for row in range(len(caps)):
-        least, most = 0.0, min(caps[row], 1.0) * (size - (np.int64(indptr[row + 1]) - np.int64(indptr[row])))
+        least, most = 0.0, min(caps[row], 1.0) * (size - (signed(indptr[row + 1]) - signed(indptr[row])))
         for entry in range(indptr[row], indptr[row + 1]):
             if np.isnan(lower[entry]) or np.isnan(upper[entry]) or np.isnan(caps[row]):
                 raise InputError("an end of the box is NaN")

@@ -1,7 +1,6 @@
 """`CompiledSet`: a set whose maximiser is compiled, and so can run inside EVI's compiled sweep."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -37,7 +36,7 @@ class CompiledSet(ConvexSet):
     _kernel: ClassVar[Any] = each_row
     _sorts: ClassVar[bool] = False
 
-    def __init__(self, vectors: Sequence[ArrayLike], scalars: ArrayLike = ()) -> None:
+    def __init__(self, vectors: ArrayLike, scalars: ArrayLike = ()) -> None:
         table, numbers = floats(vectors, "the vectors, of equal lengths,"), floats(scalars, "the scalars")
         if table.ndim != 2 or table.size == 0 or numbers.ndim != 1:
             raise InputError(
@@ -58,7 +57,7 @@ class CompiledSet(ConvexSet):
 
     def _store(self, table: Floats, numbers: Floats) -> None:
         self.size = table.shape[1]
-        listed = table.any(axis=0).nonzero()[0] if self.sparse else np.arange(self.size)
+        listed = np.flatnonzero(table.any(axis=0)) if self.sparse else np.arange(self.size)
         indptr = np.array([0, len(listed)], INDEX)
         self._rows = Rows(indptr, listed.astype(INDEX), table.take(listed, axis=1), numbers.reshape(-1, 1))
 
@@ -87,13 +86,13 @@ class CompiledSet(ConvexSet):
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
         """Write a maximiser of q·u into ``q``, which starts at 0, and return a dual bound, or NaN for none.
 
-        ``u`` lies in [−1, 0]. The function is plain Python that numba can compile, or ``numba.njit``'s result.
+        ``u`` lies in [−1, 0]. The function is plain Python that numba can compile, or is jitted already.
         """
         raise NotImplementedError
 
     @staticmethod
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """By how much the distribution ``q`` breaks the constraints: at most 0 inside the set. Compiled too."""
+        """By how much the distribution ``q`` breaks the constraints: at most 0 inside. Compiled too."""
         raise NotImplementedError
 
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Bools, Floats, Ints
-from .._jit import jit
+from .._jit import jit, signed
 from ._rows import Answers, Ranking, Rows, maximizer_at, violation_at
 
 
@@ -13,7 +13,7 @@ from ._rows import Answers, Ranking, Rows, maximizer_at, violation_at
 def _longest(indptr: Ints) -> int:
     longest = 0
     for row in range(len(indptr) - 1):
-        longest = max(longest, np.int64(indptr[row + 1]) - np.int64(indptr[row]))
+        longest = max(longest, signed(indptr[row + 1]) - signed(indptr[row]))
     return longest
 
 
@@ -21,12 +21,12 @@ def _longest(indptr: Ints) -> int:
 def each_row(
     rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, maximizer: int
 ) -> None:
-    """The kernel of a shape that has only a ``maximizer``, which sees the listed states and the best other."""
+    """The kernel of a shape with only a ``maximizer``, which sees the listed states and the best other."""
     indptr, states, vectors, scalars = rows
     depth, room, top = len(vectors), _longest(indptr) + 1, ranking.u[ranking.order[0]]
     table, numbers, u, q = np.empty(depth * room), np.empty(len(scalars)), np.empty(room), np.empty(room)
     for row in chosen:
-        start, listed = np.int64(indptr[row]), np.int64(indptr[row + 1]) - np.int64(indptr[row])
+        start, listed = signed(indptr[row]), signed(indptr[row + 1]) - signed(indptr[row])
         best = -np.inf
         for place in range(listed):
             u[place] = ranking.u[states[start + place]]
@@ -61,10 +61,10 @@ def contain_points(
     sources, q = np.empty(room, np.int64), np.empty(room)
     inside = np.ones(len(chosen), np.bool_)
     for row in range(len(chosen)):
-        entry, end = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
+        entry, end = signed(rows.indptr[row]), signed(rows.indptr[row + 1])
         if entry == end or chosen[row] < 0:
             continue
-        other, other_end, width = np.int64(indptr[chosen[row]]), np.int64(indptr[chosen[row] + 1]), 0
+        other, other_end, width = signed(indptr[chosen[row]]), signed(indptr[chosen[row] + 1]), 0
         while entry < end or other < other_end:
             in_set = entry < end and (other == other_end or rows.states[entry] <= states[other])
             in_point = other < other_end and (entry == end or states[other] <= rows.states[entry])

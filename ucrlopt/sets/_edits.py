@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Bools, Floats, Ints
-from .._jit import inline, jit
+from .._jit import inline, jit, signed, unsigned
 from ._rows import INDEX, Rows
 
 
@@ -34,7 +34,7 @@ def splice(old_arrays: Any, chosen: Ints, new_arrays: Any) -> tuple[Ints, Ints, 
     old, new = Rows(*old_arrays), Rows(*new_arrays)
     count, total = len(old.indptr) - 1, len(old.states) + len(new.states)
     for row in chosen:
-        total -= np.int64(old.indptr[row + 1]) - np.int64(old.indptr[row])
+        total -= signed(old.indptr[row + 1]) - signed(old.indptr[row])
     out = Rows(
         np.zeros(count + 1, INDEX),
         np.empty(total, INDEX),
@@ -53,13 +53,13 @@ def splice(old_arrays: Any, chosen: Ints, new_arrays: Any) -> tuple[Ints, Ints, 
 @inline
 def _copy(rows: Rows, first: int, last: int, out: Rows, target: int) -> None:
     """Append rows ``first`` to ``last`` to ``out``, which is filled up to row ``target``."""
-    start, shift = np.uint64(rows.indptr[first]), np.uint64(out.indptr[target])
-    length = np.uint64(rows.indptr[last]) - start
+    start, shift = unsigned(rows.indptr[first]), unsigned(out.indptr[target])
+    length = unsigned(rows.indptr[last]) - start
     for row in range(last - first):
         out.indptr[target + row + 1] = rows.indptr[first + row + 1] - start + shift
     for k in range(len(rows.scalars)):
-        for row in range(np.uint64(last - first)):
-            out.scalars[k, np.uint64(target) + row] = rows.scalars[k, np.uint64(first) + row]
+        for row in range(unsigned(last - first)):
+            out.scalars[k, unsigned(target) + row] = rows.scalars[k, unsigned(first) + row]
     for entry in range(length):
         out.states[shift + entry] = rows.states[start + entry]
     for k in range(len(rows.vectors)):

@@ -18,7 +18,7 @@ from ._stack import CompiledBatch
 class Hull(CompiledSet):
     """The mixtures of ``vertices``, which has one distribution a row.
 
-    The maximum is at the best vertex. The dual problem is the least θ that is at least u·v for every vertex v.
+    The maximum is at the best vertex. Its dual is the least θ that is at least u·v for every vertex v.
     """
 
     def __init__(self, vertices: ArrayLike) -> None:

@@ -100,7 +100,7 @@ def _root(
 @hot
 def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
     """Three passes over the rows, not one: short independent bodies let the processor overlap them."""
-    _, states, vectors, scalars = rows
+    states, vectors, scalars = rows[1:]
     u, mass, top = ranking.u, answers.mass, ranking.u[ranking.order[0]]
     bests, depths, gaps = answers.value, answers.bound, answers.spill  # Until the answers replace them.
     for row in chosen:

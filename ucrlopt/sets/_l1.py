@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from .._arrays import Floats, Ints
-from .._jit import hot, lean, pick
+from .._jit import hot, lean, pick, unsigned
 from ._ball import Ball
 from ._rows import Answers, Ranking, Rows, entries_of, sort_row
 
@@ -34,7 +32,7 @@ def _certify(rows: Rows, row: int, u: Floats, top: float, answers: Answers) -> f
     the last state that gives.
     """
     start, end = entries_of(rows, row)
-    theta = u[np.uint64(answers.memory[row] - 1)]
+    theta = u[unsigned(answers.memory[row] - 1)]
     value, bound = answers.spill[row] * top, min(0.5 * rows.scalars[0, row], 1.0) * (top - theta)
     for entry in range(start, end):
         value += answers.mass[entry] * u[rows.states[entry]]

@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .._arrays import Floats, Ints
-from .._jit import inline, jit, lean, pick
+from .._jit import inline, jit, lean, pick, unsigned
 
 INDEX = np.uint32
 """Unsigned, so that numba does not test every index for a negative one."""
@@ -46,7 +46,8 @@ class Answers(NamedTuple):
     """Each row's certificate, and what a kernel keeps from one sweep for the next.
 
     The feasible point has ``mass`` on the listed states, and ``spill`` on the others: best first, at most
-    ``cap`` each. An infinite ``cap`` puts the spill on the best state, listed or not. Whatever is still missing from 1 lies on the worst state.
+    ``cap`` each. An infinite ``cap`` puts the spill on the best state, listed or not. Whatever is
+    still missing from 1 lies on the worst state.
     """
 
     value: Floats
@@ -75,7 +76,7 @@ def new_answers(rows: int, entries: int) -> Answers:
 @inline
 def entries_of(rows: Rows, row: int) -> tuple[Any, Any]:
     """Where a row's entries start and end."""
-    return np.uint64(rows.indptr[row]), np.uint64(rows.indptr[row + 1])
+    return unsigned(rows.indptr[row]), unsigned(rows.indptr[row + 1])
 
 
 @lean
@@ -85,7 +86,7 @@ def sort_row(rows: Rows, row: int, by_value: Ints, key: Any) -> None:
     A short row takes one pass of adjacent exchanges after another, none of which branches. A long one takes
     Shell sort.
     """
-    (start, end), one, states = entries_of(rows, row), np.uint64(1), rows.states
+    (start, end), one, states = entries_of(rows, row), unsigned(1), rows.states
     if end - start <= 8:
         moved = True
         while moved:
@@ -103,7 +104,7 @@ def sort_row(rows: Rows, row: int, by_value: Ints, key: Any) -> None:
             by_value[end] = held
         return
     gap = one
-    while gap * np.uint64(9) < end - start:
+    while gap * unsigned(9) < end - start:
         gap += gap + gap + one
     while gap:
         for place in range(start + gap, end):
@@ -112,7 +113,7 @@ def sort_row(rows: Rows, row: int, by_value: Ints, key: Any) -> None:
                 by_value[place] = by_value[place - gap]
                 place -= gap
             by_value[place] = entry
-        gap //= np.uint64(3)
+        gap //= unsigned(3)
 
 
 _reals, _indices = types.float64[::1], types.uint32[::1]

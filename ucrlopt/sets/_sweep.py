@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from .._arrays import Bools, Floats, Ints
-from .._jit import hot, inline, jit
+from .._jit import hot, inline, jit, signed
 from ._maximum import normalise, restore
 from ._rows import INDEX, Answers, Ranking, Rows, kernel_at, new_answers, new_ranking
 
@@ -77,7 +77,7 @@ def _invoke(kernel: Any, rows: Any, chosen: Any, ranking: Any, count: Any, answe
     kernel(rows, chosen, ranking, count, answers, inner)
 
 
-@overload(_invoke)  # type: ignore[untyped-decorator]
+@overload(_invoke)
 def _invoke_at(kernel, rows, chosen, ranking, count, answers, inner):  # type: ignore[no-untyped-def]
     return lambda kernel, rows, chosen, ranking, count, answers, inner: kernel_at(kernel)(
         rows, chosen, ranking, count, answers, inner
@@ -91,7 +91,7 @@ def ascending_states(u: Floats, sorts: bool) -> Ints:
 
 @register_jitable  # type: ignore[untyped-decorator]
 def sweep(code: Any, rows: Rows, groups: Groups, ranking: Ranking, answers: Answers) -> None:
-    """Answer every row for ``ranking.u``. ``code`` is (kernel, maximiser, whether they need sorted states)."""
+    """Answer every row for ``ranking.u``. ``code`` is (kernel, maximiser, whether to sort the states)."""
     kernel, maximizer, sorts = code
     ascending, cuts = ascending_states(ranking.u, sorts), groups.cuts
     for group in range(len(groups.supports)):
@@ -105,7 +105,7 @@ def sweep(code: Any, rows: Rows, groups: Groups, ranking: Ranking, answers: Answ
 
 @inline
 def _lists(rows: Rows, row: int, state: int) -> bool:
-    low, high = np.int64(rows.indptr[row]), np.int64(rows.indptr[row + 1])
+    low, high = signed(rows.indptr[row]), signed(rows.indptr[row + 1])
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if rows.states[middle] <= state else (low, middle)
@@ -154,14 +154,14 @@ def points(
     """The last sweep's points of the ``wanted`` rows as (row, state, mass), each with ``room`` for spill."""
     total = 0
     for row in range(len(wanted)):
-        total += wanted[row] * (np.int64(rows.indptr[row + 1]) - np.int64(rows.indptr[row]) + room + 3)
+        total += wanted[row] * (signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + 3)
     owners, states, masses = np.empty(total, np.int64), np.empty(total, np.int64), np.empty(total)
     ascending, start = ascending_states(ranking.u, sorts), 0
     for group in range(len(groups.supports)):
         count = _rank(ranking, ascending, groups.supports[group])
         for row in groups.members[groups.cuts[2 * group] : groups.cuts[2 * group + 2]]:
             if wanted[row]:
-                end = start + np.int64(rows.indptr[row + 1]) - np.int64(rows.indptr[row]) + room + 3
+                end = start + signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + 3
                 end = start + write_point(
                     rows, row, ranking, count, answers, states[start:end], masses[start:end]
                 )

@@ -30,9 +30,9 @@ class Run:
             the regret's, and it lacks the regret's noise of order √T.
         times: At most 300 steps, ending at the horizon, at which the curves are kept.
         episodes: How many plans were made. None for an agent that is not built from the package's parts.
-        covered: Whether the true model stayed in the confidence sets, judged before any restriction of support
-            or span. None for an agent without confidence sets.
-        max_duality_gap: The worst over every plan's last sweep, divided by sp(u). None if any was uncertified.
+        covered: Whether the true model stayed in the confidence sets, judged before any restriction of
+            support or span. None for an agent without confidence sets.
+        max_duality_gap: The worst of every plan's last sweep, divided by sp(u). None if any was uncertified.
         caveats: Why the agent's guarantee does not apply to this run. Empty if nothing voids it.
         records: With ``record=True``, every episode.
         mdp: With ``record=True``, the model.
@@ -82,9 +82,9 @@ def run(
     Args:
         mdp: A model, or what `load` takes.
         agent: A name such as ``"scal:span=2"``, an `OptimisticAgent`, or any object with ``reset()``,
-            ``act(state) -> action`` and ``observe(state, action, reward, next_state)``. Its ``reset`` is given
-            whichever it declares of ``n_states``, ``n_actions``, ``available``, ``reward_range``, ``delta``,
-            ``horizon``, ``seed`` and the first ``state``.
+            ``act(state) -> action`` and ``observe(state, action, reward, next_state)``. Its ``reset`` is
+            given whichever it declares of ``n_states``, ``n_actions``, ``available``, ``reward_range``,
+            ``delta``, ``horizon``, ``seed`` and the first ``state``.
         horizon: The number of steps.
         seed: The same seed gives the same run.
         delta: The probability with which the true model may leave the agent's sets.

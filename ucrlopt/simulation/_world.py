@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Floats, Ints
-from .._jit import hot, jit, pick
+from .._jit import hot, jit, pick, signed, unsigned
 from ..agents._protocol import COINS, MOVES, PAYMENTS, Episode, draw_action, stream
 from ..confidence._counts import History
 from ..mdp._model import MDP
@@ -44,7 +44,7 @@ def _alias(indptr: Ints, probabilities: Floats) -> tuple[Ints, Ints]:
     shares, aliases, pending = np.empty(total), np.empty(total, INDEX), np.empty(total, np.int64)
     thresholds = np.empty(total, np.uint64)
     for pair in range(len(indptr) - 1):
-        start, end = np.int64(indptr[pair]), np.int64(indptr[pair + 1])
+        start, end = signed(indptr[pair]), signed(indptr[pair + 1])
         small, large = start, end  # Two stacks in `pending`, which grow towards each other.
         for entry in range(start, end):
             shares[entry] = probabilities[entry] * (end - start)
@@ -80,7 +80,7 @@ def _lay_out(mdp: MDP) -> tuple[Tables, tuple[Ints, Ints, Floats]]:
 def _steps(
     tables: Any, totals: Any, episode: Any, noise: Any, curves: Floats, position: Ints, stop: int
 ) -> tuple[int, bool]:
-    """Play up to step ``stop`` within one block. Returns the steps done, and whether a limit ended the episode.
+    """Play up to step ``stop`` within one block. Returns the steps done, and whether a limit was reached.
 
     ``position`` holds the steps done, the state, the next column of ``curves`` and the last entry drawn. The
     rows of ``curves`` are times, total rewards and gap regrets, with the running totals in the last column.
@@ -89,22 +89,22 @@ def _steps(
     tally, visits, sums, squares = totals
     pairs, cumulative, limits = episode
     words, payments, coins = noise
-    t, state, column, entry = position[0], np.uint64(position[1]), position[2], np.uint64(position[3])
+    t, state, column, entry = position[0], unsigned(position[1]), position[2], unsigned(position[3])
     earned, lost, reward = curves[1, -1], curves[2, -1], curves[0, -1]
-    n_actions, mark, ended = np.uint64(len(visits) // len(pairs)), np.int64(curves[0, column]), False
+    n_actions, mark, ended = unsigned(len(visits) // len(pairs)), signed(curves[0, column]), False
     while t < stop:
-        tick = np.uint64(t & (_BLOCK - 1))
-        pair = np.uint64(pairs[state])
+        tick = unsigned(t & (_BLOCK - 1))
+        pair = unsigned(pairs[state])
         if len(cumulative):
-            pair = state * n_actions + np.uint64(draw_action(cumulative, state, coins[tick]))
+            pair = state * n_actions + unsigned(draw_action(cumulative, state, coins[tick]))
         if visits[pair] >= limits[pair]:
             ended = True
             break
-        point = (words[tick] >> np.uint64(64 - _BITS)) * lengths[pair]
-        slot = indptr[pair] + (point >> np.uint64(_BITS))
-        stays = point & np.uint64(2**_BITS - 1) < thresholds[slot]
-        entry = pick(stays, slot, np.uint64(aliases[slot]))
-        state = np.uint64(pick(stays, successors[slot], alias_successors[slot]))
+        point = (words[tick] >> unsigned(64 - _BITS)) * lengths[pair]
+        slot = indptr[pair] + (point >> unsigned(_BITS))
+        stays = point & unsigned(2**_BITS - 1) < thresholds[slot]
+        entry = pick(stays, slot, unsigned(aliases[slot]))
+        state = unsigned(pick(stays, successors[slot], alias_successors[slot]))
         reward = np.float64(payments[tick] < means[entry]) if len(payments) else means[entry]
         tally[entry] += 1
         visits[pair] += 1
@@ -114,7 +114,7 @@ def _steps(
         if t == mark:
             curves[1, column], curves[2, column] = earned, lost
             column += 1
-            mark = np.int64(curves[0, column])
+            mark = signed(curves[0, column])
     position[0], position[1], position[2], position[3] = t, state, column, entry
     curves[0, -1], curves[1, -1], curves[2, -1] = reward, earned, lost
     return t, ended
