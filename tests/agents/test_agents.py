@@ -211,7 +211,7 @@ def agent_with(**parts):
         (agent_with(rule=lambda counts: None), "counts, delta"),
         (agent_with(rule=lambda counts, delta, *, horizon: None), "horizon"),
         (agent_with(rule=lambda counts, delta: 0.1), "must return a ConvexSet"),
-        (agent_with(rule=lambda counts, delta: uo.L1Ball([1], 0)), "size is 3"),
+        (agent_with(rule=lambda counts, delta: uo.L1Ball([1], 0)), "size 3"),
         (agent_with(rewards=lambda mean, variance, n, delta: mean), "lower, upper"),
         (agent_with(rewards=lambda mean, variance, n, delta: (mean, mean * np.nan)), "NaN"),
         (agent_with(planner=lambda model: [0, 0, 0]), "must return a Plan"),

@@ -1,9 +1,5 @@
 """Gymnasium environments that have a transition table, as models."""
 
-import inspect
-import re
-from collections.abc import Callable
-from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -45,13 +41,3 @@ def gym(id: str, **options: Any) -> MDP:
         for landing, share in (restarts if terminal else [(successor, 1.0)])
     ]
     return from_moves(shape, [list(zip(*rows, strict=True))], start=start)
-
-
-def accepting(spec: str) -> Callable[..., MDP]:
-    """`gym`, with a signature that lists the options in ``spec``: only Gymnasium can say which exist."""
-    names = dict.fromkeys(re.findall(r",\s*([A-Za-z_]\w*)\s*=", spec))
-    make: Any = partial(gym)
-    parameters = [inspect.Parameter("id", inspect.Parameter.POSITIONAL_OR_KEYWORD)]
-    parameters += [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names if name != "id"]
-    make.__signature__ = inspect.Signature(parameters)
-    return make

@@ -12,7 +12,6 @@ from .._names import build
 from . import _checks
 from ._builtin import MODELS
 from ._files import blaming, read_archive, read_table
-from ._gym import accepting
 from ._model import MDP
 
 
@@ -52,7 +51,7 @@ def _find(model: str | os.PathLike[str]) -> MDP:
         name = model.partition(":")[0].strip()
         looks_like_path = set(name) & set("./\\") or Path(model).drive or os.path.isfile(model)  # noqa: PTH113
         if name in MODELS or not looks_like_path:
-            return build(model, MODELS | {"gym": accepting(model)}, "model")._with(name=model)
+            return build(model, MODELS, "model")._with(name=model)
     path = Path(model).expanduser()
     with blaming(path):
         return read_archive(path) if path.suffix.lower() == ".npz" else read_table(path)

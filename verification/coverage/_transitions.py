@@ -90,7 +90,7 @@ def check_coverage(
         keys[live] += labels[successors]  # A 64-bit hash of the counts, far quicker to sort than they are.
         _, owners, vector_of = np.unique(keys[live], return_index=True, return_inverse=True)
         distinct = counts[live[owners]]
-        quota = quota or _affordable(sets(distinct[:1]))
+        quota = quota or _affordable(sizer, sets(distinct[:1]))
         if len(distinct) <= quota:
             found = Findings(~holds(distinct), len(distinct), False)
         else:
@@ -114,9 +114,8 @@ def check_coverage(
     return tally.report(sizer.name, checked, sizer.caveat, exhaustive=tried == reached, doubt=doubt)
 
 
-def _affordable(sample: uo.SetBatch) -> int:
+def _affordable(rule: uo.Rule, sample: uo.SetBatch) -> int:
     """The default for ``checks``. It rests on the kind of set and not on a timing, so that reports repeat."""
     if type(sample[0]).contains is uo.ConvexSet.contains:
         return _PER_STATEMENT
-    keeps_an_object_a_set = sample[0] is sample[0]
-    return _PER_OBJECT if keeps_an_object_a_set else MOST_RUNS
+    return MOST_RUNS if rule.batched else _PER_OBJECT
