@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 import ucrlopt as uo
 
+from ._functions import span
 from ._precise import precise
 from ._variables import State, Variable, count, decades, sign
 
@@ -65,7 +66,7 @@ class Vector(_Array):
             shape = np.exp(_pattern(rng, size) * decades(rng, 0, 1))
         else:
             shape = _pattern(rng, size)
-        shape = (shape - shape.min()) / (np.ptp(shape) or 1)
+        shape = (shape - shape[shape.argmin()]) / (span(shape) or 1)
         start, end, style = self._number(rng), self._number(rng), rng.random()
         if style < 0.25 and self.high - self.low < math.inf:
             start, end = self.low, self.high
@@ -108,6 +109,8 @@ class Distribution(_Array):
 
     def _project(self, state: State) -> State:
         # Much smaller masses only make products underflow.
+        if state.ndim == 1 and state[state.argmin()] > 1e-40 * state[state.argmax()] > 0:
+            return state / np.add.reduce(state)
         state = np.where(state > 1e-40 * state.max(axis=-1, keepdims=True), state, 0)
         total = state.sum(axis=-1, keepdims=True)
         return state / total if total.all() else self._project(state + (total == 0))

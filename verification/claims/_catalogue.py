@@ -82,7 +82,7 @@ def _claim(
 
 
 def _kl_pq_is_finite(P: _Array, Q: _Array) -> bool:
-    return bool(Q[P > 0].all())
+    return np.count_nonzero(Q[P > 0]) == np.count_nonzero(P)
 
 
 def _kl_qp_is_finite(P: _Array, Q: _Array) -> bool:
@@ -147,8 +147,8 @@ def transport_1_reverse_printed(P: _Array, Q: _Array, f: _Array) -> _Sides:
 
 @_claim("Δ ≤ (√W(P,Q) + √W(Q,P)) √(2 KL(P‖Q)) + sp(f) KL(P‖Q)", assume=_kl_pq_is_finite)
 def transport_2(P: _Array, Q: _Array, f: _Array) -> _Sides:
-    spread = sqrt(_semivariance(P, Q, f)) + sqrt(_semivariance(Q, P, f))
-    return _shift(P, Q, f), spread * sqrt(2 * kl(P, Q)) + span(f) * kl(P, Q)
+    divergence, spread = kl(P, Q), sqrt(_semivariance(P, Q, f)) + sqrt(_semivariance(Q, P, f))
+    return _shift(P, Q, f), spread * sqrt(2 * divergence) + span(f) * divergence
 
 
 @_claim("W(P,Q) ≤ V_P")

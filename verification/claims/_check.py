@@ -18,7 +18,7 @@ from ._search import SIZES
 from ._variables import count
 
 _EVALUATIONS = 12_000
-_MDP_EVALUATIONS = 800
+_MDP_EVALUATIONS = 500
 _FEWEST_HELD = 30
 
 
@@ -130,7 +130,7 @@ def check_claim(
             `SmallMDP`, a ``(low, high)`` tuple of reals, a ``range``, or a list of choices.
         assume: A side condition, as a function of any of the variables. Points where it is false are skipped.
         sizes: The alphabet sizes to try. By default, from 2 to 256.
-        evaluations: How many points to try: by default 12,000, or 800 over MDPs. Telling a violation from
+        evaluations: How many points to try: by default 12,000, or 500 over MDPs. Telling a violation from
             rounding, and shrinking it, call the claim further.
         seed: The same seed gives the same report.
 

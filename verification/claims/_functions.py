@@ -1,4 +1,8 @@
-"""The vocabulary of claims. Each function takes float64 or mpmath numbers, and answers in kind."""
+"""The vocabulary of claims. Each function takes float64 or mpmath numbers, and answers in kind.
+
+A search calls these on a few numbers at a time, where NumPy's overhead is the whole cost. So they prefer
+``dot``, ``argmin`` and ``count_nonzero`` to ``@``, ``min`` and ``all``, which take several times as long.
+"""
 
 from typing import Any
 
@@ -9,10 +13,13 @@ import ucrlopt as uo
 
 from ._precise import precise, rounded
 
+_FLOAT = np.dtype(float)
+
 
 def _array(values: ArrayLike) -> NDArray[Any]:
-    array = np.asarray(values)
-    return np.asarray(precise(array)) if array.dtype == object else array.astype(float, copy=False)
+    if (array := np.asarray(values)).dtype is _FLOAT:
+        return array
+    return np.asarray(precise(array)) if array.dtype == object else array.astype(float)
 
 
 def _pair(first: ArrayLike, second: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -39,21 +46,21 @@ def exp(x: ArrayLike) -> Any:
 
 def span(f: ArrayLike) -> Any:
     """max f − min f."""
-    values = _array(f)
-    return values.max() - values.min()
+    values = _array(f).ravel()
+    return values[values.argmax()] - values[values.argmin()]
 
 
 def mean(P: ArrayLike, f: ArrayLike) -> Any:
     """The expectation of f under the distribution P."""
     weights, values = _pair(P, f)
-    return weights @ values
+    return weights.dot(values)
 
 
 def centred(P: ArrayLike, f: ArrayLike) -> NDArray[Any]:
     """f − E_P f. Measuring f from its likeliest value first keeps a large offset out of the sum."""
     weights, values = _pair(P, f)
     values = values - values[weights.argmax()]
-    return values - weights @ values
+    return values - weights.dot(values)
 
 
 def variance(P: ArrayLike, f: ArrayLike) -> Any:
@@ -71,23 +78,24 @@ def kl(P: ArrayLike, Q: ArrayLike) -> Any:
     excess = q - p
     if p.ndim == 0:
         p, q, excess = np.array([p[()], 1 - p]), np.array([q[()], 1 - q]), np.array([excess, -excess])
-    if min(p.min(), q.min()) < 0:
+    least, unseen_mass = min(p[p.argmin()], q[q.argmin()]), 0.0
+    if least < 0:
         raise uo.InputError("kl takes probabilities, which cannot be negative")
-    seen = p != 0
-    unseen_mass = q[~seen].sum()
-    p, q, excess = p[seen], q[seen], excess[seen]
-    if not q.all():
-        return np.inf
-    near = abs(excess) < p / 2
+    if least == 0:
+        unseen_mass, seen = q.dot(p == 0), p != 0
+        p, q, excess = p[seen], q[seen], excess[seen]
+        if np.count_nonzero(q) < len(q):
+            return np.inf
+    near = abs(excess + excess) < p
     log_ratio = np.log(q) - np.log(p)
     log_ratio[near] = np.log1p(excess[near] / p[near])
-    return abs(excess - p * log_ratio).sum() + unseen_mass
+    return np.add.reduce(abs(excess - p * log_ratio)) + unseen_mass
 
 
 def _log_mgf(P: NDArray[Any], g: NDArray[Any], rate: float) -> Any:
     """log E_P exp(rate·g), for a centred g whose largest value is 1."""
     if rate < 500:
-        return np.log1p(P @ np.expm1(rate * g))
+        return np.log1p(P.dot(np.expm1(rate * g)))
     return rate + np.log(P @ np.exp(rate * (g - 1)))
 
 
@@ -100,7 +108,7 @@ def _best_rate(P: NDArray[Any], g: NDArray[Any], divergence: float) -> float:
     def excess(log_rate: float) -> float:
         rate = np.exp(log_rate)
         tilt = np.exp(rate * below)
-        return rate * (weighted @ tilt) / (P @ tilt) - _log_mgf(P, g, rate) - divergence
+        return rate * weighted.dot(tilt) / P.dot(tilt) - _log_mgf(P, g, rate) - divergence
 
     low = high = np.log(8 * divergence) / 2 - np.log(span(g))  # By Hoeffding's lemma, λ is no smaller.
     while high < 40 and excess(high) < 0:

@@ -127,7 +127,8 @@ def _caller(function: Any, names: Sequence[str], role: str) -> Callable[[dict[st
         return lambda values: function(**values)
     by_position = styles & {inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL}
     if not by_position and set(_required(parameters)) <= set(names):
-        return lambda values: function(**{name: values[name] for name in parameters if name in values})
+        named = [name for name in parameters if name in names]
+        return lambda values: function(**{name: values[name] for name in named})
     try:
         inspect.signature(function).bind(*names)
     except TypeError:
@@ -197,8 +198,9 @@ class Problem:
     def admitted(self, point: Point) -> Sides | None:
         """The claim in float64, or None outside the side condition."""
         try:
-            if not all(np.all(condition(self._values(point))) for condition in self._conditions):
-                return None
+            for condition in self._conditions:
+                if (met := condition(self._values(point))) is not True and not np.all(met):
+                    return None
         except Exception as error:
             return Sides(math.nan, math.nan, f"{type(error).__name__} in assume: {error}")
         return self.sides(point)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 import ucrlopt as uo
 
+from ._functions import span
 from ._precise import precise
 
 State: TypeAlias = NDArray[np.float64]
@@ -62,7 +63,7 @@ class Variable:
 
     def _project(self, state: State) -> State:
         """A valid state near ``state``."""
-        return state.clip(self.low, self.high)
+        return state if self.low == -math.inf == -self.high else state.clip(self.low, self.high)
 
     def _tidy(self, state: State) -> State:
         """Like `_project`, but round numbers stay round."""
@@ -75,7 +76,7 @@ class Variable:
             origin = min((0, self.low, self.high), key=lambda landmark: abs(x - landmark))
             moved = origin + (state - origin) * np.exp(step.flat[0] if style < 0.25 else step)
         else:
-            moved = state + step * (np.ptp(state) or min(self.high - self.low, max(1, abs(state).max())))
+            moved = state + step * (span(state) or min(self.high - self.low, max(1, abs(state).max())))
         return self._project(moved.clip(min(-1e12, 2 * self.high), max(1e12, 2 * self.low)))
 
     def _smaller(self, state: State) -> Iterator[State]:
