@@ -1,4 +1,4 @@
-"""Time one agent of ``statisticalrl-learners`` on RiverSwim. `agents.py` runs this in that package's environment.
+"""Time one agent of ``statisticalrl-learners`` on RiverSwim, in that package's environment, for `agents.py`.
 
 Only the time inside the agent's own ``play`` and ``update`` counts: the river is simulated for free.
 """

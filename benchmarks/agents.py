@@ -3,12 +3,15 @@
 That package pins an old NumPy, so it gets an environment of its own under ``build/``.
 """
 
+import os
 import subprocess
 import sys
+import time
 import venv
+from collections.abc import Callable
 from pathlib import Path
 
-from _timing import one_thread, seconds, show
+from _timing import one_thread, ratio, show
 
 one_thread()
 
@@ -17,6 +20,7 @@ import numpy as np  # noqa: E402
 import ucrlopt as uo  # noqa: E402
 
 HERE = Path(__file__).parent
+SEEDS = 5
 
 
 def rival_python() -> Path:
@@ -28,19 +32,27 @@ def rival_python() -> Path:
     return python
 
 
-def run_seconds(mdp: uo.MDP, agent: object, horizon: float, seeds: int = 5, repeats: int = 5) -> float:
-    """The mean over seeds of each run's best time."""
-    runs = [lambda seed=seed: uo.run(mdp, agent, horizon=horizon, seed=seed) for seed in range(seeds)]
-    return float(np.mean([seconds(run, repeats=repeats) for run in runs]))
+def runs(mdp: uo.MDP, agent: object, horizon: float, seeds: int = SEEDS) -> Callable[[], list[uo.Run]]:
+    return lambda: [uo.run(mdp, agent, horizon=horizon, seed=seed) for seed in range(seeds)]
 
 
 def against_the_field() -> None:
+    """Mean CPU times. Ours is sampled for as long as the rival runs, on the same core, to share its luck."""
     python = rival_python()
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     for size, horizon, target in (6, 10**5, 150), (25, 10**6, 500):
         for name in "ucrl2", "kl-ucrl", "ucrl3":
             command = [python, "-W", "ignore", HERE / "_rival.py", name, str(size), str(horizon)]
-            theirs = float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
-            ours = run_seconds(uo.load(f"riverswim:{size}"), name, horizon)
+            play, samples = runs(uo.load(f"riverswim:{size}"), name, horizon), []
+            play()
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as rival:
+                while rival.poll() is None:
+                    start = time.process_time()
+                    play()
+                    samples.append(time.process_time() - start)
+                    time.sleep(3 * samples[-1])
+                theirs, ours = float(rival.communicate()[0]), np.mean(samples) / SEEDS
             detail = f"{horizon / ours:,.0f} against {horizon / theirs:,.0f} steps a second"
             show(f"{name} on riverswim:{size}", theirs / ours, least=target, detail=detail)
 
@@ -49,11 +61,9 @@ def against_bare_steps() -> None:
     taxi = uo.load("gym:Taxi-v4")
     best = uo.Plan((0, 0), np.array(uo.solve(taxi).policy), np.zeros(taxi.n_states), 0, True, False)
     fixed = uo.OptimisticAgent("ucrl2", planner=lambda model: best, episodes=lambda visits: visits + np.inf)
-    learning, bare = run_seconds(taxi, "tucrl", 1e7, 1, 2), run_seconds(taxi, fixed, 1e7, 1)
-    detail = (
-        f"{learning:.2f} s for {uo.run(taxi, 'tucrl', horizon=1e7).episodes:,} episodes, against {bare:.3f} s"
-    )
-    show("tucrl on Taxi against a fixed policy, 1e7 steps", learning / bare, most=10, detail=detail)
+    cost = SEEDS * ratio(runs(taxi, "tucrl", 1e7, 1), runs(taxi, fixed, 1e7), 3)
+    detail = f"{uo.run(taxi, 'tucrl', horizon=1e7).episodes:,} episodes"
+    show("tucrl on Taxi against a fixed policy, 1e7 steps", cost, most=10, detail=detail)
 
 
 def laplace(counts: np.ndarray, delta: float) -> uo.ConvexSet:
@@ -66,8 +76,8 @@ def laplace(counts: np.ndarray, delta: float) -> uo.ConvexSet:
 def with_a_users_rule() -> None:
     for size, horizon in (6, 1e5), (25, 1e6):
         mdp = uo.load(f"riverswim:{size}")
-        ratio = run_seconds(mdp, uo.OptimisticAgent(laplace), horizon) / run_seconds(mdp, "ucrl-l", horizon)
-        show(f"a NumPy rule against the built-in, riverswim:{size}", ratio, most=10)
+        cost = ratio(runs(mdp, uo.OptimisticAgent(laplace), horizon), runs(mdp, "ucrl-l", horizon))
+        show(f"a NumPy rule against the built-in, riverswim:{size}", cost, most=10)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The cost of the coverage checks, and how many misses the check of a slow rule finds with its few calls.
 
-Run it as ``python benchmarks/coverage.py``. It exits with 1 if the exact recursion takes over 2 seconds at
+Run it as ``python benchmarks/miss_rates.py``. It exits with 1 if the exact recursion takes over 2 seconds at
 horizon 1e4, or `check_coverage` over 10 at its defaults.
 """
 

@@ -9,21 +9,11 @@ import tempfile
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
+from _timing import seconds
 
 import ucrlopt as uo
-
-
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The best of some runs."""
-    best = np.inf
-    for _ in range(repeats):
-        began = perf_counter()
-        work()
-        best = min(best, perf_counter() - began)
-    return best
 
 
 def report(task: str, cost: float, yardstick: float, unit: str) -> None:
@@ -33,10 +23,10 @@ def report(task: str, cost: float, yardstick: float, unit: str) -> None:
 def on_model(task: str, work: Callable[[uo.MDP], object], spec: str, repeats: int) -> None:
     mdp = uo.load(spec)
     values, shape = np.ones(mdp.n_states), mdp.rewards.shape
-    sweep = seconds(lambda: (mdp.rewards + (mdp.transitions @ values).reshape(shape)).max(axis=1), 20)
+    sweep = seconds(lambda: (mdp.rewards + (mdp.transitions @ values).reshape(shape)).max(axis=1), repeats=20)
     # A model remembers its answers, and a pickled copy does not.
-    copies = [pickle.loads(pickle.dumps(mdp)) for _ in range(repeats)]
-    report(f"{task}, `{spec}`", seconds(lambda: work(copies.pop()), repeats), sweep, "sweeps")
+    copies = [pickle.loads(pickle.dumps(mdp)) for _ in range(repeats + 1)]
+    report(f"{task}, `{spec}`", seconds(lambda: work(copies.pop()), repeats=repeats), sweep, "sweeps")
 
 
 def on_file(task: str, read: Callable[[Path], object], path: Path) -> None:
@@ -44,7 +34,7 @@ def on_file(task: str, read: Callable[[Path], object], path: Path) -> None:
         with path.open(newline="") as file:
             deque(csv.reader(file), maxlen=0)
 
-    report(task, seconds(lambda: read(path), 2), seconds(split), "passes")
+    report(task, seconds(lambda: read(path), repeats=1), seconds(split), "passes")
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """EVI with jumps against plain sweeps, to the same tolerance: where mixing is slow, and where it is not."""
 
-from _timing import one_thread, seconds, show
+from _timing import one_thread, ratio, show
 
 one_thread()
 
@@ -31,10 +31,10 @@ def compare(what: str, model: uo.PlausibleMDP, least: float) -> None:
     def plan(accelerate: bool) -> None:
         plans[accelerate] = uo.evi(model, max_sweeps=10**9, accelerate=accelerate)
 
-    fast, plain = seconds(lambda: plan(True)), seconds(lambda: plan(False), repeats=2)
+    speed = ratio(lambda: plan(False), lambda: plan(True), 3)
     assert abs(plans[True].gain_bounds[0] - plans[False].gain_bounds[0]) <= 1e-6 + plans[True].slack
-    detail = f"{plans[True].sweeps:,} sweeps against {plans[False].sweeps:,}; {fast * 1e3:.1f} ms"
-    show(what, plain / fast, least=least, detail=detail)
+    detail = f"{plans[True].sweeps:,} sweeps against {plans[False].sweeps:,}"
+    show(what, speed, least=least, detail=detail)
 
 
 if __name__ == "__main__":

@@ -3,18 +3,18 @@
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 
-from _timing import seconds, show
+from _timing import ratio, show
 
 import ucrlopt as uo
 
 RUNS = 200
 
 
-def process(*arguments: str) -> float:
-    return seconds(
-        lambda: subprocess.run([sys.executable, *arguments], capture_output=True, check=True), repeats=10
-    )
+def process(*arguments: str) -> Callable[[], object]:
+    return lambda: subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
 
 
 def study(*, stored: bool) -> None:
@@ -23,18 +23,17 @@ def study(*, stored: bool) -> None:
 
 
 def main() -> None:
-    numpy = process("-c", "import numpy")
-    cost = process("-m", "ucrlopt", "--help")
-    show("ucrlopt --help, against import numpy", cost / numpy, most=2, detail=f"{cost:.2f} s")
-    cost = process("-m", "ucrlopt", "solve", "riverswim:6")
-    show("ucrlopt solve riverswim:6, against import numpy", cost / numpy, detail=f"{cost:.2f} s")
+    numpy, mdp = process("-c", "import numpy"), uo.load("riverswim:6")
+    show("ucrlopt --help, against import numpy", ratio(process("-m", "ucrlopt", "--help"), numpy), most=2)
+    solve = process("-m", "ucrlopt", "solve", "riverswim:6")
+    show("ucrlopt solve riverswim:6, against import numpy", ratio(solve, numpy))
 
-    mdp = uo.load("riverswim:6")
-    bare = seconds(lambda: [uo.run(mdp, "ucrl2", seed=seed) for seed in range(RUNS)])
+    def loop() -> list[uo.Run]:
+        return [uo.run(mdp, "ucrl2", seed=seed) for seed in range(RUNS)]
+
     for stored in (False, True):
-        cost = seconds(lambda stored=stored: study(stored=stored))
-        what = f"a {'stored ' * stored}study of short runs, against a loop"
-        show(what, cost / bare, detail=f"{(cost - bare) / RUNS * 1e3:+.2f} ms a run")
+        cost = ratio(partial(study, stored=stored), loop, 3)
+        show(f"a {'stored ' * stored}study of short runs, against a loop", cost)
 
 
 if __name__ == "__main__":

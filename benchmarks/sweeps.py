@@ -7,8 +7,10 @@ the certificates, the set-up, and the first sweeps, in which nothing is warm.
 import os
 import resource
 import warnings
+from collections.abc import Callable
+from functools import partial
 
-from _timing import one_thread, seconds, show
+from _timing import one_thread, ratio, repeated, show
 
 one_thread()
 
@@ -34,26 +36,26 @@ def plausible(mdp: uo.MDP, shape: str, radius: float, visits: float) -> uo.Plaus
     return uo.PlausibleMDP.from_counts(counts, mdp.rewards, rules[shape])
 
 
-def sweep_seconds(model: uo.PlausibleMDP, repeats: int = 5) -> float:
-    with warnings.catch_warnings(action="ignore", category=uo.ConvergenceWarning):
-        return seconds(lambda: uo.evi(model, tol=0, max_sweeps=SWEEPS), repeats=repeats) / SWEEPS
+def sweeping(model: uo.PlausibleMDP, threads: int = 1) -> Callable[[], None]:
+    def plan() -> None:
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+        with warnings.catch_warnings(action="ignore", category=uo.ConvergenceWarning):
+            assert uo.evi(model, tol=0, max_sweeps=SWEEPS).sweeps == SWEEPS
+
+    return plan
 
 
 def sweeps() -> None:
     small, large = uo.load("garnet:10000,4,5,0"), uo.load("garnet:100000,4,5,0")
-    u = np.random.default_rng(0).random(small.n_states)
-    product = seconds(lambda: small.transitions @ u, calls=50)
-    print(f"CSR product on 10,000 states: {product * 1e6:.0f} µs")
+    u, cores = np.random.default_rng(0).random(small.n_states), os.cpu_count()
+    products = repeated(lambda: small.transitions @ u, SWEEPS)
     for shape, target in TARGETS.items():
         for name, setting in SETTINGS.items():
-            taken = sweep_seconds(plausible(small, shape, *setting))
-            show(f"{shape}, {name}", taken / product, most=target, detail=f"{taken * 1e3:.2f} ms")
+            plan = sweeping(plausible(small, shape, *setting))
+            show(f"{shape}, {name}", ratio(plan, products, 21), most=target)
         model = plausible(large, shape, *setting)
-        alone = sweep_seconds(model, 2)
-        show("  a transition on 100,000 states against 10,000", alone / taken / 10, most=2)
-        os.environ["OMP_NUM_THREADS"] = str(os.cpu_count())
-        show(f"  speed-up there on {os.cpu_count()} threads", alone / sweep_seconds(model, 2))
-        one_thread()
+        show("  a transition on 100,000 states against 10,000", ratio(sweeping(model), plan, 3) / 10, most=2)
+        show(f"  speed-up there on {cores} threads", ratio(sweeping(model), sweeping(model, cores), 3))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB (target: under 1)")
 
 
@@ -61,17 +63,13 @@ def single_calls() -> None:
     rng = np.random.default_rng(0)
     p, u = rng.dirichlet(np.ones(10)), rng.random(10)
     for shape in uo.L1Ball(p, 0.1), uo.Box(p - 0.02, p + 0.02), uo.KLBall(p, 0.1):
-        fast = seconds(lambda shape=shape: shape.maximize(u), calls=2000)
-        slow = seconds(lambda shape=shape: uo.oracle.maximize(shape, u), calls=20)
-        show(
-            f"{type(shape).__name__}.maximize against the oracle",
-            slow / fast,
-            least=200,
-            detail=f"{fast * 1e6:.1f} µs",
-        )
+        slow, fast = repeated(partial(uo.oracle.maximize, shape, u), 10), partial(shape.maximize, u)
+        speed = 200 * ratio(slow, repeated(fast, 2000))
+        show(f"{type(shape).__name__}.maximize against the oracle", speed, least=200)
     batch, objectives = uo.KLBall.batch(rng.dirichlet(np.ones(10), 100_000), 0.1), rng.random((100_000, 10))
-    each = seconds(lambda: batch.maximize(objectives)) / len(batch)
-    show("a KL problem in a batch against the oracle", slow / each, detail=f"{each * 1e6:.2f} µs")
+    show(
+        "a KL problem in a batch against the oracle", 10_000 * ratio(slow, lambda: batch.maximize(objectives))
+    )
 
 
 if __name__ == "__main__":
