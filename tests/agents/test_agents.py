@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -138,7 +140,7 @@ def test_tucrl_stops_at_a_new_state_and_forbids_old_pairs_the_unreached():
 def test_an_episode_ends_when_its_next_pair_has_had_its_plays(episodes, allowed):
     agent = uo.OptimisticAgent("ucrl-l", episodes=episodes)
     records = uo.run("riverswim:4", agent, horizon=3000, record=True).records
-    for record, following in zip(records, records[1:], strict=False):
+    for record, following in itertools.pairwise(records):
         plays, pair = (
             np.maximum(allowed(record.model.visits, record.t), 1),
             (following.state, record.plan.policy[following.state]),

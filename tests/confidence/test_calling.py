@@ -74,7 +74,7 @@ def test_bad_arguments_name_their_cause(changes, cause):
         (lambda counts: None, "cannot be called"),
         (lambda counts, delta, *, step: None, "step"),
         (lambda counts, delta: 0.5, "must return a ConvexSet"),
-        (lambda counts, delta: uo.L1Ball([1], 0), "size is 2"),
+        (lambda counts, delta: uo.L1Ball([1], 0), "of size 2"),
         (uo.batch_rule(lambda counts, delta: uo.L1Ball([1, 0], 0)), "SetBatch"),
     ],
 )
