@@ -96,3 +96,13 @@ def test_a_bad_rule_names_its_cause(rule, cause):
 def test_a_bad_reward_rule_or_sample_names_its_cause(rule, sample, cause):
     with pytest.raises(uo.InputError, match=cause):
         uo.reward_rule(rule)(*sample, 0.05)
+
+
+def test_a_batch_rule_sees_each_pairs_totals():
+    def inspecting(counts, delta):
+        assert counts.observed.tolist() == np.count_nonzero(TABLE, axis=1).tolist()
+        assert counts.total(counts.successes**2) == pytest.approx((TABLE**2).sum(axis=1))
+        assert counts.total(counts.successes / counts.trials) == pytest.approx(1)
+        return counts.balls(uo.L1Ball, 0)
+
+    assert len(uo.batch_rule(inspecting)(TABLE, 0.1)) == len(TABLE)

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from .._errors import InputError
 from ..mdp._files import blaming
 
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+"""Okabe and Ito's colours for the colour-blind, less the yellow. Dashes and markers serve in grey."""
 CREATOR = "ucrlopt, with Matplotlib"
 _METADATA: dict[str, dict[str, str | None]] = {
     ".png": {"Software": CREATOR},

@@ -11,12 +11,10 @@ from matplotlib.lines import Line2D
 
 from .._arrays import Floats, Ints
 from .._names import look_up
-from ._figure import NotebookFigure
+from ._figure import COLOURS, NotebookFigure
 
 SCALES = {"linear": ("linear", "linear"), "log": ("log", "log"), "log-time": ("log", "linear")}
 
-# Okabe and Ito's colours for the colour-blind, less the yellow. Dashes and markers serve in grey.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 1.2)), (0, (9, 1.5)))
 _MARKERS = "os^DvPX*<>ph"
 _LONGEST_LABEL = 44
@@ -74,7 +72,7 @@ def regret_figure(
 
 
 def _draw(axes: Axes, band: Band, style: int, n_styles: int) -> Line2D:
-    colour = _COLOURS[style % len(_COLOURS)]
+    colour = COLOURS[style % len(COLOURS)]
     # Markers are evenly spaced on the page, and staggered so that curves that coincide both show.
     spots = (np.arange(6) + (style + 1) / (n_styles + 1)) / 6
     marked = band.times[-1] ** spots if axes.get_xscale() == "log" else band.times[-1] * spots

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
 _RESOLUTION = 1e-4
 """How far an outline may lie inside its set, on a triangle of side 1."""
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^v"
 
@@ -42,7 +41,7 @@ def plot_sets(
     """
     from matplotlib.lines import Line2D
 
-    from ._figure import NotebookFigure
+    from ._figure import COLOURS, NotebookFigure
 
     members: list[Any] = list(sets) if isinstance(sets, Iterable) else [sets]
     if not members or not all(isinstance(one, ConvexSet) and one.size == 3 for one in members):
@@ -61,7 +60,7 @@ def plot_sets(
     axes = NotebookFigure(figsize=(5.5, 5), layout="constrained").subplots() if ax is None else ax
     _draw_triangle(axes, objective)
     handles = []
-    styles = zip(cycle(_COLOURS), cycle(_DASHES), cycle(_MARKERS))
+    styles = zip(cycle(COLOURS), cycle(_DASHES), cycle(_MARKERS))
     for one, outline, best in zip(members, outlines, maximisers, strict=True):
         colour, dashes, marker = next(styles)
         axes.fill(*outline.T, color=colour, alpha=0.12, lw=0)

@@ -8,8 +8,7 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..claims._variables import count
-from ..coverage._inputs import generator
+from .._inputs import count, generator
 from ._audit_report import OUTCOMES, AuditReport, Fault
 from ._inner import disagreement
 from ._plans import confined, contradiction, follows, reached, tolerance, truncated

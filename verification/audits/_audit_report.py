@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .._inputs import Array
 from .._report import Report
-from ..coverage._inputs import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

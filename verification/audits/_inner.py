@@ -4,7 +4,7 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..coverage._inputs import Array
+from .._inputs import Array
 
 _TOLERANCE = 1e-6
 """As a share of u's span: ten times what the oracle checks its own answers to."""

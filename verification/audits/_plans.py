@@ -12,7 +12,7 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..coverage._inputs import Array
+from .._inputs import Array
 
 _SWEEPS = 300
 

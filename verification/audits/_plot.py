@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..claims._plot import NotebookFigure
-from ..coverage._plot import COLOURS
+from .._figure import COLOURS, NotebookFigure
 
 if TYPE_CHECKING:
     from ._audit_report import AuditReport

@@ -4,7 +4,7 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..coverage._inputs import Array
+from .._inputs import Array
 
 
 def regret_terms(record: "uo.EpisodeRecord", model: "uo.PlausibleMDP", mdp: "uo.MDP") -> Array:

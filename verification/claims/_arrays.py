@@ -10,9 +10,10 @@ from numpy.random import Generator
 
 import ucrlopt as uo
 
+from .._inputs import count
 from ._functions import span
 from ._precise import precise
-from ._variables import State, Variable, count, decades, sign
+from ._variables import State, Variable, decades, sign
 
 MOST_POINTS = 100_000
 

@@ -12,15 +12,14 @@ from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 import ucrlopt as uo
 
+from .._inputs import Array
 from ._arrays import Distribution, SmallMDP, Vector
 from ._functions import centred, kl, mean, span, sqrt, transport_bound, variance
 from ._problem import Inequality
 
-_Array: TypeAlias = NDArray[Any]
 _Sides: TypeAlias = tuple[Any, Any]
 
 
@@ -81,88 +80,88 @@ def _claim(
     return enter
 
 
-def _kl_pq_is_finite(P: _Array, Q: _Array) -> bool:
+def _kl_pq_is_finite(P: Array, Q: Array) -> bool:
     return np.count_nonzero(Q[P > 0]) == np.count_nonzero(P)
 
 
-def _kl_qp_is_finite(P: _Array, Q: _Array) -> bool:
+def _kl_qp_is_finite(P: Array, Q: Array) -> bool:
     return _kl_pq_is_finite(Q, P)
 
 
-def _shift(P: _Array, Q: _Array, f: _Array) -> Any:
+def _shift(P: Array, Q: Array, f: Array) -> Any:
     """Δ."""
     return mean(Q, centred(P, f))
 
 
-def _semivariance(P: _Array, Q: _Array, f: _Array) -> Any:
+def _semivariance(P: Array, Q: Array, f: Array) -> Any:
     """W(P,Q)."""
     return mean(P, (P >= Q) * centred(P, f) ** 2)
 
 
-def _bernstein(P: _Array, Q: _Array, f: _Array) -> Any:
+def _bernstein(P: Array, Q: Array, f: Array) -> Any:
     divergence = kl(Q, P)
     return sqrt(2 * variance(P, f) * divergence) + 2 * span(f) * divergence / 3
 
 
 @_claim("‖P − Q‖₁ ≤ √(2 KL(P‖Q))", assume=_kl_pq_is_finite)
-def pinsker(P: _Array, Q: _Array) -> _Sides:
+def pinsker(P: Array, Q: Array) -> _Sides:
     return abs(P - Q).sum(), sqrt(2 * kl(P, Q))
 
 
 @_claim("½ Σ (P − Q)²/max(P, Q) ≤ KL(P‖Q)", assume=_kl_pq_is_finite)
-def local_pinsker(P: _Array, Q: _Array) -> _Sides:
+def local_pinsker(P: Array, Q: Array) -> _Sides:
     differ = P != Q
     return ((P - Q)[differ] ** 2 / np.maximum(P, Q)[differ]).sum() / 2, kl(P, Q)
 
 
 @_claim("Δ ≤ ½ ‖P − Q‖₁ sp(f)")
-def l1_transport(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def l1_transport(P: Array, Q: Array, f: Array) -> _Sides:
     return _shift(P, Q, f), abs(P - Q).sum() * span(f) / 2
 
 
 @_claim("Δ ≤ inf{x ≥ 0: φ*(x) > KL(Q‖P)}", assume=_kl_qp_is_finite, evaluations=_ROOT_FINDING)
-def transport_lemma(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def transport_lemma(P: Array, Q: Array, f: Array) -> _Sides:
     return _shift(P, Q, f), transport_bound(P, f, kl(Q, P))
 
 
 @_claim("sup{x ≤ 0: φ*(x) > KL(Q‖P)} ≤ Δ", assume=_kl_qp_is_finite, evaluations=_ROOT_FINDING)
-def transport_lemma_reverse(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def transport_lemma_reverse(P: Array, Q: Array, f: Array) -> _Sides:
     return -transport_bound(P, -f, kl(Q, P)), _shift(P, Q, f)
 
 
 @_claim("Δ ≤ √(2 V_P KL(Q‖P)) + ⅔ sp(f) KL(Q‖P)", assume=_kl_qp_is_finite)
-def transport_1(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def transport_1(P: Array, Q: Array, f: Array) -> _Sides:
     return _shift(P, Q, f), _bernstein(P, Q, f)
 
 
 @_claim("−Δ ≤ √(2 V_P KL(Q‖P)) + ⅔ sp(f) KL(Q‖P)", assume=_kl_qp_is_finite)
-def transport_1_reverse(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def transport_1_reverse(P: Array, Q: Array, f: Array) -> _Sides:
     return -_shift(P, Q, f), _bernstein(P, Q, f)
 
 
 @_claim("−Δ ≤ √(2 V_P KL(Q‖P))", assume=_kl_qp_is_finite, known_false=True)
-def transport_1_reverse_printed(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def transport_1_reverse_printed(P: Array, Q: Array, f: Array) -> _Sides:
     return -_shift(P, Q, f), sqrt(2 * variance(P, f) * kl(Q, P))
 
 
 @_claim("Δ ≤ (√W(P,Q) + √W(Q,P)) √(2 KL(P‖Q)) + sp(f) KL(P‖Q)", assume=_kl_pq_is_finite)
-def transport_2(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def transport_2(P: Array, Q: Array, f: Array) -> _Sides:
     divergence, spread = kl(P, Q), sqrt(_semivariance(P, Q, f)) + sqrt(_semivariance(Q, P, f))
     return _shift(P, Q, f), spread * sqrt(2 * divergence) + span(f) * divergence
 
 
 @_claim("W(P,Q) ≤ V_P")
-def semivariance_1(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def semivariance_1(P: Array, Q: Array, f: Array) -> _Sides:
     return _semivariance(P, Q, f), variance(P, f)
 
 
 @_claim("√W(P,Q) ≤ √(2 V_Q) + 3 sp(f) √(m KL(Q‖P))", assume=_kl_qp_is_finite)
-def semivariance_2(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def semivariance_2(P: Array, Q: Array, f: Array) -> _Sides:
     return sqrt(_semivariance(P, Q, f)), sqrt(2 * variance(Q, f)) + 3 * span(f) * sqrt(len(P) * kl(Q, P))
 
 
 @_claim("√W(P,Q) ≤ √(2 V_Q + 3 sp(f) √(m KL(Q‖P)))", assume=_kl_qp_is_finite, known_false=True)
-def semivariance_2_printed(P: _Array, Q: _Array, f: _Array) -> _Sides:
+def semivariance_2_printed(P: Array, Q: Array, f: Array) -> _Sides:
     return sqrt(_semivariance(P, Q, f)), sqrt(2 * variance(Q, f) + 3 * span(f) * sqrt(len(P) * kl(Q, P)))
 
 

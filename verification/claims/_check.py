@@ -9,13 +9,13 @@ import numpy as np
 
 import ucrlopt as uo
 
+from .._inputs import count, generator
 from ._arrays import MOST_POINTS, SmallMDP
 from ._catalogue import CLAIMS, Claim
 from ._claim_report import ClaimReport
 from ._problem import Inequality, Problem, Sides, quietly
 from ._refute import Refutation
 from ._search import SIZES
-from ._variables import count
 
 _EVALUATIONS = 12_000
 _MDP_EVALUATIONS = 500
@@ -61,7 +61,7 @@ class Task:
             slow = any(isinstance(kind, SmallMDP) for kind in self.problem.kinds)
             evaluations = _MDP_EVALUATIONS if slow else _EVALUATIONS
         self.evaluations = count(evaluations, "evaluations", 100, 10**7)
-        self.rng = np.random.default_rng(count(seed, "seed", 0, 2**128))
+        self.rng = generator(seed)
 
     def refute(self, evaluations: int) -> Refutation:
         attempt = Refutation(self.problem, self.sizes, self.rng)

@@ -1,31 +1,23 @@
 """The picture of a claim's slack."""
 
-import io
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from .._figure import BLUE, GREEN, ORANGE, RED, NotebookFigure
 from ._problem import Sides
 
 if TYPE_CHECKING:
     from ._claim_report import ClaimReport
 
 _GROUPS = (
-    (0, 0, "points tried", "#0072b2"),
-    (1, 2, "alphabet of 2", "#0072b2"),
-    (3, 8, "3 to 8", "#e69f00"),
-    (9, np.inf, "9 or more", "#009e73"),
+    (0, 0, "points tried", BLUE),
+    (1, 2, "alphabet of 2", BLUE),
+    (3, 8, "3 to 8", ORANGE),
+    (9, np.inf, "9 or more", GREEN),
 )
 _DECADES = 24  # Of the sides' size: a few extreme points would squeeze all the rest.
-
-
-class NotebookFigure(Figure):
-    """A figure that a notebook shows even though pyplot knows nothing of it."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(image := io.BytesIO(), format="png")
-        return image.getvalue()
 
 
 def slack_figure(report: "ClaimReport") -> Figure:
@@ -38,12 +30,12 @@ def slack_figure(report: "ClaimReport") -> Figure:
             axes.plot(size[shown], -gap[shown], ".", ms=2, alpha=0.5, c=colour, label=label, rasterized=True)
     if np.isfinite((best := Sides(report.lhs, report.rhs)).size):
         where = np.clip(best.size, 10.0**-_DECADES, 10.0**_DECADES), -best.relative_gap
-        axes.plot(*where, "*", ms=14, c="#d55e00", mec="k", label="witness" if report.refuted else "tightest")
+        axes.plot(*where, "*", ms=14, c=RED, mec="k", label="witness" if report.refuted else "tightest")
     linear = 10 ** np.floor(np.log10(np.clip(abs(gap).min(initial=1), 1e-8, 1e-2)))
     axes.set_xscale("log")
     axes.set_yscale("symlog", linthresh=linear)
     axes.set_ylim(-1.5 if report.refuted else -linear, 1.5)
-    axes.axhspan(-1.5, 0, color="#d55e00", alpha=0.1, lw=0, label="claim fails")
+    axes.axhspan(-1.5, 0, color=RED, alpha=0.1, lw=0, label="claim fails")
     axes.set(xlabel="|lhs| + |rhs|", ylabel="slack, (rhs − lhs) / (|lhs| + |rhs|)")
     axes.set_title(f"{report.subject}: {report.verdict}", parse_math=False)
     legend = figure.legend(loc="outside lower center", ncols=5, frameon=False, columnspacing=1)

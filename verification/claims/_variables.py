@@ -16,18 +16,11 @@ from numpy.typing import NDArray
 
 import ucrlopt as uo
 
+from .._inputs import count
 from ._functions import span
 from ._precise import precise
 
 State: TypeAlias = NDArray[np.float64]
-
-
-def count(value: Any, name: str, least: float, most: float) -> int:
-    """``value`` as an int, so that ``1e5`` serves as a count."""
-    number: Any = value
-    if not (isinstance(value, numbers.Real) and least <= number <= most and number == int(number)):
-        raise uo.InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-    return int(number)
 
 
 def decades(rng: Generator, low: float, high: float) -> float:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import ucrlopt as uo
 
-from ._inputs import generator
+from .._inputs import generator
 from ._tally import CoverageReport, Tally
 
 

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 
+from .._inputs import Array, count
 from .._report import Report
-from ..claims._variables import count
-from ._inputs import Array, probability
+from ._inputs import probability
 from ._intervals import INTERVALS, BernoulliInterval
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._inputs import Array
+from .._inputs import Array
 
 
 class Findings(NamedTuple):

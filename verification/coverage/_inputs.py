@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 
-from ..claims._variables import count
+from .._inputs import Array
 
-Array: TypeAlias = NDArray[Any]
 Clock: TypeAlias = float | Callable[[int], float] | None
 
 MOST_STEPS = MOST_RUNS = 10**7
@@ -37,10 +36,6 @@ def distribution(values: ArrayLike, name: str) -> Array:
         return uo.L1Ball(values, 0).center
     except uo.InputError as error:
         raise uo.InputError(str(error).replace("the center", name)) from None
-
-
-def generator(seed: int) -> np.random.Generator:
-    return np.random.default_rng(count(seed, "seed", 0, 2**128))
 
 
 def time_at(t: Clock, n: int) -> float:

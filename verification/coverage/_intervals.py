@@ -15,7 +15,7 @@ from scipy.special import logit
 
 import ucrlopt as uo
 
-from ._inputs import Array
+from .._inputs import Array
 
 _Proxy = Callable[[Array], Any]
 _HALVINGS = 54

@@ -7,28 +7,26 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..claims._plot import NotebookFigure
+from .._figure import BLUE, COLOURS, RED, NotebookFigure
 from ._tally import CoverageReport, clopper_pearson
 
 if TYPE_CHECKING:
     from ._exact import IntervalReport
     from ._widths import Widths
 
-COLOURS = _BLUE, _RED, *_ = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000"
-
 
 def _promise(axes: Axes, delta: float, highest: float) -> None:
-    axes.axhline(delta, c=_RED, ls="--", label=f"promised, δ = {delta:g}")
+    axes.axhline(delta, c=RED, ls="--", label=f"promised, δ = {delta:g}")
     axes.set_ylim(0, 1.1 * max(delta, highest))
 
 
 def interval_figure(report: "IntervalReport") -> Figure:
     figure = NotebookFigure(figsize=(9, 4), layout="constrained")
     by_mean, by_n = figure.subplots(1, 2, sharey=True)
-    by_mean.plot(report.means, report.misses, ".-", c=_BLUE, ms=3, lw=1)
-    by_mean.plot(report.p, report.miss, "*", ms=12, c=_RED, mec="k", label=f"worst found, p = {report.p:.4g}")
+    by_mean.plot(report.means, report.misses, ".-", c=BLUE, ms=3, lw=1)
+    by_mean.plot(report.p, report.miss, "*", ms=12, c=RED, mec="k", label=f"worst found, p = {report.p:.4g}")
     by_mean.set(xlabel="mean, p", ylabel="probability of a miss so far", title=f"by n = {report.horizon:,}")
-    by_n.step(np.arange(1, report.horizon + 1), report.curve, where="post", c=_BLUE)
+    by_n.step(np.arange(1, report.horizon + 1), report.curve, where="post", c=BLUE)
     by_n.set(xscale="log", xlabel="trials, n", title=f"at p = {report.p:.4g}")
     for axes in (by_mean, by_n):
         _promise(axes, report.delta, report.miss)
@@ -43,10 +41,10 @@ def coverage_figure(report: CoverageReport) -> Figure:
     steps = np.unique(np.r_[1, report.first_misses, report.horizon])
     misses = report.first_misses.searchsorted(steps, side="right")
     label = f"of {report.runs:,} runs" + ("" if report.exhaustive else ", at least")
-    axes.step(steps, misses / report.runs, where="post", c=_BLUE, label=label)
+    axes.step(steps, misses / report.runs, where="post", c=BLUE, label=label)
     low, high = clopper_pearson(misses, report.runs, report.confidence)
     band = f"{100 * report.confidence:g}% interval"
-    axes.fill_between(steps, low, high, step="post", color=_BLUE, alpha=0.2, lw=0, label=band)
+    axes.fill_between(steps, low, high, step="post", color=BLUE, alpha=0.2, lw=0, label=band)
     _promise(axes, report.delta, report.interval[1])
     axes.set(xscale="log", xlabel=report._clock, ylabel="share that have missed")
     axes.set_title(f"{report.subject}: {report.verdict}", parse_math=False)

@@ -8,7 +8,8 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ._inputs import MOST_STEPS, Array, Clock, distribution, generator, probability, time_at
+from .._inputs import Array, generator
+from ._inputs import MOST_STEPS, Clock, distribution, probability, time_at
 from ._tally import CoverageReport, Tally
 
 _ROUNDING = 1e-9

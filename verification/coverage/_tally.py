@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import betaincinv
 
+from .._inputs import Array, count
 from .._report import Report, Verdict
-from ..claims._variables import count
-from ._inputs import MOST_RUNS, Array, probability
+from ._inputs import MOST_RUNS, probability
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 
-from ..claims._variables import count
+from .._inputs import Array, count, generator
 from ._extremes import Findings, find_misses
-from ._inputs import MOST_RUNS, MOST_STEPS, Array, Clock, check_room, distribution, generator, time_at
+from ._inputs import MOST_RUNS, MOST_STEPS, Clock, check_room, distribution, time_at
 from ._tally import CoverageReport, Tally
 
 _PER_OBJECT, _PER_STATEMENT = 48, 8

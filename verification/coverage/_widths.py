@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 
-from ..claims._variables import count
-from ._inputs import MOST_RUNS, Array, Clock, check_room, distribution, generator, probability, time_at
+from .._inputs import Array, count, generator
+from ._inputs import MOST_RUNS, Clock, check_room, distribution, probability, time_at
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 
 import ucrlopt as uo
 
+from .._inputs import count, generator
 from .._report import Report, Verdict
 from ._inputs import Family, family_of, simpler
 
@@ -57,7 +57,7 @@ class SetReport(Report):
         yield "tried", f"{self.trials:,} input{'s' * (self.trials != 1)}"
         if self.refuted:
             return
-        yield "passed", ", ".join(f"{name} {count:,}" for name, count in self.passed.items() if count)
+        yield "passed", ", ".join(f"{name} {n:,}" for name, n in self.passed.items() if n)
         if self.unanswered:
             yield "oracle", f"had no answer on {self.unanswered:,}, which is no fault of the set"
         if self.max_gap is not None:
@@ -89,11 +89,11 @@ def check_set(
     """
     from ._trial import CHECKS, Trial
 
-    allowed = sorted(_whole(size, "each size", 1, _MAX_SIZE) for size in _listed(sizes))
+    allowed = sorted(count(size, "each size", 1, _MAX_SIZE) for size in _listed(sizes))
     if not allowed:
         raise uo.InputError("sizes is empty")
-    family, rng = family_of(make, allowed), np.random.default_rng(_whole(seed, "seed", 0, 2**128))
-    trials = max(_whole(trials, "trials", 1, 10**9), family.least_trials)
+    family, rng = family_of(make, allowed), generator(seed)
+    trials = max(count(trials, "trials", 1, 10**9), family.least_trials)
     passed = dict.fromkeys((check.__name__ for check in CHECKS), 0)
     failed, detail, witness, gaps = None, None, None, []
     tried = fast = unanswered = unbounded = 0
@@ -138,12 +138,6 @@ def check_set(
 
 def _listed(sizes: Any) -> list[Any]:
     return list(sizes) if np.iterable(sizes) else [sizes]
-
-
-def _whole(value: Any, name: str, least: int, most: int) -> int:
-    if not (isinstance(value, numbers.Real) and least <= float(value) <= most and value % 1 == 0):
-        raise uo.InputError(f"{name} must be a whole number from {least} to {most:.4g}, not {value!r}")
-    return int(value)  # type: ignore[call-overload]
 
 
 def _outcome(check: Callable[[Any], bool], trial: Any) -> tuple[str, str] | bool | None:
