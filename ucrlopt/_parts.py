@@ -31,4 +31,6 @@ class Part:
             ) from None
 
     def __call__(self, context: dict[str, Any], *arguments: Any) -> Any:
+        if not self.needs:
+            return self.function(*arguments)
         return self.function(*arguments, **{key: context[key] for key in self.needs})

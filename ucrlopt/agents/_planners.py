@@ -69,7 +69,7 @@ def truncated() -> Planner:
 
     def plan(model: PlausibleMDP, *, tol: float, initial: Floats, state: int, t: int) -> Plan:
         support = reached(model._visits.reshape(model.n_states, -1), state)
-        if not support.all():
+        if np.count_nonzero(support) < len(support):
             model = model._but(
                 _sets=model._sets._restrict(_confined(model._visits, model._rewards, support, t), support)
             )

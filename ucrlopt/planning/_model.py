@@ -1,6 +1,5 @@
 """`PlausibleMDP`: a set of transition rows and a reward for each pair."""
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -117,8 +116,8 @@ class PlausibleMDP:
         return self._but(_sets=self._sets._restrict(chosen, support_mask(support, self.n_states)))
 
     def _but(self, **changes: Any) -> "PlausibleMDP":
-        other = copy.copy(self)
-        other.__dict__.update(changes)
+        other = object.__new__(type(self))  # `copy.copy` would cost a small model a sweep or two.
+        other.__dict__ = self.__dict__ | changes
         return other
 
     def __repr__(self) -> str:

@@ -124,5 +124,5 @@ def selecting(sets: SetBatch, visits: Floats) -> tuple[tuple[int, int, bool], Ro
     indptr, states, vectors, own = sets._rows
     scalars = np.zeros((5, len(visits)))
     scalars[: len(own)] = own
-    scalars[_KAPPA] = 10 / max(visits[visits.argmax()], 1) ** (2 / 3)
+    scalars[_KAPPA] = 10 / max(visits.item(visits.argmax()), 1) ** (2 / 3)
     return _code(), Rows(indptr, states, vectors, scalars)

@@ -91,7 +91,7 @@ def checked_radii(values: ArrayLike, count: int) -> Floats:
         if radii.ndim > 0:
             raise InputError(f"expected one radius for each center, but got shape {radii.shape}")
         radii = radii.repeat(count)
-    if not (least := radii[radii.argmin()]) >= 0:
+    if not (least := radii.item(radii.argmin())) >= 0:
         raise InputError("the radius is NaN" if least != least else f"the radius is negative: {least}")
     return radii
 

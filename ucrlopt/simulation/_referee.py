@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._arrays import Floats, Ints
+from .._arrays import Bools, Floats, Ints
 from .._jit import jit
 from ..agents._protocol import Episode, Estimates
 from ..mdp._model import MDP
@@ -60,9 +60,7 @@ class Referee:
         if self.covered and estimates:
             pairs, sets, bounds = estimates
             inside = sets._contain(self._world.rows, pairs, _TOLERANCE)
-            self.covered = bool(np.count_nonzero(inside) == len(pairs)) and (
-                not bounds or _within(*bounds, self._means, pairs)
-            )
+            self.covered = _all_within(inside, *bounds, self._means, pairs) if bounds else bool(inside.all())
 
     def record(self, episode: Episode) -> EpisodeRecord:
         """The record of an episode that is about to be played. Its ``played`` is left for `close`."""
@@ -96,8 +94,9 @@ class Referee:
 
 
 @jit
-def _within(lower: Floats, upper: Floats, means: Floats, pairs: Ints) -> bool:
+def _all_within(rows_inside: Bools, lower: Floats, upper: Floats, means: Floats, pairs: Ints) -> bool:
     inside = True
     for row in range(len(pairs)):
+        inside &= rows_inside[row]
         inside &= pairs[row] < 0 or lower[row] - _TOLERANCE <= means[pairs[row]] <= upper[row] + _TOLERANCE
     return inside
