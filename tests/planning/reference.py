@@ -55,3 +55,14 @@ def occupancy_gain(sets, rewards):
     problem.solve(solver="CLARABEL")
     assert problem.status == "optimal"
     return problem.value
+
+
+def observed(seed, size, visits):
+    """Sparse counts with one action, rewards, and an objective."""
+    rng = np.random.default_rng(seed)
+    counts = np.zeros((size, 1, size))
+    for state in range(size):
+        successors = rng.choice(size, rng.integers(1, min(size, 12) + 1), replace=False)
+        n = rng.integers(1, visits + 1)
+        counts[state, 0, successors] = rng.multinomial(n, rng.dirichlet(np.ones(len(successors))))
+    return counts, rng.random((size, 1)), rng.random(size) ** rng.choice([1, 8])

@@ -3,10 +3,12 @@ import warnings
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 import ucrlopt as uo
-from tests.planning.reference import SHAPES, Stated, around, occupancy_gain, random_sets
+from tests.planning.reference import SHAPES, Stated, around, observed, occupancy_gain, random_sets
 
 
 def exact(transitions, rewards, shape=uo.L1Ball):
@@ -40,6 +42,24 @@ def test_fast_maximisers_agree_with_the_oracle_which_states_each_set_once(shape)
     assert slow.policy.tolist() == fast.policy.tolist()
     assert slow.converged and not slow.certified and slow.duality_gap is None
     assert slow.sweeps > 1 and all(len(member.statements) == 1 for own in stated for member in own)
+
+
+@pytest.mark.parametrize("rule", ["ucrl-l", "ucrl-b", "mix-ucrl"])
+@given(st.integers(0, 10**6), st.integers(2, 20), st.sampled_from([5, 300, 10**4, 10**7]), st.booleans())
+def test_sweeps_that_start_from_the_last_answer_match_fresh_maximisers(rule, seed, size, visits, confined):
+    counts, rewards, u = observed(seed, size, visits)
+    rewards, u = (rewards.round(), u.round()) if seed % 2 else (rewards, u)  # Ties.
+    model = uo.PlausibleMDP.from_counts(counts, rewards, rule)
+    if confined:
+        model = model.restrict(counts[:, :, -1] == 0, range(size - 1))
+    sets, start = [model.set(state, 0) for state in range(size)], u
+    for sweeps in range(1, 7):
+        change = rewards[:, 0] + [own.maximize(u).value for own in sets] - u
+        with warnings.catch_warnings(action="ignore", category=uo.ConvergenceWarning):
+            plan = uo.evi(model, tol=0, max_sweeps=sweeps, initial=start, accelerate=False)
+        assert plan.gain_bounds == pytest.approx((change.min(), change.max()), abs=1e-11)
+        assert plan.duality_gap < 1e-12
+        u = u + 0.9 * change
 
 
 def test_the_policy_earns_the_lower_bound_in_a_plausible_model():

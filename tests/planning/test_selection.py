@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ucrlopt as uo
-from tests.planning.reference import occupancy_gain
+from tests.planning.reference import observed, occupancy_gain
 
 
 def collected(box, f, states):
@@ -28,16 +28,6 @@ def literal(box, counts, u, most_visits, k=0):
         if k == len(unseen) or (f[seen + unseen[:k]].max() == f.max() and rest < min(kappa, kept)):
             return u.min() + kept, rest, k
         k += 1
-
-
-def observed(seed, size, visits):
-    rng = np.random.default_rng(seed)
-    counts = np.zeros((size, 1, size))
-    for state in range(size):
-        successors = rng.choice(size, rng.integers(1, min(size, 12) + 1), replace=False)
-        n = rng.integers(1, visits + 1)
-        counts[state, 0, successors] = rng.multinomial(n, rng.dirichlet(np.ones(len(successors))))
-    return counts, rng.random((size, 1)), rng.random(size) ** rng.choice([1, 8])
 
 
 @given(st.integers(0, 10**6), st.integers(2, 30), st.sampled_from([5, 300, 10**4, 10**7]))

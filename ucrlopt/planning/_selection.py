@@ -17,7 +17,7 @@ from .._arrays import Floats, Ints
 from .._errors import InputError
 from .._jit import hot, lean, pick, signed, unsigned
 from ..sets._batch import SetBatch
-from ..sets._box import CAP, Box, add_listed_bounds, fill
+from ..sets._box import CAP, Box, add_listed_bound, fill
 from ..sets._compiled import Simplex
 from ..sets._rows import KERNEL, Answers, Ranking, Rows, address, entries_of
 from ..sets._stack import CompiledBatch
@@ -109,7 +109,8 @@ def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Ans
         if lacks_best or (rest >= min(kappa, answers.value[row] - floor) and k < count - signed(end - start)):
             scalars[_KEPT, row], rest = _grow(rows, row, ranking, count, answers, kappa, k + 1)
         scalars[SLACK, row] = rest
-    add_listed_bounds(rows, chosen, u, answers)
+    for row in chosen:
+        add_listed_bound(rows, row, u, answers)
 
 
 @functools.cache

@@ -23,12 +23,15 @@ _ROUNDING = 1e-12
 
 
 @lean
-def fill(rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, allowed: float) -> None:
+def fill(
+    rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, allowed: float
+) -> tuple[int, bool]:
     """Start a row at its lower ends and fill it from the best state down.
 
     Only the ``allowed`` best unlisted states take part, and what finds no place falls on the worst state.
-    This leaves θ, the u at which the mass runs out, in the row's memory for `add_listed_bounds`, and in its
-    bound the dual's other terms: θ + cap Σ (uᵢ − θ)⁺ over those unlisted states.
+    This leaves θ, the u at which the mass runs out, in the row's memory for `add_listed_bound`, and in its
+    bound the dual's other terms: θ + cap Σ (uᵢ − θ)⁺ over those unlisted states. Returns θ's rank, and
+    whether its state is unlisted.
     """
     (start, end), (u, order, rank, prefix) = entries_of(rows, row), ranking
     cap, spare = rows.scalars[CAP, row], rows.scalars[SPARE, row]
@@ -66,25 +69,60 @@ def fill(rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, a
     )
     answers.spill[row], answers.cap[row] = cap * filled + pick(filled < allowed, left, 0.0), cap
     answers.memory[row] = theta
+    return min(max(signed(following) - (not runs_on), 0), count - 1), runs_on
 
 
 @lean
-def add_listed_bounds(rows: Rows, chosen: Ints, u: Floats, answers: Answers) -> None:
-    """For any θ the maximum is at most θ + Σ hiᵢ(uᵢ − θ)⁺ − Σ loᵢ(θ − uᵢ)⁺. Add the listed states' terms."""
-    for row in chosen:
-        (start, end), bound, theta = entries_of(rows, row), answers.bound[row], answers.memory[row]
-        for entry in range(start, end):
-            rise = u[rows.states[entry]] - theta
-            bound += rise * pick(rise > 0, rows.vectors[UPPER, entry], rows.vectors[LOWER, entry])
-        answers.bound[row] = bound
+def _dual_term(rows: Rows, entry: int, rise: float) -> float:
+    """For any θ the maximum is at most θ + Σ hiᵢ(uᵢ − θ)⁺ − Σ loᵢ(θ − uᵢ)⁺. One listed state's term."""
+    return max(rise * rows.vectors[UPPER, entry], rise * rows.vectors[LOWER, entry])
+
+
+@lean
+def add_listed_bound(rows: Rows, row: int, u: Floats, answers: Answers) -> None:
+    """Complete the dual bound that `fill` began."""
+    (start, end), bound, theta = entries_of(rows, row), answers.bound[row], answers.memory[row]
+    for entry in range(start, end):
+        bound += _dual_term(rows, entry, u[rows.states[entry]] - theta)
+    answers.bound[row] = bound
+
+
+@lean
+def _fill_to(rows: Rows, row: int, ranking: Ranking, answers: Answers, last: Any) -> bool:
+    """Fill the states above the rank ``last``, with no sort. True if the mass then runs out at that rank."""
+    (start, end), (u, order, rank, prefix) = entries_of(rows, row), ranking
+    theta, cap, partial = u[order[last]], rows.scalars[CAP, row], end
+    left, filled, value, bound = 1.0, signed(last), theta, theta
+    excess = prefix[last] - filled * theta  # Σ (uᵢ − θ)⁺, from which the listed states are taken out.
+    for entry in range(start, end):
+        rise, place = u[rows.states[entry]] - theta, unsigned(rank[rows.states[entry]])
+        mass = rows.vectors[unsigned(place < last), entry]
+        answers.mass[entry], left, value = mass, left - mass, value + mass * rise
+        filled, excess = filled - (place < last), excess - max(rise, 0.0)
+        partial, bound = pick(place == last, entry, partial), bound + _dual_term(rows, entry, rise)
+    left, listed, entry = left - cap * filled, partial < end, min(partial, end - unsigned(1))
+    answers.mass[entry] += pick(listed, left, 0.0)
+    answers.value[row], answers.bound[row] = value + cap * excess, bound + cap * excess
+    answers.spill[row] = cap * filled + pick(listed, 0.0, left)
+    return (left >= 0) & (left <= pick(listed, rows.vectors[UPPER, entry] - rows.vectors[LOWER, entry], cap))
 
 
 @lean
 def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
+    """The mass usually runs out where it did in the last sweep: at one listed state, or else at one rank.
+
+    A row's memory is 1 more than that rank, or −1 less that state.
+    """
     for row in chosen:
+        known = signed(answers.memory[row])
+        if known != 0:
+            last = pick(known > 0, known - 1, signed(ranking.rank[unsigned(abs(known) - 1)]))
+            if _fill_to(rows, row, ranking, answers, unsigned(last)):
+                continue
         start, end = entries_of(rows, row)
-        fill(rows, row, ranking, count, answers, float(count - signed(end - start)))
-    add_listed_bounds(rows, chosen, ranking.u, answers)
+        last, unlisted = fill(rows, row, ranking, count, answers, float(count - signed(end - start)))
+        add_listed_bound(rows, row, ranking.u, answers)
+        answers.memory[row] = 1 + last if unlisted else -1 - signed(ranking.order[last])
 
 
 @jit
