@@ -71,6 +71,8 @@ def test_bad_arguments_name_their_cause(changes, cause):
         ("ucrl4", "Did you mean"),
         ("tucrl:shrink=0", "shrink"),
         (7, "name or a function"),
+        (uo.L1Ball, "L1Ball is a set"),
+        (uo.L1Ball([1, 0], 0), "is a set"),
         (lambda counts: None, "cannot be called"),
         (lambda counts, delta, *, step: None, "step"),
         (lambda counts, delta: 0.5, "must return a ConvexSet"),

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import ucrlopt as uo
+from ucrlopt.simulation._steps import next_word
 
 
 class Fixed:
@@ -126,3 +127,20 @@ def test_progress_is_reported_and_can_stop_a_long_run():
 def test_bad_input_names_its_cause(agent, options, cause):
     with pytest.raises(ValueError, match=cause):
         uo.run("three-state:0", agent, **options)
+
+
+@pytest.mark.parametrize(
+    ("cause", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (KeyError, SystemError)]
+)
+def test_an_interrupt_that_numba_has_wrapped_is_still_one(cause, raised):
+    def planner(model):
+        raise SystemError("returned a result with an exception set") from cause()
+
+    with pytest.raises(raised):
+        uo.run("riverswim:3", uo.OptimisticAgent("ucrl2", planner=planner))
+
+
+def test_compiled_steps_draw_the_words_of_numpys_generator():
+    generator = np.random.SFC64(7)
+    state = generator.state["state"]["state"]
+    assert [next_word(state) for _ in range(1000)] == generator.random_raw(1000).tolist()

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .._errors import InputError, OracleError
+from .._errors import InputError, OracleError, interruptible
 from . import _interval, _list, _report, _run, _save, _solve, _verify
 from ._output import note
 
@@ -50,7 +50,7 @@ def _register(name: str, command: Callable[..., None]) -> None:
 
             with warnings.catch_warnings(), event.install_listener("numba:compile", CompileNotice()):
                 warnings.showwarning = lambda message, *where, **more: note(f"Warning: {message}")
-                command(**arguments)
+                interruptible()(command)(**arguments)
         except (InputError, OracleError) as error:
             note("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None

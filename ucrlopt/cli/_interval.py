@@ -68,7 +68,8 @@ def interval(
         Context(6, ROUND_CEILING).create_decimal(found.high),
     )
     say(f"The optimal gain is between {low:g} and {high:g}, except with probability {found.delta:g}.")
-    say(f"Rule {rule}; {'certified' if found.certified else 'not certified: its sets give no dual bound'}.")
+    proof = "certified by dual bounds" if found.certified else "not certified: its sets give no dual bound"
+    say(f"Rule {rule}; planning is {proof}.")
     for caveat in found.caveats:
         say(f"Caveat: {caveat}")
     if untried:

@@ -60,7 +60,7 @@ def run(
     flags: dict[str, Any] = {"agents": agents or None, "seed": seed, "delta": delta, "out": out}
     for name, text in ("horizon", horizon), ("runs", runs):
         flags[name] = None if text is None else _options.count(text, name)
-    settings: dict[str, Any] = {"agents": MAIN_AGENTS, "mdp": {model: model for model in models}}
+    settings: dict[str, Any] = {"agents": MAIN_AGENTS, "mdp": {m.removeprefix("./"): m for m in models}}
     with aside():
         if any(model.lower().endswith(".toml") for model in models):
             if len(models) > 1:
@@ -107,4 +107,4 @@ def _explain_failures(study: "uo.Study") -> None:
     for failure in study.failures:
         seeds.setdefault((failure.model, failure.agent), []).append(failure.seed)
     for (model, agent), failed in seeds.items():
-        note(f"Error: {len(failed):,} runs of {agent} on {model} failed, with seeds {some(failed)}.")
+        note(f"Error: {agent} failed on {model} in {len(failed):,} of its runs, with seeds {some(failed)}.")

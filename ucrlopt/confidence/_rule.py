@@ -1,6 +1,7 @@
 """Confidence rules, built in or a user's own, behind one way of calling them."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,12 @@ class Rule(_Sizer):
         caveat: str | None = None,
         selects_support: bool = False,
     ) -> None:
+        is_shape = isinstance(function, type) and issubclass(function, ConvexSet)
+        if isinstance(function, ConvexSet) or (is_shape and "counts" not in signature(function).parameters):
+            raise InputError(
+                f"{getattr(function, '__name__', function)} is a set. A rule is a function "
+                "rule(counts, delta) that returns one, sized from the counts"
+            )
         super().__init__(Part(function, "confidence rule", "counts, delta", _OFFERED), name, caveat)
         self.batched, self._selects_support = batched, selects_support
 

@@ -9,6 +9,7 @@ from .._errors import InputError
 from ..agents._optimistic import OptimisticAgent
 from ..mdp._load import load
 from ..mdp._model import MDP
+from ..sets._base import ConvexSet
 from ..simulation._run import agent_name, as_agent
 from ._user_code import describe, is_user_code, load_object
 
@@ -23,7 +24,7 @@ def _made(spec: str) -> Any:
     try:
         inspect.signature(found).bind()
     except TypeError as error:
-        if isinstance(found, type):
+        if isinstance(found, type) and not issubclass(found, ConvexSet):
             raise InputError(f"{spec} cannot be built ({error}): name an instance of it instead") from None
         return found
     try:

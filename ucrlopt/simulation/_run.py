@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._arrays import Floats, Ints, failure_probability, whole
+from .._errors import interruptible
 from ..agents import _table
 from ..agents._agent import Agent, checked_seed
 from ..agents._optimistic import OptimisticAgent
@@ -67,6 +68,7 @@ def agent_name(agent: Any) -> str:
     return agent if isinstance(agent, str) else str(getattr(agent, "name", type(agent).__name__))
 
 
+@interruptible()
 def run(
     mdp: MDP | str,
     agent: Any,

@@ -25,24 +25,24 @@ _Sides: TypeAlias = tuple[Any, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """An entry of `CLAIMS`. Calling it calls its function.
+    """A claim with its ranges: an entry of `CLAIMS`, or your own. Calling it calls its function.
 
-    Attributes:
-        name: Its key in `CLAIMS`.
+    Args:
+        name: What reports call it.
         function: From the variables to (lhs, rhs), to mean lhs ≤ rhs.
         statement: The formula, as text.
-        over: The kind of each variable, by name.
+        over: What each variable ranges over, as for `check_claim`.
         assume: The side condition, or None.
         known_false: Whether a counterexample is known. The search is never told of it.
     """
 
     name: str
     function: Inequality = field(repr=False)
-    statement: str
-    over: Mapping[str, Any] = field(repr=False)
-    assume: Callable[..., Any] | None = field(repr=False)
-    known_false: bool
-    _evaluations: int | None = field(repr=False)
+    statement: str = ""
+    over: Mapping[str, Any] = field(repr=False, default_factory=dict)
+    assume: Callable[..., Any] | None = field(repr=False, default=None)
+    known_false: bool = False
+    _evaluations: int | None = field(repr=False, default=None)
 
     def __call__(self, *values: Any, **named: Any) -> _Sides:
         return self.function(*values, **named)

@@ -85,6 +85,7 @@ class Task:
             "precision": best.precision if best else None,
             "counts": dict(attempt.counts),
             "error": max(attempt.errors, key=attempt.errors.__getitem__, default=None),
+            "_reading": "" if self.statement else self.problem.reading(),
             "_doubt": doubt,
             "_samples": np.reshape(attempt.samples, (-1, 3)),
         }

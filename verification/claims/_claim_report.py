@@ -30,8 +30,8 @@ class ClaimReport(Report):
         lhs: The left side there, or NaN.
         rhs: The right side there, or NaN.
         ratio: lhs/rhs there, or rhs/lhs if lhs is negative: above 1 where the claim fails.
-        precision: ``"mpmath"`` if the witness was confirmed at 100 digits, ``"float64"`` if the claim could
-            not run so, and None without a witness.
+        precision: ``"mpmath"`` if the witness was confirmed at 100 digits or more, ``"float64"`` if the
+            claim could not run so, and None without a witness.
         counts: How many points ``held``, ``violated`` the claim, did so only within ``rounding``, were
             ``excluded`` by the side condition, gave an ``infinite`` side, gave ``nan``, or ``raised``. Once
             there is a witness, further violations are counted without being confirmed.
@@ -46,6 +46,7 @@ class ClaimReport(Report):
     precision: Precision | None
     counts: Mapping[str, int]
     error: str | None
+    _reading: str
     _doubt: str | None
     _samples: NDArray[Any]
 
@@ -58,6 +59,8 @@ class ClaimReport(Report):
     def _rows(self) -> Iterator[tuple[str, str]]:
         if self.statement:
             yield "claim", self.statement
+        if self._reading:
+            yield "over", self._reading
         if self._doubt:
             yield "why", self._doubt
         if self.tightest is not None:
@@ -87,8 +90,8 @@ class ConstantReport(ClaimReport):
     is refuted if no constant in the range will do.
 
     Attributes:
-        value: The best constant found. The true one can only be further to the safe side. It is infinite if
-            no constant in the range will do, and NaN if the claim could not be evaluated.
+        value: The best constant found. The true one is within 0.01% of it, or further to the safe side. It is
+            infinite if no constant in the range will do, and NaN if the claim could not be evaluated.
         direction: ``"least"`` if the claim holds from ``value`` up, ``"greatest"`` if from there down.
         forced_by: The arguments, without the constant, at which the claim fails with a constant 0.01% less
             safe than ``value``. None if the claim never failed in the range.

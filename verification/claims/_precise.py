@@ -1,16 +1,28 @@
 """High-precision numbers that pass through NumPy code, and cannot lose their digits unnoticed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mpmath
 import numpy as np
+from numpy.typing import ArrayLike
 
-DIGITS = 100
+_DIGITS = 100
 
 # A context has a number class of its own, so nothing below touches the user's mpmath.
 _context = mpmath.MPContext()
-_context.dps = DIGITS
+_context.dps = _DIGITS
 _context.trap_complex = True
+
+
+@contextmanager
+def digits_for(numbers: ArrayLike) -> Iterator[None]:
+    """Work with 100 digits, and enough more that 1 + x⁴ keeps as many of x⁴ for each x among ``numbers``."""
+    sizes = np.abs(numbers)
+    decades = np.abs(np.log10(sizes[(sizes > 0) & (sizes < np.inf)])).max(initial=0)
+    with _context.workdps(digits := _DIGITS + 4 * int(decades)), mpmath.workdps(digits):
+        yield
 
 
 def _refuse_float(number: Any) -> float:

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
-import mpmath
 import numpy as np
 
 import ucrlopt as uo
 
 from ._arrays import Distribution, Vector
-from ._precise import DIGITS, rounded
+from ._precise import digits_for, rounded
 from ._variables import State, Variable, variable
 
 Point: TypeAlias = tuple[State, ...]
@@ -111,7 +110,10 @@ def _kinds(claim: Any, over: Mapping[str, Any], constant: str | None) -> dict[st
     rest = [name for name in _required(parameters) if name not in kinds and name != constant]
     if unknown := [name for name in rest if name not in _BY_NAME]:
         if kinds or len(rest) != len(_USUAL):
-            raise uo.InputError(f"say what {unknown[0]!r} ranges over, as in over={{{unknown[0]!r}: (0, 1)}}")
+            raise uo.InputError(
+                f"say what {unknown[0]!r} ranges over: give over={{{unknown[0]!r}: (0, 1)}} or the like, "
+                "to check_claim or to a verification.Claim"
+            )
         return dict(zip(rest, _USUAL.values(), strict=True))
     kinds |= {name: _BY_NAME[name] for name in rest}
     if not kinds and not any(p.kind is p.VAR_POSITIONAL for p in parameters.values()):
@@ -173,6 +175,11 @@ class Problem:
         self._claim = _caller(claim, [*self.names, *filter(None, [constant])], "claim")
         self._conditions = [_caller(condition, self.names, "assume") for condition in conditions]
 
+    def reading(self) -> str:
+        """What each variable ranges over, unless it is as its name says."""
+        named = zip(self.names, self.kinds, strict=True)
+        return "\n".join(f"{name}: {kind!r}" for name, kind in named if _USUAL.get(name) != kind)
+
     def _values(self, point: Point) -> dict[str, Any]:
         return {n: kind._value(state) for n, kind, state in zip(self.names, self.kinds, point, strict=True)}
 
@@ -208,20 +215,20 @@ class Problem:
     def _precise_values(self, point: Point) -> dict[str, Any]:
         return {n: kind._precise(state) for n, kind, state in zip(self.names, self.kinds, point, strict=True)}
 
-    @mpmath.workdps(DIGITS)  # type: ignore[untyped-decorator]
     def precisely_admits(self, point: Point) -> bool | None:
         """The side condition in high precision, or None if some step of it needs floats."""
         try:
-            return all(np.all(condition(self._precise_values(point))) for condition in self._conditions)
+            with digits_for(np.concatenate(point, axis=None)):
+                return all(np.all(condition(self._precise_values(point))) for condition in self._conditions)
         except Exception:
             return None
 
-    @mpmath.workdps(DIGITS)  # type: ignore[untyped-decorator]
-    def precise_gap(self, point: Point) -> float | None:
+    def precise_gap(self, point: Point, estimate: float) -> float | None:
         """The largest lhs − rhs in high precision, or None if some step of the claim needs floats."""
         try:
-            lhs, rhs = self._claim(self._precise_values(point) | self.fixed)
-            gap = np.asarray(lhs - rhs)
+            with digits_for(np.concatenate([*point, [estimate]], axis=None)):
+                lhs, rhs = self._claim(self._precise_values(point) | self.fixed)
+                gap = np.asarray(lhs - rhs)
             return float(rounded(gap).max()) if gap.dtype == object else None
         except Exception:
             return None

@@ -6,6 +6,7 @@ Whatever its kind, the search holds a variable as a float array, its *state*.
 import copy
 import math
 import numbers
+import reprlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
@@ -141,6 +142,9 @@ class Choice(Integer):
     def __init__(self, values: Sequence[Any]) -> None:
         super().__init__(0, len(values) - 1)
         self._values = values
+
+    def __repr__(self) -> str:
+        return f"one of the {len(self._values):,} values {reprlib.repr(self._values)}"
 
     def _value(self, state: State) -> Any:
         return copy.deepcopy(self._values[int(state[0])])

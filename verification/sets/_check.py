@@ -78,7 +78,7 @@ def check_set(
 
     Args:
         make: ``make(center, radius) -> ConvexSet``, such as a class. Or a rule: a name, a `Rule`, or a
-            function whose first parameter is called ``counts``. Or a set, or a list of sets.
+            function of ``(counts, delta)``, known by those names. Or a set, or a list of sets.
         seed: The same seed gives the same report.
         trials: How many inputs to try. Each example set is tried at least once.
         sizes: The numbers of states to try, up to 1,000.

@@ -69,12 +69,15 @@ def family_of(subject: Any, sizes: Sequence[int]) -> Family:
 
 
 def _reads_counts(subject: Any) -> bool:
-    """Whether a function is ``rule(counts, delta)``, by the name of its first parameter."""
+    """Whether a function is ``rule(counts, delta)``, by the names of its parameters."""
     if not callable(subject):
         return False
     signature = inspect.signature(subject)
-    if list(signature.parameters)[:1] == ["counts"]:
-        return True
+    match list(signature.parameters):
+        case ["counts", *_]:
+            return True
+        case [first, "delta", *_] if first not in ("center", "centre", "p") and not isinstance(subject, type):
+            return True
     try:
         signature.bind("center", "radius")
     except TypeError as error:

@@ -22,7 +22,9 @@ class Statement:
 
     def __init__(self, convex_set: uo.ConvexSet, center: Any) -> None:
         self._set, self._q = convex_set, cp.Variable(convex_set.size)
-        self._constraints = list(convex_set.constraints(self._q))
+        if not isinstance(stated := convex_set.constraints(self._q), list | tuple):
+            raise uo.InputError(f"constraints must return a list, not {type(stated).__name__}")
+        self._constraints = list(stated)
         # With variables of the user's own, or a raw cone, membership is for a solver to judge.
         self.explicit = all(
             isinstance(c, cp.constraints.Inequality | cp.constraints.Equality)

@@ -47,7 +47,7 @@ class Trial:
     def _build(self, arguments: Any) -> uo.ConvexSet:
         built = self._family.build(*arguments)
         if not isinstance(built, uo.ConvexSet) or getattr(built, "size", None) != len(self._u):
-            raise Fault("answer", f"expected a ConvexSet whose size is {len(self._u)}, but got {built!r}")
+            raise Fault("answer", f"expected a ConvexSet with self.size = {len(self._u)}, but got {built!r}")
         return built
 
     @cached_property

@@ -194,3 +194,20 @@ def test_the_plot_shows_the_points_and_the_witness_below_zero():
 def test_bad_input_names_its_cause(claim, options, message):
     with pytest.raises(uo.InputError, match=message):
         vf.check_claim(claim, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_inputs_too_small_for_a_hundred_digits_refute_nothing(seed):
+    def hoeffding(p, x):
+        return vf.log(1 - p + p * vf.exp(x)) - x * p, x * x / 8
+
+    report = vf.check_claim(hoeffding, over={"p": (0, 1), "x": (-10, 10)}, evaluations=4000, seed=seed)
+    assert report.verdict == "not refuted"
+    tiny = vf.check_claim(hoeffding, over={"p": [1.0], "x": (-1e-120, -1e-130)}, evaluations=100, seed=seed)
+    assert not tiny.refuted
+
+
+def test_the_report_says_how_it_read_the_variables():
+    claim = vf.Claim(name="mine", function=lambda p, x: (x * (1 - x), p[0] + 0.1), over={"x": [0, 1]})
+    text = repr(vf.check_claim(claim, evaluations=100))
+    assert "mine: not refuted" in text and "p: Distribution" in text and "x: one of the 2 values" in text

@@ -320,3 +320,8 @@ def test_the_seed_decides_the_report():
 def test_bad_input_names_the_cause(subject, options, cause):
     with pytest.raises(uo.InputError, match=cause):
         vf.check_set(subject, **options)
+
+
+def test_a_function_of_anything_and_delta_is_a_rule():
+    report = vf.check_set(lambda c, delta: uo.L1Ball(c / c.sum(), -np.log(delta) / c.sum()), trials=20)
+    assert report.verdict == "not refuted"
