@@ -1,11 +1,11 @@
 """Steps a second, on one core: against ``statisticalrl-learners``, against bare steps, and with users' parts.
 
-That package pins an old NumPy, so it gets an environment of its own under ``build/``.
+That package pins an old NumPy, so it gets an environment of its own under ``build/``. For Linux and macOS.
 """
 
 import os
+import signal
 import subprocess
-import sys
 import time
 import venv
 from collections.abc import Callable
@@ -25,7 +25,7 @@ SEEDS = 5
 
 def rival_python() -> Path:
     folder = HERE.parent / "build" / "rival"
-    python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
+    python = folder / "bin" / "python"
     if not folder.exists():
         venv.create(folder, with_pip=True)
     subprocess.run([python, "-m", "pip", "install", "--quiet", "statisticalrl-learners"], check=True)
@@ -37,7 +37,7 @@ def runs(mdp: uo.MDP, agent: object, horizon: float, seeds: int = SEEDS) -> Call
 
 
 def against_the_field() -> None:
-    """Mean CPU times. Ours is sampled for as long as the rival runs, on the same core, to share its luck."""
+    """Mean CPU times. The two take turns on one core until the rival ends, to share the machine's drift."""
     python = rival_python()
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -48,10 +48,12 @@ def against_the_field() -> None:
             play()
             with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as rival:
                 while rival.poll() is None:
+                    rival.send_signal(signal.SIGSTOP)
                     start = time.process_time()
                     play()
                     samples.append(time.process_time() - start)
-                    time.sleep(3 * samples[-1])
+                    rival.send_signal(signal.SIGCONT)
+                    time.sleep(4 * samples[-1])
                 theirs, ours = float(rival.communicate()[0]), np.mean(samples) / SEEDS
             detail = f"{horizon / ours:,.0f} against {horizon / theirs:,.0f} steps a second"
             show(f"{name} on riverswim:{size}", theirs / ours, least=target, detail=detail)

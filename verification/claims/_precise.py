@@ -1,5 +1,6 @@
 """High-precision numbers that pass through NumPy code, and cannot lose their digits unnoticed."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -21,7 +22,8 @@ def digits_for(numbers: ArrayLike) -> Iterator[None]:
     """Work with 100 digits, and enough more that 1 + x⁴ keeps as many of x⁴ for each x among ``numbers``."""
     sizes = np.abs(numbers)
     decades = np.abs(np.log10(sizes[(sizes > 0) & (sizes < np.inf)])).max(initial=0)
-    with _context.workdps(digits := _DIGITS + 4 * int(decades)), mpmath.workdps(digits):
+    digits = _DIGITS * (1 + math.ceil(4 * decades / _DIGITS))  # mpmath builds tables for each precision.
+    with _context.workdps(digits), mpmath.workdps(digits):
         yield
 
 

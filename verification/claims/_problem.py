@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 
@@ -223,10 +224,10 @@ class Problem:
         except Exception:
             return None
 
-    def precise_gap(self, point: Point, estimate: float) -> float | None:
-        """The largest lhs − rhs in high precision, or None if some step of the claim needs floats."""
+    def precise_gap(self, point: Point, scales: ArrayLike = ()) -> float | None:
+        """The largest lhs − rhs with the `digits_for` some numbers, or None if a step needs floats."""
         try:
-            with digits_for(np.concatenate([*point, [estimate]], axis=None)):
+            with digits_for(scales):
                 lhs, rhs = self._claim(self._precise_values(point) | self.fixed)
                 gap = np.asarray(lhs - rhs)
             return float(rounded(gap).max()) if gap.dtype == object else None

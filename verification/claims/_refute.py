@@ -23,6 +23,7 @@ OUTCOMES = {
 }
 
 _VISIBLE = 1e-3  # A relative gap that a reader can check with a calculator.
+_FAINT, _MANY_POINTS, _FALSE_ALARMS = 1e-6, 16, 5
 
 
 class Finding(NamedTuple):
@@ -52,6 +53,7 @@ class Refutation:
         self.samples: list[tuple[float, float, int]] = []  # Size of the sides, relative gap, alphabet.
         self.witness: Finding | None = None
         self.tightest: Finding | None = None
+        self._false_alarms = 0
 
     def run(self, evaluations: int) -> None:
         # The ratio is blind where a side is 0, as in (lhs − rhs, 0), so the plain gap gets a turn too.
@@ -77,9 +79,13 @@ class Refutation:
         if sides.relative_gap > TIE:
             if self.witness and self._rank(point, sides) <= self._rank(*self.witness[:2]):
                 return "violated"
-            if precision := confirm(self.problem, point, sides, self.rng):
-                self.witness = Finding(point, sides, precision)
-                return "violated"
+            # High precision is slow on many points, and a tight claim raises such alarms without end.
+            costly = sides.relative_gap < _FAINT and self.problem.alphabet(point) > _MANY_POINTS
+            if not (costly and self._false_alarms >= _FALSE_ALARMS):
+                if precision := confirm(self.problem, point, sides, self.rng):
+                    self.witness = Finding(point, sides, precision)
+                    return "violated"
+                self._false_alarms += costly
         if not math.isfinite(sides.gap):
             return "infinite"
         return "rounding" if sides.relative_gap > TIE else "held"

@@ -116,7 +116,9 @@ def confirm(problem: Problem, point: Point, sides: Sides, rng: Generator) -> Pre
     moved = jitter(problem, point, gap, rng, 12, limit)
     if moved > limit or not _truly_admitted(problem, point, rng):
         return None
-    exact = problem.precise_gap(point, gap)
+    exact = problem.precise_gap(point)
+    if exact is not None and exact >= gap / 2:  # A tiny input is lost in 1 + x at 100 digits too.
+        exact = problem.precise_gap(point, np.concatenate([*point, [gap]], axis=None))
     if gap < 1e-14 and (exact is None or moved == 0):  # One rounding of a term near 1 is enough.
         return None
     if exact is not None:
