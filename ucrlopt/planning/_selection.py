@@ -17,9 +17,9 @@ from .._arrays import Floats, Ints
 from .._errors import InputError
 from .._jit import hot, lean, pick, signed, unsigned
 from ..sets._batch import SetBatch
-from ..sets._box import CAP, Box, add_listed_bound, fill
+from ..sets._box import CAP, Box, fill, refill
 from ..sets._compiled import Simplex
-from ..sets._rows import KERNEL, Answers, Ranking, Rows, address, entries_of
+from ..sets._rows import KERNEL, Answers, Ranking, Rows, address, entries_of, sort_row
 from ..sets._stack import CompiledBatch
 
 _KAPPA, _KEPT, SLACK = 2, 3, 4
@@ -93,14 +93,11 @@ def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Ans
     top, floor = u[ranking.order[0]], u[ranking.order[count - 1]]
     for row in chosen:
         start, end = entries_of(rows, row)
-        fill(
-            rows,
-            row,
-            ranking,
-            count,
-            answers,
-            scalars[_KEPT, row] if top > floor else float(count - signed(end - start)),
-        )
+        allowed = scalars[_KEPT, row] if top > floor else float(count - signed(end - start))
+        if refill(rows, row, ranking, answers) and answers.spill[row] <= allowed * scalars[CAP, row]:
+            sort_row(rows, row, by_value, ranking.rank)
+        else:
+            fill(rows, row, ranking, count, answers, allowed)
     for row in chosen[: len(chosen) if top > floor else 0]:
         (start, end), k = entries_of(rows, row), signed(scalars[_KEPT, row])
         kappa = scalars[_KAPPA, row] * (end - start) * (top - floor)
@@ -109,8 +106,6 @@ def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Ans
         if lacks_best or (rest >= min(kappa, answers.value[row] - floor) and k < count - signed(end - start)):
             scalars[_KEPT, row], rest = _grow(rows, row, ranking, count, answers, kappa, k + 1)
         scalars[SLACK, row] = rest
-    for row in chosen:
-        add_listed_bound(rows, row, u, answers)
 
 
 @functools.cache

@@ -23,15 +23,17 @@ _ROUNDING = 1e-12
 
 
 @lean
-def fill(
-    rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, allowed: float
-) -> tuple[int, bool]:
-    """Start a row at its lower ends and fill it from the best state down.
+def _dual_term(rows: Rows, entry: int, rise: float) -> float:
+    """For any θ the maximum is at most θ + Σ hiᵢ(uᵢ − θ)⁺ − Σ loᵢ(θ − uᵢ)⁺. One listed state's term."""
+    return max(rise * rows.vectors[UPPER, entry], rise * rows.vectors[LOWER, entry])
+
+
+@lean
+def fill(rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, allowed: float) -> None:
+    """Start a row at its lower ends and fill it from the best state down. θ is the u where the mass runs out.
 
     Only the ``allowed`` best unlisted states take part, and what finds no place falls on the worst state.
-    This leaves θ, the u at which the mass runs out, in the row's memory for `add_listed_bound`, and in its
-    bound the dual's other terms: θ + cap Σ (uᵢ − θ)⁺ over those unlisted states. Returns θ's rank, and
-    whether its state is unlisted.
+    The row remembers θ's place: 1 more than its rank, or −1 less its state if listed, or else 0.
     """
     (start, end), (u, order, rank, prefix) = entries_of(rows, row), ranking
     cap, spare = rows.scalars[CAP, row], rows.scalars[SPARE, row]
@@ -63,33 +65,22 @@ def fill(
     following = unsigned(signed(filled + passed))
     total = prefix[following] - listed
     theta = pick(runs_on, u[order[pick(filled < allowed, following, unsigned(count - 1))]], theta)
-    answers.value[row], answers.bound[row] = (
-        value + cap * total + left * theta,
-        theta + cap * (total - filled * theta),
-    )
-    answers.spill[row], answers.cap[row] = cap * filled + pick(filled < allowed, left, 0.0), cap
-    answers.memory[row] = theta
-    return min(max(signed(following) - (not runs_on), 0), count - 1), runs_on
-
-
-@lean
-def _dual_term(rows: Rows, entry: int, rise: float) -> float:
-    """For any θ the maximum is at most θ + Σ hiᵢ(uᵢ − θ)⁺ − Σ loᵢ(θ − uᵢ)⁺. One listed state's term."""
-    return max(rise * rows.vectors[UPPER, entry], rise * rows.vectors[LOWER, entry])
-
-
-@lean
-def add_listed_bound(rows: Rows, row: int, u: Floats, answers: Answers) -> None:
-    """Complete the dual bound that `fill` began."""
-    (start, end), bound, theta = entries_of(rows, row), answers.bound[row], answers.memory[row]
+    bound = theta + cap * (total - filled * theta)
     for entry in range(start, end):
         bound += _dual_term(rows, entry, u[rows.states[entry]] - theta)
-    answers.bound[row] = bound
+    answers.value[row], answers.bound[row] = value + cap * total + left * theta, bound
+    answers.spill[row], answers.cap[row] = cap * filled + pick(filled < allowed, left, 0.0), cap
+    listed_place = -1 - signed(order[max(signed(following) - 1, 0)])
+    answers.memory[row] = pick(runs_on, pick(filled < allowed, 1 + signed(following), 0), listed_place)
 
 
 @lean
-def _fill_to(rows: Rows, row: int, ranking: Ranking, answers: Answers, last: Any) -> bool:
-    """Fill the states above the rank ``last``, with no sort. True if the mass then runs out at that rank."""
+def refill(rows: Rows, row: int, ranking: Ranking, answers: Answers) -> bool:
+    """`fill` with no sort, up to the place that the row remembers. True if the mass still runs out there."""
+    known = signed(answers.memory[row])
+    if known == 0:
+        return False
+    last = unsigned(pick(known > 0, known - 1, signed(ranking.rank[unsigned(abs(known) - 1)])))
     (start, end), (u, order, rank, prefix) = entries_of(rows, row), ranking
     theta, cap, partial = u[order[last]], rows.scalars[CAP, row], end
     left, filled, value, bound = 1.0, signed(last), theta, theta
@@ -109,20 +100,10 @@ def _fill_to(rows: Rows, row: int, ranking: Ranking, answers: Answers, last: Any
 
 @lean
 def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
-    """The mass usually runs out where it did in the last sweep: at one listed state, or else at one rank.
-
-    A row's memory is 1 more than that rank, or −1 less that state.
-    """
     for row in chosen:
-        known = signed(answers.memory[row])
-        if known != 0:
-            last = pick(known > 0, known - 1, signed(ranking.rank[unsigned(abs(known) - 1)]))
-            if _fill_to(rows, row, ranking, answers, unsigned(last)):
-                continue
-        start, end = entries_of(rows, row)
-        last, unlisted = fill(rows, row, ranking, count, answers, float(count - signed(end - start)))
-        add_listed_bound(rows, row, ranking.u, answers)
-        answers.memory[row] = 1 + last if unlisted else -1 - signed(ranking.order[last])
+        if not refill(rows, row, ranking, answers):
+            start, end = entries_of(rows, row)
+            fill(rows, row, ranking, count, answers, float(count - signed(end - start)))
 
 
 @jit
