@@ -11,6 +11,7 @@ def pictures(notebook):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_runs_and_its_pictures_are_saved(path):
+def test_a_notebook_runs_and_its_pictures_are_saved(path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")  # So that the kernel chooses its own, which shows pyplot's figures.
     saved = pictures(nbformat.read(path, as_version=4))
     assert any(saved) and pictures(executed(path)) == saved
