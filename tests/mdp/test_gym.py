@@ -98,4 +98,4 @@ convert(model)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "loaded\n"
-    assert "pip install 'ucrlopt[gym]'" in result.stderr
+    assert "pip install gymnasium" in result.stderr

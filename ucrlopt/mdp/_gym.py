@@ -14,7 +14,7 @@ def import_gymnasium() -> ModuleType:
     try:
         import gymnasium
     except ImportError:
-        raise InputError("this needs Gymnasium: pip install 'ucrlopt[gym]'") from None
+        raise InputError("this needs Gymnasium: pip install gymnasium") from None
     return gymnasium
 
 
