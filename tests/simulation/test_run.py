@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import ucrlopt as uo
+from ucrlopt.agents._protocol import MOVES, stream
 from ucrlopt.simulation._steps import next_word
 
 
@@ -141,6 +142,6 @@ def test_an_interrupt_that_numba_has_wrapped_is_still_one(cause, raised):
 
 
 def test_compiled_steps_draw_the_words_of_numpys_generator():
-    generator = np.random.SFC64(7)
+    generator = stream(7, MOVES).bit_generator
     state = generator.state["state"]["state"]
     assert [next_word(state) for _ in range(1000)] == generator.random_raw(1000).tolist()

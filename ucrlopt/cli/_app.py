@@ -48,9 +48,10 @@ def _register(name: str, command: Callable[..., None]) -> None:
 
             from ..experiments._compiling import CompileNotice
 
-            with warnings.catch_warnings(), event.install_listener("numba:compile", CompileNotice()):
+            notice = event.install_listener("numba:compile", CompileNotice())
+            with interruptible(), warnings.catch_warnings(), notice:
                 warnings.showwarning = lambda message, *where, **more: note(f"Warning: {message}")
-                interruptible()(command)(**arguments)
+                command(**arguments)
         except (InputError, OracleError) as error:
             note("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
             raise typer.Exit(2 if isinstance(error, InputError) else 1) from None

@@ -109,9 +109,9 @@ class Distribution(_Array):
         return self._project(weights)
 
     def _project(self, state: State) -> State:
-        # Much smaller masses only make products underflow.
         if state.ndim == 1 and state[state.argmin()] > 1e-40 * state[state.argmax()] > 0:
             return state / np.add.reduce(state)
+        # Much smaller masses only make products underflow.
         state = np.where(state > 1e-40 * state.max(axis=-1, keepdims=True), state, 0)
         total = state.sum(axis=-1, keepdims=True)
         return state / total if total.all() else self._project(state + (total == 0))
