@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -24,7 +25,10 @@ def markdown(docstring: str) -> str:
     """A docstring, with each ``Args:`` section and the like as a list."""
     blocks = []
     for block in docstring.replace("``", "`").split("\n\n"):
-        if section := re.match(r"(\w+):\n(.*)", block, re.DOTALL):
+        if block.startswith("Examples:\n") or block.lstrip().startswith(">>>"):
+            example = textwrap.dedent(block.removeprefix("Examples:\n"))
+            block = f"```pycon\n{example}\n```"
+        elif section := re.match(r"(\w+):\n(.*)", block, re.DOTALL):
             body = re.sub(r"\n {8}", "\n  ", section[2])
             body = re.sub(r"(?m)^ {4}(\w+): ", r"- `\1`: ", body)
             block = f"{section[1]}:\n\n" + re.sub(r"(?m)^ {4}", "", body)

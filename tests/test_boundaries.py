@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
+import ucrlopt
+
 ROOT = Path(__file__).parents[1]
 OF_OTHER_LIBRARIES = {"_asdict", "_fields", "_make", "_replace", "_exit", "_mpf_"}
-MAY_REACH_INTO_NUMBA = "ucrlopt._jit"
+MAY_REACH_INTO_NUMBA = "ucrlopt._util.jit"
 
 
 def modules(root):
@@ -26,6 +28,13 @@ def package(module):
 
 def is_private(name):
     return name.startswith("_") and not name.endswith("__")
+
+
+def is_open(source, name):
+    """Whether `verification` may import this from ucrlopt: a public name, or a helper from ``_util``."""
+    if source == "ucrlopt":
+        return name in ("", *ucrlopt.__all__)
+    return source == "ucrlopt.oracle" or source.startswith("ucrlopt._util.")
 
 
 def imports(module, tree):
@@ -66,8 +75,11 @@ def reaches(root):
         for source, name in imports(module, tree):
             if source.partition(".")[0] not in ("ucrlopt", "verification"):
                 continue
-            hidden = any(map(is_private, f"{source}.{name}".split(".")))
-            if module.startswith("verification") and source.startswith("ucrlopt") and hidden:
+            if (
+                module.startswith("verification")
+                and source.startswith("ucrlopt")
+                and not is_open(source, name)
+            ):
                 yield f"{module} imports {source}.{name}"
             elif is_private(name) and source in trees and package(source) != package(module):
                 yield f"{module} imports {name} from {source}"

@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._errors import InputError, OracleError
-from .sets._maximum import Maximum, normalise, restore, vector
-from .sets.conic._entry import Stated
+from ._util.errors import InputError, OracleError
+from .sets.conic.entry import Stated
+from .sets.maximum import Maximum, normalise, restore, vector
 
 __all__ = ["OracleError", "maximize", "solvers"]
 
 
 def solvers() -> list[str]:
     """The names that `maximize` accepts here. ECOS has no wheel for some platforms, so it may be absent."""
-    from .sets.conic._plain import installed
+    from .sets.conic.plain import installed
 
     return list(installed())
 
@@ -27,7 +27,7 @@ def maximize(convex_set: Stated, u: ArrayLike, *, solver: str | None = None) -> 
     Raises:
         OracleError: No solver gave such an answer, as is common for KL radii under 1e-4.
     """
-    from .sets.conic._plain import plain_problem
+    from .sets.conic.plain import plain_problem
 
     if solver is not None and str(solver).upper() not in solvers():
         raise InputError(

@@ -1,19 +1,19 @@
 """Checks that try to refute a lemma, a confidence rule, a set or a run. Each returns a `Report`."""
 
-from ._best_constant import best_constant
-from ._report import Report
 from .audits import AuditReport, audit
-from .claims._arrays import Distribution, Sequence, Vector
-from .claims._chains import mixing_time, stationary
-from .claims._check import check_claim
-from .claims._claim import Claim, claim
-from .claims._claim_report import ClaimReport, ConstantReport
-from .claims._divergences import chi_square, entropy, hellinger, kl, total_variation
-from .claims._functions import exp, log, mean, span, sqrt, transport_bound, variance
-from .claims._matrices import Kernel, Matrix
-from .claims._models import SmallMDP
-from .claims._variables import Integer, Real
-from .claims.catalogue import CLAIMS
+from .catalogue import CLAIMS
+from .claims.arrays import Distribution, Sequence, Vector
+from .claims.chains import mixing_time, stationary
+from .claims.check import check_claim
+from .claims.claim import Claim, claim
+from .claims.claim_report import ClaimReport, ConstantReport
+from .claims.divergences import chi_square, entropy, hellinger, kl, total_variation
+from .claims.functions import exp, log, mean, span, sqrt, transport_bound, variance
+from .claims.matrices import Kernel, Matrix
+from .claims.models import SmallMDP
+from .claims.variables import Integer, Real
+from .constants import best_constant
+from .core.report import Report
 from .coverage import (
     BASELINES,
     INTERVALS,
@@ -31,12 +31,12 @@ from .coverage import (
     miss_probability,
     ucrl3_printed,
 )
-from .proofs._proof_report import ProofReport
-from .proofs._prove import prove
+from .proofs.proof_report import ProofReport
+from .proofs.prove import prove
 from .sets import SHAPES, SetReport, check_set
-from .tails._catalogue import TAILS
-from .tails._check import check_tail
-from .tails._report import TailConstantReport, TailReport
+from .tails.catalogue import TAILS
+from .tails.check import check_tail
+from .tails.report import TailConstantReport, TailReport
 
 __all__ = [
     "BASELINES",

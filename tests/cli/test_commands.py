@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import ucrlopt as uo
 from tests.experiments.support import write_user_code
-from ucrlopt.cli._app import app
+from ucrlopt.cli.app import app
 
 QUICK = "run riverswim:4 --horizon 1e3 --runs 2"
 
@@ -49,7 +49,7 @@ def test_solve_describes_structure():
 
 
 def test_a_diameter_that_cannot_be_confirmed_is_given_as_bounds(monkeypatch):
-    monkeypatch.setattr("ucrlopt.mdp._diameter.SLOW", 0)
+    monkeypatch.setattr("ucrlopt.exact.diameter.SLOW", 0)
     facts = as_json("solve riverswim:40,right=0.05,left=0.4")
     assert facts["gain"] == pytest.approx(0.005) and not {"diameter", "regret_bounds"} & facts.keys()
     low, high = facts["diameter_bounds"]
@@ -58,7 +58,7 @@ def test_a_diameter_that_cannot_be_confirmed_is_given_as_bounds(monkeypatch):
 
 def test_a_large_models_diameter_waits_to_be_asked_for(monkeypatch):
     assert "diameter" not in as_json("solve riverswim:2000")
-    monkeypatch.setattr("ucrlopt.cli._solve._QUICK_STATES", 5)
+    monkeypatch.setattr("ucrlopt.cli.solve._QUICK_STATES", 5)
     assert "--diameter" in ucrlopt("solve riverswim:6").stdout
     assert as_json("solve riverswim:6 --diameter")["diameter"] == pytest.approx(13.877563)
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import ucrlopt as uo
 from tests.planning.reference import loosened
-from ucrlopt.cli._app import app
+from ucrlopt.cli.app import app
 
 
 @pytest.fixture(autouse=True)

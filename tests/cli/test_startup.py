@@ -13,7 +13,7 @@ from tests.experiments.support import process
 WATCHED = """
 import sys
 from numba.core import event
-from ucrlopt.cli._app import app
+from ucrlopt.cli.app import app
 
 with event.install_recorder("numba:compile") as compiled:
     app(sys.argv[1:], standalone_mode=False)

@@ -8,8 +8,8 @@ from typer.testing import CliRunner
 
 import ucrlopt as uo
 import verification as vf
-from ucrlopt.cli import _verify_checks
-from ucrlopt.cli._app import app
+from ucrlopt.cli import verify_checks
+from ucrlopt.cli.app import app
 
 OWN = """
 import numpy as np
@@ -142,8 +142,8 @@ def test_with_no_argument_every_group_runs(monkeypatch):
     monkeypatch.setattr(vf, "TAILS", dict([next(item for item in vf.TAILS.items() if item[1].known_false)]))
     with_catalogue(monkeypatch, "l1-transport")
     monkeypatch.setattr(vf, "SHAPES", {"l1": vf.SHAPES["l1"]})
-    monkeypatch.setattr(_verify_checks, "_SHIPPED_HORIZON", 10)
-    monkeypatch.setattr(_verify_checks, "_AUDITED", {"three-state:0": 2})
+    monkeypatch.setattr(verify_checks, "_SHIPPED_HORIZON", 10)
+    monkeypatch.setattr(verify_checks, "_AUDITED", {"three-state:0": 2})
     result = as_json("", 0)
     assert list(result) == ["claims", "twins", "tails", "coverage", "sets", "audits", "passed"]
     for group, kind, label in [("coverage", "rules", "rule "), ("coverage", "reward-rules", "reward rule ")]:

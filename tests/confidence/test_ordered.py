@@ -7,9 +7,9 @@ from scipy.special import betaln, rel_entr, xlogy
 
 import ucrlopt as uo
 import verification as vf
-from ucrlopt.confidence import _ordered
+from ucrlopt.confidence import ordered
 
-BAND, BALL = uo.batch_rule(_ordered.band), uo.batch_rule(_ordered.wasserstein)
+BAND, BALL = uo.batch_rule(ordered.band), uo.batch_rule(ordered.wasserstein)
 COUNTS = np.array([[0, 3, 0, 0, 7, 0], [50, 1, 2, 3, 4, 40], [0, 0, 0, 0, 0, 1], [10**9, 0, 10**9, 0, 0, 0]])
 
 

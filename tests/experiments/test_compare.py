@@ -12,7 +12,7 @@ from scipy import stats
 
 import ucrlopt as uo
 from tests.experiments.support import write_user_code
-from ucrlopt.experiments import _local
+from ucrlopt.experiments import local
 
 SMALL = {"horizon": 2000, "runs": 3}
 
@@ -118,15 +118,15 @@ def test_workers_start_only_for_a_study_that_proves_long(monkeypatch):
         moved.extend(jobs)
         return (job.play(cast.models[job.key.model], cast.parcels[job.key.agent], False) for job in jobs)
 
-    monkeypatch.setattr(_local, "_on_workers", on_workers)
-    monkeypatch.setattr(_local.joblib, "cpu_count", lambda: 2)
+    monkeypatch.setattr(local, "_on_workers", on_workers)
+    monkeypatch.setattr(local.joblib, "cpu_count", lambda: 2)
     quick = uo.compare("riverswim:4", "ucrl2", **SMALL)
     assert not moved
-    monkeypatch.setattr(_local, "_TRIAL_SECONDS", 0)
-    monkeypatch.setattr(_local, "_WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(local, "_TRIAL_SECONDS", 0)
+    monkeypatch.setattr(local, "_WORTH_WORKERS_SECONDS", 0)
     assert uo.compare("riverswim:4", "ucrl2", **SMALL).columns() == quick.columns()
     assert len(moved) == 2
-    monkeypatch.setattr(_local, "_WORTH_WORKERS_STEPS", 6000)
+    monkeypatch.setattr(local, "_WORTH_WORKERS_STEPS", 6000)
     assert uo.compare("riverswim:4", "ucrl2", **SMALL).columns() == quick.columns()
     assert len(moved) == 5
 

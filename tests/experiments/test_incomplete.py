@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 import ucrlopt as uo
-from ucrlopt.cli._app import app
+from ucrlopt.cli.app import app
 
 DATA = Path(__file__).parents[1] / "data"
 pytestmark = pytest.mark.filterwarnings("ignore:run .* failed", "ignore:the study in")

@@ -12,7 +12,7 @@ import pytest
 
 import ucrlopt as uo
 from tests.experiments.support import files
-from ucrlopt.experiments import _compare, _enrolment, _files_read, _jobs, _user_code
+from ucrlopt.experiments import compare, enrolment, files_read, jobs, user_code
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -210,7 +210,7 @@ def test_a_copy_of_a_project_resumes_until_its_own_file_is_edited(tmp_path, out)
 def test_a_file_is_hashed_again_only_when_it_has_changed(tmp_path, set_late, study, monkeypatch):
     hashed, file_digest = [], hashlib.file_digest
     monkeypatch.setattr(hashlib, "file_digest", lambda *given: hashed.append(1) or file_digest(*given))
-    monkeypatch.setattr(_files_read, "_TIMESTAMP_SECONDS", -1)
+    monkeypatch.setattr(files_read, "_TIMESTAMP_SECONDS", -1)
     (tmp_path / "mine.py").write_text(AGENT.format(seed="seed", share="0.5"))
     set_late("0.1")
     study(3)
@@ -222,7 +222,7 @@ def test_a_file_is_hashed_again_only_when_it_has_changed(tmp_path, set_late, stu
 
 def test_only_a_stored_study_of_a_users_agent_adds_the_audit_hook(tmp_path, set_late, study, monkeypatch):
     added = []
-    monkeypatch.setattr(_files_read, "_add_audit_hook", lambda: added.append(1))
+    monkeypatch.setattr(files_read, "_add_audit_hook", lambda: added.append(1))
     (tmp_path / "mine.py").write_text(AGENT.format(seed="seed", share="0.5"))
     set_late("0.1")
     uo.compare("riverswim:4", f"{tmp_path}/mine.py:Agent", horizon=10, runs=1)
@@ -235,7 +235,7 @@ def test_only_a_stored_study_of_a_users_agent_adds_the_audit_hook(tmp_path, set_
 def test_an_installed_agent_that_was_upgraded_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.syspath_prepend(site := tmp_path / "site")
-    monkeypatch.setattr(_user_code, "INSTALLED", (*_user_code.INSTALLED, str(site)))
+    monkeypatch.setattr(user_code, "INSTALLED", (*user_code.INSTALLED, str(site)))
     site.mkdir()
 
     def study(share, runs):
@@ -254,26 +254,26 @@ def test_an_installed_agent_that_was_upgraded_is_refused(tmp_path, monkeypatch):
 
 def test_built_in_agents_are_replayed_only_if_ucrlopt_was_edited(tmp_path, monkeypatch):
     agents = ["ucrl2", "psrl", "scal:span=2"]
-    played, run = [], _jobs.run
+    played, run = [], jobs.run
 
     def study():
         played.clear()
         uo.compare("riverswim:4", agents, horizon=300, runs=2, jobs=1, out=tmp_path)
         return len(played)
 
-    monkeypatch.setattr(_jobs, "run", lambda *given, **options: played.append(1) or run(*given, **options))
+    monkeypatch.setattr(jobs, "run", lambda *given, **options: played.append(1) or run(*given, **options))
     assert (study(), study()) == (6, 0)
-    for module in (_compare, _enrolment, _jobs):
+    for module in (compare, enrolment, jobs):
         monkeypatch.setattr(module, "source_digest", lambda: "edited")
     assert study() == 3
-    monkeypatch.setattr(_jobs, "run", lambda mdp, agent, **options: run(mdp, "ucrl3", **options))
+    monkeypatch.setattr(jobs, "run", lambda mdp, agent, **options: run(mdp, "ucrl3", **options))
     with pytest.raises(uo.InputError, match="agent 'psrl' had other code"):
         study()
 
 
 @pytest.mark.filterwarnings("ignore:run .* failed")
 def test_a_worker_with_another_ucrlopt_plays_no_run(monkeypatch):
-    monkeypatch.setattr(_jobs, "source_digest", lambda: "edited")
+    monkeypatch.setattr(jobs, "source_digest", lambda: "edited")
     study = uo.compare("riverswim:4", "ucrl2", horizon=10, runs=1)
     assert "another version of ucrlopt" in study.failures[0].error
 

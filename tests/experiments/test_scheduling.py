@@ -13,7 +13,7 @@ import pytest
 
 import ucrlopt as uo
 from tests.experiments.support import files, process, started, wait_until, write_user_code
-from ucrlopt.experiments import _cluster
+from ucrlopt.experiments import cluster as _cluster
 
 distributed = pytest.importorskip("distributed")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ucrlopt as uo
-from tests.mdp import reference
+from tests.exact import reference
 
 # Gain, bias span, diameter, largest variance, root of the total variance. Solved in 40-digit arithmetic, the
 # two grids' gains are 0.046833194969144356 and 0.074869363906956234.

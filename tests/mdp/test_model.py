@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import ucrlopt as uo
-from tests.mdp.reference import assert_same_model, dense
+from tests.exact.reference import assert_same_model, dense
 
 ROWS = np.array([[[0.5, 0.5, 0], [0, 0, 1]], [[0, 1, 0], [0.25, 0, 0.75]], [[1, 0, 0], [0, 0.5, 0.5]]])
 MEANS = np.array([[0.0, 1], [2, -20], [4, 10_000]])

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ucrlopt as uo
-from ucrlopt.planning._files import load_any
+from ucrlopt.planning.files import load_any
 
 TABLE = """state,action,next_state,lower,upper,reward
 dry,wait,dry,0.5,0.75,0

@@ -6,9 +6,9 @@ from scipy import sparse
 
 import ucrlopt as uo
 from tests.sets.own import Contaminated
-from ucrlopt.sets.batches._batch import sparse_rows, sweepable
-from ucrlopt.sets.batches._changes import confined, reach, replaced, restricted
-from ucrlopt.sets.batches._stack import simplices
+from ucrlopt.sets.batches.batch import sparse_rows, sweepable
+from ucrlopt.sets.batches.changes import confined, reach, replaced, restricted
+from ucrlopt.sets.batches.stack import simplices
 
 CENTERS = np.array([[0.5, 0, 0.5, 0, 0, 0], [0, 0, 0.1, 0.2, 0.7, 0], [0, 1, 0, 0, 0, 0]])
 SUPPORTS = np.array([[1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 0], [1, 1, 0, 0, 1, 1]], bool)

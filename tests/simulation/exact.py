@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 import numpy as np
 from scipy import stats
 
-from ucrlopt.agents._schedule import DETERMINISTIC, Schedule
-from ucrlopt.simulation._steps import DONE, STATE
-from ucrlopt.simulation._world import World
-from ucrlopt.simulation.leaps._leaper import Leaper
+from ucrlopt.agents.schedule import DETERMINISTIC, Schedule
+from ucrlopt.simulation.leaps.leaper import Leaper
+from ucrlopt.simulation.steps import DONE, STATE
+from ucrlopt.simulation.world import World
 
 
 def schedule_of(policy, limits):

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ucrlopt.simulation._words import state_of
-from ucrlopt.simulation.leaps._draws import binomial, hypergeometric, log_mass_ratio
+from ucrlopt.simulation.leaps.draws import binomial, hypergeometric, log_mass_ratio
+from ucrlopt.simulation.words import state_of
 
 pytestmark = pytest.mark.slow
 DRAWS = 40_000

@@ -5,8 +5,8 @@ import pytest
 
 import ucrlopt as uo
 from tests.simulation.exact import schedule_of
-from ucrlopt.simulation._layout import lay_out
-from ucrlopt.simulation._world import World
+from ucrlopt.simulation.layout import lay_out
+from ucrlopt.simulation.world import World
 
 
 @pytest.mark.parametrize("row", [[1 - 1e-13, 1e-13], [3e-15, 0.25, 0.75 - 3e-15], [0.1, 0.2, 1e-14, 0.7]])

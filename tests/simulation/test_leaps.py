@@ -4,7 +4,7 @@ from scipy import stats
 
 import ucrlopt as uo
 from tests.simulation.exact import exact_law, fit, leapt
-from ucrlopt.simulation.leaps import _advance, _leaper
+from ucrlopt.simulation.leaps import advance, leaper
 
 NO = np.inf
 CHAINS = {
@@ -56,15 +56,15 @@ def test_drawing_afresh_after_a_failed_leap_is_caught(monkeypatch):
         decks.dealt[:] = range(len(decks.dealt))
         decks.pool[: len(decks.dealt)] = 0
 
-    monkeypatch.setattr(_advance, "put_back", forget)
-    monkeypatch.setattr(_leaper, "advance", _advance.advance.py_func)
+    monkeypatch.setattr(advance, "put_back", forget)
+    monkeypatch.setattr(leaper, "advance", advance.advance.py_func)
     assert fit(leapt(*chain("limits"), 3000)[0], exact_law(*chain("limits"))) < 1e-9
 
 
 @pytest.mark.slow
 def test_a_cramped_pool_changes_the_work_and_not_the_law(monkeypatch):
-    monkeypatch.setattr(_leaper, "_LEAST_ROOM", 8)
-    monkeypatch.setattr(_leaper, "_MOST_ROOM", 24)
+    monkeypatch.setattr(leaper, "_LEAST_ROOM", 8)
+    monkeypatch.setattr(leaper, "_MOST_ROOM", 24)
     assert fit(leapt(*chain("limits"), 5000)[0], exact_law(*chain("limits"))) > 1e-4
 
 

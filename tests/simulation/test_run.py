@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import ucrlopt as uo
-from ucrlopt.agents._streams import MOVES, stream
-from ucrlopt.simulation._words import next_word
+from ucrlopt.agents.streams import MOVES, stream
+from ucrlopt.simulation.words import next_word
 
 
 class Fixed:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ucrlopt as uo
-from tests.mdp.reference import dense
+from tests.exact.reference import dense
 
 COMMUNICATING = {"ucrl2", "ucrl3", "tucrl", "scal", "regal-c", "minimax"}
 

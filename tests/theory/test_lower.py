@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import ucrlopt as uo
-from tests.mdp.reference import dense
+from tests.exact.reference import dense
 
 
 def through_cvxpy(mdp):

@@ -1,14 +1,14 @@
 """Whether confidence sets hold the truth at all sample sizes at once, and how wide they are."""
 
-from ._agents import check_agent_coverage
-from ._baselines import BASELINES
-from ._exact import IntervalReport, check_interval, miss_probability
-from ._intervals import INTERVALS, BernoulliInterval, ucrl3_printed
-from ._report import CoverageReport, coverage_table
-from ._rewards import check_reward_coverage
-from ._transitions import check_coverage
-from ._widths import compare_reward_widths, compare_widths
-from ._widths_report import Widths
+from .agents import check_agent_coverage
+from .baselines import BASELINES
+from .exact import IntervalReport, check_interval, miss_probability
+from .intervals import INTERVALS, BernoulliInterval, ucrl3_printed
+from .report import CoverageReport, coverage_table
+from .rewards import check_reward_coverage
+from .transitions import check_coverage
+from .widths import compare_reward_widths, compare_widths
+from .widths_report import Widths
 
 __all__ = [
     "BASELINES",

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, special
 
 import ucrlopt as uo
-from ucrlopt.agents.stepwise._divergence import least_divergence
+from ucrlopt.agents.stepwise.divergence import least_divergence
 
 pytestmark = pytest.mark.slow
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 import ucrlopt as uo
 from tests.sets.conic.statements import EXAMPLES, Stated, judged
 from tests.sets.own import Hellinger, Transport
-from ucrlopt.sets.conic._bracket import Bracket
-from ucrlopt.sets.conic._certified import solver_of
-from ucrlopt.sets.conic._program import Attempt, Program
+from ucrlopt.sets.conic.bracket import Bracket
+from ucrlopt.sets.conic.certified import solver_of
+from ucrlopt.sets.conic.program import Attempt, Program
 from verification.strategies import inner_problems
 
 P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ucrlopt as uo
-from ucrlopt.sets.conic._certified import Solver
+from ucrlopt.sets.conic.certified import Solver
 
 pytestmark = pytest.mark.slow
 

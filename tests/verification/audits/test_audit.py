@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import ucrlopt as uo
 import verification as vf
-from verification.audits._inner import disagreement
+from verification.audits.inner import disagreement
 
 STEPWISE = "imed-rl", "optimistic-q"
 
@@ -151,7 +151,7 @@ def test_tucrl_is_excused_for_forbidding_a_real_transition():
 
 @pytest.mark.slow
 def test_a_truncation_excuses_in_episodes_whose_bounds_are_not_sampled(monkeypatch):
-    monkeypatch.setattr("verification.audits._audit._MOST_SOLVES", 1)
+    monkeypatch.setattr("verification.audits.audit._MOST_SOLVES", 1)
     run = uo.run(uo.MDP([[[1 - 1e-4, 1e-4]], [[0, 1]]], [[0], [1]]), "tucrl", horizon=1e6, record=True)
     report = vf.audit(run, samples=5)
     assert report.verdict == "not refuted"

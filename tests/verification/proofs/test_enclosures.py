@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import verification as vf
-from verification.proofs import _elementary as iv
-from verification.proofs._calculus import derivative, near_corner
-from verification.proofs._enclosures import Enclosures
-from verification.proofs._intervals import Interval, maximum
-from verification.proofs._taylor import Derivatives, lower_bound
-from verification.proofs._tracing import Tracer
+from verification.proofs import elementary as iv
+from verification.proofs.calculus import derivative, near_corner
+from verification.proofs.enclosures import Enclosures
+from verification.proofs.intervals import Interval, maximum
+from verification.proofs.taylor import Derivatives, lower_bound
+from verification.proofs.tracing import Tracer
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

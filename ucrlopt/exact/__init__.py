@@ -1,0 +1,1 @@
+"""The exact solution of a known model: its gain, bias, structure and diameter."""

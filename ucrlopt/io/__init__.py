@@ -1,0 +1,1 @@
+"""Models and logs in files, and models as Gymnasium environments."""

@@ -1,0 +1,1 @@
+"""Gain intervals and safe policies from a log of transitions."""

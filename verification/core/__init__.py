@@ -1,0 +1,1 @@
+"""What the checks share: specifications, domains, search, shrinking, best constants and reports."""
