@@ -12,7 +12,15 @@ import numpy as np
 from scipy import sparse
 
 from .._util.errors import InputError
-from ..mdp.model import MDP, Episodic, entry_rows, episodic_form, other_rewards, shows_pair_rewards
+from ..mdp.model import (
+    MDP,
+    Episodic,
+    entry_rows,
+    episodic_form,
+    other_rewards,
+    shows_pair_rewards,
+    with_fields,
+)
 from ..mdp.rewards import TransitionRewards, flat_index
 
 FORMAT_VERSION = 2
@@ -104,7 +112,9 @@ def _stored(arrays: dict[str, Any]) -> MDP:
     if not own:
         return mdp
     episodic = _model_of(own, version)
-    return mdp._with(_episodic=Episodic(episodic, own["ended"].astype(bool).reshape(episodic.n_states)))
+    return with_fields(
+        mdp, _episodic=Episodic(episodic, own["ended"].astype(bool).reshape(episodic.n_states))
+    )
 
 
 def _model_of(arrays: dict[str, Any], version: int) -> MDP:

@@ -9,7 +9,7 @@ import numpy as np
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.validation import as_floats
-from ..mdp.model import MDP, Episodic, from_moves
+from ..mdp.model import MDP, Episodic, from_moves, with_fields
 
 _HARMLESS = (
     "Autoreset HumanRendering OrderEnforcing PassiveEnvChecker RecordEpisodeStatistics RecordVideo "
@@ -75,7 +75,7 @@ def from_environment(wrapped: Any) -> MDP:
     )
     if not moves.terminated.any():
         return mdp
-    return mdp._with(_episodic=_without_restarts(moves, mdp))
+    return with_fields(mdp, _episodic=_without_restarts(moves, mdp))
 
 
 def _members(space: Any, what: str) -> range:

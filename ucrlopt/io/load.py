@@ -13,7 +13,7 @@ from .._util.names import build_from_spec
 from .._util.progress import Progress
 from ..mdp import checks
 from ..mdp.builtin import BUILTIN_MODELS
-from ..mdp.model import MDP
+from ..mdp.model import MDP, with_fields
 from .drn import SUFFIX, read_drn
 from .files import blaming, read_archive
 from .gym import from_environment, gym, is_environment
@@ -60,7 +60,7 @@ def load(
         changes["reward_range"] = checks.range_of(mdp.transition_rewards, reward_range)
     if reward_distribution is not None:
         changes["reward_distribution"] = checks.distribution_name(reward_distribution)
-    return mdp._with(**changes) if changes else mdp
+    return with_fields(mdp, **changes) if changes else mdp
 
 
 def _find(model: Any) -> MDP:
@@ -70,7 +70,7 @@ def _find(model: Any) -> MDP:
         kind = type(model).__name__
         raise InputError(f"a model is a name, a path or an MDP, not {kind}{_INSTEAD.get(kind, '')}")
     if _is_name(model):
-        return build_from_spec(str(model), NAMED_MODELS, "model")._with(name=model)
+        return with_fields(build_from_spec(str(model), NAMED_MODELS, "model"), name=model)
     if file := text_file(model):
         with blaming(file.path):
             return read_listing(file, intervals=False).as_mdp()

@@ -154,12 +154,6 @@ class MDP(Frozen):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_cache": {}}
 
-    def _with(self, **fields: Any) -> Self:
-        """A copy that shares its arrays, with some fields replaced by values that are already checked."""
-        copy = object.__new__(type(self))
-        copy.__setstate__(self.__getstate__() | fields)
-        return copy
-
     def _stochastic(self, entries: Any) -> Any:
         """The available rows of a COO array, checked and normalised, as a canonical CSR array."""
         if (stuck := ~self.available.any(axis=1)).any():
@@ -318,3 +312,10 @@ def from_moves(
     means = group_means(reward[order], np.where(is_impossible, 1.0, probability[order]), starts)
     rewards = TransitionRewards(n_states, distinct, means, np.full(available.size, np.nan))
     return MDP(transitions, rewards, available=available, **options)
+
+
+def with_fields(mdp: MDP, **fields: object) -> MDP:
+    """Return a copy that shares the model's arrays, with some fields replaced by checked values."""
+    copy = object.__new__(type(mdp))
+    copy.__setstate__(mdp.__getstate__() | fields)
+    return copy
