@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .copies import Copier, Namespace, library_of
+from .rebinding import AttributeProxy, Rebinder, library_of
 
 _QUANTILES = {"ppf", "isf", "interval", "median"}
 _LEVELS = {"q", "confidence"}
@@ -54,14 +54,14 @@ class _GuardedLaw:
         return quantile if name in _QUANTILES else getattr(self._law, name)
 
 
-class QuantileGuard(Copier):
+class QuantileGuard(Rebinder):
     """Copies plain functions, and leaves all else as it is."""
 
     asks_for_quantiles = False
 
     def lift(self, value: Any) -> Any:
         if isinstance(value, types.ModuleType) and value.__name__ in ("scipy", "scipy.stats"):
-            return Namespace(value, self)
+            return AttributeProxy(value, self)
         if _is_discrete_law(value):
             return _GuardedLaw(value, [])
         if isinstance(value, types.MethodType) and _is_discrete_law(value.__self__):
@@ -77,7 +77,7 @@ class QuantileGuard(Copier):
         return super()._code(code)
 
 
-def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
+def guard_quantiles(function: Callable[..., Any]) -> Callable[..., Any]:
     """Such a copy if the function, or a helper of it, asks for a quantile. Otherwise the function itself."""
     guard = QuantileGuard()
     copy = guard.lift(function)

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import exact_distribution
+from ..arithmetic.high_precision.scalars import exact_distribution
 from ..core.inputs import count
 from .functions import span
 from .variables import Choice, Earlier, State, Variable, decades, pick, sign

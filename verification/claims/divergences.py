@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arithmetic.precise import precise
+from ..arithmetic.high_precision.scalars import to_reals
 from .words import bernoulli, check_laws, numbers, two_laws, word
 
 _SHORT = 48  # Up to this many entries, a loop in Python is faster than NumPy.
@@ -20,7 +20,7 @@ def _kl_term(p: Any, q: Any, excess: Any, log: Any = math.log, log1p: Any = math
     return abs(excess - p * (log1p(excess / p) if abs(excess + excess) < p else log(q) - log(p)))
 
 
-_precise_kl_terms: Any = np.frompyfunc(lambda p, q, e: precise(_kl_term(p, q, e, np.log, np.log1p)), 3, 1)
+_precise_kl_terms: Any = np.frompyfunc(lambda p, q, e: to_reals(_kl_term(p, q, e, np.log, np.log1p)), 3, 1)
 
 
 @word

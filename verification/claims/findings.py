@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from ..arithmetic.precise import TIE
+from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE
 from .climb import Lane, climb, draw
 from .problem import Point, Precision, Problem
 from .rounding import confirm, is_steady, jitter
@@ -79,7 +79,11 @@ def simplest_tight(
 
     def as_tight(point: Point) -> bool:
         sides = problem.admitted(point)
-        if sides is None or not 0 < sides.size < math.inf or not least <= closeness(sides) <= TIE:
+        if (
+            sides is None
+            or not 0 < sides.size < math.inf
+            or not least <= closeness(sides) <= ROUNDING_TOLERANCE
+        ):
             return False
         return (is_apart(point) or not must_be_apart) and Finding(point, sides).is_steady(problem, rng)
 
@@ -99,8 +103,8 @@ def _clearer(
         if (sides := problem.admitted(point)) is None:
             return math.nan
         score = min(sides.relative_gap, 10 * enough) if math.isfinite(sides.gap) else -math.inf
-        if not score > max(bar, TIE):
-            return score if score <= TIE else -math.inf
+        if not score > max(bar, ROUNDING_TOLERANCE):
+            return score if score <= ROUNDING_TOLERANCE else -math.inf
         if math.isinf(witness.sides.gap) or score > 1.5 * witness.sides.relative_gap:
             if not (precision := confirm(problem, point, sides, rng)):
                 return -math.inf

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import between, minimum, number, rounded
-from ..arithmetic.tracked import tracked
+from ..arithmetic.high_precision.arrays import to_mp_array
+from ..arithmetic.high_precision.scalars import interval_between, minimum, to_floats, to_real
 from .words import numbers, pair, word
 
 
@@ -42,7 +42,7 @@ def span(f: ArrayLike, *, axis: int | None = None) -> Any:
         return np.ptp(numbers(f), axis=axis)
     values = numbers(f).ravel()
     if values.dtype == object:
-        return np.ptp(tracked(values))
+        return np.ptp(to_mp_array(values))
     return values[values.argmax()] - values[values.argmin()]
 
 
@@ -112,11 +112,11 @@ def _enclosed_bound(P: NDArray[Any], g: NDArray[Any], divergence: Any) -> Any:
     Any λ gives an upper end. The tilt of P by λ, mixed with P until it is within the divergence, gives a
     lower end.
     """
-    rate = number(Fraction(_best_rate(rounded(P), rounded(g), divergence.estimate(), 1e-14)))
+    rate = to_real(Fraction(_best_rate(to_floats(P), to_floats(g), divergence.estimate(), 1e-14)))
     log_mgf = _log_mgf(P, g, rate)
     tilted_mean = (P * np.exp(rate * g - log_mgf)).dot(g)
-    share = minimum(number(1), divergence / (rate * tilted_mean - log_mgf))
-    return between(share * tilted_mean, (log_mgf + divergence) / rate)
+    share = minimum(to_real(1), divergence / (rate * tilted_mean - log_mgf))
+    return interval_between(share * tilted_mean, (log_mgf + divergence) / rate)
 
 
 @word
@@ -140,6 +140,6 @@ def transport_bound(P: ArrayLike, f: ArrayLike, divergence: Any) -> Any:
         return top
     g = g / top
     if g.dtype == object:
-        return top * _enclosed_bound(weights, g, number(divergence))
+        return top * _enclosed_bound(weights, g, to_real(divergence))
     rate = _best_rate(weights, g, divergence, 1e-7)
     return top * min(1, (_log_mgf(weights, g, rate) + divergence) / rate)

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import exact_distribution, exactly, number
+from ..arithmetic.high_precision.scalars import exact_distribution, to_exact, to_real
 from ..core.inputs import count
 from .arrays import Distribution, Vector, pattern
 from .variables import Earlier, State, Variable, clipped, decades, pick
@@ -201,8 +201,8 @@ class Matrix(Variable):
     def _precise(self, state: State) -> Any:
         if not self.psd:
             return super()._precise(state)
-        factor = exactly(state)
-        product, offset = factor.dot(factor.T), number(max(self.low, 0))
+        factor = to_exact(state)
+        product, offset = factor.dot(factor.T), to_real(max(self.low, 0))
         # The factor was scaled into the range in float64, so the product can exceed it by a rounding error.
         if product.max() > (room := self.high - offset):
             product = product * (room / product.max())

@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..arithmetic.lifted import Lifter
-from ..arithmetic.precise import Undecided, exactly, number
-from ..arithmetic.quantile_guard import guarded
-from ..arithmetic.tracked import tracked
+from ..arithmetic.high_precision.arrays import to_mp_array
+from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
+from ..arithmetic.high_precision.scalars import UndecidedError, to_exact, to_real
+from ..arithmetic.quantile_guard import guard_quantiles
 from ..core.inputs import Array
 from .arguments import Arguments
 from .parameters import USUAL, Call, caller, variables
@@ -24,7 +24,7 @@ Inequality: TypeAlias = Callable[..., tuple[Any, ...]]
 Precision: TypeAlias = Literal["mpmath", "float64"]
 
 
-class Imprecise(Undecided):
+class Imprecise(UndecidedError):
     """The interval of lhs − rhs is too wide to confirm the violation, or to rule it out."""
 
 
@@ -80,9 +80,11 @@ class Problem:
         self._claim = claim
         self._call = caller(claim, [*self.names, *filter(None, [constant])], "claim")
         self._conditions = [(condition, caller(condition, self.names, "assume")) for condition in conditions]
-        self._lifter = Lifter()
-        self._in_float64 = guarded(claim)
-        self._conditions_in_float64 = [(guarded(condition), call) for condition, call in self._conditions]
+        self._lifter = HighPrecisionEvaluator()
+        self._in_float64 = guard_quantiles(claim)
+        self._conditions_in_float64 = [
+            (guard_quantiles(condition), call) for condition, call in self._conditions
+        ]
 
     def cut_costly_ranges(self, points: Sequence[Point]) -> None:
         """Give an end to each infinite range with which the work grows, as measured from these points."""
@@ -205,9 +207,9 @@ class Problem:
             return all(np.all(value) for value in values)
 
         def fails() -> bool:
-            constants = {name: exactly(value) for name, value in self.fixed.items()}
+            constants = {name: to_exact(value) for name, value in self.fixed.items()}
             result = self._call(lift(self._claim), self._precise_values(point) | constants)
-            gaps = [np.asarray(tracked(lhs) - tracked(rhs)) for lhs, rhs in self._in_view(result)]
+            gaps = [np.asarray(to_mp_array(lhs) - to_mp_array(rhs)) for lhs, rhs in self._in_view(result)]
             return agrees(np.concatenate(gaps, axis=None), sides.gap)
 
         if not self._lifter.run(lambda: is_admitted() and fails()):
@@ -217,7 +219,7 @@ class Problem:
 
 def agrees(gaps: Array, expected: float) -> bool:
     """Whether one of the high-precision gaps is surely positive, and within a factor of 2 of ``expected``."""
-    bounds = [number(gap).bounds() for gap in gaps]
+    bounds = [to_real(gap).bounds() for gap in gaps]
     if any(low > 0 and expected / 2 <= low and high <= 2 * expected for low, high in bounds):
         return True
     if any(high >= expected / 2 and low <= 2 * expected for low, high in bounds):

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import TIE, round_fraction
+from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, intended_fraction
 from .findings import STEADY, Finding, Shortlist, closeness, polished, simplest_tight
 from .problem import Point, Problem
 from .rounding import is_steady, jitter, judge, may_be_real
@@ -125,8 +125,10 @@ class Refutation:
 
     def _search(self, wave: _Wave, evaluations: int) -> None:
         goals = (
-            Goal(self._relative, share=0.45, ceiling=-TIE),
-            Goal(functools.partial(self._anchored, self._floor(wave)), share=0.4, ceiling=-TIE),
+            Goal(self._relative, share=0.45, ceiling=-ROUNDING_TOLERANCE),
+            Goal(
+                functools.partial(self._anchored, self._floor(wave)), share=0.4, ceiling=-ROUNDING_TOLERANCE
+            ),
             # The ratio is blind where a side is 0, as in (lhs − rhs, 0), so the plain gap has a turn too.
             Goal(self._absolute, share=0.15, ceiling=-1e-15),
         )
@@ -137,7 +139,10 @@ class Refutation:
     def _search_extremes(self, evaluations: int) -> None:
         """This comes last. Overflow is expected here, and no point is reported as the tightest."""
         self._is_at_extremes = True
-        goals = Goal(self._relative, share=0.7, ceiling=-TIE), Goal(self._absolute, share=0.3, ceiling=-1e-15)
+        goals = (
+            Goal(self._relative, share=0.7, ceiling=-ROUNDING_TOLERANCE),
+            Goal(self._absolute, share=0.3, ceiling=-1e-15),
+        )
         maximise_at_extremes(self.problem, self.sizes, goals, self.rng, evaluations)
 
     def _is_violation(self, point: Point, sides: Sides) -> bool:
@@ -153,7 +158,7 @@ class Refutation:
         entries = sum(state.size for state in point)
         steady = is_steady(problem, point, sides.gap, rng, 3)
         is_round = entries <= _FEW_ENTRIES and all(  # Exact ties lie at such points, and are not steady.
-            round_fraction(x) is not None for state in point for x in state.ravel().tolist()
+            intended_fraction(x) is not None for state in point for x in state.ravel().tolist()
         )
         # A real violation differs from the false ones before it in its size, or in that of its point.
         sizes = _magnitude(sides.relative_gap), _magnitude(sides.gap), _magnitude(1 / entries)
@@ -171,7 +176,7 @@ class Refutation:
     def _outcome(self, point: Point, sides: Sides | None) -> str:
         if sides is None:
             return "excluded"
-        fails = sides.relative_gap > TIE
+        fails = sides.relative_gap > ROUNDING_TOLERANCE
         if fails and self._is_violation(point, sides):
             return "violated"
         if math.isfinite(sides.gap):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
-from ..arithmetic.precise import TIE, Unconfirmed, Undefined
+from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, HighPrecisionError, NaNComparisonError
 from .problem import Imprecise, Point, Precision, Problem
 from .sides import Sides
 from .variables import LARGEST, Integer, State, Variable, clipped
@@ -142,13 +142,13 @@ class Judgement(NamedTuple):
 
 def judge(problem: Problem, point: Point, sides: Sides, rng: Generator) -> Judgement:
     """Redo a violation in high precision."""
-    if not sides.relative_gap > TIE:
+    if not sides.relative_gap > ROUNDING_TOLERANCE:
         return Judgement()
     try:
         precision = problem.precisely_fails(point, sides)
-    except (Undefined, Imprecise):
+    except (NaNComparisonError, Imprecise):
         return Judgement()
-    except Unconfirmed as error:
+    except HighPrecisionError as error:
         return Judgement(step=str(error))
     # A solver gets the inputs in float64, so its error bound counts only if their last bits do not matter.
     if precision == "float64" and not (_is_moderate(point) and may_be_real(problem, point, sides, rng)):

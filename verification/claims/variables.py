@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import TIE, exactly, number, round_fraction
+from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, intended_fraction, to_exact, to_real
 from ..core.inputs import count
 from .functions import span
 
@@ -170,11 +170,11 @@ class Variable:
 
     def _precise(self, state: State) -> Any:
         """The value for a high-precision evaluation: exact, and exactly within the range."""
-        values = np.array(exactly(state))
+        values = np.array(to_exact(state))
         for end in (self.low, self.high):
             # An end such as √2 was rounded, so a float next to it may lie outside the range that is meant.
-            if math.isfinite(end) and round_fraction(float(end)) is None:
-                values[abs(state - end) <= TIE * abs(end)] = number(end)
+            if math.isfinite(end) and intended_fraction(float(end)) is None:
+                values[abs(state - end) <= ROUNDING_TOLERANCE * abs(end)] = to_real(end)
         return values
 
     def _number(self, rng: Generator) -> float:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import Precise, precise
+from ..arithmetic.high_precision.scalars import MPReal, to_reals
 
 _Arguments = ParamSpec("_Arguments")
 _FLOAT = np.dtype(float)
@@ -58,13 +58,13 @@ def numbers(values: ArrayLike) -> NDArray[Any]:
         return array
     if array.dtype.kind in "SU":
         raise uo.InputError(f"expected numbers, not {values!r}")
-    if array.dtype == object and any(isinstance(x, Precise | mpmath.mpf) for x in array.flat):
-        return np.asarray(precise(array))
+    if array.dtype == object and any(isinstance(x, MPReal | mpmath.mpf) for x in array.flat):
+        return np.asarray(to_reals(array))
     return array.astype(float)
 
 
 def _alike(a: NDArray[Any], b: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    return (a, b) if a.dtype == b.dtype else (np.asarray(precise(a)), np.asarray(precise(b)))
+    return (a, b) if a.dtype == b.dtype else (np.asarray(to_reals(a)), np.asarray(to_reals(b)))
 
 
 def pair(first: ArrayLike, second: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arithmetic.copies import Namespace, library_named
 from ..arithmetic.quantile_guard import QuantileGuard
+from ..arithmetic.rebinding import AttributeProxy, library_of_module
 from .variables import LARGEST, MODERATE, Integer, Real, State, Variable
 
 USUAL_STEPS = 1_000
@@ -67,7 +67,7 @@ class Meter(QuantileGuard):
             return value(n, *k)
 
         if value is math:
-            return Namespace(value, self)
+            return AttributeProxy(value, self)
         return counted if any(value is function for function in _COMBINATORIAL) else super().lift(value)
 
     def _trace(self, frame: types.FrameType, event: str, argument: Any) -> Any:
@@ -76,7 +76,7 @@ class Meter(QuantileGuard):
             self._lines += 1
             if self._lines > _LINES_PER_STEP * self._limit:
                 raise _Exhausted
-        elif event == "call" and library_named(frame.f_globals.get("__name__") or ""):
+        elif event == "call" and library_of_module(frame.f_globals.get("__name__") or ""):
             return None
         return self._trace
 

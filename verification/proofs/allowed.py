@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numba.extending import is_jitted
 
-from ..arithmetic.copies import Copier, library_of
+from ..arithmetic.rebinding import Rebinder, library_of
 from ..claims.claim import Claim
 from .branches import CannotFollowError
 from .bytecode import objection
@@ -217,7 +217,7 @@ def _contents(container: Any) -> object:
     return [id(item) for item in items]
 
 
-class SymbolicCopier(Copier):
+class SymbolicCopier(Rebinder):
     def __init__(self) -> None:
         super().__init__()
         self._mutable: list[tuple[Any, Any]] = []

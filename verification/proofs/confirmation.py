@@ -6,9 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..arithmetic.lifted import Lifter
-from ..arithmetic.precise import TIE, Precise, Unconfirmed, exactly, number
-from ..arithmetic.tracked import tracked
+from ..arithmetic.high_precision.arrays import to_mp_array
+from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
+from ..arithmetic.high_precision.scalars import (
+    ROUNDING_TOLERANCE,
+    HighPrecisionError,
+    MPReal,
+    to_exact,
+    to_real,
+)
 from ..claims.parameters import caller
 from ..claims.sides import links
 from ..core.inputs import Array
@@ -29,7 +35,7 @@ class Confirmer:
         self._conditions = conditions
         self._over = over
         self._slack = slack
-        self._lifter = Lifter()
+        self._lifter = HighPrecisionEvaluator()
         self.step: str | None = None
 
     def excess(self, point: Array) -> float | None:
@@ -37,16 +43,19 @@ class Confirmer:
         self.step = None
         try:
             return self._lifter.run(lambda: self._excess(point))
-        except Unconfirmed as error:
+        except HighPrecisionError as error:
             self.step = str(error)
             return None
 
     def _excess(self, point: Array) -> float | None:
         if not all(np.all(self._call(condition, point)) for condition in self._conditions):
             return None
-        gaps = [np.asarray(tracked(lhs) - tracked(rhs)) for lhs, rhs in links(self._call(self._claim, point))]
-        slack = exactly(self._slack)
-        entries = [number(gap) for gap in np.concatenate(gaps, axis=None)]
+        gaps = [
+            np.asarray(to_mp_array(lhs) - to_mp_array(rhs))
+            for lhs, rhs in links(self._call(self._claim, point))
+        ]
+        slack = to_exact(self._slack)
+        entries = [to_real(gap) for gap in np.concatenate(gaps, axis=None)]
         failures = [gap for gap in entries if not gap.is_nan and slack.is_below(gap, or_equal=False)]
         if not failures:
             # Where the digits do not decide, `>` raises, and the lifter tries again with more.
@@ -57,6 +66,6 @@ class Confirmer:
         values = {name: self._value(name, x) for name, x in zip(self._over, point.tolist(), strict=True)}
         return caller(function, list(self._over), "claim")(self._lifter.lift(function), values)
 
-    def _value(self, name: str, x: float) -> Precise:
-        is_given = any(math.isclose(x, given, rel_tol=TIE) for given in self._over[name])
-        return number(x) if is_given else exactly(x)
+    def _value(self, name: str, x: float) -> MPReal:
+        is_given = any(math.isclose(x, given, rel_tol=ROUNDING_TOLERANCE) for given in self._over[name])
+        return to_real(x) if is_given else to_exact(x)

@@ -10,7 +10,7 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import TIE
+from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE
 from ..claims.claim import Claim
 from ..claims.problem import Problem, quietly
 from ..claims.sides import Sides
@@ -172,7 +172,10 @@ class _Attempt:
                 if outcome.left.low.size:
                     doubts.append(_Doubt(_why_open(outcome, budget, self.slack), outcome.left, case))
             doubts += _unmet_requirements(trace, case, budget, bar)
-        found: dict[str, Any] = {"boxes": examined, "excess": float(excess) if excess > TIE else None}
+        found: dict[str, Any] = {
+            "boxes": examined,
+            "excess": float(excess) if excess > ROUNDING_TOLERANCE else None,
+        }
         if doubts:
             left = joined(*(doubt.left for doubt in doubts))
             volume = sum(share(doubt.left, doubt.case) for doubt in doubts) / len(self._cases)
@@ -266,7 +269,9 @@ class _Attempt:
         for place in np.flatnonzero(is_close)[: self._close_points_left]:
             self._close_points_left -= 1
             sides = self._problem.admitted(_as_point(points[:, place]))
-            if sides is not None and (sides.gap > 0 or math.isclose(sides.lhs, sides.rhs, rel_tol=TIE)):
+            if sides is not None and (
+                sides.gap > 0 or math.isclose(sides.lhs, sides.rhs, rel_tol=ROUNDING_TOLERANCE)
+            ):
                 excess = self._confirmer.excess(points[:, place])
                 if excess is not None and excess <= most[place]:
                     return points[:, place]

@@ -6,9 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arithmetic.lifted import Lifter
-from ..arithmetic.precise import Unconfirmed, Unsupported, exact_distribution, exactly, number, precise
-from ..arithmetic.tracked import tracked
+from ..arithmetic.high_precision.arrays import to_mp_array
+from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
+from ..arithmetic.high_precision.scalars import (
+    HighPrecisionError,
+    UnsupportedStepError,
+    exact_distribution,
+    to_exact,
+    to_real,
+    to_reals,
+)
 from ..claims.problem import agrees
 from ..claims.sides import links
 from ..core.inputs import Array
@@ -37,7 +44,7 @@ class Confirmer:
     def __init__(self, bound: Bound, space: Space) -> None:
         self._bound = bound
         self._space = space
-        self._lifter = Lifter()
+        self._lifter = HighPrecisionEvaluator()
 
     def exact_setting(self, setting: Setting) -> Setting | None:
         """The setting with δ rounded from its exact value. None if it is then not allowed.
@@ -84,10 +91,10 @@ class Confirmer:
                     misses_in_a_row = 0
                 else:
                     dismissed += weights[place]
-            except Unconfirmed as error:
+            except HighPrecisionError as error:
                 unconfirmed += weights[place]
                 step = step or str(error)
-                if isinstance(error, Unsupported) and not confirmed:
+                if isinstance(error, UnsupportedStepError) and not confirmed:
                     misses_in_a_row += _MOST_MISSES_IN_A_ROW // 4  # It will probably recur.
             if is_enough(confirmed):
                 extra_entries += len(setting.P)
@@ -100,7 +107,7 @@ class Confirmer:
 
     def _law(self, setting: Setting) -> Array:
         if self._space.means:
-            mean = exactly(setting.P[1])
+            mean = to_exact(setting.P[1])
             return np.array([1 - mean, mean])
         return exact_distribution(setting.P)
 
@@ -112,25 +119,25 @@ class Confirmer:
         plain = {
             names.P: law[1] if space.means else law,
             names.n: setting.n,
-            names.delta: exactly(setting.delta),
+            names.delta: to_exact(setting.delta),
             names.m: len(law),
             **dict(zip(names.others, others, strict=True)),
-            **{name: exactly(value) for name, value in self._bound.fixed.items()},
+            **{name: to_exact(value) for name, value in self._bound.fixed.items()},
         }
         values = {name: self._lifter.lift(value) for name, value in plain.items()}
         if space.delta_of:
-            values[names.delta] = number(np.asarray(space.delta_of(values, self._lifter.lift)).item())
+            values[names.delta] = to_real(np.asarray(space.delta_of(values, self._lifter.lift)).item())
         return values
 
     def _draw(self, setting: Setting, outcomes: Outcomes, place: int) -> Any:
         frequencies = outcomes.frequencies[place]
         if outcomes.logarithms is None:
             counts = np.rint(frequencies * setting.n).astype(np.int64)
-            draw = counts if self._space.names.draw in COUNTED else precise(counts) / setting.n
+            draw = counts if self._space.names.draw in COUNTED else to_reals(counts) / setting.n
         else:
-            draw = exactly(frequencies)
+            draw = to_exact(frequencies)
             for point in np.flatnonzero(frequencies == LEAST_FREQUENCY):
-                draw[point] = exactly(outcomes.logarithms[place, point]).exp()
+                draw[point] = to_exact(outcomes.logarithms[place, point]).exp()
             largest = frequencies.argmax()
             draw[largest] = 1 - np.delete(draw, largest).sum()
         draw = draw[1] if self._space.means else draw
@@ -139,5 +146,5 @@ class Confirmer:
     def _fails(self, setting: Setting, outcomes: Outcomes, place: int, gap: float) -> bool:
         values = self._values(setting) | {self._space.names.draw: self._draw(setting, outcomes, place)}
         result = self._bound.call(values, self._lifter.lift)
-        gaps = [np.asarray(tracked(lhs) - tracked(rhs)) for lhs, rhs in links(result)]
+        gaps = [np.asarray(to_mp_array(lhs) - to_mp_array(rhs)) for lhs, rhs in links(result)]
         return agrees(np.concatenate(gaps, axis=None), gap)

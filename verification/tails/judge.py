@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from ..arithmetic.precise import Unconfirmed
+from ..arithmetic.high_precision.scalars import HighPrecisionError
 from ..core.inputs import Array
 from .bound import Bound, Sides
 from .confirmation import Confirmer
@@ -141,7 +141,7 @@ class Judge:
 
         try:
             exact = self._confirmer.exact_setting(setting)
-        except Unconfirmed as error:
+        except HighPrecisionError as error:
             return unconfirmed(str(error))
         if exact is None:
             return measure, "rounding"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import ucrlopt as uo
 
-from ..arithmetic.quantile_guard import guarded
+from ..arithmetic.quantile_guard import guard_quantiles
 
 COUNTED = ("counts", "count", "successes")
 """A draw with one of these names is given as counts, and not as frequencies."""
@@ -102,7 +102,7 @@ class NamedCall:
             if name not in offered and parameter.default is parameter.empty:
                 raise uo.InputError(f"{role} must take its arguments from {', '.join(offered)}, not {name!r}")
         self._function = function
-        self._in_float64 = guarded(function)
+        self._in_float64 = guard_quantiles(function)
         self._placed = [
             name for name, p in declared.items() if name in offered and p.kind is p.POSITIONAL_ONLY
         ]

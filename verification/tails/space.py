@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 import ucrlopt as uo
 
-from ..arithmetic.precise import exactly
+from ..arithmetic.high_precision.scalars import to_exact
 from ..claims.arrays import Distribution
 from ..claims.variables import MODERATE, variable
 from ..core.inputs import Array
@@ -127,7 +127,9 @@ class Space:
         if not self.means:
             return P
         mean = self.means.nearest(P[1])
-        return np.array([(1 - exactly(mean)).estimate(), mean])  # For 0.999, the first is 0.001 to 16 digits.
+        return np.array(
+            [(1 - to_exact(mean)).estimate(), mean]
+        )  # For 0.999, the first is 0.001 to 16 digits.
 
     def _others(self, P: Array, rng: Generator) -> tuple[Array, ...]:
         drawn: list[Any] = [(Distribution(), P)]

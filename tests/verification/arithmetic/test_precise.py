@@ -16,21 +16,21 @@ from scipy import special, stats
 
 import ucrlopt as uo
 import verification as vf
-from verification.arithmetic.lifted import Lifter
-from verification.arithmetic.precise import (
-    Undecided,
-    Undefined,
-    Unsupported,
-    exactly,
-    number,
-    precise,
-    rounded,
+from verification.arithmetic.high_precision.evaluator import HighPrecisionEvaluator
+from verification.arithmetic.high_precision.scalars import (
+    NaNComparisonError,
+    UndecidedError,
+    UnsupportedStepError,
+    to_exact,
+    to_floats,
+    to_real,
+    to_reals,
 )
-from verification.arithmetic.ufuncs import UFUNCS
+from verification.arithmetic.high_precision.ufuncs import UFUNCS
 
 
 def redo(function, *arguments):
-    lifter = Lifter()
+    lifter = HighPrecisionEvaluator()
     return lifter.run(lambda: lifter.lift(function)(*(lifter.lift(x) for x in arguments)))
 
 
@@ -46,26 +46,26 @@ fractions = st.fractions(-100, 100, max_denominator=1000)
 @given(fractions, fractions.filter(bool))
 def test_arithmetic_on_fractions_is_exact(x, y):
     for name in ("add", "sub", "mul", "truediv", "floordiv", "mod"):
-        assert getattr(operator, name)(number(x), number(y)).fraction == getattr(operator, name)(x, y)
-    assert (number(x * x).sqrt().fraction, (number(abs(x) ** 3) ** (1 / 3)).fraction) == (abs(x), abs(x))
+        assert getattr(operator, name)(to_real(x), to_real(y)).fraction == getattr(operator, name)(x, y)
+    assert (to_real(x * x).sqrt().fraction, (to_real(abs(x) ** 3) ** (1 / 3)).fraction) == (abs(x), abs(x))
 
 
 @given(fractions.filter(lambda x: x > 0))
 def test_an_interval_holds_the_true_value(x):
-    result = redo(lambda x: math.exp(-math.sqrt(x + 1)) * math.log1p(x) / math.pi + x**1.5, number(x))
+    result = redo(lambda x: math.exp(-math.sqrt(x + 1)) * math.log1p(x) / math.pi + x**1.5, to_real(x))
     with mpmath.workdps(150):
         x = mpmath.mpf(x.numerator) / x.denominator
         assert holds(result, mpmath.exp(-mpmath.sqrt(x + 1)) * mpmath.log1p(x) / mpmath.pi + x**1.5)
 
 
 def test_a_chosen_float_is_exact_and_a_computed_constant_is_not():
-    assert [exactly(x).fraction for x in (0.1, 1 / 3, 1e23, 2.0**109)] == [
+    assert [to_exact(x).fraction for x in (0.1, 1 / 3, 1e23, 2.0**109)] == [
         Fraction(1, 10),
         Fraction(1, 3),
         10**23,
         2**109,
     ]
-    low, high = precise(math.sqrt(2)).bounds()
+    low, high = to_reals(math.sqrt(2)).bounds()
     assert Fraction(low) ** 2 < 2 < Fraction(high) ** 2
 
 
@@ -169,7 +169,7 @@ def hides_the_doubt(x):
     ],
 )
 def test_what_rounding_decides_is_refused(step):
-    with pytest.raises(Undecided):
+    with pytest.raises(UndecidedError):
         redo(step, 2.0)
 
 
@@ -190,7 +190,7 @@ def test_a_policy_is_read_only_where_no_actions_tie():
         return uo.solve(uo.MDP([[[1], [1]]], [[0.5, reward]])).policy[0]
 
     assert redo(policy, 0.6) == 1
-    with pytest.raises(Unsupported, match="policy"):
+    with pytest.raises(UnsupportedStepError, match="policy"):
         redo(policy, 0.5)
 
 
@@ -199,7 +199,7 @@ def test_a_maximum_needs_no_decision():
 
 
 def test_a_comparison_with_nan_is_refused():
-    with pytest.raises(Undefined):
+    with pytest.raises(NaNComparisonError):
         redo(lambda x: (np.zeros(2) / x <= 1).sum(), 0.0)
 
 
@@ -219,7 +219,7 @@ def test_a_comparison_with_nan_is_refused():
     ],
 )
 def test_a_step_in_float64_is_refused_by_name(step, name):
-    with pytest.raises(Unsupported, match=name):
+    with pytest.raises(UnsupportedStepError, match=name):
         redo(step, 2.0)
 
 
@@ -234,7 +234,9 @@ def test_each_ufunc_agrees_with_its_library(name):
         with np.errstate(all="ignore"):
             expected = ufunc(*arguments[: ufunc.nin])
         if np.isfinite(expected) and (arguments[0] > 0 or hasattr(np, name)):
-            assert rounded(redo(ufunc, *arguments[: ufunc.nin])) == pytest.approx(float(expected), rel=1e-10)
+            assert to_floats(redo(ufunc, *arguments[: ufunc.nin])) == pytest.approx(
+                float(expected), rel=1e-10
+            )
             compared += 1
     assert compared
 
@@ -278,9 +280,9 @@ def test_each_distribution_agrees_with_scipy(law):
     points = np.array([-3, 0, 2, *(float(f"{x:.6g}") for x in law.ppf([0.01, 0.6]))])
     density = "pmf" if hasattr(law.dist, "pmf") else "pdf"
     for method, where in {"cdf": points, "sf": points, density: points, "ppf": levels, "isf": levels}.items():
-        result = rounded(redo(getattr(law, method), where))
+        result = to_floats(redo(getattr(law, method), where))
         assert result == pytest.approx(getattr(law, method)(where), rel=1e-7, abs=1e-300), method
-    moments = rounded(redo(lambda: [law.mean(), law.std()]))
+    moments = to_floats(redo(lambda: [law.mean(), law.std()]))
     assert moments == pytest.approx([law.mean(), law.std()], nan_ok=True)
 
 
@@ -375,4 +377,4 @@ V = np.array([0.7, -0.2, 0.4])
 def test_each_function_of_arrays_agrees_with_its_library(step):
     with np.errstate(invalid="ignore"):
         expected = np.array(step(A, V), dtype=float)
-    assert rounded(redo(step, A, V)) == pytest.approx(expected, rel=1e-11)
+    assert to_floats(redo(step, A, V)) == pytest.approx(expected, rel=1e-11)

@@ -7,7 +7,7 @@ from typing import Any
 import mpmath
 import numpy as np
 
-from .precise import Precise, Unsupported, Whole, number, precise
+from .scalars import MPInt, MPReal, UnsupportedStepError, to_real, to_reals
 from .ufuncs import PREDICATES, UFUNCS
 
 _LOGICAL = ("logical", "bitwise", "invert")
@@ -18,19 +18,19 @@ _WHOLE_OF_WHOLE = {
 }
 _LOGICAL_ON_MASKS = ("add", "multiply", "maximum", "minimum", "absolute", "equal", "not_equal", *_PRODUCTS)
 _NUMBERS = (int, float, np.number, mpmath.mpf)
-_promoted_entries = np.frompyfunc(lambda x: number(x) if isinstance(x, _NUMBERS) else x, 1, 1)
+_promoted_entries = np.frompyfunc(lambda x: to_real(x) if isinstance(x, _NUMBERS) else x, 1, 1)
 
 
 class _FloatClass(type):
     def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, float | Precise)
+        return isinstance(value, float | MPReal)
 
 
 class Float(metaclass=_FloatClass):
     """Stands for ``float``. As a dtype it means "object", so nothing is lost."""
 
     def __new__(cls, value: Any = 0) -> Any:
-        return number(float(value) if isinstance(value, str) else np.asarray(value).item())
+        return to_real(float(value) if isinstance(value, str) else np.asarray(value).item())
 
 
 class _IntClass(type):
@@ -44,7 +44,7 @@ class Int(metaclass=_IntClass):
     dtype = np.dtype(np.int64)
 
     def __new__(cls, *args: Any) -> Any:
-        return Whole(*args)
+        return MPInt(*args)
 
 
 @functools.cache
@@ -60,14 +60,16 @@ def _computed(ufunc: np.ufunc, method: str, arrays: list[Any], options: dict[str
     if name.startswith(_LOGICAL) or is_on_masks or kinds <= set("SU"):
         return getattr(ufunc, method)(*arrays, **options)
     if (name not in UFUNCS and name not in _PRODUCTS) or method in ("at", "reduceat"):
-        raise Unsupported(f"the function {name}")
+        raise UnsupportedStepError(f"the function {name}")
     dtype = options.pop("dtype", None)
     if dtype is not None and np.dtype(dtype).itemsize < 8:
-        raise Unsupported(f"arithmetic in {np.dtype(dtype)}")
+        raise UnsupportedStepError(f"arithmetic in {np.dtype(dtype)}")
     if "initial" in options:
-        options["initial"] = number(options["initial"])
+        options["initial"] = to_real(options["initial"])
     loop = ufunc if name in ("add", "multiply", *_PRODUCTS) else _on_objects(name, ufunc.nin)
-    result = getattr(loop, method)(*(np.asarray(precise(array), dtype=object) for array in arrays), **options)
+    result = getattr(loop, method)(
+        *(np.asarray(to_reals(array), dtype=object) for array in arrays), **options
+    )
     if name in PREDICATES:
         return np.asarray(result, dtype=bool)[()]
     stays_whole = kinds <= set("iub") and name in _WHOLE_OF_WHOLE and (dtype is None or dtype is Int)
@@ -86,10 +88,10 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **o
         np.asarray(target)[where] = _computed(ufunc, method, [array[where] for array in arrays], options)
         return target
     if where.ndim or not where:
-        raise Unsupported(f"the option where= of {ufunc.__name__}")
+        raise UnsupportedStepError(f"the option where= of {ufunc.__name__}")
     result = _computed(ufunc, method, arrays, options)
     if target is None:
-        return promoted(result)
+        return promote(result)
     np.asarray(target)[...] = result
     return target
 
@@ -97,9 +99,9 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, out: Any = None, **o
 def _as_integers(result: Any) -> Any:
     """The result of arithmetic on integers, as integers if they fit, so that it can serve as an index."""
     if not isinstance(result, np.ndarray):
-        ratio = number(result).fraction
-        return Whole(ratio) if ratio is not None and ratio.denominator == 1 else result
-    ratios = [number(x).fraction for x in result.flat]
+        ratio = to_real(result).fraction
+        return MPInt(ratio) if ratio is not None and ratio.denominator == 1 else result
+    ratios = [to_real(x).fraction for x in result.flat]
     if all(ratio is not None and ratio.denominator == 1 and abs(ratio) < 2**62 for ratio in ratios):
         return result.astype(np.int64)
     return result
@@ -107,17 +109,17 @@ def _as_integers(result: Any) -> Any:
 
 def _promoting(name: str) -> Callable[..., Any]:
     """A method of arrays that would return one of NumPy's numbers."""
-    return lambda self, *args, **options: promoted(getattr(np.asarray(self), name)(*args, **options))
+    return lambda self, *args, **options: promote(getattr(np.asarray(self), name)(*args, **options))
 
 
-class Tracked(np.ndarray[Any, Any]):
+class MPArray(np.ndarray[Any, Any]):
     """An array of high-precision numbers, or of integers or booleans, which still serve as an index."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return apply_ufunc(ufunc, method, *inputs, **options)
 
     def __getitem__(self, index: Any) -> Any:
-        return promoted(np.asarray(self)[index], view=True)
+        return promote(np.asarray(self)[index], view=True)
 
     argmax, argmin = _promoting("argmax"), _promoting("argmin")
     item, tolist = _promoting("item"), _promoting("tolist")
@@ -125,72 +127,72 @@ class Tracked(np.ndarray[Any, Any]):
 
     @property  # type: ignore[misc]
     def shape(self) -> Any:
-        return promoted(np.asarray(self).shape)
+        return promote(np.asarray(self).shape)
 
     @property
     def size(self) -> Any:
-        return Whole(np.asarray(self).size)
+        return MPInt(np.asarray(self).size)
 
     def astype(self, dtype: Any, **options: Any) -> Any:  # type: ignore[override]
         array = np.asarray(self)
         if np.dtype(dtype) in (object, np.float64):
-            return promoted(precise(array))
+            return promote(to_reals(array))
         if np.dtype(dtype) not in (bool, np.int64):
-            raise Unsupported(f"a conversion to {np.dtype(dtype)}")
-        return promoted(array.astype(dtype, **options))
+            raise UnsupportedStepError(f"a conversion to {np.dtype(dtype)}")
+        return promote(array.astype(dtype, **options))
 
     def dot(self, other: Any) -> Any:  # type: ignore[override]
         if self.dtype == object or np.ndim(other) > 2:
-            return promoted(np.asarray(self).dot(precise(other)))
+            return promote(np.asarray(self).dot(to_reals(other)))
         return self @ other if np.ndim(other) else self * other
 
     def mean(self, axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False) -> Any:  # type: ignore[override]
         total = self.sum(axis=axis, keepdims=keepdims)
-        return total / Whole(self.size // np.size(total))
+        return total / MPInt(self.size // np.size(total))
 
     def var(  # type: ignore[override]
         self, axis: Any = None, dtype: Any = None, out: None = None, ddof: Any = 0, keepdims: bool = False
     ) -> Any:
         total = ((self - self.mean(axis, keepdims=True)) ** 2).sum(axis=axis, keepdims=keepdims)
-        return total / (Whole(self.size // np.size(total)) - ddof)
+        return total / (MPInt(self.size // np.size(total)) - ddof)
 
     def std(self, *args: Any, **options: Any) -> Any:
         return apply_ufunc(np.sqrt, "__call__", self.var(*args, **options))
 
     def round(self, decimals: int = 0, out: None = None) -> Any:  # type: ignore[override]
-        scale = number(10) ** decimals
+        scale = to_real(10) ** decimals
         return np.rint(self * scale) / scale if self.dtype == object or decimals < 0 else self
 
 
-def promoted(value: Any, *, view: bool = False) -> Any:
+def promote(value: Any, *, view: bool = False) -> Any:
     """``value`` with its numbers in high precision, and its arrays tracked.
 
     With ``view``, an array is taken to hold such numbers already, and goes on sharing its memory.
     """
-    if isinstance(value, bool | Whole):
+    if isinstance(value, bool | MPInt):
         return value
     if isinstance(value, int | np.integer):
-        return Whole(value)
+        return MPInt(value)
     if isinstance(value, float | np.floating | mpmath.mpf):
-        return number(value)
+        return to_real(value)
     if type(value) is np.ndarray and value.dtype.kind in "fOiub":
         if value.dtype.kind == "f" or (value.dtype == object and not view and not _is_precise(value)):
             value = _promoted_entries(value)
-        return value.view(Tracked) if np.ndim(value) else promoted(np.asarray(value).item())
-    return type(value)(map(promoted, value)) if type(value) in (tuple, list) else value
+        return value.view(MPArray) if np.ndim(value) else promote(np.asarray(value).item())
+    return type(value)(map(promote, value)) if type(value) in (tuple, list) else value
 
 
 def _is_precise(array: Any) -> bool:
-    return all(isinstance(entry, Precise) for entry in array.flat)
+    return all(isinstance(entry, MPReal) for entry in array.flat)
 
 
-def tracked(value: Any) -> Any:
-    """A number, a sequence or an array, as a `Tracked` array."""
-    if isinstance(value, Tracked):
+def to_mp_array(value: Any) -> Any:
+    """A number, a sequence or an array, as a `MPArray` array."""
+    if isinstance(value, MPArray):
         return value
     array = np.asarray(value)
     if array.dtype.kind in "fu" and not isinstance(value, np.ndarray):  # NumPy rounds ints beyond int64.
         array = np.asarray(value, dtype=object)
     if array.dtype.kind in "fO":
-        array = np.asarray(precise(array), dtype=object)
-    return array.view(Tracked)
+        array = np.asarray(to_reals(array), dtype=object)
+    return array.view(MPArray)

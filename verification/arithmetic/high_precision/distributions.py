@@ -1,4 +1,4 @@
-"""The usual distributions of ``scipy.stats``, on `Precise` numbers."""
+"""The usual distributions of ``scipy.stats``, on `MPReal` numbers."""
 
 import functools
 import inspect
@@ -9,7 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from .precise import INFINITY, NAN, ONE, ZERO, Precise, Undecided, Unsupported, context, number, precise
+from .scalars import (
+    INFINITY,
+    NAN,
+    ONE,
+    ZERO,
+    MPReal,
+    UndecidedError,
+    UnsupportedStepError,
+    context,
+    to_real,
+    to_reals,
+)
 from .special import (
     HALF,
     PI,
@@ -46,34 +57,34 @@ class _Family:
     is_discrete: bool = False
 
 
-def _from_zero(*shapes: Precise) -> tuple[Precise, Precise]:
+def _from_zero(*shapes: MPReal) -> tuple[MPReal, MPReal]:
     return ZERO, INFINITY
 
 
-def _gamma_density(x: Precise, a: Precise) -> Precise:
+def _gamma_density(x: MPReal, a: MPReal) -> MPReal:
     return x ** (a - 1) * (-x).exp() / gamma(a)
 
 
-def _student_sf(x: Precise, df: Precise) -> Precise:
+def _student_sf(x: MPReal, df: MPReal) -> MPReal:
     tail = incomplete_beta(df / 2, HALF, df / (df + x * x)) / 2
     return tail if x >= 0 else 1 - tail
 
 
-def _laplace_sf(x: Precise) -> Precise:
+def _laplace_sf(x: MPReal) -> MPReal:
     return (-x).exp() / 2 if x >= 0 else 1 - x.exp() / 2
 
 
-def _hypergeometric(k: Precise, M: Precise, n: Precise, N: Precise) -> Precise:
+def _hypergeometric(k: MPReal, M: MPReal, n: MPReal, N: MPReal) -> MPReal:
     return binomial(n, k) * binomial(M - n, N - k) / binomial(M, N)
 
 
-def _hypergeometric_sum(first: Precise, last: Precise, *shapes: Precise) -> Precise:
+def _hypergeometric_sum(first: MPReal, last: MPReal, *shapes: MPReal) -> MPReal:
     if last - first > _MOST_TERMS:
-        raise Unsupported("a hypergeometric distribution on so many points")
-    return sum((_hypergeometric(number(k), *shapes) for k in range(first, last + 1)), ZERO)
+        raise UnsupportedStepError("a hypergeometric distribution on so many points")
+    return sum((_hypergeometric(to_real(k), *shapes) for k in range(first, last + 1)), ZERO)
 
 
-def _from_raw(mean: Precise, second_moment: Precise) -> tuple[Precise, Precise]:
+def _from_raw(mean: MPReal, second_moment: MPReal) -> tuple[MPReal, MPReal]:
     return mean, second_moment - mean * mean
 
 
@@ -151,7 +162,7 @@ _FAMILIES = {
     ),
     "halfnorm": _Family(
         density=lambda x: (-x * x / 2).exp() * (2 / PI).sqrt(),
-        cdf=lambda x: erf(x / number(2).sqrt()),
+        cdf=lambda x: erf(x / to_real(2).sqrt()),
         sf=lambda x: 2 * normal_cdf(-x),
         moments=lambda: ((2 / PI).sqrt(), 1 - 2 / PI),
         support=_from_zero,
@@ -167,7 +178,7 @@ _FAMILIES = {
         density=lambda x, df: x ** (df - 1) * (-x * x / 2).exp() / (2 ** (df / 2 - 1) * gamma(df / 2)),
         cdf=lambda x, df: lower_gamma(df / 2, x * x / 2),
         sf=lambda x, df: upper_gamma(df / 2, x * x / 2),
-        moments=lambda df: _from_raw(number(2).sqrt() * gamma((df + 1) / 2) / gamma(df / 2), df),
+        moments=lambda df: _from_raw(to_real(2).sqrt() * gamma((df + 1) / 2) / gamma(df / 2), df),
         support=_from_zero,
     ),
     "invgamma": _Family(
@@ -201,7 +212,7 @@ _FAMILIES = {
         density=lambda x: (-x - (-x).exp()).exp(),
         cdf=lambda x: (-(-x).exp()).exp(),
         sf=lambda x: -(-(-x).exp()).expm1(),
-        moments=lambda: (number(np.euler_gamma), PI * PI / 6),
+        moments=lambda: (to_real(np.euler_gamma), PI * PI / 6),
     ),
     "randint": _Family(
         density=lambda k, low, high: 1 / (high - low),
@@ -272,7 +283,7 @@ _FAMILIES = {
 class Law:
     """One distribution, with the methods of a frozen one of SciPy's. Every parameter is one number."""
 
-    def __init__(self, name: str, *shapes: Precise, loc: Precise = ZERO, scale: Precise = ONE) -> None:
+    def __init__(self, name: str, *shapes: MPReal, loc: MPReal = ZERO, scale: MPReal = ONE) -> None:
         self._name = name
         self._family = _FAMILIES[name]
         self._shapes = shapes
@@ -281,20 +292,20 @@ class Law:
         self.is_valid = scale > 0 and self._family.is_valid(*shapes)
         self._low, self._high = self._family.support(*shapes)
 
-    def _standard(self, x: Precise) -> Precise:
+    def _standard(self, x: MPReal) -> MPReal:
         return (x - self._loc) / self._scale
 
-    def _tail(self, z: Precise, *, upper: bool) -> Precise:
+    def _tail(self, z: MPReal, *, upper: bool) -> MPReal:
         """P(Z > z) or P(Z ≤ z), for location 0 and scale 1."""
         is_discrete = self._family.is_discrete
         if z < self._low if is_discrete else z <= self._low:
-            return number(upper)
+            return to_real(upper)
         if z >= self._high:
-            return number(not upper)
+            return to_real(not upper)
         function = self._family.sf if upper else self._family.cdf
         return function(z.floor() if is_discrete else z, *self._shapes)
 
-    def _quantile(self, below: Precise, above: Precise) -> Precise:
+    def _quantile(self, below: MPReal, above: MPReal) -> MPReal:
         """The least x with P(X ≤ x) ≥ ``below``, where ``above`` is 1 − ``below``."""
         if below < 0 or above < 0:
             return NAN
@@ -304,7 +315,7 @@ class Law:
             return self._loc + self._scale * self._high
         upper = above.estimate() < below.estimate()  # The smaller tail keeps its digits.
 
-        def excess(z: Precise) -> Precise:
+        def excess(z: MPReal) -> MPReal:
             return above - self._tail(z, upper=True) if upper else self._tail(z, upper=False) - below
 
         import scipy.stats
@@ -314,41 +325,41 @@ class Law:
         guess = float(inverse(level.estimate(), *(shape.estimate() for shape in self._shapes)))
         if self._family.is_discrete:
             start = int(guess) if math.isfinite(guess) else int(self._low)
-            return self._loc + _least_whole(lambda k: excess(number(k)) >= 0, start)
+            return self._loc + _least_whole(lambda k: excess(to_real(k)) >= 0, start)
         return self._loc + self._scale * root_near(excess, guess)
 
-    def pdf(self, x: Precise) -> Precise:
+    def pdf(self, x: MPReal) -> MPReal:
         z = self._standard(x)
         is_possible = z.is_finite and self._low <= z <= self._high
         if not is_possible or (self._family.is_discrete and not z.is_integer()):
             return ZERO
         return self._family.density(z, *self._shapes) / self._scale
 
-    def cdf(self, x: Precise) -> Precise:
+    def cdf(self, x: MPReal) -> MPReal:
         return self._tail(self._standard(x), upper=False)
 
-    def sf(self, x: Precise) -> Precise:
+    def sf(self, x: MPReal) -> MPReal:
         return self._tail(self._standard(x), upper=True)
 
-    def ppf(self, q: Precise) -> Precise:
+    def ppf(self, q: MPReal) -> MPReal:
         return self._quantile(q, 1 - q)
 
-    def isf(self, q: Precise) -> Precise:
+    def isf(self, q: MPReal) -> MPReal:
         return self._quantile(1 - q, q)
 
-    def mean(self) -> Precise:
+    def mean(self) -> MPReal:
         return self._loc + self._scale * self._family.moments(*self._shapes)[0]
 
-    def entropy(self) -> Precise:
+    def entropy(self) -> MPReal:
         """Of a normal law, or of a discrete one on few points."""
         if self._name == "norm":
             return (1 + (2 * PI * self._scale**2).log()) / 2
         if not self._family.is_discrete or self._high - self._low > _MOST_TERMS:
-            raise Unsupported(f"scipy.stats.{self._name}.entropy")
+            raise UnsupportedStepError(f"scipy.stats.{self._name}.entropy")
         masses = (self.pdf(self._loc + k) for k in range(self._low, self._high + 1))
         return -sum((xlogy(mass, mass) for mass in masses), ZERO)
 
-    def var(self) -> Precise:
+    def var(self) -> MPReal:
         return self._scale**2 * self._family.moments(*self._shapes)[1]
 
 
@@ -358,7 +369,7 @@ def _least_whole(holds: Callable[[int], bool], guess: int) -> int:
     while not holds(high):
         low, high, stride = high, high + stride, 2 * stride
         if stride > 2**64:
-            raise Undecided("a quantile that could not be bracketed")
+            raise UndecidedError("a quantile that could not be bracketed")
     while holds(low):
         low, high, stride = low - stride, low, 2 * stride
     while high - low > 1:
@@ -367,7 +378,7 @@ def _least_whole(holds: Callable[[int], bool], guess: int) -> int:
     return high
 
 
-_OF_A_POINT: dict[str, Callable[[Law, Precise], Precise]] = {
+_OF_A_POINT: dict[str, Callable[[Law, MPReal], MPReal]] = {
     "pdf": Law.pdf,
     "pmf": Law.pdf,
     "cdf": Law.cdf,
@@ -379,7 +390,7 @@ _OF_A_POINT: dict[str, Callable[[Law, Precise], Precise]] = {
     "logcdf": lambda law, x: law.cdf(x).log(),
     "logsf": lambda law, x: law.sf(x).log(),
 }
-_OF_THE_LAW: dict[str, Callable[[Law], Precise]] = {
+_OF_THE_LAW: dict[str, Callable[[Law], MPReal]] = {
     "mean": Law.mean,
     "var": Law.var,
     "entropy": Law.entropy,
@@ -398,7 +409,7 @@ def _parameters(distribution: Any, args: tuple[Any, ...], named: dict[str, Any])
     return list(bound.args)
 
 
-def _evaluate(name: str, method: str, *entries: Precise) -> Precise:
+def _evaluate(name: str, method: str, *entries: MPReal) -> MPReal:
     """A method, from its point if it takes one, then the shapes, the location and the scale."""
     if any(entry.is_nan for entry in entries):
         return NAN
@@ -410,9 +421,9 @@ def _evaluate(name: str, method: str, *entries: Precise) -> Precise:
 
 
 @functools.lru_cache(1024)
-def _evaluate_at_fractions(name: str, method: str, fractions: tuple[Any, ...], bits: int) -> Precise:
+def _evaluate_at_fractions(name: str, method: str, fractions: tuple[Any, ...], bits: int) -> MPReal:
     """A quantile can take a second, and a tail bound asks for the same one at every outcome."""
-    return _evaluate(name, method, *map(number, fractions))
+    return _evaluate(name, method, *map(to_real, fractions))
 
 
 def call_method(distribution: Any, method: str, /, *args: Any, **named: Any) -> Any:
@@ -422,23 +433,23 @@ def call_method(distribution: Any, method: str, /, *args: Any, **named: Any) -> 
     name = distribution.name
     is_usual = name in _FAMILIES and type(distribution) is type(getattr(scipy.stats, name))
     if not is_usual or method not in (*_OF_A_POINT, *_OF_THE_LAW, "interval"):
-        raise Unsupported(f"scipy.stats.{name}.{method}")
+        raise UnsupportedStepError(f"scipy.stats.{name}.{method}")
     points: list[Any] = []
     if method not in _OF_THE_LAW:
         keyword = next((key for key in ("x", "k", "q", "confidence") if key in named), None)
         points, args = ([named.pop(keyword)], args) if keyword else ([args[0]], args[1:])
     if method == "interval":
-        tail = (1 - precise(points[0])) / 2
+        tail = (1 - to_reals(points[0])) / 2
         return tuple(call_method(distribution, end, tail, *args, **named) for end in ("ppf", "isf"))
 
-    def one(*entries: Precise) -> Precise:
+    def one(*entries: MPReal) -> MPReal:
         fractions = tuple(entry.fraction for entry in entries)
         if None in fractions:
             return _evaluate(name, method, *entries)
         return _evaluate_at_fractions(name, method, fractions, context.prec)
 
     arguments = [*points, *_parameters(distribution, args, named)]
-    return np.frompyfunc(one, len(arguments), 1)(*map(precise, arguments))
+    return np.frompyfunc(one, len(arguments), 1)(*map(to_reals, arguments))
 
 
 class Frozen:

@@ -1,4 +1,4 @@
-"""Linear algebra on matrices of `Precise` numbers."""
+"""Linear algebra on matrices of `MPReal` numbers."""
 
 import math
 from fractions import Fraction
@@ -6,8 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ..core.inputs import Array
-from .precise import ONE, ZERO, Precise, Unsupported, between, context, maximum, number, precise
+from ...core.inputs import Array
+from .scalars import (
+    ONE,
+    ZERO,
+    MPReal,
+    UnsupportedStepError,
+    context,
+    interval_between,
+    maximum,
+    to_real,
+    to_reals,
+)
 
 _MOST_ROWS = 64  # Beyond this, elimination takes too long.
 _MOST_ROWS_FOR_EIGENVALUES = 32
@@ -17,13 +27,13 @@ _largest: Any = np.frompyfunc(maximum, 2, 1, identity=None).reduce
 
 
 def _square(matrix: Any, most_rows: int) -> Array:
-    entries = precise(matrix)
+    entries = to_reals(matrix)
     if entries.ndim != 2 or entries.shape[0] != entries.shape[1] or len(entries) > most_rows:
-        raise Unsupported(f"linear algebra on an array of shape {entries.shape}")
+        raise UnsupportedStepError(f"linear algebra on an array of shape {entries.shape}")
     return entries
 
 
-def _eliminated(matrix: Any, right: Array) -> tuple[Precise, Array]:
+def _eliminated(matrix: Any, right: Array) -> tuple[MPReal, Array]:
     """The determinant and, unless that is 0, the X with ``matrix @ X = right``, by Gaussian elimination."""
     rows = np.hstack([_square(matrix, _MOST_ROWS), right])
     size, determinant = len(rows), ONE
@@ -46,7 +56,7 @@ def _eliminated(matrix: Any, right: Array) -> tuple[Precise, Array]:
 
 
 def solve(a: Any, b: Any) -> Array:
-    right = precise(b)
+    right = to_reals(b)
     determinant, solution = _eliminated(a, right.reshape(len(right), -1))
     if determinant.fraction == 0:
         raise np.linalg.LinAlgError("Singular matrix")
@@ -57,11 +67,11 @@ def inv(a: Any) -> Array:
     return solve(a, np.eye(len(a), dtype=int))
 
 
-def det(a: Any) -> Precise:
+def det(a: Any) -> MPReal:
     return _eliminated(a, np.empty((len(a), 0), dtype=object))[0]
 
 
-def slogdet(a: Any) -> tuple[Precise, Precise]:
+def slogdet(a: Any) -> tuple[MPReal, MPReal]:
     determinant = det(a)
     return determinant.sign(), abs(determinant).log()
 
@@ -85,11 +95,11 @@ def eigvalsh(a: Any) -> Array:
     )
     error = len(entries) * (context.mnorm(high - low, 1) + context.mnorm(low, 1) * context.eps * 2**30)
 
-    def exact(x: Any) -> Precise:
-        return number(Fraction(int(context.sign(x) * x.man)) * Fraction(2) ** int(x.exp))
+    def exact(x: Any) -> MPReal:
+        return to_real(Fraction(int(context.sign(x) * x.man)) * Fraction(2) ** int(x.exp))
 
     values = sorted(context.eigsy(low, eigvals_only=True))
-    return np.array([between(exact(value - error), exact(value + error)) for value in values])
+    return np.array([interval_between(exact(value - error), exact(value + error)) for value in values])
 
 
 def eigvals(a: Any) -> Array:
@@ -102,7 +112,7 @@ def eigvals(a: Any) -> Array:
             return np.array([(first + last) / 2 - radius, (first + last) / 2 + radius])
     elif (entries == entries.T).all():
         return eigvalsh(entries)
-    raise Unsupported("numpy.linalg.eigvals of a matrix that is not symmetric")
+    raise UnsupportedStepError("numpy.linalg.eigvals of a matrix that is not symmetric")
 
 
 def cholesky(a: Any) -> Array:
@@ -122,12 +132,12 @@ def expm(a: Any) -> Array:
     entries = _square(a, _MOST_ROWS_FOR_EXPONENTIAL)
     squarings = 11 + max(0, math.frexp(abs(entries).sum().bounds()[1])[1])
     terms = context.prec // 10
-    term = total = precise(np.eye(len(entries)))
+    term = total = to_reals(np.eye(len(entries)))
     for k in range(1, terms):
         term = term.dot(entries) / (k * 2**squarings)
         total = total + term
-    rest = number(Fraction(1, 2 ** (10 * terms)))
-    total = total + between(-rest, rest)
+    rest = to_real(Fraction(1, 2 ** (10 * terms)))
+    total = total + interval_between(-rest, rest)
     for _ in range(squarings):
         total = total.dot(total)
     return total
@@ -135,19 +145,19 @@ def expm(a: Any) -> Array:
 
 def singular_values(a: Any) -> Array:
     """In decreasing order."""
-    entries = precise(a)
+    entries = to_reals(a)
     gram = entries.T.dot(entries) if entries.shape[0] >= entries.shape[1] else entries.dot(entries.T)
     return np.array([maximum(value, ZERO).sqrt() for value in eigvalsh(gram)[::-1]])
 
 
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Array:
     if compute_uv:
-        raise Unsupported("the singular vectors of a matrix")
+        raise UnsupportedStepError("the singular vectors of a matrix")
     return singular_values(a)
 
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    sizes = abs(precise(np.atleast_1d(x)))
+    sizes = abs(to_reals(np.atleast_1d(x)))
     if ord is None or (isinstance(ord, str) and ord == "fro"):
         return np.sqrt((sizes * sizes).sum(axis=axis, keepdims=keepdims))
     if isinstance(axis, int) or (axis is None and sizes.ndim == 1):
@@ -162,4 +172,4 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
             return singular_values(x)[0]
         if ord in (1, math.inf):
             return _largest(sizes.sum(axis=0 if ord == 1 else 1))
-    raise Unsupported(f"a norm of order {ord}")
+    raise UnsupportedStepError(f"a norm of order {ord}")

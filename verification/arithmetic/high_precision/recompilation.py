@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from .precise import Whole
-from .tracked import promoted
+from .arrays import promote
+from .scalars import MPInt
 
 _ARITHMETIC = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow
 _METHODS_OF_MASKS = "astype", "sum", "mean", "any", "all"
@@ -25,8 +25,8 @@ _METHODS_OF_MASKS = "astype", "sum", "mean", "any", "all"
 def as_number(value: Any) -> Any:
     """A number of Python's or NumPy's in high precision, and anything else as it is."""
     if isinstance(value, bool):
-        return Whole(value)
-    return promoted(value) if isinstance(value, int | float | np.number) else value
+        return MPInt(value)
+    return promote(value) if isinstance(value, int | float | np.number) else value
 
 
 def _mask(value: Any) -> Any:

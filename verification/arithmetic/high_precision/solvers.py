@@ -13,32 +13,32 @@ import numpy as np
 
 import ucrlopt as uo
 
-from .precise import Precise, Unsupported, between, exactly, number, precise, rounded
-from .tracked import Tracked, promoted
+from .arrays import MPArray, promote
+from .scalars import MPReal, UnsupportedStepError, interval_between, to_exact, to_floats, to_real, to_reals
 
 _ACCURACY = 1e-6  # `uo.solve` and `uo.diameter` confirm six digits.
 _ROUNDING = 1e-9  # Added to a certified interval, since the inputs were rounded to float64.
 _WIDEST_INPUT = 1e-11
 _MOST_ENTRIES = 200_000  # Of a model's transitions, as a dense matrix.
 
-_between: Any = np.frompyfunc(lambda low, high: between(number(low), number(high)), 2, 1)
+_between: Any = np.frompyfunc(lambda low, high: interval_between(to_real(low), to_real(high)), 2, 1)
 
 
 def _within(values: Any, errors: Any) -> Any:
     """Intervals round some floats. Where the error is 0, the value is exact."""
-    centres, radii = exactly(values), exactly(errors)
+    centres, radii = to_exact(values), to_exact(errors)
     return np.where(np.asarray(errors) == 0, centres, _between(centres - radii, centres + radii))[()]
 
 
 def _certified(low: Any, high: Any, *, is_certified: bool) -> Any:
     if not (is_certified and np.isfinite([low, high]).all()):
-        raise Unsupported("a solver's result that was not certified")
+        raise UnsupportedStepError("a solver's result that was not certified")
     return _within(low / 2 + high / 2, abs(high - low) / 2 + _ROUNDING * (1 + np.abs([low, high]).max()))
 
 
 def _solution_figures(solution: uo.Solution, mdp: Any) -> dict[str, Any]:
     if solution.caveats:
-        raise Unsupported("a solution whose digits were not confirmed")
+        raise UnsupportedStepError("a solution whose digits were not confirmed")
     reward_size = np.abs(mdp.rewards).max() if isinstance(mdp, uo.MDP) else 1
     gain_error = _ACCURACY * max(reward_size, np.abs(solution.gains).max())
     bias_error = gain_error + _ACCURACY * solution.bias_span
@@ -62,11 +62,11 @@ def _solution_figures(solution: uo.Solution, mdp: Any) -> dict[str, Any]:
     return figures
 
 
-class _Transitions(Tracked):
+class _Transitions(MPArray):
     """Stands for a model's sparse matrix of transitions."""
 
     def toarray(self) -> Any:
-        return self.copy().view(Tracked)
+        return self.copy().view(MPArray)
 
 
 def _model_figures(mdp: uo.MDP, read: Callable[[Any], Any]) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def _model_figures(mdp: uo.MDP, read: Callable[[Any], Any]) -> dict[str, Any]:
 def _figures(result: Any, arguments: list[Any]) -> dict[str, Any]:
     """The attributes of a result that hold floats and have error bounds."""
     if isinstance(result, uo.MDP):
-        return _model_figures(result, precise)
+        return _model_figures(result, to_reals)
     if isinstance(result, uo.Solution):
         return _solution_figures(result, arguments[0] if arguments else None)
     # Each end of a certified interval stands for any number in it, and the two need not be equal.
@@ -115,15 +115,15 @@ class Bounded:
 
     def __getattr__(self, name: str) -> Any:
         if name in self._figures:
-            return promoted(self._figures[name])
+            return promote(self._figures[name])
         value = getattr(self._target, name)
         if isinstance(value, type) and issubclass(value, BaseException):
             return value
         if callable(value) or type(value).__module__.startswith("ucrlopt"):
             return Bounded(value, self._on_call)
         if isinstance(self._target, uo.MDP | uo.Structure) and np.asarray(value).dtype.kind in "biuU":
-            return promoted(value)
-        raise Unsupported(f"{type(self._target).__name__}.{name}, which has no error bound")
+            return promote(value)
+        raise UnsupportedStepError(f"{type(self._target).__name__}.{name}, which has no error bound")
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         self._on_call()
@@ -134,17 +134,17 @@ class Bounded:
             warnings.simplefilter("always", uo.ConvergenceWarning)
             result = self._target(*arguments, **named)
         if warned:
-            raise Unsupported(f"{name}, which warned: {warned[0].message}")
+            raise UnsupportedStepError(f"{name}, which warned: {warned[0].message}")
         if self._target is uo.diameter:
-            return _within(result, _ACCURACY * result) if math.isfinite(result) else number(result)
+            return _within(result, _ACCURACY * result) if math.isfinite(result) else to_real(result)
         if not type(result).__module__.startswith("ucrlopt"):
-            raise Unsupported(f"ucrlopt's {name}, which has no error bound")
+            raise UnsupportedStepError(f"ucrlopt's {name}, which has no error bound")
         return Bounded(result, self._on_call, _figures(result, [*arguments, *named.values()]))
 
 
 def exact_model(mdp: uo.MDP, on_call: Callable[[], None]) -> Bounded:
     """A model whose rewards are exact, and whose rows sum to exactly 1."""
-    return Bounded(mdp, on_call, _model_figures(mdp, exactly))
+    return Bounded(mdp, on_call, _model_figures(mdp, to_exact))
 
 
 def _in_float64(value: Any) -> Any:
@@ -152,11 +152,11 @@ def _in_float64(value: Any) -> Any:
         return value._target
     if type(value) in (list, tuple):
         return type(value)(map(_in_float64, value))
-    if isinstance(value, Precise) or (isinstance(value, np.ndarray) and value.dtype == object):
-        low, high = np.array([number(x).bounds() for x in np.asarray(value).flat]).T
+    if isinstance(value, MPReal) or (isinstance(value, np.ndarray) and value.dtype == object):
+        low, high = np.array([to_real(x).bounds() for x in np.asarray(value).flat]).T
         if (high - low > _WIDEST_INPUT * abs(high)).any():
-            raise Unsupported("a solver whose input is itself inexact")
-        return rounded(np.asarray(value))[()]
-    if isinstance(value, Tracked):
+            raise UnsupportedStepError("a solver whose input is itself inexact")
+        return to_floats(np.asarray(value))[()]
+    if isinstance(value, MPArray):
         return np.asarray(value)
     return int(value) if isinstance(value, int) and not isinstance(value, bool) else value

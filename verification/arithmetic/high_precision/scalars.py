@@ -1,6 +1,6 @@
 """Numbers that know their own error, and pass through NumPy code.
 
-A `Precise` is an exact fraction for as long as the arithmetic allows. After a step such as √2 it is an
+A `MPReal` is an exact fraction for as long as the arithmetic allows. After a step such as √2 it is an
 interval of mpmath numbers that holds the true value. So a comparison is either right or refused: two
 fractions are compared exactly, ties included, and two intervals only if they do not overlap.
 """
@@ -17,10 +17,10 @@ import mpmath
 import numpy as np
 from mpmath import libmp
 
-from ..core.latex import fraction
+from ...core.latex import fraction
 
 DIGITS = 100
-TIE = 1e-12
+ROUNDING_TOLERANCE = 1e-12
 """How far a constant that was computed in float64, such as √2, is trusted, relative to its size."""
 
 _EXACT_BITS = 4  # A fraction may have this many times the bits of the precision. Then it becomes an interval.
@@ -35,7 +35,7 @@ Ends: TypeAlias = tuple[Any, Any]
 """The ends of an interval, as the raw numbers of ``mpmath.libmp``."""
 
 
-class Unconfirmed(Exception):
+class HighPrecisionError(Exception):
     """A step that high precision could not redo. The message names the step.
 
     Each one is noted when it is made, so that an ``except`` in the user's code cannot hide it.
@@ -47,19 +47,19 @@ class Unconfirmed(Exception):
             _noted[-1] = self
 
 
-class Undecided(Unconfirmed):
+class UndecidedError(HighPrecisionError):
     """A comparison, floor or the like whose outcome lies within the rounding error."""
 
 
-class Undefined(Unconfirmed):
+class NaNComparisonError(HighPrecisionError):
     """A comparison with NaN. Its outcome is a convention, and says nothing about the claim."""
 
 
-class Unsupported(Unconfirmed, TypeError):
+class UnsupportedStepError(HighPrecisionError, TypeError):
     """A step that works in float64 only."""
 
 
-_noted: list[Unconfirmed | None] = []  # The first of each evaluation that is under way.
+_noted: list[HighPrecisionError | None] = []  # The first of each evaluation that is under way.
 
 
 @contextmanager
@@ -100,44 +100,44 @@ def _bits(value: Fraction) -> int:
     return value.numerator.bit_length() + value.denominator.bit_length()
 
 
-def _rational(value: Fraction) -> "Precise":
-    return Precise(value if _bits(value) <= _EXACT_BITS * context.prec else _Interval(_ends(value)))
+def _rational(value: Fraction) -> "MPReal":
+    return MPReal(value if _bits(value) <= _EXACT_BITS * context.prec else _Interval(_ends(value)))
 
 
 @functools.lru_cache(2**14)
-def _remembered(function: Callable[..., Ends], bits: int, *values: _Value) -> "Precise":
+def _remembered(function: Callable[..., Ends], bits: int, *values: _Value) -> "MPReal":
     ends = function(*map(_ends, values), bits)
     if any(end in (libmp.finf, libmp.fninf, libmp.fnan) for end in ends):
-        raise Undecided("a division by a number within rounding of 0")
-    return Precise(_Interval(ends))
+        raise UndecidedError("a division by a number within rounding of 0")
+    return MPReal(_Interval(ends))
 
 
-def enclosed(function: Callable[..., Ends], *numbers: "Precise") -> "Precise":
+def enclosed(function: Callable[..., Ends], *numbers: "MPReal") -> "MPReal":
     """``function(*intervals, bits)``. The same step on the same numbers gives the same object."""
-    return _remembered(function, context.prec, *(number.value for number in numbers))
+    return _remembered(function, context.prec, *(to_real.value for to_real in numbers))
 
 
-def between(low: "Precise", high: "Precise") -> "Precise":
+def interval_between(low: "MPReal", high: "MPReal") -> "MPReal":
     """A number of which only these finite bounds are known."""
-    return Precise(_Interval((low.ends[0], high.ends[1])))
+    return MPReal(_Interval((low.ends[0], high.ends[1])))
 
 
-def _operator(method: Callable[["Precise", "Precise"], Any]) -> Callable[["Precise", Any], Any]:
+def _operator(method: Callable[["MPReal", "MPReal"], Any]) -> Callable[["MPReal", Any], Any]:
     """A binary method that takes any real number, and leaves arrays to NumPy."""
 
-    def converting(self: "Precise", other: Any) -> Any:
+    def converting(self: "MPReal", other: Any) -> Any:
         if not isinstance(other, _REALS):
             return NotImplemented
-        return method(self, number(other))
+        return method(self, to_real(other))
 
     return converting
 
 
-def _reflected(operation: Callable[[Any, Any], Any]) -> Callable[["Precise", Any], Any]:
+def _reflected(operation: Callable[[Any, Any], Any]) -> Callable[["MPReal", Any], Any]:
     return _operator(lambda right, left: operation(left, right))
 
 
-class Precise:
+class MPReal:
     """A real number: an exact fraction, an interval that holds it, an infinity, or NaN.
 
     Division by an exact 0, and arguments outside a function's domain, give infinities and NaN as in NumPy.
@@ -182,20 +182,20 @@ class Precise:
         return format(self.estimate(), specification)
 
     def __float__(self) -> float:
-        raise Unsupported("a conversion to float64")
+        raise UnsupportedStepError("a conversion to float64")
 
     def __hash__(self) -> int:
         if isinstance(self.value, _Interval):
-            raise Undecided("a look-up by an inexact number")
+            raise UndecidedError("a look-up by an inexact number")
         return hash(self.value)
 
     # Comparisons.
 
-    def is_below(self, other: "Precise", *, or_equal: bool) -> bool | None:
+    def is_below(self, other: "MPReal", *, or_equal: bool) -> bool | None:
         """Whether self < other, or with ``or_equal`` self ≤ other. None if the intervals do not tell."""
         x, y = self.value, other.value
         if self.is_nan or other.is_nan:
-            raise Undefined("a comparison with NaN")
+            raise NaNComparisonError("a comparison with NaN")
         if x is y:
             return or_equal
         if not isinstance(x, _Interval) and not isinstance(y, _Interval):
@@ -206,14 +206,14 @@ class Precise:
             return True
         return None if precedes(low, other_high) else False
 
-    def _less(self, other: "Precise", or_equal: bool) -> bool:
+    def _less(self, other: "MPReal", or_equal: bool) -> bool:
         if (answer := self.is_below(other, or_equal=or_equal)) is None:
-            raise Undecided("a comparison of two numbers that are equal within rounding")
+            raise UndecidedError("a comparison of two numbers that are equal within rounding")
         return answer
 
-    def _equal(self, other: "Precise") -> bool:
+    def _equal(self, other: "MPReal") -> bool:
         if self.is_nan != other.is_nan:  # x != x remains a test for NaN.
-            raise Undefined("a comparison with NaN")
+            raise NaNComparisonError("a comparison with NaN")
         if not isinstance(self.value, _Interval) and not isinstance(other.value, _Interval):
             return self.value == other.value
         return self.is_finite and other.is_finite and self._less(other, True) and other._less(self, True)
@@ -227,8 +227,8 @@ class Precise:
     def __bool__(self) -> bool:
         return not self._equal(ZERO)
 
-    def sign(self) -> "Precise":
-        return self if self.is_nan else number((self > ZERO) - (self < ZERO))
+    def sign(self) -> "MPReal":
+        return self if self.is_nan else to_real((self > ZERO) - (self < ZERO))
 
     # Arithmetic.
 
@@ -236,23 +236,23 @@ class Precise:
         """A float that acts as this number does in a product with an infinity."""
         return self.value if isinstance(self.value, float) else self.sign().estimate()
 
-    def _add(self, other: "Precise") -> "Precise":
+    def _add(self, other: "MPReal") -> "MPReal":
         x, y = self.value, other.value
         if isinstance(x, float) or isinstance(y, float):
-            return Precise(sum(value for value in (x, y) if isinstance(value, float)))
+            return MPReal(sum(value for value in (x, y) if isinstance(value, float)))
         if isinstance(x, Fraction) and isinstance(y, Fraction):
             return _rational(x + y)
         if x == 0 or y == 0:
             return other if x == 0 else self
         return enclosed(libmp.mpi_add, self, other)
 
-    def _subtract(self, other: "Precise") -> "Precise":
+    def _subtract(self, other: "MPReal") -> "MPReal":
         return ZERO if self.value is other.value and self.is_finite else self._add(-other)
 
-    def _multiply(self, other: "Precise") -> "Precise":
+    def _multiply(self, other: "MPReal") -> "MPReal":
         x, y = self.value, other.value
         if isinstance(x, float) or isinstance(y, float):
-            return Precise(self._beside_infinity() * other._beside_infinity())
+            return MPReal(self._beside_infinity() * other._beside_infinity())
         if isinstance(x, Fraction) and isinstance(y, Fraction):
             return _rational(x * y)
         if x == 0 or y == 0:
@@ -261,7 +261,7 @@ class Precise:
             return other if x == 1 else self
         return enclosed(_square, self) if x is y else enclosed(libmp.mpi_mul, self, other)
 
-    def _divide(self, other: "Precise") -> "Precise":
+    def _divide(self, other: "MPReal") -> "MPReal":
         x, y = self.value, other.value
         if isinstance(y, float):
             return ZERO if self.is_finite and not other.is_nan else NAN
@@ -275,15 +275,15 @@ class Precise:
             return self
         return ONE if x is y else enclosed(libmp.mpi_div, self, other)
 
-    def _whole_power(self, exponent: int) -> "Precise":
+    def _whole_power(self, exponent: int) -> "MPReal":
         if exponent < 0:
             return ONE / self._whole_power(-exponent)
         x = self.value
         if isinstance(x, Fraction) and (x in (0, 1, -1) or _bits(x) * exponent <= _EXACT_BITS * context.prec):
-            return Precise(x**exponent if abs(x) != 1 else x ** (exponent % 2))
+            return MPReal(x**exponent if abs(x) != 1 else x ** (exponent % 2))
         return self if exponent == 1 else enclosed(_raised_to(exponent), self)
 
-    def _power(self, exponent: "Precise") -> "Precise":
+    def _power(self, exponent: "MPReal") -> "MPReal":
         x, y = self.value, exponent.value
         if y == 0 or x == 1:
             return ONE
@@ -295,13 +295,13 @@ class Precise:
             if y.denominator == 2:
                 return self.sqrt() ** y.numerator
             if isinstance(x, Fraction) and (root := _exact_root(x, y.denominator)) is not None:
-                return Precise(root) ** y.numerator
+                return MPReal(root) ** y.numerator
         return (exponent * self.log()).exp()
 
-    def __neg__(self) -> "Precise":
-        return enclosed(libmp.mpi_neg, self) if isinstance(self.value, _Interval) else Precise(-self.value)
+    def __neg__(self) -> "MPReal":
+        return enclosed(libmp.mpi_neg, self) if isinstance(self.value, _Interval) else MPReal(-self.value)
 
-    def __abs__(self) -> "Precise":
+    def __abs__(self) -> "MPReal":
         if not isinstance(self.value, _Interval):
             return -self if self.value < 0 else self
         return self if ZERO.is_below(self, or_equal=True) else enclosed(libmp.mpi_abs, self)
@@ -322,9 +322,9 @@ class Precise:
 
     # Whole numbers.
 
-    def _to_whole(self, rounding: Callable[[Any], int]) -> "Whole":
+    def _to_whole(self, rounding: Callable[[Any], int]) -> "MPInt":
         if not isinstance(self.value, _Interval):
-            return Whole(rounding(self.value))
+            return MPInt(rounding(self.value))
         if all(map(math.isfinite, self.bounds())):
             tiny = libmp.from_float(0.25)  # A nearer end rounds alike, and may have a huge exponent.
             ends = [
@@ -335,25 +335,25 @@ class Precise:
             ]
             low, high = (rounding(Fraction(*map(int, libmp.to_rational(end)))) for end in ends)
             if low == high:
-                return Whole(low)
-        raise Undecided("a floor, ceiling or rounding of a number that is within rounding of a jump")
+                return MPInt(low)
+        raise UndecidedError("a floor, ceiling or rounding of a number that is within rounding of a jump")
 
-    def __floor__(self) -> "Whole":
+    def __floor__(self) -> "MPInt":
         return self._to_whole(math.floor)
 
-    def __ceil__(self) -> "Whole":
+    def __ceil__(self) -> "MPInt":
         return self._to_whole(math.ceil)
 
-    def __trunc__(self) -> "Whole":
+    def __trunc__(self) -> "MPInt":
         return self._to_whole(math.trunc)
 
     def __int__(self) -> int:
         return int(self.__trunc__())
 
-    def __round__(self, digits: int | None = None) -> "Whole | Precise":
+    def __round__(self, digits: int | None = None) -> "MPInt | MPReal":
         if digits is None:
             return self._to_whole(round)
-        scale = number(10) ** digits
+        scale = to_real(10) ** digits
         return (self * scale).rint() / scale
 
     def __index__(self) -> int:
@@ -366,23 +366,23 @@ class Precise:
 
     # On an array of objects, np.log calls each element's method `log`, and so on.
 
-    def floor(self) -> "Precise":
-        return number(math.floor(self)) if self.is_finite else self
+    def floor(self) -> "MPReal":
+        return to_real(math.floor(self)) if self.is_finite else self
 
-    def ceil(self) -> "Precise":
-        return number(math.ceil(self)) if self.is_finite else self
+    def ceil(self) -> "MPReal":
+        return to_real(math.ceil(self)) if self.is_finite else self
 
-    def rint(self) -> "Precise":
-        return number(round(self)) if self.is_finite else self
+    def rint(self) -> "MPReal":
+        return to_real(round(self)) if self.is_finite else self
 
-    def sqrt(self) -> "Precise":
+    def sqrt(self) -> "MPReal":
         if self.is_nan or self < ZERO:
             return NAN
         if isinstance(self.value, Fraction) and (root := _exact_root(self.value, 2)) is not None:
-            return Precise(root)
+            return MPReal(root)
         return enclosed(libmp.mpi_sqrt, self) if self.is_finite else self
 
-    def log(self) -> "Precise":
+    def log(self) -> "MPReal":
         if self.is_nan or self < ZERO:
             return NAN
         if self.value == 1:
@@ -391,24 +391,24 @@ class Precise:
             return -INFINITY
         return _log(self) if self.is_finite else self
 
-    def log1p(self) -> "Precise":
+    def log1p(self) -> "MPReal":
         if self.value == 0:
             return self
         return _log1p(self) if max(map(abs, self.bounds())) < 0.5 else (ONE + self).log()
 
-    def exp(self) -> "Precise":
+    def exp(self) -> "MPReal":
         if not self.is_finite:
             return ZERO if self.value == -math.inf else self
         if self.value == 0:
             return ONE
-        limit = number(2**_LARGEST_EXPONENT)
+        limit = to_real(2**_LARGEST_EXPONENT)
         if self < -limit:
-            return between(ZERO, (-limit).exp())
+            return interval_between(ZERO, (-limit).exp())
         if self > limit:
-            raise Undecided("the exponential of a number beyond float64")
+            raise UndecidedError("the exponential of a number beyond float64")
         return _exp(self)
 
-    def expm1(self) -> "Precise":
+    def expm1(self) -> "MPReal":
         if self.value == 0:
             return self
         return _expm1(self) if max(map(abs, self.bounds())) < 0.5 else self.exp() - ONE
@@ -421,14 +421,14 @@ class Precise:
     __pos__ = conjugate = copy = item = sum = mean = max = min = _itself
     real = property(_itself)
 
-    def clip(self, min: Any = None, max: Any = None) -> "Precise":
-        raised = self if min is None else maximum(self, number(min))
-        return raised if max is None else minimum(raised, number(max))
+    def clip(self, min: Any = None, max: Any = None) -> "MPReal":
+        raised = self if min is None else maximum(self, to_real(min))
+        return raised if max is None else minimum(raised, to_real(max))
 
 
-ZERO, ONE = Precise(Fraction(0)), Precise(Fraction(1))
-INFINITY, NAN = Precise(math.inf), Precise(math.nan)
-_REALS = (Precise, int, float, Fraction, np.integer, np.floating, np.bool_, mpmath.mpf)
+ZERO, ONE = MPReal(Fraction(0)), MPReal(Fraction(1))
+INFINITY, NAN = MPReal(math.inf), MPReal(math.nan)
+_REALS = (MPReal, int, float, Fraction, np.integer, np.floating, np.bool_, mpmath.mpf)
 
 
 def _square(ends: Ends, bits: int) -> Ends:
@@ -438,7 +438,7 @@ def _square(ends: Ends, bits: int) -> Ends:
 @functools.lru_cache(256)
 def _raised_to(exponent: int) -> Callable[[Ends, int], Ends]:
     if exponent.bit_length() > 4 * _LARGEST_EXPONENT:
-        raise Undecided("a power with an exponent far beyond float64")
+        raise UndecidedError("a power with an exponent far beyond float64")
     return lambda ends, bits: libmp.mpi_pow_int(ends, exponent, bits)
 
 
@@ -456,8 +456,8 @@ def _exact_root(x: Fraction, degree: int) -> Fraction | None:
     return root if root**degree == x else None
 
 
-def monotone(function: Callable[..., Any]) -> Callable[..., Precise]:
-    """A function of mpmath numbers that is monotone in each, as a function of finite `Precise` numbers.
+def monotone(function: Callable[..., Any]) -> Callable[..., MPReal]:
+    """A function of mpmath numbers that is monotone in each, as a function of finite `MPReal` numbers.
 
     It is evaluated at the corners of the arguments' intervals, with ten digits to spare.
     """
@@ -479,7 +479,7 @@ def monotone(function: Callable[..., Any]) -> Callable[..., Precise]:
 _log, _log1p, _exp, _expm1 = map(monotone, (context.log, context.log1p, context.exp, context.expm1))
 
 
-def maximum(a: Precise, b: Precise) -> Precise:
+def maximum(a: MPReal, b: MPReal) -> MPReal:
     """The larger, or NaN if either is. It is continuous, so it needs no decision between close numbers."""
     if a.is_nan or b.is_nan:
         return NAN
@@ -488,7 +488,7 @@ def maximum(a: Precise, b: Precise) -> Precise:
     return b if a.is_below(b, or_equal=True) else enclosed(_larger_ends, a, b)
 
 
-def minimum(a: Precise, b: Precise) -> Precise:
+def minimum(a: MPReal, b: MPReal) -> MPReal:
     """The smaller, as for `maximum`."""
     larger = maximum(a, b)
     if larger is a or larger is b:
@@ -501,47 +501,47 @@ def _larger_ends(first: Ends, second: Ends, bits: int) -> Ends:
     return low, high
 
 
-class Whole(int):
-    """An int whose quotients and powers are `Precise`, so that 1 / n is never rounded to a float."""
+class MPInt(int):
+    """An int whose quotients and powers are `MPReal`, so that 1 / n is never rounded to a float."""
 
     def __truediv__(self, other: Any) -> Any:
-        return number(self).__truediv__(other)
+        return to_real(self).__truediv__(other)
 
     def __rtruediv__(self, other: Any) -> Any:
-        return number(self).__rtruediv__(other)
+        return to_real(self).__rtruediv__(other)
 
     def __pow__(self, exponent: Any, modulus: Any = None) -> Any:
         if modulus is not None:
-            return Whole(pow(int(self), int(exponent), int(modulus)))
-        power = number(self).__pow__(exponent)
+            return MPInt(pow(int(self), int(exponent), int(modulus)))
+        power = to_real(self).__pow__(exponent)
         is_whole = isinstance(exponent, int) and exponent >= 0 and power.fraction is not None
-        return Whole(power) if is_whole else power
+        return MPInt(power) if is_whole else power
 
     def __rpow__(self, base: Any, modulus: Any = None) -> Any:
-        return Whole(base) ** self if isinstance(base, int) else number(self).__rpow__(base)
+        return MPInt(base) ** self if isinstance(base, int) else to_real(self).__rpow__(base)
 
 
 def _staying_whole(name: str) -> Callable[..., Any]:
-    def method(self: Whole, *others: Any) -> Any:
+    def method(self: MPInt, *others: Any) -> Any:
         if others and isinstance(others[0], float):
-            return getattr(number(self), name)(*others)
+            return getattr(to_real(self), name)(*others)
         result = getattr(int, name)(
             self, *(int(x) if isinstance(x, np.integer | np.bool_) else x for x in others)
         )
-        return result if result is NotImplemented else Whole(result)
+        return result if result is NotImplemented else MPInt(result)
 
     return method
 
 
 for _name in ("add", "sub", "mul", "floordiv", "mod"):
     for _side in ("", "r"):
-        setattr(Whole, f"__{_side}{_name}__", _staying_whole(f"__{_side}{_name}__"))
+        setattr(MPInt, f"__{_side}{_name}__", _staying_whole(f"__{_side}{_name}__"))
 for _name in ("neg", "pos", "abs", "lshift", "rshift"):
-    setattr(Whole, f"__{_name}__", _staying_whole(f"__{_name}__"))
+    setattr(MPInt, f"__{_name}__", _staying_whole(f"__{_name}__"))
 
 
 @functools.lru_cache(4096)
-def round_fraction(x: float) -> Fraction | None:
+def intended_fraction(x: float) -> Fraction | None:
     """The round number that a finite float stands for, such as 1/10, 1/3 or 10²³, or None."""
     if x.is_integer() and abs(x) <= 2**53:
         return Fraction(x)
@@ -566,22 +566,22 @@ def cancellation_error(x: float) -> float:
     return 2.0**-52 if abs(x) < 1 and (x * 2.0**56).is_integer() else 0.0
 
 
-def _constant(x: float) -> Precise:
+def _constant(x: float) -> MPReal:
     if not math.isfinite(x):
-        return Precise(x)
-    if (ratio := round_fraction(x)) is not None:
-        return Precise(ratio)
+        return MPReal(x)
+    if (ratio := intended_fraction(x)) is not None:
+        return MPReal(ratio)
     if x in _CONSTANTS:
-        return Precise(_CONSTANTS[x])
-    error = Fraction(TIE) * abs(Fraction(x)) + Fraction(math.ulp(x))
+        return MPReal(_CONSTANTS[x])
+    error = Fraction(ROUNDING_TOLERANCE) * abs(Fraction(x)) + Fraction(math.ulp(x))
     if abs(math.frexp(x)[0]) != 0.5:  # A power of 2 is meant as it is.
         error += Fraction(cancellation_error(x))
-    return between(Precise(Fraction(x) - error), Precise(Fraction(x) + error))
+    return interval_between(MPReal(Fraction(x) - error), MPReal(Fraction(x) + error))
 
 
-def number(x: Any) -> Precise:
+def to_real(x: Any) -> MPReal:
     """One number in high precision. A float that is not round has been rounded, so it is an interval."""
-    if isinstance(x, Precise):
+    if isinstance(x, MPReal):
         return x
     if isinstance(x, int | np.integer | np.bool_):
         return _rational(Fraction(int(x)))
@@ -590,33 +590,33 @@ def number(x: Any) -> Precise:
     if isinstance(x, Fraction):
         return _rational(x)
     if isinstance(x, mpmath.mpf):
-        return Precise(_Interval((x._mpf_, x._mpf_))) if mpmath.isfinite(x) and x else number(float(x))
-    raise Unsupported(f"arithmetic on a {type(x).__name__}")
+        return MPReal(_Interval((x._mpf_, x._mpf_))) if mpmath.isfinite(x) and x else to_real(float(x))
+    raise UnsupportedStepError(f"arithmetic on a {type(x).__name__}")
 
 
-def _chosen(x: Any) -> Precise:
+def _chosen(x: Any) -> MPReal:
     if not isinstance(x, float) or not math.isfinite(x):
-        return number(x)
-    return Precise(round_fraction(float(x)) or Fraction(x))
+        return to_real(x)
+    return MPReal(intended_fraction(float(x)) or Fraction(x))
 
 
-def precise(values: Any) -> Any:
+def to_reals(values: Any) -> Any:
     """`number`, entry by entry. It is for what the user's code holds."""
-    return np.frompyfunc(number, 1, 1)(np.asarray(values))
+    return np.frompyfunc(to_real, 1, 1)(np.asarray(values))
 
 
-def exactly(values: Any) -> Any:
+def to_exact(values: Any) -> Any:
     """Floats that a search chose, as fractions: a round one as it is written, and any other as it is held."""
     return np.frompyfunc(_chosen, 1, 1)(np.asarray(values))
 
 
-def rounded(values: Any) -> Any:
+def to_floats(values: Any) -> Any:
     """A number or an array of any precision, as a float64 array."""
     array = np.asarray(values)
-    return np.reshape([x.estimate() if isinstance(x, Precise) else float(x) for x in array.flat], array.shape)
+    return np.reshape([x.estimate() if isinstance(x, MPReal) else float(x) for x in array.flat], array.shape)
 
 
 def exact_distribution(weights: Any) -> Any:
     """Rows of floats as fractions that sum to exactly 1 along the last axis."""
-    entries = exactly(np.asarray(weights, dtype=float))
+    entries = to_exact(np.asarray(weights, dtype=float))
     return entries / entries.sum(axis=-1, keepdims=True)

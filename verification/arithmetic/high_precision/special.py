@@ -1,4 +1,4 @@
-"""Elementary and special functions of `Precise` numbers, each as NumPy or SciPy defines it."""
+"""Elementary and special functions of `MPReal` numbers, each as NumPy or SciPy defines it."""
 
 import functools
 import itertools
@@ -9,25 +9,25 @@ from typing import Any
 
 from mpmath import libmp
 
-from .precise import (
+from .scalars import (
     INFINITY,
     NAN,
     ONE,
     ZERO,
-    Precise,
-    Undecided,
-    Unsupported,
-    between,
+    MPReal,
+    UndecidedError,
+    UnsupportedStepError,
     context,
     enclosed,
+    interval_between,
     monotone,
-    number,
+    to_real,
 )
 
-Function = Callable[..., Precise]
+Function = Callable[..., MPReal]
 
-PI = number(math.pi)
-HALF = number(0.5)
+PI = to_real(math.pi)
+HALF = to_real(0.5)
 _MOST_EXACT_TERMS = 300
 _MOST_ITERATIONS = 20_000
 _LARGEST_ARGUMENT = 1000  # Beyond this, mpmath may take long over a hypergeometric series.
@@ -37,13 +37,13 @@ _LEAST_FOR_FRACTION = 50  # Below this x, the continued fraction for Γ(a, x) co
 def _finite(function: Function, known: dict[float, float]) -> Function:
     """A function of one number, with some exactly ``known`` values. Other infinities give NaN."""
 
-    def extended(x: Precise) -> Precise:
+    def extended(x: MPReal) -> MPReal:
         if isinstance(x.value, Fraction | float) and x.value in known:
-            return number(known[x.value])  # type: ignore[index]
+            return to_real(known[x.value])  # type: ignore[index]
         if not x.is_finite:
             return NAN
         if not math.isfinite(x.estimate()):
-            raise Undecided("a special function of a number beyond float64")
+            raise UndecidedError("a special function of a number beyond float64")
         return function(x)
 
     return extended
@@ -68,75 +68,75 @@ _digamma = _finite(monotone(context.digamma), {})
 _log_gamma = _finite(functools.partial(enclosed, libmp.mpi_loggamma), {1: 0, 2: 0, math.inf: math.inf})
 
 
-def atan(x: Precise) -> Precise:
+def atan(x: MPReal) -> MPReal:
     return _atan(x) if x.is_finite else x.sign() * PI / 2
 
 
-def log_to_base(x: Precise, base: Precise) -> Precise:
+def log_to_base(x: MPReal, base: MPReal) -> MPReal:
     """It is exact at the whole powers of the base."""
     quotient = x.log() / base.log()
     if x.fraction is not None and base.fraction is not None and abs(quotient.estimate()) < 1e4:
-        nearest = number(round(quotient.estimate()))
+        nearest = to_real(round(quotient.estimate()))
         if (base**nearest).fraction == x.fraction:
             return nearest
     return quotient
 
 
-def xlogy(x: Precise, y: Precise) -> Precise:
+def xlogy(x: MPReal, y: MPReal) -> MPReal:
     return x if x.fraction == 0 and not y.is_nan else x * y.log()
 
 
-def xlog1py(x: Precise, y: Precise) -> Precise:
+def xlog1py(x: MPReal, y: MPReal) -> MPReal:
     return x if x.fraction == 0 and not y.is_nan else x * y.log1p()
 
 
-def rel_entr(x: Precise, y: Precise) -> Precise:
+def rel_entr(x: MPReal, y: MPReal) -> MPReal:
     if x < 0 or y < 0:
         return INFINITY
     return ZERO if x == 0 else x * (x / y).log()
 
 
-def _count(x: Precise) -> int | None:
+def _count(x: MPReal) -> int | None:
     """x, if it is exactly a whole number that is not negative."""
     ratio = x.fraction
     return ratio.numerator if ratio is not None and ratio.denominator == 1 and ratio >= 0 else None
 
 
-def _require_positive(name: str, *arguments: Precise) -> None:
+def _require_positive(name: str, *arguments: MPReal) -> None:
     if not all(x > 0 for x in arguments):
-        raise Unsupported(f"{name} of a number that is not positive")
+        raise UnsupportedStepError(f"{name} of a number that is not positive")
 
 
-def log_gamma(x: Precise) -> Precise:
+def log_gamma(x: MPReal) -> MPReal:
     if x == 0:
         return INFINITY
     _require_positive("the gamma function", x)
     return _log_gamma(x)
 
 
-def gamma(x: Precise) -> Precise:
+def gamma(x: MPReal) -> MPReal:
     n = _count(x)
-    return number(math.factorial(n - 1)) if n and n <= _MOST_EXACT_TERMS else log_gamma(x).exp()
+    return to_real(math.factorial(n - 1)) if n and n <= _MOST_EXACT_TERMS else log_gamma(x).exp()
 
 
-def digamma(x: Precise) -> Precise:
+def digamma(x: MPReal) -> MPReal:
     _require_positive("the digamma function", x)
     return _digamma(x)
 
 
-def log_beta(a: Precise, b: Precise) -> Precise:
+def log_beta(a: MPReal, b: MPReal) -> MPReal:
     return log_gamma(a) + log_gamma(b) - log_gamma(a + b)
 
 
-def beta(a: Precise, b: Precise) -> Precise:
+def beta(a: MPReal, b: MPReal) -> MPReal:
     return gamma(a) * gamma(b) / gamma(a + b)
 
 
-def binomial(n: Precise, k: Precise) -> Precise:
+def binomial(n: MPReal, k: MPReal) -> MPReal:
     """n choose k."""
     top, bottom = _count(n), _count(k)
     if top is not None and bottom is not None and min(bottom, top - bottom) <= _MOST_EXACT_TERMS:
-        return number(math.comb(top, bottom))
+        return to_real(math.comb(top, bottom))
     return (log_gamma(n + 1) - log_gamma(k + 1) - log_gamma(n - k + 1)).exp()
 
 
@@ -144,12 +144,12 @@ _zeta = monotone(context.zeta)
 _lambert_w = {branch: monotone(functools.partial(context.lambertw, k=branch)) for branch in (0, -1)}
 
 
-def zeta(s: Precise, offset: Precise = ONE) -> Precise:
+def zeta(s: MPReal, offset: MPReal = ONE) -> MPReal:
     _require_positive("the zeta function, less 1,", s - 1, offset)
     return _zeta(s, offset)
 
 
-def polygamma(n: Precise, x: Precise) -> Precise:
+def polygamma(n: MPReal, x: MPReal) -> MPReal:
     return digamma(x) if n == 0 else (-ONE) ** (n + 1) * gamma(n + 1) * zeta(n + 1, x)
 
 
@@ -157,9 +157,9 @@ def at_fractions(name: str, function: Callable[..., Any]) -> Function:
     """One of mpmath's functions that may not be monotone. So it takes only exact and moderate arguments."""
     enclosure = monotone(function)
 
-    def checked(*arguments: Precise) -> Precise:
+    def checked(*arguments: MPReal) -> MPReal:
         if not all(x.fraction is not None and abs(x.fraction) <= _LARGEST_ARGUMENT for x in arguments):
-            raise Unsupported(f"the function {name}, at a number that is large or not exact")
+            raise UnsupportedStepError(f"the function {name}, at a number that is large or not exact")
         return enclosure(*arguments)
 
     return checked
@@ -168,23 +168,23 @@ def at_fractions(name: str, function: Callable[..., Any]) -> Function:
 _exponential_integral = monotone(context.expint)
 
 
-def exponential_integral(n: Precise, x: Precise) -> Precise:
+def exponential_integral(n: MPReal, x: MPReal) -> MPReal:
     """Eₙ(x), which falls with both n and x."""
     _require_positive("the exponential integral", x)
     return _exponential_integral(n, x)
 
 
-def lambert_w(x: Precise, branch: Precise = ZERO) -> Precise:
+def lambert_w(x: MPReal, branch: MPReal = ZERO) -> MPReal:
     """The two real branches, 0 and −1."""
     if branch == 0 and x == 0:
         return ZERO
     if int(branch) not in _lambert_w or not x > -(-ONE).exp() or (branch != 0 and x >= 0):
-        raise Unsupported("a complex value of Lambert's W")
+        raise UnsupportedStepError("a complex value of Lambert's W")
     return _lambert_w[int(branch)](x)
 
 
-def normal_cdf(x: Precise) -> Precise:
-    return erfc(-x / number(2).sqrt()) / 2
+def normal_cdf(x: MPReal) -> MPReal:
+    return erfc(-x / to_real(2).sqrt()) / 2
 
 
 def _continued_fraction(terms: Iterator[tuple[Any, Any]]) -> Any:
@@ -200,7 +200,7 @@ def _continued_fraction(terms: Iterator[tuple[Any, Any]]) -> Any:
             settled = settled + 1 if abs(c * d - 1) * k <= tolerance else 0
             if settled == 2:
                 return value
-    raise Unsupported("a distribution function with such large parameters")
+    raise UnsupportedStepError("a distribution function with such large parameters")
 
 
 @monotone
@@ -212,7 +212,7 @@ def _lower_gamma_series(a: Any, x: Any) -> Any:
         total += term
         if term * (a + k + 1) <= context.eps * total * (a + k + 1 - x):  # The rest is below a geometric sum.
             return total
-    raise Unsupported("a distribution function with such large parameters")
+    raise UnsupportedStepError("a distribution function with such large parameters")
 
 
 @monotone
@@ -221,7 +221,7 @@ def _upper_gamma_fraction(a: Any, x: Any) -> Any:
     return _continued_fraction((k * (a - k), x - a + 2 * k + 1) for k in itertools.count())
 
 
-def _incomplete_gammas(a: Precise, x: Precise) -> tuple[Precise, Precise]:
+def _incomplete_gammas(a: MPReal, x: MPReal) -> tuple[MPReal, MPReal]:
     """The regularised incomplete gamma functions P(a, x) and Q(a, x), which sum to 1."""
     _require_positive("the incomplete gamma function", a)
     if x <= 0 or x == INFINITY:
@@ -234,11 +234,11 @@ def _incomplete_gammas(a: Precise, x: Precise) -> tuple[Precise, Precise]:
     return 1 - upper, upper
 
 
-def lower_gamma(a: Precise, x: Precise) -> Precise:
+def lower_gamma(a: MPReal, x: MPReal) -> MPReal:
     return _incomplete_gammas(a, x)[0]
 
 
-def upper_gamma(a: Precise, x: Precise) -> Precise:
+def upper_gamma(a: MPReal, x: MPReal) -> MPReal:
     return _incomplete_gammas(a, x)[1]
 
 
@@ -255,7 +255,7 @@ def _beta_fraction(a: Any, b: Any, x: Any) -> Any:
         return _continued_fraction(terms())
 
 
-def incomplete_beta(a: Precise, b: Precise, x: Precise) -> Precise:
+def incomplete_beta(a: MPReal, b: MPReal, x: MPReal) -> MPReal:
     """The regularised incomplete beta function. For small whole a and b it is a binomial sum, so exact."""
     _require_positive("the incomplete beta function", a, b)
     if x <= 0 or x >= 1:
@@ -266,7 +266,7 @@ def incomplete_beta(a: Precise, b: Precise, x: Precise) -> Precise:
     if successes and failures and (n := successes + failures - 1) <= _MOST_EXACT_TERMS:
         return sum((math.comb(n, k) * x**k * (1 - x) ** (n - k) for k in range(successes, n + 1)), ZERO)
 
-    def below_the_mean(a: Precise, b: Precise, x: Precise) -> Precise:
+    def below_the_mean(a: MPReal, b: MPReal, x: MPReal) -> MPReal:
         return (a * x.log() + b * (-x).log1p() - log_beta(a, b)).exp() / a * _beta_fraction(a, b, x)
 
     if (x * (a + b + 2) / (a + 1) - 1).estimate() <= 0:
@@ -274,17 +274,17 @@ def incomplete_beta(a: Precise, b: Precise, x: Precise) -> Precise:
     return 1 - below_the_mean(b, a, 1 - x)
 
 
-def root_near(increasing: Function, guess: float) -> Precise:
+def root_near(increasing: Function, guess: float) -> MPReal:
     """The root of an increasing function, as an interval near a guess, at whose ends the signs differ."""
     if math.isfinite(guess):
-        centre = number(float(f"{guess:.12g}"))
+        centre = to_real(float(f"{guess:.12g}"))
         if increasing(centre).fraction == 0:
             return centre
-        centre = number(Fraction(guess))
-        for radius in (abs(centre) * 1e-14, abs(centre) * 1e-11, abs(centre) * 1e-7, number(1e-15)):
+        centre = to_real(Fraction(guess))
+        for radius in (abs(centre) * 1e-14, abs(centre) * 1e-11, abs(centre) * 1e-7, to_real(1e-15)):
             low, high = centre - radius, centre + radius
             if increasing(low).is_below(ZERO, or_equal=False) and ZERO.is_below(
                 increasing(high), or_equal=False
             ):
-                return between(low, high)
-    raise Undecided("a quantile or root that could not be bracketed")
+                return interval_between(low, high)
+    raise UndecidedError("a quantile or root that could not be bracketed")

@@ -33,10 +33,10 @@ def library_of(value: Any) -> str | None:
         module = value.__module__ or ""  # One made by `eval` may have no module.
     else:
         module = getattr(value, "__module__", None) or type(value).__module__
-    return library_named(module)
+    return library_of_module(module)
 
 
-def library_named(module: str) -> str | None:
+def library_of_module(module: str) -> str | None:
     """The same, from the name of a module."""
     package = module.partition(".")[0]
     return package if package in _LIBRARIES and "catalogue" not in module else None
@@ -52,13 +52,13 @@ def _names(code: types.CodeType) -> Iterator[str]:
 def _is_plain_data(value: Any) -> bool:
     """Whether it, or a class's instance, serves by what it is, so that no `Namespace` can stand for it."""
     cls = value if isinstance(value, type) else type(value)
-    return issubclass(cls, BaseException | enum.Enum | tuple | list | dict | Namespace)
+    return issubclass(cls, BaseException | enum.Enum | tuple | list | dict | AttributeProxy)
 
 
-class Namespace:
+class AttributeProxy:
     """A module, a class or an instance, whose attributes are lifted as they are read."""
 
-    def __init__(self, target: Any, copier: "Copier") -> None:
+    def __init__(self, target: Any, copier: "Rebinder") -> None:
         self.__target = target
         self.__copier = copier
 
@@ -71,7 +71,7 @@ class Namespace:
         return self.__copier.lift(self.__target.__call__)(*args, **options)
 
 
-class Copier:
+class Rebinder:
     """Makes the copies. A subclass says what stands in for libraries and data, in `lift` and `builtins`."""
 
     def __init__(self) -> None:
@@ -111,7 +111,7 @@ class Copier:
             return types.MethodType(self.lift(value.__func__), self.lift(value.__self__))
         if hasattr(value, "__wrapped__"):  # Cached, or compiled by numba.
             return self.lift(value.__wrapped__)
-        return Namespace(value, self)
+        return AttributeProxy(value, self)
 
     def _code(self, code: types.CodeType) -> types.CodeType:
         def copied(constant: Any) -> Any:

@@ -1,7 +1,7 @@
 """A copy of a user's function that runs in high precision, whichever library it calls.
 
 ``math.exp`` would round its result to a float, ``np.prod`` lets integers wrap round, and ``1 / n`` is a
-float. So in the copy every number is a `Precise` or a `Whole`, and every library function is replaced by its
+float. So in the copy every number is a `MPReal` or a `MPInt`, and every library function is replaced by its
 twin. A function that has no twin raises `Unsupported`: no step is redone in float64.
 """
 
@@ -17,34 +17,34 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..claims.claim import Claim
-from .bytecode import (
+from ...claims.claim import Claim
+from ..rebinding import AttributeProxy, Rebinder, library_of
+from .arrays import Float, Int, promote
+from .distributions import Frozen, call_method
+from .overloads import twin_of
+from .recompilation import HOOKS, recompiled
+from .scalars import (
+    DIGITS,
+    HighPrecisionError,
+    MPInt,
+    MPReal,
+    UndecidedError,
+    UnsupportedStepError,
+    context,
+    evaluation,
+    maximum,
+    minimum,
+    to_real,
+    to_reals,
+)
+from .solvers import Bounded, exact_model
+from .sourceless import (
     IN_PLACE_OPERATORS,
     ROUNDING_OPERATORS,
     has_enclosed_constants,
     with_enclosed_constants,
     with_precise_operands,
 )
-from .copies import Copier, Namespace, library_of
-from .distributions import Frozen, call_method
-from .precise import (
-    DIGITS,
-    Precise,
-    Unconfirmed,
-    Undecided,
-    Unsupported,
-    Whole,
-    context,
-    evaluation,
-    maximum,
-    minimum,
-    number,
-    precise,
-)
-from .recompile import HOOKS, recompiled
-from .solvers import Bounded, exact_model
-from .tracked import Float, Int, promoted
-from .twins import twin_of
 
 Result = TypeVar("Result")
 
@@ -66,28 +66,26 @@ def _is_instance(value: Any, kinds: Any) -> bool:
     return isinstance(value, kinds.function if isinstance(kinds, _Library) else kinds)
 
 
-def _range(*ends: Any) -> list[Whole]:
+def _range(*ends: Any) -> list[MPInt]:
     steps = range(*ends)
     if steps[_LONGEST:]:
-        raise Unsupported(f"a loop of over {_LONGEST:,} steps")
-    return list(map(Whole, steps))
+        raise UnsupportedStepError(f"a loop of over {_LONGEST:,} steps")
+    return list(map(MPInt, steps))
 
 
-def _enumerate(items: Iterable[Any], start: int = 0) -> Iterable[tuple[Whole, Any]]:
-    return ((Whole(place), item) for place, item in enumerate(items, start))
+def _enumerate(items: Iterable[Any], start: int = 0) -> Iterable[tuple[MPInt, Any]]:
+    return ((MPInt(place), item) for place, item in enumerate(items, start))
 
 
-def _extreme(
-    builtin: Callable[..., Any], of_two: Callable[[Precise, Precise], Precise]
-) -> Callable[..., Any]:
+def _extreme(builtin: Callable[..., Any], of_two: Callable[[MPReal, MPReal], MPReal]) -> Callable[..., Any]:
     """``max`` or ``min``. Their value does not depend on which of two close numbers is chosen."""
 
     def extreme(*args: Any, **options: Any) -> Any:
         items = list(args[0] if len(args) == 1 else args)
-        are_numbers = all(isinstance(item, Precise | int | float) for item in items)
-        if "key" in options or not are_numbers or not any(isinstance(item, Precise) for item in items):
+        are_numbers = all(isinstance(item, MPReal | int | float) for item in items)
+        if "key" in options or not are_numbers or not any(isinstance(item, MPReal) for item in items):
             return builtin(items, **options)
-        numbers = [number(item) for item in items]
+        numbers = [to_real(item) for item in items]
         best = functools.reduce(of_two, numbers)
         return next((item for item, x in zip(items, numbers, strict=True) if x is best), best)
 
@@ -100,9 +98,9 @@ _BUILTINS = {
     "isinstance": _is_instance,
     "range": _range,
     "enumerate": _enumerate,
-    "len": lambda items: Whole(len(items)),
-    "sum": lambda terms, start=0: promoted(sum(terms, promoted(start))),
-    "round": lambda x, digits=None: promoted(round(x, digits)),
+    "len": lambda items: MPInt(len(items)),
+    "sum": lambda terms, start=0: promote(sum(terms, promote(start))),
+    "round": lambda x, digits=None: promote(round(x, digits)),
     "max": _extreme(builtins.max, maximum),
     "min": _extreme(builtins.min, minimum),
 }
@@ -129,10 +127,10 @@ def _is_distribution(value: Any) -> bool:
     return library_of(value) == "scipy" and hasattr(value, "freeze") and not isinstance(value, type)
 
 
-class _Library(Namespace):
+class _Library(AttributeProxy):
     """A library's module, class or function. A call goes to the function's twin."""
 
-    def __init__(self, function: Any, lifter: "Lifter") -> None:
+    def __init__(self, function: Any, lifter: "HighPrecisionEvaluator") -> None:
         super().__init__(function, lifter)
         self.function = function
         self._lifter = lifter
@@ -140,7 +138,7 @@ class _Library(Namespace):
     @property
     def dtype(self) -> Any:
         """NumPy asks for this when the object is given as a dtype."""
-        raise Unsupported(f"a conversion to {_public_name(self.function)}")
+        raise UnsupportedStepError(f"a conversion to {_public_name(self.function)}")
 
     def _twin(self) -> Callable[..., Any] | None:
         function = self.function
@@ -155,7 +153,7 @@ class _Library(Namespace):
         if function is np.vectorize:
             return _vectorized
         if function is np.finfo:
-            return lambda kind: Namespace(np.finfo(float if kind is Float else kind), self._lifter)
+            return lambda kind: AttributeProxy(np.finfo(float if kind is Float else kind), self._lifter)
         if library == "verification":
             return lambda *args, **named: function(*map(_operand, args), **named)
         return twin_of(function) or (function if library.lstrip("_") in _PLAIN_LIBRARIES else None)
@@ -163,45 +161,45 @@ class _Library(Namespace):
     def __call__(self, *args: Any, **options: Any) -> Any:
         name = _public_name(self.function)
         if (twin := self._twin()) is None:
-            raise Unsupported(name)
+            raise UnsupportedStepError(name)
         try:
             result = twin(*args, **options)
-        except Unconfirmed:
+        except HighPrecisionError:
             raise
         except (TypeError, AttributeError, NotImplementedError, context.NoConvergence) as error:
-            raise Unsupported(f"{name}, as it is called here") from error
+            raise UnsupportedStepError(f"{name}, as it is called here") from error
         if _holds_rounded_floats(result):
-            raise Unsupported(name)
+            raise UnsupportedStepError(name)
         if isinstance(result, np.ndarray) and result.size > _LONGEST:
-            raise Unsupported(f"an array of over {_LONGEST:,} entries")
-        return promoted(result)
+            raise UnsupportedStepError(f"an array of over {_LONGEST:,} entries")
+        return promote(result)
 
 
 def _operand(value: Any) -> Any:
     """An argument of one of the words, such as `kl`. They would turn an array of ints into floats."""
     is_numeric = isinstance(value, list | tuple | np.ndarray | int | float)
-    return precise(value) if is_numeric else value
+    return to_reals(value) if is_numeric else value
 
 
 def _vectorized(function: Callable[..., Any], otypes: Any = None) -> Callable[..., Any]:
-    each = np.vectorize(lambda *entries: function(*promoted(entries)), otypes=[object])
-    return lambda *arrays: promoted(each(*map(np.asarray, arrays)))
+    each = np.vectorize(lambda *entries: function(*promote(entries)), otypes=[object])
+    return lambda *arrays: promote(each(*map(np.asarray, arrays)))
 
 
 def _forget_results(cache: dict[Any, Any]) -> None:
     """Drop what a function may have stored in float64, from the copy of a dict. Named entries stay."""
     for key, item in list(cache.items()):
-        if isinstance(item, Precise | np.ndarray) and not isinstance(key, str):
+        if isinstance(item, MPReal | np.ndarray) and not isinstance(key, str):
             del cache[key]
 
 
-class _Own(Namespace):
+class _Own(AttributeProxy):
     """A user's class or instance. Its properties are lifted too.
 
-    A constructor runs as it is, so it gets its ints as `Precise` numbers, which refuse to become floats.
+    A constructor runs as it is, so it gets its ints as `MPReal` numbers, which refuse to become floats.
     """
 
-    def __init__(self, target: Any, lifter: "Lifter") -> None:
+    def __init__(self, target: Any, lifter: "HighPrecisionEvaluator") -> None:
         super().__init__(target, lifter)
         self.__target = target
         self.__lifter = lifter
@@ -212,15 +210,15 @@ class _Own(Namespace):
         return super().__getattr__(name)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        def guarded(value: Any) -> Any:
-            return number(value) if isinstance(value, Whole) and isinstance(self.__target, type) else value
+        def guard_quantiles(value: Any) -> Any:
+            return to_real(value) if isinstance(value, MPInt) and isinstance(self.__target, type) else value
 
         return super().__call__(
-            *map(guarded, args), **{key: guarded(value) for key, value in options.items()}
+            *map(guard_quantiles, args), **{key: guard_quantiles(value) for key, value in options.items()}
         )
 
 
-class Lifter(Copier):
+class HighPrecisionEvaluator(Rebinder):
     """Makes such copies, and runs them.
 
     Attributes:
@@ -240,14 +238,14 @@ class Lifter(Copier):
         """
         try:
             return self._run(task, DIGITS)
-        except Undecided:
+        except UndecidedError:
             if self.used_solver:
                 raise
         try:
             return self._run(task, _MOST_DIGITS)
-        except Undecided as error:
+        except UndecidedError as error:
             if self._has_folded_constants:
-                raise Undecided(_FOLDED) from error
+                raise UndecidedError(_FOLDED) from error
             raise
 
     def _run(self, task: Callable[[], Result], digits: int) -> Result:
@@ -255,21 +253,21 @@ class Lifter(Copier):
         with evaluation(digits), np.errstate(all="ignore"):
             try:
                 return task()
-            except Unconfirmed:
+            except HighPrecisionError:
                 raise
             except Exception as error:
-                raise Unsupported(f"one that raised {type(error).__name__}: {error}") from error
+                raise UnsupportedStepError(f"one that raised {type(error).__name__}: {error}") from error
 
     def _note_solver(self) -> None:
         self.used_solver = True
 
     def lift(self, value: Any) -> Any:
-        if isinstance(value, Precise | Namespace | Bounded | Frozen | str | None):
+        if isinstance(value, MPReal | AttributeProxy | Bounded | Frozen | str | None):
             return value
         if isinstance(value, int | float | np.ndarray | np.number):
             if np.size(value) > _LONGEST:
-                raise Unsupported(f"an array of over {_LONGEST:,} entries")
-            return promoted(value)
+                raise UnsupportedStepError(f"an array of over {_LONGEST:,} entries")
+            return promote(value)
         if type(value) in (list, tuple, set, frozenset):
             return type(value)(map(self.lift, value))
         if isinstance(value, tuple) and hasattr(value, "_make"):
@@ -280,7 +278,7 @@ class Lifter(Copier):
             return _vectorized(self.lift(value.pyfunc))
         if isinstance(value, functools.partial | Claim) or not library_of(value):
             lifted = super().lift(value)
-            return _Own(value, self) if type(lifted) is Namespace else lifted
+            return _Own(value, self) if type(lifted) is AttributeProxy else lifted
         return self._lift_library(value)
 
     def _lift_library(self, value: Any) -> Any:
@@ -295,7 +293,7 @@ class Lifter(Copier):
         if _is_distribution(getattr(value, "dist", None)):
             return Frozen(value.dist, self.lift(value.args), self.lift(value.kwds))
         if isinstance(value, types.SimpleNamespace):
-            return Namespace(value, self)
+            return AttributeProxy(value, self)
         return _Library(value, self) if callable(value) or isinstance(value, types.ModuleType) else value
 
     def builtins(self) -> dict[str, Any]:
@@ -321,4 +319,4 @@ class Lifter(Copier):
     def constant(self, value: Any) -> Any:
         if isinstance(value, frozenset):
             return frozenset(map(self.constant, value))
-        return promoted(value) if isinstance(value, int | float) else value
+        return promote(value) if isinstance(value, int | float) else value

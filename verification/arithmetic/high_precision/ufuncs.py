@@ -1,4 +1,4 @@
-"""What each ufunc of NumPy and SciPy computes, on one `Precise` number for each argument."""
+"""What each ufunc of NumPy and SciPy computes, on one `MPReal` number for each argument."""
 
 import operator
 from collections.abc import Callable
@@ -6,14 +6,14 @@ from typing import Any
 
 from . import special
 from .distributions import Law
-from .precise import INFINITY, NAN, ONE, ZERO, Precise, context, maximum, minimum, number
+from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, context, maximum, minimum, to_real
 
 
-def _sinh(x: Precise) -> Precise:
+def _sinh(x: MPReal) -> MPReal:
     return (x.expm1() - (-x).expm1()) / 2
 
 
-def _log_add_exp(x: Precise, y: Precise) -> Precise:
+def _log_add_exp(x: MPReal, y: MPReal) -> MPReal:
     return (x.exp() + y.exp()).log()
 
 
@@ -21,7 +21,7 @@ def _ignoring_nan(choose: special.Function) -> special.Function:
     return lambda x, y: y if x.is_nan else x if y.is_nan else choose(x, y)
 
 
-def _normal_quantile(q: Precise) -> Precise:
+def _normal_quantile(q: MPReal) -> MPReal:
     return Law("norm").ppf(q)
 
 
@@ -51,12 +51,12 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "fmax": _ignoring_nan(maximum),
     "fmin": _ignoring_nan(minimum),
     "clip": lambda x, low, high: minimum(maximum(x, low), high),
-    "sign": Precise.sign,
+    "sign": MPReal.sign,
     "copysign": lambda x, y: -abs(x) if y < 0 else abs(x),
-    "heaviside": lambda x, at_zero: number(x > 0) if x else at_zero,
-    "floor": Precise.floor,
-    "ceil": Precise.ceil,
-    "rint": Precise.rint,
+    "heaviside": lambda x, at_zero: to_real(x > 0) if x else at_zero,
+    "floor": MPReal.floor,
+    "ceil": MPReal.ceil,
+    "rint": MPReal.rint,
     "trunc": lambda x: x.sign() * abs(x).floor(),
 }
 
@@ -73,19 +73,19 @@ PREDICATES: dict[str, Callable[..., Any]] = {
 }
 
 _ELEMENTARY: dict[str, Callable[..., Any]] = {
-    "sqrt": Precise.sqrt,
+    "sqrt": MPReal.sqrt,
     "cbrt": lambda x: x.sign() * abs(x) ** (ONE / 3),
     "hypot": lambda *sides: sum((side * side for side in sides), ZERO).sqrt(),
-    "exp": Precise.exp,
-    "expm1": Precise.expm1,
+    "exp": MPReal.exp,
+    "expm1": MPReal.expm1,
     "exp2": lambda x: 2**x,
     "exp10": lambda x: 10**x,
-    "log": Precise.log,
-    "log1p": Precise.log1p,
-    "log2": lambda x: special.log_to_base(x, number(2)),
-    "log10": lambda x: special.log_to_base(x, number(10)),
+    "log": MPReal.log,
+    "log1p": MPReal.log1p,
+    "log2": lambda x: special.log_to_base(x, to_real(2)),
+    "log10": lambda x: special.log_to_base(x, to_real(10)),
     "logaddexp": _log_add_exp,
-    "logaddexp2": lambda x, y: special.log_to_base(2**x + 2**y, number(2)),
+    "logaddexp2": lambda x, y: special.log_to_base(2**x + 2**y, to_real(2)),
     "sin": special.sin,
     "cos": special.cos,
     "tan": lambda x: special.sin(x) / special.cos(x),
@@ -139,8 +139,8 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "erf": special.erf,
     "erfc": special.erfc,
     "erfcx": lambda x: (x * x).exp() * special.erfc(x),
-    "erfinv": lambda y: _normal_quantile((1 + y) / 2) / number(2).sqrt(),
-    "erfcinv": lambda y: -_normal_quantile(y / 2) / number(2).sqrt(),
+    "erfinv": lambda y: _normal_quantile((1 + y) / 2) / to_real(2).sqrt(),
+    "erfcinv": lambda y: -_normal_quantile(y / 2) / to_real(2).sqrt(),
     "ndtr": special.normal_cdf,
     "log_ndtr": lambda x: special.normal_cdf(x).log(),
     "ndtri": _normal_quantile,

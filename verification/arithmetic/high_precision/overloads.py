@@ -14,8 +14,8 @@ import numpy as np
 
 from . import linear_algebra, special
 from . import sample_statistics as samples
-from .precise import ZERO, Precise, Unsupported, Whole, between, maximum, number, precise
-from .tracked import apply_ufunc, tracked
+from .arrays import apply_ufunc, to_mp_array
+from .scalars import ZERO, MPInt, MPReal, UnsupportedStepError, interval_between, maximum, to_real, to_reals
 from .ufuncs import UFUNCS
 
 Twin = Callable[..., Any]
@@ -45,43 +45,43 @@ def _on_plain(function: Twin) -> Twin:
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray):
             return np.asarray(value)
-        return int(value) if isinstance(value, Whole) else value
+        return int(value) if isinstance(value, MPInt) else value
 
     return lambda *args, **options: function(*map(plain, args), **{k: plain(v) for k, v in options.items()})
 
 
 def _on_tracked(function: Twin) -> Twin:
-    return lambda a, *args, **options: function(tracked(a), *args, **options)
+    return lambda a, *args, **options: function(to_mp_array(a), *args, **options)
 
 
 def _on_precise(function: Twin) -> Twin:
     def operand(value: Any) -> Any:
-        return precise(value) if isinstance(value, np.ndarray | list) else value
+        return to_reals(value) if isinstance(value, np.ndarray | list) else value
 
     return lambda *args, **options: function(*map(operand, args), **options)
 
 
 def _entry_by_entry(function: Twin) -> Twin:
-    return lambda *arrays: np.frompyfunc(function, len(arrays), 1)(*(precise(x) for x in arrays))
+    return lambda *arrays: np.frompyfunc(function, len(arrays), 1)(*(to_reals(x) for x in arrays))
 
 
 def _arange(*ends: Any, dtype: Any = None) -> Any:
     if all(isinstance(end, int) for end in ends):
         return np.arange(*map(int, ends), dtype=dtype)
     start, stop, step = (0, *ends, 1) if len(ends) == 1 else (*ends, 1)[:3]
-    count = ((stop - start) / number(step)).ceil()
-    values = start + step * tracked(np.arange(int(count)))
+    count = ((stop - start) / to_real(step)).ceil()
+    values = start + step * to_mp_array(np.arange(int(count)))
     return values if dtype is None else values.astype(dtype)
 
 
 def _linspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
-    return number(start) + (stop - start) * tracked(np.arange(int(num))) / max(num - endpoint, 1)
+    return to_real(start) + (stop - start) * to_mp_array(np.arange(int(num))) / max(num - endpoint, 1)
 
 
 def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
-        return tracked(a).mean(axis)
-    values, weights = tracked(a), tracked(weights)
+        return to_mp_array(a).mean(axis)
+    values, weights = to_mp_array(a), to_mp_array(weights)
     if values.shape != weights.shape:
         values, axis = np.moveaxis(values, axis, -1), -1
     return (values * weights).sum(axis) / weights.sum(axis)
@@ -89,7 +89,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
 
 def _apply_along_axis(function: Twin, axis: int, array: Any, *args: Any, **options: Any) -> Any:
     def on_row(row: Any) -> Any:
-        return np.asarray(function(tracked(row), *args, **options), dtype=object)
+        return np.asarray(function(to_mp_array(row), *args, **options), dtype=object)
 
     return np.apply_along_axis(on_row, axis, np.asarray(array))
 
@@ -99,13 +99,13 @@ def _quantile(a: Any, q: Any, axis: Any = None, *, method: str = "linear", weigh
         return np.array([_quantile(a, level, axis, method=method, weights=weights) for level in q])
     if axis is not None:
         return _apply_along_axis(_quantile, axis, a, q, method=method, weights=weights)
-    values = precise(np.asarray(a).ravel())
+    values = to_reals(np.asarray(a).ravel())
     order = values.argsort()
     values = values[order]
 
-    def one(level: Precise) -> Precise:
+    def one(level: MPReal) -> MPReal:
         if method == "inverted_cdf":
-            masses = precise(np.ones(len(values)) if weights is None else np.asarray(weights).ravel())[order]
+            masses = to_reals(np.ones(len(values)) if weights is None else np.asarray(weights).ravel())[order]
             totals = masses.cumsum()
             return next(
                 x for x, total in zip(values, totals, strict=True) if total and total >= level * totals[-1]
@@ -120,55 +120,55 @@ def _quantile(a: Any, q: Any, axis: Any = None, *, method: str = "linear", weigh
             "nearest": values[round(place)],
         }
         if method not in by_method:
-            raise Unsupported(f"a quantile by the method {method!r}")
+            raise UnsupportedStepError(f"a quantile by the method {method!r}")
         return by_method[method]
 
     return _entry_by_entry(one)(q)
 
 
 def _is_close(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
-    def one(x: Precise, y: Precise) -> bool:
+    def one(x: MPReal, y: MPReal) -> bool:
         return abs(x - y) <= atol + rtol * abs(y) if x.is_finite and y.is_finite else x == y
 
     return np.asarray(_entry_by_entry(one)(a, b), dtype=bool)[()]
 
 
 def _nan_to_num(x: Any, *, nan: Any = 0, posinf: Any = None, neginf: Any = None) -> Any:
-    def one(entry: Precise) -> Any:
+    def one(entry: MPReal) -> Any:
         if entry.is_finite:
             return entry
         stand_in = nan if entry.is_nan else posinf if entry > 0 else neginf
         if stand_in is None:
-            raise Unsupported("numpy.nan_to_num of an infinity, which gives the largest float64")
-        return number(stand_in)
+            raise UnsupportedStepError("numpy.nan_to_num of an infinity, which gives the largest float64")
+        return to_real(stand_in)
 
     return _entry_by_entry(one)(x)
 
 
 def _skipping_nan(reduction: Twin, neutral: float) -> Twin:
-    replace = _entry_by_entry(lambda x: number(neutral) if x.is_nan else x)
-    return lambda a, *args, **options: reduction(tracked(replace(a)), *args, **options)
+    replace = _entry_by_entry(lambda x: to_real(neutral) if x.is_nan else x)
+    return lambda a, *args, **options: reduction(to_mp_array(replace(a)), *args, **options)
 
 
 def _log_sum_exp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
-    terms = np.exp(tracked(a)) * (1 if b is None else tracked(b))
+    terms = np.exp(to_mp_array(a)) * (1 if b is None else to_mp_array(b))
     return np.log(terms.sum(axis=axis, keepdims=keepdims))
 
 
 def _softmax(x: Any, axis: Any = None) -> Any:
-    weights = np.exp(tracked(x))
+    weights = np.exp(to_mp_array(x))
     return weights / weights.sum(axis=axis, keepdims=True)
 
 
 def _entropy(pk: Any, qk: Any = None, base: Any = None, axis: int = 0) -> Any:
-    p, q = (tracked(weights) for weights in (pk, pk if qk is None else qk))
+    p, q = (to_mp_array(weights) for weights in (pk, pk if qk is None else qk))
     p, q = (weights / weights.sum(axis=axis, keepdims=True) for weights in (p, q))
     terms = _entry_by_entry(UFUNCS["entr"])(p) if qk is None else _entry_by_entry(special.rel_entr)(p, q)
-    return terms.sum(axis=axis) / (1 if base is None else number(base).log())
+    return terms.sum(axis=axis) / (1 if base is None else to_real(base).log())
 
 
 def _jensen_shannon(p: Any, q: Any, base: Any = None) -> Any:
-    middle = tracked(p) / tracked(p).sum() + tracked(q) / tracked(q).sum()
+    middle = to_mp_array(p) / to_mp_array(p).sum() + to_mp_array(q) / to_mp_array(q).sum()
     return maximum((_entropy(p, middle, base) + _entropy(q, middle, base)) / 2, ZERO).sqrt()
 
 
@@ -183,18 +183,18 @@ def _factorial(n: Any, exact: bool = False) -> Any:
 
 
 def _whole_if_exact(x: Any) -> Any:
-    return Whole(x) if isinstance(x, Precise) and x.fraction is not None else x
+    return MPInt(x) if isinstance(x, MPReal) and x.fraction is not None else x
 
 
-def _bisect(f: Twin, a: Any, b: Any, args: Any = (), *tolerances: Any, **named_tolerances: Any) -> Precise:
+def _bisect(f: Twin, a: Any, b: Any, args: Any = (), *tolerances: Any, **named_tolerances: Any) -> MPReal:
     """The root that a bracketing method approximates, as an interval at whose ends the signs differ."""
     if named_tolerances.keys() - {"xtol", "rtol", "maxiter"} or len(tolerances) > 3:
-        raise Unsupported("the full output of a root finder")
+        raise UnsupportedStepError("the full output of a root finder")
 
-    def value(x: Precise) -> Precise:
-        return number(f(x, *(args if isinstance(args, tuple) else (args,))))
+    def value(x: MPReal) -> MPReal:
+        return to_real(f(x, *(args if isinstance(args, tuple) else (args,))))
 
-    low, high = sorted((number(a), number(b)))
+    low, high = sorted((to_real(a), to_real(b)))
     first, last = value(low).sign(), value(high).sign()
     if not first or not last:
         return high if first else low
@@ -209,16 +209,16 @@ def _bisect(f: Twin, a: Any, b: Any, args: Any = (), *tolerances: Any, **named_t
         if is_below is None or (high - low).estimate() <= _ROOT_ACCURACY * abs(middle.estimate()):
             break
         low, high = (middle, high) if is_below else (low, middle)
-    return between(low, high)
+    return interval_between(low, high)
 
 
 def _in_math(function: Twin) -> Twin:
     """A function of ``math`` raises where NumPy's gives NaN or an infinity, and a claim may catch that."""
 
     def twin(*args: Any) -> Any:
-        numbers = [number(np.asarray(x).item()) for x in args]
+        numbers = [to_real(np.asarray(x).item()) for x in args]
         result = function(*numbers)
-        if isinstance(result, Precise) and not result.is_finite and all(x.is_finite for x in numbers):
+        if isinstance(result, MPReal) and not result.is_finite and all(x.is_finite for x in numbers):
             raise ValueError("math domain error")
         return result
 
@@ -226,10 +226,10 @@ def _in_math(function: Twin) -> Twin:
 
 
 def _math_is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0) -> bool:
-    x, y = number(a), number(b)
+    x, y = to_real(a), to_real(b)
     if not (x.is_finite and y.is_finite):
         return x == y
-    return abs(x - y) <= maximum(rel_tol * maximum(abs(x), abs(y)), number(abs_tol))
+    return abs(x - y) <= maximum(rel_tol * maximum(abs(x), abs(y)), to_real(abs_tol))
 
 
 def _math() -> dict[str, Twin]:
@@ -263,15 +263,17 @@ def _numpy() -> dict[str, Twin]:
         "linspace": _linspace,
         "average": _average,
         "logspace": lambda start, stop, num=50, base=10: base ** _linspace(start, stop, num),
-        "geomspace": lambda start, stop, num=50: start * (number(stop) / start) ** _linspace(0, 1, num),
+        "geomspace": lambda start, stop, num=50: start * (to_real(stop) / start) ** _linspace(0, 1, num),
         "cov": samples.covariance,
         "corrcoef": samples.correlation,
         "interp": samples.interpolate,
         "trapezoid": samples.trapezoid,
         "i0": _entry_by_entry(UFUNCS["i0"]),
-        "sinc": _entry_by_entry(lambda x: special.sin(special.PI * x) / (special.PI * x) if x else number(1)),
+        "sinc": _entry_by_entry(
+            lambda x: special.sin(special.PI * x) / (special.PI * x) if x else to_real(1)
+        ),
         "quantile": _quantile,
-        "percentile": lambda a, q, *args, **options: _quantile(a, tracked(q) / 100, *args, **options),
+        "percentile": lambda a, q, *args, **options: _quantile(a, to_mp_array(q) / 100, *args, **options),
         "median": lambda a, axis=None: _quantile(a, 0.5, axis),
         "isclose": _is_close,
         "allclose": lambda *args, **options: bool(np.all(_is_close(*args, **options))),
@@ -280,7 +282,7 @@ def _numpy() -> dict[str, Twin]:
         "nanmax": _skipping_nan(np.max, -math.inf),
         "nanmin": _skipping_nan(np.min, math.inf),
         "real": operator.pos,
-        "isscalar": lambda x: isinstance(x, Precise) or np.isscalar(x),
+        "isscalar": lambda x: isinstance(x, MPReal) or np.isscalar(x),
     }
 
 
@@ -288,7 +290,7 @@ def _linalg() -> dict[str, Twin]:
     names = "solve", "inv", "det", "slogdet", "eigvalsh", "matrix_power", "norm", "svd", "expm"
     return {name: getattr(linear_algebra, name) for name in names} | {
         "svdvals": linear_algebra.singular_values,
-        "multi_dot": lambda arrays: functools.reduce(np.dot, map(precise, arrays)),
+        "multi_dot": lambda arrays: functools.reduce(np.dot, map(to_reals, arrays)),
     }
 
 
@@ -315,9 +317,9 @@ def _stats() -> dict[str, Twin]:
     return {
         "entropy": _entropy,
         "gmean": lambda a, axis=0, *, weights=None: np.exp(
-            tracked(_average(np.log(tracked(a)), axis, weights))
+            to_mp_array(_average(np.log(to_mp_array(a)), axis, weights))
         ),
-        "hmean": lambda a, axis=0, *, weights=None: 1 / _average(1 / tracked(a), axis, weights),
+        "hmean": lambda a, axis=0, *, weights=None: 1 / _average(1 / to_mp_array(a), axis, weights),
         "moment": samples.central_moment,
         "skew": samples.skewness,
         "kurtosis": samples.kurtosis,
@@ -332,19 +334,19 @@ def _root_finders() -> dict[str, Twin]:
 
 def _statistics() -> dict[str, Twin]:
     return {
-        "mean": lambda data: tracked(list(data)).mean(),
-        "fmean": lambda data: tracked(list(data)).mean(),
+        "mean": lambda data: to_mp_array(list(data)).mean(),
+        "fmean": lambda data: to_mp_array(list(data)).mean(),
         "median": lambda data: _quantile(list(data), 0.5),
-        "pvariance": lambda data: tracked(list(data)).var(),
-        "variance": lambda data: tracked(list(data)).var(ddof=1),
-        "pstdev": lambda data: tracked(list(data)).std(),
-        "stdev": lambda data: tracked(list(data)).std(ddof=1),
+        "pvariance": lambda data: to_mp_array(list(data)).var(),
+        "variance": lambda data: to_mp_array(list(data)).var(ddof=1),
+        "pstdev": lambda data: to_mp_array(list(data)).std(),
+        "stdev": lambda data: to_mp_array(list(data)).std(ddof=1),
     }
 
 
 def _mpmath() -> dict[str, Twin]:
     names = "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "erf", "erfc", "gamma"
-    return {name: twin for name, twin in _math().items() if name in names} | {"mpf": number}
+    return {name: twin for name, twin in _math().items() if name in names} | {"mpf": to_real}
 
 
 _MODULES: dict[str, Callable[[], dict[str, Twin]]] = {

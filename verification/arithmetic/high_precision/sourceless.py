@@ -15,8 +15,15 @@ import types
 from fractions import Fraction
 from typing import Any
 
-from .precise import TIE, Precise, between, cancellation_error, number, round_fraction
-from .recompile import as_number
+from .recompilation import as_number
+from .scalars import (
+    ROUNDING_TOLERANCE,
+    MPReal,
+    cancellation_error,
+    intended_fraction,
+    interval_between,
+    to_real,
+)
 
 IN_PLACE_OPERATORS = "/=", "**="
 ROUNDING_OPERATORS = "/", "**", *IN_PLACE_OPERATORS
@@ -30,7 +37,7 @@ def _is_written_out(x: float, width: int) -> bool:
     """Whether so few columns hold no more than a round number itself, as in ``0.50`` or ``2.0 / 3.0``."""
     if not math.isfinite(x):
         return True
-    if (ratio := round_fraction(x)) is None:
+    if (ratio := intended_fraction(x)) is None:
         return False
     spellings = [f"{x!r}0"]
     if 0 < abs(x) < 1e-4:
@@ -40,15 +47,15 @@ def _is_written_out(x: float, width: int) -> bool:
     return width <= max(map(len, spellings))
 
 
-def _enclosure(x: float, width: int) -> Precise:
+def _enclosure(x: float, width: int) -> MPReal:
     """An interval for a constant that the compiler computed from an expression of so many columns."""
-    lost = max(Fraction(TIE), Fraction(10) ** (width - _WIDTH_OF_TOTAL_LOSS))
-    if width >= _WIDTH_OF_A_POWER and round_fraction(x) is None and width != len(repr(x)):
+    lost = max(Fraction(ROUNDING_TOLERANCE), Fraction(10) ** (width - _WIDTH_OF_TOTAL_LOSS))
+    if width >= _WIDTH_OF_A_POWER and intended_fraction(x) is None and width != len(repr(x)):
         lost = max(lost, Fraction(1))
     error = lost * abs(Fraction(x)) + Fraction(cancellation_error(x))
     if x.is_integer():  # Everything may have cancelled, or a floor be off by one, as in 0.3 // 0.1.
         error += 1
-    return between(number(Fraction(x) - error), number(Fraction(x) + error))
+    return interval_between(to_real(Fraction(x) - error), to_real(Fraction(x) + error))
 
 
 def _enclosed(constant: Any, width: int) -> Any:
@@ -82,7 +89,7 @@ def with_enclosed_constants(code: types.CodeType) -> types.CodeType:
 def has_enclosed_constants(constants: Any) -> bool:
     """Whether `with_enclosed_constants` put an interval among these."""
     return any(
-        has_enclosed_constants(item) if type(item) in (tuple, frozenset) else isinstance(item, Precise)
+        has_enclosed_constants(item) if type(item) in (tuple, frozenset) else isinstance(item, MPReal)
         for item in constants
     )
 
