@@ -5,14 +5,14 @@ from ._util.errors import OracleError as OracleError
 from ._util.errors import PrecisionError as PrecisionError
 from ._util.progress import Progress as Progress
 from ._util.text import latex_text as latex_text
-from .agents.agent import Agent as Agent
+from .agents.base import Agent as Agent
+from .agents.catalogue import agent as agent
 from .agents.catalogue import names as names
 from .agents.optimistic import OptimisticAgent as OptimisticAgent
 from .agents.protocol import Episode as Episode
 from .agents.protocol import Experience as Experience
 from .agents.protocol import Task as Task
-from .agents.stepwise.agent import StepwiseAgent as StepwiseAgent
-from .agents.table import agent as agent
+from .agents.stepwise import StepwiseAgent as StepwiseAgent
 from .confidence.counts import Counts as Counts
 from .confidence.estimator import Estimates as Estimates
 from .confidence.rule import RewardRule as RewardRule

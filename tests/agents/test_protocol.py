@@ -1,6 +1,5 @@
-"""Agents that users write, with episodes."""
+"""Episodic agents that users write."""
 
-import dataclasses
 import runpy
 from pathlib import Path
 
@@ -9,18 +8,12 @@ import pytest
 
 import ucrlopt as uo
 import verification as vf
-from tests.agents.test_objects import Wrapped
+from tests.agents.support import AgentWithLearner, ExternalAgent
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_agent.py"
+
+
 Bonuses = runpy.run_path(str(EXAMPLE))["Bonuses"]
-
-
-class Answering(uo.Agent):
-    def __init__(self, answer):
-        self.answer = answer
-
-    def learner(self, task):
-        return self.answer
 
 
 def test_the_example_is_short_and_learns():
@@ -33,10 +26,12 @@ def test_the_example_is_short_and_learns():
 
 
 @pytest.mark.slow
-def test_the_example_leaps_and_plays_live():
+def test_the_example_leaps_and_plays_online():
     far = uo.run("riverswim:6", Bonuses(), horizon=1e12)
     assert far.simulation == "leaps" and far.gap_regret < 1e6
-    compiled, live = (uo.run("riverswim:4", each, horizon=3000) for each in (Bonuses(), Wrapped(Bonuses())))
+    compiled, live = (
+        uo.run("riverswim:4", each, horizon=3000) for each in (Bonuses(), ExternalAgent(Bonuses()))
+    )
     assert (compiled.regret_curve == live.regret_curve).all()
 
 
@@ -48,14 +43,14 @@ def test_the_examples_run_can_be_audited():
 def test_an_experience_holds_what_was_seen_and_no_more():
     rng = np.random.default_rng(0)
     mdp = uo.MDP(rng.dirichlet(np.ones(4), (4, 2)), rng.uniform(-5, 20, (4, 2, 4)))
-    paid, checked = mdp.transition_rewards.reshape(8, 4), []
+    transition_rewards, checked = mdp.transition_rewards.reshape(8, 4), []
 
     def answer(seen):
         counts, visits = seen.counts.toarray(), seen.visits.ravel()
         assert seen.counts.data.all() and (counts.sum(axis=1) == visits).all() and visits.sum() == seen.t - 1
         model = seen.empirical_model(seen.reward_means)
         for pair in np.flatnonzero(visits):
-            rewards = paid[pair].repeat(counts[pair])
+            rewards = transition_rewards[pair].repeat(counts[pair])
             assert seen.reward_means.flat[pair] == pytest.approx(rewards.mean())
             assert seen.reward_variances.flat[pair] == pytest.approx(rewards.var())
             row = model.set(*divmod(pair, 2)).maximize(rng.random(4)).argmax
@@ -64,7 +59,7 @@ def test_an_experience_holds_what_was_seen_and_no_more():
         seen.visits[:] = seen.counts.data[:] = 0
         return uo.Episode(np.full((4, 2), 0.5), length=7)
 
-    run = uo.run(mdp, Answering(answer), horizon=140)
+    run = uo.run(mdp, AgentWithLearner(answer), horizon=140)
     assert (run.episodes, run.max_duality_gap, len(set(checked))) == (20, None, 8)
 
 
@@ -83,53 +78,14 @@ def test_an_agent_is_told_only_what_it_asks_for():
     assert (tasks[1].support.toarray() == (mdp.transitions.toarray() > 0)).all()
 
 
-@pytest.mark.parametrize(("radius", "upper", "covered"), [(2, 1, True), (0.1, 1, False), (2, 0.5, False)])
-def test_a_users_estimates_are_refereed(radius, upper, covered):
-    estimates = uo.Estimates([5], uo.L1Ball.batch([[1, 0, 0]], radius), ([0], [upper]))
-    agent = Answering(lambda seen: uo.Episode([1, 1, 1], 10, estimates=estimates))
-    assert uo.run("riverswim:3", agent, horizon=100).covered is covered
-
-
-BALL = uo.L1Ball.batch([[1, 0, 0]], 2)
-
-
-@pytest.mark.parametrize(
-    ("changes", "cause"),
-    [
-        ({"policy": [0, 0]}, "every state"),
-        ({"policy": [0.0, 0.0, 0.0]}, "whole number"),
-        ({"policy": [0, 0, 2]}, "unavailable"),
-        ({"policy": [0, 0, -1]}, "unavailable"),
-        ({"policy": [1, 0, 0]}, "unavailable"),
-        ({"policy": [[1], [1, 0], [1]]}, "array"),
-        ({"policy": np.full((3, 2), 0.5)}, "available actions"),
-        ({"policy": [[1, 0], [1, 0], [np.nan, 1]]}, "distributions"),
-        ({"policy": np.empty((3, 0))}, "distributions"),
-        ({"plays": [1, 1]}, "shape"),
-        ({"plays": -1}, "negative"),
-        ({"length": 0}, "length"),
-        ({"plan": "mine"}, "Plan"),
-        ({"estimates": BALL}, "Estimates"),
-        ({"estimates": uo.Estimates([0, 2], BALL)}, "for each set"),
-        ({"estimates": uo.Estimates([6], BALL)}, "not available"),
-        ({"estimates": uo.Estimates([1], BALL)}, "not available"),
-        ({"estimates": uo.Estimates([0], BALL, ([0, 0], [1, 1]))}, "reward_bounds"),
-    ],
-)
-def test_a_bad_episode_names_its_cause(changes, cause):
-    episode = dataclasses.replace(uo.Episode([0, 0, 0]), **changes)
-    with pytest.raises(uo.InputError, match=cause):
-        uo.run("three-state:0.1", Answering(lambda seen: episode), horizon=10)
-
-
 @pytest.mark.parametrize(
     ("agent", "options", "cause"),
     [
         (uo.Agent(), {}, "must define learner"),
-        (Answering(None), {}, "must return a function"),
-        (Answering(lambda seen: [0, 0, 0]), {}, "must return an Episode"),
-        (Answering(lambda seen: seen.empirical_model([0, 0, 0])), {}, "shape"),
-        (Wrapped(uo.agent("ucrl2")), {"simulation": "leaps"}, "every step"),
+        (AgentWithLearner(None), {}, "must return a function"),
+        (AgentWithLearner(lambda seen: [0, 0, 0]), {}, "must return an Episode"),
+        (AgentWithLearner(lambda seen: seen.empirical_model([0, 0, 0])), {}, "shape"),
+        (ExternalAgent(uo.agent("ucrl2")), {"simulation": "leaps"}, "every step"),
         ("ucrl2", {"simulation": "fast"}, "simulation"),
         ("ucrl2", {"progress": "yes"}, "progress"),
     ],

@@ -74,3 +74,14 @@ def test_an_episode_takes_little_more_than_its_plans_values(name):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 1e6 + run.episodes * 2 * 8 * mdp.n_states
+
+
+def test_records_add_up():
+    run = uo.run("riverswim:6", "kl-ucrl", horizon=5000, record=True)
+    assert len(run.records) == run.episodes and run.records[0].t == 1
+    visits = np.zeros((6, 2))
+    for record in run.records:
+        assert record.t == visits.sum() + 1 and (record.counts.sum(axis=1) == visits.ravel()).all()
+        assert np.ptp(record.plan.gain_bounds) <= record.t**-0.5
+        visits += record.played
+    assert run.max_duality_gap == max(record.plan.duality_gap for record in run.records)

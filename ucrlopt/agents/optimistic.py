@@ -1,50 +1,70 @@
-"""`OptimisticAgent`: four parts, composed."""
+"""Optimism in the face of uncertainty: UCRL2 (Jaksch, Ortner and Auer, 2010) and its successors.
 
-import functools
+At the start of each episode, the agent builds a confidence set for each pair's transition probabilities and
+a confidence interval for its mean reward. The models that fit all of these are the *plausible* ones. The
+agent plays the best policy of the best plausible model until its episode rule ends the episode.
+`_OptimisticLearner.__call__` is that algorithm. The published agents differ only in the parts that it calls.
+"""
+
 from collections.abc import Callable
 
 import numpy as np
 
 from .._util.errors import InputError
+from .._util.user_function import UserFunction
 from .._util.validation import check_flag
-from ..confidence.estimator import Estimator, Memento
-from ..confidence.history import History
+from ..confidence.estimator import Estimates, Estimator, Memento
 from ..confidence.pairing import Rules
-from ..planning.model import PlausibleMDP
-from .agent import Agent
-from .learner import PartOrName, Planning, Rebuilding, episodes_part, planner_part
-from .planners import reached
+from ..planning.plan import Plan
+from .base import Agent
+from .episode_rules import EpisodeLimits, EpisodeRule
+from .model_based import ModelBasedLearner, SetsRecipe, resolve_episode_rule, resolve_planner
+from .planners import WEAKLY_COMMUNICATING_PLANNERS, Planner, reached_states
 from .protocol import Episode, Experience, Learner, Task
-
-_COPE_WITH_UNREACHABLE_STATES = ("span", "truncated")
 
 
 class OptimisticAgent(Agent):
-    """An agent that plays the best policy of the best plausible model. Each part is a name or a function.
+    """An agent that plays the best policy of the best plausible model.
+
+    Each part is a built-in name or a function. A function is also given each optional argument that it
+    declares, as ``t`` is in ``def rule(counts, delta, *, t)``.
 
     Args:
-        rule: ``rule(counts, delta) -> ConvexSet`` for one pair's successor counts, or a `batch_rule`. It may
-            declare ``t``, ``pair``, ``n_states``, ``n_actions``, ``n_pairs``, ``n_reached`` and
-            ``n_successors``, the number of successors that the pair may have.
-        rewards: ``rewards(mean, variance, n, delta) -> (lower, upper)`` on arrays, for rewards rescaled to
-            [0, 1], with the same keywords. Or ``"known"``.
-        planner: ``planner(model) -> Plan``. It may declare ``tol``, ``initial``, ``state``, ``t`` and
-            ``reward_range``.
-        episodes: ``episodes(visits)``, which returns how many more times each pair may be played, or that
-            (S, A) array and a number of steps. It may declare ``t``, ``state`` and ``previous``.
-        reward_share: The part of δ for reward bounds, unless rewards are known. Transitions get the rest.
-        known_support: Tell it each pair's possible successors. The rule's sets are confined to them, and
-            ``n_successors`` counts them.
-        name: What reports call it. By default, the rule's name.
+        rule: The confidence rule for transitions: ``rule(counts, delta) -> ConvexSet`` for the (S,) successor
+            counts of one pair, or a `batch_rule`. It may declare ``t``, ``pair``, ``n_states``,
+            ``n_actions``, ``n_pairs``, ``n_reached`` and ``n_successors``, the number of successors that the
+            pair may have.
+        rewards: The confidence rule for rewards: ``rewards(mean, variance, n, delta) -> (lower, upper)``, on
+            arrays with an entry for each pair and for rewards rescaled to [0, 1]. It may declare the same
+            arguments as ``rule``. With ``"known"``, the agent is told the mean rewards.
+        planner: ``planner(model) -> Plan``, for a `PlausibleMDP`. It may declare ``tol``, ``initial`` (the
+            (S,) values of the previous plan), ``state``, ``t``, ``reward_range`` and ``counts`` (the sparse
+            (S·A, S) transition counts, as in `Experience.counts`).
+        episodes: The episode rule: ``episodes(visits)``, for the (S, A) visits so far. It returns how many
+            more times each pair may be played, as an (S, A) array, or a tuple of that array and a greatest
+            number of steps. It may declare ``t``, ``state`` and ``previous`` (the last episode's length).
+        reward_share: The fraction of δ that is spent on the rewards, unless they are known. The transitions
+            get the rest.
+        known_support: Whether the agent is told each pair's possible successors. The rule's sets are then
+            restricted to those, and ``n_successors`` counts them.
+        name: What reports call the agent. By default it is the name of the rule.
+
+    Examples:
+        UCRL2's confidence sets, with episodes that end when a pair's visits have grown by a tenth:
+
+        >>> import ucrlopt as uo
+        >>> agent = uo.OptimisticAgent("ucrl2", rewards="ucrl2", episodes="growth:0.1")
+        >>> uo.run("riverswim:3", agent, horizon=1000).covered
+        True
     """
 
     def __init__(
         self,
-        rule: PartOrName,
+        rule: str | Callable[..., object],
         *,
-        rewards: PartOrName = "ucrl-l",
-        planner: PartOrName = "evi",
-        episodes: PartOrName = "doubling",
+        rewards: str | Callable[..., object] = "ucrl-l",
+        planner: str | Planner = "evi",
+        episodes: str | EpisodeRule = "doubling",
         reward_share: float = 0.5,
         known_support: bool = False,
         name: str | None = None,
@@ -54,30 +74,59 @@ class OptimisticAgent(Agent):
         self.known_rewards = isinstance(rewards, str) and rewards == "known"
         self.known_support = check_flag(known_support, "known_support")
         self._rules = Rules(rule, None if self.known_rewards else rewards, reward_share)
-        self._planner = planner_part(planner)
-        self._episodes = episodes_part(episodes)
+        self._planner = resolve_planner(planner)
+        self._episode_rule = resolve_episode_rule(episodes)
         self.name = self._rules.rule.name if name is None else str(name)
         self.caveats = self._rules.caveats
-        copes = isinstance(planner, str) and planner.strip().startswith(_COPE_WITH_UNREACHABLE_STATES)
-        self.assumes = "weakly communicating" if copes else "communicating"
+        if isinstance(planner, str) and planner.strip().startswith(WEAKLY_COMMUNICATING_PLANNERS):
+            self.assumes = "weakly communicating"
+        else:
+            self.assumes = "communicating"
 
     def learner(self, task: Task) -> Learner:
+        """Return a learner that has seen nothing yet.
+
+        Args:
+            task: All that the agent is told before its first step.
+        """
         estimator = Estimator(self._rules, task.available, task.delta, task.support)
-        return _Optimist(estimator, Planning(task, self._planner, self._episodes))
+        return _OptimisticLearner(task, estimator, self._planner, self._episode_rule)
 
 
-class _Optimist(Rebuilding):
-    def __init__(self, estimator: Estimator, planning: Planning) -> None:
+class _OptimisticLearner(ModelBasedLearner):
+    """The learner of an `OptimisticAgent`. Its estimator holds each pair's set and reward bounds."""
+
+    _new_estimates: Estimates  # The sets and bounds that changed at the start of the latest episode.
+
+    def __init__(
+        self,
+        task: Task,
+        estimator: Estimator,
+        planner: UserFunction[Plan],
+        episode_rule: UserFunction[EpisodeLimits],
+    ) -> None:
+        super().__init__(task, planner, episode_rule)
         self._estimator = estimator
-        self._planning = planning
-        self._memento: Memento | None = None
+        self._previous_recipe: Memento | None = None
 
-    def __call__(self, seen: Experience) -> Episode:
-        estimator = self._estimator
-        n_reached = np.count_nonzero(reached(seen.visits, seen.state)) if estimator.needs_reached else 0
-        self._latest = estimator.update(seen._history, seen.t, int(n_reached))
-        return self._planning.episode(seen, estimator.sets, estimator.upper, self._latest)
+    def __call__(self, experience: Experience) -> Episode:
+        context = self._episode_context(experience)
+        # 1. Turn the counts into confidence sets and reward bounds.
+        self._update_confidence_sets(experience)
+        # 2. Find the best policy of the best model in those sets, with each reward at its upper bound.
+        model, plan = self._plan(context, self._estimator.sets, self._estimator.upper)
+        # 3. Decide when the episode ends. The caller plays the policy until then.
+        plays, length = self._episode_limits(context)
+        return Episode(
+            plan.policy, plays, length=length, plan=plan, model=model, estimates=self._new_estimates
+        )
 
-    def recipe(self) -> Callable[[History], PlausibleMDP]:
-        self._memento = self._estimator.memento(self._latest, self._memento)
-        return functools.partial(self._planning.units.rebuilt, self._memento)
+    def _update_confidence_sets(self, experience: Experience) -> None:
+        n_reached = 0
+        if self._estimator.needs_reached:
+            n_reached = int(np.count_nonzero(reached_states(experience.visits, experience.state)))
+        self._new_estimates = self._estimator.update(experience._history, experience.t, n_reached)
+
+    def _sets_recipe(self) -> SetsRecipe:
+        self._previous_recipe = self._estimator.memento(self._new_estimates, self._previous_recipe)
+        return self._previous_recipe

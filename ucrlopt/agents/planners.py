@@ -1,13 +1,19 @@
-"""Planners: the variations of EVI that agents use. Each is a step on the model's operator.
+"""The planners of the built-in agents, which are variants of extended value iteration (EVI).
 
-A planner is ``planner(model) -> Plan``. It may declare ``tol``, ``initial`` (the last plan's values),
-``state``, ``t`` and ``reward_range``. So `evi` itself is one.
+A planner is a function ``planner(model) -> Plan`` of a `PlausibleMDP`, so `ucrlopt.evi` itself is one. It may
+declare any of the optional arguments ``tol``, ``initial``, ``state``, ``t``, ``reward_range`` and ``counts``,
+which `model_based.EpisodeContext` describes. Each planner here modifies the model's optimistic Bellman
+operator L, and then runs the same iteration on it.
+
+Each entry of `PLANNERS` takes the options that follow its name, and returns a planner. ``ucrlopt list``
+prints the first line of its docstring. The planners are not closures, so that an agent can be pickled.
 """
 
 import dataclasses
 import functools
 import math
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,110 +24,133 @@ from ..planning.evi import make_plan
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan
 
-Planner = Callable[..., Plan]
+Planner: TypeAlias = Callable[..., Plan]
 
 
-def plain() -> Planner:
+def evi_planner() -> Planner:
     """Extended value iteration."""
-    return _plain
+    return _plan_by_evi
 
 
-def support_selection() -> Planner:
-    """EVI in which each pair leaves out the unseen successors that could add little. For boxes (UCRL3)."""
-    return _selecting
-
-
-def span_constrained(span: float, *, randomize: bool = False) -> Planner:
-    """EVI over the models whose bias span is bounded: greedy (REGAL.C), or with SCAL's random policy."""
-    planner = _mixing if check_flag(randomize, "randomize") else _span_limited
-    return functools.partial(planner, check_positive(span, "span", or_zero=True))
-
-
-def truncated() -> Planner:
-    """EVI in which only the pairs with few visits may lead to a state that has never been reached (TUCRL)."""
-    return _truncating
-
-
-def _plain(model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
+def _plan_by_evi(model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
     return make_plan(model.operator(), initial, tol)
 
 
-def _selecting(model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
+def support_selection_planner() -> Planner:
+    """EVI in which each pair leaves out the unseen successors that could add little. For boxes (UCRL3)."""
+    return _plan_with_support_selection
+
+
+def _plan_with_support_selection(model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
     return make_plan(model.operator().select_support(), initial, tol)
 
 
-def _span_limited(span: float, model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
+def span_planner(span: float, *, randomize: bool = False) -> Planner:
+    """EVI over the models whose bias span is bounded: greedy (REGAL.C), or with SCAL's random policy."""
+    planner = _plan_with_scal_policy if check_flag(randomize, "randomize") else _plan_with_span_limit
+    return functools.partial(planner, check_positive(span, "span", or_zero=True))
+
+
+def _plan_with_span_limit(span: float, model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
+    """Iterate u ← min(Lu, min Lu + span), and return the greedy policy."""
     return make_plan(model.operator().limit_span(span), initial, tol)
 
 
-def _mixing(
+def _plan_with_scal_policy(
     span: float, model: PlausibleMDP, *, tol: float, initial: Floats, reward_range: tuple[float, float]
 ) -> Plan:
-    """Where Lu is cut, mix the greedy action with the worst one so as to earn exactly min Lu + H."""
-    plan = _span_limited(span, model, tol=tol, initial=initial)
+    """Plan with a span limit, and return a random policy that attains the limited values.
+
+    In a state where Lu exceeds min Lu + span, the greedy action earns too much. The policy mixes it with the
+    worst action, taken with its worst plausible row and the least possible reward, so that the mixture earns
+    exactly min Lu + span (Fruit, Pirotta, Lazaric and Ortner, 2018).
+    """
+    plan = _plan_with_span_limit(span, model, tol=tol, initial=initial)
     states = np.arange(model.n_states)
     probabilities = np.zeros((model.n_states, model.n_actions))
     probabilities[states, plan.policy] = 1
-    lu = model.operator()(plan.values).values
-    excess = lu - lu.min() - span
+
+    greedy_values = model.operator()(plan.values).values
+    excess = greedy_values - greedy_values.min() - span
     if excess.max() > 0:
-        worst = model.operator(pessimistic=True)(plan.values).upper
-        least = np.subtract(
-            worst, model.lower_rewards, out=np.full(worst.shape, np.inf), where=model.available
-        )
-        room = np.maximum(lu - reward_range[0] - least.min(axis=1), excess)
-        chance = np.divide(excess, room, out=np.zeros(len(lu)), where=excess > 0)
-        probabilities[states, plan.policy] = 1 - chance
-        probabilities[states, least.argmin(axis=1)] += chance
+        worst_q_values = model.operator(pessimistic=True)(plan.values).upper
+        # The least q·u over each pair's set, or ∞ for an unavailable pair.
+        worst_next_values = np.full(worst_q_values.shape, np.inf)
+        np.subtract(worst_q_values, model.lower_rewards, out=worst_next_values, where=model.available)
+        # How much less the worst action earns. If that is below the excess, it is played with probability 1.
+        shortfall = np.maximum(greedy_values - reward_range[0] - worst_next_values.min(axis=1), excess)
+        worst_probability = np.divide(excess, shortfall, out=np.zeros(model.n_states), where=excess > 0)
+        probabilities[states, plan.policy] = 1 - worst_probability
+        probabilities[states, worst_next_values.argmin(axis=1)] += worst_probability
     return dataclasses.replace(plan, policy=probabilities)
 
 
-def _truncating(model: PlausibleMDP, *, tol: float, initial: Floats, state: int, t: int) -> Plan:
+def truncated_planner() -> Planner:
+    """EVI in which only the pairs with few visits may lead to a state that has never been reached (TUCRL)."""
+    return _plan_with_truncation
+
+
+def _plan_with_truncation(model: PlausibleMDP, *, tol: float, initial: Floats, state: int, t: int) -> Plan:
     operator, visits = model.operator(), model.visits
-    support = reached(visits, state)
-    if np.count_nonzero(support) < len(support):
-        operator = operator.truncate(_confined(visits, model.rewards, support, t), support)
+    reached = reached_states(visits, state)
+    if np.count_nonzero(reached) < len(reached):
+        operator = operator.truncate(_pairs_to_truncate(visits, model.rewards, reached, t), reached)
     return make_plan(operator, initial, tol)
 
 
 @jit
-def reached(visits: Floats, current: int) -> Bools:
-    """The states that have been visited, and the current one."""
-    found = np.zeros(len(visits), np.bool_)
+def reached_states(visits: Floats, current_state: int) -> Bools:
+    """Return the (S,) mask of the current state and of the states that have any of the (S, A) ``visits``."""
+    reached = np.zeros(len(visits), np.bool_)
     for state in range(len(visits)):
         for action in range(visits.shape[1]):
-            found[state] |= visits[state, action] > 0
-    found[current] = True
-    return found
+            reached[state] |= visits[state, action] > 0
+    reached[current_state] = True
+    return reached
 
 
 @jit
-def _confined(visits: Floats, rewards: Floats, support: Bools, t: int) -> Bools:
-    """The pairs of reached states that are no longer young: max(1, n − 1) > √(t/SA).
+def _pairs_to_truncate(visits: Floats, rewards: Floats, reached: Bools, t: int) -> Bools:
+    """Return the (S, A) mask of the pairs that TUCRL allows to lead only to reached states.
 
-    With no young pair the plan concerns the reached states alone, so the others' pairs lead there too.
+    These are the pairs of reached states whose n visits satisfy max(1, n − 1) > √(t/SA). If that holds of
+    every available pair of the reached states, the plan concerns those states alone. The pairs of the other
+    states are then truncated too, so that they cannot have a higher gain of their own.
+
+    Args:
+        visits: (S, A) visits so far.
+        rewards: (S, A) rewards of the model, in which −∞ marks an unavailable pair.
+        reached: (S,) mask of the states that have been reached.
+        t: The current step.
     """
-    size, n_actions = visits.shape
+    n_states, n_actions = visits.shape
     n_pairs = 0
-    for state in range(size):
+    for state in range(n_states):
         for action in range(n_actions):
             n_pairs += rewards[state, action] > -np.inf
-    age = math.sqrt(t / n_pairs)
-    confined = np.zeros((size, n_actions), np.bool_)
-    any_young = False
-    for state in range(size):
-        for action in range(n_actions if support[state] else 0):
-            confined[state, action] = max(1, visits[state, action] - 1) > age
-            any_young |= not confined[state, action] and rewards[state, action] > -np.inf
-    for state in range(0 if any_young else size):
-        for action in range(n_actions):
-            confined[state, action] = True
-    return confined
+    threshold = math.sqrt(t / n_pairs)
+
+    truncated = np.zeros((n_states, n_actions), np.bool_)
+    may_reach_new_state = False
+    for state in range(n_states):
+        if reached[state]:
+            for action in range(n_actions):
+                truncated[state, action] = max(1, visits[state, action] - 1) > threshold
+                may_reach_new_state |= not truncated[state, action] and rewards[state, action] > -np.inf
+    if not may_reach_new_state:
+        # A loop compiles much faster than an assignment to a slice.
+        for state in range(n_states):
+            for action in range(n_actions):
+                truncated[state, action] = True
+    return truncated
 
 
 PLANNERS: dict[str, Callable[..., Planner]] = {
-    "evi": plain,
-    "support-selection": support_selection,
-    "span": span_constrained,
-    "truncated": truncated,
+    "evi": evi_planner,
+    "support-selection": support_selection_planner,
+    "span": span_planner,
+    "truncated": truncated_planner,
 }
+
+WEAKLY_COMMUNICATING_PLANNERS = ("span", "truncated")
+"""The planners with which an optimistic agent keeps its guarantee if some states cannot be reached."""

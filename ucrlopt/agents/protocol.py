@@ -1,16 +1,21 @@
-"""The episode protocol: an agent is told a `Task`, and then answers each `Experience` with an `Episode`."""
+"""What passes between an episodic agent and the code that plays it.
 
-from collections.abc import Callable
+Before its first step, the agent is given a `Task` and returns a `Learner`. At the start of each episode, the
+learner is given the `Experience` so far and returns an `Episode`: a policy, and when to stop playing it.
+Built-in agents and users' agents follow the same protocol.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._util.arrays import Bools, Floats
+from .._util.arrays import Bools, Floats, Label
 from .._util.errors import InputError
-from .._util.validation import as_floats
+from .._util.validation import PolicyLike, as_floats
 from ..confidence.estimator import Estimates
 from ..confidence.history import History
 from ..confidence.support import Support
@@ -26,14 +31,25 @@ class Task:
     """All that an agent is told before its first step.
 
     Attributes:
-        available: The (S, A) mask of the pairs that can be played.
-        reward_range: The least and greatest possible reward.
-        delta: The probability with which the truth may leave the agent's confidence sets.
-        horizon: The number of steps, or None if `Agent.reset` was not told.
-        seed: For any randomness of the agent's own. With it alone, a run can be repeated.
-        rewards: The (S, A) mean rewards, for an agent with ``known_rewards``. Else None.
-        support: The possible successors, for an agent with ``known_support``: a SciPy sparse mask with the
-            pair (s, a) in row s·A + a. Else None.
+        available: (S, A) mask of the pairs that can be played.
+        reward_range: The least and the greatest possible reward.
+        delta: The probability with which the true model may leave the agent's confidence sets.
+        horizon: The number of steps, or None if `Agent.reset` was not given it.
+        seed: The seed for any randomness of the agent's own, so that a run can be repeated.
+        rewards: (S, A) mean rewards if the agent has ``known_rewards``, and otherwise None.
+        support: (S·A, S) sparse mask of the possible transitions, with the pair (s, a) in row s·A + a, if
+            the agent has ``known_support`` or `Agent.reset` was given one. Otherwise None.
+        states: The model's label for each state. It is None after `Agent.reset`, which numbers the states.
+        actions: The model's label for each action, or None in the same case.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> class Curious(uo.Agent):
+        ...     def learner(self, task):
+        ...         print(task.n_states, task.n_actions, task.horizon, task.rewards)
+        ...         return lambda experience: uo.Episode([0] * task.n_states)
+        >>> run = uo.run("riverswim:3", Curious(), horizon=10)
+        3 2 10 None
     """
 
     available: Bools
@@ -42,27 +58,42 @@ class Task:
     horizon: int | None
     seed: int
     rewards: Floats | None = None
-    support: Any = None
+    support: sparse.csr_array | None = None
+    states: Sequence[Label] | None = None
+    actions: Sequence[Label] | None = None
 
     @property
     def n_states(self) -> int:
-        """S."""
+        """The number of states, S."""
         return self.available.shape[0]
 
     @property
     def n_actions(self) -> int:
-        """A."""
+        """The number of actions, A."""
         return self.available.shape[1]
 
 
 class Experience:
-    """What an agent has seen when an episode starts. Read it during that call: later it may have moved on.
+    """What an agent has observed when an episode starts.
 
-    Each array is the caller's own copy.
+    It is a view of counts that change as the run goes on, so read it only during the call that receives it.
+    Each array that it returns is a new one, which the learner may keep or change.
 
     Attributes:
-        t: The step at which the episode starts, from 1.
-        state: Where it starts.
+        t: The step at which the episode starts, counted from 1.
+        state: The state in which the episode starts.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> class StayLeft(uo.Agent):
+        ...     def learner(self, task):
+        ...         def next_episode(experience):
+        ...             print(experience.t, experience.visits[0])
+        ...             return uo.Episode([0, 0, 0], length=5)
+        ...         return next_episode
+        >>> run = uo.run("riverswim:3", StayLeft(), horizon=10)
+        1 [0. 0.]
+        6 [5. 0.]
     """
 
     __slots__ = ("_history", "_task", "state", "t")
@@ -75,69 +106,93 @@ class Experience:
 
     @property
     def visits(self) -> Floats:
-        """The (S, A) plays so far."""
+        """(S, A): how often each pair has been played."""
         return self._history.visits.reshape(self._task.available.shape).copy()
 
     @property
-    def counts(self) -> Any:
-        """The successor counts, SciPy sparse with the pair (s, a) in row s·A + a."""
+    def counts(self) -> sparse.csr_array:
+        """(S·A, S) sparse: how often each pair led to each state, with the pair (s, a) in row s·A + a."""
         return count_matrix(self._history, self._task.n_states)
 
     @property
     def reward_means(self) -> Floats:
-        """The (S, A) average rewards, in the task's units. An unvisited pair has the least reward."""
+        """(S, A): the average rewards, in the task's units. An unvisited pair has the least reward."""
         low, high = self._task.reward_range
         return low + (high - low) * self._history.reward_means.reshape(self._task.available.shape)
 
     @property
     def reward_variances(self) -> Floats:
-        """The (S, A) variances of the rewards, divided by the visits."""
+        """(S, A): the mean squared deviation of each pair's rewards from their average."""
         low, high = self._task.reward_range
         return (high - low) ** 2 * self._history.reward_variances.reshape(self._task.available.shape)
 
     def empirical_model(self, rewards: ArrayLike) -> PlausibleMDP:
-        """The model that pays these (S, A) rewards, and in which each pair moves as often as it was seen to.
+        """Return the model whose transition probabilities are the observed frequencies.
 
         An unvisited pair may lead to any successor that is possible.
+
+        Args:
+            rewards: (S, A) rewards of the model, such as ``reward_means`` plus an exploration bonus.
         """
         task, history = self._task, self._history
-        table = as_floats(rewards, "rewards")
-        if table.shape != task.available.shape or not np.isfinite(table[task.available]).all():
+        pair_rewards = as_floats(rewards, "rewards")
+        if pair_rewards.shape != task.available.shape or not np.isfinite(pair_rewards[task.available]).all():
             raise InputError(f"rewards must be finite numbers of shape {task.available.shape}")
-        table[~task.available] = -np.inf
-        nothing = np.zeros(table.size)
-        sample = history.since(nothing, task.n_states, nothing)
-        sets = simplices(table.size, task.n_states)
-        if len(sample.pairs):
-            sets = replaced(sets, sample.pairs, sample.counts.balls(L1Ball, 0.0))
+        pair_rewards[~task.available] = -np.inf
+
+        # Start from the whole simplex for each pair, and give each visited pair a ball of radius 0 instead.
+        sets = simplices(task.available.size, task.n_states)
+        zeros = np.zeros(task.available.size)
+        visited = history.since(zeros, task.n_states, zeros)
+        if len(visited.pairs):
+            sets = replaced(sets, visited.pairs, visited.counts.balls(L1Ball, 0.0))
         if task.support is not None:
             sets = confined(sets, Support.of(task.support))
-        return assemble(sets, table.ravel(), history.visits.copy())
+        return assemble(sets, pair_rewards.ravel(), history.visits.copy())
 
 
-def count_matrix(history: History, size: int) -> Any:
-    """The observed entries alone, as a CSR array of whole numbers."""
-    arrays = history.tally.astype(np.int64), history.states.astype(np.int32), history.indptr.astype(np.int32)
-    counts = sparse.csr_array(arrays, (len(history.visits), size))
+def count_matrix(history: History, n_states: int) -> sparse.csr_array:
+    """Return a history's transition counts as a new (S·A, S) matrix of integers.
+
+    It stores no zeros. The simulator's history lists every successor that the true model allows, so stored
+    zeros would show the true support to the agent.
+    """
+    data = history.tally.astype(np.int64)
+    indices, indptr = history.states.astype(np.int32), history.indptr.astype(np.int32)
+    counts = sparse.csr_array((data, indices, indptr), shape=(len(history.visits), n_states))
     counts.eliminate_zeros()
     return counts
 
 
 @dataclass(slots=True, eq=False)
 class Episode:
-    """A policy, and when to stop playing it. It ends when the pair about to be played has no plays left.
+    """A policy, and when to stop playing it.
+
+    The episode ends after ``length`` steps, or earlier if the pair about to be played has no plays left.
 
     Args:
-        policy: An action for each state, or (S, A) probabilities.
-        plays: How many more times each pair may be played: (S, A), or one number for all. The pairs of the
-            first state always get one play.
-        length: The greatest number of steps.
-        plan: The `Plan` behind the policy, if any. A run reports the worst of their certificates.
-        model: The `PlausibleMDP` that was planned in. With ``plan``, it lets a run be recorded and audited.
-        estimates: `Estimates`, if the run should report whether the truth stayed in the agent's sets.
+        policy: (S,) indices of actions, (S, A) probabilities, or a mapping from each of the task's
+            ``states`` to one of its ``actions``. If the task has no labels, the mapping is between indices.
+        plays: How many more times each pair may be played: an (S, A) array, or one number for all pairs.
+            The pairs of the state in which the episode starts always get at least one play.
+        length: The greatest number of steps, or None for no limit.
+        plan: The `Plan` that gave the policy, if any. A run reports the worst duality gap of its plans.
+        model: The `PlausibleMDP` that was planned in. Together with ``plan``, it lets a run be audited.
+        estimates: The episode's new confidence sets, as `Estimates`. If they are given, the run reports
+            whether the true model stayed inside them.
+
+    Examples:
+        An agent that always plays action 1, and starts a new episode every 25 steps:
+
+        >>> import ucrlopt as uo
+        >>> class SwimRight(uo.Agent):
+        ...     def learner(self, task):
+        ...         return lambda experience: uo.Episode([1] * task.n_states, length=25)
+        >>> uo.run("riverswim:3", SwimRight(), horizon=100).episodes
+        4
     """
 
-    policy: ArrayLike
+    policy: PolicyLike
     plays: ArrayLike = np.inf
     _: KW_ONLY
     length: int | None = None
@@ -146,5 +201,5 @@ class Episode:
     estimates: Estimates | None = None
 
 
-Learner = Callable[[Experience], Episode]
-"""An agent at work on one task."""
+Learner: TypeAlias = Callable[[Experience], Episode]
+"""The function that chooses the episodes of one run. It may keep whatever it likes between calls."""

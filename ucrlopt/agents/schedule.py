@@ -1,135 +1,188 @@
-"""An `Episode`, checked and laid out for whatever plays it."""
+"""Checking a learner's `Episode`, and converting it to the arrays that compiled code plays.
+
+An `Episode` may come from a user, and takes several forms. A `Schedule` has one form, and is known to be
+valid. That matters because compiled code does not check its indices.
+"""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
-from .._util.jit import jit
-from .._util.validation import as_floats, check_integer
+from .._util.jit import inline, jit, jit_no_alloc
+from .._util.validation import PolicyLike, as_floats, check_integer, check_policy
 from ..confidence.estimator import Estimates
 from ..confidence.history import History
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan
 from ..sets.batches.batch import SetBatch
-from .learner import Rebuilding
+from .model_based import ModelBasedLearner
 from .protocol import Episode, Experience, Learner, Task
 
-DETERMINISTIC = np.empty((0, 0))
-_FOR_EVER = 2**62
+NO_ACTION_CDF = np.empty((0, 0))
+"""The `Schedule.action_cdf` of a deterministic policy. With None, numba would compile each loop twice."""
+
+_UNLIMITED_LENGTH = 2**62
 
 
 class Schedule(NamedTuple):
-    """A policy, to be played until the next pair has reached its limit of visits, or for ``length`` steps."""
+    """An episode's policy and the conditions that end it, in the form that compiled code takes.
 
-    pairs: Ints  # The pair s·A + a to play in each state.
-    cumulative: Floats  # For a random policy, its (S, A) probabilities summed along actions.
-    limits: Floats  # By pair.
+    Attributes:
+        pairs: (S,) the pair s·A + a that a deterministic policy plays in each state.
+        action_cdf: (S, A) cumulative probabilities of the actions of a random policy. Each row ends at
+            exactly 1. It is `NO_ACTION_CDF` for a deterministic policy.
+        visit_limits: (S·A,) The episode ends when the pair about to be played has had at least this many
+            visits in the whole run.
+        length: The greatest number of steps.
+    """
+
+    pairs: Ints
+    action_cdf: Floats
+    visit_limits: Floats
     length: int
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the policy is random. Compiled code tests ``len(action_cdf)`` instead."""
+        return len(self.action_cdf) > 0
+
+
+@inline
+def draw_action(action_cdf: Floats, state: int, uniform: float) -> int:
+    """Return the action that a uniform number in [0, 1) selects from a `Schedule.action_cdf`."""
+    action = 0
+    while action_cdf[state, action] <= uniform:
+        action += 1
+    return action
 
 
 class Scheduler:
-    """Asks a learner for its episodes, and checks them, since compiled code trusts what it is given."""
+    """Asks a learner for its episodes, checks them, and converts each to a `Schedule`."""
 
     def __init__(self, task: Task, learner: Learner) -> None:
         if not callable(learner):
             raise InputError(f"learner must return a function from an Experience to an Episode: {learner!r}")
         self._task = task
         self._learner = learner
-        self._available = task.available.copy()
-        self._is_built_in = isinstance(learner, Rebuilding)
+        self._available = task.available.copy()  # The learner could change the task's array.
+        self._is_built_in = isinstance(learner, ModelBasedLearner)
 
-    def next(self, history: History, state: int, t: int) -> tuple[Episode, Schedule]:
-        """The episode that starts in ``state`` at step ``t``, counted from 1."""
+    def next_episode(self, history: History, state: int, t: int) -> tuple[Episode, Schedule]:
+        """Return the episode that starts in ``state`` at step ``t``, counted from 1, and its schedule."""
         episode = self._learner(Experience(self._task, history, state, t))
         if not self._is_built_in:
-            episode = self._with_checked_evidence(episode)
-        actions, cumulative = self._policy(episode.policy)
-        pairs, limits = _lay_out(self._available, history.visits, actions, self._plays(episode.plays), state)
-        length = _FOR_EVER if episode.length is None else check_integer(episode.length, "an episode's length")
-        return episode, Schedule(pairs, cumulative, limits, length)
+            episode = _check_users_episode(episode, self._available)
+        # These are checked for built-in learners too, whose planner or episode rule may be a user's.
+        actions, action_cdf = self._check_policy(episode.policy)
+        plays = _check_plays(episode.plays, self._available.shape)
+        pairs, visit_limits = _pairs_and_limits(actions, plays, history.visits, state)
+        length = _UNLIMITED_LENGTH
+        if episode.length is not None:
+            length = check_integer(episode.length, "an episode's length")
+        return episode, Schedule(pairs=pairs, action_cdf=action_cdf, visit_limits=visit_limits, length=length)
 
-    def _with_checked_evidence(self, episode: Episode) -> Episode:
-        if not isinstance(episode, Episode):
-            raise InputError(f"a learner must return an Episode, not {type(episode).__name__}")
-        for name, kind in ("plan", Plan), ("model", PlausibleMDP), ("estimates", Estimates):
-            if not isinstance(given := getattr(episode, name), kind | None):
-                raise InputError(f"an episode's {name} must be {kind.__name__}, not {type(given).__name__}")
-        if episode.estimates is None:
-            return episode
-        return dataclasses.replace(episode, estimates=self._estimates(*episode.estimates))
+    def _check_policy(self, policy: PolicyLike) -> tuple[Ints, Floats]:
+        """Return the most likely action in each state, and the policy's `Schedule.action_cdf`."""
+        available = self._available
+        # A plan's array of actions is accepted by a compiled test, because `check_policy` would be a large
+        # part of the cost of an episode in a small model.
+        if isinstance(policy, np.ndarray) and policy.shape == (len(available),) and policy.dtype.kind in "iu":
+            actions = np.ascontiguousarray(policy, np.int64)
+            if _are_available(actions, available):
+                return actions, NO_ACTION_CDF
 
-    def _estimates(self, listed: Any, sets: Any, bounds: Any) -> Estimates:
-        pairs, size = _array(listed), len(self._available)
-        if not isinstance(sets, SetBatch) or sets.size != size:
-            raise InputError(f"the sets of Estimates must be a SetBatch on {size} states")
-        if pairs.shape != (len(sets),) or pairs.dtype.kind not in "iu":
-            raise InputError("Estimates must give a pair s*A + a for each set")
-        playable = np.append(self._available, True)  # The last stands for −1.
-        if ((pairs < -1) | (pairs >= self._available.size)).any() or not playable[pairs].all():
-            raise InputError("Estimates name a pair that is not available")
-        if bounds is not None:
-            ends = as_floats(bounds, "reward_bounds")
-            if ends.shape != (2, len(pairs)):
-                raise InputError("reward_bounds must be (lower, upper), each with a number for every set")
-            bounds = ends[0], ends[1]
-        return Estimates(pairs.astype(np.int64), sets, bounds)
-
-    def _policy(self, given: Any) -> tuple[Ints, Floats]:
-        """Each state's likeliest action, and `Schedule.cumulative`."""
-        policy = given if isinstance(given, np.ndarray) else _array(given)
-        if policy.ndim == 2:
-            chances = as_floats(policy, "the policy")
-            cumulative = self._cumulative(chances)
-            return chances.argmax(axis=1), cumulative
-        if policy.shape != self._available.shape[:1] or policy.dtype.kind not in "iu":
-            raise InputError("a policy must give an action for every state, as a whole number")
-        return np.ascontiguousarray(policy, np.int64), DETERMINISTIC
-
-    def _cumulative(self, chances: Floats) -> Floats:
-        if chances.shape == self._available.shape and chances.min() >= 0:
-            sums = chances.cumsum(axis=1)
-            totals = sums[:, -1:]
-            if np.abs(totals - 1).max() <= 1e-5 and not chances[~self._available].any():
-                return sums / totals
-        raise InputError("a random policy must give (S, A) distributions over available actions")
-
-    def _plays(self, given: Any) -> Floats:
-        plays = given if _is_float_table(given) else as_floats(given, "an episode's plays")
-        if plays.ndim == 0:
-            return np.full(self._available.shape, plays)
-        if plays.shape != self._available.shape:
-            raise InputError(f"an episode's plays must have shape {self._available.shape}, not {plays.shape}")
-        return plays
+        checked = check_policy(policy, available, self._task.states, self._task.actions)
+        if checked.ndim == 1:
+            return checked.astype(np.int64), NO_ACTION_CDF
+        sums = checked.cumsum(axis=1, dtype=np.float64)
+        return checked.argmax(axis=1), sums / sums[:, -1:]
 
 
-def _is_float_table(values: Any) -> bool:
-    return type(values) is np.ndarray and values.dtype.char == "d" and values.flags.carray
+@jit_no_alloc
+def _are_available(actions: Ints, available: Bools) -> bool:
+    """Return whether each of the (S,) ``actions`` is an index that the (S, A) mask ``available`` allows."""
+    for state in range(len(actions)):
+        if not (0 <= actions[state] < available.shape[1] and available[state, actions[state]]):
+            return False
+    return True
 
 
-def _array(values: Any) -> Any:
-    try:
-        return np.array(values)
-    except ValueError as error:
-        raise InputError(f"expected an array of numbers: {error}") from None
+def _check_plays(plays: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Return an episode's plays as a contiguous (S, A) array of floats. It copies only if it must."""
+    if type(plays) is np.ndarray and plays.dtype.char == "d" and plays.flags.carray:
+        table: Floats = plays
+    else:
+        table = as_floats(plays, "an episode's plays")
+    if table.ndim == 0:
+        return np.full(shape, table)
+    if table.shape != shape:
+        raise InputError(f"an episode's plays must have shape {shape}, not {table.shape}")
+    return table
 
 
 @jit
-def _lay_out(
-    available: Bools, visits: Floats, actions: Ints, plays: Floats, current: int
-) -> tuple[Ints, Floats]:
-    """A schedule's pairs and limits."""
-    size, n_actions = available.shape
-    pairs, limits = np.empty(size, np.int64), np.empty(len(visits))
-    for state in range(size):
-        if not (0 <= actions[state] < n_actions and available[state, actions[state]]):
-            raise InputError("the policy chose an action that is unavailable")
+def _pairs_and_limits(actions: Ints, plays: Floats, visits: Floats, first_state: int) -> tuple[Ints, Floats]:
+    """Return a new `Schedule.pairs` and `Schedule.visit_limits`. No argument is written.
+
+    Args:
+        actions: (S,) the action of each state.
+        plays: (S, A) how many more times each pair may be played.
+        visits: (S·A,) the visits before the episode.
+        first_state: Where the episode starts. Its pairs get at least one play, so that no episode is empty.
+    """
+    n_states, n_actions = plays.shape
+    pairs = np.empty(n_states, np.int64)
+    visit_limits = np.empty(len(visits))
+    for state in range(n_states):
         pairs[state] = state * n_actions + actions[state]
+        least_plays = 1.0 if state == first_state else 0.0
         for action in range(n_actions):
             if not plays[state, action] >= 0:
                 raise InputError("an episode's plays hold NaN or a negative number")
             pair = state * n_actions + action
-            limits[pair] = visits[pair] + max(plays[state, action], 1.0 if state == current else 0.0)
-    return pairs, limits
+            visit_limits[pair] = visits[pair] + max(plays[state, action], least_plays)
+    return pairs, visit_limits
+
+
+def _check_users_episode(episode: object, available: Bools) -> Episode:
+    """Return the episode, after checking the fields on which a run's certificates and records rely."""
+    if not isinstance(episode, Episode):
+        raise InputError(f"a learner must return an Episode, not {type(episode).__name__}")
+    for name, value, expected in (
+        ("plan", episode.plan, Plan),
+        ("model", episode.model, PlausibleMDP),
+        ("estimates", episode.estimates, Estimates),
+    ):
+        if value is not None and not isinstance(value, expected):
+            raise InputError(f"an episode's {name} must be {expected.__name__}, not {type(value).__name__}")
+    if episode.estimates is None:
+        return episode
+    return dataclasses.replace(episode, estimates=_check_estimates(episode.estimates, available))
+
+
+def _check_estimates(estimates: Estimates, available: Bools) -> Estimates:
+    """Return a user's estimates, with their pairs and reward bounds as arrays."""
+    try:
+        pairs = np.array(estimates.pairs)
+    except ValueError as error:
+        raise InputError(f"the pairs of Estimates must be an array of numbers: {error}") from None
+    sets, n_states = estimates.sets, len(available)
+    if not isinstance(sets, SetBatch) or sets.size != n_states:
+        raise InputError(f"the sets of Estimates must be a SetBatch on {n_states} states")
+    if pairs.shape != (len(sets),) or pairs.dtype.kind not in "iu":
+        raise InputError("Estimates must give a pair s*A + a for each set")
+    tested = pairs[pairs != -1]  # The pair −1 marks a set that needs no test.
+    if ((tested < 0) | (tested >= available.size)).any() or not available.ravel()[tested].all():
+        raise InputError("Estimates name a pair that is not available")
+
+    reward_bounds = None
+    if estimates.reward_bounds is not None:
+        ends = as_floats(estimates.reward_bounds, "reward_bounds")
+        if ends.shape != (2, len(pairs)):
+            raise InputError("reward_bounds must be (lower, upper), each with a number for every set")
+        reward_bounds = ends[0], ends[1]
+    return Estimates(pairs=pairs.astype(np.int64), sets=sets, reward_bounds=reward_bounds)

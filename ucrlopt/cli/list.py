@@ -21,9 +21,9 @@ def list_names(
     as_json: options.Json = False,
 ) -> None:
     """Show the built-in agents, rules and models, with their options."""
-    from ..agents.catalogue import TABLES
+    from ..agents.catalogue import BUILTIN_TABLES
 
-    found = {name: uo.names(name) for name in (TABLES if kind is None else [kind])}
+    found = {name: uo.names(name) for name in (BUILTIN_TABLES if kind is None else [kind])}
     if as_json:
         print_json(
             {

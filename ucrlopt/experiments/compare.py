@@ -9,8 +9,8 @@ from typing import Any
 from .._util.errors import InputError, PrecisionError
 from .._util.progress import Progress
 from .._util.validation import check_delta, check_integer
-from ..agents.streams import checked_seed
-from ..simulation.run import MAX_HORIZON, Run, checked_simulation
+from ..agents.random_streams import check_seed
+from ..simulation.run import MAX_HORIZON, Run, check_simulation
 from .cluster import play_on_cluster
 from .enrolment import enrol
 from .identity import source_digest
@@ -60,9 +60,9 @@ def compare(
     """
     settings = Settings(
         horizon=check_integer(horizon, "horizon", most=MAX_HORIZON),
-        seed=checked_seed(seed),
+        seed=check_seed(seed),
         delta=check_delta(delta),
-        simulation=checked_simulation(simulation),
+        simulation=check_simulation(simulation),
     )
     runs = check_integer(runs, "runs", most=MAX_RUNS)
     jobs = None if jobs is None else check_integer(jobs, "jobs", most=MAX_JOBS)

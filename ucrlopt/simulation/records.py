@@ -1,154 +1,237 @@
-"""What ``record=True`` keeps of each episode: what changed, from which the rest is made on demand."""
+"""What ``record=True`` keeps of each episode, and how an `EpisodeRecord` is rebuilt from that.
+
+Keeping every episode's counts and model would take memory in proportion to the size of the model times the
+number of episodes. So a run keeps, in one `_EpisodeArchive`, only the counts that each episode changed. For
+a built-in agent it keeps no models either, but a small *recipe* for each: a function that computes the model
+again from the counts. A record rebuilds its large fields from the archive whenever they are read.
+"""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._util.arrays import Floats, Ints
-from ..agents.learner import Rebuilding
-from ..agents.protocol import Episode, Learner, count_matrix
+from ..agents.model_based import ModelBasedLearner, ModelRecipe, is_plan_of
+from ..agents.protocol import Episode, Learner, Task, count_matrix
 from ..confidence.history import History
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan, rebound
 
+_REBUILT_FIELDS = ("counts", "played", "model", "plan")
+"""The fields of a record that the archive's method of the same name computes."""
+
 
 @dataclass(frozen=True, eq=False)
 class EpisodeRecord:
-    """One episode of a run with ``record=True``. Its arrays are made when they are read, fastest in order.
+    """One episode of a run with ``record=True``.
+
+    Its arrays, model and plan are rebuilt when they are read. That is fastest if the records are read in
+    order.
 
     Attributes:
-        t: The step at which it starts, from 1.
-        state: Where it starts.
-        counts: The successor counts before it, SciPy sparse with the pair (s, a) in row s·A + a.
-        played: The (S, A) plays within it.
+        t: The step at which the episode starts, counted from 1.
+        state: The state in which it starts.
+        counts: (S·A, S) sparse transition counts before the episode, with the pair (s, a) in row s·A + a.
+        played: (S, A) how often each pair was played within the episode.
         model: The sets and upper rewards that the planner was given, before any restriction of its own.
         plan: What the planner returned. This and ``model`` are None if the agent's `Episode` had none.
-        covered: Whether the true model has been inside every set so far. None for a sampler.
+        covered: Whether the true model has been inside every confidence set so far. None for an agent
+            without confidence sets.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> last = uo.run("riverswim:3", "ucrl2", horizon=100, record=True).records[-1]
+        >>> int(last.counts.sum()) == last.t - 1
+        True
+        >>> int(last.counts.sum() + last.played.sum())
+        100
     """
 
     t: int
     state: int
-    counts: Any = field(repr=False)
+    counts: sparse.csr_array = field(repr=False)
     played: Floats = field(repr=False)
     model: PlausibleMDP = field(repr=False)
     plan: Plan = field(repr=False)
     covered: bool | None
 
-    def __getattr__(self, name: str) -> Any:
-        """A field that a run left out."""
-        if name in ("counts", "played", "model", "plan") and "_place" in vars(self):
-            tape, index = vars(self)["_place"]
-            return getattr(tape, name)(index)
+    @classmethod
+    def _from_archive(
+        cls, archive: "_EpisodeArchive", index: int, *, t: int, state: int, covered: bool | None
+    ) -> "EpisodeRecord":
+        """Return a record in which the `_REBUILT_FIELDS` are unset, so that `__getattr__` supplies them.
+
+        They are fields rather than properties so that `dataclasses.replace` can make an edited record.
+        """
+        record = object.__new__(cls)
+        vars(record).update(t=t, state=state, covered=covered, _source=(archive, index))
+        return record
+
+    def __getattr__(self, name: str) -> object:
+        if name in _REBUILT_FIELDS and "_source" in vars(self):
+            archive, index = vars(self)["_source"]
+            return getattr(archive, name)(index)
         raise AttributeError(f"'EpisodeRecord' object has no attribute {name!r}")
 
 
-class _Change(NamedTuple):
-    """The entries and pairs that one episode played, and their totals after it."""
+class RunRecorder:
+    """Writes a run's archive. Call `begin_episode` before each episode is played, and `end_episode` after.
+
+    Attributes:
+        records: One for each episode that has begun.
+    """
+
+    def __init__(self, learner: Learner, initial_history: History, task: Task) -> None:
+        self.records: list[EpisodeRecord] = []
+        self._learner = learner
+        self._archive = _EpisodeArchive(initial_history, task.n_states)
+        self._previous_history = _copy_history(initial_history)
+        self._action_dtype = np.min_scalar_type(task.n_actions)
+
+    def begin_episode(self, episode: Episode, state: int, t: int, covered: bool | None) -> None:
+        """Store the model and the plan of an episode that starts in ``state`` at step ``t``."""
+        index = len(self.records)
+        self.records.append(
+            EpisodeRecord._from_archive(self._archive, index, t=t, state=state, covered=covered)
+        )
+        self._archive.decisions.append(self._compress(episode))
+
+    def end_episode(self, history: History) -> None:
+        """Store the parts of the history that the episode changed."""
+        previous = self._previous_history
+        entries = np.flatnonzero(history.tally != previous.tally).astype(np.uint32)
+        pairs = np.flatnonzero(history.visits != previous.visits).astype(np.uint32)
+        pair_statistics = [
+            history.visits[pairs],
+            history.reward_means[pairs],
+            history.reward_variances[pairs],
+        ]
+        change = _HistoryChange(
+            entries=entries,
+            entry_counts=history.tally[entries],
+            pairs=pairs,
+            pair_statistics=np.array(pair_statistics),
+        )
+        change.apply_to(previous)
+        self._archive.changes.append(change)
+
+    def _compress(self, episode: Episode) -> "_StoredDecision":
+        plan = episode.plan
+        if not isinstance(self._learner, ModelBasedLearner):
+            return _StoredDecision(plan=plan, model=episode.model)
+        recipe = self._learner.model_recipe()
+        if plan is None or not is_plan_of(plan, episode.model):
+            # A user's planner may have solved a model of its own, which no recipe can rebuild.
+            return _StoredDecision(plan=plan, recipe=recipe)
+        policy = np.asarray(plan.policy)
+        if policy.ndim == 1:
+            policy = policy.astype(self._action_dtype)
+        compressed_plan = dataclasses.replace(rebound(plan, None), policy=policy)
+        return _StoredDecision(plan=compressed_plan, recipe=recipe, is_plan_compressed=True)
+
+
+class _StoredDecision(NamedTuple):
+    """The model and the plan of one episode, as the archive keeps them.
+
+    Attributes:
+        plan: The plan, if the episode had one.
+        model: The model, if the episode had one and there is no recipe for it.
+        recipe: The function that rebuilds the model, for a built-in agent.
+        is_plan_compressed: Whether the plan's reference to its model has been removed, and a deterministic
+            policy converted to the smallest type of integer.
+    """
+
+    plan: Plan | None
+    model: PlausibleMDP | None = None
+    recipe: ModelRecipe | None = None
+    is_plan_compressed: bool = False
+
+
+class _HistoryChange(NamedTuple):
+    """The entries and pairs that one episode played, with their totals after it.
+
+    Attributes:
+        entries: (m,) the entries.
+        entry_counts: (m,) their counts.
+        pairs: (n,) the pairs.
+        pair_statistics: (3, n) their visits, reward means and reward variances. One array takes less memory
+            than three.
+    """
 
     entries: Ints
-    tally: Floats
+    entry_counts: Floats
     pairs: Ints
-    totals: Floats  # (3, pairs): visits, reward means and reward variances.
+    pair_statistics: Floats
 
-    def apply(self, history: History) -> None:
-        history.tally[self.entries] = self.tally
-        for array, values in zip(history[3:], self.totals, strict=True):
-            array[self.pairs] = values
-
-
-class _Frame(NamedTuple):
-    """An episode's model and plan. A plan that is unbound has lost its model, and has a small policy."""
-
-    model: PlausibleMDP | None
-    recipe: Callable[[History], PlausibleMDP] | None
-    plan: Plan | None
-    is_unbound: bool
+    def apply_to(self, history: History) -> None:
+        """Turn the history before the episode into the history after it, in place."""
+        visits, reward_means, reward_variances = self.pair_statistics
+        history.tally[self.entries] = self.entry_counts
+        history.visits[self.pairs] = visits
+        history.reward_means[self.pairs] = reward_means
+        history.reward_variances[self.pairs] = reward_variances
 
 
-class _Tape:
-    """A run's changes and frames, which its records share."""
+class _EpisodeArchive:
+    """What a run keeps of all its episodes. Each method takes the index of an episode, counted from 0."""
 
-    def __init__(self, start: History, shape: tuple[int, int]) -> None:
-        self.changes: list[_Change] = []
-        self.frames: list[_Frame] = []
-        self._shape = shape
-        self._start = 0, _copy(start)
-        self._cursor = self._start  # The last history that was asked for, and its episode.
-        self._last_model: tuple[int, PlausibleMDP] | None = None
+    def __init__(self, initial_history: History, n_states: int) -> None:
+        self.decisions: list[_StoredDecision] = []
+        self.changes: list[_HistoryChange] = []
+        self._n_states = n_states
+        self._initial_history = _copy_history(initial_history)
+        # The last history and the last model that were rebuilt, each with the index of its episode.
+        self._cached_history = 0, self._initial_history
+        self._cached_model: tuple[int, PlausibleMDP] | None = None
 
-    def _history(self, index: int) -> History:
-        position, known = cursor if (cursor := self._cursor)[0] <= index else self._start
-        history = _copy(known)
-        for change in self.changes[position:index]:
-            change.apply(history)
-        self._cursor = index, history
-        return history
-
-    def counts(self, index: int) -> Any:
-        return count_matrix(self._history(index), self._shape[0])
+    def counts(self, index: int) -> sparse.csr_array:
+        return count_matrix(self._history_before(index), self._n_states)
 
     def played(self, index: int) -> Floats:
-        before, change = self._history(index).visits, self.changes[index]
-        played = np.zeros(len(before))
-        played[change.pairs] = change.totals[0] - before[change.pairs]
-        return played.reshape(self._shape)
+        visits_before, change = self._history_before(index).visits, self.changes[index]
+        visits_after, _, _ = change.pair_statistics
+        played = np.zeros(len(visits_before))
+        played[change.pairs] = visits_after - visits_before[change.pairs]
+        return played.reshape(self._n_states, -1)
 
     def model(self, index: int) -> PlausibleMDP | None:
-        frame, last = self.frames[index], self._last_model
-        if frame.recipe is None:
-            return frame.model
-        if last is None or last[0] != index:
-            last = self._last_model = index, frame.recipe(self._history(index))
-        return last[1]
+        decision = self.decisions[index]
+        if decision.recipe is None:
+            return decision.model
+        cached = self._cached_model
+        if cached is None or cached[0] != index:
+            cached = self._cached_model = index, decision.recipe(self._history_before(index))
+        return cached[1]
 
     def plan(self, index: int) -> Plan | None:
-        frame = self.frames[index]
-        if frame.plan is None or not frame.is_unbound:
-            return frame.plan
-        plan = rebound(frame.plan, self.model(index))
-        return dataclasses.replace(plan, policy=plan.policy.astype(int)) if plan.policy.ndim == 1 else plan
+        decision = self.decisions[index]
+        if decision.plan is None or not decision.is_plan_compressed:
+            return decision.plan
+        plan = rebound(decision.plan, self.model(index))
+        if plan.policy.ndim == 1:
+            return dataclasses.replace(plan, policy=plan.policy.astype(int))
+        return plan
+
+    def _history_before(self, index: int) -> History:
+        """Return the history at the start of an episode, by applying the changes since an earlier one."""
+        earlier_index, earlier_history = self._cached_history
+        if earlier_index > index:
+            earlier_index, earlier_history = 0, self._initial_history
+        history = _copy_history(earlier_history)
+        for change in self.changes[earlier_index:index]:
+            change.apply_to(history)
+        self._cached_history = index, history
+        return history
 
 
-class Recorder:
-    """Writes a run's tape."""
-
-    def __init__(self, learner: Learner, start: History, shape: tuple[int, int]) -> None:
-        self._learner = learner
-        self._seen = _copy(start)
-        self._tape = _Tape(start, shape)
-        self._action_type = np.min_scalar_type(shape[1])
-        self.records: list[EpisodeRecord] = []
-
-    def begin(self, episode: Episode, state: int, t: int, covered: bool | None) -> None:
-        """Note an episode that is about to be played."""
-        record = object.__new__(EpisodeRecord)
-        vars(record).update(t=t, state=state, covered=covered, _place=(self._tape, len(self.records)))
-        self.records.append(record)
-        self._tape.frames.append(self._frame(episode))
-
-    def _frame(self, episode: Episode) -> _Frame:
-        plan = episode.plan
-        if not isinstance(self._learner, Rebuilding):
-            return _Frame(episode.model, None, plan, False)
-        recipe = self._learner.recipe()
-        if plan is None or plan.operator is None or plan.operator.given is not episode.model:
-            return _Frame(None, recipe, plan, False)
-        policy = np.asarray(plan.policy)
-        small = policy.astype(self._action_type) if policy.ndim == 1 else policy
-        return _Frame(None, recipe, dataclasses.replace(rebound(plan, None), policy=small), True)
-
-    def end(self, history: History) -> None:
-        """Note what the episode changed."""
-        entries = np.flatnonzero(history.tally != self._seen.tally).astype(np.uint32)
-        pairs = np.flatnonzero(history.visits != self._seen.visits).astype(np.uint32)
-        totals = np.array([array[pairs] for array in history[3:]])
-        change = _Change(entries, history.tally[entries], pairs, totals)
-        change.apply(self._seen)
-        self._tape.changes.append(change)
-
-
-def _copy(history: History) -> History:
-    return History(history.indptr, history.states, *map(np.copy, history[2:]))
+def _copy_history(history: History) -> History:
+    """Return a copy that shares only the list of entries, which never changes during a run."""
+    return history._replace(
+        tally=history.tally.copy(),
+        visits=history.visits.copy(),
+        reward_means=history.reward_means.copy(),
+        reward_variances=history.reward_variances.copy(),
+    )

@@ -1,9 +1,13 @@
-"""The episode loop."""
+"""`run`: play one agent in one model, and report its regret and its certificates.
+
+There are three kinds of agent, and each has its loop. An episodic `Agent` is played by `_play_episodes`, a
+`StepwiseAgent` by `stepwise.play_stepwise_agent`, and any other object with ``reset``, ``act`` and
+``observe`` by `external_agents.play_external_agent`. All three advance the same `Simulator`.
+"""
 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from scipy import sparse
 
@@ -11,43 +15,56 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError, interruptible
 from .._util.progress import Progress
 from .._util.validation import check_delta, check_flag, check_integer
-from ..agents.agent import Agent, plays_itself
+from ..agents import catalogue
+from ..agents.base import Agent, overrides_step_methods
 from ..agents.protocol import Learner, Task
+from ..agents.random_streams import check_seed
 from ..agents.schedule import Scheduler
-from ..agents.stepwise.agent import StepwiseAgent
-from ..agents.streams import checked_seed
-from ..agents.table import agent as named_agent
+from ..agents.stepwise import StepwiseAgent
 from ..io.load import load
 from ..mdp.model import MDP
-from .outsider import check_form, play_outsider
-from .records import EpisodeRecord, Recorder
-from .referee import Referee, unmet_assumption
-from .stepwise import play_stepwise
-from .world import World
+from .external_agents import SupportsSteps, check_step_methods, play_external_agent
+from .guarantees import GuaranteeChecker, assumption_caveats
+from .records import EpisodeRecord, RunRecorder
+from .simulator import ProgressCallback, Simulator
+from .stepwise import play_stepwise_agent
 
 MAX_HORIZON = 10**13
-"""Counts up to this are exact in floats, with room to spare for the sets that they size."""
-SIMULATIONS = ("auto", "steps", "leaps")
+"""Floats hold counts up to this exactly, and can still resolve confidence sets whose width is about 1/n."""
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One agent's run in one model. Regrets are in the model's own reward units.
+    """The result of one agent's run in one model. Regrets are in the model's own units of reward.
+
+    Below, T is the horizon, g* the model's optimal gain, and h its optimal bias, whose span is sp(h).
 
     Attributes:
-        agent: Its name.
-        regret: T·g* − Σr at the horizon.
-        gap_regret: Σ [g* + h(s) − r(s, a) − p(s, a)·h] over the pairs played. Its mean is within sp(h) of
-            the regret's, and it lacks the regret's noise of order √T.
-        times: At most 300 steps, ending at the horizon, at which the curves are kept.
-        episodes: How many there were. None for an agent that decides at every step.
-        covered: Whether the true model stayed in the confidence sets, judged before any restriction of
-            support or span. None for an agent without confidence sets.
-        max_duality_gap: The worst of every plan's last sweep, divided by sp(u). None if any was uncertified.
-        caveats: Why the agent's guarantee does not apply to this run. Empty if nothing voids it.
-        records: With ``record=True``, every episode.
+        agent: The agent's name.
+        horizon: The number of steps, T.
+        seed: The seed.
+        delta: The probability with which the true model was allowed to leave the agent's confidence sets.
+        regret: T·g* minus the sum of the rewards.
+        gap_regret: The sum of g* + h(s) − r(s, a) − p(s, a)·h over the pairs that were played. Its mean is
+            within sp(h) of the regret's mean, and it lacks the regret's noise of order √T.
+        times: At most 300 steps at which the curves were kept. The last is the horizon.
+        regret_curve: The regret at each of the ``times``.
+        gap_regret_curve: The gap regret at each of the ``times``.
+        episodes: The number of episodes, or None for an agent that decides at every step.
+        covered: Whether the true model stayed in the confidence sets, as they were before the planner
+            restricted their support or the span. None for an agent without confidence sets.
+        max_duality_gap: The greatest `Plan.duality_gap` of any episode. None if some episode had no
+            certified plan.
+        caveats: The reasons, if any, why the agent's guarantee does not apply to this run.
+        records: With ``record=True``, an `EpisodeRecord` for each episode.
         mdp: With ``record=True``, the model.
-        simulation: ``"leaps"`` if any part of it was drawn in bulk, and else ``"steps"``.
+        simulation: ``"leaps"`` if the counts of any part of the run were drawn in bulk, or else ``"steps"``.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> run = uo.run("riverswim:3", "ucrl2", horizon=1000)
+        >>> int(run.times[-1]), float(run.regret_curve[-1]) == run.regret
+        (1000, True)
     """
 
     agent: str
@@ -68,30 +85,9 @@ class Run:
     simulation: str = "steps"
 
 
-_named = functools.lru_cache(maxsize=64)(named_agent)
-
-
-def as_agent(agent: Any) -> Any:
-    """A name as its agent, which is shared and must not be changed, and anything else checked to be one."""
-    if isinstance(agent, str):
-        return _named(agent)
-    check_form(agent)
-    return agent
-
-
-def agent_name(agent: Any) -> str:
-    return agent if isinstance(agent, str) else str(getattr(agent, "name", type(agent).__name__))
-
-
-def checked_simulation(simulation: Any) -> str:
-    if not isinstance(simulation, str) or simulation not in SIMULATIONS:
-        raise InputError(f"simulation must be 'auto', 'steps' or 'leaps', not {simulation!r}")
-    return simulation
-
-
 def run(
     mdp: MDP | str,
-    agent: Any,
+    agent: str | Agent | SupportsSteps,
     *,
     horizon: float = 100_000,
     seed: int = 0,
@@ -100,104 +96,150 @@ def run(
     progress: Callable[[int], object] | bool | None = None,
     simulation: str = "auto",
 ) -> Run:
-    """Play an agent in a model that it never sees, and referee it.
+    """Play an agent in a model that it never sees, and check its confidence sets against that model.
 
     Args:
-        mdp: A model, or what `load` takes.
-        agent: A name such as ``"scal:span=2"``, an `Agent`, or any object with ``reset()``,
-            ``act(state) -> action`` and ``observe(state, action, reward, next_state)``. Its ``reset`` is
-            given whichever it declares of ``n_states``, ``n_actions``, ``available``, ``reward_range``,
-            ``delta``, ``horizon``, ``seed`` and the first ``state``.
-        horizon: The number of steps.
-        seed: The same seed gives the same run.
-        delta: The probability with which the true model may leave the agent's sets.
-        record: Keep each episode's counts and plan, for ``verification.audit``.
-        progress: A function that is called now and then with the number of steps done, and may raise to stop
-            the run. Otherwise a long run shows `Progress`, unless this is False.
-        simulation: ``"steps"`` draws every step. ``"leaps"`` draws an episode's counts in bulk, with the same
-            law, at a cost that grows with log T. ``"auto"`` leaps where that is cheaper, beyond 1e7 steps.
+        mdp: A model, or anything that `load` takes.
+        agent: A name such as ``"scal:span=2"``, an `Agent`, or any object with the methods ``reset()``,
+            ``act(state) -> action`` and ``observe(state, action, reward, next_state)``. Such an object's
+            ``reset`` is given whichever it declares of ``n_states``, ``n_actions``, ``available``,
+            ``reward_range``, ``delta``, ``horizon``, ``seed`` and ``state``, the first state.
+        horizon: The number of steps, which is at most 1e13.
+        seed: The seed. The same seed gives the same run.
+        delta: The probability with which the true model may leave the agent's confidence sets.
+        record: Whether to keep each episode's counts and plan, as ``verification.audit`` needs.
+        progress: A function that is called now and then with the number of steps done, and may raise an
+            exception to stop the run. Without one, a long run shows `Progress`, unless this is False.
+        simulation: ``"steps"`` draws every step. ``"leaps"`` draws the counts of many steps at once, with
+            the same distribution, at a cost that grows with the logarithm of the horizon. ``"auto"`` steps
+            through the first 1e7 steps, and then leaps where that is cheaper.
+
+    Returns:
+        A `Run`, with the regret and the certificates.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> run = uo.run("riverswim:6", "ucrl2", horizon=10_000, seed=0)
+        >>> run.covered, run.caveats
+        (True, ())
+        >>> 0 < run.gap_regret < run.horizon
+        True
     """
     model, player = load(mdp), as_agent(agent)
-    task = _task(model, player, horizon, seed, delta)
-    keeps = check_flag(record, "record")
+    task = _make_task(model, player, horizon, seed, delta)
+    record = check_flag(record, "record")
+    simulation = check_simulation(simulation)
     if callable(progress):
-        return _play(model, player, task, simulation, progress, keeps)
+        return _play(model, player, task, simulation, record, progress)
     if progress is not None and not check_flag(progress, "progress"):
-        return _play(model, player, task, simulation, None, keeps)
+        return _play(model, player, task, simulation, record, None)
     with Progress(f"{agent_name(player)} on {model.name}", task.horizon) as bar:
-        return _play(model, player, task, simulation, lambda steps: bar.show(done=steps), keeps)
+        return _play(model, player, task, simulation, record, lambda steps: bar.show(done=steps))
 
 
-def _task(model: MDP, player: Any, horizon: float, seed: int, delta: float) -> Task:
-    """What the agent is told, which is no more of the model than it has asked for."""
-    asks = isinstance(player, Agent)
+def _make_task(model: MDP, agent: SupportsSteps, horizon: float, seed: int, delta: float) -> Task:
+    """Return what the agent is told. It learns the rewards or the support only if it has asked for them."""
+    knows_rewards = isinstance(agent, Agent) and agent.known_rewards
+    knows_support = isinstance(agent, Agent) and agent.known_support
     return Task(
         available=model.available,
         reward_range=model.reward_range,
         delta=check_delta(delta),
         horizon=check_integer(horizon, "horizon", most=MAX_HORIZON),
-        seed=checked_seed(seed),
-        rewards=model.rewards if asks and player.known_rewards else None,
-        support=sparse.csr_array(model.transitions > 0) if asks and player.known_support else None,
+        seed=check_seed(seed),
+        rewards=model.rewards if knows_rewards else None,
+        support=sparse.csr_array(model.transitions > 0) if knows_support else None,
+        states=model.states,
+        actions=model.actions,
     )
 
 
 @interruptible()
 def _play(
     model: MDP,
-    player: Any,
+    agent: SupportsSteps,
     task: Task,
     simulation: str,
-    progress: Callable[[int], object] | None,
     record: bool,
+    progress: ProgressCallback | None,
 ) -> Run:
+    """Play up to the horizon with the loop that suits the agent, and gather the result."""
     assert task.horizon is not None
-    outsider = plays_itself(player)
-    if checked_simulation(simulation) == "leaps" and (outsider or isinstance(player, StepwiseAgent)):
-        raise InputError(f"leaps need episodes, and {agent_name(player)} decides at every step")
-    world = World(model, task.horizon, task.seed, progress, "steps" if outsider else simulation)
-    caveats = [*player.caveats, *unmet_assumption(player.assumes, model)] if isinstance(player, Agent) else []
-    referee = Referee(model)
+    is_external = not isinstance(agent, Agent) or overrides_step_methods(agent)
+    if is_external or isinstance(agent, StepwiseAgent):
+        if simulation == "leaps":
+            raise InputError(f"leaps need episodes, and {agent_name(agent)} decides at every step")
+        simulation = "steps"
+
+    simulator = Simulator(model, task.horizon, task.seed, simulation=simulation, progress=progress)
+    caveats = [*agent.caveats, *assumption_caveats(agent.assumes, model)] if isinstance(agent, Agent) else []
+    checker = GuaranteeChecker(model)
     records: tuple[EpisodeRecord, ...] = ()
-    if outsider:
-        play_outsider(player, task, world)
-    elif isinstance(player, StepwiseAgent):
-        play_stepwise(player, task, world)
+    if is_external:
+        play_external_agent(agent, task, simulator)
+    elif isinstance(agent, StepwiseAgent):
+        play_stepwise_agent(agent, task, simulator)
     else:
-        records = _play_episodes(player.learner(task), task, world, referee, record)
-    regrets, gap_regrets = world.regret_curves()
+        assert isinstance(agent, Agent)
+        records = _play_episodes(agent.learner(task), task, simulator, checker, record)
+
+    regret_curve, gap_regret_curve = simulator.regret_curves()
     return Run(
-        agent=agent_name(player),
+        agent=agent_name(agent),
         horizon=task.horizon,
         seed=task.seed,
         delta=task.delta,
-        regret=float(regrets[-1]),
-        gap_regret=float(gap_regrets[-1]),
-        times=world.times,
-        regret_curve=regrets,
-        gap_regret_curve=gap_regrets,
-        episodes=referee.episodes or None,
-        covered=referee.covered,
-        max_duality_gap=referee.max_duality_gap,
-        caveats=(*caveats, *referee.caveats),
+        regret=float(regret_curve[-1]),
+        gap_regret=float(gap_regret_curve[-1]),
+        times=simulator.curve_times,
+        regret_curve=regret_curve,
+        gap_regret_curve=gap_regret_curve,
+        episodes=checker.n_episodes or None,
+        covered=checker.covered,
+        max_duality_gap=checker.max_duality_gap,
+        caveats=(*caveats, *checker.caveats()),
         records=records,
         mdp=model if record else None,
-        simulation=world.simulation,
+        simulation="leaps" if simulator.has_leapt else "steps",
     )
 
 
 def _play_episodes(
-    learner: Learner, task: Task, world: World, referee: Referee, record: bool
+    learner: Learner, task: Task, simulator: Simulator, checker: GuaranteeChecker, record: bool
 ) -> tuple[EpisodeRecord, ...]:
+    """Play a learner's episodes up to the horizon, and return their records if ``record`` is true."""
     scheduler = Scheduler(task, learner)
-    recorder = Recorder(learner, world.history, task.available.shape) if record else None
-    while world.t < world.horizon:
-        t = world.t + 1
-        episode, schedule = scheduler.next(world.history, world.state, t)
-        referee.judge(episode, t)
+    recorder = RunRecorder(learner, simulator.history(), task) if record else None
+    while simulator.steps_done < simulator.horizon:
+        t = simulator.steps_done + 1
+        episode, schedule = scheduler.next_episode(simulator.history(), simulator.state, t)
+        checker.check_episode(episode, t)
         if recorder:
-            recorder.begin(episode, world.state, t, referee.covered)
-        world.play(schedule)
+            recorder.begin_episode(episode, simulator.state, t, checker.covered)
+        simulator.play(schedule)
         if recorder:
-            recorder.end(world.history)
+            recorder.end_episode(simulator.history())
     return tuple(recorder.records) if recorder else ()
+
+
+_cached_agent = functools.lru_cache(maxsize=64)(catalogue.agent)
+
+
+def as_agent(agent: object) -> SupportsSteps:
+    """Return the agent that a name stands for, or any other object after checking that it is an agent.
+
+    An agent that is looked up by name is shared between callers, so it must not be changed.
+    """
+    return _cached_agent(agent) if isinstance(agent, str) else check_step_methods(agent)
+
+
+def agent_name(agent: object) -> str:
+    """Return what reports call an agent. An external agent need not have a ``name``."""
+    return agent if isinstance(agent, str) else str(getattr(agent, "name", type(agent).__name__))
+
+
+def check_simulation(simulation: object) -> str:
+    """Return the ``simulation`` option of `run`, after checking it."""
+    if not isinstance(simulation, str) or simulation not in ("auto", "steps", "leaps"):
+        raise InputError(f"simulation must be 'auto', 'steps' or 'leaps', not {simulation!r}")
+    return simulation

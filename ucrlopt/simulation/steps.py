@@ -1,94 +1,240 @@
-"""The compiled loop that plays a policy one step at a time."""
+"""The compiled loop that plays a policy one step at a time, and the arrays in which a run is kept.
 
-from typing import Any, NamedTuple
+A run only counts: how often each entry was drawn, each pair was played, and each pair's Bernoulli reward was
+the high one. Regrets and the moments of rewards are computed from those counts when they are needed. Unlike
+running sums, they therefore gather no rounding error over a long run.
+"""
+
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit_no_alloc, unsigned
-from ..agents.draw import draw_action
-from ..agents.schedule import Schedule
-from .layout import Layout, draw_entry
-from .totals import Totals, regrets
-from .words import uniform
+from ..agents.random_streams import RandomStream, make_generator
+from ..agents.schedule import Schedule, draw_action
+from ..mdp.model import MDP
+from .model_tables import ModelTables, draw_transition
+from .random_bits import GeneratorState, generator_state, next_uniform
 
-BLOCK = 2**14
-"""Steps come in blocks of this many, between which the interpreter hears Ctrl-C."""
+BATCH_STEPS = 2**14
+"""Steps are played in batches of this many, between which Python draws uniform numbers and notices Ctrl-C."""
 
-DONE, STATE, MARK, ENTRY, WON = range(5)
-"""The places in `Motion.position`."""
+MAX_STEPS_PER_CALL = 16 * BATCH_STEPS
+"""The most steps that the simulator plays before it reconsiders how to go on."""
 
-
-class Motion(NamedTuple):
-    """All that changes in a run."""
-
-    totals: Totals
-    position: Ints  # Steps done, the state, the next row of `curves`, the last entry, and whether it won.
-    curves: Floats  # Rows of a time, and once that has come, the regret and gap regret at it.
-    moves: Ints  # The generator of successors.
-    payments: Ints  # The generator of Bernoulli rewards.
-    coins: Floats  # A uniform number for each step of this block, which picks a random policy's action.
+# The indices into `RunState.position`.
+STEPS_DONE = 0  # The number of steps played so far.
+STATE = 1  # The current state.
+NEXT_CURVE_POINT = 2  # The first row of `RunState.curves` that has not been filled.
+LAST_ENTRY = 3  # The entry that `play_steps` drew last.
+LAST_SUCCESS = 4  # 1 if the Bernoulli reward that `play_steps` drew last was the high one, or else 0.
 
 
-@inline
-def pay(layout: Layout, motion: Motion, pair: int, entry: int) -> bool:
-    """Draw and count a Bernoulli reward."""
-    won = uniform(motion.payments) < layout.slots[entry].reward
-    motion.totals.wins[pair] += won
-    return won
+class RunCounts(NamedTuple):
+    """The counts of a run. Floats hold whole numbers exactly up to 9e15.
+
+    Attributes:
+        entries: (entries,) how often each entry was drawn.
+        visits: (S·A,) how often each pair was played.
+        successes: (S·A,) how often each pair's Bernoulli reward was the high one.
+    """
+
+    entries: Floats
+    visits: Floats
+    successes: Ints
 
 
-@inline
-def mark(layout: Layout, motion: Motion) -> None:
-    """Note the regrets, if the next time of the curves has come."""
-    row = motion.curves[motion.position[MARK]]
-    if motion.position[DONE] == row[0]:
-        row[1], row[2] = regrets(layout, motion.totals)
-        motion.position[MARK] += 1
+class RunState(NamedTuple):
+    """All that changes during a run. Compiled code writes these arrays in place.
+
+    Attributes:
+        counts: The counts so far.
+        position: (5,) integers, at the indices `STEPS_DONE`, `STATE` and so on.
+        curves: (times, 3) rows of a time, and of the regret and the gap regret once that time has come.
+        transition_rng: The generator of successors.
+        reward_rng: The generator of Bernoulli rewards. It is empty if rewards are not random.
+        action_uniforms: (`BATCH_STEPS`,) a uniform number for each step of the current batch, which picks
+            the action of a random policy. Only the simulator writes it.
+    """
+
+    counts: RunCounts
+    position: Ints
+    curves: Floats
+    transition_rng: GeneratorState
+    reward_rng: GeneratorState
+    action_uniforms: Floats
 
 
-@inline
-def _step_until(layout: Layout, motion: Motion, schedule: Schedule, stop: int, plain: Any) -> None:
-    """Step up to ``stop`` or a limit. ``plain`` promises a deterministic policy and fixed rewards."""
-    position, totals, cumulative = motion.position, motion.totals, schedule.cumulative
-    t = position[DONE]
-    state, entry = unsigned(position[STATE]), unsigned(position[ENTRY])
-    while t < stop:
-        pair = unsigned(schedule.pairs[state])
-        if not plain and len(cumulative):
-            action = draw_action(cumulative, state, motion.coins[t & (BLOCK - 1)])
-            pair = state * unsigned(cumulative.shape[1]) + unsigned(action)
-        if totals.visits[pair] >= schedule.limits[pair]:
-            break
-        entry, state = draw_entry(layout, pair, motion.moves)
-        if not plain and layout.prize:
-            position[WON] = pay(layout, motion, pair, entry)
-        totals.tally[entry] += 1
-        totals.visits[pair] += 1
-        t += 1
-    position[DONE] = t
-    position[STATE], position[ENTRY] = state, entry
+# The fields of the named tuples as plain tuples, which numba accepts from Python in half the time.
+_TableFields: TypeAlias = tuple[NDArray[np.void], NDArray[np.void], Floats, float]
+_CountFields: TypeAlias = tuple[Floats, Floats, Ints]
+_OtherStateFields: TypeAlias = tuple[Ints, Floats, GeneratorState, GeneratorState, Floats]
+_ScheduleFields: TypeAlias = tuple[Ints, Floats, Floats, int]
 
 
-def pack(layout: Layout, motion: Motion) -> Any:
-    """As plain tuples, for the calls of every episode. numba takes twice as long to accept named ones."""
-    return layout[:], motion.totals[:], motion[1:]
+def initial_run_state(mdp: MDP, curve_times: Ints, seed: int) -> RunState:
+    """Return the state of a run before its first step, with the first state drawn from ``mdp.start``."""
+    transition_generator = make_generator(seed, RandomStream.TRANSITIONS)
+    start_cdf = mdp.start.cumsum()
+    position = np.zeros(LAST_SUCCESS + 1, np.int64)
+    position[STATE] = start_cdf.searchsorted(transition_generator.random() * start_cdf[-1], side="right")
+
+    curves = np.zeros((len(curve_times), 3))
+    curves[:, 0] = curve_times
+    if mdp.reward_distribution == "bernoulli":
+        reward_rng = generator_state(make_generator(seed, RandomStream.REWARDS))
+    else:
+        reward_rng = np.empty(0, np.uint64)
+    n_pairs = mdp.rewards.size
+    counts = RunCounts(
+        entries=np.zeros(mdp.transitions.nnz), visits=np.zeros(n_pairs), successes=np.zeros(n_pairs, np.int64)
+    )
+    return RunState(
+        counts=counts,
+        position=position,
+        curves=curves,
+        transition_rng=generator_state(transition_generator),
+        reward_rng=reward_rng,
+        action_uniforms=np.empty(BATCH_STEPS),
+    )
 
 
 @jit_no_alloc
-def steps(packed: Any, schedule_fields: Any, stop: int) -> int:
-    """Play up to step ``stop``, within one block, or until a limit is reached. Returns the steps done."""
-    layout = Layout(*packed[0])
-    motion = Motion(Totals(*packed[1]), *packed[2])
+def play_steps(
+    table_fields: _TableFields,
+    count_fields: _CountFields,
+    other_state_fields: _OtherStateFields,
+    schedule_fields: _ScheduleFields,
+    stop: int,
+) -> int:
+    """Play until ``stop`` steps are done or a visit limit is reached, and return the number of steps done.
+
+    Args:
+        table_fields: The fields of the `ModelTables`.
+        count_fields: The fields of the `RunCounts`, which are written.
+        other_state_fields: The other fields of the `RunState`, which are written.
+        schedule_fields: The fields of the `Schedule`.
+        stop: A number of steps from the start of the run. It must not lie beyond the current batch.
+    """
+    tables = ModelTables(*table_fields)
+    run_state = RunState(RunCounts(*count_fields), *other_state_fields)
     schedule = Schedule(*schedule_fields)
-    position = motion.position
-    while position[DONE] < stop:
-        until = min(stop, int(motion.curves[position[MARK], 0]))
-        if len(schedule.cumulative) or layout.prize:
-            _step_until(layout, motion, schedule, until, np.bool_(False))
+    position = run_state.position
+    while position[STEPS_DONE] < stop:
+        end = min(stop, int(run_state.curves[position[NEXT_CURVE_POINT], 0]))
+        # The loop is inlined twice with a constant flag, so that the usual case has no tests for the others.
+        # With a plain True and False, numba would compile the function itself once for each.
+        if len(schedule.action_cdf) or tables.bernoulli_width:
+            _step_until(tables, run_state, schedule, end, np.bool_(False))
         else:
-            _step_until(layout, motion, schedule, until, np.bool_(True))
-        if position[DONE] < until:
+            _step_until(tables, run_state, schedule, end, np.bool_(True))
+        if position[STEPS_DONE] < end:
             break
-        mark(layout, motion)
-    return int(position[DONE])
+        record_curve_point(tables, run_state)
+    return int(position[STEPS_DONE])
+
+
+@inline
+def _step_until(
+    tables: ModelTables, run_state: RunState, schedule: Schedule, stop: int, only_transitions_random: np.bool_
+) -> None:
+    """Step until ``stop`` steps are done or a visit limit is reached, and write the result to ``run_state``.
+
+    If ``only_transitions_random`` is true, the policy must be deterministic and the rewards not Bernoulli.
+    The indices are unsigned, so that numba does not test them for being negative.
+    """
+    position, counts, action_cdf = run_state.position, run_state.counts, schedule.action_cdf
+    t = position[STEPS_DONE]
+    state, entry = unsigned(position[STATE]), unsigned(position[LAST_ENTRY])
+    while t < stop:
+        pair = unsigned(schedule.pairs[state])
+        if not only_transitions_random and len(action_cdf):
+            step_in_batch = t & (BATCH_STEPS - 1)  # This is t modulo the batch's size, a power of 2.
+            action = draw_action(action_cdf, state, run_state.action_uniforms[step_in_batch])
+            pair = state * unsigned(action_cdf.shape[1]) + unsigned(action)
+        if counts.visits[pair] >= schedule.visit_limits[pair]:
+            break
+        entry, state = draw_transition(tables, pair, run_state.transition_rng)
+        if not only_transitions_random and tables.bernoulli_width:
+            position[LAST_SUCCESS] = draw_bernoulli_reward(tables, run_state, pair, entry)
+        counts.entries[entry] += 1
+        counts.visits[pair] += 1
+        t += 1
+    position[STEPS_DONE] = t
+    position[STATE], position[LAST_ENTRY] = state, entry
+
+
+@inline
+def draw_bernoulli_reward(tables: ModelTables, run_state: RunState, pair: int, entry: int) -> bool:
+    """Draw whether the reward of an entry is the high one, and add that to the pair's successes."""
+    is_success = next_uniform(run_state.reward_rng) < tables.entries[entry].reward
+    run_state.counts.successes[pair] += is_success
+    return is_success
+
+
+@inline
+def record_curve_point(tables: ModelTables, run_state: RunState) -> None:
+    """Write the regrets to the next row of ``run_state.curves``, if that row's time has come."""
+    point = run_state.curves[run_state.position[NEXT_CURVE_POINT]]
+    if run_state.position[STEPS_DONE] == point[0]:
+        point[1], point[2] = _regrets(tables, run_state.counts)
+        run_state.position[NEXT_CURVE_POINT] += 1
+
+
+@jit_no_alloc
+def _regrets(tables: ModelTables, counts: RunCounts) -> tuple[float, float]:
+    """Return the regret and the gap regret of these counts."""
+    regret = gap_regret = successes = 0.0
+    for pair in range(len(counts.visits)):
+        if counts.visits[pair]:
+            row = tables.pairs[pair]
+            gap_regret += counts.visits[pair] * row.gap
+            successes += counts.successes[pair]
+            for entry in range(row.start, row.start + row.length):
+                regret += counts.entries[entry] * tables.entry_regrets[entry]
+    return regret - successes * tables.bernoulli_width, gap_regret
+
+
+@jit_no_alloc
+def update_reward_moments(
+    table_fields: _TableFields,
+    count_fields: _CountFields,
+    visits_at_last_update: Floats,
+    means: Floats,
+    variances: Floats,
+) -> None:
+    """Compute the mean and the variance of the rewards of each pair that was played since the last call.
+
+    Args:
+        table_fields: The fields of the `ModelTables`.
+        count_fields: The fields of the `RunCounts`.
+        visits_at_last_update: (S·A,) the visits at the last call. It is overwritten with the current ones.
+        means: (S·A,) the mean rewards, rescaled to [0, 1]. It is written.
+        variances: (S·A,) the mean squared deviations from those. It is written.
+    """
+    tables, counts = ModelTables(*table_fields), RunCounts(*count_fields)
+    for pair in range(len(visits_at_last_update)):
+        visits = counts.visits[pair]
+        if visits == visits_at_last_update[pair]:
+            continue
+        visits_at_last_update[pair] = visits
+        if tables.bernoulli_width:
+            means[pair] = counts.successes[pair] / visits
+            variances[pair] = means[pair] * (1 - means[pair])
+            continue
+        # This is Welford's update with weights. It is exact for a constant reward, and it keeps the mean
+        # within rounding of the rewards that were seen.
+        row = tables.pairs[pair]
+        count_so_far = mean = squared_deviations = 0.0
+        for entry in range(row.start, row.start + row.length):
+            count = counts.entries[entry]
+            if count:
+                deviation = tables.entries[entry].reward - mean
+                weight = count / (count_so_far + count)
+                mean += deviation * weight
+                squared_deviations += deviation * deviation * weight * count_so_far
+                count_so_far += count
+        means[pair] = min(max(mean, 0.0), 1.0)
+        variances[pair] = squared_deviations / visits

@@ -1,71 +1,103 @@
-"""The compiled loop for an agent that decides at every step."""
+"""The compiled loop that plays a `StepwiseAgent`.
+
+The loop is compiled once for each pair of functions ``choose`` and ``learn``, which it calls at every step.
+It draws transitions and rewards exactly as `steps` does, so an agent plays the same run here as it does
+through ``act`` and ``observe``.
+"""
 
 import functools
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numba
 
 from .._util.arrays import Bools
 from .._util.jit import jit_no_alloc, signed
+from ..agents.imed_rl import ImedAgent
+from ..agents.optimistic_q import OptimisticQAgent
 from ..agents.protocol import Task
-from ..agents.stepwise.agent import Function, StepwiseAgent, bad_action, compiled_functions, explaining
-from ..agents.stepwise.imed import Imed
-from ..agents.stepwise.optimistic_q import OptimisticQ
-from .layout import Layout, draw_entry
-from .steps import BLOCK, DONE, STATE, Motion, mark, pay
-from .world import World
+from ..agents.stepwise import (
+    ChooseFunction,
+    LearnFunction,
+    StepwiseAgent,
+    compile_step_functions,
+    explain_compile_errors,
+    unavailable_action_error,
+)
+from .model_tables import ModelTables, draw_transition
+from .simulator import Simulator
+from .steps import MAX_STEPS_PER_CALL, STATE, STEPS_DONE, RunState, draw_bernoulli_reward, record_curve_point
 
-_SECONDS_A_CALL = 0.05
-"""A call is made longer until it takes about this long. Where calls end has no effect on the run."""
+_StepLoop: TypeAlias = Callable[[object, Bools, ModelTables, RunState, int], int]
+
+_FIRST_CALL_STEPS = 16
+_SECONDS_PER_CALL = 0.05
+"""The number of steps in one call of the loop adapts so that it takes about this long.
+
+Python can then report progress and notice Ctrl-C. Where the calls end has no effect on the run.
+"""
 
 
-def play_stepwise(agent: StepwiseAgent, task: Task, world: World) -> None:
-    """Play up to the horizon."""
-    loop = _loop_of(agent)
+def play_stepwise_agent(agent: StepwiseAgent, task: Task, simulator: Simulator) -> None:
+    """Play the agent up to the horizon."""
+    play_until = _loop_for(agent)
     memory = agent.memory(task)
     available = task.available.copy()
-    length = 16
-    with explaining(agent):
-        while world.t < world.horizon:
-            began = time.perf_counter()
-            stop = min(world.t + length, world.horizon)
-            action = loop(memory, available, world.layout, world.motion, stop)
-            world.catch_up()
-            if world.t < stop:
-                raise bad_action(agent, world.state, action)
-            quick = time.perf_counter() - began < _SECONDS_A_CALL
-            length = min(2 * length, 16 * BLOCK) if quick else (length + 1) // 2
+    call_steps = _FIRST_CALL_STEPS
+    with explain_compile_errors(agent):
+        while simulator.steps_done < simulator.horizon:
+            start_time = time.perf_counter()
+            stop = min(simulator.steps_done + call_steps, simulator.horizon)
+            last_action = play_until(memory, available, simulator.tables, simulator.run_state, stop)
+            simulator.synchronize()
+            if simulator.steps_done < stop:
+                raise unavailable_action_error(agent, simulator.state, last_action)
+            if time.perf_counter() - start_time < _SECONDS_PER_CALL:
+                call_steps = min(2 * call_steps, MAX_STEPS_PER_CALL)
+            else:
+                call_steps = (call_steps + 1) // 2
 
 
-def _loop_of(agent: StepwiseAgent) -> Function:
-    # The disk cache watches what this module imports, so it can keep the loops of these agents alone.
-    if type(agent) in (Imed, OptimisticQ):
-        return _compiled_loop(agent.choose, agent.learn, jit_no_alloc)
-    return _compiled_loop(*compiled_functions(agent), numba.njit)
+def _loop_for(agent: StepwiseAgent) -> _StepLoop:
+    # The disk cache is renewed when a module that this one imports has changed. It can therefore hold the
+    # loops of these two agents, and of no others.
+    if type(agent) in (ImedAgent, OptimisticQAgent):
+        return _compile_loop(agent.choose, agent.learn, cache_on_disk=True)
+    choose, learn = compile_step_functions(agent)
+    return _compile_loop(choose, learn, cache_on_disk=False)
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled_loop(choose: Function, learn: Function, compiler: Function) -> Function:
-    def stepwise(memory: Any, available: Bools, layout: Layout, motion: Motion, stop: int) -> int:
-        """Play up to step ``stop``, or until an action is not available. Returns the last one chosen."""
-        position, totals = motion.position, motion.totals
+def _compile_loop(choose: ChooseFunction, learn: LearnFunction, *, cache_on_disk: bool) -> _StepLoop:
+    def play_until(
+        memory: object, available: Bools, tables: ModelTables, run_state: RunState, stop: int
+    ) -> int:
+        """Play until ``stop`` steps are done or an unavailable action is chosen, and return the last action.
+
+        It writes ``memory`` and ``run_state``. ``available`` is the (S, A) mask of the pairs that it allows.
+        """
+        position, counts = run_state.position, run_state.counts
         n_actions = available.shape[1]
         action = 0
-        while position[DONE] < stop:
+        while position[STEPS_DONE] < stop:
             state = position[STATE]
-            action = signed(choose(memory, state) | 0)  # The `|` refuses a float.
+            # The cast alone would accept a float. With `| 0`, a `choose` that returns one fails to compile.
+            action = signed(choose(memory, state) | 0)
             if not (0 <= action < n_actions and available[state, action]):
                 break
             pair = state * n_actions + action
-            entry, successor = draw_entry(layout, pair, motion.moves)
-            reward = 1.0 * pay(layout, motion, pair, entry) if layout.prize else layout.slots[entry].reward
-            totals.tally[entry] += 1
-            totals.visits[pair] += 1
-            position[DONE] += 1
+            entry, successor = draw_transition(tables, pair, run_state.transition_rng)
+            if tables.bernoulli_width:
+                reward = 1.0 * draw_bernoulli_reward(tables, run_state, pair, entry)
+            else:
+                reward = tables.entries[entry].reward
+            counts.entries[entry] += 1
+            counts.visits[pair] += 1
+            position[STEPS_DONE] += 1
             position[STATE] = successor
-            mark(layout, motion)
+            record_curve_point(tables, run_state)
             learn(memory, state, action, reward, signed(successor))
         return action
 
-    return compiler(stepwise)
+    return jit_no_alloc(play_until) if cache_on_disk else numba.njit(play_until)

@@ -1,72 +1,93 @@
-"""Which steps each kind of simulation leaves to leaps."""
+"""Which parts of a run are played by leaps, for each value of the option ``simulation``.
 
-from ..layout import Layout
+Leaps can cost more than steps, for instance if the chain mixes slowly. That shows only once a segment is
+under way, and a segment cannot be abandoned without bias. So with ``"auto"``, each segment is made no longer
+than the run could afford to lose on. Work is measured in ordinary steps.
+"""
 
-_STAKE = 0.04
-"""The share of the cost of stepping a whole run that may be lost on leaps that do not pay."""
-_WORST_LOSS = 3
-"""What a stretch of fruitless leaps and walks costs beyond stepping, for each of its steps."""
-_CALL_COST = 10_000
-_LEAST_STRETCH = 32
+from ..model_tables import ModelTables
+
+_MIN_SEGMENT_STEPS = 32
+"""The shortest segment with ``simulation="leaps"``."""
+
+_AUTO_FIRST_LEAP = 10**7
+"""With ``"auto"``, this many steps come before any leap."""
+
+_RISKED_FRACTION = 0.04
+"""The fraction of the work of stepping a whole run that ``"auto"`` may lose on segments that do not pay."""
+
+_WORST_LOSS_PER_STEP = 3
+"""The most work that a segment costs beyond stepping, for each of its steps, if no leap in it succeeds."""
+
+_SEGMENT_OVERHEAD = 10_000
+"""The work of starting a segment from Python, apart from that which grows with the model."""
 
 
-class Budget:
-    """The budget of ``simulation="leaps"``: every episode leaps.
+def make_leap_budget(simulation: str, horizon: int, tables: ModelTables, n_states: int) -> "LeapBudget":
+    """Return the budget of a run with ``simulation`` equal to ``"auto"``, ``"steps"`` or ``"leaps"``."""
+    if simulation == "leaps":
+        return LeapBudget()
+    # A run that ended soon after its first leap would not repay the time to load the compiled code.
+    if simulation == "auto" and horizon >= 2 * _AUTO_FIRST_LEAP:
+        return _AdaptiveLeapBudget(horizon, tables, n_states)
+    return _NoLeapBudget()
+
+
+class LeapBudget:
+    """Decides which steps are left to leaps. This base class leaps wherever it can.
 
     Attributes:
-        start: How many steps of the run come before any leap.
-        opening: The same for each episode. The first step is never leapt, since its coin may have been seen.
-        eager: Whether to make a leap in each stretch, even one that costs more than walking.
+        steps_before_first_leap: How many steps at the start of the run are always stepped.
+        steps_at_episode_start: How many steps at the start of each episode are always stepped. It is at
+            least 1, because the uniform number of the first step may already have ended the last episode.
+        forces_first_leap: Whether each segment tries one leap, even if single steps would be cheaper.
     """
 
-    start = 0
-    opening = 1
-    eager = True
+    steps_before_first_leap = 0
+    steps_at_episode_start = 1
+    forces_first_leap = True
 
-    def stretch(self, wanted: int) -> int:
-        """How many of the next ``wanted`` steps to leave to leaps."""
-        return wanted if wanted >= _LEAST_STRETCH else 0
+    def segment_length(self, steps_ahead: int) -> int:
+        """Return how many of the next ``steps_ahead`` steps to play as a segment, or 0 to step instead."""
+        return steps_ahead if steps_ahead >= _MIN_SEGMENT_STEPS else 0
 
-    def charge(self, steps: int, work: int) -> None:
-        """Enter a stretch that leaps have played."""
-
-
-class _Never(Budget):
-    start = 2**62
+    def account(self, steps: int, work: int) -> None:
+        """Take note that a segment played this many steps with this much work."""
 
 
-class _WhereCheaper(Budget):
-    """Keeps the work of a run, counted in plain steps, within a few percent of stepping's.
+class _NoLeapBudget(LeapBudget):
+    """The budget of a run that only steps."""
 
-    Once cards have been looked at, a stretch must be played out from them. So its length is settled before,
-    at what the run could afford to lose. What leaps save is added to that. After a stretch that did not pay,
-    the run steps on until a longer one comes.
+    steps_before_first_leap = 2**62
+
+
+class _AdaptiveLeapBudget(LeapBudget):
+    """Leaps where that is cheaper, and keeps a run's work within a few percent of the work of stepping.
+
+    It holds a *credit*, the work that the run may still lose. Each segment adds what it saved to the credit,
+    or subtracts what it lost. After a loss, the run steps until it can play a segment twice as long.
     """
 
-    start = 10**7
-    eager = False
+    steps_before_first_leap = _AUTO_FIRST_LEAP
+    forces_first_leap = False
 
-    def __init__(self, horizon: int, layout: Layout, size: int) -> None:
-        self.opening = 4096 + 64 * len(layout.slots) * size // len(layout.pairs)
-        self._overhead = _CALL_COST + 2 * len(layout.slots)
-        self._shortest = self._least = 4 * max(self.opening, self._overhead)
-        self._credit = int(_STAKE * horizon)
+    def __init__(self, horizon: int, tables: ModelTables, n_states: int) -> None:
+        n_entries, n_pairs = len(tables.entries), len(tables.pairs)
+        # A leap costs work for each entry that the policy uses, and a deterministic policy uses about
+        # n_entries·S/n_pairs of them. An episode that is not many times longer is not worth a leap.
+        self.steps_at_episode_start = 4096 + 64 * n_entries * n_states // n_pairs
+        self._overhead = _SEGMENT_OVERHEAD + 2 * n_entries
+        self._initial_min_length = 4 * max(self.steps_at_episode_start, self._overhead)
+        self._min_length = self._initial_min_length
+        self._credit = int(_RISKED_FRACTION * horizon)
 
-    def stretch(self, wanted: int) -> int:
-        length = min(self._credit // _WORST_LOSS, wanted)
-        return length if length >= self._least else 0
+    def segment_length(self, steps_ahead: int) -> int:
+        length = min(self._credit // _WORST_LOSS_PER_STEP, steps_ahead)
+        return length if length >= self._min_length else 0
 
-    def charge(self, steps: int, work: int) -> None:
+    def account(self, steps: int, work: int) -> None:
         self._credit += steps - work - self._overhead
-        self._least = max(self._least, 2 * steps) if work > steps else max(self._least // 2, self._shortest)
-
-
-def budget_for(simulation: str, horizon: int, layout: Layout, size: int) -> Budget:
-    if simulation == "leaps":
-        return Budget()
-    # A run that ended soon after its first leap would not repay the loading of their code.
-    return (
-        _WhereCheaper(horizon, layout, size)
-        if simulation == "auto" and horizon >= 2 * _WhereCheaper.start
-        else _Never()
-    )
+        if work > steps:
+            self._min_length = max(self._min_length, 2 * steps)
+        else:
+            self._min_length = max(self._min_length // 2, self._initial_min_length)

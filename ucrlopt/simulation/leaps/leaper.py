@@ -1,80 +1,369 @@
-"""Runs the compiled leaps, and gives them the memory that they ask for."""
+"""Playing one segment of an episode from the stacks, by leaps and by single steps.
+
+The compiled loop `_advance` repeats the following until the segment or the episode ends:
+
+1. Ask the step-size controller how many excursions from the current state to leap.
+2. If no leap is worthwhile, take a *pilot walk* of single steps instead. It moves to a state that is often
+   visited, which becomes the base state, and gives the controller a new sample. The last steps before a
+   limit are also played in this way.
+3. Otherwise draw the excursions. Accept them if stepping would have played them all. If not, reject them,
+   and leave their blocks on the stacks.
+
+Compiled code cannot allocate memory or notice Ctrl-C, so it returns to `Leaper.play_segment` for those.
+"""
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..._util.arrays import Floats
+from ..._util.arrays import Floats, Ints
+from ..._util.jit import inline, jit_no_alloc, record_dtype, signed
 from ...agents.schedule import Schedule
-from ..layout import Layout
-from ..steps import DONE, Motion, mark
-from .advance import ARRIVED, CLUTTERED, CRAMPED, LIMITED, advance, pay_in_bulk
-from .course import NOTES, Course
-from .decks import new_decks, shuffle, with_room
-from .leap import new_board
-from .walk import longest_walk
+from ..model_tables import ModelTables
+from ..steps import STATE, STEPS_DONE, RunState, record_curve_point
+from .distributions import draw_binomial
+from .excursions import (
+    ALL_RETURNED,
+    POOL_FULL,
+    WORK_PER_DRAW,
+    LeapWorkspace,
+    allocate_workspace,
+    count_pairs,
+    draw_excursions,
+)
+from .stacks import (
+    TransitionStacks,
+    allocate_stacks,
+    compact_stacks,
+    keep_revealed_blocks,
+    pop_entry,
+    remove_revealed_blocks,
+    reset_stacks,
+)
+from .step_size import (
+    StepSizeControl,
+    allocate_control,
+    choose_leap,
+    note_accepted_leap,
+    note_leap_work,
+    note_pilot_walk,
+    note_rejected_leap,
+    note_steps_played,
+    reset_control,
+)
 
-_LEAST_ROOM = 2**16
-_MOST_ROOM = 2**24
-"""In numbers of 8 bytes. A leap's blocks grow with the mixing time, and with the logarithm of its length."""
+# The free space of the pool, in integers of 8 bytes. The space that a leap needs grows with the chain's
+# mixing time, and with the logarithm of the leap's length.
+_POOL_SPACE_PER_ENTRY = 1024  # At first, for each entry that a policy uses.
+_MIN_POOL_SPACE = 2**16
+_MAX_POOL_SPACE = 2**24
+_POOL_GROWTH = 4
+
+_WORK_BETWEEN_PAUSES = 2**22
+
+# The reasons for which `_advance` returns.
+_SEGMENT_ENDED = 0
+_LIMIT_REACHED = 1  # The next step would play a pair that has no plays left.
+_PAUSED = 2  # It is time to report progress and notice Ctrl-C.
+_NEEDS_COMPACTION = 3  # The pool has too little free space to start a leap.
+_NEEDS_LARGER_POOL = 4  # A leap filled the pool.
+
+_NO_STATE = -1
+
+_PROGRESS_RECORD = record_dtype(
+    stop=np.int64,  # The number of steps of the run that will be done when the segment ends.
+    walk_length=np.int64,  # The length of the next pilot walk.
+    min_free_space=np.int64,  # The free space in the pool without which no leap is started.
+    pool_may_grow=bool,  # Whether the pool is still below its greatest size.
+    exhausted_pair=np.int64,  # The pair whose limit ended the episode.
+    # These three are totals over the whole run.
+    work=np.int64,
+    accepted_leaps=np.int64,
+    rejected_leaps=np.int64,
+)
+
+
+class _LeapState(NamedTuple):
+    """All that the compiled loop keeps between calls, apart from the run's own state.
+
+    Attributes:
+        progress: (1,) one record of `_PROGRESS_RECORD`.
+        control: The step-size controller.
+        workspace: The arrays of the current leap.
+    """
+
+    progress: NDArray[np.void]
+    control: StepSizeControl
+    workspace: LeapWorkspace
 
 
 class Leaper:
-    """The leaps of one run.
+    """Plays the segments of one run.
+
+    Args:
+        tables: The model.
+        run_state: The state of the run, which each segment advances.
+        probabilities: (entries,) the probability of each entry, given its pair.
+        n_states: The number of states.
+        forces_first_leap: Whether each segment tries one leap, even if single steps would be cheaper.
 
     Attributes:
-        notes: A record of `NOTES`, whose ``work``, ``leaps`` and ``put_back`` add up over the run.
+        progress: The record of `_PROGRESS_RECORD`.
+        control: The step-size controller.
     """
 
     def __init__(
-        self, layout: Layout, motion: Motion, probabilities: Floats, size: int, *, eager: bool
+        self,
+        tables: ModelTables,
+        run_state: RunState,
+        probabilities: Floats,
+        n_states: int,
+        *,
+        forces_first_leap: bool,
     ) -> None:
-        self._layout = layout
-        self._motion = motion
+        self._tables = tables
+        self._run_state = run_state
         self._probabilities = probabilities
-        self._eager = eager
-        self._longest_walk = longest_walk(size)
-        self._room = min(max(1024 * len(probabilities) * size // len(layout.pairs), _LEAST_ROOM), _MOST_ROOM)
-        self._board = new_board(layout, size)
-        self._decks = new_decks(size, len(probabilities), self._room)
-        sample, played = np.zeros((2, len(layout.pairs)))
-        self._course = Course(np.zeros(1, NOTES), sample, played, np.zeros(len(probabilities)))
-        self.notes = self._course.notes[0]
-        self.notes["thrift"] = 1
+        self._forces_first_leap = forces_first_leap
+        self._max_walk_length = _max_walk_length(n_states)
+
+        n_entries, n_pairs = len(tables.entries), len(tables.pairs)
+        wanted_space = _POOL_SPACE_PER_ENTRY * n_entries * n_states // n_pairs
+        self._pool_space = min(max(wanted_space, _MIN_POOL_SPACE), _MAX_POOL_SPACE)
+        self._stacks = allocate_stacks(n_states, n_entries, self._pool_space)
+        self.control = allocate_control(n_pairs)
+        self._state = _LeapState(
+            progress=np.zeros(1, _PROGRESS_RECORD),
+            control=self.control,
+            workspace=allocate_workspace(tables, n_states),
+        )
+        self.progress = self._state.progress[0]
 
     @property
     def work(self) -> int:
-        """What all leaps and walks so far have cost, in plain steps."""
-        return int(self.notes["work"])
+        """The work of all segments so far, in units of an ordinary step."""
+        return int(self.progress["work"])
 
-    def go(self, schedule: Schedule, stop: int, pause: Callable[[], object]) -> int | None:
-        """Play up to step ``stop``, which passes no time of the curves.
+    def play_segment(self, schedule: Schedule, stop: int, on_pause: Callable[[], object]) -> int | None:
+        """Play until ``stop`` steps of the run are done, or a visit limit ends the episode.
 
-        Returns the pair whose limit came first, if one did. ``pause`` is called now and then, and at the end.
+        Args:
+            schedule: The policy and its visit limits.
+            stop: The end of the segment. It must not lie beyond the next time of the regret curves.
+            on_pause: A function to call now and then, and once at the end.
+
+        Returns:
+            The pair whose limit ended the episode, or None if the segment was played to its end.
         """
-        self._set_out(schedule, stop)
+        tables, run_state = self._tables, self._run_state
+        entry_counts_before = run_state.counts.entries.copy()
+        self._start_segment(schedule, stop)
         while True:
-            self.notes["room"] = self._room // 2
-            self.notes["may_grow"] = self._room < _MOST_ROOM
-            status = advance(self._course, self._board, self._decks, self._layout, self._motion, schedule)
-            pause()
-            if status in (ARRIVED, LIMITED):
+            self.progress["min_free_space"] = self._pool_space // 2
+            self.progress["pool_may_grow"] = self._pool_space < _MAX_POOL_SPACE
+            status = _advance(self._state, self._stacks, tables, run_state, schedule)
+            on_pause()
+            if status in (_SEGMENT_ENDED, _LIMIT_REACHED):
                 break
-            if status == CRAMPED:
-                self._room = min(4 * self._room, _MOST_ROOM)
-            if status in (CLUTTERED, CRAMPED):
-                self._decks = with_room(self._decks, self._room)
-        if self._layout.prize:
-            pay_in_bulk(self._course, self._board, self._layout, self._motion)
-        mark(self._layout, self._motion)
-        return int(self.notes["refused"]) if status == LIMITED else None
+            if status == _NEEDS_LARGER_POOL:
+                self._pool_space = min(_POOL_GROWTH * self._pool_space, _MAX_POOL_SPACE)
+            if status in (_NEEDS_COMPACTION, _NEEDS_LARGER_POOL):
+                self._stacks = compact_stacks(self._stacks, self._pool_space)
 
-    def _set_out(self, schedule: Schedule, stop: int) -> None:
-        t = self._motion.position.item(DONE)
-        shuffle(self._decks, self._layout, schedule, self._probabilities)
-        self._course.paid[:] = self._motion.totals.tally
-        self.notes["stop"] = stop
-        self.notes["walk"] = min(math.isqrt(min(t, stop - t)), self._longest_walk)
-        self.notes["eager"] = self._eager
-        self.notes["excursions"] = self.notes["debt"] = 0
+        if tables.bernoulli_width:
+            _draw_bernoulli_rewards(
+                tables, run_state, entry_counts_before, self._state.workspace.pair_of_entry
+            )
+        record_curve_point(tables, run_state)
+        return int(self.progress["exhausted_pair"]) if status == _LIMIT_REACHED else None
+
+    def _start_segment(self, schedule: Schedule, stop: int) -> None:
+        reset_stacks(self._stacks, self._tables, schedule, self._probabilities)
+        reset_control(self.control, force_leap=self._forces_first_leap)
+        steps_done = self._run_state.position.item(STEPS_DONE)
+        # An episode is seldom longer than the run before it. The first walk is a small part of that length.
+        likely_length = min(steps_done, stop - steps_done)
+        self.progress["walk_length"] = min(math.isqrt(likely_length), self._max_walk_length)
+        self.progress["stop"] = stop
+
+
+@jit_no_alloc
+def _advance(
+    leap_state: _LeapState,
+    stacks: TransitionStacks,
+    tables: ModelTables,
+    run_state: RunState,
+    schedule: Schedule,
+) -> int:
+    """Leap and walk towards the end of the segment, and return the reason for stopping.
+
+    It writes ``leap_state``, ``stacks`` and ``run_state``. It draws no rewards.
+    """
+    progress, control, workspace = leap_state.progress[0], leap_state.control, leap_state.workspace
+    position, visits = run_state.position, run_state.counts.visits
+    work_at_pause = progress.work + _WORK_BETWEEN_PAUSES
+    while position[STEPS_DONE] < progress.stop:
+        if progress.work > work_at_pause:
+            return _PAUSED
+        # Each turn of this loop makes a few passes over all pairs and all entries.
+        progress.work += len(tables.pairs) + len(tables.entries) // 2
+        steps_left = progress.stop - position[STEPS_DONE]
+        n_excursions, stall_work = choose_leap(control, tables, schedule, visits, steps_left)
+        if not n_excursions:
+            if not _take_pilot_walk(leap_state, stacks, tables, run_state, schedule):
+                return _LIMIT_REACHED
+            continue
+        if len(stacks.pool) - stacks.pool_used[0] < progress.min_free_space:
+            return _NEEDS_COMPACTION
+
+        # A leap that is somewhat too long is completed all the same, since its counts make a good sample.
+        max_steps = 2 * steps_left
+        rng, base_state = run_state.transition_rng, position[STATE]
+        result = draw_excursions(
+            workspace, stacks, tables, schedule, rng, base_state, n_excursions, max_steps, stall_work
+        )
+        progress.work += result.work
+        note_leap_work(control, result.work)
+        if result.status == ALL_RETURNED:
+            count_pairs(workspace)
+            if result.steps <= steps_left and _is_within_limits(workspace.pair_counts, visits, schedule):
+                remove_revealed_blocks(stacks)
+                _add_leap_to_run(workspace, result.steps, run_state)
+                note_accepted_leap(control, n_excursions, workspace.pair_counts)
+                note_steps_played(control, result.steps)
+                progress.accepted_leaps += 1
+                continue
+
+        keep_revealed_blocks(stacks)
+        progress.rejected_leaps += 1
+        if result.status == POOL_FULL and progress.pool_may_grow:
+            return _NEEDS_LARGER_POOL
+        note_rejected_leap(control, n_excursions, result, workspace.pair_counts)
+    return _SEGMENT_ENDED
+
+
+@inline
+def _is_within_limits(plays: Floats, visits: Floats, schedule: Schedule) -> bool:
+    """Return whether stepping would allow these (S·A,) further plays, after these (S·A,) visits.
+
+    It would if each pair is still below its limit just before its last play.
+    """
+    is_allowed = True
+    for pair in range(len(plays)):
+        is_allowed &= not plays[pair] or visits[pair] + plays[pair] - 1 < schedule.visit_limits[pair]
+    return is_allowed
+
+
+@inline
+def _add_leap_to_run(workspace: LeapWorkspace, steps: int, run_state: RunState) -> None:
+    """Add an accepted leap to the run's counts and time. The leap ends in the state in which it began."""
+    for entry in range(len(workspace.entry_counts)):
+        run_state.counts.entries[entry] += workspace.entry_counts[entry]
+    for pair in range(len(workspace.pair_counts)):
+        run_state.counts.visits[pair] += workspace.pair_counts[pair]
+    run_state.position[STEPS_DONE] += steps
+
+
+@jit_no_alloc
+def _take_pilot_walk(
+    leap_state: _LeapState,
+    stacks: TransitionStacks,
+    tables: ModelTables,
+    run_state: RunState,
+    schedule: Schedule,
+) -> bool:
+    """Take single steps to get a new sample and base state. Return False if a visit limit was reached.
+
+    The base state is the one that the walk visited most, since its excursions should be the shortest. A
+    second walk goes on until it arrives there. If it does not arrive, the sample is not used.
+    """
+    progress, control = leap_state.progress[0], leap_state.control
+    sample, visits = control.sample, run_state.counts.visits
+    n_states = len(stacks.first_entry)
+    n_actions = len(sample) // n_states
+    for pair in range(len(sample)):
+        sample[pair] = visits[pair]  # For the moment, the visits before the walk.
+    # The cast keeps numba from compiling a second version of `_walk` for the constant.
+    if not _walk(leap_state, stacks, tables, run_state, schedule, signed(_NO_STATE)):
+        return False
+
+    base_state, base_visits = 0, 0.0
+    for state in range(n_states):
+        state_visits = 0.0
+        for pair in range(state * n_actions, (state + 1) * n_actions):
+            sample[pair] = visits[pair] - sample[pair]
+            state_visits += sample[pair]
+        if state_visits > base_visits:
+            base_state, base_visits = state, state_visits
+    if not _walk(leap_state, stacks, tables, run_state, schedule, base_state):
+        return False
+
+    note_pilot_walk(control, base_visits if run_state.position[STATE] == base_state else 0.0)
+    progress.walk_length = min(2 * progress.walk_length, _max_walk_length(n_states))
+    return True
+
+
+@jit_no_alloc
+def _max_walk_length(n_states: int) -> int:
+    """Return the length of the longest pilot walk, which could visit each state many times."""
+    return 512 + 64 * n_states
+
+
+@jit_no_alloc
+def _walk(
+    leap_state: _LeapState,
+    stacks: TransitionStacks,
+    tables: ModelTables,
+    run_state: RunState,
+    schedule: Schedule,
+    target_state: int,
+) -> bool:
+    """Play single steps from the stacks, and return False if a visit limit was reached.
+
+    Otherwise the walk ends after ``walk_length`` steps, at the end of the segment, or in ``target_state``.
+    """
+    progress, counts, position = leap_state.progress[0], run_state.counts, run_state.position
+    t = start = position[STEPS_DONE]
+    state = position[STATE]
+    stop = min(progress.stop, start + progress.walk_length)
+    while t < stop and state != target_state:
+        entry = pop_entry(stacks, tables, schedule, state, run_state.transition_rng)
+        pair = leap_state.workspace.pair_of_entry[entry]
+        if counts.visits[pair] >= schedule.visit_limits[pair]:
+            progress.exhausted_pair = pair
+            break
+        counts.entries[entry] += 1
+        counts.visits[pair] += 1
+        state = signed(tables.entries[entry].successor)
+        t += 1
+    position[STEPS_DONE] = t
+    position[STATE] = state
+    progress.work += WORK_PER_DRAW * (t - start)
+    note_steps_played(leap_state.control, t - start)
+    return t == stop or state == target_state
+
+
+@jit_no_alloc
+def _draw_bernoulli_rewards(
+    tables: ModelTables, run_state: RunState, entry_counts_before: Floats, pair_of_entry: Ints
+) -> None:
+    """Draw the Bernoulli rewards of a whole segment, and add them to the run's successes.
+
+    Given how often each entry was drawn, its successes are binomial and independent of the path.
+
+    Args:
+        tables: The model.
+        run_state: The run, at the end of the segment.
+        entry_counts_before: (entries,) the run's counts at the start of the segment.
+        pair_of_entry: (entries,) the pair to which each entry belongs.
+    """
+    counts = run_state.counts
+    for entry in range(len(entry_counts_before)):
+        trials = signed(counts.entries[entry] - entry_counts_before[entry])
+        if trials:
+            mean = tables.entries[entry].reward
+            successes = draw_binomial(run_state.reward_rng, trials, mean, 1 - mean)
+            counts.successes[pair_of_entry[entry]] += successes

@@ -1,0 +1,290 @@
+"""`Agent`, the base class of all agents, and its methods for playing one step at a time.
+
+An agent is used in one of two ways. `ucrlopt.run` asks it for a learner, and plays the learner's episodes in
+compiled code. Or a user's own loop calls ``reset``, ``act`` and ``observe``. Those three methods check their
+arguments and pass them to an `OnlinePlayer`, which keeps the counts and calls the same learner.
+"""
+
+from collections import Counter
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .._util.arrays import Bools, Floats
+from .._util.errors import InputError
+from .._util.validation import as_floats, check_delta, check_integer, check_reward_range
+from ..confidence.history import History
+from ..confidence.support import checked_support, outside_support
+from ..mdp.checks import check_size
+from ..sets.sweep.rows import INDEX
+from .protocol import Learner, Task
+from .random_streams import RandomStream, check_seed, make_generator
+from .schedule import Schedule, Scheduler, draw_action
+
+STEP_METHODS = ("reset", "act", "observe")
+
+
+class Agent:
+    """An agent that plays in episodes. A subclass defines `learner`, and inherits the other methods.
+
+    `run` plays the episodes in compiled code, and does not change the agent. Given the same transitions and
+    the same seed, `act` returns the actions that `run` plays with ``simulation="steps"``.
+
+    Attributes:
+        name: What reports call the agent. By default it is the name of its class.
+        caveats: The reasons, if any, why an option has made its guarantee void.
+        assumes: What its guarantee needs of a model: ``"ergodic"``, ``"communicating"``,
+            ``"weakly communicating"`` or None. A run in any other kind of model has a caveat.
+        known_rewards: Whether it is told the mean rewards.
+        known_support: Whether it is told each pair's possible successors.
+
+    Examples:
+        An agent that plans in the empirical model every 100 steps:
+
+        >>> import ucrlopt as uo
+        >>> class Greedy(uo.Agent):
+        ...     def learner(self, task):
+        ...         def next_episode(experience):
+        ...             model = experience.empirical_model(experience.reward_means)
+        ...             return uo.Episode(uo.evi(model).policy, length=100)
+        ...         return next_episode
+        >>> uo.run("riverswim:3", Greedy(), horizon=500).episodes
+        5
+
+        The same agent in a loop of your own:
+
+        >>> agent = Greedy()
+        >>> agent.reset(n_states=3, n_actions=2)
+        >>> action = agent.act(0)
+        >>> agent.observe(0, action, reward=0.5, next_state=1)
+    """
+
+    name: str = "Agent"
+    caveats: tuple[str, ...] = ()
+    assumes: str | None = None
+    known_rewards: bool = False
+    known_support: bool = False
+    _session: "_OnlineSession | None" = None
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        inherits_default_name = any(cls.name == base.__name__ for base in cls.__mro__[1:])
+        if inherits_default_name:
+            cls.name = cls.__name__
+
+    def learner(self, task: Task) -> Learner:
+        """Return a new function that maps the `Experience` so far to the next `Episode`.
+
+        Keep whatever is learnt in that function and not in the agent, so that one agent can play many runs.
+
+        Args:
+            task: All that the agent is told before its first step.
+        """
+        raise InputError(f"{type(self).__name__} must define learner(task), or reset, act and observe")
+
+    def reset(
+        self,
+        n_states: int,
+        n_actions: int,
+        *,
+        available: ArrayLike | None = None,
+        reward_range: tuple[float, float] = (0.0, 1.0),
+        delta: float = 0.05,
+        horizon: int | None = None,
+        seed: int = 0,
+        rewards: ArrayLike | None = None,
+        support: ArrayLike | sparse.sparray | None = None,
+    ) -> None:
+        """Forget everything, and start on a new task. States and actions are numbered from 0.
+
+        Args:
+            n_states: The number of states, S.
+            n_actions: The number of actions, A.
+            available: (S, A) mask of the pairs that can be played. By default all of them can.
+            reward_range: The least and the greatest possible reward.
+            delta: The probability with which the true model may leave the agent's confidence sets.
+            horizon: The number of steps. Of the built-in agents, only ``opt-psrl`` needs it.
+            seed: The seed for the agent's own randomness.
+            rewards: (S, A) mean rewards, for an agent with ``known_rewards``.
+            support: A mask of the possible transitions, of shape (S, A, S), or sparse with the pair (s, a)
+                in row s·A + a. `observe` then refuses any other transition.
+        """
+        n_states = check_integer(n_states, "n_states")
+        n_actions = check_integer(n_actions, "n_actions")
+        mask = _check_available(available, n_states, n_actions)
+        if self.known_support and support is None:
+            raise InputError("this agent takes supports as known: pass the possible transitions as `support`")
+        task = Task(
+            available=mask,
+            reward_range=check_reward_range(reward_range),
+            delta=check_delta(delta),
+            horizon=None if horizon is None else check_integer(horizon, "horizon"),
+            seed=check_seed(seed),
+            rewards=_check_known_rewards(rewards, mask) if self.known_rewards else None,
+            support=None if support is None else checked_support(support, mask),
+        )
+        self._session = _OnlineSession(task=task, player=self._online_player(task))
+
+    def act(self, state: int) -> int:
+        """Return the action to play, after planning a new episode if the last one has ended.
+
+        Args:
+            state: The current state.
+        """
+        task, player = self._current_session()
+        return player.act(check_integer(state, "state", least=0, most=task.n_states - 1))
+
+    def observe(self, state: int, action: int, reward: float, next_state: int) -> None:
+        """Learn from one transition.
+
+        Args:
+            state: The state in which the action was played.
+            action: The action.
+            reward: The reward, which must lie in the ``reward_range`` that `reset` was given.
+            next_state: The state that followed. If the environment restarted, give its new first state.
+        """
+        task, player = self._current_session()
+        n_states, n_actions = task.available.shape
+        state = check_integer(state, "state", least=0, most=n_states - 1)
+        action = check_integer(action, "action", least=0, most=n_actions - 1)
+        next_state = check_integer(next_state, "next_state", least=0, most=n_states - 1)
+        if not task.available[state, action]:
+            raise InputError(f"action {action} is unavailable in state {state}")
+        if task.support is not None:
+            pair = state * n_actions + action
+            successors = task.support.indices[task.support.indptr[pair] : task.support.indptr[pair + 1]]
+            if next_state not in successors:
+                raise outside_support(pair, next_state, n_actions)
+        player.observe(state, action, _rescale_reward(reward, *task.reward_range), next_state)
+
+    def _online_player(self, task: Task) -> "OnlinePlayer":
+        return _EpisodicPlayer(task, self.learner(task))
+
+    def _current_session(self) -> "_OnlineSession":
+        if self._session is None:
+            raise InputError("call reset(n_states, n_actions) before act or observe")
+        return self._session
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+
+def overrides_step_methods(agent: Agent) -> bool:
+    """Return whether ``reset``, ``act`` or ``observe`` was replaced, in a subclass or on the object itself.
+
+    Compiled code cannot stand in for such methods, so `run` must call them at every step.
+    """
+    for name in STEP_METHODS:
+        function = getattr(getattr(agent, name), "__func__", None)
+        if function is not getattr(Agent, name):
+            return True
+    return False
+
+
+def _check_available(available: ArrayLike | None, n_states: int, n_actions: int) -> Bools:
+    check_size(n_states, n_actions)
+    shape = n_states, n_actions
+    mask = np.ones(shape, bool) if available is None else as_floats(available, "available") != 0
+    if mask.shape != shape or not mask.any(axis=1).all():
+        raise InputError(f"available must be a mask of shape {shape} that leaves every state an action")
+    return mask
+
+
+def _check_known_rewards(rewards: ArrayLike | None, available: Bools) -> Floats:
+    means = None if rewards is None else as_floats(rewards, "rewards")
+    if means is None or means.shape != available.shape or not np.isfinite(means[available]).all():
+        raise InputError(
+            f"this agent takes rewards as known: pass their means as `rewards`, of shape {available.shape}"
+        )
+    return means
+
+
+def _rescale_reward(reward: float, low: float, high: float) -> float:
+    """Map a reward from [low, high] to [0, 1], after checking that it is one number in that range."""
+    try:
+        in_range = bool(low <= reward <= high)
+        value = float(reward)
+    except (TypeError, ValueError):
+        raise InputError(f"a reward must be one number, not {reward!r}") from None
+    if not in_range:
+        raise InputError(f"the reward {reward} is outside the reward_range {low, high} that reset was given")
+    # A float32 that compares equal to an end of the range can lie just beyond it as a float64.
+    return min(max((value - low) / (high - low), 0.0), 1.0)
+
+
+class OnlinePlayer(Protocol):
+    """The object that does the work of `Agent.act` and `Agent.observe`.
+
+    The arguments that it receives have been checked, and the reward has been rescaled to [0, 1].
+    """
+
+    def act(self, state: int) -> int: ...
+
+    def observe(self, state: int, action: int, reward: float, next_state: int) -> None: ...
+
+
+class _OnlineSession(NamedTuple):
+    """What an agent holds from one `Agent.reset` to the next."""
+
+    task: Task
+    player: OnlinePlayer
+
+
+class _EpisodicPlayer:
+    """Plays a learner's episodes one step at a time, and keeps the history that the simulator would keep."""
+
+    def __init__(self, task: Task, learner: Learner) -> None:
+        self._n_states, self._n_actions = task.available.shape
+        self._scheduler = Scheduler(task, learner)
+        self._schedule: Schedule | None = None
+        self._t = 1
+        self._episode_end = 1  # The first step that the episode's length does not allow.
+
+        self._transition_counts: Counter[int] = Counter()  # Its keys are pair·S + successor.
+        self._visits = np.zeros(task.available.size)
+        self._reward_means = np.zeros(task.available.size)
+        self._squared_deviations = np.zeros(task.available.size)  # Of the rewards from their mean, summed.
+
+        # As in the simulator, step t has the t-th number of the stream, whether or not its policy is random.
+        self._action_rng = make_generator(task.seed, RandomStream.ACTIONS)
+        self._action_uniform = self._action_rng.random()
+
+    def act(self, state: int) -> int:
+        if self._schedule is not None and self._t < self._episode_end:
+            action = self._choose_action(self._schedule, state)
+            pair = state * self._n_actions + action
+            if self._visits[pair] < self._schedule.visit_limits[pair]:
+                return action
+        _, self._schedule = self._scheduler.next_episode(self._history(), state, self._t)
+        self._episode_end = self._t + self._schedule.length
+        return self._choose_action(self._schedule, state)
+
+    def observe(self, state: int, action: int, reward: float, next_state: int) -> None:
+        pair = state * self._n_actions + action
+        self._transition_counts[pair * self._n_states + next_state] += 1
+        self._visits[pair] += 1
+        # With Welford's update, a constant reward keeps its exact mean and a variance of exactly 0.
+        deviation = reward - self._reward_means[pair]
+        self._reward_means[pair] += deviation / self._visits[pair]
+        self._squared_deviations[pair] += deviation * (reward - self._reward_means[pair])
+        self._t += 1
+        self._action_uniform = self._action_rng.random()
+
+    def _choose_action(self, schedule: Schedule, state: int) -> int:
+        if schedule.is_random:
+            return draw_action(schedule.action_cdf, state, self._action_uniform)
+        return int(schedule.pairs[state]) % self._n_actions
+
+    def _history(self) -> History:
+        keys, counts = np.array(sorted(self._transition_counts.items()), np.int64).reshape(-1, 2).T
+        first_key_of_pair = self._n_states * np.arange(len(self._visits) + 1)
+        return History(
+            indptr=keys.searchsorted(first_key_of_pair).astype(INDEX),
+            states=(keys % self._n_states).astype(INDEX),
+            tally=counts.astype(float),
+            visits=self._visits,
+            reward_means=self._reward_means,
+            reward_variances=self._squared_deviations / np.maximum(self._visits, 1),
+        )

@@ -1,0 +1,79 @@
+"""The rules that decide when an episode ends.
+
+An episode rule is a function ``rule(visits)`` of the (S, A) visits at the start of the episode. It returns
+the *plays*: an (S, A) array of how many more times each pair may be played. The episode ends when the pair
+about to be played has none left. The pairs of the current state always get at least one. A rule may instead
+return a tuple of the plays and a greatest number of steps.
+
+A rule may declare the optional arguments ``t``, ``state`` and ``previous``, the length of the last episode.
+
+Each entry of `EPISODE_RULES` takes the options that follow its name, and returns a rule. ``ucrlopt list``
+prints the first line of its docstring. The rules are not closures, so that an agent can be pickled.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from .._util.arrays import Floats
+from .._util.validation import check_flag, check_positive
+from .planners import reached_states
+
+EpisodeLimits: TypeAlias = Floats | tuple[Floats, int]
+"""The (S, A) plays, or those and a greatest number of steps."""
+
+EpisodeRule: TypeAlias = Callable[..., EpisodeLimits]
+
+
+def doubling_rule(*, new_state: bool = False) -> EpisodeRule:
+    """End when a pair's visits have doubled, and with ``new_state`` also on reaching a new state."""
+    return growth_rule(1, new_state=new_state)
+
+
+def growth_rule(rate: float = 0.1, *, new_state: bool = False) -> EpisodeRule:
+    """End when a pair's visits have grown by the fraction ``rate``, rounded down and at least 1."""
+    rule = _growth_plays_until_new_state if check_flag(new_state, "new_state") else _growth_plays
+    return functools.partial(rule, check_positive(rate, "rate"))
+
+
+def _growth_plays(rate: float, visits: Floats) -> Floats:
+    if rate == 1:
+        return np.maximum(visits, 1.0)
+    # The rate is raised by a few units in the last place, so that a product that should be a whole number,
+    # such as 0.29 × 100, is not rounded down to the one below.
+    return np.maximum(np.floor(rate * (1 + 1e-15) * visits), 1.0)
+
+
+def _growth_plays_until_new_state(rate: float, visits: Floats, *, state: int) -> Floats:
+    plays = _growth_plays(rate, visits)
+    plays[~reached_states(visits, state)] = 0
+    return plays
+
+
+def vanishing_rule() -> EpisodeRule:
+    """End when a pair's visits have grown by the fraction √(log t / t). Boone and Gaujal (2025)."""
+    return _vanishing_plays
+
+
+def _vanishing_plays(visits: Floats, *, t: int) -> Floats:
+    return np.maximum(np.floor(math.sqrt(math.log(t) / t) * visits), 1.0)
+
+
+def ouyang_rule() -> EpisodeRule:
+    """End as with doubling, or when one step longer than the last episode. Ouyang et al. (2017)."""
+    return _ouyang_limits
+
+
+def _ouyang_limits(visits: Floats, *, previous: int) -> tuple[Floats, int]:
+    return np.maximum(visits, 1.0), previous + 1
+
+
+EPISODE_RULES: dict[str, Callable[..., EpisodeRule]] = {
+    "doubling": doubling_rule,
+    "growth": growth_rule,
+    "vanishing": vanishing_rule,
+    "ouyang": ouyang_rule,
+}

@@ -1,3 +1,0 @@
-"""Agents that decide at every step, in compiled code."""
-
-__all__: list[str] = []

@@ -1,0 +1,170 @@
+"""Checking, against the true model, the conditions on which an agent's regret guarantee rests.
+
+An optimistic agent's guarantee needs three things, and a run reports on each:
+
+- *Coverage*: the true transition rows and mean rewards lie in every episode's confidence sets. The true
+  model is then among the plausible ones, so the best plausible gain is at least the true optimal gain.
+- *Accurate plans*: each plan reached its tolerance, and any limit that it put on the bias span was not below
+  the true span. Its duality gap certifies how well its inner problems were solved.
+- *A suitable model*: the model is of the kind that the agent assumes, such as communicating.
+
+The agent cannot make these checks itself, because it never sees the true model.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._util.arrays import Bools, Floats, Ints
+from .._util.errors import InputError
+from .._util.jit import jit
+from ..agents.protocol import Episode
+from ..confidence.estimator import Estimates
+from ..exact.solve import solve
+from ..exact.structure import structure
+from ..mdp.model import MDP, group_means, remembered
+from ..planning.plan import Plan
+from ..sets.batches.batch import holds, sparse_rows
+
+# How far outside a set the true model may appear to be through rounding. At step t no valid set is much
+# narrower than 1/t, so the tolerance is a small fraction of that, kept between two limits.
+_TOLERANCE_TIMES_T = 1e-3
+_MAX_TOLERANCE = 1e-9
+_MIN_TOLERANCE = 1e-14
+
+_SPAN_TOLERANCE = 1e-9
+"""A span limit that is below the true span by only this fraction is taken to equal it."""
+
+
+class GuaranteeChecker:
+    """Tests each episode's new confidence sets against the true model, and gathers its plan's certificate.
+
+    Attributes:
+        n_episodes: How many episodes have been checked.
+        covered: Whether the true model has been in every set so far. It is None until an episode has sets.
+    """
+
+    def __init__(self, mdp: MDP) -> None:
+        self.n_episodes = 0
+        self.covered: bool | None = None
+        self._mdp = mdp
+        self._truth = remembered(mdp, _true_parameters)
+        self._max_duality_gap = 0.0  # It is ∞ once an episode has had no certified plan.
+        self._n_unconverged = 0
+        self._least_span_limit = np.inf
+
+    def check_episode(self, episode: Episode, t: int) -> None:
+        """Check the episode that starts at step ``t``."""
+        self.n_episodes += 1
+        self._note_plan(episode.plan)
+        if episode.estimates is not None and self.covered is not False:
+            self.covered = self._covers_truth(episode.estimates, t)
+
+    @property
+    def max_duality_gap(self) -> float | None:
+        """The greatest duality gap of any plan, or None unless every episode had a certified plan."""
+        return self._max_duality_gap if self.n_episodes and self._max_duality_gap < np.inf else None
+
+    def caveats(self) -> list[str]:
+        """Return the ways in which the plans so far fall short of what the guarantee needs."""
+        caveats = []
+        if self._n_unconverged:
+            caveats.append(
+                f"{self._n_unconverged} of {self.n_episodes} plans ran out of sweeps or of precision"
+            )
+        limit = self._least_span_limit
+        if limit < np.inf:
+            span = solve(self._mdp).bias_span
+            if limit < span * (1 - _SPAN_TOLERANCE):
+                caveats.append(
+                    f"span={limit:g} is below the optimal bias span, {span:.6g}, so regret can be linear"
+                )
+        return caveats
+
+    def _note_plan(self, plan: Plan | None) -> None:
+        if plan is None:
+            self._max_duality_gap = np.inf
+            return
+        duality_gap = np.inf if plan.duality_gap is None else plan.duality_gap
+        self._max_duality_gap = max(self._max_duality_gap, duality_gap)
+        if not plan.settled:
+            self._n_unconverged += 1
+        if plan.span is not None:
+            self._least_span_limit = min(self._least_span_limit, plan.span)
+
+    def _covers_truth(self, estimates: Estimates, t: int) -> bool:
+        """Return whether each new set holds its pair's true row, and each new interval its true reward."""
+        pairs, sets, reward_bounds = estimates
+        if not len(pairs):
+            return True
+        tolerance = max(min(_MAX_TOLERANCE, _TOLERANCE_TIMES_T / t), _MIN_TOLERANCE)
+        rows_covered = holds(sets, self._truth.rows, pairs, tolerance)
+        if reward_bounds is None:
+            return bool(rows_covered.all())
+        lower, upper = reward_bounds
+        return _all_covered(rows_covered, lower, upper, self._truth.reward_means, pairs, tolerance)
+
+
+class _TrueParameters(NamedTuple):
+    """What the confidence sets should contain.
+
+    Attributes:
+        rows: The transition matrix in CSR form, as (indptr, successors, probabilities).
+        reward_means: (S·A,) each pair's mean reward, rescaled to [0, 1], or NaN if the pair is unavailable.
+    """
+
+    rows: tuple[Ints, Ints, Floats]
+    reward_means: Floats
+
+
+def _true_parameters(mdp: MDP) -> _TrueParameters:
+    low, high = mdp.reward_range
+    matrix, available = mdp.transitions, mdp.available.ravel()
+    # The rewards are rescaled before they are averaged, because a large offset would round the average.
+    entry_rewards = (mdp.transition_rewards - low) / (high - low)
+    reward_means = np.full(len(available), np.nan)
+    reward_means[available] = group_means(entry_rewards, matrix.data, matrix.indptr[:-1][available])
+    return _TrueParameters(rows=sparse_rows(matrix), reward_means=reward_means)
+
+
+@jit
+def _all_covered(
+    rows_covered: Bools, lower: Floats, upper: Floats, true_means: Floats, pairs: Ints, tolerance: float
+) -> bool:
+    """Return whether all of n pairs have both their row and their reward covered. No argument is written.
+
+    Args:
+        rows_covered: (n,) whether each set holds its pair's true row.
+        lower: (n,) the lower bounds on the mean rewards.
+        upper: (n,) the upper bounds.
+        true_means: (S·A,) the true mean rewards.
+        pairs: (n,) the pair that each set and interval belongs to, or −1 if it needs no test.
+        tolerance: How far outside its interval a mean may lie.
+    """
+    covered = True
+    for index in range(len(pairs)):
+        pair = pairs[index]
+        covered &= rows_covered[index]
+        covered &= pair < 0 or lower[index] - tolerance <= true_means[pair] <= upper[index] + tolerance
+    return covered
+
+
+def assumption_caveats(assumes: str | None, mdp: MDP) -> list[str]:
+    """Return one caveat if the model is not of the kind that `Agent.assumes` names, and otherwise none."""
+    match assumes:
+        case None:
+            return []
+        case "ergodic":
+            is_met = structure(mdp).ergodic
+            fault = "is not ergodic"
+        case "communicating":
+            is_met = structure(mdp).kind == "communicating"
+            fault = "does not communicate"
+        case "weakly communicating":
+            is_met = structure(mdp).kind_from_start != "multichain"
+            fault = "does not communicate, even weakly"
+        case _:
+            raise InputError(
+                f"assumes must be 'ergodic', 'communicating', 'weakly communicating' or None, not {assumes!r}"
+            )
+    return [] if is_met else [f"the model {fault}, and the agent assumes otherwise, so regret can be linear"]

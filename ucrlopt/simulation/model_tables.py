@@ -1,0 +1,150 @@
+"""The true model as tables for compiled code, which draws successors and computes regret from them.
+
+A successor is drawn by Walker's alias method, which needs no search and no branch. For a pair with k entries,
+[0, 1) is cut into k equal cells, one for each entry. Each cell is split at a *threshold* between its own
+entry and one other, its *alias*, in such a way that each entry's parts add up to its probability. A draw
+picks a cell uniformly, and then compares its position in the cell with the threshold.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._util.arrays import Floats, Ints
+from .._util.errors import InputError
+from .._util.jit import inline, jit, record_dtype, select, signed, unsigned
+from ..exact.solve import gains_above, solve
+from ..mdp.model import MDP
+from ..sets.batches.batch import sparse_rows
+from ..sets.sweep.rows import INDEX
+from .random_bits import GeneratorState, multiply_high, next_word
+
+# These are records, because with one array for each field the loop over steps runs out of registers.
+_PAIR_RECORD = record_dtype(
+    start=INDEX,  # The pair's first entry.
+    length=INDEX,  # Its number of entries.
+    gap=float,  # The gap regret of playing it once.
+)
+_ENTRY_RECORD = record_dtype(
+    threshold=np.uint64,  # The fraction of its cell that belongs to the entry itself, times 2⁶⁴.
+    reward=float,  # Its mean reward, rescaled to [0, 1].
+    successor=INDEX,  # The state that it leads to.
+    alias=INDEX,  # The entry to which the rest of its cell belongs.
+    alias_xor=INDEX,  # Its successor XOR its alias's successor. This saves each step one load from memory.
+)
+
+
+class ModelTables(NamedTuple):
+    """All that compiled code knows of the true model. Nothing writes to these arrays.
+
+    Attributes:
+        pairs: (S·A,) records of `_PAIR_RECORD`.
+        entries: (entries,) records of `_ENTRY_RECORD`.
+        entry_regrets: (entries,) the optimal gain minus the entry's reward. For Bernoulli rewards it is the
+            gain minus the low reward, and each success is accounted for separately.
+        bernoulli_width: The high Bernoulli reward minus the low one, or 0 if rewards are not random.
+    """
+
+    pairs: NDArray[np.void]
+    entries: NDArray[np.void]
+    entry_regrets: Floats
+    bernoulli_width: float
+
+
+@inline
+def draw_transition(tables: ModelTables, pair: int, rng: GeneratorState) -> tuple[int, int]:
+    """Draw one of a pair's entries, and return it with its successor. It advances ``rng``.
+
+    One random word serves for both choices. Of its 128-bit product with the number of entries, the upper
+    half picks the cell and the lower half is the position in that cell. All 64 bits count, so a probability
+    of 1e-15 is still right to four digits.
+    """
+    row, word = tables.pairs[pair], next_word(rng)
+    own_entry = row.start + multiply_high(word, row.length)
+    cell = tables.entries[own_entry]
+    is_own = word * row.length < cell.threshold
+    entry = select(is_own, own_entry, unsigned(cell.alias))
+    successor = cell.successor ^ select(is_own, unsigned(0), unsigned(cell.alias_xor))
+    return entry, successor
+
+
+def tabulate_model(mdp: MDP) -> tuple[ModelTables, tuple[Ints, Ints, Floats]]:
+    """Return a model's tables, and its transitions in CSR form as (indptr, successors, probabilities)."""
+    low, high = mdp.reward_range
+    if high - low == np.inf:
+        raise InputError(
+            f"the range of rewards, {low:g} to {high:g}, is too wide for floats: scale them down"
+        )
+    indptr, successors, probabilities = sparse_rows(mdp.transitions)
+
+    # Regret multiplies the gain's rounding error by the horizon, and a gain near 1e13 has only three
+    # decimals. So each state's gain is kept as the rounded gain plus a correction. The corrections are
+    # averaged over the start distribution relative to one of them, which is exact if they are all equal.
+    solution = solve(mdp)
+    corrections = gains_above(mdp, solution.gain)
+    start_correction = corrections[mdp.start.argmax()]
+    start_correction += mdp.start @ (corrections - start_correction)
+
+    pairs = np.empty(len(indptr) - 1, _PAIR_RECORD)
+    pairs["start"] = indptr[:-1]
+    pairs["length"] = np.diff(indptr)
+    # In a state whose gain is lower than the start's, each step also loses the difference between the two.
+    pairs["gap"] = (solution.gaps + (start_correction - corrections)[:, None]).ravel()
+
+    entries = np.empty(len(successors), _ENTRY_RECORD)
+    entries["threshold"], entries["alias"] = _alias_tables(indptr, probabilities)
+    entries["successor"] = successors
+    entries["alias_xor"] = successors ^ successors[entries["alias"]]
+    entries["reward"] = (mdp.transition_rewards - low) / (high - low)
+
+    is_bernoulli = mdp.reward_distribution == "bernoulli"
+    sure_rewards = np.full(len(successors), low) if is_bernoulli else mdp.transition_rewards
+    tables = ModelTables(
+        pairs=pairs,
+        entries=entries,
+        entry_regrets=(solution.gain - sure_rewards) + start_correction,
+        bernoulli_width=high - low if is_bernoulli else 0.0,
+    )
+    return tables, (indptr, successors, probabilities)
+
+
+@jit
+def _alias_tables(indptr: Ints, probabilities: Floats) -> tuple[Ints, Ints]:
+    """Return each entry's threshold and alias, by Vose's construction. No argument is written.
+
+    An entry's *mass* is its probability in units of one cell. Each small entry, whose mass is below 1, has
+    the rest of its cell filled from a large one. An entry that is left over has a mass of 1 up to rounding,
+    and is its own alias.
+
+    Args:
+        indptr: (S·A + 1,) where each pair's entries start.
+        probabilities: (entries,) the probability of each entry.
+    """
+    n_entries = len(probabilities)
+    thresholds, aliases = np.zeros(n_entries, np.uint64), np.empty(n_entries, INDEX)
+    masses, pending = np.empty(n_entries), np.empty(n_entries, np.int64)
+    for pair in range(len(indptr) - 1):
+        start, end = signed(indptr[pair]), signed(indptr[pair + 1])
+        # `pending` holds two stacks: small entries in [start, small_end), large ones in [large_start, end).
+        small_end, large_start = start, end
+        for entry in range(start, end):
+            masses[entry] = probabilities[entry] * (end - start)
+            aliases[entry] = entry
+            if masses[entry] < 1:
+                pending[small_end] = entry
+                small_end += 1
+            else:
+                large_start -= 1
+                pending[large_start] = entry
+        while small_end > start and large_start < end:
+            small, large = pending[small_end - 1], pending[large_start]
+            thresholds[small] = unsigned(masses[small] * 2.0**64)
+            aliases[small] = large
+            masses[large] -= 1 - masses[small]
+            if masses[large] < 1:  # It has become small, and takes the finished entry's place.
+                pending[small_end - 1] = large
+                large_start += 1
+            else:
+                small_end -= 1
+    return thresholds, aliases

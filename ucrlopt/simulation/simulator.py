@@ -1,0 +1,235 @@
+"""`Simulator`: the true model during one run, with its current state, its counts and its regret curves.
+
+The simulator plays each episode by calling compiled code, which either steps (`steps`) or leaps (`leaps`).
+A `LeapBudget` decides which. Compiled code returns to Python at short intervals, so that progress can be
+reported and Ctrl-C is noticed.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from .._util.arrays import Floats, Ints
+from .._util.errors import InputError
+from ..agents.random_streams import RandomStream, make_generator
+from ..agents.schedule import Schedule
+from ..confidence.history import History
+from ..mdp.model import MDP, remembered
+from .leaps.budget import make_leap_budget
+from .leaps.leaper import Leaper
+from .model_tables import ModelTables, tabulate_model
+from .steps import (
+    BATCH_STEPS,
+    LAST_ENTRY,
+    LAST_SUCCESS,
+    MAX_STEPS_PER_CALL,
+    NEXT_CURVE_POINT,
+    STATE,
+    STEPS_DONE,
+    initial_run_state,
+    play_steps,
+    update_reward_moments,
+)
+
+ProgressCallback: TypeAlias = Callable[[int], object]
+"""A function that is told the number of steps done."""
+
+
+class Simulator:
+    """One run of a model.
+
+    Args:
+        mdp: The true model.
+        horizon: The number of steps in the whole run.
+        seed: The run's seed.
+        simulation: ``"auto"``, ``"steps"`` or ``"leaps"``, as in `run`.
+        progress: A function to call now and then, or None.
+
+    Attributes:
+        horizon: The number of steps in the whole run.
+        steps_done: The number of steps played so far.
+        state: The state in which the next step starts.
+        curve_times: The steps at which the regret curves are kept.
+        tables: The model, in the form that compiled code takes.
+        run_state: The arrays that compiled code changes. Whoever changes them must call `synchronize`.
+        has_leapt: Whether any part of the run has been played by leaps.
+    """
+
+    def __init__(
+        self,
+        mdp: MDP,
+        horizon: int,
+        seed: int,
+        *,
+        simulation: str = "steps",
+        progress: ProgressCallback | None = None,
+    ) -> None:
+        self._mdp = mdp
+        self._seed = seed
+        self._progress = progress
+        self.horizon = horizon
+        self.tables, (indptr, successors, self._probabilities) = remembered(mdp, tabulate_model)
+        _check_regret_is_finite(self.tables, horizon)
+        self.curve_times = _curve_times(horizon).copy()
+        self.run_state = initial_run_state(mdp, self.curve_times, seed)
+        self.steps_done = 0
+        self.state: int = self.run_state.position.item(STATE)
+        self.has_leapt = False
+        self._budget = make_leap_budget(simulation, horizon, self.tables, mdp.n_states)
+
+        # numba takes twice as long to accept a named tuple as a plain one. So the compiled functions that
+        # are called in every episode are given these plain tuples.
+        counts = self.run_state.counts
+        self._table_fields = self.tables[:]
+        self._count_fields = counts[:]
+        self._other_state_fields = self.run_state[1:]
+
+        self._visits_at_last_update, reward_means, reward_variances = np.zeros((3, len(counts.visits)))
+        self._history = History(
+            indptr=indptr,
+            states=successors,
+            tally=counts.entries,
+            visits=counts.visits,
+            reward_means=reward_means,
+            reward_variances=reward_variances,
+        )
+
+        self._batches_started = 0
+        self._batch_end = 0
+        self._action_rng: np.random.Generator | None = None  # It is made when a policy is first random.
+
+    def history(self) -> History:
+        """Return all that has been observed. Its arrays are not copies, and change as the run goes on."""
+        history = self._history
+        update_reward_moments(
+            self._table_fields,
+            self._count_fields,
+            self._visits_at_last_update,
+            history.reward_means,
+            history.reward_variances,
+        )
+        return history
+
+    def play(self, schedule: Schedule) -> None:
+        """Play a schedule until its episode ends or the horizon is reached."""
+        if self._action_rng is None and schedule.is_random:
+            self._start_action_stream()
+        budget, position = self._budget, self.run_state.position
+        stop = min(self.steps_done + schedule.length, self.horizon)
+
+        # Most episodes of a short run end within this first call.
+        first_leap = max(budget.steps_before_first_leap, self.steps_done + budget.steps_at_episode_start)
+        within_limits = self._step(schedule, min(stop, first_leap))
+        while within_limits and self.steps_done < stop:
+            # Leaps give only the counts at their end, so they must stop at each time of the regret curves.
+            end = min(stop, self.curve_times.item(position[NEXT_CURVE_POINT]))
+            length = budget.segment_length(end - self.steps_done)
+            if length:
+                within_limits = self._leap(schedule, self.steps_done + length)
+            else:
+                within_limits = self._step(schedule, min(end, self.steps_done + MAX_STEPS_PER_CALL))
+        self.state = position.item(STATE)
+
+    def synchronize(self) -> None:
+        """Read the time and the state from ``run_state``, and report progress."""
+        self.steps_done = self.run_state.position.item(STEPS_DONE)
+        self.state = self.run_state.position.item(STATE)
+        if self._progress:
+            self._progress(self.steps_done)
+
+    def last_reward(self) -> float:
+        """Return the reward of the last step that `play` drew singly, in the model's own units."""
+        position = self.run_state.position
+        if self.tables.bernoulli_width:
+            low, high = self._mdp.reward_range
+            return high if position[LAST_SUCCESS] else low
+        return float(self._mdp.transition_rewards[position[LAST_ENTRY]])
+
+    def regret_curves(self) -> tuple[Floats, Floats]:
+        """Return the regret and the gap regret at each of the ``curve_times``."""
+        _, regrets, gap_regrets = self.run_state.curves.T
+        return regrets.copy(), gap_regrets.copy()
+
+    def _step(self, schedule: Schedule, stop: int) -> bool:
+        """Step until ``stop`` steps are done. Return False if a visit limit ended the episode first."""
+        while self.steps_done < stop:
+            if self.steps_done >= self._batch_end:
+                self._start_batch()
+            end = min(stop, self._batch_end)
+            self.steps_done = play_steps(
+                self._table_fields, self._count_fields, self._other_state_fields, schedule[:], end
+            )
+            if self.steps_done < end:
+                return False
+        return True
+
+    def _start_batch(self) -> None:
+        """Start the batch of `BATCH_STEPS` steps that holds the next step, and draw its uniform numbers."""
+        self._batches_started += 1
+        self._batch_end = (self.steps_done // BATCH_STEPS + 1) * BATCH_STEPS
+        if self._action_rng:
+            self._action_rng.random(out=self.run_state.action_uniforms)
+        if self._progress:
+            self._progress(self.steps_done)
+
+    def _start_action_stream(self) -> None:
+        """Start drawing the uniform numbers that pick the actions of random policies.
+
+        The numbers of the batches already played are drawn too. So step t has the t-th number, as it does in
+        `Agent.act`, however late the first random policy comes.
+        """
+        self._action_rng = make_generator(self._seed, RandomStream.ACTIONS)
+        for _ in range(self._batches_started):
+            self._action_rng.random(out=self.run_state.action_uniforms)
+
+    def _leap(self, schedule: Schedule, stop: int) -> bool:
+        """Leap until ``stop`` steps are done. Return False if a visit limit ended the episode first."""
+        steps_before, work_before = self.steps_done, self._leaper.work
+        exhausted_pair = self._leaper.play_segment(schedule, stop, on_pause=self.synchronize)
+        self._budget.account(steps=self.steps_done - steps_before, work=self._leaper.work - work_before)
+        self.has_leapt = True
+        if exhausted_pair is not None and schedule.is_random:
+            self._condition_next_uniform(schedule.action_cdf, exhausted_pair)
+        return exhausted_pair is None
+
+    @functools.cached_property
+    def _leaper(self) -> Leaper:
+        return Leaper(
+            self.tables,
+            self.run_state,
+            self._probabilities,
+            self._mdp.n_states,
+            forces_first_leap=self._budget.forces_first_leap,
+        )
+
+    def _condition_next_uniform(self, action_cdf: Floats, exhausted_pair: int) -> None:
+        """Make the next step's uniform number one with which the policy picks ``exhausted_pair``.
+
+        When stepping, the number that picks a pair with no plays left ends the episode, and then also picks
+        the first action of the next episode. Leaps draw no such number. To give the next action the same
+        distribution, a fresh number is mapped into the interval that picks that pair.
+        """
+        if self.steps_done >= self._batch_end:
+            self._start_batch()
+        state, action = divmod(exhausted_pair, action_cdf.shape[1])
+        low = action_cdf[state, action - 1] if action else 0.0
+        high = action_cdf[state, action]
+        uniforms, index = self.run_state.action_uniforms, self.steps_done % BATCH_STEPS
+        uniforms[index] = min(low + (high - low) * uniforms[index], np.nextafter(high, 0))
+
+
+@functools.lru_cache(maxsize=8)
+def _curve_times(horizon: int) -> Ints:
+    """Return at most 300 steps up to the horizon: 200 to suit a linear axis, and 100 a logarithmic one."""
+    grid = np.concatenate([np.linspace(0, horizon, 201)[1:], np.geomspace(1, horizon, 100)])
+    return np.unique(np.clip(np.round(grid), 1, horizon).astype(np.int64))
+
+
+def _check_regret_is_finite(tables: ModelTables, horizon: int) -> None:
+    """Refuse a model in which the regret over this horizon could overflow."""
+    greatest_gap = np.abs(tables.pairs["gap"]).max()
+    greatest_per_step = float(max(greatest_gap, np.abs(tables.entry_regrets).max(), tables.bernoulli_width))
+    if not greatest_per_step * horizon < np.inf:
+        raise InputError(f"regret over {horizon:,} steps could overflow a float: scale the rewards down")
