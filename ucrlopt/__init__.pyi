@@ -51,7 +51,7 @@ from .planning.values import Values as Values
 from .planning.values import discounted as discounted
 from .plots.simplex import plot_sets as plot_sets
 from .sets.base import ConvexSet as ConvexSet
-from .sets.batches.batch import SetBatch as SetBatch
+from .sets.batch import SetBatch as SetBatch
 from .sets.compiled import CompiledSet as CompiledSet
 from .sets.maximum import Maximum as Maximum
 from .sets.shapes.ball import Ball as Ball

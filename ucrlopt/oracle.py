@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from ._util.errors import InputError, OracleError
 from .sets.conic.entry import Stated
-from .sets.maximum import Maximum, normalise, restore, vector
+from .sets.maximum import Maximum, check_vector, normalise_objective, restore_scale
 
 __all__ = ["OracleError", "maximize", "solvers"]
 
@@ -35,6 +35,6 @@ def maximize(convex_set: Stated, u: ArrayLike, *, solver: str | None = None) -> 
         )
     problem = plain_problem(convex_set)
     scaled = np.empty(convex_set.size)
-    top, half_span = normalise(vector(u, convex_set.size, "u"), 1.0, scaled)
+    top, half_span = normalise_objective(check_vector(u, convex_set.size, "u"), 1.0, scaled)
     point = problem.argmax(scaled + 1, solver and solver.upper())
-    return Maximum(restore(float(point @ scaled), top, half_span), point, None)
+    return Maximum(restore_scale(float(point @ scaled), top, half_span), point, None)

@@ -6,9 +6,8 @@ from scipy import sparse
 
 import ucrlopt as uo
 from tests.sets.own import Contaminated
-from ucrlopt.sets.batches.batch import sparse_rows, sweepable
-from ucrlopt.sets.batches.changes import confined, reach, replaced, restricted
-from ucrlopt.sets.batches.stack import simplices
+from ucrlopt.sets.batch import listed_states, simplex_batch, sparse_rows, sweep_inputs
+from ucrlopt.sets.batch_edits import replace_sets, restrict_to_mask, restrict_to_supports
 
 CENTERS = np.array([[0.5, 0, 0.5, 0, 0, 0], [0, 0, 0.1, 0.2, 0.7, 0], [0, 1, 0, 0, 0, 0]])
 SUPPORTS = np.array([[1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 0], [1, 1, 0, 0, 1, 1]], bool)
@@ -51,7 +50,7 @@ MAKERS = {
 
 
 def assert_confined(batch, sets, supports):
-    assert not callable(sweepable(batch)[0][0]), "the batch should stay compiled"
+    assert not callable(sweep_inputs(batch)[0][0]), "the batch should stay compiled"
     for u in OBJECTIVES:
         best = batch.maximize(u)
         expected = [
@@ -70,7 +69,7 @@ def assert_confined(batch, sets, supports):
 @pytest.mark.parametrize("name", MAKERS)
 def test_every_shape_keeps_to_its_supports(name):
     whole = MAKERS[name](CENTERS)
-    batch = confined(whole, LISTS)
+    batch = restrict_to_supports(whole, LISTS)
     assert_confined(batch, whole, SUPPORTS)
     strays = 0.999 * CENTERS + 0.001 * np.eye(6)[[5, 0, 2]]
     assert not batch.contains(strays).any()
@@ -80,25 +79,29 @@ def test_every_shape_keeps_to_its_supports(name):
 @pytest.mark.parametrize("name", ["L1Ball", "box"])
 def test_supports_mix_with_unvisited_rows_and_a_mask(name):
     fresh = MAKERS[name](CENTERS[:1])
-    blank = simplices(3, 6)
+    blank = simplex_batch(3, 6)
     sets = [fresh[0], blank[1], blank[2]]
     first = np.array([0])
     mask = np.array([1, 0, 1, 1, 0, 0], bool)
     chosen = np.array([True, False, True])
     for batch in (
-        confined(replaced(blank, first, fresh), LISTS),
-        replaced(confined(blank, LISTS), first, confined(fresh, sparse_rows(SUPPORTS[:1])[:2])),
+        restrict_to_supports(replace_sets(blank, first, fresh), LISTS),
+        replace_sets(
+            restrict_to_supports(blank, LISTS),
+            first,
+            restrict_to_supports(fresh, sparse_rows(SUPPORTS[:1])[:2]),
+        ),
     ):
         assert_confined(batch, sets, SUPPORTS)
-        assert_confined(restricted(batch, chosen, mask), sets, SUPPORTS & (mask | ~chosen[:, None]))
+        assert_confined(restrict_to_mask(batch, chosen, mask), sets, SUPPORTS & (mask | ~chosen[:, None]))
 
 
 def test_a_mask_that_misses_a_support():
-    batch = confined(simplices(3, 6), LISTS)
+    batch = restrict_to_supports(simplex_batch(3, 6), LISTS)
     everything, mask = np.ones(3, bool), np.arange(6) < 2
     with pytest.raises(uo.InputError, match="no distribution"):
-        restricted(batch, everything, mask)
-    assert restricted(batch, everything, mask, lenient=True).maximize(np.arange(6)).value.tolist() == [
+        restrict_to_mask(batch, everything, mask)
+    assert restrict_to_mask(batch, everything, mask, lenient=True).maximize(np.arange(6)).value.tolist() == [
         1,
         1,
         1,
@@ -106,7 +109,9 @@ def test_a_mask_that_misses_a_support():
 
 
 def test_a_support_that_cuts_the_centre_is_still_honoured():
-    batch = confined(uo.L1Ball.batch([[0.2, 0.5, 0.3]], 1.2), sparse_rows(np.array([[1, 0, 1]]))[:2])
+    batch = restrict_to_supports(
+        uo.L1Ball.batch([[0.2, 0.5, 0.3]], 1.2), sparse_rows(np.array([[1, 0, 1]]))[:2]
+    )
     assert batch.maximize([3, 9, 2]).argmax[0] == pytest.approx([0.8, 0, 0.2], abs=1e-6)
 
 
@@ -117,7 +122,7 @@ def test_sparse_boxes_may_differ_in_pattern_and_need_no_sort():
     assert batch.maximize([0, 1, 2, 3]).argmax == pytest.approx(
         np.array([[0.7, 0.3, 0, 0], [0, 0.2, 0.4, 0.4]])
     )
-    assert not sweepable(batch)[0][2]
-    assert reach(batch).closed.all()
+    assert not sweep_inputs(batch)[0][2]
+    assert listed_states(batch).closed.all()
     with pytest.raises(uo.InputError, match=r"below its lower end.*row 1"):
         uo.Box.batch(sparse.csr_array([[0.5, 0, 0, 0], [0.1, 0, 0, 0]]), upper)

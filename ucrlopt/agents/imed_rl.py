@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit_no_alloc, record_dtype
-from ..sets.batches.batch import check_dense
+from ..sets.batch import check_dense
 from .protocol import Task
 from .stepwise import StepwiseAgent, built_in_step_function
 

@@ -24,7 +24,7 @@ from .._util.user_function import UserFunction
 from ..confidence.history import History
 from ..planning.model import PlausibleMDP, assemble
 from ..planning.plan import Plan, rebound
-from ..sets.batches.batch import SetBatch
+from ..sets.batch import SetBatch
 from .episode_rules import EPISODE_RULES, EpisodeLimits, EpisodeRule
 from .planners import PLANNERS, Planner
 from .protocol import Episode, Experience, Task

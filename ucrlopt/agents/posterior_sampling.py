@@ -29,7 +29,7 @@ from ..confidence.history import History
 from ..confidence.hoeffding import laplace_rewards
 from ..confidence.support import Support
 from ..planning.plan import Plan
-from ..sets.batches.batch import SetBatch, check_dense, full_rows
+from ..sets.batch import SetBatch, check_dense, full_rows
 from ..sets.shapes.hull import sparse_hulls
 from .base import Agent
 from .episode_rules import EpisodeLimits

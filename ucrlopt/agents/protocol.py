@@ -21,8 +21,8 @@ from ..confidence.history import History
 from ..confidence.support import Support
 from ..planning.model import PlausibleMDP, assemble
 from ..planning.plan import Plan
-from ..sets.batches.changes import confined, replaced
-from ..sets.batches.stack import simplices
+from ..sets.batch import simplex_batch
+from ..sets.batch_edits import replace_sets, restrict_to_supports
 from ..sets.shapes.l1 import L1Ball
 
 
@@ -141,13 +141,13 @@ class Experience:
         pair_rewards[~task.available] = -np.inf
 
         # Start from the whole simplex for each pair, and give each visited pair a ball of radius 0 instead.
-        sets = simplices(task.available.size, task.n_states)
+        sets = simplex_batch(task.available.size, task.n_states)
         zeros = np.zeros(task.available.size)
         visited = history.since(zeros, task.n_states, zeros)
         if len(visited.pairs):
-            sets = replaced(sets, visited.pairs, visited.counts.balls(L1Ball, 0.0))
+            sets = replace_sets(sets, visited.pairs, visited.counts.balls(L1Ball, 0.0))
         if task.support is not None:
-            sets = confined(sets, Support.of(task.support))
+            sets = restrict_to_supports(sets, Support.of(task.support))
         return assemble(sets, pair_rewards.ravel(), history.visits.copy())
 
 

@@ -18,7 +18,7 @@ from ..confidence.estimator import Estimates
 from ..confidence.history import History
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan
-from ..sets.batches.batch import SetBatch
+from ..sets.batch import SetBatch
 from .model_based import ModelBasedLearner
 from .protocol import Episode, Experience, Learner, Task
 

@@ -10,11 +10,11 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit, signed
 from .._util.validation import as_floats
-from ..sets.batches.batch import SetBatch
-from ..sets.batches.stack import CompiledBatch
-from ..sets.shapes.ball import Ball, balls
-from ..sets.shapes.box import boxes
-from ..sets.sweep.rows import Rows
+from ..sets.batch import CompiledBatch, SetBatch
+from ..sets.shapes.ball import Ball
+from ..sets.shapes.ball import sparse_balls as balls
+from ..sets.shapes.box import sparse_boxes as boxes
+from ..sets.sweep.rows import SetRows
 
 
 class Counts:
@@ -74,7 +74,7 @@ class Counts:
 
     def _sparse_balls(self, shape: type[Ball], radii: Floats) -> SetBatch:
         """`balls` without its checks, for a built-in sparse shape."""
-        rows = Rows(self._indptr, self._states, self._frequencies[None], radii[None])
+        rows = SetRows(self._indptr, self._states, self._frequencies[None], radii[None])
         return CompiledBatch(shape, self.size, rows)
 
     def _boxes(self, lower: Floats, upper: Floats, caps: Floats) -> SetBatch:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._util.arrays import Bools, Floats
 from .._util.validation import check_delta
-from ..sets.batches.batch import SetBatch
+from ..sets.batch import SetBatch
 from .estimator import Estimator
 from .history import History
 from .pairing import Rules

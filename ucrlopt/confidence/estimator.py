@@ -11,9 +11,8 @@ import numpy as np
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit
-from ..sets.batches.batch import SetBatch
-from ..sets.batches.changes import confined, replaced
-from ..sets.batches.stack import simplices
+from ..sets.batch import SetBatch, simplex_batch
+from ..sets.batch_edits import replace_sets, restrict_to_supports
 from .context import Context
 from .history import History
 from .hoeffding import Interval
@@ -79,8 +78,8 @@ class Estimator:
         self._built_in = all(sizer._built_in for sizer in sizers)
         self._never = np.where(available.ravel(), 0.0, np.inf)
         self._sized_at = self._never.copy()  # Each pair's visits at the last update.
-        blank = simplices(available.size, size)
-        self.sets = self._blank = confined(blank, self._support) if self._support else blank
+        blank = simplex_batch(available.size, size)
+        self.sets = self._blank = restrict_to_supports(blank, self._support) if self._support else blank
         self.lower, self.upper = np.zeros(available.size), np.ones(available.size)
 
     @property
@@ -94,7 +93,7 @@ class Estimator:
         sample = history.since(self._never if self._timed else earlier, context.n_states, self._n_successors)
         pairs = sample.pairs
         if not len(pairs):
-            return Estimates(pairs, simplices(0, context.n_states))
+            return Estimates(pairs, simplex_batch(0, context.n_states))
         only_wider = self._timed and self._built_in and n_reached == context.n_reached
         context.t, context.n_reached = t, n_reached
         context.n_successors = sample.counts.n_successors
@@ -103,9 +102,9 @@ class Estimator:
 
         fresh = self._rules.rule._apply(sample.counts, self._share, context)
         if self._support:
-            fresh = confined(fresh, self._support.take(pairs))
+            fresh = restrict_to_supports(fresh, self._support.take(pairs))
         kept = self._blank if self._timed else self.sets
-        self.sets = fresh if len(pairs) == len(earlier) else replaced(kept, pairs, fresh)
+        self.sets = fresh if len(pairs) == len(earlier) else replace_sets(kept, pairs, fresh)
 
         bounds = None
         if bounder := self._rules.rewards:
@@ -157,7 +156,7 @@ class _Kept:
             return self.sets, self.upper.copy()
         sets, upper = self.earlier(history)
         upper[self.pairs] = self.upper
-        return replaced(sets, self.pairs, self.sets) if len(self.pairs) else sets, upper
+        return replace_sets(sets, self.pairs, self.sets) if len(self.pairs) else sets, upper
 
 
 @jit

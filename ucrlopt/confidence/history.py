@@ -10,7 +10,7 @@ from .._util.errors import InputError
 from .._util.jit import jit
 from .._util.validation import as_floats
 from ..mdp.checks import checked_csr
-from ..sets.batches.batch import sparse_rows
+from ..sets.batch import sparse_rows
 from ..sets.sweep.rows import INDEX
 from .counts import Counts
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._util.arrays import Floats
 from .._util.jit import jit
-from ..sets.batches.batch import SetBatch
+from ..sets.batch import SetBatch
 from ..sets.shapes.kl import KLBall
 from .bernstein import peeling
 from .counts import Counts

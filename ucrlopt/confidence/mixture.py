@@ -10,7 +10,7 @@ import numpy as np
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit, signed
-from ..sets.batches.batch import SetBatch
+from ..sets.batch import SetBatch
 from ..sets.shapes.kl import KLBall
 from .counts import Counts
 from .hoeffding import Interval

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import ieee_math, jit, signed
-from ..sets.batches.batch import SetBatch, check_dense
+from ..sets.batch import SetBatch, check_dense
 from ..sets.shapes.band import Band
 from ..sets.shapes.wasserstein import WassersteinBall
 from .counts import Counts

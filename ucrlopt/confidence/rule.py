@@ -14,9 +14,8 @@ from .._util.errors import InputError
 from .._util.user_function import UserFunction
 from .._util.validation import as_floats, check_delta, check_integer, check_positive
 from ..sets.base import ConvexSet
-from ..sets.batches.batch import SetBatch
-from ..sets.batches.changes import confined
-from ..sets.batches.stack import stack
+from ..sets.batch import SetBatch, stack_sets
+from ..sets.batch_edits import restrict_to_supports
 from .context import OFFERED, Context
 from .counts import Counts
 from .history import History
@@ -98,7 +97,7 @@ class Rule(_Sizer):
         sample = history.since(np.zeros(len(history.visits)), size, context.n_successors)
         sets = self._apply(sample.counts, check_delta(delta), context)
         if known:
-            sets = confined(sets, known)
+            sets = restrict_to_supports(sets, known)
         return sets[0] if table.ndim == 1 else sets
 
     def _apply(self, counts: Counts, delta: float, context: Context) -> SetBatch:
@@ -123,7 +122,7 @@ class Rule(_Sizer):
                     f"the rule {self.name} must return a ConvexSet of size {counts.size}, not {member!r}"
                 )
             members.append(member)
-        return stack(members, counts.size)
+        return stack_sets(members, counts.size)
 
 
 class RewardRule(_Sizer):

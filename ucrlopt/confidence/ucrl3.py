@@ -12,7 +12,7 @@ import numpy as np
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit
-from ..sets.batches.batch import SetBatch
+from ..sets.batch import SetBatch
 from .bernstein import peeled_terms, peeling, pooled_level, reward_ends
 from .counts import Counts
 from .hoeffding import Interval, laplace_radius

@@ -12,10 +12,9 @@ from .._util.errors import InputError
 from .._util.validation import as_floats
 from ..mdp.model import MDP
 from ..sets.base import ConvexSet
-from ..sets.batches.batch import SetBatch, check_dense
-from ..sets.batches.changes import replaced
-from ..sets.batches.stack import simplices, stack
-from ..sets.shapes.ball import Ball, balls, checked_radii
+from ..sets.batch import SetBatch, check_dense, simplex_batch, stack_sets
+from ..sets.batch_edits import replace_sets
+from ..sets.shapes.ball import Ball, check_radii, sparse_balls
 from ..sets.shapes.box import Box
 from ..sets.sweep.rows import INDEX
 
@@ -54,7 +53,11 @@ def padded(sets: Any, rewards: Any) -> tuple[SetBatch, Bools, Any]:
                 )
             members[state * n_actions + action] = member
     has_set = np.array([member is not None for member in members]).reshape(size, n_actions)
-    return stack(members, size), has_set, rewards if sparse.issparse(rewards) else _filled(rewards, has_set)
+    return (
+        stack_sets(members, size),
+        has_set,
+        rewards if sparse.issparse(rewards) else _filled(rewards, has_set),
+    )
 
 
 def _pays_beyond_first_action(rewards: Any) -> bool:
@@ -102,11 +105,11 @@ def balls_around(
     if given.shape not in ((), mdp.available.shape):
         raise InputError(f"radius must be one number or have shape {mdp.available.shape}, not {given.shape}")
     pairs = np.flatnonzero(mdp.available)
-    radii = checked_radii(np.broadcast_to(given, mdp.available.shape)[mdp.available], len(pairs))
+    radii = check_radii(np.broadcast_to(given, mdp.available.shape)[mdp.available], len(pairs))
     centers = mdp.transitions[pairs]
     if isinstance(shape, type) and issubclass(shape, Ball):
         lists = centers.indptr.astype(INDEX), centers.indices.astype(INDEX)
-        sets = balls(
+        sets = sparse_balls(
             shape, mdp.n_states, *lists, centers.data, radii, supports=lists if keep_support else None
         )
     else:
@@ -114,7 +117,7 @@ def balls_around(
     return (
         sets
         if len(pairs) == mdp.available.size
-        else replaced(simplices(mdp.available.size, mdp.n_states), pairs, sets)
+        else replace_sets(simplex_batch(mdp.available.size, mdp.n_states), pairs, sets)
     )
 
 
@@ -134,4 +137,4 @@ def _one_by_one(shape: Any, centers: Any, radii: Floats, keep_support: bool) -> 
         if not isinstance(member, ConvexSet) or member.size != size:
             raise InputError(f"{expected} on {size} states, but it gave {member!r}")
         members.append(member.restrict(center > 0) if keep_support else member)
-    return stack(members, size)
+    return stack_sets(members, size)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit_no_alloc, select, unsigned
-from ..sets.sweep.rows import Answers
+from ..sets.sweep.kernel import InnerSolutions
 
 LARGEST_REWARD = 1e270
 """A bias can be 1e20 times a reward, and must not overflow."""
@@ -60,7 +60,7 @@ class Step(NamedTuple):
 
 
 @inline
-def _worths(goal: Goal, answers: Answers, factor: float, pair: int) -> tuple[float, float]:
+def _worths(goal: Goal, answers: InnerSolutions, factor: float, pair: int) -> tuple[float, float]:
     """The two ends of a pair's worth, less the shift: from its feasible point and from its dual bound.
 
     The point stands in for a bound that is missing, and no bound need exceed the best state's 0.
@@ -75,7 +75,13 @@ def _worths(goal: Goal, answers: Answers, factor: float, pair: int) -> tuple[flo
 
 @jit_no_alloc
 def back_up(
-    goal: Goal, answers: Answers, scale: Scale, rounding: float, u: Floats, below: Floats, above: Floats
+    goal: Goal,
+    answers: InnerSolutions,
+    scale: Scale,
+    rounding: float,
+    u: Floats,
+    below: Floats,
+    above: Floats,
 ) -> Bounds:
     """Write the ends of Lu, before any cut at the span limit, and bound the gain.
 
@@ -150,7 +156,7 @@ def advance(span: float, u: Floats, step: Floats, share: float) -> None:
 
 @jit_no_alloc
 def choose(
-    goal: Goal, answers: Answers, factor: float, allowance: float, policy: Ints
+    goal: Goal, answers: InnerSolutions, factor: float, allowance: float, policy: Ints
 ) -> tuple[float, float]:
     """Write each state's best action, by the lower ends of their worths, into ``policy``.
 
@@ -189,7 +195,7 @@ def choose(
 
 
 @jit_no_alloc
-def write_worths(goal: Goal, answers: Answers, scale: Scale, rounding: float, ends: Floats) -> None:
+def write_worths(goal: Goal, answers: InnerSolutions, scale: Scale, rounding: float, ends: Floats) -> None:
     """Write bounds on every pair's worth, rounded outwards.
 
     Args:
@@ -205,7 +211,7 @@ def write_worths(goal: Goal, answers: Answers, scale: Scale, rounding: float, en
 
 
 @jit_no_alloc
-def step_back(goal: Goal, answers: Answers, factor: float, lu: Floats, policy: Ints) -> Step:
+def step_back(goal: Goal, answers: InnerSolutions, factor: float, lu: Floats, policy: Ints) -> Step:
     """`back_up` and `choose` in one pass, for a finite horizon, which needs no gain bounds and no ties.
 
     Args:

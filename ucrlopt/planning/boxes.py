@@ -11,10 +11,8 @@ from .._util.errors import InputError
 from .._util.validation import row_divisors
 from ..mdp.checks import check_size, pair_rows
 from ..mdp.rewards import TransitionRewards, flat_index, read_rewards
-from ..sets.batches.batch import SetBatch, masks_of
-from ..sets.batches.changes import reach
-from ..sets.shapes.box import box_rows, boxes
-from ..sets.shapes.box_kernel import CAP, LOWER, UPPER
+from ..sets.batch import SetBatch, listed_states, row_masks
+from ..sets.shapes.box import CAP, LOWER, UPPER, box_rows, sparse_boxes
 from ..sets.sweep.rows import INDEX
 
 
@@ -85,7 +83,7 @@ def checked(given: Intervals, available: Bools, name: Callable[[int], str]) -> I
 def as_boxes(intervals: Intervals, available: Bools) -> SetBatch:
     """A box for each pair. An unavailable one lists nothing."""
     indptr, states = intervals.starts().astype(INDEX), intervals.successor.astype(INDEX)
-    return boxes(
+    return sparse_boxes(
         intervals.shape[1], indptr, states, intervals.lower, intervals.upper, np.where(available, 0.0, 1.0)
     )
 
@@ -127,9 +125,9 @@ def _with_unlisted(listed: Intervals, sets: SetBatch, caps: Floats) -> Intervals
     """Spell out the interval [0, cap] that a row keeps once for all the states that it does not list."""
     pairs = np.flatnonzero(caps)
     check_size(sets.size, 1, len(pairs) * sets.size)
-    masks, mask_of = masks_of(sets)
+    masks, mask_of = row_masks(sets)
     allowed = masks[mask_of[pairs]]
-    indptr, states, closed = reach(sets)
+    indptr, states, closed = listed_states(sets)
     for row in np.flatnonzero(closed[pairs]):
         allowed[row] = False
         allowed[row, states[indptr[pairs[row]] : indptr[pairs[row] + 1]]] = True

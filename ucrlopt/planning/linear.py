@@ -9,7 +9,7 @@ from scipy.sparse import csgraph, linalg
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import jit_no_alloc, unsigned
-from ..sets.sweep.rows import Rows
+from ..sets.sweep.rows import SetRows
 
 _WIDEST_DIRECT = 400
 """The widest breadth-first level, and so roughly the widest dense block, that a sparse LU must fill."""
@@ -39,7 +39,7 @@ def eliminate(system: Floats, right: Floats) -> None:
 class SparseSolver:
     """Solves the large systems of one model, by the method that suits the graph of its listed states."""
 
-    def __init__(self, rows: Rows, size: int) -> None:
+    def __init__(self, rows: SetRows, size: int) -> None:
         self._rows = rows
         self._size = size
 

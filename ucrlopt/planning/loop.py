@@ -6,7 +6,7 @@ import numpy as np
 
 from .._util.arrays import Floats, Ints
 from .._util.jit import jit, jitable
-from ..sets.sweep.rows import Rows
+from ..sets.sweep.rows import SetRows
 from .bellman import Goal, advance, back_up, choose, write_residual
 from .jump import SparseJump, jump
 from .linear import SparseSolver
@@ -86,7 +86,7 @@ def _iterate_compiled(
     code: Any, rows: Any, restriction: Any, goal: Any, limits: Any, u: Floats, best: Floats, pace: Any
 ) -> Any:
     """`_iterate` behind plain tuples, which cross from Python several times faster than named ones."""
-    work = new_work(Rows(*rows), restriction, len(u))
+    work = new_work(SetRows(*rows), restriction, len(u))
     return _iterate(code, work, Goal(*goal), Limits(*limits), u, best, pace, None)[:]
 
 

@@ -19,9 +19,9 @@ from ..mdp.checks import labels, pair_rows, start_distribution
 from ..mdp.model import MDP, Episodic, entry_rows, episodic_form, rewards_by_transition
 from ..mdp.rewards import TransitionRewards, read_rewards
 from ..sets.base import ConvexSet, support_mask
-from ..sets.batches.batch import SetBatch
-from ..sets.batches.changes import confined, restricted
-from ..sets.sweep.rows import INDEX, Lists
+from ..sets.batch import SetBatch
+from ..sets.batch_edits import restrict_to_mask, restrict_to_supports
+from ..sets.sweep.rows import INDEX, StateLists
 from . import boxes
 from .arguments import balls_around, checked_rewards, checked_visits, padded, pair_mask
 from .operator import Operator
@@ -50,7 +50,7 @@ class PlausibleMDP:
     n_actions: int
     name = "plausible model"
     caveats: tuple[str, ...] = ()
-    _support: Lists | None = None  # What the sets were confined to.
+    _support: StateLists | None = None  # What the sets were confined to.
     # If rewards depend on the next state, they are here, and `_rewards` tells only which pairs are available.
     _by_transition: RewardEnds | None = None
     # If the model restarts an episodic task: gives the model without restarts, and its end states.
@@ -336,7 +336,7 @@ class PlausibleMDP:
 
     def _restricted(self, pairs: Bools, support: Bools, *, lenient: bool) -> "PlausibleMDP":
         other = object.__new__(type(self))  # `copy.copy` would cost a small model a sweep or two.
-        sets = restricted(self._sets, pairs, support, lenient=lenient)
+        sets = restrict_to_mask(self._sets, pairs, support, lenient=lenient)
         other.__dict__ = self.__dict__ | {"_sets": sets, "_support": None}
         if self._episodic is not None:
             other._episodic = _refuse_episodic
@@ -375,7 +375,7 @@ def _around_episodic(
         is_ended_pair = ended.repeat(mdp.n_actions)
         indptr = np.concatenate([[0], is_ended_pair.cumsum()]).astype(INDEX)
         own_state = np.flatnonzero(ended).repeat(mdp.n_actions).astype(INDEX)
-        model._sets = confined(model._sets, (indptr, own_state))
+        model._sets = restrict_to_supports(model._sets, (indptr, own_state))
     return model, ended
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Bools, Floats
 from .._util.errors import InputError
 from .._util.validation import as_floats, check_flag, check_positive
-from ..sets.batches.batch import is_current, sweepable
+from ..sets.batch import is_code_current, sweep_inputs
 from .backup import Backup
 from .bellman import LARGEST_REWARD, TOO_LARGE, Goal
 from .policy import checked_policy, under
@@ -95,7 +95,7 @@ class Operator:
         values = checked_values(u, self.given.n_states, "u", finite=False)  # The sweep tests that.
         # A user's sets may have changed since the last call. Support selection has a kernel of its own.
         if self._sweeper is None or not (
-            self.selects_support or is_current(self.model._sets, self._sweeper.problem_code)
+            self.selects_support or is_code_current(self.model._sets, self._sweeper.problem_code)
         ):
             self._sweeper = Sweeper(self._problem(math.inf), len(values), every_pair=True)
         return Backup(self, self._sweeper, values)
@@ -112,7 +112,7 @@ class Operator:
         """The operator for the loops, which are to resolve differences of ``tol``."""
         model = self.model
         code, rows, restriction = (
-            selecting(model._sets, model._visits) if self.selects_support else sweepable(model._sets)
+            selecting(model._sets, model._visits) if self.selects_support else sweep_inputs(model._sets)
         )
         rewards = model._lower_rewards if self.pessimistic else model._rewards
         sign = -1.0 if self.pessimistic else 1.0

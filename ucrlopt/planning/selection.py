@@ -16,11 +16,11 @@ import numpy as np
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import function_address, inline_no_nan, jit_no_alloc, select, signed, unsigned
-from ..sets.batches.batch import SetBatch, masks_of
-from ..sets.shapes.box import box_rows
-from ..sets.shapes.box_kernel import CAP, fill, refill
-from ..sets.sweep.rows import KERNEL, Answers, Ranking, Rows, entries_of, sort_row
-from ..sets.sweep.sweep import Code, Restriction
+from ..sets.batch import SetBatch, row_masks
+from ..sets.shapes.box import CAP, box_rows, solve_box, solve_box_at_last_pivot
+from ..sets.sweep.kernel import KERNEL_SIGNATURE, InnerSolutions, StateRanking, SweepCode
+from ..sets.sweep.rows import RowMasks, SetRows, row_entries
+from ..sets.sweep.sorting import sort_row
 
 _KAPPA, _KEPT, _SLACK = 2, 3, 4
 """A row's scalars after the box's own: κ for each observed successor, k, and F(the rest)."""
@@ -28,7 +28,7 @@ _KAPPA, _KEPT, _SLACK = 2, 3, 4
 
 @inline_no_nan
 def _rest(
-    rows: Rows, start: Any, end: Any, ranking: Ranking, count: int, by_value: Ints, cap: float, k: int
+    rows: SetRows, start: Any, end: Any, ranking: StateRanking, count: int, by_value: Ints, cap: float, k: int
 ) -> float:
     """F of a sorted row's unseen states after the k best: as far as one unit of mass reaches."""
     u, order, rank, prefix = ranking
@@ -47,10 +47,10 @@ def _rest(
 
 @inline_no_nan
 def _least_k(
-    rows: Rows,
+    rows: SetRows,
     start: Any,
     end: Any,
-    ranking: Ranking,
+    ranking: StateRanking,
     count: int,
     by_value: Ints,
     cap: float,
@@ -68,10 +68,10 @@ def _least_k(
 
 @jit_no_alloc
 def _grow(
-    rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, kappa: float, k: int
+    rows: SetRows, row: int, ranking: StateRanking, count: int, answers: InnerSolutions, kappa: float, k: int
 ) -> tuple[int, float]:
     """Raise k until X is enough, and fill the row there. Returns k and F(the rest)."""
-    (start, end), cap, by_value = entries_of(rows, row), rows.scalars[CAP, row], answers.by_value
+    (start, end), cap, by_value = row_entries(rows, row), rows.scalars[CAP, row], answers.by_value
     listed, floor = signed(end - start), ranking.u[ranking.order[count - 1]]
     # Ignoring the listed states overstates k by at most their number, and costs no pass over them.
     rough = _least_k(rows, start, start, ranking, count, by_value, cap, kappa, k, count - listed)
@@ -79,7 +79,7 @@ def _grow(
     # F(X) grows with k and F(the rest) falls, so bisect again if F(X) is the lesser. That is rare.
     low, high = k, count - listed
     while True:
-        fill(rows, row, ranking, count, answers, float(k))
+        solve_box(rows, row, ranking, count, answers, float(k))
         rest = _rest(rows, start, end, ranking, count, by_value, cap, k)
         low, high = (low, k) if k == high or rest < answers.value[row] - floor else (k + 1, high)
         if low == high == k:
@@ -88,18 +88,23 @@ def _grow(
 
 
 @inline_no_nan
-def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, _: int) -> None:
+def _kernel(
+    rows: SetRows, chosen: Ints, ranking: StateRanking, count: int, answers: InnerSolutions, _: int
+) -> None:
     u, by_value, scalars = ranking.u, answers.by_value, rows.scalars
     top, floor = u[ranking.order[0]], u[ranking.order[count - 1]]
     for row in chosen:
-        start, end = entries_of(rows, row)
+        start, end = row_entries(rows, row)
         allowed = scalars[_KEPT, row] if top > floor else float(count - signed(end - start))
-        if refill(rows, row, ranking, answers) and answers.spill[row] <= allowed * scalars[CAP, row]:
+        if (
+            solve_box_at_last_pivot(rows, row, ranking, answers)
+            and answers.spill[row] <= allowed * scalars[CAP, row]
+        ):
             sort_row(rows, row, by_value, ranking.rank)
         else:
-            fill(rows, row, ranking, count, answers, allowed)
+            solve_box(rows, row, ranking, count, answers, allowed)
     for row in chosen[: len(chosen) if top > floor else 0]:
-        (start, end), k = entries_of(rows, row), signed(scalars[_KEPT, row])
+        (start, end), k = row_entries(rows, row), signed(scalars[_KEPT, row])
         kappa = scalars[_KAPPA, row] * (end - start) * (top - floor)
         rest = _rest(rows, start, end, ranking, count, by_value, scalars[CAP, row], k)
         lacks_best = k == 0 and u[rows.states[by_value[start]]] < top
@@ -110,10 +115,10 @@ def _kernel(rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Ans
 
 @functools.cache
 def _code() -> tuple[int, int, bool]:
-    return function_address(_kernel, KERNEL), 0, True
+    return function_address(_kernel, KERNEL_SIGNATURE), 0, True
 
 
-def selecting(sets: SetBatch, visits: Floats) -> tuple[Code, Rows, Restriction]:
+def selecting(sets: SetBatch, visits: Floats) -> tuple[SweepCode, SetRows, RowMasks]:
     """What `sweepable` gives, for a sweep of boxes with support selection."""
     rows = box_rows(sets)
     if rows is None:
@@ -121,9 +126,9 @@ def selecting(sets: SetBatch, visits: Floats) -> tuple[Code, Rows, Restriction]:
     scalars = np.zeros((5, len(visits)))
     scalars[: len(rows.scalars)] = rows.scalars
     scalars[_KAPPA] = 10 / max(visits.item(visits.argmax()), 1) ** (2 / 3)
-    return _code(), Rows(*rows[:3], scalars, *rows[4:]), masks_of(sets)
+    return _code(), SetRows(*rows[:3], scalars, *rows[4:]), row_masks(sets)
 
 
-def slack_of(rows: Rows) -> float:
+def slack_of(rows: SetRows) -> float:
     """The most that the last sweep of rows from `selecting` left out, as a share of u's span."""
     return float(rows.scalars.item(_SLACK, rows.scalars[_SLACK].argmax()))

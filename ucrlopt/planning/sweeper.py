@@ -9,7 +9,7 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit
-from ..sets.batches.batch import check_dense
+from ..sets.batch import check_dense
 from .bellman import LARGEST_REWARD, TOO_LARGE, Bounds, Goal, Scale, back_up, choose, write_worths
 from .linear import Moves
 from .work import Problem, Work, extreme_points, for_interpreter, solve_inner

@@ -11,7 +11,8 @@ import numpy as np
 
 from .._util.arrays import Ints
 from .._util.jit import jit
-from ..sets.sweep.rows import Answers, Ranking, Rows, kernel_at
+from ..sets.sweep.kernel import InnerSolutions, StateRanking, kernel_at
+from ..sets.sweep.rows import SetRows
 
 _ENTRIES_A_THREAD = 40_000
 """Less work than this does not pay for waking a thread."""
@@ -31,7 +32,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 @jit
 def _call(
-    kernel: int, rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, inner: int
+    kernel: int,
+    rows: SetRows,
+    chosen: Ints,
+    ranking: StateRanking,
+    count: int,
+    answers: InnerSolutions,
+    inner: int,
 ) -> None:
     kernel_at(kernel)(rows, chosen, ranking, count, answers, inner)
 
@@ -55,7 +62,7 @@ def threaded(kernel: int, entries: int) -> Any:
     if threads == 1:
         return functools.partial(_call, kernel)
 
-    def call(rows: Rows, chosen: Ints, *rest: Any) -> None:
+    def call(rows: SetRows, chosen: Ints, *rest: Any) -> None:
         shares = np.array_split(chosen, threads)
         run_together([functools.partial(_call, kernel, rows, share, *rest) for share in shares])
 

@@ -12,8 +12,7 @@ import numpy as np
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from ..mdp.rewards import TransitionRewards, flat_index
-from ..sets.batches.batch import SetBatch
-from ..sets.batches.changes import reach
+from ..sets.batch import SetBatch, listed_states
 from ..sets.sweep.rewards import RowRewards
 from ..sets.sweep.rows import INDEX
 from .bellman import LARGEST_REWARD, TOO_LARGE, Scale
@@ -65,7 +64,7 @@ def split_rewards(
     A pair whose set is known to keep to some successors has the best of their rewards as its base, or the
     worst if ``sign`` is −1, and its other rewards are left out. Any other pair has its default reward.
     """
-    indptr, states, closed = reach(sets)
+    indptr, states, closed = listed_states(sets)
     closed = closed & available
     lengths = np.diff(indptr).astype(np.int64)
     owners = np.arange(len(lengths)).repeat(lengths)

@@ -9,12 +9,12 @@ import numpy as np
 
 from .._util.arrays import Bools, Floats
 from .._util.jit import compiled_as, inline, jit, jitable
-from ..sets.batches.listed import ListKernel
-from ..sets.maximum import normalise
-from ..sets.sweep.each_row import longest
-from ..sets.sweep.rewards import RowRewards, dense_objectives, points_with_rewards, sweep_with_rewards
-from ..sets.sweep.rows import Answers, Ranking, Rows, new_answers, new_ranking
-from ..sets.sweep.sweep import Code, Groups, Restriction, group_rows, points, sweep
+from ..sets.batch import ListKernel
+from ..sets.maximum import normalise_objective
+from ..sets.sweep.kernel import InnerSolutions, StateRanking, SweepCode, new_ranking, new_solutions
+from ..sets.sweep.rewards import RowRewards, collect_points_with_rewards, dense_objectives, sweep_with_rewards
+from ..sets.sweep.rows import RowMasks, SetRows, longest_row
+from ..sets.sweep.sweep import RowGroups, collect_points, group_rows, sweep
 from .bellman import Goal, Scale
 from .linear import Moves
 from .threads import run_together, thread_count, threaded
@@ -29,8 +29,8 @@ class Problem(NamedTuple):
     """An operator as the loops take it. L is the goal's, plus ``offset``."""
 
     code: tuple[Any, int, bool]  # The kernel, as an address or a Python function, and what it is handed.
-    rows: Rows
-    restriction: Restriction
+    rows: SetRows
+    restriction: RowMasks
     goal: Goal
     offset: float  # Taken off the rewards, so that a large constant does not swallow their digits.
     differences: Differences | None  # The part of the rewards that depends on the next state.
@@ -66,10 +66,10 @@ def _is_address(kernel: object) -> bool:
 class Work(NamedTuple):
     """The sets, and what the last sweep of them left."""
 
-    rows: Rows
-    groups: Groups
-    ranking: Ranking
-    answers: Answers
+    rows: SetRows
+    groups: RowGroups
+    ranking: StateRanking
+    answers: InnerSolutions
     below: Floats  # (S,): the lower end of Lu.
     above: Floats  # (S,): its upper end.
     rounding: float  # The relative error of a sum over the longest row.
@@ -78,12 +78,12 @@ class Work(NamedTuple):
 
 
 @jitable
-def new_work(rows: Rows, restriction: Restriction, size: int) -> Work:
+def new_work(rows: SetRows, restriction: RowMasks, size: int) -> Work:
     return Work(
         rows,
         group_rows(rows.indptr, restriction[0], restriction[1]),
         new_ranking(size),
-        new_answers(len(rows.indptr) - 1, len(rows.states)),
+        new_solutions(len(rows.indptr) - 1, len(rows.states)),
         np.empty(size),
         np.empty(size),
         _rounding(rows.indptr),
@@ -94,10 +94,10 @@ def new_work(rows: Rows, restriction: Restriction, size: int) -> Work:
 
 @jit
 def _rounding(indptr: Any) -> float:
-    return EPSILON * (4 + math.sqrt(longest(indptr)))
+    return EPSILON * (4 + math.sqrt(longest_row(indptr)))
 
 
-def for_interpreter(problem: Problem, size: int) -> tuple[Code, Work]:
+def for_interpreter(problem: Problem, size: int) -> tuple[SweepCode, Work]:
     """The first two arguments of `solve_inner`, for a caller in Python."""
     code = problem.code
     work = new_work(problem.rows, problem.restriction, size)
@@ -112,13 +112,13 @@ def for_interpreter(problem: Problem, size: int) -> tuple[Code, Work]:
 
 
 @inline
-def _sweep_compiled(code: Code, work: Work, goal: Goal, scale: Scale) -> Scale:
+def _sweep_compiled(code: SweepCode, work: Work, goal: Goal, scale: Scale) -> Scale:
     sweep(code, work.rows, work.groups, work.ranking, work.answers)
     return scale
 
 
 @compiled_as(_sweep_compiled)
-def _sweep(code: Code, work: Work, goal: Goal, scale: Scale) -> Scale:
+def _sweep(code: SweepCode, work: Work, goal: Goal, scale: Scale) -> Scale:
     """Answer every row for ``work.ranking.u``, which has this scale, and return the scale of the answers.
 
     A kernel in Python that knows how pairs score can spare those that cannot be their state's best.
@@ -138,7 +138,7 @@ def _sweep(code: Code, work: Work, goal: Goal, scale: Scale) -> Scale:
     return scale
 
 
-def _sweep_rows_on_threads(code: Code, work: Work, rewards: RowRewards) -> None:
+def _sweep_rows_on_threads(code: SweepCode, work: Work, rewards: RowRewards) -> None:
     threads = thread_count(len(work.rows.states))
     u = work.ranking.u
     arguments = code, work.rows, work.groups, u, rewards, work.answers, u.argsort()
@@ -146,7 +146,7 @@ def _sweep_rows_on_threads(code: Code, work: Work, rewards: RowRewards) -> None:
     run_together(calls)
 
 
-def _sweep_rows_in_python(code: Code, work: Work, rewards: RowRewards) -> None:
+def _sweep_rows_in_python(code: SweepCode, work: Work, rewards: RowRewards) -> None:
     """A kernel in Python takes a table of objectives, with one for each row, in place of u."""
     kernel, maximizer, _ = code
     rows, answers = work.rows, work.answers
@@ -160,7 +160,7 @@ def _sweep_rows_in_python(code: Code, work: Work, rewards: RowRewards) -> None:
 @jitable
 def solve_inner(code: Any, work: Work, goal: Goal, u: Floats) -> Scale:
     """Solve every inner problem at u, into ``work.answers``."""
-    top, half_span = normalise(u, goal.sign, work.ranking.u)
+    top, half_span = normalise_objective(u, goal.sign, work.ranking.u)
     stretch = goal.sign * goal.discount
     scale = Scale(stretch * top, stretch * 2 * half_span, max(abs(top), 2 * half_span))
     return _sweep(code, work, goal, scale)
@@ -176,5 +176,5 @@ def extreme_points(sorts: bool, work: Work, rewards: RowRewards | None, wanted: 
     """
     rows, groups, ranking, answers = work.rows, work.groups, work.ranking, work.answers
     if rewards is None:
-        return points(sorts, rows, groups, ranking, answers, wanted, room)
-    return points_with_rewards(sorts, rows, groups, ranking.u, rewards, answers, wanted, room)
+        return collect_points(sorts, rows, groups, ranking, answers, wanted, room)
+    return collect_points_with_rewards(sorts, rows, groups, ranking.u, rewards, answers, wanted, room)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Floats
 from .._util.errors import InputError, OracleError
 from ..sets.base import ConvexSet
-from ..sets.maximum import normalise, vector
+from ..sets.maximum import check_vector, normalise_objective
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ def plot_sets(
         raise InputError(f"labels must have one entry for each of the {len(members)} sets, not {len(names)}")
     objective = np.zeros(3)
     if u is not None:
-        normalise(vector(u, 3, "u"), 1.0, objective)
+        normalise_objective(check_vector(u, 3, "u"), 1.0, objective)
     # Solve before drawing, so that a failure leaves the caller's axes as they were.
     outlines = [_outline(one) for one in members]
     maximisers = [None if u is None else one.maximize(objective).argmax @ _CORNERS for one in members]

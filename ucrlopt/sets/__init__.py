@@ -1,3 +1,33 @@
-"""Geometry: convex sets of distributions, each with its cvxpy statement beside its fast maximiser."""
+"""Convex sets of distributions, and the problem that planning poses for each: maximise q·u over the set.
+
+Terms:
+    set: A closed convex set of distributions q on S states, such as the plausible next-state distributions of
+        one state-action pair. The rules in `ucrlopt.confidence` decide how large it is.
+    shape: A class of sets, such as `L1Ball`.
+    inner problem: To maximise q·u over a set, where the *objective* u gives a value to each state.
+    statement: A set's definition as cvxpy constraints. Every set has one.
+    maximiser: A routine that solves the inner problem of one shape, much faster than a general solver.
+    dual bound: An upper bound on the maximum, from a formula that holds for any value of its dual variable.
+        A point of the set bounds the maximum from below, so the two together certify the answer.
+    batch: Many sets on the same states, usually one for each state-action pair.
+    sweep: The solution of every inner problem of a batch, for one objective.
+    kernel: The compiled function that carries out a sweep for one shape.
+
+The main path. A rule or a model builds a batch, for example through `shapes.ball.sparse_balls`, which stores
+the sets as sparse rows. A planner takes the rows and the shape's kernel from `batch.sweep_inputs`. At each
+iteration it calls `sweep.sweep.sweep`, and reads a value and a dual bound for every set. Sets that have only
+a statement take the same path, with a `batch.ListKernel` that passes them to `conic`.
+
+Modules, in reading order:
+    base: `ConvexSet`, intersections and restrictions.
+    maximum: `Maximum`, and the scaling of objectives onto [−1, 0].
+    compiled: `CompiledSet`, the base of the shapes that have a compiled maximiser.
+    shapes: The built-in shapes, each with its statement, its maximiser and its dual bound.
+    batch: `SetBatch` and its two implementations.
+    batch_edits: Replacing some sets of a batch, and restricting them to supports.
+    sweep: The compiled loops over a batch.
+    conic: Certified solutions for sets that have only a statement.
+    dispatch: The rule that decides whether a class is solved by its statement or by its own code.
+"""
 
 __all__: list[str] = []

@@ -1,103 +1,114 @@
-"""`CompiledSet`: a set whose maximiser is compiled, and so can run inside EVI's compiled sweep."""
+"""`CompiledSet`, a set whose maximiser runs inside the compiled sweep, and how that code is compiled and run.
 
+A compiled set is nothing more than its arrays, which it keeps as a `SetRows` of one row. So a single set and
+a batch run the same machine code. That code comes from the class, in one of two forms.
+
+- A ``maximizer``, which solves one set. The kernels of `sweep.row_by_row` call it on each row.
+- A kernel of the shape's own, declared in a `KernelSpec`. The L1 ball, the box and the KL ball have one, so
+  that each sweep can start from the solutions of the last.
+"""
+
+from __future__ import annotations
+
+import functools
 import hashlib
-from typing import Any, ClassVar, Self
+import inspect
+import math
+import pickle
+from collections.abc import Callable, Hashable
+from types import CodeType
+from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
+from numba.core.errors import NumbaError
+from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
-from .._util.arrays import Bools, Floats
+from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
+from .._util.jit import function_address
 from .._util.validation import as_floats
-from .abilities import IfCompiled, Kernel, Route, abilities, default
-from .base import ConvexSet, Restricted, distribution_within, support_mask
-from .code import maximized, no_distribution, unviolated
-from .maximum import Maximum, vector
-from .sweep.rows import INDEX, Rows
-from .sweep.sweep import unrestricted
+from .base import ConvexSet, RestrictedSet, SupportLike, distribution_within, support_mask
+from .dispatch import CompiledMethod, Implementation, abilities_of, default_method
+from .maximum import Maximum, check_vector
+from .sweep.kernel import Address, SweepCode, compile_kernel
+from .sweep.row_by_row import (
+    MAXIMIZER_SIGNATURE,
+    VIOLATION_SIGNATURE,
+    check_violations,
+    maximizer_kernel,
+    penalty_kernel,
+)
+from .sweep.rows import INDEX, RowMasks, SetRows, SparsePoints, full_masks
+from .sweep.sweep import maximize_rows
 
-_matrices: WeakValueDictionary[Any, Floats] = WeakValueDictionary()
-_FIRST = np.zeros(1, np.int64)
+if TYPE_CHECKING:
+    from cvxpy import Constraint, Expression
+
+_ONLY_INDEX = np.zeros(1, np.int64)
+"""For a single row, the index of its mask or of its point."""
+_LONGEST_REPR = 50
+"""The most numbers of an array that a set's ``repr`` writes out."""
 
 
 class CompiledSet(ConvexSet):
-    """A set given by a few arrays, whose maximiser numba compiles into the sweep of EVI.
+    """A set that is given by a few arrays, and whose maximiser numba compiles into the planners' sweep.
 
-    A subclass passes its arrays to ``super().__init__``, states `constraints`, and defines `maximizer`.
-    With `violation` too, its coverage is checked without cvxpy.
+    A subclass passes its arrays to ``super().__init__``, and defines `constraints` and `maximizer`. If it
+    also defines `violation`, membership is tested without cvxpy.
 
     Args:
-        vectors: The arrays that have one number a state, such as a centre or weights.
-        scalars: The other numbers, such as a radius.
-        shared: A matrix that many sets have in common, such as the costs of moving between states.
+        vectors: (k, S) The arrays that have one number for each state, such as a centre or weights.
+        scalars: (m,) The other numbers, such as a radius.
+        shared: A matrix that many sets have in common, such as the costs of moving between states. Equal
+            matrices are stored once.
 
     Attributes:
-        sparse: Set this to True if, of the states at which every vector is 0, only the best can be worth
-            any mass. The maximiser then sees that one alone, and a row costs its observed successors.
-        shared: That matrix, read-only, or None.
+        sparse: A subclass may set this to True if, among the states where every vector is 0, a maximiser
+            never needs any but the best. It is then shown only that one, so its time does not grow with S.
+        shared: The shared matrix, read-only, or None.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> class Singleton(uo.CompiledSet):
+        ...     def constraints(self, q):
+        ...         return [q == self.vectors[0]]
+        ...
+        ...     @staticmethod
+        ...     def maximizer(vectors, scalars, u, q):
+        ...         bound = 0.0
+        ...         for state in range(len(u)):
+        ...             q[state] = vectors[0, state]
+        ...             bound += q[state] * u[state]
+        ...         return bound
+        >>> Singleton([[0.25, 0.75]]).maximize([0, 4]).upper_bound
+        3.0
     """
 
     sparse: ClassVar[bool] = False
-    shared: Any = None
+    shared: Floats | None = None
 
     def __init__(
         self, vectors: ArrayLike, scalars: ArrayLike = (), *, shared: ArrayLike | None = None
     ) -> None:
-        table = as_floats(vectors, "the vectors, of equal lengths,")
-        numbers = as_floats(scalars, "the scalars")
-        if table.ndim != 2 or table.size == 0 or numbers.ndim != 1:
+        vectors = as_floats(vectors, "the vectors, of equal lengths,")
+        scalars = as_floats(scalars, "the scalars")
+        if vectors.ndim != 2 or vectors.size == 0 or scalars.ndim != 1:
             raise InputError(
                 "a set needs a list of non-empty vectors of equal lengths, and a list of scalars"
             )
-        if np.isnan(table).any() or np.isnan(numbers).any():
+        if np.isnan(vectors).any() or np.isnan(scalars).any():
             raise InputError(f"the arrays of this {type(self).__name__} hold NaN")
-        self._store(table, numbers, shared)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        if name == "constraints" and abilities(type(self)).coded:
-            raise InputError(
-                f"one {type(self).__name__} cannot be given other constraints, since the compiled code of "
-                "its class would ignore them. State them in a subclass"
-            )
-        super().__setattr__(name, value)
-
-    def _store(self, table: Floats, numbers: Floats, shared: ArrayLike | None = None) -> None:
-        size = table.shape[1]
-        listed = np.flatnonzero(table.any(axis=0)) if self.sparse else np.arange(size)
-        indptr = np.array([0, len(listed)], INDEX)
-        rows = Rows(indptr, listed.astype(INDEX), table.take(listed, axis=1), numbers.reshape(-1, 1))
-        self._hold(size, sharing(rows, shared))
-
-    def _hold(self, size: int, rows: Rows) -> None:
-        self.size = size
-        self._rows = rows
-        if rows.shared.size:
-            self.shared = rows.shared.view()
-            self.shared.flags.writeable = False
-
-    @classmethod
-    def _of_row(cls, size: int, rows: Rows, row: int) -> Self:
-        start, end = rows.indptr[row : row + 2]
-        states = rows.states[start:end]
-        table = rows.vectors[:, start:end].copy()
-        if not cls.sparse and len(states) < size:  # A batch may have left out the states outside a support.
-            table = np.zeros((len(rows.vectors), size))
-            table[:, states] = rows.vectors[:, start:end]
-            states = np.arange(size, dtype=INDEX)
-        indptr = np.array([0, len(states)], INDEX)
-        scalars = rows.scalars[:, row : row + 1].copy()
-        own = cls.__new__(cls)
-        own._hold(size, Rows(indptr, states, table, scalars, shared=rows.shared))
-        return own
+        self._set_arrays(vectors, scalars, shared)
 
     @property
     def vectors(self) -> Floats:
-        """The set's vectors, as the rows of a read-only array."""
-        table = np.zeros((len(self._rows.vectors), self.size))
-        table[:, self._rows.states] = self._rows.vectors
-        table.flags.writeable = False
-        return table
+        """(k, S) The set's vectors, read-only."""
+        vectors = np.zeros((len(self._rows.vectors), self.size))
+        vectors[:, self._rows.states] = self._rows.vectors
+        vectors.flags.writeable = False
+        return vectors
 
     @property
     def scalars(self) -> tuple[float, ...]:
@@ -105,65 +116,137 @@ class CompiledSet(ConvexSet):
         return tuple(self._rows.scalars[:, 0].tolist())
 
     @staticmethod
-    @default
+    @default_method
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        """Write a maximiser of q·u into ``q``, which starts at 0, and return a dual bound, or NaN for none.
+        """Write a maximiser of q·u into ``q``, and return a dual bound, or NaN for none.
 
-        ``u`` lies in [−1, 0]. The function is plain Python that numba can compile, or is jitted already.
-        It may take two more arguments: ``states``, the ascending indices of the states that the other arrays
-        describe, and ``shared``. States that it is not shown take no mass, and their vectors are 0.
+        Write it in Python that numba can compile, or decorate it with ``numba.njit``. It may be shown only n
+        of the S states. Those that it is not shown take no mass, and their vectors are 0.
+
+        It may take two further arguments: ``states``, the (n,) ascending indices of the states that it is
+        shown, and then ``shared``, the shared matrix, which is empty if there is none.
+
+        Args:
+            vectors: (k, n) The set's vectors.
+            scalars: (m,) Its other numbers.
+            u: (n,) The objective, shifted and scaled into [−1, 0].
+            q: (n,) Zeros, to be written.
         """
         raise NotImplementedError
 
     @staticmethod
-    @default
+    @default_method
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """By how much the distribution ``q`` breaks the constraints: at most 0 inside.
+        """Return by how much ``q`` violates the constraints, which is at most 0 inside the set.
 
-        It is compiled too, and may also take ``states`` and ``shared``. Raising, or giving NaN, is an error.
+        It is compiled like `maximizer`, and may take the same two further arguments. If it raises an
+        exception or returns NaN, the caller gets an `InputError`.
+
+        Args:
+            vectors: (k, n) The set's vectors, at the states that it is shown.
+            scalars: (m,) Its other numbers.
+            q: (n,) A distribution.
         """
         raise NotImplementedError
 
-    @IfCompiled
+    @CompiledMethod
     def maximize(self, u: ArrayLike) -> Maximum:
-        return self._maximize_on(u, unrestricted(1, self.size)[0])
+        """Return the largest q·u over the set, for the (S,) values ``u``, from the compiled maximiser."""
+        return self._maximize_on(u, full_masks(1, self.size))
 
-    def _maximize_on(self, u: ArrayLike, supports: Bools) -> Maximum:
-        objective = vector(u, self.size, "u")[None]
-        argmax = np.zeros((1, self.size))
-        results = maximized(type(self), self._rows, (supports, _FIRST), objective, argmax)
-        value, bound = results.item(0), results.item(1)
-        if value != value:
-            raise no_distribution(type(self))
-        return Maximum(value, argmax[0], bound if bound == bound else None)
-
-    @IfCompiled
+    @CompiledMethod
     def contains(self, q: ArrayLike, tol: float = 1e-9) -> bool:
+        """Return whether the (S,) point ``q`` is a distribution whose `violation` is at most ``tol``."""
         point = distribution_within(q, self.size, tol)
         if point is None:
             return False
         states = point.nonzero()[0].astype(INDEX)
-        indptr = np.array([0, len(states)], INDEX)
-        return bool(unviolated(type(self), self._rows, (indptr, states, point[states]), _FIRST, tol)[0])
+        points = np.array([0, len(states)], INDEX), states, point[states]
+        return bool(run_violation(type(self), self._rows, points, _ONLY_INDEX, tol)[0])
 
-    def restrict(self, support: ArrayLike) -> ConvexSet:
+    def restrict(self, support: SupportLike) -> ConvexSet:
         mask = support_mask(support, self.size)
-        if is_compiled(self) and mask[self._rows.states].all():
-            return RestrictedCompiled(self, mask)
-        return Restricted(self, mask)
+        if has_compiled_maximum(self) and mask[self._rows.states].all():
+            return RestrictedCompiledSet(self, mask)
+        return RestrictedSet(self, mask)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "constraints" and abilities_of(type(self)).compiled_methods:
+            raise InputError(
+                f"one {type(self).__name__} cannot be given other constraints, since the compiled code of "
+                "its class would ignore them. State them in a subclass"
+            )
+        super().__setattr__(name, value)
+
+    def _maximize_on(self, u: ArrayLike, masks: RowMasks) -> Maximum:
+        """Return the maximum over the members that have no mass outside the mask of the set's one row."""
+        objectives = check_vector(u, self.size, "u")[None]
+        argmax = np.zeros((1, self.size))
+        value, bound = run_maximizer(type(self), self._rows, masks, objectives, argmax)[0].tolist()
+        if math.isnan(value):
+            raise maximizer_failure(type(self))
+        return Maximum(value=value, argmax=argmax[0], upper_bound=None if math.isnan(bound) else bound)
+
+    def _set_arrays(self, vectors: Floats, scalars: Floats, shared: ArrayLike | None = None) -> None:
+        """Store (k, S) vectors and (m,) scalars, which the caller has checked, as one row."""
+        size = vectors.shape[1]
+        listed = np.flatnonzero(vectors.any(axis=0)) if self.sparse else np.arange(size)
+        rows = SetRows(
+            indptr=np.array([0, len(listed)], INDEX),
+            states=listed.astype(INDEX),
+            vectors=vectors.take(listed, axis=1),
+            scalars=scalars.reshape(-1, 1),
+        )
+        self._set_row(size, with_shared(rows, shared))
+
+    def _set_row(self, size: int, rows: SetRows) -> None:
+        self.size = size
+        self._rows = rows
+        if rows.shared.size:
+            self.shared = rows.shared.view()
+            self.shared.flags.writeable = False
+
+    @classmethod
+    def _from_row(cls, size: int, rows: SetRows, row: int) -> Self:
+        """Return one row of a batch as a set, without its support and without calling the constructor."""
+        start, end = rows.indptr[row : row + 2]
+        states = rows.states[start:end]
+        vectors = rows.vectors[:, start:end].copy()
+        if not cls.sparse and len(states) < size:  # A batch may have left out the states outside a support.
+            vectors = np.zeros((len(rows.vectors), size))
+            vectors[:, states] = rows.vectors[:, start:end]
+            states = np.arange(size, dtype=INDEX)
+        one_row = SetRows(
+            indptr=np.array([0, len(states)], INDEX),
+            states=states,
+            vectors=vectors,
+            scalars=rows.scalars[:, row : row + 1].copy(),
+            shared=rows.shared,
+        )
+        convex_set = cls.__new__(cls)
+        convex_set._set_row(size, one_row)
+        return convex_set
 
 
 class Simplex(CompiledSet):
-    """Every distribution: the set of a pair that has not been visited. Its row lists no state."""
+    """All the distributions on ``size`` states: the set of a pair that has not been visited.
+
+    Its row lists no state, and the sweep solves such rows itself. So it can join a batch of any shape.
+    """
 
     sparse = True
-    _kernel = Kernel(lambda rows: (None, False))
 
     def __init__(self, size: int) -> None:
         super().__init__(np.zeros((1, size)))
 
-    def constraints(self, q: Any) -> list[Any]:
+    def constraints(self, q: Expression) -> list[Constraint]:
         return []
+
+    @staticmethod
+    def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
+        """Put all the mass on the best state. No sweep calls this, but it marks the class as compiled."""
+        q[u.argmax()] = 1.0
+        return u.max()
 
     def contains(self, q: ArrayLike, tol: float = 1e-9) -> bool:
         return distribution_within(q, self.size, tol) is not None
@@ -172,26 +255,170 @@ class Simplex(CompiledSet):
         return f"<the whole simplex on {self.size} states>"
 
 
-class RestrictedCompiled(Restricted):
-    """A compiled set on a support that holds all its listed states, where its maximiser still serves."""
+class RestrictedCompiledSet(RestrictedSet):
+    """A compiled set on a support that holds all its listed states, so that its maximiser still applies."""
 
     _whole: CompiledSet
 
     def maximize(self, u: ArrayLike) -> Maximum:
-        return self._whole._maximize_on(u, self._support[None])
+        return self._whole._maximize_on(u, RowMasks(masks=self._support[None], mask_of=_ONLY_INDEX))
 
 
-def is_compiled(convex_set: object) -> bool:
-    """Whether the set's ``maximize`` is its compiled maximiser, and not the general one or a user's own."""
-    return isinstance(convex_set, CompiledSet) and abilities(type(convex_set)).maximize is Route.COMPILED
+def has_compiled_maximum(convex_set: ConvexSet) -> bool:
+    """Return whether the set's ``maximize`` runs compiled code, and not a solver or a Python method."""
+    return abilities_of(type(convex_set)).maximize is Implementation.COMPILED
 
 
-def sharing(rows: Rows, shared: ArrayLike | None) -> Rows:
-    """``rows`` with a shared matrix. Equal matrices are kept once, however many sets are given them."""
+_shared_matrices: WeakValueDictionary[Hashable, Floats] = WeakValueDictionary()
+
+
+def with_shared(rows: SetRows, shared: ArrayLike | None) -> SetRows:
+    """Return the rows with a shared matrix. Equal matrices are stored once, however many sets have them."""
     if shared is None:
         return rows
     matrix = as_floats(shared, "shared")
     if matrix.ndim != 2 or np.isnan(matrix).any():
         raise InputError(f"shared must be a matrix with no NaN, and has shape {matrix.shape}")
     key = matrix.shape, hashlib.sha256(matrix.data).digest()
-    return rows._replace(shared=_matrices.setdefault(key, matrix))
+    return rows._replace(shared=_shared_matrices.setdefault(key, matrix))
+
+
+def format_array(values: Floats) -> str:
+    """Return an array as text that evaluates to the same floats, or only its size if it is long."""
+    return str(values.tolist()) if values.size <= _LONGEST_REPR else f"<{values.size} numbers>"
+
+
+# Running a shape's code on rows.
+
+_NO_CODE = SweepCode(kernel=0, maximizer=0, needs_sort=False)
+
+
+def sweep_code(shape: type[CompiledSet], rows: SetRows) -> SweepCode:
+    """Return the code that sweeps these rows, and compile it if that has not been done."""
+    if not len(rows.states):  # Every row is a whole simplex.
+        return _NO_CODE
+    abilities = abilities_of(shape)
+    if "maximize" not in abilities.compiled_methods:
+        raise InputError(
+            f"{shape.__name__} has no maximiser for its present constraints, which were assigned after this "
+            "set, batch or model was made. Make it again"
+        )
+    if abilities.kernel_spec is not None:
+        return abilities.kernel_spec.code(rows)
+    may_list_outside_supports = len(rows.support_indptr) > 0 and not shape.sparse
+    kernel = compile_kernel(penalty_kernel if may_list_outside_supports else maximizer_kernel).kernel
+    return SweepCode(kernel=kernel, maximizer=_method_address(shape, "maximizer"), needs_sort=False)
+
+
+def run_maximizer(
+    shape: type[CompiledSet], rows: SetRows, masks: RowMasks, objectives: Floats, argmax: Floats
+) -> Floats:
+    """Call `maximize_rows` with the shape's code, and return its (rows, 2) values and dual bounds."""
+    code = sweep_code(shape, rows)
+    try:
+        return maximize_rows(code, rows[:], masks.masks, masks.mask_of, objectives, argmax)
+    except Exception as error:
+        _raise_from_method(shape, "maximizer", error)
+
+
+def run_violation(
+    shape: type[CompiledSet], rows: SetRows, points: SparsePoints, point_of: Ints, tol: float
+) -> Bools:
+    """Call `check_violations` with the shape's ``violation``, and return whether each row holds its point."""
+    violation = _method_address(shape, "violation") if len(rows.states) else 0
+    try:
+        return check_violations(violation, rows[:], points, point_of, float(tol))
+    except Exception as error:
+        _raise_from_method(shape, "violation", error)
+
+
+def _raise_from_method(shape: type[CompiledSet], name: str, error: Exception) -> NoReturn:
+    """Raise an error that came out of compiled code again, with the name of the method that caused it."""
+    # These are not the method's fault. Ctrl-C during compiled code arrives as a SystemError.
+    if isinstance(error, SystemError | NumbaError | InputError):
+        raise error
+    raise InputError(f"{shape.__name__}.{name} failed with {type(error).__name__}: {error}") from error
+
+
+def maximizer_failure(shape: type[ConvexSet]) -> InputError:
+    """Return the error to raise when a shape's maximiser has not given a distribution."""
+    return InputError(
+        f"the maximiser of {shape.__name__} failed, or gave a point that is not a distribution on its support"
+    )
+
+
+# Compiling a shape's static methods.
+
+_SIGNATURES = {"maximizer": MAXIMIZER_SIGNATURE, "violation": VIOLATION_SIGNATURE}
+_REQUIRED_PARAMETERS = {
+    "maximizer": ("vectors", "scalars", "u", "q"),
+    "violation": ("vectors", "scalars", "q"),
+}
+_CONSTANT_TYPES = int, float, tuple, np.generic, np.ndarray
+"""The types of the outside values that numba builds into a function's machine code."""
+_addresses: dict[tuple[type, str, Hashable], Address] = {}
+
+
+def maximizer_takes_states(shape: type[CompiledSet]) -> bool:
+    """Return whether the maximiser is told which states it is shown, and so can be shown only some."""
+    return len(_parameter_names(shape.maximizer)) > len(_REQUIRED_PARAMETERS["maximizer"])
+
+
+def _method_address(shape: type[CompiledSet], name: str) -> Address:
+    """Return the address of ``maximizer`` or ``violation``, which is compiled again only if it has changed.
+
+    The key is the function's content and not its identity. Each run of a study has its own copy of the
+    function, and all the copies share one compilation.
+    """
+    function = getattr(shape, name)
+    key = shape, name, _compilation_key(function)
+    if key not in _addresses:
+        _addresses[key] = _compile_method(shape, name, function)
+    return _addresses[key]
+
+
+def _compile_method(shape: type[CompiledSet], name: str, function: Callable[..., float]) -> Address:
+    signature, required = _SIGNATURES[name], _REQUIRED_PARAMETERS[name]
+    parameters = _parameter_names(function)
+    if not len(required) <= len(parameters) <= len(signature.args) or parameters[0] == "self":
+        raise InputError(
+            f"{shape.__name__}.{name} must be a static method that takes ({', '.join(required)}), "
+            "and after them, if it wishes, states and shared"
+        )
+    try:
+        return function_address(function, signature.return_type(*signature.args[: len(parameters)]))
+    except (NumbaError, TypeError) as error:
+        raise InputError(f"numba cannot compile {shape.__name__}.{name}: {error}") from error
+
+
+@functools.cache
+def _parameter_names(function: Callable[..., float]) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
+def _compilation_key(function: Callable[..., float]) -> Hashable:
+    """Return everything on which the machine code of a function depends.
+
+    For plain Python, that is its bytecode, and the numbers and compiled functions that it reads from its
+    globals, its closure and modules. numba treats all of those as constants.
+    """
+    if not inspect.isfunction(function):  # It is compiled already, so its constants are fixed.
+        return function
+    names = _names_used(function.__code__)
+    values = [function.__globals__.get(name) for name in names]
+    values += [cell.cell_contents for cell in function.__closure__ or ()]
+    modules = [value for value in values if inspect.ismodule(value)]
+    for module in modules:
+        values += [vars(module).get(name) for name in names]
+    constants = tuple(pickle.dumps(value) for value in values if isinstance(value, _CONSTANT_TYPES))
+    callees = tuple(value for value in values if is_jitted(value))
+    return function.__code__, constants, callees
+
+
+def _names_used(code: CodeType) -> list[str]:
+    """Return the globals and attributes that the code names, including those of its inner functions."""
+    names = list(code.co_names)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            names += _names_used(constant)
+    return names

@@ -24,7 +24,7 @@ from ..exact.solve import solve
 from ..exact.structure import structure
 from ..mdp.model import MDP, group_means, remembered
 from ..planning.plan import Plan
-from ..sets.batches.batch import holds, sparse_rows
+from ..sets.batch import contains_points, sparse_rows
 
 # How far outside a set the true model may appear to be through rounding. At step t no valid set is much
 # narrower than 1/t, so the tolerance is a small fraction of that, kept between two limits.
@@ -98,7 +98,7 @@ class GuaranteeChecker:
         if not len(pairs):
             return True
         tolerance = max(min(_MAX_TOLERANCE, _TOLERANCE_TIMES_T / t), _MIN_TOLERANCE)
-        rows_covered = holds(sets, self._truth.rows, pairs, tolerance)
+        rows_covered = contains_points(sets, self._truth.rows, pairs, tolerance)
         if reward_bounds is None:
             return bool(rows_covered.all())
         lower, upper = reward_bounds

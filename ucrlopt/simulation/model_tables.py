@@ -16,7 +16,7 @@ from .._util.errors import InputError
 from .._util.jit import inline, jit, record_dtype, select, signed, unsigned
 from ..exact.solve import gains_above, solve
 from ..mdp.model import MDP
-from ..sets.batches.batch import sparse_rows
+from ..sets.batch import sparse_rows
 from ..sets.sweep.rows import INDEX
 from .random_bits import GeneratorState, multiply_high, next_word
 

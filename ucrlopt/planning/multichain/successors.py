@@ -6,12 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from ..._util.arrays import Bools
-from ...sets.batches.batch import SetBatch
-from ...sets.batches.changes import reach
-from ...sets.batches.listed import ListKernel
-from ...sets.shapes.box import box_rows
-from ...sets.shapes.box_kernel import LOWER, UPPER
-from ...sets.sweep.rows import Lists
+from ...sets.batch import ListKernel, SetBatch, listed_states
+from ...sets.shapes.box import LOWER, UPPER, box_rows
+from ...sets.sweep.rows import StateLists
 from ..sweeper import Sweeper
 from ..work import Problem
 
@@ -34,7 +31,7 @@ class Successors(NamedTuple):
     kept: bool  # Whether every row is known to give each successor some probability.
 
 
-def successors(sets: SetBatch, support: Lists | None, problem: Problem) -> Successors:
+def successors(sets: SetBatch, support: StateLists | None, problem: Problem) -> Successors:
     """From what the rows tell, and where they are silent, from sweeps for the indicators of states.
 
     Args:
@@ -44,7 +41,7 @@ def successors(sets: SetBatch, support: Lists | None, problem: Problem) -> Succe
     playable = problem.goal.rewards > -np.inf
     masks, mask_of = problem.restriction  # The first mask bars nothing.
     unmasked = np.asarray(masks.all(axis=1))[mask_of]
-    indptr, states, closed = reach(sets)
+    indptr, states, closed = listed_states(sets)
     possible = np.ones(len(states), bool)
     kept = False
     if box_rows(sets) is not None and states is rows.states and len(states):

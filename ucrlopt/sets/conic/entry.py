@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._util.arrays import Floats
-from ..maximum import Maximum, normalise, restore, vector
+from ..maximum import Maximum, check_vector, normalise_objective, restore_scale
 
 
 class Stated(Protocol):
@@ -24,11 +24,11 @@ def stated_maximum(convex_set: Stated, u: ArrayLike) -> Maximum:
 
     solver = solver_of(convex_set)
     scaled = np.empty(convex_set.size)
-    top, half_span = normalise(vector(u, convex_set.size, "u"), 1.0, scaled)
+    top, half_span = normalise_objective(check_vector(u, convex_set.size, "u"), 1.0, scaled)
     point, ceiling = solver.maximize(scaled)
     value = float(point @ scaled)
-    bound = None if ceiling is None else restore(max((scaled + ceiling).max(), value), top, half_span)
-    return Maximum(restore(value, top, half_span), point, bound)
+    bound = None if ceiling is None else restore_scale(max((scaled + ceiling).max(), value), top, half_span)
+    return Maximum(restore_scale(value, top, half_span), point, bound)
 
 
 def stated_contains(convex_set: Stated, point: Floats, tol: float) -> bool:

@@ -1,71 +1,103 @@
-"""`Ball`: what every set with a centre and a radius shares."""
+"""`Ball`, the base of the shapes that have a centre and a radius, and the helpers that those shapes share.
 
+In a ball's row, ``vectors[0]`` is the centre and ``scalars[0]`` is the radius.
+"""
+
+import math
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from ..._util.arrays import Floats, Ints
 from ..._util.errors import InputError
+from ..._util.jit import inline
 from ..._util.validation import SUM_TOLERANCE, as_floats
-from ..abilities import Route, abilities
-from ..batches.batch import SetBatch, check_dense, full_rows, sparse_rows
-from ..batches.changes import confined
-from ..batches.edits import relisted, with_supports, zero_off_supports
-from ..batches.stack import CompiledBatch, stack
-from ..code import sees_states
-from ..compiled import CompiledSet, sharing
-from ..sweep.rows import Lists, Rows
+from ..base import check_distribution
+from ..batch import (
+    CompiledBatch,
+    DenseOrSparse,
+    SetBatch,
+    as_dense_or_sparse,
+    check_dense,
+    full_rows,
+    sparse_rows,
+    stack_sets,
+)
+from ..batch_edits import restrict_to_supports
+from ..compiled import CompiledSet, format_array, maximizer_takes_states, with_shared
+from ..dispatch import Implementation, abilities_of
+from ..sweep.row_edits import is_zero_outside_supports, list_supports, with_supports
+from ..sweep.rows import SetRows, StateLists
 
 
 class Ball(CompiledSet):
-    """The distributions within ``radius`` of ``center``, by a measure that a subclass states.
+    """The distributions within ``radius`` of ``center``, by a measure of distance that a subclass states.
 
-    It checks its arguments, and its `CompiledSet.maximizer` finds them as ``vectors[0]`` and ``scalars[0]``.
-    A subclass with only ``constraints`` is solved from them, and certified.
+    A subclass that defines only ``constraints`` is solved from them, with certified results. If it also
+    defines `CompiledSet.maximizer`, that finds the centre in ``vectors[0]`` and the radius in ``scalars[0]``.
 
     Args:
-        center: A distribution. A sum within 1e-5 of 1 is normalised.
-        radius: From 0 to infinity.
-        shared: A matrix that many balls have in common.
+        center: (S,) A distribution. A sum within 1e-5 of 1 is normalised.
+        radius: A number from 0 to infinity.
+        shared: A matrix that many balls have in common, as for `CompiledSet`.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> class Contaminated(uo.Ball):
+        ...     def constraints(self, q):
+        ...         return [q >= (1 - self.radius) * self.center]
+        >>> round(Contaminated([0.5, 0.5], 0.2).maximize([0, 1]).value, 6)
+        0.6
     """
 
     def __init__(self, center: ArrayLike, radius: float, shared: ArrayLike | None = None) -> None:
-        self._store(distribution(center)[None], checked_radii(radius, 1), shared)
+        self._set_arrays(check_distribution(center, "the center")[None], check_radii(radius, 1), shared)
 
-    _plain_init: ClassVar[Any] = __init__
-    """The constructor that does no more than store its arguments, so that a batch need not call it."""
+    _skippable_init: ClassVar[Callable[..., None]] = __init__
+    """A constructor that only checks and stores its arguments. A batch calls any other once for each ball."""
 
     @property
     def center(self) -> Floats:
-        """The distribution at the centre."""
+        """(S,) The distribution at the centre."""
         return self.vectors[0]
 
     @property
     def radius(self) -> float:
-        """How far the ball reaches."""
+        """The greatest distance from the centre."""
         return self.scalars[0]
 
     @classmethod
-    def batch(cls, centers: Any, radii: ArrayLike, *, shared: ArrayLike | None = None) -> SetBatch:
-        """A ball for each row of ``centers``, a dense or SciPy sparse matrix, with one radius or one each."""
-        table = centers if sparse.issparse(centers) else as_floats(centers, "centers")
-        if table.ndim != 2 or 0 in table.shape:
-            raise InputError(f"centers must have one distribution a row, but has shape {table.shape}")
-        indptr, states, masses = sparse_rows(table, "centers")
-        owners = np.repeat(np.arange(table.shape[0]), np.diff(indptr))
-        totals = np.bincount(owners, masses, table.shape[0])
-        for row in np.r_[np.flatnonzero(~(np.abs(totals - 1) <= SUM_TOLERANCE)), owners[masses < 0]][:1]:
-            distribution(np.r_[masses[owners == row], 0.0], f"row {row} of centers")
-        return balls(cls, table.shape[1], indptr, states, masses / totals[owners], radii, shared=shared)
+    def batch(cls, centers: DenseOrSparse, radii: ArrayLike, *, shared: ArrayLike | None = None) -> SetBatch:
+        """Return a batch of n balls.
+
+        Args:
+            centers: (n, S) A dense or SciPy sparse matrix with a distribution in each row.
+            radii: One radius for all the balls, or (n,) one for each.
+            shared: A matrix that all the balls have in common.
+        """
+        matrix = as_dense_or_sparse(centers, "centers")
+        if matrix.ndim != 2 or 0 in matrix.shape:
+            raise InputError(f"centers must have one distribution a row, but has shape {matrix.shape}")
+        n_rows, size = matrix.shape
+        indptr, states, masses = sparse_rows(matrix, "centers")
+        row_of = np.repeat(np.arange(n_rows), np.diff(indptr))
+        totals = np.bincount(row_of, masses, n_rows)
+        is_invalid = ~(np.abs(totals - 1) <= SUM_TOLERANCE)
+        is_invalid[row_of[masses < 0]] = True
+        if is_invalid.any():
+            row = is_invalid.argmax()
+            # This raises an error that names the fault. The added 0 lets it check a row with no entries.
+            check_distribution(np.append(masses[row_of == row], 0.0), f"row {row} of centers")
+        return sparse_balls(cls, size, indptr, states, masses / totals[row_of], radii, shared=shared)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({numbers_text(self.center)}, {self.radius!r})"
+        return f"{type(self).__name__}({format_array(self.center)}, {self.radius!r})"
 
 
-def balls(
+def sparse_balls(
     shape: type[Ball],
     size: int,
     indptr: Ints,
@@ -73,67 +105,93 @@ def balls(
     masses: Floats,
     radii: ArrayLike,
     *,
-    supports: Lists | None = None,
+    supports: StateLists | None = None,
     shared: ArrayLike | None = None,
 ) -> SetBatch:
-    """`Ball.batch` for sparse centres that are known to be distributions, on ``supports`` if given."""
-    centers = Rows(indptr, states, masses[None], checked_radii(radii, len(indptr) - 1)[None])
-    if abilities(shape).maximize is not Route.COMPILED or shape.__init__ is not shape._plain_init:
-        batch = stack(_constructed(shape, size, centers, shared), size)
-    elif shape.sparse or (supports and sees_states(shape) and _fit(centers, supports)):
-        batch = CompiledBatch(shape, size, sharing(centers, shared))
+    """Return a batch of n balls around sparse centres, which must be distributions and are not checked.
+
+    Args:
+        shape: The class of the balls.
+        size: The number of states.
+        indptr: (n + 1,) Where each centre's entries start and end.
+        states: (entries,) The states at which the centres have mass, ascending within each.
+        masses: (entries,) The mass there.
+        radii: One radius for all the balls, or (n,) one for each.
+        supports: The states to which each ball is restricted, if any.
+        shared: A matrix that all the balls have in common.
+    """
+    n_rows = len(indptr) - 1
+    rows = SetRows(
+        indptr=indptr, states=states, vectors=masses[None], scalars=check_radii(radii, n_rows)[None]
+    )
+    is_compiled = abilities_of(shape).maximize is Implementation.COMPILED
+    if not is_compiled or shape.__init__ is not shape._skippable_init:
+        batch = stack_sets(_construct_balls(shape, size, rows, shared), size)
     else:
-        dense = relisted(with_supports(centers, full_rows(np.ones(len(indptr) - 1, bool), size)))
-        batch = CompiledBatch(shape, size, sharing(Rows(*dense[:4]), shared))
-    return confined(batch, supports) if supports else batch
+        if not shape.sparse and not _can_list_only_supports(shape, rows, supports):
+            rows = _list_every_state(rows, size)
+        batch = CompiledBatch(shape, size, with_shared(rows, shared))
+    return batch if supports is None else restrict_to_supports(batch, supports)
 
 
-def _fit(centers: Rows, supports: Lists) -> bool:
-    """Whether every row has a support, which holds its centre."""
-    return bool(np.diff(supports[0]).all()) and zero_off_supports(with_supports(centers, supports)[:], 1)
+def _can_list_only_supports(shape: type[Ball], rows: SetRows, supports: StateLists | None) -> bool:
+    """Return whether the maximiser can be shown just the support of each ball, which must hold its centre."""
+    if supports is None or not maximizer_takes_states(shape):
+        return False
+    all_have_supports = bool(np.diff(supports[0]).all())
+    return all_have_supports and is_zero_outside_supports(with_supports(rows, supports)[:], 1)
 
 
-def _constructed(shape: type[Ball], size: int, centers: Rows, shared: ArrayLike | None) -> list[Ball]:
-    """Each row's ball, from the class's own constructor."""
+def _list_every_state(rows: SetRows, size: int) -> SetRows:
+    every_state = full_rows(np.ones(len(rows.indptr) - 1, bool), size)
+    dense = list_supports(with_supports(rows, every_state))
+    return SetRows(indptr=dense.indptr, states=dense.states, vectors=dense.vectors, scalars=dense.scalars)
+
+
+def _construct_balls(shape: type[Ball], size: int, rows: SetRows, shared: ArrayLike | None) -> list[Ball]:
+    """Return the ball of each row, from the class's own constructor."""
+    radii = rows.scalars[0]
     if not shape.sparse:
-        check_dense(centers.scalars.size * size, "sets that are not sparse")
-    extra = () if shared is None else (shared,)
-    members = []
-    for (start, end), radius in zip(pairwise(centers.indptr), centers.scalars[0], strict=True):
+        check_dense(len(radii) * size, "sets that are not sparse")
+    balls = []
+    for (start, end), radius in zip(pairwise(rows.indptr), radii, strict=True):
         center = np.zeros(size)
-        center[centers.states[start:end]] = centers.vectors[0, start:end]
-        members.append(shape(center, radius, *extra))
-    return members
+        center[rows.states[start:end]] = rows.vectors[0, start:end]
+        balls.append(shape(center, radius) if shared is None else shape(center, radius, shared))
+    return balls
 
 
-def distribution(values: ArrayLike, name: str = "the center") -> Floats:
-    """A normalised copy of a distribution."""
-    point = as_floats(values, name)
-    if point.ndim != 1 or point.size == 0:
-        raise InputError(f"{name} must be a vector with one entry a state, but has shape {point.shape}")
-    total, least = point.sum(), point.min()
-    if least != least:
-        raise InputError(f"{name} holds NaN")
-    if least < 0:
-        raise InputError(f"{name} has a negative entry, {least}")
-    if not abs(total - 1) <= SUM_TOLERANCE:
-        raise InputError(f"{name} must sum to 1, but sums to {total}")
-    point /= total
-    return point
-
-
-def checked_radii(values: ArrayLike, count: int) -> Floats:
-    """One radius a set, from one or from ``count``."""
+def check_radii(values: ArrayLike, n_balls: int) -> Floats:
+    """Return (n_balls,) radii from 0 to infinity, given one for each ball or one for all."""
     radii = as_floats(values, "the radius")
-    if radii.shape != (count,):
-        if radii.ndim > 0:
-            raise InputError(f"expected one radius for each center, but got shape {radii.shape}")
-        radii = radii.repeat(count)
-    if not (least := radii.item(radii.argmin())) >= 0:
-        raise InputError("the radius is NaN" if least != least else f"the radius is negative: {least}")
+    if radii.ndim == 0:
+        radii = radii.repeat(n_balls)
+    elif radii.shape != (n_balls,):
+        raise InputError(f"expected one radius for each center, but got shape {radii.shape}")
+    least = radii.item(radii.argmin())  # NaN if any is. On a short array this is quicker than ``min``.
+    if math.isnan(least):
+        raise InputError("the radius is NaN")
+    if least < 0:
+        raise InputError(f"the radius is negative: {least}")
     return radii
 
 
-def numbers_text(values: Floats) -> str:
-    """An array as text that gives the same floats back, unless it is long."""
-    return str(values.tolist()) if values.size <= 50 else f"<{values.size} numbers>"
+@inline
+def maximize_over_simplex(u: Floats, q: Floats) -> float:
+    """Solve a ball of infinite radius: write 1 at the best state of the zeros ``q``, and return its u."""
+    best = 0
+    for state in range(len(u)):
+        best = state if u[state] > u[best] else best
+    q[best] = 1.0
+    return u[best]
+
+
+@inline
+def best_on_support(p: Floats, u: Floats) -> tuple[float, float]:
+    """Return the greatest u at a state where p has mass, and the total mass of p at states with that u."""
+    best_u, mass = -np.inf, 0.0
+    for state in range(len(u)):
+        if p[state] > 0 and u[state] >= best_u:
+            mass = p[state] + (mass if u[state] == best_u else 0.0)
+            best_u = u[state]
+    return best_u, mass

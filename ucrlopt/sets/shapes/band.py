@@ -1,13 +1,21 @@
-"""The band: an interval for each cumulative sum Fₖ = q₀ + … + qₖ.
+"""The band: the distributions q whose cumulative sums Fₖ = q₀ + … + qₖ satisfy lowerₖ ≤ Fₖ ≤ upperₖ.
 
-Think of q by its quantiles. The mass at a level t must lie in a *window* of states: from the first whose
-upper end is above t, to the first whose lower end is. Each level goes to the best state of its window.
+Maximiser. Describe q by its quantiles. For a level t in [0, 1), the t-quantile is the first state with Fₖ >
+t. The band confines it to a *window* of states: from the first whose upper end is above t, to the first whose
+lower end is. The maximiser sends the mass of each level to the best state of its window. The window changes
+only where t passes an end, so there are at most 2S windows, and the whole method takes linear time.
 
-For any y ≥ u the maximum is at most y_last + Σ max(loₖ dₖ, hiₖ dₖ), where dₖ = yₖ − yₖ₊₁. That is tight if yᵢ
-is the least, over the windows that hold i, of the window's best u.
+Dual bound. Take any y ≥ u, and let dₖ = yₖ − yₖ₊₁. Summation by parts gives q·y = y_last + Σ Fₖdₖ. Each term
+is greatest at one end of the interval for Fₖ, so
+
+    q·u ≤ y_last + Σ max(lowerₖ dₖ, upperₖ dₖ).
+
+The maximiser attains this when yᵢ is the least, over the windows that hold state i, of the window's best u.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,131 +24,66 @@ from ..._util.arrays import Floats, Ints
 from ..._util.errors import InputError
 from ..._util.jit import jit, jit_no_alloc
 from ..._util.validation import SUM_TOLERANCE, as_floats
-from ..batches.batch import SetBatch, full_rows
-from ..batches.stack import CompiledBatch, stack
-from ..compiled import CompiledSet
-from ..sweep.rows import Rows
-from .ball import numbers_text
+from ..batch import CompiledBatch, SetBatch, full_rows, stack_sets
+from ..compiled import CompiledSet, format_array
+from ..sweep.rows import SetRows
+from .box import check_end_shapes
 
-_ROUNDING = 1e-12
+if TYPE_CHECKING:
+    from cvxpy import Constraint, Expression
 
-
-@jit
-def _windows(lower: Floats, upper: Floats) -> tuple[Ints, Ints, Floats]:
-    """Each window's first and last state, and its mass. Both ends ascend."""
-    firsts = np.empty(2 * len(lower), np.int64)
-    lasts = np.empty(2 * len(lower), np.int64)
-    masses = np.empty(2 * len(lower))
-    first = last = count = 0
-    level = 0.0
-    while level < 1:
-        while upper[first] <= level:
-            first += 1
-        while lower[last] <= level:
-            last += 1
-        following = min(upper[first], lower[last])
-        firsts[count] = first
-        lasts[count] = last
-        masses[count] = following - level
-        level = following
-        count += 1
-    return firsts[:count], lasts[:count], masses[:count]
-
-
-@jit
-def _best_in_each(values: Floats, firsts: Ints, lasts: Ints) -> Ints:
-    """Where each stretch of ``values`` is greatest, or −1 if it is empty. Both ends must ascend."""
-    best = np.empty(len(firsts), np.int64)
-    queue = np.empty(len(values), np.int64)  # From head to tail, the places that nothing later beats.
-    head = tail = entering = 0
-    for stretch in range(len(firsts)):
-        while entering <= lasts[stretch]:
-            while tail > head and values[queue[tail - 1]] < values[entering]:
-                tail -= 1
-            queue[tail] = entering
-            tail += 1
-            entering += 1
-        while head < tail and queue[head] < firsts[stretch]:
-            head += 1
-        best[stretch] = queue[head] if head < tail else -1
-    return best
-
-
-@jit
-def _holding(firsts: Ints, lasts: Ints, size: int) -> tuple[Ints, Ints]:
-    """For each state, the first and the last window that holds it."""
-    earliest = np.empty(size, np.int64)
-    latest = np.empty(size, np.int64)
-    passed = begun = 0
-    for state in range(size):
-        while passed < len(lasts) and lasts[passed] < state:
-            passed += 1
-        while begun < len(firsts) and firsts[begun] <= state:
-            begun += 1
-        earliest[state] = passed
-        latest[state] = begun - 1
-    return earliest, latest
-
-
-def _envelopes(lower: ArrayLike, upper: ArrayLike, dimensions: int) -> Floats:
-    """The tightest ends of the same bands, stacked. Each ascends, and ends at 1."""
-    low, high = as_floats(lower, "lower"), as_floats(upper, "upper")
-    if low.shape != high.shape:
-        raise InputError(f"lower and upper have unequal lengths: shapes {low.shape} and {high.shape}")
-    if low.ndim != dimensions or low.size == 0:
-        expected = "one entry a state" if dimensions == 1 else "one row a band"
-        raise InputError(f"lower and upper must have {expected}, but have shape {low.shape}")
-    if np.isnan(low).any() or np.isnan(high).any():
-        raise InputError("an end of the band is NaN")
-    low = np.maximum.accumulate(np.maximum(low, 0), axis=-1)
-    high = np.minimum.accumulate(np.minimum(high, 1)[..., ::-1], axis=-1)[..., ::-1]
-    if (low[..., -1] > 1 + SUM_TOLERANCE).any() or (high[..., -1] < 1 - SUM_TOLERANCE).any():
-        raise InputError(
-            "the band holds no distribution: cumulative sums end at 1, so no lower end may be above 1, "
-            "nor the last upper end below it"
-        )
-    low = low / np.maximum(low[..., -1:], 1)
-    high = high / high[..., -1:]
-    if (low > high + _ROUNDING).any():
-        raise InputError("the band holds no distribution: an upper end is below 0, or an earlier lower end")
-    low[..., -1] = 1
-    high = np.maximum(high, 0)
-    return np.array([np.minimum(low, high), high])
+_END_ROUNDING = 1e-12
+"""By how much a lower end may exceed its upper end."""
 
 
 class Band(CompiledSet):
     """The distributions q with lower ≤ cumsum(q) ≤ upper, for states that have an order.
 
-    The ends have one entry a state, so the last pair must allow 1. They may lie outside [0, 1].
+    The ends may lie outside [0, 1]. The last cumulative sum is 1, so the last interval must hold 1.
+
+    Args:
+        lower: (S,) The least value of each cumulative sum.
+        upper: (S,) The greatest value of each cumulative sum.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> band = uo.Band([0.25, 0.5, 1], [0.5, 0.75, 1])
+        >>> band.maximize([0, 1, 2]).argmax.tolist()
+        [0.25, 0.25, 0.5]
     """
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
-        super().__init__(_envelopes(lower, upper, 1))
+        super().__init__(_tightest_ends(lower, upper, ndim=1))
 
     @property
     def lower(self) -> Floats:
-        """The least value that each cumulative sum takes in the band."""
+        """(S,) The least value that each cumulative sum takes in the band."""
         return self.vectors[0]
 
     @property
     def upper(self) -> Floats:
-        """The greatest value that each cumulative sum takes in the band."""
+        """(S,) The greatest value that each cumulative sum takes in the band."""
         return self.vectors[1]
 
     @classmethod
     def batch(cls, lower: ArrayLike, upper: ArrayLike) -> SetBatch:
-        """A band for each row of ``lower`` and ``upper``."""
-        ends = _envelopes(lower, upper, 2)
-        _, count, size = ends.shape
-        if cls is not Band:
-            return stack(
-                [cls(*pair) for pair in zip(np.asarray(lower), np.asarray(upper), strict=True)], size
-            )
-        pattern = full_rows(np.ones(count, bool), size)
-        vectors = np.ascontiguousarray(ends.reshape(2, -1))
-        return CompiledBatch(Band, size, Rows(*pattern, vectors, np.empty((0, count))))
+        """Return a batch of n bands.
 
-    def constraints(self, q: Any) -> list[Any]:
+        Args:
+            lower: (n, S) The lower ends of one band in each row.
+            upper: (n, S) The same for the upper ends.
+        """
+        ends = _tightest_ends(lower, upper, ndim=2)
+        _, n_rows, size = ends.shape
+        if cls is not Band:
+            pairs = zip(np.asarray(lower), np.asarray(upper), strict=True)
+            return stack_sets([cls(*pair) for pair in pairs], size)
+        indptr, states = full_rows(np.ones(n_rows, bool), size)
+        vectors = np.ascontiguousarray(ends.reshape(2, -1))
+        rows = SetRows(indptr=indptr, states=states, vectors=vectors, scalars=np.empty((0, n_rows)))
+        return CompiledBatch(Band, size, rows)
+
+    def constraints(self, q: Expression) -> list[Constraint]:
         import cvxpy as cp
 
         if self.size == 1:
@@ -151,27 +94,32 @@ class Band(CompiledSet):
     @staticmethod
     @jit
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
+        """Write the maximiser into q, and return the dual bound. The vectors are the lower and upper ends."""
         lower, upper = vectors[0], vectors[1]
-        firsts, lasts, masses = _windows(lower, upper)
-        targets = _best_in_each(u, firsts, lasts)
-        losses = np.empty(len(targets))
-        for window in range(len(targets)):
-            q[targets[window]] += masses[window]
-            losses[window] = -u[targets[window]]
+        first_states, last_states, masses = _quantile_windows(lower, upper)
+        best_states = _sliding_argmax(u, first_states, last_states)
+        negated_best_u = np.empty(len(best_states))  # Negated, so that an argmax finds the least.
+        for window in range(len(best_states)):
+            q[best_states[window]] += masses[window]
+            negated_best_u[window] = -u[best_states[window]]
 
-        earliest, latest = _holding(firsts, lasts, len(u))
-        worst = _best_in_each(losses, earliest, latest)
-        bound = previous = 0.0
+        first_windows, last_windows = _windows_of_states(first_states, last_states, len(u))
+        worst_windows = _sliding_argmax(negated_best_u, first_windows, last_windows)
+        bound = previous_y = 0.0
         for state in range(len(u)):
-            y = max(u[state], -losses[worst[state]]) if worst[state] >= 0 else u[state]
+            y = u[state]
+            if worst_windows[state] >= 0:
+                y = max(y, -negated_best_u[worst_windows[state]])
             if state > 0:
-                bound += max(lower[state - 1] * (previous - y), upper[state - 1] * (previous - y))
-            previous = y
-        return bound + previous
+                difference = previous_y - y
+                bound += max(lower[state - 1] * difference, upper[state - 1] * difference)
+            previous_y = y
+        return bound + previous_y
 
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
+        """Return the most by which a cumulative sum of q lies outside its interval."""
         worst = -np.inf
         total = 0.0
         for state in range(len(q) - 1):
@@ -180,4 +128,95 @@ class Band(CompiledSet):
         return worst
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({numbers_text(self.lower)}, {numbers_text(self.upper)})"
+        return f"{type(self).__name__}({format_array(self.lower)}, {format_array(self.upper)})"
+
+
+@jit
+def _quantile_windows(lower: Floats, upper: Floats) -> tuple[Ints, Ints, Floats]:
+    """Return each window's first state, its last state, and the total mass of the levels that have it.
+
+    The (S,) ends must ascend to exactly 1. The windows' first and last states then ascend too.
+    """
+    first_states = np.empty(2 * len(lower), np.int64)
+    last_states = np.empty(2 * len(lower), np.int64)
+    masses = np.empty(2 * len(lower))
+    first = last = n_windows = 0
+    level = 0.0
+    while level < 1:
+        while upper[first] <= level:
+            first += 1
+        while lower[last] <= level:
+            last += 1
+        next_level = min(upper[first], lower[last])
+        first_states[n_windows] = first
+        last_states[n_windows] = last
+        masses[n_windows] = next_level - level
+        level = next_level
+        n_windows += 1
+    return first_states[:n_windows], last_states[:n_windows], masses[:n_windows]
+
+
+@jit
+def _windows_of_states(first_states: Ints, last_states: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return the first and the last window that holds each state. If none does, the last is the smaller."""
+    first_windows = np.empty(size, np.int64)
+    last_windows = np.empty(size, np.int64)
+    n_ended = n_begun = 0
+    for state in range(size):
+        while n_ended < len(last_states) and last_states[n_ended] < state:
+            n_ended += 1
+        while n_begun < len(first_states) and first_states[n_begun] <= state:
+            n_begun += 1
+        first_windows[state] = n_ended
+        last_windows[state] = n_begun - 1
+    return first_windows, last_windows
+
+
+@jit
+def _sliding_argmax(values: Floats, firsts: Ints, lasts: Ints) -> Ints:
+    """Return, for each j, the first index of the greatest value from ``firsts[j]`` to ``lasts[j]`` inclusive.
+
+    The result is −1 for an empty range. Both arrays of ends must ascend, so that one pass is enough.
+    """
+    argmax = np.empty(len(firsts), np.int64)
+    # ``queue[head:tail]`` holds the indices in the range whose values no later index in it exceeds.
+    queue = np.empty(len(values), np.int64)
+    head = tail = next_index = 0
+    for j in range(len(firsts)):
+        while next_index <= lasts[j]:
+            while tail > head and values[queue[tail - 1]] < values[next_index]:
+                tail -= 1
+            queue[tail] = next_index
+            tail += 1
+            next_index += 1
+        while head < tail and queue[head] < firsts[j]:
+            head += 1
+        argmax[j] = queue[head] if head < tail else -1
+    return argmax
+
+
+def _tightest_ends(lower: ArrayLike, upper: ArrayLike, *, ndim: int) -> Floats:
+    """Check the ends of bands, and return the tightest ends of the same bands, with shape (2, ..., S).
+
+    Cumulative sums never decrease. So a lower end also bounds all later sums, and an upper end all earlier
+    ones. The resulting ends ascend, and finish at exactly 1.
+    """
+    low, high = as_floats(lower, "lower"), as_floats(upper, "upper")
+    check_end_shapes(low.shape, high.shape, ndim=ndim)
+    if np.isnan(low).any() or np.isnan(high).any():
+        raise InputError("an end of the band is NaN")
+    low = np.maximum.accumulate(np.maximum(low, 0), axis=-1)
+    high = np.minimum.accumulate(np.minimum(high, 1)[..., ::-1], axis=-1)[..., ::-1]
+    if (low[..., -1] > 1 + SUM_TOLERANCE).any() or (high[..., -1] < 1 - SUM_TOLERANCE).any():
+        raise InputError(
+            "the band holds no distribution: cumulative sums end at 1, so no lower end may be above 1, "
+            "nor the last upper end below it"
+        )
+    # Ends that narrowly miss 1, as in single precision, are scaled to reach it.
+    low = low / np.maximum(low[..., -1:], 1)
+    high = high / high[..., -1:]
+    if (low > high + _END_ROUNDING).any():
+        raise InputError("the band holds no distribution: an upper end is below 0, or an earlier lower end")
+    low[..., -1] = 1
+    high = np.maximum(high, 0)
+    return np.array([np.minimum(low, high), high])

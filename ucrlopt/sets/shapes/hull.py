@@ -1,6 +1,13 @@
-"""The convex hull of a few distributions, over which the posterior samplers plan."""
+"""The convex hull of a few distributions, its *vertices*. The posterior sampling agents plan over these.
 
-from typing import Any
+Maximiser. The vertex v with the greatest v·u.
+
+Dual bound. Every q in the hull is a mixture of the vertices, so q·u is at most that same greatest v·u.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,50 +16,68 @@ from ..._util.arrays import Floats, Ints
 from ..._util.errors import InputError
 from ..._util.jit import jit_no_alloc
 from ..._util.validation import as_floats
-from ..batches.batch import SetBatch
-from ..batches.stack import CompiledBatch
-from ..compiled import CompiledSet
-from ..sweep.rows import Rows
-from .ball import distribution, numbers_text
+from ..base import check_distribution
+from ..batch import CompiledBatch, SetBatch
+from ..compiled import CompiledSet, format_array
+from ..sweep.rows import SetRows
+
+if TYPE_CHECKING:
+    from cvxpy import Constraint, Expression
 
 
 class Hull(CompiledSet):
-    """The mixtures of ``vertices``, which has one distribution a row.
+    """The mixtures of some distributions.
 
-    The maximum is at the best vertex. Its dual is the least θ that is at least u·v for every vertex v.
+    Args:
+        vertices: (k, S) A distribution in each row. A sum within 1e-5 of 1 is normalised.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> hull = uo.Hull([[0.5, 0.5, 0], [0.5, 0.25, 0.25]])
+        >>> hull.maximize([0, 1, 2]).argmax.tolist()
+        [0.5, 0.25, 0.25]
     """
 
     def __init__(self, vertices: ArrayLike) -> None:
-        table = as_floats(vertices, "vertices")
-        if table.ndim != 2 or table.size == 0:
-            raise InputError(f"vertices must have one distribution a row, but has shape {table.shape}")
-        super().__init__([distribution(vertex, f"vertex {row}") for row, vertex in enumerate(table)])
+        matrix = as_floats(vertices, "vertices")
+        if matrix.ndim != 2 or matrix.size == 0:
+            raise InputError(f"vertices must have one distribution a row, but has shape {matrix.shape}")
+        super().__init__([check_distribution(vertex, f"vertex {row}") for row, vertex in enumerate(matrix)])
 
-    def constraints(self, q: Any) -> list[Any]:
+    def constraints(self, q: Expression) -> list[Constraint]:
         import cvxpy as cp
 
-        weights = cp.Variable(len(self.vectors))
+        weights = cp.Variable(len(self.vectors))  # They sum to 1 because q and every vertex do.
         return [weights >= 0, q == weights @ self.vectors]
 
     @staticmethod
     @jit_no_alloc
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        best, theta = 0, -np.inf
+        """Write the best of the vertices, which are the rows of ``vectors``, into q and return its value."""
+        best_vertex, best_value = 0, -np.inf
         for vertex in range(len(vectors)):
-            level = 0.0
+            value = 0.0
             for state in range(len(u)):
-                level += vectors[vertex, state] * u[state]
-            if level > theta:
-                best, theta = vertex, level
+                value += vectors[vertex, state] * u[state]
+            if value > best_value:
+                best_vertex, best_value = vertex, value
         for state in range(len(u)):
-            q[state] = vectors[best, state]
-        return theta
+            q[state] = vectors[best_vertex, state]
+        return best_value
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}([{', '.join(map(numbers_text, self.vectors))}])"
+        return f"{type(self).__name__}([{', '.join(map(format_array, self.vectors))}])"
 
 
 def sparse_hulls(size: int, indptr: Ints, states: Ints, vertices: Floats) -> SetBatch:
-    """A hull for each row, from distributions on its listed states, of shape (vertices, entries)."""
-    scalars = np.empty((0, len(indptr) - 1))
-    return CompiledBatch(Hull, size, Rows(indptr, states, np.ascontiguousarray(vertices), scalars))
+    """Return a batch of n hulls with k vertices each, which must be distributions and are not checked.
+
+    Args:
+        size: The number of states.
+        indptr: (n + 1,) Where each hull's entries start and end.
+        states: (entries,) The states at which its vertices may have mass, ascending within each hull.
+        vertices: (k, entries) The mass of each vertex there.
+    """
+    no_scalars = np.empty((0, len(indptr) - 1))
+    rows = SetRows(indptr=indptr, states=states, vectors=np.ascontiguousarray(vertices), scalars=no_scalars)
+    return CompiledBatch(Hull, size, rows)

@@ -1,8 +1,13 @@
-"""The cheapest way to move one distribution onto another, by successive shortest paths.
+"""The least cost of moving one distribution onto another, by the method of successive shortest paths.
 
-Each state is both a *source* and a *sink*. A path runs from a source to a sink at the cost of that move, and
-may go on to another source by taking back mass that was sent there. Potentials keep every length at 0 or
-more, so Dijkstra's search finds the shortest.
+This is a minimum-cost flow problem. The *sources* are the states where the first distribution has mass, and
+the *sinks* are those where the second has. Each source in turn sends its supply along shortest paths to sinks
+that still have demand. A path goes from a source to a sink at the cost of that move. It may go on to another
+source, by taking back flow which that source sent to the sink.
+
+The costs are kept as *reduced costs*: after each path, the distances of the search are added to them as node
+potentials. Reduced costs are never negative, so Dijkstra's algorithm finds the paths. They are 0 wherever
+there is flow, so taking flow back is free.
 """
 
 from typing import NamedTuple
@@ -12,118 +17,152 @@ import numpy as np
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import jit, jit_no_alloc
 
-_DUST = 1e-15
-"""The mass that rounding may misplace."""
+_MASS_ROUNDING = 1e-15
+"""The mass that rounding may misplace. It is not charged for, since its move could be very costly."""
 
 
-class _Search(NamedTuple):
-    """The tree of shortest paths from one source."""
+class _PathTree(NamedTuple):
+    """The shortest paths from one source, as Dijkstra's algorithm builds them.
 
-    to_source: Floats  # Each source's distance, infinite until it is reached.
-    to_sink: Floats
-    settled: Bools  # By sink.
-    sink_before: Ints  # By source.
-    source_before: Ints  # By sink.
+    Attributes:
+        source_distance: (sources,) The distance to each source, which is infinite until it is reached.
+        sink_distance: (sinks,) The least distance found so far to each sink.
+        is_settled: (sinks,) Whether that distance is final and the search has gone on from the sink.
+        previous_sink: (sources,) The sink before each source on its path.
+        previous_source: (sinks,) The source before each sink on its path.
+    """
 
-
-@jit_no_alloc
-def _relax(lengths: Floats, source: int, search: _Search) -> None:
-    for sink in range(lengths.shape[1]):
-        distance = search.to_source[source] + lengths[source, sink]
-        if distance < search.to_sink[sink] and not search.settled[sink]:
-            search.to_sink[sink] = distance
-            search.source_before[sink] = source
-
-
-@jit_no_alloc
-def _nearest_demand(lengths: Floats, flow: Floats, demand: Floats, start: int, search: _Search) -> int:
-    """Search from ``start`` for the nearest sink that wants more. −1 if none can be reached."""
-    for source in range(len(flow)):
-        search.to_source[source] = np.inf
-    for sink in range(len(demand)):
-        search.to_sink[sink] = np.inf
-        search.settled[sink] = False
-    search.to_source[start] = 0.0
-    _relax(lengths, start, search)
-    while True:
-        nearest = -1
-        least = np.inf
-        for sink in range(len(demand)):
-            if search.to_sink[sink] < least and not search.settled[sink]:
-                nearest = sink
-                least = search.to_sink[sink]
-        if nearest < 0 or demand[nearest] > 0:
-            return nearest
-        search.settled[nearest] = True
-        for source in range(len(flow)):
-            if flow[source, nearest] > 0 and search.to_source[source] == np.inf:
-                search.to_source[source] = least
-                search.sink_before[source] = nearest
-                _relax(lengths, source, search)
-
-
-@jit_no_alloc
-def _reprice(lengths: Floats, reach: float, search: _Search) -> None:
-    """Fold the distances, cut at ``reach``, into the lengths. The path just found then has length 0."""
-    for source in range(lengths.shape[0]):
-        for sink in range(lengths.shape[1]):
-            lengths[source, sink] += min(search.to_source[source], reach) - min(search.to_sink[sink], reach)
-
-
-@jit_no_alloc
-def _send(flow: Floats, start: int, end: int, most: float, search: _Search) -> float:
-    """Send up to ``most`` along the path from ``start`` to ``end``, and return how much went."""
-    source = search.source_before[end]
-    while source != start:
-        most = min(most, flow[source, search.sink_before[source]])
-        source = search.source_before[search.sink_before[source]]
-    source = search.source_before[end]
-    flow[source, end] += most
-    while source != start:
-        sink = search.sink_before[source]
-        flow[source, sink] -= most
-        source = search.source_before[sink]
-        flow[source, sink] += most
-    return most
+    source_distance: Floats
+    sink_distance: Floats
+    is_settled: Bools
+    previous_sink: Ints
+    previous_source: Ints
 
 
 @jit
-def cheapest_transport(p: Floats, q: Floats, states: Ints, costs: Floats) -> tuple[float, float]:
-    """The least cost of moving ``p`` onto ``q``, and the mass that has no permitted way, both less rounding.
+def least_transport_cost(p: Floats, q: Floats, states: Ints, costs: Floats) -> tuple[float, float]:
+    """Solve the transport problem from p to q.
 
-    ``p[i]`` and ``q[i]`` lie on ``states[i]``, which indexes ``costs``.
+    Args:
+        p: (n,) The distribution to move.
+        q: (n,) The distribution to reach.
+        states: (n,) The state at each position of p and q.
+        costs: (S, S) The cost of moving a unit of mass between two states. Infinity forbids the move.
+
+    Returns:
+        The least cost, and the mass that no permitted moves can deliver. Both are lowered by an allowance for
+        rounding.
     """
     sources = np.nonzero(p)[0]
     sinks = np.nonzero(q)[0]
     demand = np.empty(len(sinks))
-    lengths = np.empty((len(sources), len(sinks)))
+    reduced_costs = np.empty((len(sources), len(sinks)))
     flow = np.zeros((len(sources), len(sinks)))
     for sink in range(len(sinks)):
         demand[sink] = q[sinks[sink]]
         for source in range(len(sources)):
-            lengths[source, sink] = costs[states[sources[source]], states[sinks[sink]]]
-    search = _Search(
-        np.empty(len(sources)),
-        np.empty(len(sinks)),
-        np.empty(len(sinks), np.bool_),
-        np.empty(len(sources), np.int64),
-        np.empty(len(sinks), np.int64),
+            reduced_costs[source, sink] = costs[states[sources[source]], states[sinks[sink]]]
+    tree = _PathTree(
+        source_distance=np.empty(len(sources)),
+        sink_distance=np.empty(len(sinks)),
+        is_settled=np.empty(len(sinks), np.bool_),
+        previous_sink=np.empty(len(sources), np.int64),
+        previous_source=np.empty(len(sinks), np.int64),
     )
-    stranded = 0.0
+
+    unmoved_mass = 0.0
     for start in range(len(sources)):
         supply = p[sources[start]]
         while supply > 0:
-            end = _nearest_demand(lengths, flow, demand, start, search)
+            end = _find_nearest_demand(reduced_costs, flow, demand, start, tree)
             if end < 0:
                 break
-            _reprice(lengths, search.to_sink[end], search)
-            sent = _send(flow, start, end, min(supply, demand[end]), search)
+            _add_potentials(reduced_costs, tree.sink_distance[end], tree)
+            sent = _augment(flow, start, end, min(supply, demand[end]), tree)
             supply -= sent
             demand[end] -= sent
-        stranded += supply
-    total = 0.0
+        unmoved_mass += supply
+
+    total_cost = 0.0
     for source in range(len(sources)):
         for sink in range(len(sinks)):
-            if flow[source, sink] > _DUST:
-                total += (flow[source, sink] - _DUST) * costs[states[sources[source]], states[sinks[sink]]]
-    return total, stranded - _DUST
+            if flow[source, sink] > _MASS_ROUNDING:
+                unit_cost = costs[states[sources[source]], states[sinks[sink]]]
+                total_cost += (flow[source, sink] - _MASS_ROUNDING) * unit_cost
+    return total_cost, unmoved_mass - _MASS_ROUNDING
+
+
+@jit_no_alloc
+def _find_nearest_demand(
+    reduced_costs: Floats, flow: Floats, demand: Floats, start: int, tree: _PathTree
+) -> int:
+    """Return the nearest sink that still has demand, or −1 if none can be reached.
+
+    Args:
+        reduced_costs: (sources, sinks) The length of each move.
+        flow: (sources, sinks) The mass that has been sent so far.
+        demand: (sinks,) The mass that each sink still needs.
+        start: The source from which to search.
+        tree: Written with the paths that were found.
+    """
+    for source in range(len(flow)):
+        tree.source_distance[source] = np.inf
+    for sink in range(len(demand)):
+        tree.sink_distance[sink] = np.inf
+        tree.is_settled[sink] = False
+    tree.source_distance[start] = 0.0
+    _relax_moves(reduced_costs, start, tree)
+    while True:
+        nearest = -1
+        distance = np.inf
+        for sink in range(len(demand)):
+            if tree.sink_distance[sink] < distance and not tree.is_settled[sink]:
+                nearest = sink
+                distance = tree.sink_distance[sink]
+        if nearest < 0 or demand[nearest] > 0:
+            return nearest
+        tree.is_settled[nearest] = True
+        for source in range(len(flow)):
+            if flow[source, nearest] > 0 and tree.source_distance[source] == np.inf:
+                tree.source_distance[source] = distance
+                tree.previous_sink[source] = nearest
+                _relax_moves(reduced_costs, source, tree)
+
+
+@jit_no_alloc
+def _relax_moves(reduced_costs: Floats, source: int, tree: _PathTree) -> None:
+    """Update the tree wherever a move from this source gives a shorter path to a sink."""
+    for sink in range(reduced_costs.shape[1]):
+        distance = tree.source_distance[source] + reduced_costs[source, sink]
+        if distance < tree.sink_distance[sink] and not tree.is_settled[sink]:
+            tree.sink_distance[sink] = distance
+            tree.previous_source[sink] = source
+
+
+@jit_no_alloc
+def _add_potentials(reduced_costs: Floats, path_length: float, tree: _PathTree) -> None:
+    """Add the distances, capped at ``path_length``, to the reduced costs. That path then has length 0."""
+    for source in range(reduced_costs.shape[0]):
+        source_potential = min(tree.source_distance[source], path_length)
+        for sink in range(reduced_costs.shape[1]):
+            reduced_costs[source, sink] += source_potential - min(tree.sink_distance[sink], path_length)
+
+
+@jit_no_alloc
+def _augment(flow: Floats, start: int, end: int, amount: float, tree: _PathTree) -> float:
+    """Add up to ``amount`` to the flow along the path from a source to a sink, and return how much it was."""
+    # No more can be taken back along a move than was sent along it.
+    source = tree.previous_source[end]
+    while source != start:
+        sink = tree.previous_sink[source]
+        amount = min(amount, flow[source, sink])
+        source = tree.previous_source[sink]
+
+    source = tree.previous_source[end]
+    flow[source, end] += amount
+    while source != start:
+        sink = tree.previous_sink[source]
+        flow[source, sink] -= amount
+        source = tree.previous_source[sink]
+        flow[source, sink] += amount
+    return amount

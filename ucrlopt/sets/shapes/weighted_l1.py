@@ -1,12 +1,24 @@
-"""The weighted L1 ball, Σ wᵢ|qᵢ − pᵢ| ≤ ε.
+"""The weighted L1 ball: the distributions q with Σ wᵢ |qᵢ − pᵢ| ≤ ε.
 
-Put a price λ on the budget, and let θ = max (uⱼ − λwⱼ). The best plan at that price moves to the state j that
-attains θ all the mass of each state with uᵢ < θ − λwᵢ. So for any λ ≥ 0 the maximum is at most
-λε + Σ pᵢ max(uᵢ, θ − λwᵢ). This is convex and piecewise linear in λ, with one piece a plan. Cutting planes
-find its least value with no sorting, and the maximiser mixes the two plans that meet there.
+Any q arises from p by moving mass from the states that lose some to the states that gain some. Moving a unit
+from i to j *gains* uⱼ − uᵢ and *costs* wᵢ + wⱼ of the budget ε.
+
+Dual bound. Charge a *price* λ ≥ 0 for each unit of cost, and let θ = maxⱼ (uⱼ − λwⱼ). After that charge, a
+unit of mass at i is worth uᵢ if it stays, and at most θ − λwᵢ if it moves. In the ball the total charge is at
+most λε, so
+
+    q·u ≤ λε + Σ pᵢ max(uᵢ, θ − λwᵢ).
+
+Maximiser. The best transfer at a price moves all the mass of each state with uᵢ < θ − λwᵢ to the state that
+attains θ. The bound is convex and piecewise linear in λ, with one piece for each such transfer, and the
+cutting-plane method minimises it with no sorting. It keeps one transfer that is over the budget and one that
+is within it, and next tries the price at which their lines cross. When that finds nothing new, the maximiser
+is the mixture of the two that costs exactly ε.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,102 +26,135 @@ from numpy.typing import ArrayLike
 from ..._util.arrays import Floats
 from ..._util.errors import InputError
 from ..._util.jit import inline, jit_no_alloc
-from ..compiled import CompiledSet
-from ..maximum import vector
-from .ball import checked_radii, distribution, numbers_text
+from ..base import check_distribution
+from ..compiled import CompiledSet, format_array
+from ..maximum import check_vector
+from .ball import check_radii
 
-
-@inline
-def _plan(vectors: Floats, u: Floats, price: float, share: float, q: Floats) -> tuple[float, float, float]:
-    """Add ``share`` of the best plan at ``price`` to q. Returns its gain, its cost, and the bound less λε."""
-    p, w, target = vectors[0], vectors[1], 0
-    for state in range(len(u)):
-        if u[state] - price * w[state] > u[target] - price * w[target]:
-            target = state
-    theta = u[target] - price * w[target]
-    gain = cost = bound = moved = 0.0
-    for state in range(len(u)):
-        offer = theta - price * w[state]
-        bound += p[state] * max(u[state], offer)
-        if u[state] < offer:
-            gain += p[state] * (u[target] - u[state])
-            cost += p[state] * (w[target] + w[state])
-            moved += p[state]
-            q[state] = max(q[state] - share * p[state], 0.0)
-    q[target] += share * moved
-    return gain, cost, bound
+if TYPE_CHECKING:
+    from cvxpy import Constraint, Expression
 
 
 class WeightedL1Ball(CompiledSet):
     """The distributions q with Σ weightsᵢ |qᵢ − centerᵢ| ≤ radius.
 
     Args:
-        center: A distribution. A sum within 1e-5 of 1 is normalised.
-        radius: From 0 to infinity.
-        weights: One for each state, finite and not negative.
+        center: (S,) A distribution. A sum within 1e-5 of 1 is normalised.
+        radius: A number from 0 to infinity.
+        weights: (S,) Finite numbers that are not negative.
+
+    Examples:
+        The best state is so costly that the mass goes to the second best.
+
+        >>> import ucrlopt as uo
+        >>> ball = uo.WeightedL1Ball([0.5, 0.5, 0], 0.2, [1, 1, 9])
+        >>> ball.maximize([0, 1, 2]).argmax.round(6).tolist()
+        [0.4, 0.6, 0.0]
     """
 
     def __init__(self, center: ArrayLike, radius: float, weights: ArrayLike) -> None:
-        point = distribution(center)
-        prices = vector(weights, len(point), "weights")
-        if (bad := prices[~(np.isfinite(prices) & (prices >= 0))]).size:
-            raise InputError(f"weights must be finite and not negative, with no NaN, but one is {bad[0]}")
-        super().__init__([point, prices], checked_radii(radius, 1))
+        center = check_distribution(center, "the center")
+        weights = check_vector(weights, len(center), "weights")
+        invalid = weights[~(np.isfinite(weights) & (weights >= 0))]
+        if invalid.size:
+            raise InputError(f"weights must be finite and not negative, with no NaN, but one is {invalid[0]}")
+        super().__init__([center, weights], check_radii(radius, 1))
 
     @property
     def center(self) -> Floats:
-        """The distribution at the centre."""
+        """(S,) The distribution at the centre."""
         return self.vectors[0]
 
     @property
     def radius(self) -> float:
-        """How far the ball reaches."""
+        """The greatest weighted distance from the centre."""
         return self.scalars[0]
 
     @property
     def weights(self) -> Floats:
-        """What a unit of change costs at each state."""
+        """(S,) The cost of a unit of change at each state."""
         return self.vectors[1]
 
-    def constraints(self, q: Any) -> list[Any]:
+    def constraints(self, q: Expression) -> list[Constraint]:
         import cvxpy as cp
 
-        return [self.weights @ cp.abs(q - self.center) <= min(self.radius, 2 * self.weights.max())]
+        greatest_distance = 2 * self.weights.max()
+        return [self.weights @ cp.abs(q - self.center) <= min(self.radius, greatest_distance)]
 
     @staticmethod
     @jit_no_alloc
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
+        """Write the maximiser into q, and return the dual bound. The vectors are p and w."""
         radius = scalars[0]
-        # The plan at the price `low` costs too much, and that at `high` does not. At first it moves nothing.
-        low, high, high_gain, high_cost = 0.0, np.inf, 0.0, 0.0
-        low_gain, low_cost, bound = _plan(vectors, u, low, 0.0, q)
-        share = 1.0
+        # The transfer at the low price is over the budget, unless the budget does not bind. The transfer at
+        # the high price is within it, and at first moves nothing.
+        low_price = 0.0
+        low_gain, low_cost, bound = _best_transfer(vectors, u, low_price, 0.0, q)
+        high_price, high_gain, high_cost = np.inf, 0.0, 0.0
+        low_share = 1.0
         while low_cost > radius:
             price = (low_gain - high_gain) / (low_cost - high_cost)
-            if not low < price < high:
-                share = (radius - high_cost) / (low_cost - high_cost)
+            if not low_price < price < high_price:
+                low_share = (radius - high_cost) / (low_cost - high_cost)
                 break
-            gain, cost, rest = _plan(vectors, u, price, 0.0, q)
-            bound = min(bound, price * radius + rest)
+            gain, cost, net_value = _best_transfer(vectors, u, price, 0.0, q)
+            bound = min(bound, price * radius + net_value)
             if cost > radius:
-                low, low_gain, low_cost = price, gain, cost
+                low_price, low_gain, low_cost = price, gain, cost
             else:
-                high, high_gain, high_cost = price, gain, cost
+                high_price, high_gain, high_cost = price, gain, cost
+
         for state in range(len(u)):
             q[state] = vectors[0, state]
-        _plan(vectors, u, low, share, q)
-        if high < np.inf:
-            _plan(vectors, u, high, 1 - share, q)
+        _best_transfer(vectors, u, low_price, low_share, q)
+        if high_price < np.inf:
+            _best_transfer(vectors, u, high_price, 1 - low_share, q)
         return bound
 
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
+        """Return the weighted distance of q from the centre, less the radius."""
         distance = 0.0
         for state in range(len(q)):
             distance += vectors[1, state] * abs(q[state] - vectors[0, state])
         return distance - scalars[0]
 
     def __repr__(self) -> str:
-        arguments = numbers_text(self.center), repr(self.radius), numbers_text(self.weights)
+        arguments = format_array(self.center), repr(self.radius), format_array(self.weights)
         return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+@inline
+def _best_transfer(
+    vectors: Floats, u: Floats, price: float, share: float, q: Floats
+) -> tuple[float, float, float]:
+    """Evaluate the best transfer at a price, and apply a share of it to q.
+
+    Args:
+        vectors: (2, n) The centre and the weights.
+        u: (n,) The objective.
+        price: λ.
+        share: How much of the transfer to apply. With 0, it is only evaluated.
+        q: (n,) Changed in place.
+
+    Returns:
+        The whole transfer's gain, its cost, and Σ pᵢ max(uᵢ, θ − λwᵢ), which is the dual bound less λε.
+    """
+    p, weights = vectors[0], vectors[1]
+    target = 0
+    for state in range(len(u)):
+        if u[state] - price * weights[state] > u[target] - price * weights[target]:
+            target = state
+    theta = u[target] - price * weights[target]
+    gain = cost = net_value = moved = 0.0
+    for state in range(len(u)):
+        value_if_moved = theta - price * weights[state]
+        net_value += p[state] * max(u[state], value_if_moved)
+        if u[state] < value_if_moved:
+            gain += p[state] * (u[target] - u[state])
+            cost += p[state] * (weights[target] + weights[state])
+            moved += p[state]
+            q[state] = max(q[state] - share * p[state], 0.0)
+    q[target] += share * moved
+    return gain, cost, net_value

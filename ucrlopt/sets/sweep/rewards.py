@@ -1,9 +1,9 @@
-"""A sweep in which each row has its own objective: u, plus a reward that depends on the next state.
+"""The sweep in which each row has its own objective: u, plus a reward that depends on the next state.
 
-A row lists the few states whose reward differs from the rest. The sweep adds those rewards to u, ranks the
-states again, and calls the shape's ordinary kernel on that one row. So every shape is served, and a row costs
-only its listed states and rewards. The exception is a kernel that needs all states in order, for which a row
-costs one pass over the states.
+Each row has rewards at only a few states. For each row in turn, the sweep adds those rewards to a copy of u,
+updates the ranking, calls the shape's ordinary kernel on that one row, and takes the rewards off again. So
+every shape is served, and the time for a row grows only with its listed states and its rewards. The exception
+is a kernel that needs all the states in order, for which each row takes one pass over the states.
 """
 
 from typing import NamedTuple
@@ -12,163 +12,123 @@ import numpy as np
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import inline, jit, jit_no_alloc, select, signed, unsigned
-from .rows import Answers, Ranking, Rows, has_state, kernel_at, new_ranking
+from .kernel import InnerSolutions, StateRanking, SweepCode, kernel_at, new_ranking
+from .rows import SetRows, has_state
 from .sorting import ascending_states, shell_sort
-from .sweep import Groups, new_points, point_length, rank_support, whole_simplex, write_point
+from .sweep import (
+    PointTriplets,
+    RowGroups,
+    max_point_length,
+    new_triplets,
+    rank_states,
+    solve_simplex_rows,
+    write_point,
+)
 
 
 class RowRewards(NamedTuple):
-    """What each row adds to u. The sum lies on [−1, 0]."""
+    """What each row adds to u, in compressed sparse row form. Each sum lies in [−1, 0], up to rounding.
 
-    indptr: Ints  # Row r has the entries from indptr[r] to indptr[r + 1].
-    states: Ints  # By entry, ascending within a row.
-    added: Floats  # By entry.
-    by_value: Ints  # Each row's entries in the order of its last objective, which the next nearly shares.
-
-
-class _Rankings(NamedTuple):
-    """The states of one support in order of u, and in order of the objective of the current row."""
-
-    shared: Ranking
-    own: Ranking
-
-
-@jit
-def _new_rankings(u: Floats) -> _Rankings:
-    rankings = _Rankings(new_ranking(len(u)), new_ranking(len(u)))
-    for state in range(len(u)):
-        rankings.shared.u[state] = u[state]
-        rankings.own.u[state] = u[state]
-    return rankings
-
-
-@inline
-def _add_rewards(
-    rewards: RowRewards, row: int, support: Bools, count: int, sorts: bool, rankings: _Rankings
-) -> int:
-    """Make ``rankings.own`` that of one row, and return how many states it ranks.
-
-    Args:
-        support: The mask of the states to rank.
-        count: How many there are.
-        sorts: Whether to rank them all, or only to find the best.
+    Attributes:
+        indptr: (rows + 1,) Row r has the rewards from ``indptr[r]`` up to ``indptr[r + 1]``.
+        states: (rewards,) The state of each reward, ascending within each row.
+        added: (rewards,) The amount that is added to u there.
+        by_value: (rewards,) The indices of each row's rewards, in ascending order of its last objective.
+            Sweeps write it, and keep it because the next order is nearly the same.
     """
-    shared, own = rankings
-    start, end = unsigned(rewards.indptr[row]), unsigned(rewards.indptr[row + 1])
-    for entry in range(start, end):
-        state = rewards.states[entry]
-        own.u[state] = min(max(shared.u[state] + rewards.added[entry], -1.0), 0.0)
-    if sorts:
-        _merge(rewards, start, end, support, count, rankings)
-        return count
-    own.order[0] = _best(rewards, start, end, support, count, rankings)
-    return 1
+
+    indptr: Ints
+    states: Ints
+    added: Floats
+    by_value: Ints
 
 
-@inline
-def _best(rewards: RowRewards, start: int, end: int, support: Bools, count: int, rankings: _Rankings) -> int:
-    """The best state of the support for the row whose entries run from ``start`` to ``end``."""
-    shared, own = rankings
-    place = 0  # Of the best state whose objective the row's rewards did not lower, or of the last.
-    while place < count - 1 and own.u[shared.order[place]] < shared.u[shared.order[place]]:
-        place += 1
-    best = shared.order[place]
-    for entry in range(start, end):
-        state = rewards.states[entry]
-        best = select(support[state] & (own.u[state] > own.u[best]), state, best)
-    return best
+class _RankingPair(NamedTuple):
+    """Two rankings of the states of one mask.
 
+    Attributes:
+        common: By u alone.
+        own: By the objective of the row that is being solved. Between rows, its ``u`` is the common one.
+    """
 
-@jit_no_alloc
-def _merge(
-    rewards: RowRewards, start: int, end: int, support: Bools, count: int, rankings: _Rankings
-) -> None:
-    """Rank the whole support, by merging the row's listed states with the others, which are in order."""
-    shared, own = rankings
-    shell_sort(rewards.by_value, start, end, rewards.states, own.u)
-    listed = signed(end) - 1  # The place in ``by_value`` of the best listed state that is not yet ranked.
-    other = 0  # The place in ``shared.order`` of the best such state that is not listed.
-    for place in range(count):
-        while listed >= signed(start) and not support[rewards.states[rewards.by_value[listed]]]:
-            listed -= 1
-        while other < count and has_state(rewards.states, start, end, shared.order[other]):
-            other += 1
-        takes_listed = listed >= signed(start)
-        if takes_listed and other < count:
-            takes_listed = own.u[rewards.states[rewards.by_value[listed]]] >= own.u[shared.order[other]]
-        if takes_listed:
-            state = rewards.states[rewards.by_value[listed]]
-            listed -= 1
-        else:
-            state = shared.order[other]
-            other += 1
-        own.order[place] = state
-        own.rank[state] = place
-        own.prefix[place + 1] = own.prefix[place] + own.u[state]
-
-
-@inline
-def _remove_rewards(rewards: RowRewards, row: int, rankings: _Rankings) -> None:
-    for entry in range(rewards.indptr[row], rewards.indptr[row + 1]):
-        state = rewards.states[entry]
-        rankings.own.u[state] = rankings.shared.u[state]
-
-
-@jit_no_alloc
-def _answer_rows(
-    code: tuple[int, int, bool],
-    rows: Rows,
-    members: Ints,
-    rewards: RowRewards,
-    support: Bools,
-    count: int,
-    rankings: _Rankings,
-    answers: Answers,
-) -> None:
-    """Answer some rows that share a support, which ``rankings.shared`` ranks."""
-    kernel, maximizer, sorts = code
-    for place in range(len(members)):
-        row = signed(members[place])
-        chosen = members[place : place + 1]
-        ranked = _add_rewards(rewards, row, support, count, sorts, rankings)
-        if rows.indptr[row] == rows.indptr[row + 1]:
-            whole_simplex(rows, chosen, rankings.own, answers)
-        else:
-            kernel_at(kernel)(rows, chosen, rankings.own, ranked, answers, maximizer)
-        _remove_rewards(rewards, row, rankings)
+    common: StateRanking
+    own: StateRanking
 
 
 @jit
 def sweep_with_rewards(
-    code: tuple[int, int, bool],
-    rows: Rows,
-    groups: Groups,
+    code: SweepCode,
+    rows: SetRows,
+    groups: RowGroups,
     u: Floats,
     rewards: RowRewards,
-    answers: Answers,
+    solutions: InnerSolutions,
     ascending: Ints,
     part: int,
     n_parts: int,
 ) -> None:
-    """Answer the rows, each for its own objective.
+    """Solve one thread's share of the rows, each for its own objective.
 
     Args:
-        code: As for `sweep`, with a kernel's address.
-        ascending: The states in order of u.
-        part: Each group is cut into ``n_parts`` for as many threads, and this call answers one of them.
+        code: The kernel to run, as an address.
+        rows: The sets.
+        groups: The rows, grouped by mask.
+        u: (S,) The part of the objective that all the rows share.
+        rewards: What each row adds to it.
+        solutions: Written, for the rows of this share.
+        ascending: (S,) The states in ascending order of u.
+        part: Which share to solve, from 0.
+        n_parts: The number of equal shares into which each group is cut.
     """
-    rankings = _new_rankings(u)
-    for group in range(len(groups.supports)):
-        support = groups.supports[group]
-        count = rank_support(rankings.shared, ascending, support)
+    rankings = _new_ranking_pair(u)
+    for group in range(len(groups.masks)):
+        mask = groups.masks[group]
+        count = rank_states(rankings.common, ascending, mask)
         first = groups.cuts[2 * group]
         length = groups.cuts[2 * group + 2] - first
         share = groups.members[first + length * part // n_parts : first + length * (part + 1) // n_parts]
-        _answer_rows(code, rows, share, rewards, support, count, rankings, answers)
+        _solve_rows(code, rows, share, rewards, mask, count, rankings, solutions)
+
+
+@jit
+def collect_points_with_rewards(
+    needs_sort: bool,
+    rows: SetRows,
+    groups: RowGroups,
+    u: Floats,
+    rewards: RowRewards,
+    solutions: InnerSolutions,
+    wanted: Bools,
+    room: int,
+) -> PointTriplets:
+    """Return the points that `sweep_with_rewards` found, as `collect_points` does for a plain sweep.
+
+    Where a row's spill lies depends on its own objective, so each row is ranked again.
+    """
+    point_rows, states, masses = new_triplets(rows, wanted, room)
+    rankings = _new_ranking_pair(u)
+    # Always sort. Given the constant True, numba would compile the sort again for that literal type.
+    ascending = ascending_states(u, len(u) > 0)
+    filled = 0
+    for group in range(len(groups.masks)):
+        mask = groups.masks[group]
+        count = rank_states(rankings.common, ascending, mask)
+        for position in range(groups.cuts[2 * group], groups.cuts[2 * group + 2]):
+            row = signed(groups.members[position])
+            if not wanted[row]:
+                continue
+            n_ranked = _add_rewards(rewards, row, mask, count, needs_sort, rankings)
+            free = slice(filled, filled + max_point_length(rows, row, room))
+            written = write_point(rows, row, rankings.own, n_ranked, solutions, states[free], masses[free])
+            _remove_rewards(rewards, row, rankings)
+            for _ in range(written):
+                point_rows[filled] = row
+                filled += 1
+    return point_rows[:filled], states[:filled], masses[:filled]
 
 
 def dense_objectives(u: Floats, rewards: RowRewards) -> Floats:
-    """(rows, S): the objective of each row, for a kernel in Python."""
+    """Return the (rows, S) objectives of all the rows, for a kernel that runs in Python."""
     lengths = np.diff(rewards.indptr)
     objectives = np.tile(u, (len(lengths), 1))
     objectives[np.arange(len(lengths)).repeat(lengths), rewards.states] += rewards.added
@@ -176,33 +136,118 @@ def dense_objectives(u: Floats, rewards: RowRewards) -> Floats:
 
 
 @jit
-def points_with_rewards(
-    sorts: bool,
-    rows: Rows,
-    groups: Groups,
-    u: Floats,
+def _new_ranking_pair(u: Floats) -> _RankingPair:
+    rankings = _RankingPair(common=new_ranking(len(u)), own=new_ranking(len(u)))
+    for state in range(len(u)):
+        rankings.common.u[state] = u[state]
+        rankings.own.u[state] = u[state]
+    return rankings
+
+
+@jit_no_alloc
+def _solve_rows(
+    code: SweepCode,
+    rows: SetRows,
+    members: Ints,
     rewards: RowRewards,
-    answers: Answers,
-    wanted: Bools,
-    room: int,
-) -> tuple[Ints, Ints, Floats]:
-    """`points`, after a sweep with rewards. Where a row's spill goes depends on its own objective."""
-    owners, states, masses = new_points(rows, wanted, room)
-    rankings = _new_rankings(u)
-    ascending = ascending_states(u, len(u) > 0)
-    filled = 0
-    for group in range(len(groups.supports)):
-        support = groups.supports[group]
-        count = rank_support(rankings.shared, ascending, support)
-        for place in range(groups.cuts[2 * group], groups.cuts[2 * group + 2]):
-            row = signed(groups.members[place])
-            if not wanted[row]:
-                continue
-            ranked = _add_rewards(rewards, row, support, count, sorts, rankings)
-            free = slice(filled, filled + point_length(rows, row, room))
-            written = write_point(rows, row, rankings.own, ranked, answers, states[free], masses[free])
-            _remove_rewards(rewards, row, rankings)
-            for _ in range(written):
-                owners[filled] = row
-                filled += 1
-    return owners[:filled], states[:filled], masses[:filled]
+    mask: Bools,
+    count: int,
+    rankings: _RankingPair,
+    solutions: InnerSolutions,
+) -> None:
+    """Solve the rows ``members``, which share a mask of ``count`` states that ``rankings.common`` ranks."""
+    kernel, maximizer, needs_sort = code
+    for position in range(len(members)):
+        row = signed(members[position])
+        chosen = members[position : position + 1]
+        n_ranked = _add_rewards(rewards, row, mask, count, needs_sort, rankings)
+        if rows.indptr[row] == rows.indptr[row + 1]:
+            solve_simplex_rows(rows, chosen, rankings.own, solutions)
+        else:
+            kernel_at(kernel)(rows, chosen, rankings.own, n_ranked, solutions, maximizer)
+        _remove_rewards(rewards, row, rankings)
+
+
+@inline
+def _add_rewards(
+    rewards: RowRewards, row: int, mask: Bools, count: int, needs_sort: bool, rankings: _RankingPair
+) -> int:
+    """Write one row's objective and ranking into ``rankings.own``, and return how many states it ranks.
+
+    Args:
+        rewards: The rewards of all the rows.
+        row: The row.
+        mask: (S,) The states to rank.
+        count: How many they are.
+        needs_sort: Whether to rank them all, or only to find the best.
+        rankings: ``common`` must rank the whole mask. ``own`` is written.
+    """
+    common, own = rankings
+    start, end = unsigned(rewards.indptr[row]), unsigned(rewards.indptr[row + 1])
+    for entry in range(start, end):
+        state = rewards.states[entry]
+        own.u[state] = min(max(common.u[state] + rewards.added[entry], -1.0), 0.0)
+    if needs_sort:
+        _rank_by_merging(rewards, start, end, mask, count, rankings)
+        return count
+    own.order[0] = _best_own_state(rewards, start, end, mask, count, rankings)
+    return 1
+
+
+@inline
+def _remove_rewards(rewards: RowRewards, row: int, rankings: _RankingPair) -> None:
+    """Put ``rankings.own.u`` back to the common objective."""
+    for entry in range(rewards.indptr[row], rewards.indptr[row + 1]):
+        state = rewards.states[entry]
+        rankings.own.u[state] = rankings.common.u[state]
+
+
+@inline
+def _best_own_state(
+    rewards: RowRewards, start: int, end: int, mask: Bools, count: int, rankings: _RankingPair
+) -> int:
+    """Return the best state of the mask, for the row whose rewards run from ``start`` to ``end``.
+
+    It is either a state with a reward, or the first state in the common order that no reward has lowered.
+    """
+    common, own = rankings
+    rank = 0
+    while rank < count - 1 and own.u[common.order[rank]] < common.u[common.order[rank]]:
+        rank += 1
+    best = common.order[rank]
+    for entry in range(start, end):
+        state = rewards.states[entry]
+        best = select(mask[state] & (own.u[state] > own.u[best]), state, best)
+    return best
+
+
+@jit_no_alloc
+def _rank_by_merging(
+    rewards: RowRewards, start: int, end: int, mask: Bools, count: int, rankings: _RankingPair
+) -> None:
+    """Rank the whole mask, for the row whose rewards run from ``start`` to ``end``.
+
+    The states with a reward are sorted, and then merged with the others, which keep their common order.
+    """
+    common, own = rankings
+    shell_sort(rewards.by_value, start, end, rewards.states, own.u)
+    next_rewarded = signed(end) - 1  # A position in ``rewards.by_value``, which is read backwards.
+    next_other = 0  # A position in ``common.order``.
+    for rank in range(count):
+        while next_rewarded >= signed(start) and not mask[rewards.states[rewards.by_value[next_rewarded]]]:
+            next_rewarded -= 1
+        while next_other < count and has_state(rewards.states, start, end, common.order[next_other]):
+            next_other += 1
+        takes_rewarded = next_rewarded >= signed(start)
+        if takes_rewarded and next_other < count:
+            rewarded_u = own.u[rewards.states[rewards.by_value[next_rewarded]]]
+            takes_rewarded = rewarded_u >= own.u[common.order[next_other]]
+        if takes_rewarded:
+            state = rewards.states[rewards.by_value[next_rewarded]]
+            next_rewarded -= 1
+        else:
+            state = common.order[next_other]
+            next_other += 1
+        own.order[rank] = state
+        own.rank[state] = rank
+        own.prefix[rank + 1] = own.prefix[rank] + own.u[state]

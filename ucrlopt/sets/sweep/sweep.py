@@ -1,89 +1,126 @@
-"""One objective against many sets: the code behind both ``maximize`` and a sweep of EVI.
+"""The sweep, which maximises q·u over every set of a batch, and the functions that read out its points.
 
-`sweep` runs compiled, with a kernel's address, or in the interpreter, with any callable as its kernel.
+The planners call `group_rows` once for a batch, and then `sweep` for each new u. When they need the
+maximisers themselves, and not only the values, they call `collect_points`. The ``maximize`` methods of sets
+and batches call `maximize_rows`, which runs the same kernels on one row at a time.
 """
 
-import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import compiled_as, inline, jit, jit_no_alloc, jitable, signed
-from ..maximum import normalise, restore
-from .rows import (
-    INDEX,
-    Answers,
-    Ranking,
-    Rows,
+from ..maximum import normalise_objective, restore_scale
+from .kernel import (
+    Address,
+    InnerSolutions,
+    Kernel,
+    StateRanking,
+    SweepCode,
     best_state,
-    entries_of,
-    has_state,
     kernel_at,
-    new_answers,
     new_ranking,
+    new_solutions,
 )
+from .rows import INDEX, SetRows, SetRowsTuple, has_state, row_entries
 from .sorting import ascending_states
 
-Code = tuple[Any, int, bool]
-"""A kernel or its address, the address of the maximiser that it calls, and whether it needs u sorted."""
+PointTriplets: TypeAlias = tuple[Ints, Ints, Floats]
+"""(rows, states, masses): points in coordinate form. Where a row repeats a state, the masses add."""
 
-Restriction = tuple[Bools, Ints]
-"""(supports, support_of): row r may have mass only on the mask ``supports[support_of[r]]``.
-
-A row with a support of its own, in `Rows`, ignores its mask.
-"""
-
-
-@functools.lru_cache(maxsize=8)
-def unrestricted(count: int, size: int) -> Restriction:
-    return np.ones((1, size), bool), np.zeros(count, np.int64)
+_EXTRA_PAIRS = 3
+"""`write_point` may need a pair for the worst state, and two for a spill that it cannot write in full."""
+_SUM_ROUNDING = 1e-12
+"""A point whose masses fall short of 1 by less than this is complete."""
+_SPILL_ROUNDING = 1e-15
+"""The share of the cap below which what is left of a spill is rounding error."""
 
 
-class Groups(NamedTuple):
-    """The rows, by the support that they are restricted to.
+class RowGroups(NamedTuple):
+    """The rows of a batch, grouped by their mask, so that the states are ranked once for each group.
 
-    Support g has ``members[cuts[2g]:cuts[2g + 1]]``, and after them its rows that list no state.
+    Attributes:
+        masks: (groups, S) The states that each group permits.
+        members: (rows,) The rows, one group after another.
+        cuts: Group g has ``members[cuts[2g]:cuts[2g + 2]]``. Those before ``cuts[2g + 1]`` list some state
+            and need the kernel. The others list none.
     """
 
-    supports: Bools
+    masks: Bools
     members: Ints
     cuts: Ints
 
 
 @jit
-def group_rows(indptr: Ints, supports: Bools, support_of: Ints) -> Groups:
-    count = len(support_of)
-    cuts = np.empty(2 * len(supports) + 2, np.int64)
-    for part in range(len(cuts)):
-        cuts[part] = 0
-    for row in range(count):
-        cuts[2 * support_of[row] + (indptr[row] == indptr[row + 1]) + 2] += 1
-    for part in range(1, len(cuts)):
-        cuts[part] += cuts[part - 1]
-    members = np.empty(count, INDEX)
-    for row in range(count):
-        part = 2 * support_of[row] + (indptr[row] == indptr[row + 1]) + 1
-        members[cuts[part]] = row
-        cuts[part] += 1
-    return Groups(supports, members, cuts)
+def group_rows(indptr: Ints, masks: Bools, mask_of: Ints) -> RowGroups:
+    """Group the rows by a counting sort. ``indptr`` is that of `SetRows`, and the rest is a `RowMasks`."""
+    # Row r goes to the bucket b = 2 mask_of[r], or the next if it lists no state. The size of bucket b is
+    # counted in cuts[b + 2]. The running sum makes cuts[b + 1] its start, and filling moves that to its end.
+    n_rows = len(mask_of)
+    cuts = np.empty(2 * len(masks) + 2, np.int64)
+    for index in range(len(cuts)):
+        cuts[index] = 0
+    for row in range(n_rows):
+        bucket = 2 * mask_of[row] + (indptr[row] == indptr[row + 1])
+        cuts[bucket + 2] += 1
+    for index in range(1, len(cuts)):
+        cuts[index] += cuts[index - 1]
+    members = np.empty(n_rows, INDEX)
+    for row in range(n_rows):
+        bucket = 2 * mask_of[row] + (indptr[row] == indptr[row + 1])
+        members[cuts[bucket + 1]] = row
+        cuts[bucket + 1] += 1
+    return RowGroups(masks=masks, members=members, cuts=cuts)
+
+
+@jitable
+def sweep(
+    code: SweepCode, rows: SetRows, groups: RowGroups, ranking: StateRanking, solutions: InnerSolutions
+) -> None:
+    """Solve the inner problem of every row.
+
+    Args:
+        code: The kernel to run. Compiled callers give it as an address, and callers in Python as a function.
+        rows: The sets.
+        groups: The rows, grouped by mask.
+        ranking: Holds the objective, in ``ranking.u``. Its other arrays are written.
+        solutions: Written. It also carries the kernel's warm starts from the last sweep.
+    """
+    kernel, maximizer, needs_sort = code
+    ascending = ascending_states(ranking.u, needs_sort)
+    for group in range(len(groups.masks)):
+        first = groups.cuts[2 * group]
+        middle = groups.cuts[2 * group + 1]
+        last = groups.cuts[2 * group + 2]
+        count = rank_states(ranking, ascending, groups.masks[group])
+        if middle > first:
+            _call_kernel(kernel, rows, groups.members[first:middle], ranking, count, solutions, maximizer)
+        if last > middle:
+            solve_simplex_rows(rows, groups.members[middle:last], ranking, solutions)
 
 
 @jit_no_alloc
-def rank_support(ranking: Ranking, ascending: Ints, support: Bools) -> int:
-    """Rank the states of ``support`` and count them, or with nothing in ``ascending`` only find the best."""
+def rank_states(ranking: StateRanking, ascending: Ints, mask: Bools) -> int:
+    """Rank the states of a mask, and return how many were ranked.
+
+    Args:
+        ranking: Its ``u`` is read, and its other arrays are written.
+        ascending: (S,) All the states in ascending order of u. If it is empty, only the best state is ranked.
+        mask: (S,) The states to rank.
+    """
     u, order, rank, prefix = ranking
     if len(ascending) == 0:
-        best = -np.inf
+        best_u = -np.inf
         for state in range(len(u)):
-            if support[state] and u[state] > best:
+            if mask[state] and u[state] > best_u:
                 order[0] = state
-                best = u[state]
+                best_u = u[state]
         return 1
     count = 0
-    for place in range(len(ascending) - 1, -1, -1):
-        state = ascending[place]
-        if support[state]:
+    for position in range(len(ascending) - 1, -1, -1):
+        state = ascending[position]
+        if mask[state]:
             order[count] = state
             rank[state] = count
             prefix[count + 1] = prefix[count] + u[state]
@@ -92,149 +129,206 @@ def rank_support(ranking: Ranking, ascending: Ints, support: Bools) -> int:
 
 
 @jit_no_alloc
-def whole_simplex(rows: Rows, chosen: Ints, ranking: Ranking, answers: Answers) -> None:
-    """Answer rows that list no state: all their mass goes to the best one."""
+def solve_simplex_rows(rows: SetRows, chosen: Ints, ranking: StateRanking, solutions: InnerSolutions) -> None:
+    """Solve rows that list no state. Each is a whole simplex, so all its mass goes to the best state."""
     for row in chosen:
-        answers.value[row] = answers.bound[row] = ranking.u[best_state(rows, row, ranking)]
-        answers.spill[row] = 1.0
+        solutions.value[row] = solutions.bound[row] = ranking.u[best_state(rows, row, ranking)]
+        solutions.spill[row] = 1.0
 
 
 @inline
-def _invoke_at(
-    kernel: int, rows: Rows, chosen: Ints, ranking: Ranking, count: int, answers: Answers, inner: int
+def _call_kernel_at(
+    kernel: Address,
+    rows: SetRows,
+    chosen: Ints,
+    ranking: StateRanking,
+    count: int,
+    solutions: InnerSolutions,
+    maximizer: Address,
 ) -> None:
-    kernel_at(kernel)(rows, chosen, ranking, count, answers, inner)
+    kernel_at(kernel)(rows, chosen, ranking, count, solutions, maximizer)
 
 
-@compiled_as(_invoke_at)
-def _invoke(kernel: Any, *arguments: Any) -> None:
-    kernel(*arguments)
+@compiled_as(_call_kernel_at)
+def _call_kernel(
+    kernel: Kernel,
+    rows: SetRows,
+    chosen: Ints,
+    ranking: StateRanking,
+    count: int,
+    solutions: InnerSolutions,
+    maximizer: Address,
+) -> None:
+    """Call a kernel: through its address in compiled code, and as a function in Python."""
+    assert callable(kernel), "Python cannot call an address"
+    kernel(rows, chosen, ranking, count, solutions, maximizer)
 
 
-@jitable
-def sweep(code: Any, rows: Rows, groups: Groups, ranking: Ranking, answers: Answers) -> None:
-    """Answer every row for ``ranking.u``. ``code`` is (kernel, maximiser, whether to sort the states)."""
-    kernel, maximizer, sorts = code
-    ascending = ascending_states(ranking.u, sorts)
-    for group in range(len(groups.supports)):
-        first, middle, last = groups.cuts[2 * group], groups.cuts[2 * group + 1], groups.cuts[2 * group + 2]
-        count = rank_support(ranking, ascending, groups.supports[group])
-        if middle > first:
-            _invoke(kernel, rows, groups.members[first:middle], ranking, count, answers, maximizer)
-        if last > middle:
-            whole_simplex(rows, groups.members[middle:last], ranking, answers)
+@jit
+def maximize_rows(
+    code: SweepCode, fields: SetRowsTuple, masks: Bools, mask_of: Ints, objectives: Floats, argmax: Floats
+) -> Floats:
+    """Solve each row for its own objective, with no warm start.
+
+    Args:
+        code: The kernel to run, as an address.
+        fields: The sets.
+        masks: As in `RowMasks`.
+        mask_of: As in `RowMasks`.
+        objectives: (rows, S), or (1, S) for one objective that all the rows share. It may have any scale.
+        argmax: (rows, S) Zeros, in which the maximisers are written.
+
+    Returns:
+        (rows, 2) Each row's value and dual bound, on the scale of its objective.
+    """
+    kernel, maximizer, needs_sort = code
+    rows = SetRows(*fields)
+    n_rows, size = argmax.shape
+    ranking = new_ranking(size)
+    solutions = new_solutions(n_rows, len(rows.states))
+    states = np.empty(2 * size + _EXTRA_PAIRS, np.int64)
+    masses = np.empty(2 * size + _EXTRA_PAIRS)
+    chosen = np.empty(1, INDEX)
+    results = np.empty((n_rows, 2))
+    for row in range(n_rows):
+        top, half_span = normalise_objective(objectives[row % len(objectives)], 1.0, ranking.u)
+        count = rank_states(ranking, ascending_states(ranking.u, needs_sort), masks[mask_of[row]])
+        chosen[0] = row
+        if rows.indptr[row] == rows.indptr[row + 1]:
+            solve_simplex_rows(rows, chosen, ranking, solutions)
+        else:
+            _call_kernel(kernel, rows, chosen, ranking, count, solutions, maximizer)
+        written = write_point(rows, row, ranking, count, solutions, states, masses)
+        for index in range(written):
+            argmax[row, states[index]] += masses[index]
+        results[row, 0] = restore_scale(solutions.value[row], top, half_span)
+        results[row, 1] = restore_scale(solutions.bound[row], top, half_span)
+    return results
+
+
+@jit
+def collect_points(
+    needs_sort: bool,
+    rows: SetRows,
+    groups: RowGroups,
+    ranking: StateRanking,
+    solutions: InnerSolutions,
+    wanted: Bools,
+    room: int,
+) -> PointTriplets:
+    """Return the points that the last sweep found.
+
+    Args:
+        needs_sort: As in that sweep's `SweepCode`.
+        rows: The sets.
+        groups: The rows, grouped by mask.
+        ranking: Holds that sweep's objective. Its other arrays are written.
+        solutions: What that sweep wrote.
+        wanted: (rows,) Whose points to return.
+        room: How many unlisted states to allow for in each row. See `write_point` for a row that has more.
+    """
+    point_rows, states, masses = new_triplets(rows, wanted, room)
+    ascending = ascending_states(ranking.u, needs_sort)
+    filled = 0
+    for group in range(len(groups.masks)):
+        count = rank_states(ranking, ascending, groups.masks[group])
+        for position in range(groups.cuts[2 * group], groups.cuts[2 * group + 2]):
+            row = signed(groups.members[position])
+            if not wanted[row]:
+                continue
+            end = filled + max_point_length(rows, row, room)
+            written = write_point(
+                rows, row, ranking, count, solutions, states[filled:end], masses[filled:end]
+            )
+            for _ in range(written):
+                point_rows[filled] = row
+                filled += 1
+    return point_rows[:filled], states[:filled], masses[:filled]
+
+
+@jit
+def new_triplets(rows: SetRows, wanted: Bools, room: int) -> PointTriplets:
+    """Allocate arrays that are long enough for the result of `collect_points`."""
+    total = 0
+    for row in range(len(wanted)):
+        if wanted[row]:
+            total += max_point_length(rows, row, room)
+    return np.empty(total, np.int64), np.empty(total, np.int64), np.empty(total)
 
 
 @inline
-def _put(states: Ints, masses: Floats, place: int, state: Any, mass: float) -> int:
-    states[place] = state
-    masses[place] = mass
-    return place + 1
+def max_point_length(rows: SetRows, row: int, room: int) -> int:
+    """Return how many (state, mass) pairs to give `write_point`, with ``room`` of them for the spill."""
+    return signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + _EXTRA_PAIRS
 
 
 @jit_no_alloc
 def write_point(
-    rows: Rows, row: int, ranking: Ranking, count: int, answers: Answers, states: Ints, masses: Floats
+    rows: SetRows,
+    row: int,
+    ranking: StateRanking,
+    count: int,
+    solutions: InnerSolutions,
+    states: Ints,
+    masses: Floats,
 ) -> int:
-    """Write a row's feasible point as (state, mass) pairs, in which a state may repeat, and count them.
+    """Expand a row's point from the short form of `InnerSolutions` into (state, mass) pairs.
 
-    Where ``states`` is too short for all that the row spills on, the best and the worst of them stand for
-    all, in the proportion that keeps the value.
+    The spill may cover more states than the output has room for. It is then split between just two states,
+    one at each end of that range of u, so that q·u is unchanged. That point need not lie in the set.
+
+    Args:
+        rows: The sets.
+        row: The row to write.
+        ranking: The ranking with which the row was solved.
+        count: How many states it ranks.
+        solutions: What the kernel wrote.
+        states: Written, from its start. A state may appear more than once.
+        masses: Written, beside ``states``.
+
+    Returns:
+        The number of pairs written.
     """
     u, order = ranking.u, ranking.order
-    spill, cap = answers.spill[row], answers.cap[row]
-    start, end = entries_of(rows, row)
+    spill, cap = solutions.spill[row], solutions.cap[row]
+    start, end = row_entries(rows, row)
     written = signed(0)
     missing = 1.0 - spill
-    spilled_value = answers.value[row]
+    spill_value = solutions.value[row]  # The other masses' part of q·u is taken off as they are written.
     for entry in range(start, end):
-        written = _put(states, masses, written, rows.states[entry], answers.mass[entry])
-        missing -= answers.mass[entry]
-        spilled_value -= answers.mass[entry] * u[rows.states[entry]]
+        written = _append_pair(states, masses, written, rows.states[entry], solutions.mass[entry])
+        missing -= solutions.mass[entry]
+        spill_value -= solutions.mass[entry] * u[rows.states[entry]]
+
     if cap == np.inf:
-        return _put(states, masses, written, best_state(rows, row, ranking), spill) if spill > 0 else written
-    if missing > 1e-12:
-        written = _put(states, masses, written, order[count - 1], missing)
-        spilled_value -= missing * u[order[count - 1]]
+        if spill > 0:
+            written = _append_pair(states, masses, written, best_state(rows, row, ranking), spill)
+        return written
+
+    if missing > _SUM_ROUNDING:
+        written = _append_pair(states, masses, written, order[count - 1], missing)
+        spill_value -= missing * u[order[count - 1]]
+
     if spill > cap * (len(states) - written):
         best = order[0]
         worst = order[min(int(spill / cap) + written, count - 1)]
-        share = (spilled_value - spill * u[worst]) / (u[best] - u[worst]) if u[best] > u[worst] else spill
-        share = min(max(share, 0.0), spill)
-        written = _put(states, masses, written, best, share)
-        return _put(states, masses, written, worst, spill - share)
-    for place in range(count):
-        if spill <= 1e-15 * cap or written == len(states):
+        on_best = (spill_value - spill * u[worst]) / (u[best] - u[worst]) if u[best] > u[worst] else spill
+        on_best = min(max(on_best, 0.0), spill)
+        written = _append_pair(states, masses, written, best, on_best)
+        return _append_pair(states, masses, written, worst, spill - on_best)
+
+    for rank in range(count):
+        if spill <= _SPILL_ROUNDING * cap or written == len(states):
             break
-        if not has_state(rows.states, start, end, order[place]):
-            written = _put(states, masses, written, order[place], min(spill, cap))
+        if not has_state(rows.states, start, end, order[rank]):
+            written = _append_pair(states, masses, written, order[rank], min(spill, cap))
             spill -= min(spill, cap)
     return written
 
 
 @inline
-def point_length(rows: Rows, row: int, room: int) -> int:
-    """The most (state, mass) pairs that `write_point` needs, with ``room`` of them for the spill."""
-    return signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + 3
-
-
-@jit
-def new_points(rows: Rows, wanted: Bools, room: int) -> tuple[Ints, Ints, Floats]:
-    """Arrays that are long enough for what `points` gives."""
-    total = 0
-    for row in range(len(wanted)):
-        if wanted[row]:
-            total += point_length(rows, row, room)
-    return np.empty(total, np.int64), np.empty(total, np.int64), np.empty(total)
-
-
-@jit
-def points(
-    sorts: bool, rows: Rows, groups: Groups, ranking: Ranking, answers: Answers, wanted: Bools, room: int
-) -> tuple[Ints, Ints, Floats]:
-    """The last sweep's points of the ``wanted`` rows as (row, state, mass), each with ``room`` for spill."""
-    owners, states, masses = new_points(rows, wanted, room)
-    ascending = ascending_states(ranking.u, sorts)
-    filled = 0
-    for group in range(len(groups.supports)):
-        count = rank_support(ranking, ascending, groups.supports[group])
-        for place in range(groups.cuts[2 * group], groups.cuts[2 * group + 2]):
-            row = signed(groups.members[place])
-            if not wanted[row]:
-                continue
-            end = filled + point_length(rows, row, room)
-            for _ in range(
-                write_point(rows, row, ranking, count, answers, states[filled:end], masses[filled:end])
-            ):
-                owners[filled] = row
-                filled += 1
-    return owners[:filled], states[:filled], masses[:filled]
-
-
-@jit
-def maximize_rows(
-    code: Any, arrays: Any, supports: Bools, support_of: Ints, objectives: Floats, argmax: Floats
-) -> Floats:
-    """Each row against its own objective. Adds the points to ``argmax``; returns (value, bound) by row."""
-    kernel, maximizer, sorts = code
-    rows = Rows(*arrays)
-    count, size = argmax.shape
-    ranking = new_ranking(size)
-    answers = new_answers(count, len(rows.states))
-    states = np.empty(2 * size + 3, np.int64)
-    masses = np.empty(2 * size + 3)
-    chosen = np.empty(1, INDEX)
-    results = np.empty((count, 2))
-    for row in range(count):
-        top, half_span = normalise(objectives[row % len(objectives)], 1.0, ranking.u)
-        allowed = rank_support(ranking, ascending_states(ranking.u, sorts), supports[support_of[row]])
-        chosen[0] = row
-        if rows.indptr[row] == rows.indptr[row + 1]:
-            whole_simplex(rows, chosen, ranking, answers)
-        else:
-            _invoke(kernel, rows, chosen, ranking, allowed, answers, maximizer)
-        for pair in range(write_point(rows, row, ranking, allowed, answers, states, masses)):
-            argmax[row, states[pair]] += masses[pair]
-        results[row, 0] = restore(answers.value[row], top, half_span)
-        results[row, 1] = restore(answers.bound[row], top, half_span)
-    return results
+def _append_pair(states: Ints, masses: Floats, length: int, state: int, mass: float) -> int:
+    """Write one pair after the first ``length``, and return the new length."""
+    states[length] = state
+    masses[length] = mass
+    return length + 1

@@ -1,0 +1,128 @@
+"""New batches from old ones: with some sets replaced, or restricted to supports or to a mask.
+
+Each function first tries to edit the sparse rows, so that the batch stays compiled. Where the shape's code
+cannot express the result, it falls back on editing the sets one by one as objects. That is always right, but
+the result may then have to be solved from its statements.
+"""
+
+import numpy as np
+
+from .._util.arrays import Bools, Ints
+from .._util.errors import InputError
+from .base import RestrictedSet
+from .batch import CompiledBatch, SetBatch, stack_sets
+from .compiled import Simplex, maximizer_takes_states
+from .dispatch import abilities_of
+from .sweep.row_edits import (
+    can_share_arrays,
+    intersect_with_mask,
+    is_zero_outside_supports,
+    list_supports,
+    lists_lie_in_mask,
+    replace_rows,
+    with_supports,
+)
+from .sweep.rows import RowMasks, SetRows, StateLists
+
+
+def replace_sets(batch: SetBatch, positions: Ints, new: SetBatch) -> SetBatch:
+    """Return the batch with the sets of ``new``, and their supports, at the ascending ``positions``."""
+    if isinstance(batch, CompiledBatch) and isinstance(new, CompiledBatch) and _can_replace_rows(batch, new):
+        originals = None
+        if new._originals is not None:
+            originals = np.empty(len(batch), object) if batch._originals is None else batch._originals.copy()
+            originals[positions] = new._originals
+        rows = replace_rows(batch._rows, positions, new._rows)
+        return CompiledBatch(new._shape, batch.size, rows, originals=originals)
+    sets = batch._sets()
+    for new_row, row in enumerate(positions):
+        sets[row] = new._set_at(new_row)
+    return stack_sets(sets, batch.size)
+
+
+def _can_replace_rows(old: CompiledBatch, new: CompiledBatch) -> bool:
+    if old._row_masks is not None or new._row_masks is not None:
+        return False
+    if old._shape is Simplex:
+        return True
+    both_or_neither_keep_originals = (old._originals is None) == (new._originals is None)
+    return (
+        old._shape is new._shape and both_or_neither_keep_originals and can_share_arrays(old._rows, new._rows)
+    )
+
+
+def restrict_to_supports(batch: SetBatch, supports: StateLists) -> SetBatch:
+    """Return the batch with each set restricted to its list of states. An empty list restricts nothing."""
+    indptr, states = supports
+    if isinstance(batch, CompiledBatch) and batch._row_masks is None:
+        old = batch._rows
+        if not len(old.support_indptr):
+            rows = _rows_on_supports(batch, supports)
+            if rows is not None:
+                return CompiledBatch(batch._shape, batch.size, rows, originals=batch._originals)
+        elif np.array_equal(old.support_indptr, indptr) and np.array_equal(old.support_states, states):
+            return batch
+    sets = batch._sets()
+    for row in np.flatnonzero(np.diff(indptr)).tolist():
+        sets[row] = batch[row].restrict(states[indptr[row] : indptr[row + 1]])
+    return stack_sets(sets, batch.size)
+
+
+def restrict_to_mask(batch: SetBatch, chosen: Bools, mask: Bools, *, lenient: bool = False) -> SetBatch:
+    """Return the batch with some of its sets restricted to the same states.
+
+    Args:
+        batch: The n sets.
+        chosen: (n,) Which sets to restrict.
+        mask: (S,) The states on which they may have mass.
+        lenient: What to do with a set whose own support has no state in the mask. If True, the mask replaces
+            that support. If False, it is an error, since no distribution would be left.
+    """
+    if isinstance(batch, CompiledBatch) and batch._row_masks is None:
+        compiled = _restrict_rows_to_mask(batch, chosen, mask, lenient=lenient)
+        if compiled is not None:
+            return compiled
+    sets = batch._sets()
+    for row in np.flatnonzero(chosen).tolist():
+        member = batch[row]
+        if lenient and isinstance(member, RestrictedSet) and not (mask & member._support).any():
+            member = member._whole
+        sets[row] = member.restrict(mask)
+    return stack_sets(sets, batch.size)
+
+
+def _restrict_rows_to_mask(
+    batch: CompiledBatch, chosen: Bools, mask: Bools, *, lenient: bool
+) -> CompiledBatch | None:
+    """Carry out `restrict_to_mask` on the rows, or return None if the shape's code cannot keep to it."""
+    old = batch._rows
+    rows: SetRows | None = old
+    uses_mask = chosen
+    if len(old.support_indptr):
+        # A row with a support ignores its mask, so the mask is applied to the support instead.
+        supports = intersect_with_mask((old.support_indptr, old.support_states), chosen, mask)
+        uses_mask = chosen & (np.diff(supports[0]) == 0)
+        if not lenient and np.diff(old.support_indptr)[uses_mask].any():
+            raise InputError("the support leaves out every successor of a pair, so it holds no distribution")
+        rows = _rows_on_supports(batch, supports)
+    # A mask keeps mass off unlisted states only. Kernels take every listed state to be permitted.
+    if rows is None or not lists_lie_in_mask(rows.indptr, rows.states, uses_mask, mask):
+        return None
+    masks = RowMasks(masks=np.array([np.ones(batch.size, bool), mask]), mask_of=uses_mask.astype(np.int64))
+    return CompiledBatch(batch._shape, batch.size, rows, masks=masks, originals=batch._originals)
+
+
+def _rows_on_supports(batch: CompiledBatch, supports: StateLists) -> SetRows | None:
+    """Return the batch's rows with these supports, or None if the shape's code cannot keep to them."""
+    rows = with_supports(batch._rows, supports)
+    if not len(rows.states):
+        return rows
+    spec = abilities_of(batch._shape).kernel_spec
+    if spec is not None and spec.apply_supports is not None:
+        return spec.apply_supports(batch.size, rows)
+    is_zero_outside = is_zero_outside_supports(rows[:], len(rows.vectors))
+    if batch._shape.sparse:
+        return rows if is_zero_outside else None
+    if is_zero_outside and maximizer_takes_states(batch._shape):
+        return list_supports(rows)
+    return rows  # These list states outside their supports, which `penalty_kernel` keeps empty.

@@ -1,3 +1,0 @@
-"""Many sets on the same states, held together."""
-
-__all__: list[str] = []
