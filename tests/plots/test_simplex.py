@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import ucrlopt as uo
-from tests.sets.own import Hellinger
+from tests.sets.user_sets import Hellinger
 
 P = np.array([0.4, 0.35, 0.25])
 CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])

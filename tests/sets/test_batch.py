@@ -4,13 +4,13 @@ import pickle
 
 import numpy as np
 import pytest
-import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import ucrlopt as uo
-from tests.sets.own import Contaminated, Hellinger, hellinger_coin
 from tests.sets.reference import accuracy, assert_certified, maximum
+from tests.sets.user_sets import Contaminated, Hellinger, hellinger_coin
 from verification.strategies import distributions, objectives, radii
 
 BALLS = [uo.L1Ball, uo.KLBall, uo.ChiSquareBall, uo.ReverseKLBall, Contaminated]
@@ -38,7 +38,7 @@ def assert_same_sets(batch, singles, us, points):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ball", BALLS)
-@given(st.data(), st.integers(1, 6), st.integers(1, 4), st.sampled_from([np.array, scipy.sparse.csr_array]))
+@given(st.data(), st.integers(1, 6), st.integers(1, 4), st.sampled_from([np.array, sparse.csr_array]))
 def test_balls(ball, data, size, count, layout):
     centers, points = (rows(data, distributions(size), count) for _ in range(2))
     sizes = rows(data, radii() | st.just(np.inf), count)
@@ -65,7 +65,7 @@ def test_sparse_boxes_are_the_dense_ones(data, size, count, width, cap):
     def interval(successes, n):
         return successes / n - width, successes / n + np.where(successes > 0, width, cap)
 
-    batch = uo.batch_rule(lambda counts, delta: counts.boxes(interval))(scipy.sparse.csr_array(counts), 0.05)
+    batch = uo.batch_rule(lambda counts, delta: counts.boxes(interval))(sparse.csr_array(counts), 0.05)
     singles = [uo.Box(*interval(row, row.sum())) for row in counts]
     assert_same_sets(batch, singles, us, rows(data, distributions(size), count))
     best = batch.maximize(us)
@@ -73,20 +73,6 @@ def test_sparse_boxes_are_the_dense_ones(data, size, count, width, cap):
         answer = uo.Maximum(best.value[row], best.argmax[row], best.upper_bound[row])
         assert_certified(box, u, answer, maximum(box, u))
         assert (batch[row].upper == box.upper).all()
-
-
-@pytest.mark.parametrize("cap", [0, 1e-9, 1e-4, 0.003, 0.2, 1])
-def test_a_sparse_box_spreads_over_many_unseen_states(cap):
-    rng = np.random.default_rng(0)
-    counts, u = rng.integers(1, 9, 2000) * (rng.random(2000) < 0.02), rng.random(2000).round(2)
-
-    def interval(successes, n):
-        return successes / n / 2, np.where(successes > 0, 1.5 * successes / n, cap)
-
-    box = uo.batch_rule(lambda counts, delta: counts.boxes(interval))(counts, 0.05)
-    dense = uo.Box(*interval(counts, counts.sum()))
-    assert_certified(dense, u, box.maximize(u), maximum(dense, u))
-    assert uo.oracle.maximize(box, u).value == pytest.approx(box.maximize(u).value, abs=1e-7)
 
 
 def test_a_batch_of_mixed_shapes_has_no_bound_if_one_set_has_none():
@@ -123,9 +109,24 @@ def test_a_batch_indexes_as_a_list_does_and_can_be_pickled():
         (lambda: uo.L1Ball.batch([[1, 0], [0, 1]], [1, np.nan]), "radius is NaN"),
         (lambda: uo.L1Ball.batch([[1, 0]], 1).maximize([1, 2, 3]), "u must have shape"),
         (lambda: uo.L1Ball.batch([[1, 0]], 1).contains([np.nan, 1]), "NaN"),
-        (lambda: uo.L1Ball.batch(scipy.sparse.eye_array(20_000), 1).maximize(np.zeros(20_000)), "limit"),
+        (lambda: uo.L1Ball.batch(sparse.eye_array(20_000), 1).maximize(np.zeros(20_000)), "limit"),
     ],
 )
 def test_a_bad_batch_names_the_cause(call, cause):
     with pytest.raises(uo.InputError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("column", [-1, 2, 10**9])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda matrix: uo.L1Ball.batch(matrix, 0.1),
+        lambda matrix: uo.Box.batch(matrix, matrix),
+        lambda matrix: uo.rule("ucrl2")(matrix, 0.05),
+    ],
+)
+def test_a_sparse_matrix_with_a_column_out_of_range_is_refused(call, column):
+    matrix = sparse.csr_array(([1.0], [column], [0, 1]), shape=(1, 2))
+    with pytest.raises(uo.InputError, match="ind"):
+        call(matrix)

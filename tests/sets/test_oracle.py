@@ -10,8 +10,8 @@ from cvxpy.reductions.solvers.solving_chain import SolvingChain
 
 import ucrlopt as uo
 from tests.sets.conic.statements import Stated
-from tests.sets.own import Hellinger, hellinger_coin
 from tests.sets.reference import maximum
+from tests.sets.user_sets import Hellinger, hellinger_coin
 
 P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
 SOLVERS = uo.oracle.solvers()

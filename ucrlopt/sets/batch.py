@@ -477,7 +477,7 @@ def _collect_masks(sets: OptionalSets, size: int) -> RowMasks | None:
     return RowMasks(masks=np.concatenate([np.ones((1, size), bool), distinct]), mask_of=mask_of)
 
 
-def sparse_rows(matrix: NDArray[np.generic] | sparse.sparray, name: str = "the matrix") -> SparsePoints:
+def sparse_rows(matrix: Floats | sparse.sparray, name: str = "the matrix") -> SparsePoints:
     """Return the non-zero entries of a dense or SciPy sparse matrix, as new (indptr, states, values)."""
     if not isinstance(matrix, np.ndarray):
         csr = checked_csr(matrix, name)

@@ -9,8 +9,8 @@ from scipy.optimize import brentq
 
 import ucrlopt as uo
 from tests.sets import reference
-from tests.sets.own import Hellinger, Transport
 from tests.sets.reference import exact, mp
+from tests.sets.user_sets import Hellinger, Transport
 
 
 class Stated(uo.ConvexSet):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 import ucrlopt as uo
 from tests.sets.conic.statements import EXAMPLES, Stated, judged
-from tests.sets.own import Hellinger, Transport
+from tests.sets.user_sets import Hellinger, Transport
 from ucrlopt.sets.conic.bracket import Bracket
 from ucrlopt.sets.conic.certified import solver_of
 from ucrlopt.sets.conic.program import Attempt, Program

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import ucrlopt as uo
 from tests.sets.conic.statements import EXAMPLES, Stated
-from tests.sets.own import Hellinger
+from tests.sets.user_sets import Hellinger
 from ucrlopt.sets.conic import form
 
 P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])

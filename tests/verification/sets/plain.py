@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from scipy.special import logsumexp, rel_entr, softmax
 
 import ucrlopt as uo
-from tests.sets.own import Hellinger, Transport
+from tests.sets.user_sets import Hellinger, Transport
 
 
 class PlainL1(uo.ConvexSet):

@@ -9,7 +9,7 @@ import pytest
 import ucrlopt as uo
 import verification as vf
 from tests.sets.conic.statements import Stated
-from tests.sets.own import Contaminated, Hellinger, Transport
+from tests.sets.user_sets import Contaminated, Hellinger, Transport
 from tests.verification.sets.plain import FastTransport, PlainHellinger, PlainKL, PlainL1, PlainReverseKL
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]

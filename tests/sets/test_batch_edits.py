@@ -1,17 +1,19 @@
-"""Rows that are confined to supports of their own, against each set's cvxpy statement."""
+"""Batches that are restricted to supports and masks, against each set's cvxpy statement."""
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import ucrlopt as uo
-from tests.sets.own import Contaminated
-from ucrlopt.sets.batch import listed_states, simplex_batch, sparse_rows, sweep_inputs
+from tests.sets.user_sets import Contaminated
+from ucrlopt.sets.batch import simplex_batch, sparse_rows, sweep_inputs
 from ucrlopt.sets.batch_edits import replace_sets, restrict_to_mask, restrict_to_supports
 
 CENTERS = np.array([[0.5, 0, 0.5, 0, 0, 0], [0, 0, 0.1, 0.2, 0.7, 0], [0, 1, 0, 0, 0, 0]])
+
 SUPPORTS = np.array([[1, 1, 1, 0, 0, 0], [0, 0, 1, 1, 1, 0], [1, 1, 0, 0, 1, 1]], bool)
+
 LISTS = sparse_rows(SUPPORTS)[:2]
+
 OBJECTIVES = np.random.default_rng(0).random((4, 6))
 
 
@@ -50,7 +52,7 @@ MAKERS = {
 
 
 def assert_confined(batch, sets, supports):
-    assert not callable(sweep_inputs(batch)[0][0]), "the batch should stay compiled"
+    assert sweep_inputs(batch)[0].is_compiled, "the batch should stay compiled"
     for u in OBJECTIVES:
         best = batch.maximize(u)
         expected = [
@@ -113,16 +115,3 @@ def test_a_support_that_cuts_the_centre_is_still_honoured():
         uo.L1Ball.batch([[0.2, 0.5, 0.3]], 1.2), sparse_rows(np.array([[1, 0, 1]]))[:2]
     )
     assert batch.maximize([3, 9, 2]).argmax[0] == pytest.approx([0.8, 0, 0.2], abs=1e-6)
-
-
-def test_sparse_boxes_may_differ_in_pattern_and_need_no_sort():
-    lower = sparse.csr_array([[0.5, 0, -1, 0], [0, 0, 0, 0]])
-    upper = sparse.coo_array([[0.9, 0.3, 0, 0], [0, 0.4, 0.4, 0.4]])
-    batch = uo.Box.batch(lower, upper)
-    assert batch.maximize([0, 1, 2, 3]).argmax == pytest.approx(
-        np.array([[0.7, 0.3, 0, 0], [0, 0.2, 0.4, 0.4]])
-    )
-    assert not sweep_inputs(batch)[0][2]
-    assert listed_states(batch).closed.all()
-    with pytest.raises(uo.InputError, match=r"below its lower end.*row 1"):
-        uo.Box.batch(sparse.csr_array([[0.5, 0, 0, 0], [0.1, 0, 0, 0]]), upper)

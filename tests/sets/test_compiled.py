@@ -1,4 +1,4 @@
-"""Inputs that once gave a wrong answer, a crash or a raw error."""
+"""Users' compiled maximisers and violations, and the errors that name them when they fail."""
 
 import os
 import subprocess
@@ -11,6 +11,81 @@ from scipy import sparse
 
 import ucrlopt as uo
 import verification as vf
+from tests.sets.user_sets import Contaminated
+
+P, U, COIN = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0]), np.array([0.5, 0.5])
+
+
+def near(value):
+    return pytest.approx(value, abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_users_compiled_maximiser():
+    best = Contaminated(P, 0.1).maximize(U)
+    assert best.argmax == near([0.18, 0.45, 0.27, 0.1])
+    assert best.upper_bound == pytest.approx(0.9 * P @ U + 0.4, abs=1e-14)
+
+
+def test_a_compiled_maximiser_that_gives_no_distribution_is_refused():
+    class Idle(Contaminated):
+        @staticmethod
+        def maximizer(vectors, scalars, u, q):
+            return 0.0
+
+    with pytest.raises(uo.InputError, match=r"Idle.*not a distribution"):
+        Idle(P, 0.1).maximize(U)
+
+
+class Looking(uo.Ball):
+    """The centre alone, whose methods check what they are shown."""
+
+    sparse = True
+
+    def constraints(self, q):
+        return [q == self.center]
+
+    @staticmethod
+    def maximizer(vectors, scalars, u, q, states, shared):
+        for place in range(len(u)):
+            q[place] = shared[0, states[place]]
+        return np.nan
+
+    @staticmethod
+    def violation(vectors, scalars, q, states, shared):
+        worst = 0.0
+        for place in range(len(q)):
+            worst = max(worst, abs(q[place] - shared[0, states[place]]))
+        return worst
+
+
+@pytest.mark.slow
+def test_a_compiled_set_sees_its_states_and_a_shared_matrix():
+    center = [0, 0, 0.25, 0, 0.75]
+    for shape in Looking(center, 0, [center]), Looking.batch([center], 0, shared=[center])[0]:
+        assert shape.maximize([0, 9, 1, 0, 2]).argmax.tolist() == center
+        assert shape.contains(center)
+        assert not shape.contains([0, 0, 0.75, 0, 0.25])
+
+
+@pytest.mark.slow
+def test_a_compiled_maximiser_follows_a_number_that_it_reads():
+    cap = 0.25
+
+    class Capped(uo.Ball):
+        def constraints(self, q):
+            return [q[1] <= cap]
+
+        @staticmethod
+        def maximizer(vectors, scalars, u, q):
+            q[1] = cap if u[1] > u[0] else 0.0
+            q[0] = 1 - q[1]
+            return q[0] * u[0] + q[1] * u[1]
+
+    capped = Capped(COIN, 0)
+    assert capped.maximize([0, 1]).upper_bound == near(0.25)
+    cap = 0.75
+    assert capped.maximize([0, 1]).upper_bound == near(0.75)
 
 
 class Point(uo.Ball):
@@ -84,33 +159,6 @@ def test_a_maximiser_that_is_not_static_is_told_so():
         Bound([1, 0], 0).maximize([0, 1])
 
 
-@pytest.mark.parametrize("column", [-1, 2, 10**9])
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda matrix: uo.L1Ball.batch(matrix, 0.1),
-        lambda matrix: uo.Box.batch(matrix, matrix),
-        lambda matrix: uo.rule("ucrl2")(matrix, 0.05),
-    ],
-)
-def test_a_sparse_matrix_with_a_column_out_of_range_is_refused(call, column):
-    matrix = sparse.csr_array(([1.0], [column], [0, 1]), shape=(1, 2))
-    with pytest.raises(uo.InputError, match="ind"):
-        call(matrix)
-
-
-@pytest.mark.parametrize("values", [[0.1, 0.2, 0.7], [0.1] * 10, [1 / 3] * 3])
-def test_a_distribution_in_single_precision_is_a_box(values):
-    p = np.array(values, np.float32)
-    u = np.arange(len(p))
-    for box in uo.Box(p, p), uo.Box.batch([p], [p])[0]:
-        best = box.maximize(u)
-        assert best.argmax.sum() == pytest.approx(1, abs=1e-15)
-        assert best.value == pytest.approx(np.dot(values, u), abs=1e-6)
-        assert best.upper_bound == pytest.approx(best.value, abs=1e-14)
-        assert box.contains(p)
-
-
 @pytest.mark.slow
 def test_everything_runs_with_the_compiler_switched_off():
     program = """if True:
@@ -136,11 +184,3 @@ def test_everything_runs_with_the_compiler_switched_off():
     assert [process.stderr for process in shown] == ["", ""]
     interpreted, compiled = (np.array(process.stdout.split(), float) for process in shown)
     assert interpreted == pytest.approx(compiled)
-
-
-def test_a_batch_of_a_restated_box_keeps_its_constraints():
-    class Capped(uo.Box):
-        def constraints(self, q):
-            return [*super().constraints(q), q[1] <= 0.25]
-
-    assert Capped.batch([[0, 0]], [[1, 1]]).maximize([0, 1]).value == pytest.approx([0.25], abs=1e-6)

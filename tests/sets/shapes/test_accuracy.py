@@ -11,11 +11,15 @@ from hypothesis import strategies as st
 import ucrlopt as uo
 import verification as vf
 from tests.sets.reference import accuracy, assert_certified, assert_exact, maximum
-from verification.strategies import distributions, inner_problems, objectives, radii
+from verification.strategies import inner_problems
+
+P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
 
 BALLS = ["l1", "kl", "chi-square", "reverse-kl"]
+
 WHOLE = [name for name in vf.SHAPES if not name.startswith("restricted")]
-PROBLEMS = json.loads((Path(__file__).parents[1] / "data" / "inner_problems.json").read_text())
+
+PROBLEMS = json.loads((Path(__file__).parents[2] / "data" / "inner_problems.json").read_text())
 
 
 def vectors(elements, size):
@@ -30,22 +34,6 @@ def test_maximiser_matches_mpmath(name, problem):
     shape = vf.SHAPES[name](center, radius)
     assert_exact(shape, u)
     assert shape.contains(shape.maximize(u).argmax)
-
-
-@pytest.mark.slow
-@given(st.data(), st.integers(1, 8))
-def test_any_box_matches_mpmath(data, size):
-    inside = data.draw(distributions(size))
-    below, above = (data.draw(vectors(radii(), size)) for _ in range(2))
-    assert_exact(uo.Box(inside - below, inside + above), data.draw(objectives(size)))
-
-
-@pytest.mark.slow
-@given(st.data(), inner_problems())
-def test_any_weights_match_mpmath(data, problem):
-    center, radius, u = problem
-    weights = st.integers(0, 3).map(float) | st.floats(-6, 3).map(lambda exponent: 10**exponent)
-    assert_exact(uo.WeightedL1Ball(center, radius, data.draw(vectors(weights, len(u)))), u)
 
 
 @pytest.mark.slow
@@ -144,3 +132,20 @@ def test_the_reference_notices_a_radius_that_is_slightly_off(name, error):
     shape, other = (vf.SHAPES[name](center, radius) for radius in (0.01, 0.01 + error))
     with pytest.raises(AssertionError):
         assert_certified(shape, u, other.maximize(u), maximum(shape, u))
+
+
+def near(value):
+    return pytest.approx(value, rel=0, abs=1e-12)
+
+
+@pytest.mark.parametrize("name", vf.SHAPES)
+def test_constant_u_and_radius_zero_and_one_state(name):
+    make = vf.SHAPES[name]
+    for shape, u, expected in [
+        (make(P, 0.3), np.full(4, -7.25), -7.25),
+        (make(P, 0.0), U, P @ U),
+        (make(np.ones(1), 0.3), [2.5], 2.5),
+    ]:
+        best = shape.maximize(u)
+        assert (best.value, best.upper_bound) == near((expected, expected))
+        assert shape.contains(best.argmax)

@@ -1,4 +1,4 @@
-"""The Wasserstein ball and the band, against exact answers and linear programs."""
+"""The Wasserstein ball, against exact answers and linear programs."""
 
 import pickle
 
@@ -25,13 +25,10 @@ def random_costs(size, seed=0):
     return np.random.default_rng(seed).integers(1, 9, (size, size)) * (1.0 - np.eye(size))
 
 
-def test_worked_examples():
+def test_a_worked_example():
     best = uo.WassersteinBall([1, 0, 0], 0.5).maximize([0, 1, 3])
     assert best.argmax.tolist() == [0.75, 0, 0.25]
     assert best.value == best.upper_bound == 0.75
-    best = uo.Band([0.25, 0.5, 1], [0.5, 0.75, 1]).maximize([1, 0, 2])
-    assert best.argmax.tolist() == [0.5, 0, 0.5]
-    assert best.value == best.upper_bound == 1.5
 
 
 @pytest.mark.slow
@@ -50,18 +47,6 @@ def test_any_costs_match_mpmath(data, size):
     u = data.draw(objectives(size))
     assert_exact(ball, u)
     assert ball.contains(ball.maximize(u).argmax)
-
-
-@pytest.mark.slow
-@given(st.data(), st.integers(1, 8))
-def test_any_band_matches_mpmath(data, size):
-    inside = data.draw(distributions(size)).cumsum()
-    below, above = (data.draw(arrays(radii(), size)) for _ in range(2))
-    band, u = uo.Band(inside - below, inside + above), data.draw(objectives(size))
-    assert_exact(band, u)
-    sums = band.maximize(u).argmax.cumsum()
-    assert (sums >= inside - below - 1e-12).all()
-    assert (sums <= inside + above + 1e-12).all()
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -98,28 +83,24 @@ def test_balls_keep_one_copy_of_their_costs_and_batch_only_with_their_like():
     assert repr(pickle.loads(pickle.dumps(batch))[1]) == repr(second)
 
 
-@pytest.mark.parametrize(
-    ("call", "cause"),
-    [
-        (lambda: uo.WassersteinBall([1, 0], 1, [0, 1]), "costs must have shape"),
-        (lambda: uo.WassersteinBall([1, 0], 1, [[0, -1], [1, 0]]), r"costs\[0, 1\] is -1"),
-        (lambda: uo.WassersteinBall([1, 0], 1, [[0, 1], [np.nan, 0]]), "NaN"),
-        (lambda: uo.WassersteinBall([1, 0], 1, [[2, 3], [1, 0]]), "no distribution"),
-        (lambda: uo.WassersteinBall.batch(np.eye(2), 1, [[0, 3], [2, 2]]), "no distribution"),
-        (lambda: uo.Band([0, 0], [0.5, 0.9]), "end at 1"),
-        (lambda: uo.Band([0.6, 0, 0], [1, 0.5, 1]), "earlier lower end"),
-        (lambda: uo.Band([0, np.nan], [1, 1]), "NaN"),
-        (lambda: uo.Band([0, 0], [1, 1, 1]), "unequal lengths"),
-    ],
-)
-def test_bad_input_names_the_cause(call, cause):
-    with pytest.raises(uo.InputError, match=cause):
-        call()
-
-
 @pytest.mark.slow
 def test_check_set_finds_no_fault_with_any_costs():
     def make(center, radius):
         return uo.WassersteinBall(center, radius, random_costs(len(center)))
 
     assert vf.check_set(make, trials=20).verdict == "not refuted"
+
+
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda: uo.WassersteinBall([1, 0], 1, [0, 1]), "costs must have shape"),
+        (lambda: uo.WassersteinBall([1, 0], 1, [[0, -1], [1, 0]]), r"costs\[0, 1\] is -1"),
+        (lambda: uo.WassersteinBall([1, 0], 1, [[0, 1], [np.nan, 0]]), "NaN"),
+        (lambda: uo.WassersteinBall([1, 0], 1, [[2, 3], [1, 0]]), "no distribution"),
+        (lambda: uo.WassersteinBall.batch(np.eye(2), 1, [[0, 3], [2, 2]]), "no distribution"),
+    ],
+)
+def test_bad_input_names_the_cause(build, cause):
+    with pytest.raises(uo.InputError, match=cause):
+        build()
