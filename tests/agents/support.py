@@ -27,6 +27,8 @@ class ExternalAgent:
 
 
 class AgentWithLearner(uo.Agent):
+    """An agent whose learner is the given function."""
+
     def __init__(self, answer):
         self.answer = answer
 

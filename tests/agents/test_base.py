@@ -83,7 +83,7 @@ def test_a_bad_support_names_its_cause():
 
 
 def last_statistics(rewards, reward_range):
-    """What a live agent's reward rule is shown after these rewards."""
+    """What an online agent's reward rule is shown after these rewards."""
     shown = []
 
     def spy(mean, variance, n, delta):

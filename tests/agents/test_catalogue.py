@@ -134,10 +134,10 @@ def test_no_set_leaves_the_support_and_the_truth_is_covered(name, model):
 
 @pytest.mark.parametrize("name", ["mix-ucrl", "ucrl3", "psrl:prior=1/S"])
 def test_an_online_agent_plays_the_same_run(name):
-    mdp, live = uo.load("riverswim:5"), ExternalAgent(agent := uo.agent(name))
+    mdp, online = uo.load("riverswim:5"), ExternalAgent(agent := uo.agent(name))
     mask = mdp.transitions.toarray().reshape(5, 2, 5) > 0
-    live.reset = lambda seed: agent.reset(5, 2, seed=seed, support=mask)
-    first, second = (uo.run(mdp, each, horizon=1500) for each in (with_known_support(name), live))
+    online.reset = lambda seed: agent.reset(5, 2, seed=seed, support=mask)
+    first, second = (uo.run(mdp, each, horizon=1500) for each in (with_known_support(name), online))
     assert (first.regret_curve == second.regret_curve).all()
 
 

@@ -29,10 +29,10 @@ def test_the_example_is_short_and_learns():
 def test_the_example_leaps_and_plays_online():
     far = uo.run("riverswim:6", Bonuses(), horizon=1e12)
     assert far.simulation == "leaps" and far.gap_regret < 1e6
-    compiled, live = (
+    compiled, online = (
         uo.run("riverswim:4", each, horizon=3000) for each in (Bonuses(), ExternalAgent(Bonuses()))
     )
-    assert (compiled.regret_curve == live.regret_curve).all()
+    assert (compiled.regret_curve == online.regret_curve).all()
 
 
 @pytest.mark.slow

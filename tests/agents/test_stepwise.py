@@ -33,8 +33,10 @@ def test_a_compiled_run_is_the_run_of_act_and_observe(agent):
     mdp = uo.MDP(
         garnet.transitions, 8 * garnet.rewards - 4, reward_range=(-4, 4), reward_distribution="bernoulli"
     )
-    compiled, live = (uo.run(mdp, one, horizon=1500, seed=3) for one in (player, RecordingAgent(player)))
-    assert (compiled.regret_curve == live.regret_curve).all() and compiled.gap_regret == live.gap_regret > 0
+    compiled, online = (uo.run(mdp, one, horizon=1500, seed=3) for one in (player, RecordingAgent(player)))
+    assert (
+        compiled.regret_curve == online.regret_curve
+    ).all() and compiled.gap_regret == online.gap_regret > 0
 
 
 @pytest.mark.parametrize(

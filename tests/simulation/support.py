@@ -7,6 +7,8 @@ from ucrlopt.agents.schedule import NO_ACTION_CDF, Schedule
 
 
 class FixedAction:
+    """An external agent that always plays one action, and keeps the transitions that it observes."""
+
     def __init__(self, action=0):
         self.action = action
 
@@ -37,7 +39,7 @@ class ScriptedAgent(uo.Agent):
 
 
 def schedule_of(policy, limits):
-    """From (S, A) probabilities and limits."""
+    """Return the schedule with these (S, A) probabilities and visit limits."""
     policy = np.array(policy, float)
     pairs = np.arange(len(policy)) * policy.shape[1] + policy.argmax(axis=1)
     cumulative = NO_ACTION_CDF if (policy.max(axis=1) == 1).all() else policy.cumsum(axis=1)

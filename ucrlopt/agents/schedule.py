@@ -5,15 +5,15 @@ valid. That matters because compiled code does not check its indices.
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._util.arrays import Bools, Floats, Ints
+from .._util.arrays import Bools, Floats, Ints, Policy
 from .._util.errors import InputError
 from .._util.jit import inline, jit, jit_no_alloc
-from .._util.validation import PolicyLike, as_floats, check_integer, check_policy
+from .._util.validation import SUM_TOLERANCE, PolicyLike, as_floats, check_integer, check_policy
 from ..confidence.estimator import Estimates
 from ..confidence.history import History
 from ..planning.model import PlausibleMDP
@@ -88,18 +88,30 @@ class Scheduler:
     def _check_policy(self, policy: PolicyLike) -> tuple[Ints, Floats]:
         """Return the most likely action in each state, and the policy's `Schedule.action_cdf`."""
         available = self._available
-        # A plan's array of actions is accepted by a compiled test, because `check_policy` would be a large
-        # part of the cost of an episode in a small model.
+        # `check_policy` would be a large part of the cost of an episode in a small model. So the arrays that
+        # plans hold are accepted by compiled tests, and it is called only for other forms and for faults.
         if isinstance(policy, np.ndarray) and policy.shape == (len(available),) and policy.dtype.kind in "iu":
             actions = np.ascontiguousarray(policy, np.int64)
             if _are_available(actions, available):
                 return actions, NO_ACTION_CDF
+        if _is_float_array(policy) and policy.ndim == 2 and _are_distributions(policy, available):
+            return policy.argmax(axis=1), _action_cdf(policy)
 
         checked = check_policy(policy, available, self._task.states, self._task.actions)
         if checked.ndim == 1:
             return checked.astype(np.int64), NO_ACTION_CDF
-        sums = checked.cumsum(axis=1, dtype=np.float64)
-        return checked.argmax(axis=1), sums / sums[:, -1:]
+        return checked.argmax(axis=1), _action_cdf(checked)
+
+
+def _action_cdf(probabilities: Policy) -> Floats:
+    """Return the cumulative sums of (S, A) probabilities, scaled so that each row ends at exactly 1."""
+    sums = probabilities.cumsum(axis=1, dtype=np.float64)
+    return sums / sums[:, -1:]
+
+
+def _is_float_array(values: object) -> TypeGuard[Floats]:
+    """Return whether compiled code can take this as it is: a contiguous, writable array of float64."""
+    return type(values) is np.ndarray and values.dtype.char == "d" and values.flags.carray
 
 
 @jit_no_alloc
@@ -111,12 +123,26 @@ def _are_available(actions: Ints, available: Bools) -> bool:
     return True
 
 
+@jit_no_alloc
+def _are_distributions(probabilities: Floats, available: Bools) -> bool:
+    """Return whether ``probabilities`` is an (S, A) array of distributions over available actions."""
+    if probabilities.shape != available.shape:
+        return False
+    for state in range(len(available)):
+        total = 0.0
+        for action in range(available.shape[1]):
+            probability = probabilities[state, action]
+            if probability < 0 or (probability > 0 and not available[state, action]):
+                return False
+            total += probability
+        if not abs(total - 1) <= SUM_TOLERANCE:  # A NaN fails this too.
+            return False
+    return True
+
+
 def _check_plays(plays: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """Return an episode's plays as a contiguous (S, A) array of floats. It copies only if it must."""
-    if type(plays) is np.ndarray and plays.dtype.char == "d" and plays.flags.carray:
-        table: Floats = plays
-    else:
-        table = as_floats(plays, "an episode's plays")
+    table = plays if _is_float_array(plays) else as_floats(plays, "an episode's plays")
     if table.ndim == 0:
         return np.full(shape, table)
     if table.shape != shape:

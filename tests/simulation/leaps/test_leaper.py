@@ -48,7 +48,7 @@ def chain(name):
 
 
 def exact_law(mdp, policy, limits, steps):
-    """The chance of each (entry counts, last state, exhausted_pair pair) from state 0."""
+    """The chance of each (entry counts, last state, pair whose limit was reached) from state 0."""
     rows, n_actions = mdp.transitions, mdp.n_actions
     going, ended = {((0,) * rows.nnz, 0): 1.0}, defaultdict(float)
     for _ in range(steps):
@@ -78,11 +78,8 @@ def leap_outcomes(mdp, policy, limits, steps, runs, seed=0):
         run_state.counts.entries[:] = run_state.counts.visits[:] = 0
         run_state.position[[STEPS_DONE, STATE]] = 4, 0  # The first walk is as long as the root of the time.
         exhausted_pair = player.play_segment(schedule, 4 + steps, lambda: None)
-        outcomes[
-            tuple(run_state.counts.entries.astype(int).tolist()),
-            run_state.position.item(STATE),
-            exhausted_pair,
-        ] += 1
+        entry_counts = tuple(run_state.counts.entries.astype(int).tolist())
+        outcomes[entry_counts, run_state.position.item(STATE), exhausted_pair] += 1
     return outcomes, player.progress
 
 
