@@ -15,11 +15,11 @@ from .agents.protocol import Task as Task
 from .agents.stepwise import StepwiseAgent as StepwiseAgent
 from .confidence.counts import Counts as Counts
 from .confidence.estimator import Estimates as Estimates
+from .confidence.registry import reward_rule as reward_rule
+from .confidence.registry import rule as rule
 from .confidence.rule import RewardRule as RewardRule
 from .confidence.rule import Rule as Rule
 from .confidence.rule import batch_rule as batch_rule
-from .confidence.table import reward_rule as reward_rule
-from .confidence.table import rule as rule
 from .exact.diameter import diameter as diameter
 from .exact.solution import Solution as Solution
 from .exact.solve import evaluate as evaluate

@@ -9,7 +9,7 @@ import ucrlopt as uo
 import verification as vf
 from ucrlopt.confidence import ordered
 
-BAND, BALL = uo.batch_rule(ordered.band), uo.batch_rule(ordered.wasserstein)
+BAND, BALL = uo.batch_rule(ordered.band_sets), uo.batch_rule(ordered.wasserstein_sets)
 COUNTS = np.array([[0, 3, 0, 0, 7, 0], [50, 1, 2, 3, 4, 40], [0, 0, 0, 0, 0, 1], [10**9, 0, 10**9, 0, 0, 0]])
 
 

@@ -15,8 +15,8 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats
 from .._util.errors import InputError
 from .._util.validation import as_floats, check_delta, check_integer, check_reward_range
-from ..confidence.history import History
-from ..confidence.support import checked_support, outside_support
+from ..confidence.counts import History
+from ..confidence.support import check_support, outside_support_error
 from ..mdp.checks import check_size
 from ..sets.sweep.rows import INDEX
 from .protocol import Learner, Task
@@ -123,7 +123,7 @@ class Agent:
             horizon=None if horizon is None else check_integer(horizon, "horizon"),
             seed=check_seed(seed),
             rewards=_check_known_rewards(rewards, mask) if self.known_rewards else None,
-            support=None if support is None else checked_support(support, mask),
+            support=None if support is None else check_support(support, mask),
         )
         self._session = _OnlineSession(task=task, player=self._online_player(task))
 
@@ -156,7 +156,7 @@ class Agent:
             pair = state * n_actions + action
             successors = task.support.indices[task.support.indptr[pair] : task.support.indptr[pair + 1]]
             if next_state not in successors:
-                raise outside_support(pair, next_state, n_actions)
+                raise outside_support_error(pair, next_state, n_actions)
         player.observe(state, action, _rescale_reward(reward, *task.reward_range), next_state)
 
     def _online_player(self, task: Task) -> "OnlinePlayer":

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from .._util.errors import InputError
 from .._util.names import build_from_spec, look_up, spec_usage
 from .._util.validation import check_delta, check_flag, check_integer, check_positive
-from ..confidence.table import REWARD_RULES, RULES
+from ..confidence.registry import REWARD_RULES, RULES
 from ..io.load import NAMED_MODELS
 from .base import Agent
 from .episode_rules import EPISODE_RULES

@@ -21,7 +21,7 @@ from .._util.arrays import Floats
 from .._util.errors import InputError
 from .._util.names import build_from_spec
 from .._util.user_function import UserFunction
-from ..confidence.history import History
+from ..confidence.counts import History
 from ..planning.model import PlausibleMDP, assemble
 from ..planning.plan import Plan, rebound
 from ..sets.batch import SetBatch

@@ -13,8 +13,7 @@ import numpy as np
 from .._util.errors import InputError
 from .._util.user_function import UserFunction
 from .._util.validation import check_flag
-from ..confidence.estimator import Estimates, Estimator, Memento
-from ..confidence.pairing import Rules
+from ..confidence.estimator import ConfidenceRules, Estimates, Estimator, EstimatorSnapshot
 from ..planning.plan import Plan
 from .base import Agent
 from .episode_rules import EpisodeLimits, EpisodeRule
@@ -73,7 +72,7 @@ class OptimisticAgent(Agent):
             raise InputError('rewards must be a reward rule, or "known"')
         self.known_rewards = isinstance(rewards, str) and rewards == "known"
         self.known_support = check_flag(known_support, "known_support")
-        self._rules = Rules(rule, None if self.known_rewards else rewards, reward_share)
+        self._rules = ConfidenceRules(rule, None if self.known_rewards else rewards, reward_share)
         self._planner = resolve_planner(planner)
         self._episode_rule = resolve_episode_rule(episodes)
         self.name = self._rules.rule.name if name is None else str(name)
@@ -107,7 +106,7 @@ class _OptimisticLearner(ModelBasedLearner):
     ) -> None:
         super().__init__(task, planner, episode_rule)
         self._estimator = estimator
-        self._previous_recipe: Memento | None = None
+        self._previous_recipe: EstimatorSnapshot | None = None
 
     def __call__(self, experience: Experience) -> Episode:
         context = self._episode_context(experience)

@@ -24,9 +24,9 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.user_function import UserFunction
 from .._util.validation import check_flag
-from ..confidence.estimator import pair_share
-from ..confidence.history import History
-from ..confidence.hoeffding import laplace_rewards
+from ..confidence.counts import History
+from ..confidence.estimator import delta_per_pair
+from ..confidence.hoeffding import ucrl_l_reward_bounds
 from ..confidence.support import Support
 from ..planning.plan import Plan
 from ..sets.batch import SetBatch, check_dense, full_rows
@@ -199,7 +199,7 @@ class OptimisticSampler(ModelSampler):
             eta = math.sqrt(horizon * n_successors / task.n_actions) + 12 * self._omega * n_successors**4
         self._eta = eta
         self._log_term = 3 * math.log(4 * n_successors)
-        self._reward_delta = pair_share(task.delta / 2, n_pairs)
+        self._reward_delta = delta_per_pair(task.delta / 2, n_pairs)
 
     def _draw_rows(self, rng: Generator, counts: Floats, visits: Floats) -> Floats:
         rows = self._draw_rows_for_few_visits(rng, counts, visits)
@@ -226,7 +226,7 @@ class OptimisticSampler(ModelSampler):
 
     def _draw_rewards(self, rng: Generator, history: History) -> Floats:
         n = np.maximum(history.visits, 1)
-        _, upper = laplace_rewards(history.reward_means, history.reward_variances, n, self._reward_delta)
+        _, upper = ucrl_l_reward_bounds(history.reward_means, history.reward_variances, n, self._reward_delta)
         return np.where(history.visits > 0, np.minimum(upper, 1), 1)
 
 

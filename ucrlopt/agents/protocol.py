@@ -16,8 +16,8 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats, Label
 from .._util.errors import InputError
 from .._util.validation import PolicyLike, as_floats
+from ..confidence.counts import History
 from ..confidence.estimator import Estimates
-from ..confidence.history import History
 from ..confidence.support import Support
 from ..planning.model import PlausibleMDP, assemble
 from ..planning.plan import Plan

@@ -14,8 +14,8 @@ from .._util.arrays import Bools, Floats, Ints, Policy
 from .._util.errors import InputError
 from .._util.jit import inline, jit, jit_no_alloc
 from .._util.validation import SUM_TOLERANCE, PolicyLike, as_floats, check_integer, check_policy
+from ..confidence.counts import History
 from ..confidence.estimator import Estimates
-from ..confidence.history import History
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan
 from ..sets.batch import SetBatch

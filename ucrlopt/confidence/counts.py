@@ -1,36 +1,58 @@
-"""`Counts`: what a rule is shown of the pairs that it must size."""
+"""What has been observed: the `History` of all the pairs, and the `Counts` that a rule is given.
+
+Both are sparse matrices in CSR form, with a row for each pair. An *entry* is one successor of one pair, and
+row r has the entries from ``indptr[r]`` up to ``indptr[r + 1]``. `History.since` selects the pairs that need
+new confidence sets, and `Counts.balls` and `Counts.boxes` build those sets.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit, signed
 from .._util.validation import as_floats
-from ..sets.batch import CompiledBatch, SetBatch
+from ..mdp.checks import checked_csr
+from ..sets.batch import CompiledBatch, SetBatch, sparse_rows
 from ..sets.shapes.ball import Ball
 from ..sets.shapes.ball import sparse_balls as balls
 from ..sets.shapes.box import sparse_boxes as boxes
-from ..sets.sweep.rows import SetRows
+from ..sets.sweep.rows import INDEX, SetRows
+
+IntervalEnds: TypeAlias = tuple[Floats, Floats]
+"""The lower ends and the upper ends of some intervals."""
 
 
 class Counts:
     """The successor counts of many pairs, each visited at least once, as a `batch_rule` receives them.
 
-    An *entry* is one observed successor of one pair. Entries are listed pair by pair.
+    An *entry* is one observed successor of one pair. Entries are listed pair by pair, and by ascending state
+    within a pair.
 
     Attributes:
         size: The number of states.
-        visits: Each pair's visits, as floats.
-        successes: Each entry's count.
-        trials: The visits of each entry's pair.
-        n_successors: How many successors each pair may have, as floats: ``size``, or the size of its known
-            support. The rule's sets are confined to that support afterwards, so a radius need count no more.
+        visits: (pairs,) each pair's visits, as floats.
+        successes: (entries,) each entry's count.
+        trials: (entries,) the visits of each entry's pair.
+        n_successors: (pairs,) how many successors each pair may have, as floats: ``size``, or the size of its
+            known support. The rule's sets are confined to that support afterwards, so a union bound need
+            cover no other state.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> @uo.batch_rule
+        ... def rule(counts, delta):
+        ...     print(counts.visits, counts.successes, counts.trials)
+        ...     return counts.balls(uo.L1Ball, 1 / counts.visits**0.5)
+        >>> sets = rule([[3, 0, 1], [0, 9, 0]], delta=0.05)
+        [4. 9.] [3. 1. 9.] [4. 4. 9.]
     """
 
+    # The private members are for the built-in rules, whose compiled loops read the sparse rows directly.
     __slots__ = (
         "_frequencies",
         "_indptr",
@@ -43,98 +65,276 @@ class Counts:
     )
 
     def __init__(
-        self, size: int, indptr: Ints, states: Ints, by_entry: Floats, visits: Floats, n_successors: Floats
+        self,
+        *,
+        size: int,
+        indptr: Ints,
+        states: Ints,
+        successes: Floats,
+        trials: Floats,
+        frequencies: Floats,
+        visits: Floats,
+        n_successors: Floats,
     ) -> None:
         self.size = size
         self.visits = visits
         self.n_successors = n_successors
-        self.successes = by_entry[0]
-        self.trials = by_entry[1]
-        self._frequencies = by_entry[2]
-        self._indptr = indptr
-        self._states = states
+        self.successes = successes
+        self.trials = trials
+        self._frequencies = frequencies  # (entries,) successes / trials.
+        self._indptr = indptr  # (pairs + 1,) where each pair's entries start.
+        self._states = states  # (entries,) each entry's successor.
 
     @property
     def observed(self) -> Ints:
-        """How many different successors each pair has had."""
+        """(pairs,) how many different successors each pair has had."""
         return np.diff(self._indptr).astype(np.int64)
 
     def total(self, by_entry: ArrayLike) -> Floats:
-        """Each pair's sum of a number that is given for every entry."""
+        """Return each pair's sum over its entries.
+
+        Args:
+            by_entry: (entries,) the numbers to add up.
+        """
         return np.add.reduceat(np.asarray(by_entry, float), self._indptr[:-1])
 
     def balls(self, shape: type[Ball], radii: ArrayLike, *, weights: ArrayLike | None = None) -> SetBatch:
-        """A ball of the class ``shape`` around each pair's frequencies, or its ``weights`` by entry."""
+        """Return a ball around each pair's frequencies.
+
+        Args:
+            shape: The class of the balls, such as `L1Ball`.
+            radii: (pairs,) radii, or one for all.
+            weights: (entries,) numbers that replace the counts. Each centre is then proportional to them.
+        """
         if weights is None:
             return balls(shape, self.size, self._indptr, self._states, self.successes / self.trials, radii)
-        given = as_floats(weights, "weights")
-        if given.shape != self.successes.shape:
+        checked = as_floats(weights, "weights")
+        if checked.shape != self.successes.shape:
             raise InputError(f"weights must have one number an entry, {len(self.successes)} in all")
-        return balls(shape, self.size, *_centers(self._indptr, self._states, given), radii)
-
-    def _sparse_balls(self, shape: type[Ball], radii: Floats) -> SetBatch:
-        """`balls` without its checks, for a built-in sparse shape."""
-        rows = SetRows(self._indptr, self._states, self._frequencies[None], radii[None])
-        return CompiledBatch(shape, self.size, rows)
-
-    def _boxes(self, lower: Floats, upper: Floats, caps: Floats) -> SetBatch:
-        """From each entry's ends, and each pair's upper end for its unseen successors."""
-        return boxes(self.size, self._indptr, self._states, lower, upper, caps)
+        indptr, states, centers = _normalize_rows(self._indptr, self._states, checked)
+        return balls(shape, self.size, indptr, states, centers, radii)
 
     def boxes(self, interval: Callable[..., tuple[ArrayLike, ArrayLike]], *by_pair: ArrayLike) -> SetBatch:
-        """A box for each pair, from ``interval(successes, n) -> (lower, upper)`` on arrays.
+        """Return a box for each pair, from a confidence interval for the probability of each successor.
 
-        All unseen successors share the interval for 0 successes, whose lower end is taken as 0. Arrays with a
-        number for each pair, such as ``n_successors``, are passed on after ``n`` and shaped like it.
+        Args:
+            interval: A function ``interval(successes, n, ...) -> (lower, upper)`` on arrays. All the unseen
+                successors of a pair share the interval for 0 successes, whose lower end is taken as 0.
+            by_pair: (pairs,) arrays, such as ``n_successors``. Each is expanded to the shape of ``n``, and
+                passed to ``interval`` after it.
         """
-        entries, trials = len(self.successes), np.concatenate((self.trials, self.visits))
+        # One call covers the entries, followed by one unseen successor of each pair.
+        n_entries = len(self.successes)
+        trials = np.concatenate((self.trials, self.visits))
         successes = np.zeros(len(trials))
-        successes[:entries] = self.successes
-        ends = interval(successes, trials, *map(self._like_trials, by_pair))
+        successes[:n_entries] = self.successes
+        ends = interval(successes, trials, *map(self._expand_for_interval, by_pair))
         lower, upper = (as_floats(end, "an interval's end") for end in ends)
         if not lower.shape == upper.shape == trials.shape:
             raise InputError("an interval must return two arrays shaped like `successes`")
-        return self._boxes(lower[:entries], upper[:entries], upper[entries:])
+        return self._boxes_from_ends(lower[:n_entries], upper[:n_entries], unseen_upper=upper[n_entries:])
 
-    def _like_trials(self, by_pair: ArrayLike) -> Floats:
+    def _expand_for_interval(self, by_pair: ArrayLike) -> Floats:
         numbers = as_floats(by_pair, "what an interval is passed")
         if numbers.shape != self.visits.shape:
             raise InputError(
                 f"an interval is passed arrays with one number a pair, {len(self.visits)} in all"
             )
-        return _by_entry_then_pair(self._indptr, numbers)
+        return _repeat_by_entry_then_by_pair(self._indptr, numbers)
 
-    def _dense(self, row: int) -> Any:
-        counts, entries = np.zeros(self.size), slice(self._indptr[row], self._indptr[row + 1])
+    def _unchecked_balls(self, shape: type[Ball], radii: Floats) -> SetBatch:
+        """Return `balls` without its checks, for a built-in shape that stores a sparse centre."""
+        rows = SetRows(self._indptr, self._states, self._frequencies[None], radii[None])
+        return CompiledBatch(shape, self.size, rows)
+
+    def _boxes_from_ends(self, lower: Floats, upper: Floats, unseen_upper: Floats) -> SetBatch:
+        """Return boxes from each entry's ends, and each pair's upper end for a successor that is unseen."""
+        return boxes(self.size, self._indptr, self._states, lower, upper, unseen_upper)
+
+    def _dense_row(self, row: int) -> Ints | Floats:
+        """Return one pair's (S,) counts. They are integers unless some count is fractional."""
+        entries = slice(self._indptr[row], self._indptr[row + 1])
+        counts = np.zeros(self.size)
         counts[self._states[entries]] = self.successes[entries]
-        whole = counts.astype(np.int64)
-        return whole if (whole == counts).all() else counts
+        as_integers = counts.astype(np.int64)
+        return as_integers if (as_integers == counts).all() else counts
+
+
+class PairStatistics(NamedTuple):
+    """The statistics of some visited pairs, as the two rules take them.
+
+    Attributes:
+        pairs: (pairs,) their rows in the history.
+        counts: Their visits and successors.
+        means: (pairs,) their mean rewards, on [0, 1].
+        variances: (pairs,) the variances of their rewards.
+    """
+
+    pairs: Ints
+    counts: Counts
+    means: Floats
+    variances: Floats
+
+
+class History(NamedTuple):
+    """Every pair's observations, with the pair (s, a) in row s·A + a.
+
+    Rewards are rescaled to [0, 1]. They are kept as means and centred variances, because a running sum
+    accumulates rounding error and a sum of squares cancels. A constant reward then has its exact value and
+    the variance 0, after any number of visits.
+
+    Attributes:
+        indptr: (S·A + 1,) where each pair's entries start.
+        states: (entries,) each entry's successor, ascending within its pair.
+        tally: (entries,) how often that successor was observed. A simulation lists every true successor
+            from the start, so an entry whose count is 0 is never shown to an agent or a rule.
+        visits: (S·A,) how often each pair was played.
+        reward_means: (S·A,) each pair's mean reward, or 0 if it is unvisited.
+        reward_variances: (S·A,) the variance of each pair's rewards, divided by the visits.
+    """
+
+    indptr: Ints
+    states: Ints
+    tally: Floats
+    visits: Floats
+    reward_means: Floats
+    reward_variances: Floats
+
+    @classmethod
+    def of(
+        cls,
+        counts: ArrayLike | sparse.sparray,
+        reward_means: Floats | None = None,
+        reward_variances: Floats | None = None,
+    ) -> "History":
+        """Return the history of a dense or sparse (pairs, S) matrix of counts. Rewards default to 0."""
+        matrix = checked_csr(counts, "counts") if sparse.issparse(counts) else as_floats(counts, "counts")
+        indptr, states, tally = sparse_rows(matrix)
+        if not (np.isfinite(tally) & (tally > 0)).all():
+            raise InputError("counts must be finite and not negative, with no NaN")
+        n_pairs = len(indptr) - 1
+        pair_of_entry = np.repeat(np.arange(n_pairs), np.diff(indptr))
+        visits = np.bincount(pair_of_entry, weights=tally, minlength=n_pairs).astype(float)
+        if ((visits > 0) & (visits < 1)).any():
+            raise InputError("a pair's counts sum to less than one visit: give counts, not frequencies")
+        means = np.zeros(n_pairs) if reward_means is None else np.array(reward_means, float)
+        variances = np.zeros(n_pairs) if reward_variances is None else np.array(reward_variances, float)
+        return cls(
+            indptr=indptr,
+            states=states,
+            tally=tally,
+            visits=visits,
+            reward_means=means,
+            reward_variances=variances,
+        )
+
+    def since(self, earlier_visits: Floats, n_states: int, n_successors: Floats) -> PairStatistics:
+        """Return the statistics of the pairs that have more visits than ``earlier_visits``.
+
+        The statistics cover all the visits of those pairs, and not only the new ones.
+
+        Args:
+            earlier_visits: (S·A,) 0 selects a pair if it has been visited, and ∞ never selects it.
+            n_states: S.
+            n_successors: (S·A,) how many successors each pair may have.
+        """
+        pairs, indptr, states, by_entry, by_pair = _select_pairs(self[:], earlier_visits, n_successors)
+        counts = Counts(
+            size=n_states,
+            indptr=indptr,
+            states=states,
+            successes=by_entry[0],
+            trials=by_entry[1],
+            frequencies=by_entry[2],
+            visits=by_pair[0],
+            n_successors=by_pair[1],
+        )
+        return PairStatistics(pairs=pairs, counts=counts, means=by_pair[2], variances=by_pair[3])
 
 
 @jit
-def _by_entry_then_pair(indptr: Ints, by_pair: Floats) -> Floats:
-    entries = signed(indptr[-1])
-    spread = np.empty(entries + len(by_pair))
+def _select_pairs(
+    history: tuple[Ints, Ints, Floats, Floats, Floats, Floats], earlier_visits: Floats, n_successors: Floats
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    """Copy out the pairs that have more than ``earlier_visits``, without their entries of count 0.
+
+    Args:
+        history: The fields of a `History`. numba takes a plain tuple faster than a named one.
+        earlier_visits: (S·A,) as for `History.since`.
+        n_successors: (S·A,) likewise.
+
+    Returns:
+        The selected pairs, their ``indptr`` and ``states``, and two tables. The (3, entries) table holds the
+        count, the pair's visits and their quotient. The (4, pairs) table holds the visits, the number of
+        possible successors, and the rewards' mean and variance. They are tables because returning an array
+        takes as long as all the other work does on a small model.
+    """
+    all_indptr, all_states, tally, visits, means, variances = history
+    n_pairs = n_entries = 0
+    for pair in range(len(earlier_visits)):
+        if visits[pair] > earlier_visits[pair]:
+            n_pairs += 1
+            for entry in range(all_indptr[pair], all_indptr[pair + 1]):
+                n_entries += tally[entry] > 0
+
+    pairs = np.empty(n_pairs, np.int64)
+    indptr = np.empty(n_pairs + 1, INDEX)
+    states = np.empty(n_entries, INDEX)
+    by_entry = np.empty((3, n_entries))
+    by_pair = np.empty((4, n_pairs))
+    indptr[0] = row = filled = 0
+    for pair in range(len(earlier_visits)):
+        if not visits[pair] > earlier_visits[pair]:
+            continue
+        for entry in range(all_indptr[pair], all_indptr[pair + 1]):
+            if tally[entry] > 0:
+                states[filled] = all_states[entry]
+                by_entry[0, filled] = tally[entry]
+                by_entry[1, filled] = visits[pair]
+                by_entry[2, filled] = tally[entry] / visits[pair]
+                filled += 1
+        # Rounding may have taken the moments beyond what data on [0, 1] can have.
+        mean = min(max(means[pair], 0.0), 1.0)
+        variance = min(variances[pair], mean * (1 - mean))
+        pairs[row] = pair
+        indptr[row + 1] = filled
+        by_pair[0, row] = visits[pair]
+        by_pair[1, row] = n_successors[pair]
+        by_pair[2, row] = mean
+        by_pair[3, row] = variance
+        row += 1
+    return pairs, indptr, states, by_entry, by_pair
+
+
+@jit
+def _repeat_by_entry_then_by_pair(indptr: Ints, by_pair: Floats) -> Floats:
+    """Return (entries + pairs,) numbers: that of each entry's pair, followed by ``by_pair`` itself."""
+    n_entries = signed(indptr[-1])
+    repeated = np.empty(n_entries + len(by_pair))
     for row in range(len(by_pair)):
         for entry in range(indptr[row], indptr[row + 1]):
-            spread[entry] = by_pair[row]
-        spread[entries + row] = by_pair[row]
-    return spread
+            repeated[entry] = by_pair[row]
+        repeated[n_entries + row] = by_pair[row]
+    return repeated
 
 
 @jit
-def _centers(starts: Ints, listed: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
-    """Sparse distributions from weights, without the entries of weight 0."""
-    indptr, states, masses = np.zeros_like(starts), np.empty_like(listed), np.empty_like(weights)
+def _normalize_rows(indptr: Ints, states: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """Divide each row of a CSR matrix by its sum, and return its three arrays without the entries of 0."""
+    new_indptr = np.zeros_like(indptr)
+    new_states = np.empty_like(states)
+    masses = np.empty_like(weights)
     filled = 0
-    for row in range(len(starts) - 1):
-        total = least = 0.0
-        for entry in range(starts[row], starts[row + 1]):
-            total, least = total + weights[entry], min(least, weights[entry])
-        if not (0 < total < np.inf and least == 0):
+    for row in range(len(indptr) - 1):
+        total = most_negative = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            total += weights[entry]
+            most_negative = min(most_negative, weights[entry])
+        if not (0 < total < np.inf and most_negative == 0):
             raise InputError("a pair's weights must be finite and not negative, and not all 0")
-        for entry in range(starts[row], starts[row + 1]):
-            states[filled], masses[filled] = listed[entry], weights[entry] / total
-            filled += weights[entry] > 0
-        indptr[row + 1] = filled
-    return indptr, states[:filled], masses[:filled]
+        for entry in range(indptr[row], indptr[row + 1]):
+            new_states[filled] = states[entry]
+            masses[filled] = weights[entry] / total
+            filled += weights[entry] > 0  # An entry of weight 0 is overwritten by the next.
+        new_indptr[row + 1] = filled
+    return new_indptr, new_states[:filled], masses[:filled]

@@ -1,45 +1,275 @@
-"""`Estimator`: every pair's set and reward bounds, kept up to date episode by episode."""
+"""The confidence sets and reward bounds of all the pairs, from a history and a choice of rules.
+
+A run's failure probability δ is split between transitions and rewards, and each part evenly between the
+available pairs. Each rule holds at all sample sizes at once, so nothing need be set aside for the number of
+episodes.
+
+`estimate` serves one fixed history, such as a log. `Estimator` follows the growing history of a run, and
+recomputes only the sets that can have changed.
+"""
 
 import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit
+from .._util.validation import check_delta
 from ..sets.batch import SetBatch, simplex_batch
 from ..sets.batch_edits import replace_sets, restrict_to_supports
-from .context import Context
-from .history import History
-from .hoeffding import Interval
-from .pairing import Rules
-from .support import Support
+from . import registry
+from .counts import History, IntervalEnds
+from .registry import RuleLike
+from .rule import RewardRule, Rule, RuleContext
+from .support import Support, check_support
 
-_LONGEST_CHAIN = 40
+EstimatorSnapshot: TypeAlias = Callable[[History], tuple[SetBatch, Floats]]
+"""A function that gives back the ``sets`` and ``upper`` of one update, from the history of that update."""
+
+_MAX_SNAPSHOT_DEPTH = 40
+"""After this many incremental snapshots a full one is stored, which bounds the time to restore any."""
+
 _NO_PAIRS = np.empty(0, np.int64)
 _NO_BOUNDS = np.empty(0), np.empty(0)
+
+
+class ConfidenceRules:
+    """A rule for transitions, a rule for rewards unless they are known, and how the two split δ.
+
+    Attributes:
+        rule: The rule for transitions.
+        reward_rule: The rule for rewards, or None if they are known.
+        reward_share: The fraction of δ that goes to the rewards. It is 0 if they are known.
+        caveats: Why the truth may leave the sets with a probability above δ.
+    """
+
+    def __init__(self, rule: RuleLike, rewards: RuleLike | None, reward_share: float) -> None:
+        self.rule: Rule = registry.rule(rule)
+        self.reward_rule: RewardRule | None = None
+        self.reward_share = 0.0
+        caveats = [self.rule.caveat]
+        if rewards is not None:
+            self.reward_rule = registry.reward_rule(rewards)
+            self.reward_share = check_delta(reward_share, "reward_share")
+            caveats.append(self.reward_rule.caveat)
+        self.caveats: tuple[str, ...] = tuple(dict.fromkeys(caveat for caveat in caveats if caveat))
+
+
+class ConfidenceRegion(NamedTuple):
+    """The transitions and rewards that one history leaves plausible, with the pair (s, a) at s·A + a.
+
+    Attributes:
+        sets: The confidence set of each pair.
+        lower: (S·A,) lower bounds on the mean rewards, on [0, 1]. They are 0 for an unvisited pair, and for
+            all pairs if rewards are known.
+        upper: (S·A,) upper bounds, which are 1 in those cases.
+        caveats: Why the truth may lie outside with a probability above δ.
+    """
+
+    sets: SetBatch
+    lower: Floats
+    upper: Floats
+    caveats: tuple[str, ...]
+
+
+def estimate(
+    history: History,
+    available: Bools,
+    rule: RuleLike,
+    rewards: RuleLike | None,
+    delta: float,
+    reward_share: float = 0.5,
+    support: ArrayLike | sparse.sparray | None = None,
+) -> ConfidenceRegion:
+    """Return every pair's set and reward bounds, which hold together with probability 1 − ``delta``.
+
+    Args:
+        history: The observations.
+        available: (S, A) mask of the pairs that can be played. The history of the others is ignored.
+        rule: The rule for transitions.
+        rewards: The rule for rewards, or None if they are known. Transitions then get all of δ.
+        delta: δ.
+        reward_share: The fraction of δ that goes to the rewards.
+        support: A user's mask of the possible successors, shaped as a model's transitions.
+    """
+    rules = ConfidenceRules(rule, rewards, reward_share)
+    n_actions = available.shape[1]
+    entry_is_available = np.repeat(available.ravel(), np.diff(history.indptr).astype(np.int64))
+    history = history._replace(
+        tally=history.tally * entry_is_available, visits=history.visits * available.ravel()
+    )
+    if support is not None:
+        support = check_support(support, available)
+        Support.of(support).tally(history, n_actions)  # This raises if an observation lies outside it.
+
+    visited_states = np.flatnonzero(history.visits) // n_actions
+    reached_states = np.union1d(visited_states, history.states[history.tally > 0])
+    estimator = Estimator(rules, available, check_delta(delta), support)
+    estimator.update(history, t=history.visits.sum(), n_reached=len(reached_states))
+    return ConfidenceRegion(
+        sets=estimator.sets, lower=estimator.lower, upper=estimator.upper, caveats=rules.caveats
+    )
 
 
 class Estimates(NamedTuple):
     """An episode's new confidence sets, which `run` tests against the truth.
 
     Attributes:
-        pairs: The pair s·A + a of each set, or −1 for a set that needs no test because it has only grown.
-        sets: A `SetBatch`.
-        reward_bounds: Arrays (lower, upper) for mean rewards rescaled to [0, 1], or None.
+        pairs: (m,) the pair s·A + a of each set, or −1 for a set that needs no test because it has only
+            grown.
+        sets: A `SetBatch` of m sets.
+        reward_bounds: Two (m,) arrays (lower, upper) for the mean rewards rescaled to [0, 1], or None.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> estimates = uo.Estimates(pairs=[3], sets=uo.L1Ball.batch([[0.5, 0.5]], 0.2))
+        >>> estimates.sets[0].contains([0.55, 0.45]), estimates.reward_bounds
+        (True, None)
     """
 
     pairs: Ints
     sets: SetBatch
-    reward_bounds: tuple[Floats, Floats] | None = None
+    reward_bounds: IntervalEnds | None = None
 
 
-def pair_share(delta: float, n_pairs: int) -> float:
-    """One pair's even share of a failure probability."""
+class Estimator:
+    """Keeps every pair's set and reward bounds up to date with a growing history.
+
+    Args:
+        rules: The rules, and how they split δ.
+        available: (S, A) mask of the pairs that can be played.
+        delta: δ, the probability that anything is ever outside its set.
+        support: What `check_support` returns, or None if the supports are unknown.
+
+    Attributes:
+        sets: A set for each pair s·A + a. An unvisited pair may lead to any of its possible successors.
+        lower: (S·A,) each pair's least plausible mean reward, on [0, 1]. An update changes it in place.
+        upper: (S·A,) likewise the greatest.
+    """
+
+    def __init__(
+        self, rules: ConfidenceRules, available: Bools, delta: float, support: sparse.csr_array | None = None
+    ) -> None:
+        n_states, n_actions = available.shape
+        n_pairs = int(available.sum())
+        self._rules = rules
+        self._new_estimator = functools.partial(Estimator, rules, available, delta, support)
+        self._context = RuleContext(
+            t=0, n_states=n_states, n_actions=n_actions, n_pairs=n_pairs, n_reached=n_states
+        )
+
+        rules_in_use: list[Rule | RewardRule] = [rules.rule]
+        self._transition_delta = delta_per_pair(delta * (1 - rules.reward_share), n_pairs)
+        self._reward_delta = 0.0
+        if rules.reward_rule is not None:
+            rules_in_use.append(rules.reward_rule)
+            self._reward_delta = delta_per_pair(delta * rules.reward_share, n_pairs)
+        self._rules_are_built_in = all(rule._built_in for rule in rules_in_use)
+        self._declared = {name for rule in rules_in_use for name in rule._function.declared}
+        # The sets of such a rule change between episodes even where the counts do not.
+        self._depends_on_time = bool(self._declared & {"t", "n_reached"})
+
+        self._support = None if support is None else Support.of(support)
+        self._initial_sets = simplex_batch(available.size, n_states)
+        self._n_successors = np.full(available.size, float(n_states))
+        if self._support is not None:
+            self._initial_sets = restrict_to_supports(self._initial_sets, self._support)
+            self._n_successors = self._support.sizes
+
+        # An unavailable pair counts as visited infinitely often, so that it never has a new visit.
+        self._initial_visits = np.where(available.ravel(), 0.0, np.inf)
+        self._visits_at_last_update = self._initial_visits.copy()
+        self.sets = self._initial_sets
+        self.lower = np.zeros(available.size)
+        self.upper = np.ones(available.size)
+
+    @property
+    def needs_reached(self) -> bool:
+        """Whether `update` must be told ``n_reached``."""
+        return "n_reached" in self._declared
+
+    def update(self, history: History, t: float, n_reached: int = 0) -> Estimates:
+        """Recompute the pairs that have new visits, or all visited pairs if a rule depends on the time.
+
+        Args:
+            history: All the observations so far.
+            t: The step at which the episode starts.
+            n_reached: The number of states visited or current.
+
+        Returns:
+            The sets and bounds that were recomputed.
+        """
+        context = self._context
+        earlier_visits = self._initial_visits if self._depends_on_time else self._visits_at_last_update
+        pairs, counts, means, variances = history.since(earlier_visits, context.n_states, self._n_successors)
+        if len(pairs) == 0:
+            return Estimates(pairs, simplex_batch(0, context.n_states))
+        # A built-in set only grows with t. If it held the truth, it still does until its counts change.
+        sets_only_grow = self._depends_on_time and self._rules_are_built_in and n_reached == context.n_reached
+        context.t = t
+        context.n_reached = n_reached
+        context.n_successors = counts.n_successors
+        if "pair" in self._declared:
+            context.pair = np.divmod(pairs, context.n_actions)
+
+        new_sets = self._rules.rule._apply(counts, self._transition_delta, context)
+        if self._support is not None:
+            new_sets = restrict_to_supports(new_sets, self._support.take(pairs))
+        if len(pairs) == len(earlier_visits):
+            self.sets = new_sets
+        else:
+            other_sets = self._initial_sets if self._depends_on_time else self.sets
+            self.sets = replace_sets(other_sets, pairs, new_sets)
+
+        reward_rule, bounds = self._rules.reward_rule, None
+        if reward_rule is not None:
+            bounds = reward_rule._apply(means, variances, counts.visits, self._reward_delta, context)
+        stored = self.lower, self.upper, self._visits_at_last_update
+        has_nan = _store_update(stored, pairs, history.visits, bounds or _NO_BOUNDS, sets_only_grow)
+        if has_nan and reward_rule is not None:
+            raise reward_rule._nan_error()
+        return Estimates(pairs, new_sets, bounds)
+
+    def memento(self, latest: Estimates, earlier: EstimatorSnapshot | None) -> EstimatorSnapshot:
+        """Return a snapshot of the last update, from which a recorded run restores the episode's model.
+
+        Built-in rules are simply called again, so their snapshot stores no sets. A user's rule may be random,
+        or may be edited later, so its snapshot stores what the rule returned.
+
+        Args:
+            latest: What the last update returned.
+            earlier: The snapshot of the update before it, if there is one.
+        """
+        if self._rules_are_built_in:
+            return functools.partial(
+                _recompute, self._new_estimator, self._context.t, self._context.n_reached
+            )
+        if (
+            self._depends_on_time
+            or not isinstance(earlier, _StoredSets)
+            or earlier.depth == _MAX_SNAPSHOT_DEPTH
+        ):
+            return _StoredSets(
+                earlier=None, depth=0, pairs=_NO_PAIRS, sets=self.sets, upper=self.upper.copy()
+            )
+        return _StoredSets(
+            earlier=earlier,
+            depth=earlier.depth + 1,
+            pairs=latest.pairs,
+            sets=latest.sets,
+            upper=self.upper[latest.pairs],
+        )
+
+
+def delta_per_pair(delta: float, n_pairs: int) -> float:
+    """Return one pair's even share of a failure probability, unless that would underflow."""
     if delta / n_pairs < sys.float_info.min:
         raise InputError(
             f"delta is too small: each pair's share of it must be above {sys.float_info.min:.1e}"
@@ -47,106 +277,61 @@ def pair_share(delta: float, n_pairs: int) -> float:
     return delta / n_pairs
 
 
-class Estimator:
-    """Keeps every pair's set and reward bounds up to date with a growing history.
+@jit
+def _store_update(
+    stored: tuple[Floats, Floats, Floats],
+    pairs: Ints,
+    visits: Floats,
+    bounds: IntervalEnds,
+    sets_only_grow: bool,
+) -> bool:
+    """Store the reward bounds and the visits of the updated pairs, and return whether a bound is NaN.
 
     Args:
-        available: The (S, A) mask of the pairs that can be played.
-        delta: The probability that anything is ever outside its set.
-        support: What `checked_support` returns, or None.
-
-    Attributes:
-        sets: One for each pair s·A + a. An unvisited pair may lead to any of its possible successors.
-        lower: Each pair's least plausible mean reward, on [0, 1]. An update changes it in place.
-        upper: Its greatest.
+        stored: The (S·A,) lower bounds, upper bounds and visits at the last update. All three are written.
+        pairs: (m,) the updated pairs. Written: see ``sets_only_grow``.
+        visits: (S·A,) the present visits.
+        bounds: Two (m,) arrays, which are stored clipped to [0, 1]. They are empty if rewards are known.
+        sets_only_grow: Replace a pair by −1 if it has had no new visit, as `Estimates` allows.
     """
-
-    def __init__(self, rules: Rules, available: Bools, delta: float, support: Any = None) -> None:
-        size, n_actions = available.shape
-        n_pairs = int(available.sum())
-        self._rules = rules
-        self._arguments = rules, available, delta, support
-        self._context = Context(0, size, n_actions, n_pairs, size)
-        self._share = pair_share(delta * (1 - rules.reward_share), n_pairs)
-        self._reward_share = pair_share(delta * rules.reward_share, n_pairs) if rules.rewards else 0.0
-        self._support = None if support is None else Support.of(support)
-        self._n_successors = self._support.sizes if self._support else np.full(available.size, float(size))
-        sizers = [sizer for sizer in (rules.rule, rules.rewards) if sizer]
-        self._needs = {key for sizer in sizers for key in sizer._part.declared}
-        # Such a rule's sets change between episodes even where the counts do not.
-        self._timed = bool(self._needs & {"t", "n_reached"})
-        self._built_in = all(sizer._built_in for sizer in sizers)
-        self._never = np.where(available.ravel(), 0.0, np.inf)
-        self._sized_at = self._never.copy()  # Each pair's visits at the last update.
-        blank = simplex_batch(available.size, size)
-        self.sets = self._blank = restrict_to_supports(blank, self._support) if self._support else blank
-        self.lower, self.upper = np.zeros(available.size), np.ones(available.size)
-
-    @property
-    def needs_reached(self) -> bool:
-        """Whether `update` must be told ``n_reached``."""
-        return "n_reached" in self._needs
-
-    def update(self, history: History, t: float, n_reached: int = 0) -> Estimates:
-        """Size anew the pairs that were played, or all visited pairs if a rule depends on the time."""
-        context, earlier = self._context, self._sized_at
-        sample = history.since(self._never if self._timed else earlier, context.n_states, self._n_successors)
-        pairs = sample.pairs
-        if not len(pairs):
-            return Estimates(pairs, simplex_batch(0, context.n_states))
-        only_wider = self._timed and self._built_in and n_reached == context.n_reached
-        context.t, context.n_reached = t, n_reached
-        context.n_successors = sample.counts.n_successors
-        if "pair" in self._needs:
-            context.pair = np.divmod(pairs, context.n_actions)
-
-        fresh = self._rules.rule._apply(sample.counts, self._share, context)
-        if self._support:
-            fresh = restrict_to_supports(fresh, self._support.take(pairs))
-        kept = self._blank if self._timed else self.sets
-        self.sets = fresh if len(pairs) == len(earlier) else replace_sets(kept, pairs, fresh)
-
-        bounds = None
-        if bounder := self._rules.rewards:
-            statistics = sample.means, sample.variances, sample.counts.visits
-            bounds = bounder._apply(*statistics, self._reward_share, context)
-        tables = self.lower, self.upper, self._sized_at
-        if not _note(tables, pairs, history.visits, bounds or _NO_BOUNDS, only_wider) and bounder:
-            raise bounder._gave_nan()
-        return Estimates(pairs, fresh, bounds)
-
-    def memento(self, latest: Estimates, earlier: "Memento | None") -> "Memento":
-        """A small function that gives back ``sets`` and ``upper`` from the history of the last update.
-
-        Args:
-            latest: What that update returned.
-            earlier: The memento of the update before it.
-        """
-        if self._built_in:
-            return functools.partial(_resized, self._arguments, self._context.t, self._context.n_reached)
-        # A user's rule may be random, or be edited later, so what it returned is kept.
-        if self._timed or not isinstance(earlier, _Kept) or earlier.depth == _LONGEST_CHAIN:
-            return _Kept(None, 0, _NO_PAIRS, self.sets, self.upper.copy())
-        return _Kept(earlier, earlier.depth + 1, latest.pairs, latest.sets, self.upper[latest.pairs])
+    all_lower, all_upper, visits_at_last_update = stored
+    lower, upper = bounds
+    has_nan = False
+    for row in range(len(lower)):
+        all_lower[pairs[row]] = min(max(lower[row], 0.0), 1.0)
+        all_upper[pairs[row]] = min(max(upper[row], 0.0), 1.0)
+        has_nan |= np.isnan(lower[row]) or np.isnan(upper[row])
+    for row in range(len(pairs)):
+        if sets_only_grow and visits[pairs[row]] == visits_at_last_update[pairs[row]]:
+            pairs[row] = -1
+        else:
+            visits_at_last_update[pairs[row]] = visits[pairs[row]]
+    return has_nan
 
 
-Memento = Callable[[History], tuple[SetBatch, Floats]]
-
-
-def _resized(
-    arguments: tuple[Any, ...], t: float, n_reached: int, history: History
+def _recompute(
+    new_estimator: Callable[[], Estimator], t: float, n_reached: int, history: History
 ) -> tuple[SetBatch, Floats]:
-    estimator = Estimator(*arguments)
+    """Restore an update by making it again. With its first three arguments bound, this is a snapshot."""
+    estimator = new_estimator()
     estimator.update(history, t, n_reached)
     return estimator.sets, estimator.upper
 
 
 @dataclass(frozen=True, slots=True)
-class _Kept:
-    """The sets and upper rewards of the pairs that changed since ``earlier``, or without it of all pairs."""
+class _StoredSets:
+    """A snapshot that stores the sets and upper reward bounds, in full or as changes to an earlier one.
 
-    earlier: "_Kept | None"
-    depth: int  # How many came before it in its chain.
+    Attributes:
+        earlier: The snapshot that this one changes, or None if this one is full.
+        depth: How many snapshots lie between this one and a full one, counting this one. A full one has 0.
+        pairs: The pairs that changed. A full snapshot lists none.
+        sets: Their sets, or those of all pairs.
+        upper: Their upper reward bounds, or those of all pairs.
+    """
+
+    earlier: "_StoredSets | None"
+    depth: int
     pairs: Ints
     sets: SetBatch
     upper: Floats
@@ -155,26 +340,7 @@ class _Kept:
         if self.earlier is None:
             return self.sets, self.upper.copy()
         sets, upper = self.earlier(history)
-        upper[self.pairs] = self.upper
-        return replace_sets(sets, self.pairs, self.sets) if len(self.pairs) else sets, upper
-
-
-@jit
-def _note(tables: Any, pairs: Ints, visits: Floats, bounds: Interval, only_wider: bool) -> bool:
-    """Write some pairs' visits, and any reward bounds cut to [0, 1]. False if one of those is NaN.
-
-    With ``only_wider``, a pair that has had no new visit is replaced by −1.
-    """
-    all_lower, all_upper, sized_at = tables
-    lower, upper = bounds
-    valid = True
-    for row in range(len(lower)):
-        all_lower[pairs[row]] = min(max(lower[row], 0.0), 1.0)
-        all_upper[pairs[row]] = min(max(upper[row], 0.0), 1.0)
-        valid &= lower[row] == lower[row] and upper[row] == upper[row]
-    for row in range(len(pairs)):
-        if only_wider and visits[pairs[row]] == sized_at[pairs[row]]:
-            pairs[row] = -1
-        else:
-            sized_at[pairs[row]] = visits[pairs[row]]
-    return valid
+        if len(self.pairs) > 0:
+            sets = replace_sets(sets, self.pairs, self.sets)
+            upper[self.pairs] = self.upper
+        return sets, upper

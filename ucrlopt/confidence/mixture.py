@@ -1,7 +1,10 @@
-"""Confidence sets by the method of mixtures: the rules of ``mix-ucrl``. The proofs are in docs/mix-ucrl.md.
+"""The rule ``mix-ucrl``: confidence sets by the method of mixtures. docs/mix-ucrl.md has the proofs.
 
-Each rule averages a few non-negative supermartingales that start at 1. By Ville's inequality the average
-stays below 1/d at all n at once, except with probability d, and then so does each term times its weight.
+Each of its two rules takes a weighted average of non-negative supermartingales that start at 1. By Ville's
+inequality the average stays below 1/delta at all n at once, except with probability delta. A term of weight w
+then stays below 1/(w · delta). That holds for all the terms together, so the data may choose which to use.
+
+The package's docstring defines the notation.
 """
 
 import math
@@ -12,106 +15,167 @@ from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit, signed
 from ..sets.batch import SetBatch
 from ..sets.shapes.kl import KLBall
-from .counts import Counts
-from .hoeffding import Interval
+from .counts import Counts, IntervalEnds
 
 _LOG_GAMMA_HALF = math.lgamma(0.5)
 
+_STIRLING_FROM = 1000
+"""From this argument on, `_log_gamma_remainder` uses Stirling's series."""
 
-def mixture(counts: Counts, delta: float) -> SetBatch:
-    """KL ball from a mixture of likelihoods, whose radius grows with the successors seen and not with S."""
-    level = -math.log(delta)
-    weights, radii = _balls(counts._indptr, counts.successes, counts.visits, counts.n_successors, level)
-    return counts.balls(KLBall, radii, weights=weights)
+_NEWTON_TOLERANCE = 1e-9
+"""The relative step at which `betting_lower_bound` stops, and by which it then rounds outwards."""
 
 
-@inline
-def _gamma_excess(x: float, shift: float) -> float:
-    """log Γ(x + shift) − x log x + x.
+def mix_ucrl_sets(counts: Counts, delta: float) -> SetBatch:
+    """Return KL balls whose radius grows with the number k of successors seen, and hardly or not with K.
 
-    The radii are sums of these, which are of order log x. Their own terms are of order x log x, and at 1e13
-    visits would round by a tenth of a nat. So from 1,000 on they are cancelled inside Stirling's series.
+    Both supermartingales are ratios of the likelihood under a Dirichlet(½) prior on k successors to the
+    likelihood under the true p. The *named* one must also predict which k of the K successors occur. The
+    *anonymous* one ignores the first appearance of each successor, so it does not depend on K. With the
+    counts c, U = B(c + ½)/B(½, …, ½) and p̃ = (c − 1)/(n − k), they give
+
+              n KL(p̂‖p) ≤ log(1/(w · delta · U)) + log C(K, k) + Σ c log p̂            (named, k ≥ 2)
+        (n − k) KL(p̃‖p) ≤ log(1/(w · delta · U)) − log k!      + Σ (c − 1) log p̃      (anonymous, n > k)
+
+    The weight w is ¾ for k = 1, and otherwise 1/(4k(k + 1)). The ball of the smaller radius is returned.
     """
-    z = x + shift
-    if x < 1000:
-        return math.lgamma(z) + x - (x * math.log(x) if x > 0 else 0.0)
-    series = 0.5 * math.log(2 * math.pi) + (1 / 12 - 1 / (360 * z * z)) / z
-    return x * math.log1p(shift / x) - shift + (shift - 0.5) * math.log(z) + series
+    center_weights, radii = _centers_and_radii(
+        counts._indptr, counts.successes, counts.visits, counts.n_successors, -math.log(delta)
+    )
+    return counts.balls(KLBall, radii, weights=center_weights)
 
 
 @jit
-def _balls(
-    indptr: Ints, successes: Floats, visits: Floats, n_successors: Floats, level: float
+def _centers_and_radii(
+    indptr: Ints, successes: Floats, visits: Floats, n_successors: Floats, log_inverse_delta: float
 ) -> tuple[Floats, Floats]:
-    """The smaller of two valid balls for each pair: its centre's weights by entry, and its radius.
+    """Return the (entries,) weights of the balls' centres, which are c or c − 1, and their (pairs,) radii.
 
-    Both forecast the draws by a Dirichlet(½) urn on k successors. The *named* forecast must also guess which
-    k of the possible ones they are. The *anonymous* one does not bet on a successor's first appearance, so it
-    pays nothing for their number, and its ball is centred on the repeats c − 1.
+    Args:
+        indptr: (pairs + 1,) where each pair's entries start.
+        successes: (entries,) the counts c.
+        visits: (pairs,) n.
+        n_successors: (pairs,) K.
+        log_inverse_delta: log(1/delta).
     """
-    weights, radii = successes.copy(), np.empty(len(visits))
+    center_weights = successes.copy()
+    radii = np.empty(len(visits))
     for row in range(len(visits)):
         k = signed(indptr[row + 1]) - signed(indptr[row])
-        n, size = visits[row], n_successors[row]
-        # A single successor gets most of the weight: its radius is the smallest, so a nat matters most there.
+        n, n_possible = visits[row], n_successors[row]
+        # k = 1 gets most of the weight because its radius is the smallest, so log(1/w) matters most there.
         weight = 0.75 if k == 1 else 0.25 / (k * (k + 1))
-        cost = level - math.log(weight) - math.lgamma(k / 2) + k * _LOG_GAMMA_HALF - math.lgamma(k + 1)
-        named = cost + math.lgamma(size + 1) - math.lgamma(size - k + 1) + _gamma_excess(n, k / 2)
-        anonymous = cost + _gamma_excess(n - k, 1.5 * k)
+
+        # The two right-hand sides. Each log Γ in U is paired with the x log x that nearly cancels it.
+        common = (
+            log_inverse_delta
+            - math.log(weight)
+            - math.lgamma(k / 2)
+            + k * _LOG_GAMMA_HALF
+            - math.lgamma(k + 1)
+        )
+        named = common + math.lgamma(n_possible + 1) - math.lgamma(n_possible - k + 1)
+        named += _log_gamma_remainder(n, k / 2)
+        anonymous = common + _log_gamma_remainder(n - k, 1.5 * k)
         for entry in range(indptr[row], indptr[row + 1]):
-            named -= _gamma_excess(successes[entry], 0.5)
-            anonymous -= _gamma_excess(successes[entry] - 1, 1.5)
-            if successes[entry] < 1:  # Expected counts can be, and the repeats c − 1 are then no centre.
+            named -= _log_gamma_remainder(successes[entry], 0.5)
+            anonymous -= _log_gamma_remainder(successes[entry] - 1, 1.5)
+            if successes[entry] < 1:  # An expected count can be a fraction, and p̃ is then no distribution.
                 anonymous = np.inf
-        named = named / n if k > 1 else np.inf
-        anonymous = anonymous / (n - k) if n > k else np.inf
-        radii[row] = min(named, anonymous)
-        for entry in range(indptr[row], indptr[row + 1]):
-            weights[entry] -= anonymous < named
-    return weights, radii
+
+        named_radius = named / n if k > 1 else np.inf
+        anonymous_radius = anonymous / (n - k) if n > k else np.inf
+        radii[row] = min(named_radius, anonymous_radius)
+        if anonymous_radius < named_radius:
+            for entry in range(indptr[row], indptr[row + 1]):
+                center_weights[entry] -= 1
+    return center_weights, radii
 
 
-def mixture_rewards(mean: Floats, variance: Floats, n: Floats, delta: float) -> Interval:
-    """Betting bounds that adapt to the variance, and shrink as 1/n for a constant reward."""
-    return _bets(mean, variance, n, math.log(2) - math.log(delta))
+def mix_ucrl_reward_bounds(mean: Floats, variance: Floats, n: Floats, delta: float) -> IntervalEnds:
+    """Return betting intervals, which adapt to the variance, and shrink as 1/n for a constant reward.
+
+    For a true mean μ and b in [0, 1], the wealth W(b) = Π [bX/μ + (1 − b)(1 − X)/(1 − μ)] is a martingale.
+    Half the weight goes to its average over b ~ Beta(½, ½), which is the universal portfolio. It shows that
+    no b has log W(b)/n above
+
+        ρ = (log(2/delta) + log(√π n! / Γ(n + ½))) / n
+
+    `betting_lower_bound` turns that into the lower end, and for 1 − X into an upper end. The other half goes
+    to W(0). If y = 1 − mean − √((n − 1)v̂) is positive, it gives a second upper end:
+
+        1 − μ ≥ (1 − mean) exp(−log(2/delta)/n − v̂/(2y²))
+    """
+    return _reward_interval_ends(mean, variance, n, math.log(2) - math.log(delta))
 
 
 @jit
-def _bets(mean: Floats, variance: Floats, n: Floats, level: float) -> Interval:
-    """Half the stake goes to the universal portfolio, and half to one all-in bet against high means."""
+def _reward_interval_ends(
+    mean: Floats, variance: Floats, n: Floats, log_two_over_delta: float
+) -> IntervalEnds:
+    """Return the interval of each pair, from its entries of the three (pairs,) arrays."""
     lower, upper = np.empty(len(n)), np.empty(len(n))
     for row in range(len(n)):
-        regret = _LOG_GAMMA_HALF + _gamma_excess(n[row], 1.0) - _gamma_excess(n[row], 0.5)
-        loss, radius = 1 - mean[row], (level + regret) / n[row]
-        least_loss = _least_mean(loss, variance[row], radius)
-        # No loss can have been below this, so their geometric mean is nearly their mean.
-        floor = loss - math.sqrt((n[row] - 1) * variance[row])
-        if floor > 0:
-            least_loss = max(least_loss, loss * math.exp(-level / n[row] - variance[row] / (2 * floor**2)))
-        lower[row], upper[row] = _least_mean(mean[row], variance[row], radius), 1 - least_loss
+        portfolio_regret = (
+            _LOG_GAMMA_HALF + _log_gamma_remainder(n[row], 1.0) - _log_gamma_remainder(n[row], 0.5)
+        )
+        rho = (log_two_over_delta + portfolio_regret) / n[row]
+        lower[row] = betting_lower_bound(mean[row], variance[row], rho)
+
+        # The upper end is 1 less a lower bound on the mean of the losses 1 − X.
+        mean_loss = 1 - mean[row]
+        loss_bound = betting_lower_bound(mean_loss, variance[row], rho)
+        # By Samuelson's inequality no loss was below y, so their geometric mean is nearly their mean.
+        y = mean_loss - math.sqrt((n[row] - 1) * variance[row])
+        if y > 0:
+            exponent = -log_two_over_delta / n[row] - variance[row] / (2 * y**2)
+            loss_bound = max(loss_bound, mean_loss * math.exp(exponent))
+        upper[row] = 1 - loss_bound
     return lower, upper
 
 
 @inline
-def _least_mean(mean: float, variance: float, radius: float) -> float:
-    """The least true mean at which no constant bet on non-negative data earns more than ``radius`` a round.
+def betting_lower_bound(mean: float, variance: float, rho: float) -> float:
+    """Return the least true mean at which no constant bet on the data has a log-growth above ``rho``.
 
-    Among data with these two moments, a bet earns least on those that take two values, 0 and b. There it is
-    b·θ for the θ ≤ π with kl(π, θ) = radius, where π is b's frequency. Newton's method in log θ climbs to
-    that root from below, so every iterate is valid.
+    Among non-negative data with this mean and variance, a bet earns least on those with the two values 0 and
+    m = mean + variance/mean, where m has the frequency π = mean/m. On those the best bet earns kl(π, θ) if
+    the true mean is m·θ. So the result is m·θ for the θ ≤ π with kl(π, θ) = rho. For data that are 0 or 1,
+    this is the lower end of the usual KL interval.
+
+    Newton's method finds log(π/θ) from above, in which kl is convex, so every iterate gives a valid bound.
     """
-    if mean < 1e-100:
+    if mean < 1e-100:  # 0 is always valid, and the products below would underflow.
         return 0.0
-    value = mean + variance / mean
-    share, rest = mean / value, variance / (mean * value)
-    entropy = rest * math.log(rest) if rest > 0 else 0.0
-    drop = (radius - entropy) / share  # log(π/θ), from above.
-    if 2 * radius < share:
-        drop = min(drop, -math.log1p(-math.sqrt(2 * radius / share)))
-    step = drop
-    while step > 1e-9 * drop:
-        gap = -share * math.expm1(-drop)  # π − θ
-        refund = rest * math.log1p(gap / rest) if rest > 1e-300 else 0.0
-        step = (share * drop - refund - radius) * (rest + gap) / gap
-        drop -= step
-    return mean * math.exp(-drop * (1 + 1e-9))
+    m = mean + variance / mean
+    pi = mean / m
+    one_minus_pi = variance / (mean * m)
+
+    # Start from the better of kl ≥ π log(π/θ) + (1 − π) log(1 − π), and kl ≥ (π − θ)²/(2π).
+    entropy_term = one_minus_pi * math.log(one_minus_pi) if one_minus_pi > 0 else 0.0
+    log_ratio = (rho - entropy_term) / pi
+    if 2 * rho < pi:
+        log_ratio = min(log_ratio, -math.log1p(-math.sqrt(2 * rho / pi)))
+
+    step = log_ratio
+    while step > _NEWTON_TOLERANCE * log_ratio:
+        gap = -pi * math.expm1(-log_ratio)  # π − θ
+        second_term = one_minus_pi * math.log1p(gap / one_minus_pi) if one_minus_pi > 1e-300 else 0.0
+        kl = pi * log_ratio - second_term
+        step = (kl - rho) * (one_minus_pi + gap) / gap  # The derivative of kl is (π − θ)/(1 − θ).
+        log_ratio -= step
+    return mean * math.exp(-log_ratio * (1 + _NEWTON_TOLERANCE))
+
+
+@inline
+def _log_gamma_remainder(x: float, shift: float) -> float:
+    """Return log Γ(x + shift) − x log x + x.
+
+    The result is of order log x, but its terms are of order x log x, and at 1e13 visits they would be rounded
+    by a tenth of a nat. So for large x they are cancelled by hand, inside Stirling's series.
+    """
+    z = x + shift
+    if x < _STIRLING_FROM:
+        return math.lgamma(z) + x - (x * math.log(x) if x > 0 else 0.0)
+    series = 0.5 * math.log(2 * math.pi) + (1 / 12 - 1 / (360 * z * z)) / z
+    return x * math.log1p(shift / x) - shift + (shift - 0.5) * math.log(z) + series

@@ -1,4 +1,15 @@
-"""Rules for ordered states, from an interval for each cumulative sum. docs/sets.md has the proof."""
+"""The rules ``band`` and ``wasserstein``, for states that have an order.
+
+Whether a draw falls at or below a given state is a coin, whose bias is the cumulative distribution function
+F at that state. At most K − 1 of these coins differ and can land both ways. Each gets the KL interval
+
+    n · kl(F̂, F) ≤ log(2√n (K − 1) / delta)
+
+around the empirical F̂. It holds at all n by Ville's inequality for a Beta(½, ½) mixture, which is at least
+the greatest likelihood divided by 2√n (Willems, Shtarkov and Tjalkens, 1995). docs/sets.md has the proof.
+
+The package's docstring defines the notation.
+"""
 
 import math
 from typing import NamedTuple
@@ -11,66 +22,94 @@ from ..sets.batch import SetBatch, check_dense
 from ..sets.shapes.band import Band
 from ..sets.shapes.wasserstein import WassersteinBall
 from .counts import Counts
-from .mixture import _least_mean
+from .mixture import betting_lower_bound
 
 
-class _Steps(NamedTuple):
-    """The steps of the pairs' observed cumulative sums: for each pair, one at 0 and one for each entry."""
+def band_sets(counts: Counts, delta: float) -> SetBatch:
+    """Return the bands of the distributions whose F lies in its KL interval at every state."""
+    shape = len(counts.visits), counts.size
+    check_dense(2 * math.prod(shape), "these bands")
+    segments = _cdf_segments(counts, delta)
+    lower = segments.lower.repeat(segments.lengths).reshape(shape)
+    upper = segments.upper.repeat(segments.lengths).reshape(shape)
+    return Band.batch(lower, upper)
 
-    lengths: Ints  # How many states lie on the step.
-    heights: Floats
+
+def wasserstein_sets(counts: Counts, delta: float) -> SetBatch:
+    """Return Wasserstein balls, with the costs |i − j|, that contain the bands of `band_sets`.
+
+    With those costs the distance is Σ |F̂ − F| over the states. So the radius is the sum over the states of
+    the greatest deviation from F̂ that the band allows.
+    """
+    segments = _cdf_segments(counts, delta)
+    segment_indptr = counts._indptr.astype(np.int64) + np.arange(len(counts._indptr))
+    # The last state does not count, since F is 1 there for every distribution.
+    segments.lengths[segment_indptr[1:] - 1] -= 1
+    deviations = np.maximum(segments.upper - segments.cdf, segments.cdf - segments.lower)
+    radii = np.add.reduceat(segments.lengths * deviations, segment_indptr[:-1])
+    return counts.balls(WassersteinBall, radii)
+
+
+class _CdfSegments(NamedTuple):
+    """The runs of states on which F̂ is constant, pair by pair.
+
+    A pair has one segment before its first observed successor, and one that starts at each observed
+    successor. So each array has the shape (entries + pairs,).
+
+    Attributes:
+        lengths: The number of states in each segment.
+        cdf: F̂ on it.
+        lower: The lower end of the interval for F.
+        upper: The upper end.
+    """
+
+    lengths: Ints
+    cdf: Floats
     lower: Floats
     upper: Floats
 
 
-def band(counts: Counts, delta: float) -> SetBatch:
-    """Band from a KL interval for each cumulative sum. For states that have an order."""
-    shape = len(counts.visits), counts.size
-    check_dense(2 * math.prod(shape), "these bands")
-    steps = _steps(counts, delta)
-    lower = steps.lower.repeat(steps.lengths).reshape(shape)
-    upper = steps.upper.repeat(steps.lengths).reshape(shape)
-    return Band.batch(lower, upper)
-
-
-def wasserstein(counts: Counts, delta: float) -> SetBatch:
-    """Wasserstein ball with costs |i - j| that holds the band rule's set. For states that have an order."""
-    steps = _steps(counts, delta)
-    starts = counts._indptr.astype(np.int64) + np.arange(len(counts._indptr))
-    steps.lengths[starts[1:] - 1] -= 1  # The last sum is 1 for every distribution.
-    reach = np.maximum(steps.upper - steps.heights, steps.heights - steps.lower)
-    return counts.balls(WassersteinBall, np.add.reduceat(steps.lengths * reach, starts[:-1]))
-
-
-def _steps(counts: Counts, delta: float) -> _Steps:
-    levels = np.log(np.maximum(counts.n_successors - 1, 1)) - math.log(delta)
-    arrays = counts._indptr, counts._states, counts.successes, counts.visits
-    return _Steps(*_intervals(*arrays, levels, counts.size))
+def _cdf_segments(counts: Counts, delta: float) -> _CdfSegments:
+    log_terms = np.log(np.maximum(counts.n_successors - 1, 1)) - math.log(delta)
+    arrays = _segment_arrays(
+        counts._indptr, counts._states, counts.successes, counts.visits, log_terms, counts.size
+    )
+    return _CdfSegments(*arrays)
 
 
 @jit
-def _intervals(
-    indptr: Ints, states: Ints, successes: Floats, visits: Floats, levels: Floats, size: int
+def _segment_arrays(
+    indptr: Ints, states: Ints, successes: Floats, visits: Floats, log_terms: Floats, n_states: int
 ) -> tuple[Ints, Floats, Floats, Floats]:
-    """The fields of `_Steps`: the F with n·kl(F̂, F) ≤ level + log(2√n)."""
-    total = len(states) + len(visits)
-    lengths = np.empty(total, np.int64)
-    heights, lower, upper = np.empty(total), np.empty(total), np.empty(total)
+    """Return the fields of `_CdfSegments`.
+
+    Args:
+        indptr: (pairs + 1,) where each pair's entries start.
+        states: (entries,) the observed successors.
+        successes: (entries,) their counts.
+        visits: (pairs,) n.
+        log_terms: (pairs,) log((K − 1)/delta).
+        n_states: S.
+    """
+    n_segments = len(states) + len(visits)
+    lengths = np.empty(n_segments, np.int64)
+    cdf, lower, upper = np.empty(n_segments), np.empty(n_segments), np.empty(n_segments)
     for row in range(len(visits)):
         n = visits[row]
-        radius = (levels[row] + ieee_math.log(2 * ieee_math.sqrt(n))) / n
+        radius = (log_terms[row] + ieee_math.log(2 * ieee_math.sqrt(n))) / n
         end = signed(indptr[row + 1])
-        below = 0.0
+        cumulative_count = 0.0
         first_state = 0
+        # Each entry ends the segment before it, and one more iteration ends the last segment.
         for entry in range(signed(indptr[row]), end + 1):
-            step = entry + row
-            next_state = signed(states[entry]) if entry < end else size
-            height = min(below / n, 1.0) if entry < end else 1.0
-            variance = height * (1 - height)
-            lengths[step] = next_state - first_state
-            heights[step] = height
-            lower[step] = _least_mean(height, variance, radius)
-            upper[step] = 1 - _least_mean(1 - height, variance, radius)
+            segment = entry + row
+            next_state = signed(states[entry]) if entry < end else n_states
+            frequency = min(cumulative_count / n, 1.0) if entry < end else 1.0
+            variance = frequency * (1 - frequency)  # With a coin's variance, the betting bound is KL's.
+            lengths[segment] = next_state - first_state
+            cdf[segment] = frequency
+            lower[segment] = betting_lower_bound(frequency, variance, radius)
+            upper[segment] = 1 - betting_lower_bound(1 - frequency, variance, radius)
             first_state = next_state
-            below += successes[entry] if entry < end else 0.0
-    return lengths, heights, lower, upper
+            cumulative_count += successes[entry] if entry < end else 0.0
+    return lengths, cdf, lower, upper

@@ -1,43 +1,78 @@
-"""Confidence rules, built in or a user's own, behind one way of calling them."""
+"""`Rule` and `RewardRule`, which give built-in rules and users' functions one way of being called.
+
+Each has two entry points. Calling the object is for users: it validates its arguments and fills in defaults.
+``_apply`` is for the estimator, whose arguments are already valid. Both check what a user's function returns.
+
+Beside its fixed arguments, a function may declare any field of `RuleContext` as a parameter, and is then
+given it.
+"""
 
 import dataclasses
+import inspect
 from collections.abc import Callable
-from inspect import signature
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._util.arrays import Floats
+from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.user_function import UserFunction
 from .._util.validation import as_floats, check_delta, check_integer, check_positive
 from ..sets.base import ConvexSet
 from ..sets.batch import SetBatch, stack_sets
 from ..sets.batch_edits import restrict_to_supports
-from .context import OFFERED, Context
-from .counts import Counts
-from .history import History
-from .support import Support, mask_rows
+from .counts import Counts, History, IntervalEnds
+from .support import Support, as_sparse_mask
 
 
-class _Sizer:
-    """What rules for transitions and for rewards share."""
+@dataclasses.dataclass(slots=True)
+class RuleContext:
+    """The optional arguments of a rule.
+
+    The last two have an entry for each pair in the call. A rule that takes one pair at a time is given that
+    pair's own numbers instead of arrays.
+
+    Attributes:
+        t: The step at which the episode starts, or the length of a log.
+        n_states: S.
+        n_actions: A.
+        n_pairs: The number of available pairs.
+        n_reached: The number of states that have been visited, including the current one.
+        pair: The states and the actions of the pairs.
+        n_successors: How many successors each pair may have: S, or the size of its known support.
+    """
+
+    t: float
+    n_states: int
+    n_actions: int
+    n_pairs: int
+    n_reached: int
+    pair: tuple[Ints, Ints] | tuple[int, int] = (0, 0)
+    n_successors: Floats | int = 0
+
+
+_OPTIONAL_ARGUMENTS = tuple(field.name for field in dataclasses.fields(RuleContext))
+
+
+class _RuleBase:
+    """What rules for transitions and rules for rewards share."""
 
     _built_in = False
-    """If so, its sets depend on its arguments alone, and only grow with t while the counts stay the same."""
+    """Whether the registry made this rule. If so, its result needs no check, depends on its arguments alone,
+    and only grows with t while the counts stay the same."""
 
-    def __init__(self, part: UserFunction[Any], name: str | None, caveat: str | None) -> None:
-        self._part = part
-        self.name = name or part.name
+    def __init__(self, function: UserFunction[object], name: str | None, caveat: str | None) -> None:
+        self._function = function
+        self.name = name or function.name
         self.caveat = caveat
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
 
-class Rule(_Sizer):
+class Rule(_RuleBase):
     """A confidence rule for transitions, from `rule` or `batch_rule`.
 
     ``rule(counts, delta)`` gives a `ConvexSet` for one pair's successor counts, or a `SetBatch` for a dense
@@ -45,34 +80,44 @@ class Rule(_Sizer):
     the number of states visited or current, to all of them. ``support``, a mask shaped like ``counts``,
     confines each set to the successors that are possible.
 
+    Args:
+        function: ``function(counts, delta)``, which takes one pair's (S,) counts and returns a `ConvexSet`.
+            It may also declare ``t``, ``pair``, ``n_states``, ``n_actions``, ``n_pairs``, ``n_reached`` and
+            ``n_successors``.
+        batched: Whether the function instead takes the `Counts` of many pairs, and returns a `SetBatch`.
+        name: What reports call the rule. By default it is the function's name.
+        caveat: Why the rule does not keep its promise of coverage, if it is known not to.
+
     Attributes:
         name: What reports call it.
-        caveat: Why it does not keep its promise of coverage, if it is known not to.
-        batched: Whether it sizes many pairs in one call.
+        caveat: Why it does not keep its promise of coverage, or None.
+        batched: Whether its function takes many pairs in one call.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> def my_rule(counts, delta):
+        ...     return uo.L1Ball(counts / counts.sum(), 2 / counts.sum() ** 0.5)
+        >>> rule = uo.Rule(my_rule, caveat="its radius ignores delta")
+        >>> float(rule([70, 30, 0], delta=0.05).radius)
+        0.2
     """
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[..., object],
         *,
         batched: bool = False,
         name: str | None = None,
         caveat: str | None = None,
     ) -> None:
-        is_shape = isinstance(function, type) and issubclass(function, ConvexSet)
-        if isinstance(function, ConvexSet) or (is_shape and "counts" not in signature(function).parameters):
-            raise InputError(
-                f"{getattr(function, '__name__', function)} is a set. A rule is a function "
-                "rule(counts, delta) that returns one, sized from the counts"
-            )
-        super().__init__(
-            UserFunction(function, "confidence rule", ["counts", "delta"], OFFERED), name, caveat
-        )
+        _check_is_not_a_set(function)
+        wrapped = UserFunction(function, "confidence rule", ["counts", "delta"], _OPTIONAL_ARGUMENTS)
+        super().__init__(wrapped, name, caveat)
         self.batched = batched
 
     def __call__(
         self,
-        counts: Any,
+        counts: ArrayLike | sparse.sparray,
         delta: float,
         *,
         t: float | None = None,
@@ -80,67 +125,123 @@ class Rule(_Sizer):
         n_actions: int = 1,
         n_pairs: int = 1,
         n_reached: int | None = None,
-        support: Any = None,
+        support: ArrayLike | sparse.sparray | None = None,
     ) -> Any:
-        table = counts if sparse.issparse(counts) else as_floats(counts, "counts")
-        if table.ndim not in (1, 2) or 0 in table.shape:
-            raise InputError(f"counts must be a vector, or have one pair a row, but has shape {table.shape}")
-        history = History.of(table.reshape(1, -1) if table.ndim == 1 else table)
+        """Return the confidence set of one pair, or those of many.
+
+        Args:
+            counts: (S,) successor counts, or a dense or sparse (pairs, S) matrix of them.
+            delta: The failure probability of each set.
+            t: The step at which the episode starts. By default it is the greatest number of visits.
+            pair: The (state, action) that the function is told, for every row.
+            n_actions: The number of actions.
+            n_pairs: The number of available pairs.
+            n_reached: The number of states visited or current. By default it is S.
+            support: A mask of the possible successors, shaped like ``counts``.
+
+        Returns:
+            A `ConvexSet` if ``counts`` is a vector, and otherwise a `SetBatch`.
+        """
+        array = _dense_or_sparse(counts, "counts")
+        if array.ndim not in (1, 2) or 0 in array.shape:
+            raise InputError(f"counts must be a vector, or have one pair a row, but has shape {array.shape}")
+        history = History.of(array.reshape(1, -1) if array.ndim == 1 else array)
         if not history.visits.all():
             raise InputError("a rule needs counts with at least one visit")
-        size = table.shape[-1]
-        context = _context(history.visits, t, pair, size, n_actions, n_pairs)
+        n_rows, n_states = len(history.visits), array.shape[-1]
+
+        context = _checked_context(history.visits, t, pair, n_states, n_actions, n_pairs)
         if n_reached is not None:
-            context.n_reached = check_integer(n_reached, "n_reached", most=size)
-        if known := None if support is None else _support_like(table, support, history):
-            context.n_successors = known.sizes
-        sample = history.since(np.zeros(len(history.visits)), size, context.n_successors)
-        sets = self._apply(sample.counts, check_delta(delta), context)
-        if known:
-            sets = restrict_to_supports(sets, known)
-        return sets[0] if table.ndim == 1 else sets
+            context.n_reached = check_integer(n_reached, "n_reached", most=n_states)
+        known_support = None if support is None else _support_of_counts(support, array.shape, history)
+        n_successors = np.full(n_rows, float(n_states)) if known_support is None else known_support.sizes
+        context.n_successors = n_successors
 
-    def _apply(self, counts: Counts, delta: float, context: Context) -> SetBatch:
-        if self.batched:
-            sets = self._part(context, counts, delta)
-            if self._built_in:
-                return sets
-            if not isinstance(sets, SetBatch) or (len(sets), sets.size) != (len(counts.visits), counts.size):
-                raise InputError(
-                    f"the rule {self.name} must return a SetBatch with one set a pair, not {sets!r}"
-                )
-            return sets
-        members = []
-        own = dataclasses.replace(context)
+        statistics = history.since(np.zeros(n_rows), n_states, n_successors)
+        sets = self._apply(statistics.counts, check_delta(delta), context)
+        if known_support is not None:
+            sets = restrict_to_supports(sets, known_support)
+        return sets[0] if array.ndim == 1 else sets
+
+    def _apply(self, counts: Counts, delta: float, context: RuleContext) -> SetBatch:
+        """Return a set for each pair of ``counts``."""
+        if not self.batched:
+            return self._apply_to_each_pair(counts, delta, context)
+        sets = self._function(context, counts, delta)
+        if self._built_in:
+            return cast(SetBatch, sets)
+        if not isinstance(sets, SetBatch) or (len(sets), sets.size) != (len(counts.visits), counts.size):
+            raise InputError(f"the rule {self.name} must return a SetBatch with one set a pair, not {sets!r}")
+        return sets
+
+    def _apply_to_each_pair(self, counts: Counts, delta: float, context: RuleContext) -> SetBatch:
+        sets = []
+        pair_context = dataclasses.replace(context)
+        states, actions = np.atleast_1d(*context.pair)
         for row in range(len(counts.visits)):
-            if "pair" in self._part.declared:
-                own.pair = tuple(int(index[row]) for index in context.pair)
-            own.n_successors = int(counts.n_successors[row])
-            member = self._part(own, counts._dense(row), delta)
-            if not isinstance(member, ConvexSet) or getattr(member, "size", None) != counts.size:
+            if "pair" in self._function.declared:
+                pair_context.pair = int(states[row]), int(actions[row])
+            pair_context.n_successors = int(counts.n_successors[row])
+            result = self._function(pair_context, counts._dense_row(row), delta)
+            # A user's subclass may have forgotten to set its size.
+            if not isinstance(result, ConvexSet) or getattr(result, "size", None) != counts.size:
                 raise InputError(
-                    f"the rule {self.name} must return a ConvexSet of size {counts.size}, not {member!r}"
+                    f"the rule {self.name} must return a ConvexSet of size {counts.size}, not {result!r}"
                 )
-            members.append(member)
-        return stack_sets(members, counts.size)
+            sets.append(result)
+        return stack_sets(sets, counts.size)
 
 
-class RewardRule(_Sizer):
+def batch_rule(function: Callable[..., SetBatch]) -> Rule:
+    """Return the `Rule` of a function that builds the sets of many pairs in one call.
+
+    Args:
+        function: ``function(counts, delta)``, which takes `Counts` and returns a `SetBatch` with a set for
+            each pair. It may declare the same keywords as a rule for one pair. Its ``pair`` is then two
+            (pairs,) arrays, of states and of actions, and its ``n_successors`` is one such array.
+
+    Examples:
+        >>> import numpy as np
+        >>> import ucrlopt as uo
+        >>> @uo.batch_rule
+        ... def my_rule(counts, delta):
+        ...     return counts.balls(uo.KLBall, counts.n_successors * np.log(1 / delta) / counts.visits)
+        >>> sets = my_rule([[70, 30, 0], [1, 4, 5]], delta=0.05)
+        >>> [round(float(ball.radius), 2) for ball in sets]
+        [0.09, 0.9]
+    """
+    return Rule(function, batched=True)
+
+
+class RewardRule(_RuleBase):
     """A confidence rule for mean rewards in [0, 1], from `reward_rule`.
 
     ``rule(mean, variance, n, delta)`` gives arrays (lower, upper). The variance is divided by n.
 
+    Args:
+        function: ``function(mean, variance, n, delta)``, which takes three (pairs,) arrays and a failure
+            probability, and returns two such arrays. It may declare the same keywords as a `batch_rule`.
+        name: What reports call the rule. By default it is the function's name.
+        caveat: Why the rule does not keep its promise of coverage, if it is known not to.
+
     Attributes:
         name: What reports call it.
-        caveat: Why it does not keep its promise of coverage, if it is known not to.
+        caveat: Why it does not keep its promise of coverage, or None.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> rule = uo.RewardRule(lambda mean, variance, n, delta: (mean - n**-0.5, mean + n**-0.5))
+        >>> lower, upper = rule(mean=[0.5, 0.95], variance=0.01, n=100, delta=0.05)
+        >>> upper.round(2).tolist()
+        [0.6, 1.0]
     """
 
     def __init__(
-        self, function: Callable[..., Any], *, name: str | None = None, caveat: str | None = None
+        self, function: Callable[..., object], *, name: str | None = None, caveat: str | None = None
     ) -> None:
-        super().__init__(
-            UserFunction(function, "reward rule", ["mean", "variance", "n", "delta"], OFFERED), name, caveat
-        )
+        fixed_arguments = ["mean", "variance", "n", "delta"]
+        wrapped = UserFunction(function, "reward rule", fixed_arguments, _OPTIONAL_ARGUMENTS)
+        super().__init__(wrapped, name, caveat)
 
     def __call__(
         self,
@@ -155,73 +256,102 @@ class RewardRule(_Sizer):
         n_actions: int = 1,
         n_pairs: int = 1,
         n_successors: int | None = None,
-    ) -> tuple[Floats, Floats]:
-        given = np.broadcast_arrays(
+    ) -> IntervalEnds:
+        """Return the lower and the upper confidence bounds, clipped to [0, 1].
+
+        Args:
+            mean: The mean of the rewards. It is broadcast with the next two, and the bounds have that shape.
+            variance: Their variance, divided by n and not by n − 1.
+            n: Their number.
+            delta: The failure probability of each interval.
+            t: The step at which the episode starts. By default it is the greatest ``n``.
+            pair: The (state, action) that the function is told, for every interval.
+            n_states: The number of states.
+            n_actions: The number of actions.
+            n_pairs: The number of available pairs.
+            n_successors: The number of possible successors. By default it is ``n_states``.
+        """
+        broadcast = np.broadcast_arrays(
             as_floats(mean, "mean"), as_floats(variance, "variance"), as_floats(n, "n")
         )
-        means, variances, visits = (array.flatten() for array in given)
+        shape = broadcast[0].shape
+        means, variances, visits = (array.flatten() for array in broadcast)
         if not ((means >= 0) & (means <= 1) & (variances >= 0) & (visits >= 1)).all():
             raise InputError(
                 "a reward rule needs a mean in [0, 1], a variance of at least 0, and n of at least 1"
             )
-        context = _context(visits, t, pair, n_states, n_actions, n_pairs)
-        if n_successors is not None:
-            context.n_successors[:] = check_integer(n_successors, "n_successors")
+        context = _checked_context(visits, t, pair, n_states, n_actions, n_pairs)
+        possible = context.n_states if n_successors is None else check_integer(n_successors, "n_successors")
+        context.n_successors = np.full(len(visits), float(possible))
+
         lower, upper = self._apply(means, variances, visits, check_delta(delta), context)
         if np.isnan(lower + upper).any():
-            raise self._gave_nan()
-        return np.clip(lower, 0, 1).reshape(given[0].shape), np.clip(upper, 0, 1).reshape(given[0].shape)
+            raise self._nan_error()
+        return np.clip(lower, 0, 1).reshape(shape), np.clip(upper, 0, 1).reshape(shape)
 
     def _apply(
-        self, means: Floats, variances: Floats, visits: Floats, delta: float, context: Context
-    ) -> tuple[Floats, Floats]:
-        ends = self._part(context, means, variances, visits, delta)
+        self, means: Floats, variances: Floats, visits: Floats, delta: float, context: RuleContext
+    ) -> IntervalEnds:
+        """Return each pair's interval. The caller clips it to [0, 1], and tests it for NaN."""
+        ends = self._function(context, means, variances, visits, delta)
         if self._built_in:
-            return ends
+            return cast(IntervalEnds, ends)
         if isinstance(ends, tuple | list) and len(ends) == 2:
             lower, upper = (as_floats(end, f"the bounds of {self.name}") for end in ends)
             if lower.shape == upper.shape == means.shape:
                 return lower, upper
         raise InputError(f"the reward rule {self.name} must return (lower, upper), each shaped like `mean`")
 
-    def _gave_nan(self) -> InputError:
+    def _nan_error(self) -> InputError:
         return InputError(f"the reward rule {self.name} returned NaN")
 
 
-def batch_rule(function: Callable[..., SetBatch]) -> Rule:
-    """Mark ``function(counts, delta) -> SetBatch`` as a rule that sizes many pairs at once, from `Counts`.
-
-    It may declare the same keywords as a rule for one pair. Its ``pair`` is two arrays, states and actions,
-    and its ``n_successors`` is one.
-    """
-    return Rule(function, batched=True)
-
-
-def _context(
-    visits: Floats, t: float | None, pair: tuple[int, int], n_states: int, n_actions: int, n_pairs: int
-) -> Context:
-    if np.shape(pair) != (2,):
-        raise InputError(f"pair must be (state, action), not {pair!r}")
-    size = check_integer(n_states, "n_states")
-    return Context(
-        t=visits.max() if t is None else check_positive(t, "t"),
-        n_states=size,
-        n_actions=check_integer(n_actions, "n_actions"),
-        n_pairs=check_integer(n_pairs, "n_pairs"),
-        n_reached=size,
-        pair=tuple(np.full(len(visits), index) for index in pair),
-        n_successors=np.full(len(visits), float(size)),
+def _check_is_not_a_set(function: object) -> None:
+    """Refuse a set, or a class of sets, in place of a rule. A class that is built from counts is a rule."""
+    if isinstance(function, ConvexSet):
+        name = str(function)
+    elif isinstance(function, type) and issubclass(function, ConvexSet):
+        if "counts" in inspect.signature(function).parameters:
+            return
+        name = function.__name__
+    else:
+        return
+    raise InputError(
+        f"{name} is a set. A rule is a function rule(counts, delta) that returns one, sized from the counts"
     )
 
 
-def _support_like(counts: Any, mask: Any, history: History) -> Support:
-    """The support of a mask shaped like ``counts``, which must hold every successor that was seen."""
-    table = mask if sparse.issparse(mask) else as_floats(mask, "support")
-    if table.shape != counts.shape:
-        raise InputError(f"support must be a mask shaped like counts, {counts.shape}, not {table.shape}")
-    matrix = mask_rows(table.reshape(len(history.visits), -1))
+def _dense_or_sparse(values: ArrayLike | sparse.sparray, name: str) -> Floats | sparse.sparray:
+    """Return a sparse array as it is, and anything else as an array of floats."""
+    return values if sparse.issparse(values) else as_floats(values, name)
+
+
+def _checked_context(
+    visits: Floats, t: float | None, pair: tuple[int, int], n_states: int, n_actions: int, n_pairs: int
+) -> RuleContext:
+    """Return the context of a user's direct call. The caller sets its ``n_successors``."""
+    if np.shape(pair) != (2,):
+        raise InputError(f"pair must be (state, action), not {pair!r}")
+    state, action = pair
+    n_states = check_integer(n_states, "n_states")
+    return RuleContext(
+        t=visits.max() if t is None else check_positive(t, "t"),
+        n_states=n_states,
+        n_actions=check_integer(n_actions, "n_actions"),
+        n_pairs=check_integer(n_pairs, "n_pairs"),
+        n_reached=n_states,
+        pair=(np.full(len(visits), state), np.full(len(visits), action)),
+    )
+
+
+def _support_of_counts(mask: ArrayLike | sparse.sparray, shape: tuple[int, ...], history: History) -> Support:
+    """Return the support of a mask, which must have the counts' ``shape`` and hold every seen successor."""
+    array = _dense_or_sparse(mask, "support")
+    if array.shape != shape:
+        raise InputError(f"support must be a mask shaped like counts, {shape}, not {array.shape}")
+    matrix = as_sparse_mask(array.reshape(len(history.visits), -1))
     if not np.diff(matrix.indptr).all():
         raise InputError("support must leave every pair a successor")
     support = Support.of(matrix)
-    support.tally(history, None)
+    support.tally(history, None)  # This raises if an observation lies outside the support.
     return support

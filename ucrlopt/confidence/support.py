@@ -1,8 +1,14 @@
-"""`Support`: the successors that each pair is known to be confined to."""
+"""Known supports: the successors that a user declares possible for each pair.
 
-from typing import Any, NamedTuple
+A user gives a mask. `check_support` validates it and returns it as a sparse matrix, and `Support` holds that
+in the form that compiled code reads. Confidence sets are confined to the support, and an observation outside
+it is an error.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints
@@ -10,93 +16,126 @@ from .._util.errors import InputError
 from .._util.jit import jit, signed
 from ..mdp.checks import checked_csr, pair_rows
 from ..sets.sweep.rows import INDEX
-from .history import History
+from .counts import History
 
 
-class Support(NamedTuple):
-    """Each pair's possible successors, as sparse rows in ascending order. No row is empty."""
+def check_support(mask: ArrayLike | sparse.sparray, available: Bools) -> sparse.csr_array:
+    """Return a user's mask as an (S·A, S) boolean CSR array, with the pair (s, a) in row s·A + a.
 
-    indptr: Ints
-    states: Ints
-
-    @classmethod
-    def of(cls, matrix: Any) -> "Support":
-        """From a canonical CSR array. An empty row, which is an unavailable pair's, gets the first state."""
-        empty = np.diff(matrix.indptr) == 0
-        indptr = matrix.indptr + np.r_[0, empty.cumsum()]
-        states = np.insert(matrix.indices, matrix.indptr[:-1][empty], 0)
-        return cls(indptr.astype(INDEX), states.astype(INDEX))
-
-    @property
-    def sizes(self) -> Floats:
-        """How many successors each pair may have."""
-        return np.diff(self.indptr).astype(float)
-
-    def take(self, pairs: Ints) -> "Support":
-        """The rows of some pairs."""
-        return Support(*_take(self.indptr, self.states, pairs))
-
-    def tally(self, history: History, n_actions: int | None) -> Floats:
-        """The history's count of each entry. Without ``n_actions``, an error names a row and not a pair."""
-        tally, row, successor = _align(self.indptr, self.states, *history[:3])
-        if row >= 0:
-            raise outside_support(row, successor, n_actions)
-        return tally
+    Args:
+        mask: Dense or sparse, in any shape that a model's transitions may have, or of shape (S·A, S).
+        available: (S, A) mask of the pairs that can be played. Each of them must have a successor.
+    """
+    n_states, n_actions = available.shape
+    flat_shape = (n_states * n_actions, n_states)
+    # Any object with a shape counts, such as a data frame. Nested lists are read as a model's transitions.
+    is_flat = not sparse.issparse(mask) and getattr(mask, "shape", None) == flat_shape
+    matrix = as_sparse_mask(mask if is_flat else pair_rows(mask, "support"))
+    if matrix.shape != flat_shape:
+        raise InputError(
+            f"support must be a mask for {n_states} states and {n_actions} actions, "
+            f"of shape {n_states, n_actions, n_states} or {flat_shape}"
+        )
+    has_no_successor = available.ravel() & (np.diff(matrix.indptr) == 0)
+    if has_no_successor.any():
+        state, action = divmod(int(has_no_successor.argmax()), n_actions)
+        raise InputError(f"support leaves state {state}, action {action} no successor")
+    return matrix
 
 
-def outside_support(row: int, successor: int, n_actions: int | None) -> InputError:
-    source = f"state {row // n_actions}, action {row % n_actions}" if n_actions else f"row {row} of counts"
-    return InputError(f"{source} led to state {successor}, which is outside its declared support")
-
-
-def mask_rows(values: Any) -> Any:
-    """A dense or sparse matrix as a canonical CSR mask. Probabilities serve as one."""
+def as_sparse_mask(values: ArrayLike | sparse.sparray) -> sparse.csr_array:
+    """Return the mask of a matrix's positive entries, in canonical CSR form. Probabilities are accepted."""
     matrix = checked_csr(values, "support")
     if not (matrix.data > 0).all():
         raise InputError("support must be a mask, with no negative number or NaN")
     return sparse.csr_array(matrix, dtype=bool)
 
 
-def checked_support(values: Any, available: Bools) -> Any:
-    """A user's mask, shaped as a model's transitions, as a CSR array with the pair (s, a) in row s·A + a."""
-    size, n_actions = available.shape
-    flat = (size * n_actions, size)
-    is_flat = not sparse.issparse(values) and getattr(values, "shape", None) == flat
-    matrix = mask_rows(values if is_flat else pair_rows(values, "support"))
-    if matrix.shape != flat:
-        raise InputError(
-            f"support must be a mask for {size} states and {n_actions} actions, "
-            f"of shape {size, n_actions, size} or {flat}"
+def outside_support_error(row: int, successor: int, n_actions: int | None) -> InputError:
+    """Return the error for an observation outside the support. Without ``n_actions`` it names only a row."""
+    source = f"state {row // n_actions}, action {row % n_actions}" if n_actions else f"row {row} of counts"
+    return InputError(f"{source} led to state {successor}, which is outside its declared support")
+
+
+class Support(NamedTuple):
+    """Each pair's possible successors, as sparse rows. No row is empty.
+
+    Attributes:
+        indptr: (pairs + 1,) where each pair's entries start.
+        states: (entries,) the successors, ascending within a pair.
+    """
+
+    indptr: Ints
+    states: Ints
+
+    @classmethod
+    def of(cls, mask: sparse.csr_array) -> "Support":
+        """Convert a canonical CSR mask. An empty row, which is an unavailable pair's, is given state 0."""
+        is_empty = np.diff(mask.indptr) == 0
+        indptr = mask.indptr + np.r_[0, is_empty.cumsum()]
+        states = np.insert(mask.indices, mask.indptr[:-1][is_empty], 0)
+        return cls(indptr=indptr.astype(INDEX), states=states.astype(INDEX))
+
+    @property
+    def sizes(self) -> Floats:
+        """(pairs,) how many successors each pair may have."""
+        return np.diff(self.indptr).astype(float)
+
+    def take(self, pairs: Ints) -> "Support":
+        """Return the rows of the given pairs."""
+        return Support(*_take_rows(self.indptr, self.states, pairs))
+
+    def tally(self, history: History, n_actions: int | None) -> Floats:
+        """Return the (entries,) counts that a history has for the entries of this support.
+
+        Args:
+            history: Observations of the same pairs.
+            n_actions: A, with which an error names a state and an action. With None it names a row.
+
+        Raises:
+            InputError: The history has a successor outside the support.
+        """
+        counts, bad_row, bad_successor = _align_counts(
+            self.indptr, self.states, history.indptr, history.states, history.tally
         )
-    for row in np.flatnonzero(available.ravel() & (np.diff(matrix.indptr) == 0))[:1]:
-        raise InputError(f"support leaves state {row // n_actions}, action {row % n_actions} no successor")
-    return matrix
+        if bad_row >= 0:
+            raise outside_support_error(bad_row, bad_successor, n_actions)
+        return counts
 
 
 @jit
-def _take(starts: Ints, listed: Ints, pairs: Ints) -> tuple[Ints, Ints]:
-    indptr = np.zeros(len(pairs) + 1, INDEX)
-    for row in range(len(pairs)):
-        indptr[row + 1] = indptr[row] + starts[pairs[row] + 1] - starts[pairs[row]]
-    states = np.empty(indptr[-1], INDEX)
-    for row in range(len(pairs)):
-        for place in range(signed(indptr[row + 1] - indptr[row])):
-            states[signed(indptr[row]) + place] = listed[signed(starts[pairs[row]]) + place]
-    return indptr, states
+def _take_rows(indptr: Ints, states: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Return the ``indptr`` and ``states`` of some rows of a `Support`."""
+    new_indptr = np.zeros(len(rows) + 1, INDEX)
+    for row in range(len(rows)):
+        new_indptr[row + 1] = new_indptr[row] + indptr[rows[row] + 1] - indptr[rows[row]]
+    new_states = np.empty(new_indptr[-1], INDEX)
+    for row in range(len(rows)):
+        for offset in range(signed(new_indptr[row + 1] - new_indptr[row])):
+            new_states[signed(new_indptr[row]) + offset] = states[signed(indptr[rows[row]]) + offset]
+    return new_indptr, new_states
 
 
 @jit
-def _align(indptr: Ints, states: Ints, starts: Ints, listed: Ints, counts: Floats) -> tuple[Floats, int, int]:
-    """Counts by entry of the support, and the first row and successor seen outside it, or −1 for both."""
-    tally = np.zeros(len(states))
+def _align_counts(
+    indptr: Ints, states: Ints, seen_indptr: Ints, seen_states: Ints, seen_counts: Floats
+) -> tuple[Floats, int, int]:
+    """Merge the sorted rows of a history (the ``seen_`` arrays) into those of a support (the first two).
+
+    Returns:
+        The count of each entry of the support. Then the row and the successor of the first observation
+        outside the support, or −1 for both if there is none.
+    """
+    counts = np.zeros(len(states))
     for row in range(len(indptr) - 1):
-        place, last = signed(indptr[row]), signed(indptr[row + 1]) - 1
-        for entry in range(starts[row], starts[row + 1]):
-            if counts[entry] == 0:
+        entry = signed(indptr[row])
+        last_entry = signed(indptr[row + 1]) - 1
+        for seen in range(seen_indptr[row], seen_indptr[row + 1]):
+            if seen_counts[seen] == 0:
                 continue
-            while place < last and states[place] < listed[entry]:
-                place += 1
-            if states[place] != listed[entry]:
-                return tally, row, signed(listed[entry])
-            tally[place] = counts[entry]
-    return tally, -1, -1
+            while entry < last_entry and states[entry] < seen_states[seen]:
+                entry += 1
+            if states[entry] != seen_states[seen]:
+                return counts, row, signed(seen_states[seen])
+            counts[entry] = seen_counts[seen]
+    return counts, -1, -1

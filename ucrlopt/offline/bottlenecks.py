@@ -12,7 +12,7 @@ from scipy import sparse
 
 from .._util.arrays import Floats, Label
 from .._util.progress import Progress
-from ..confidence.history import History
+from ..confidence.counts import History
 from ..exact.solve import evaluate
 from ..mdp.model import MDP
 from ..planning.plan import Plan

@@ -12,10 +12,10 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats
 from .._util.errors import ConvergenceWarning, InputError
 from .._util.validation import as_floats, check_delta
-from ..confidence.estimate import estimate
-from ..confidence.history import History
-from ..confidence.support import checked_support
-from ..confidence.table import REWARD_RULES
+from ..confidence.counts import History
+from ..confidence.estimator import estimate
+from ..confidence.registry import REWARD_RULES
+from ..confidence.support import check_support
 from ..io.log_files import load_log
 from ..io.log_options import NEEDS, Unstated
 from ..io.logs import TransitionLog, unit_rewards
@@ -166,7 +166,7 @@ def _widened(least: float, most: float) -> tuple[float, float]:
 
 def _support(log: TransitionLog, given: Any) -> Any:
     try:
-        mask = checked_support(given, np.zeros(log.visits.shape, bool))
+        mask = check_support(given, np.zeros(log.visits.shape, bool))
     except InputError as error:
         hint = ". The log has only those that it saw, unless they are declared" if log.undeclared else ""
         raise InputError(f"{error}{hint}") from None

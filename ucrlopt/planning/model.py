@@ -12,8 +12,8 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats, Label
 from .._util.errors import InputError
 from .._util.validation import as_floats, check_flag, check_integer
-from ..confidence.estimate import estimate
-from ..confidence.history import History
+from ..confidence.counts import History
+from ..confidence.estimator import estimate
 from ..io.load import load
 from ..mdp.checks import labels, pair_rows, start_distribution
 from ..mdp.model import MDP, Episodic, entry_rows, episodic_form, rewards_by_transition

@@ -16,7 +16,7 @@ from scipy import sparse
 from .._util.arrays import Floats, Ints
 from ..agents.model_based import ModelBasedLearner, ModelRecipe, is_plan_of
 from ..agents.protocol import Episode, Learner, Task, count_matrix
-from ..confidence.history import History
+from ..confidence.counts import History
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan, rebound
 

@@ -15,7 +15,7 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from ..agents.random_streams import RandomStream, make_generator
 from ..agents.schedule import Schedule
-from ..confidence.history import History
+from ..confidence.counts import History
 from ..mdp.model import MDP, remembered
 from .leaps.budget import make_leap_budget
 from .leaps.leaper import Leaper
