@@ -37,8 +37,8 @@ from .mdp.model import MDP as MDP
 from .offline.bottlenecks import Bottleneck as Bottleneck
 from .offline.interval import GainInterval as GainInterval
 from .offline.interval import gain_interval as gain_interval
-from .offline.safe import SafePolicy as SafePolicy
-from .offline.safe import safe_policy as safe_policy
+from .offline.safe_policy import SafePolicy as SafePolicy
+from .offline.safe_policy import safe_policy as safe_policy
 from .planning.backup import Backup as Backup
 from .planning.evi import evi as evi
 from .planning.files import load_plausible as load_plausible

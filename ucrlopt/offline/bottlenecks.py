@@ -1,41 +1,59 @@
-"""Which pairs make a log's interval wide, and how many more visits would halve it.
+"""Which pairs make a log's gain interval wide, and about how many more visits would halve it.
 
-At either end, a pair adds to the width about its share of time in the extreme model, times how far its
-extreme backup lies from its estimated one. The pairs that add most get imagined visits, and both ends are
-planned again, until the width has halved. So a policy that changes on the way is followed.
+This is a forecast, with no guarantee. Each end of the interval is the gain of an *extreme model*: the worst
+or the best plausible one. Let q and h be that model's transitions and relative values, and let p̂ be the
+estimated transitions. A pair's *contribution* to that end is about
+
+    (its share of time in the extreme model) × (half the width of its reward interval + |(q − p̂)·h|).
+
+Each round adds hypothetical visits to the pairs that contribute most, and plans both ends again, until the
+width has halved. Planning again takes account of any change in the best policy on the way.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._util.arrays import Floats, Label
+from .._util.arrays import Floats, Label, Policy
 from .._util.progress import Progress
 from ..confidence.counts import History
 from ..exact.solve import evaluate
+from ..io.logs import TransitionLog
 from ..mdp.model import MDP
 from ..planning.plan import Plan
-from .evidence import Evidence, plan_quietly
+from .confidence_region import ConfidenceRegion, plan_both_ends
 
-_GROWTH = 1.25
-_FIRST_VISITS = 10
-_BLAMED = 0.9
-"""In each round, the pairs that together make this share of the width are visited more."""
-_MOST_ROUNDS = 200
-_TOLERANCE = 1e-3  # Of the width.
+_TARGET_SHARE = 0.9
+"""Each round adds visits to the fewest pairs that together make this share of all contributions."""
+_VISIT_GROWTH = 1.25
+"""A round multiplies the visits of those pairs by this, and raises them to at least `_MIN_VISITS`."""
+_MIN_VISITS = 10
+_MAX_ROUNDS = 200
+_MIN_WIDTH = 1e-5
+"""An interval as narrow as this, on [0, 1], is not narrowed further."""
+_FIRST_TOLERANCE = 1e-6
+_RELATIVE_TOLERANCE = 1e-3
+"""The tolerance of planning in the rounds, as a share of the interval's first width."""
 
 
 class Bottleneck(NamedTuple):
-    """A pair that an interval needs more of.
+    """A state-action pair of which a gain interval needs more visits.
 
     Attributes:
-        state: Its state's label in the log.
-        action: Its action's.
-        visits: How many the log has.
-        share: About how much of the interval's present width it makes. It is 0 for a pair that starts to
-            matter only once others are known better.
-        more_visits: About how many it needs, along with the other pairs', for half the width.
+        state: The label of its state in the log.
+        action: The label of its action in the log.
+        visits: How many visits the log has.
+        share: About what share of the interval's width it causes. This is 0 for a pair that starts to matter
+            only once other pairs are known better.
+        more_visits: About how many more visits it needs. The width halves if every listed pair gets them.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> log = uo.TransitionLog([0] * 100, [0] * 100, [0.5] * 100, [0] * 100, states=1, actions=2)
+        >>> worst = uo.gain_interval(log, reward_range=(0, 1)).bottlenecks()[0]
+        >>> worst.state, worst.action, worst.visits  # The action that was never tried.
+        (0, 1, 0)
     """
 
     state: Label
@@ -45,76 +63,129 @@ class Bottleneck(NamedTuple):
     more_visits: int
 
 
-def bottlenecks(evidence: Evidence, policy: Any) -> tuple[Bottleneck, ...]:
-    guess, log = _Guess(evidence), evidence.log
-    visits = evidence.history.visits.copy()
-    first_width, first_blame = _blame(evidence, guess, evidence.history, policy, 1e-6)
-    width, blame = first_width, first_blame
-    with Progress("Imagining visits") as bar:
-        for _ in range(_MOST_ROUNDS):
-            if width <= max(first_width / 2, 1e-5) or not blame.any():
+def find_bottlenecks(region: ConfidenceRegion, policy: Policy | None) -> tuple[Bottleneck, ...]:
+    """Return the pairs that need more visits to halve the interval of ``policy``, or of the optimal gain.
+
+    They are sorted by their shares of the present width, and then by the visits that they need.
+    """
+    estimate = _point_estimate(region)
+    visits = region.history.visits.copy()
+    first = _attribute_width(region, region.history, estimate, policy, _FIRST_TOLERANCE)
+    current = first
+    with Progress("Imagining visits") as progress:
+        for _ in range(_MAX_ROUNDS):
+            if current.width <= max(first.width / 2, _MIN_WIDTH) or not current.contributions.any():
                 break
-            order = np.argsort(-blame)
-            worst = order[: 1 + np.searchsorted(blame[order].cumsum(), _BLAMED * blame.sum())]
-            visits[worst] = np.maximum(np.ceil(_GROWTH * visits[worst]), _FIRST_VISITS)
-            width, blame = _blame(evidence, guess, guess.history(visits), policy, _TOLERANCE * first_width)
-            bar.show(note=f"the width is down to {width / first_width:.0%}")
-    more, shares = visits - evidence.history.visits, first_blame / (first_blame.sum() or 1)
+            order = np.argsort(-current.contributions)
+            cumulative = current.contributions[order].cumsum()
+            n_chosen = 1 + np.searchsorted(cumulative, _TARGET_SHARE * current.contributions.sum())
+            chosen = order[:n_chosen]
+            visits[chosen] = np.maximum(np.ceil(_VISIT_GROWTH * visits[chosen]), _MIN_VISITS)
+            history = estimate.expected_history(visits)
+            current = _attribute_width(region, history, estimate, policy, _RELATIVE_TOLERANCE * first.width)
+            progress.show(note=f"the width is down to {current.width / first.width:.0%}")
+
+    log = region.log
+    more_visits = visits - region.history.visits
+    shares = first.contributions / (first.contributions.sum() or 1)
     return tuple(
         Bottleneck(
             state=log.states[pair // log.n_actions],
             action=log.actions[pair % log.n_actions],
             visits=int(log.visits.flat[pair]),
             share=float(shares[pair]),
-            more_visits=int(more[pair]),
+            more_visits=int(more_visits[pair]),
         )
-        for pair in np.lexsort((-more, -shares))
-        if more[pair]
+        for pair in np.lexsort((-more_visits, -shares))
+        if more_visits[pair] > 0
     )
 
 
-class _Guess:
-    """Every pair's row and reward, as the log suggests them."""
+class _PointEstimate(NamedTuple):
+    """The model from which hypothetical visits are taken to come. The pair (s, a) is at index s·A + a.
 
-    def __init__(self, evidence: Evidence) -> None:
-        log, self._history = evidence.log, evidence.history
-        tried = log.visits.ravel() > 0
-        states = np.arange(len(tried)) // log.n_actions
-        rows = evidence.support
-        if rows is None:  # Its state's other actions, and from an unvisited state a return to the busiest.
-            counts, shape = sparse.coo_array(log.counts), (log.n_states, log.n_states)
-            idle = np.flatnonzero(log.visits.sum(axis=1) == 0)
-            busiest = np.full(len(idle), log.visits.sum(axis=1).argmax())
-            places = np.r_[states[counts.row], idle], np.r_[counts.col, busiest]
-            rows = sparse.csr_array((np.r_[counts.data, np.ones(len(idle))], places), shape)[states]
-        weights = log.counts + sparse.diags_array(1.0 - tried) @ rows
-        self.rows = sparse.csr_array(sparse.diags_array(1 / np.maximum(weights.sum(axis=1), 1)) @ weights)
-        usual = np.average(self._history.reward_means, weights=self._history.visits)
-        self._means = np.where(tried, self._history.reward_means, usual)
-        self._variances = np.where(tried, self._history.reward_variances, usual * (1 - usual))
+    Attributes:
+        transitions: (S·A, S) probabilities.
+        reward_means: (S·A,) mean rewards, on [0, 1].
+        reward_variances: (S·A,) variances of those rewards.
+    """
 
-    def history(self, visits: Floats) -> History:
-        counts = sparse.csr_array(sparse.diags_array(visits) @ self.rows)
+    transitions: sparse.csr_array
+    reward_means: Floats
+    reward_variances: Floats
+
+    def expected_history(self, visits: Floats) -> History:
+        """Return the history to expect from (S·A,) ``visits``, in which no possible successor is unseen."""
+        counts = sparse.csr_array(sparse.diags_array(visits) @ self.transitions)
         counts.data = np.maximum(counts.data.round(), counts.data > 0)
-        return History.of(counts, self._means, self._variances)
+        return History.of(counts, self.reward_means, self.reward_variances)
 
 
-def _blame(
-    evidence: Evidence, guess: _Guess, history: History, policy: Any, tol: float
-) -> tuple[float, Floats]:
-    """The interval's width on [0, 1], and about how much of it each pair makes."""
-    model = evidence.plausible(history)
-    worst, best = (plan_quietly(model, pessimistic=low, policy=policy, tol=tol) for low in (True, False))
-    width = min(best.state_bounds[:, 1].max(), 1) - max(worst.state_bounds[:, 0].min(), 0)
-    reward_doubts = (np.maximum(model.rewards, 0) - np.maximum(model.lower_rewards, 0)).ravel() / 2
-    return width, _blame_at_end(worst, guess, reward_doubts) + _blame_at_end(best, guess, reward_doubts)
+def _point_estimate(region: ConfidenceRegion) -> _PointEstimate:
+    """Return the log's empirical model, with a guess for each pair that was never tried.
 
-
-def _blame_at_end(plan: Plan, guess: _Guess, reward_doubts: Floats) -> Floats:
-    extreme, size = plan.extreme_model(), len(plan.values)
-    from_anywhere = MDP(
-        extreme.transitions, extreme.rewards, available=extreme.available, start=np.full(size, 1 / size)
+    An untried pair is taken to be uniform on its declared support, or else to move as its state's other
+    actions do. Its reward is taken to be Bernoulli, with the mean of the whole log.
+    """
+    log, history = region.log, region.history
+    is_tried = log.visits.ravel() > 0
+    guesses = _pooled_counts(log) if region.support is None else region.support
+    weights = log.counts + sparse.diags_array(1.0 - is_tried) @ guesses
+    transitions = sparse.diags_array(1 / np.maximum(weights.sum(axis=1), 1)) @ weights
+    overall_mean = np.average(history.reward_means, weights=history.visits)
+    return _PointEstimate(
+        transitions=sparse.csr_array(transitions),
+        reward_means=np.where(is_tried, history.reward_means, overall_mean),
+        reward_variances=np.where(is_tried, history.reward_variances, overall_mean * (1 - overall_mean)),
     )
-    chances = plan.policy if plan.policy.ndim == 2 else np.eye(extreme.n_actions)[plan.policy]
-    times = (evaluate(from_anywhere, plan.policy).occupancy[:, None] * chances).ravel()
-    return times * (reward_doubts + abs((extreme.transitions - guess.rows) @ plan.values))
+
+
+def _pooled_counts(log: TransitionLog) -> sparse.csr_array:
+    """Return (S·A, S) counts, in which each pair has the counts of all the actions of its state.
+
+    A state that was never visited gets one transition, to the most visited state.
+    """
+    state_of_pair = np.arange(log.visits.size) // log.n_actions
+    state_visits = log.visits.sum(axis=1)
+    unvisited = np.flatnonzero(state_visits == 0)
+    logged = sparse.coo_array(log.counts)
+    sources = np.concatenate([state_of_pair[logged.row], unvisited])
+    successors = np.concatenate([logged.col, np.full(len(unvisited), state_visits.argmax())])
+    counts = np.concatenate([logged.data, np.ones(len(unvisited))])
+    by_state = sparse.csr_array((counts, (sources, successors)), (log.n_states, log.n_states))
+    return by_state[state_of_pair]
+
+
+class _WidthAttribution(NamedTuple):
+    """An interval's width on [0, 1], and the (S·A,) contributions of the pairs to its two ends together."""
+
+    width: float
+    contributions: Floats
+
+
+def _attribute_width(
+    region: ConfidenceRegion, history: History, estimate: _PointEstimate, policy: Policy | None, tol: float
+) -> _WidthAttribution:
+    """Return the width that the interval would have for ``history``, and each pair's contribution to it."""
+    model = region.plausible_model(history)
+    plans = plan_both_ends(model, policy, tol)
+    low = max(plans.pessimistic.state_bounds[:, 0].min(), 0)
+    high = min(plans.optimistic.state_bounds[:, 1].max(), 1)
+    # Both rewards of an unavailable pair are −∞. Raising them to 0 gives that pair the radius 0.
+    reward_radii = (np.maximum(model.rewards, 0) - np.maximum(model.lower_rewards, 0)).ravel() / 2
+    to_lower_end = _contributions_to_end(plans.pessimistic, estimate, reward_radii)
+    to_upper_end = _contributions_to_end(plans.optimistic, estimate, reward_radii)
+    return _WidthAttribution(width=high - low, contributions=to_lower_end + to_upper_end)
+
+
+def _contributions_to_end(plan: Plan, estimate: _PointEstimate, reward_radii: Floats) -> Floats:
+    """Return the (S·A,) contributions to the end that ``plan`` bounds, by the module's formula."""
+    extreme = plan.extreme_model()
+    n_states = len(plan.values)
+    # The interval covers every state, so time is measured from a uniform start.
+    uniform_start = np.full(n_states, 1 / n_states)
+    mdp = MDP(extreme.transitions, extreme.rewards, available=extreme.available, start=uniform_start)
+    action_probabilities = plan.policy if plan.policy.ndim == 2 else np.eye(extreme.n_actions)[plan.policy]
+    time_shares = (evaluate(mdp, plan.policy).occupancy[:, None] * action_probabilities).ravel()
+    transition_errors = abs((extreme.transitions - estimate.transitions) @ plan.values)
+    return time_shares * (reward_radii + transition_errors)

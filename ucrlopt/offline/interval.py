@@ -1,127 +1,191 @@
-"""What a log of transitions proves about a gain."""
+"""A confidence interval for the optimal gain, or for the gain of a policy, from a log of transitions.
+
+Extended value iteration is run twice on the log's confidence region. The pessimistic plan bounds the gain
+from below in every plausible model, and the optimistic plan bounds it from above. So the interval holds
+whenever the true model is plausible. A plan that has not converged has bounds that are wider, but still true.
+"""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from .._util.arrays import Floats, Ints
+from .._util.arrays import Floats, Policy
 from .._util.errors import ConvergenceWarning, InputError
-from .bottlenecks import Bottleneck, bottlenecks
-from .evidence import Evidence, plan_quietly
+from .._util.validation import PolicyLike
+from .bottlenecks import Bottleneck, find_bottlenecks
+from .confidence_region import ConfidenceRegion, ExtremePlans, RuleOrName, plan_both_ends
 
 
 @dataclass(frozen=True, eq=False)
 class GainInterval:
     """With probability at least 1 − δ, the gain from every state lies between ``low`` and ``high``.
 
-    That is the optimal gain, or else that of the policy that was given, which both policies below then are.
+    The gain is the optimal one, unless a policy was given. Then it is that policy's gain, and both of the
+    policies below are that policy.
 
     Attributes:
-        low: What the pessimistic policy earns in every plausible model.
-        high: What no policy exceeds in any plausible model.
-        optimistic_policy: An action's index for each state: the best in the best plausible model.
-        pessimistic_policy: The robust policy.
-        certified: Whether both ends rest on dual bounds.
+        low: A gain that the pessimistic policy earns, or exceeds, in every plausible model.
+        high: A gain that no policy exceeds in any plausible model. A given policy is the only one counted.
+        optimistic_policy: (S,) indices of actions: the best policy in the best plausible model.
+        pessimistic_policy: (S,) indices of actions: the robust policy, whose worst plausible gain is highest.
+        certified: Whether both ends rest on dual bounds. If not, they are estimates.
+        delta: The probability with which the interval may be wrong.
         reward_range: The range within which all rewards were taken to lie.
         caveats: What the interval assumes beyond the log.
-        state_bounds: (S, 2): the interval for each state, narrower where a support keeps states apart.
+        state_bounds: (S, 2) lower and upper bounds on the gain from each state. They can be narrower than
+            ``low`` and ``high`` if a declared support keeps some states from reaching others.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> steps = [0, 1] * 500, [0, 0] * 500, [0.0, 1.0] * 500, [1, 0] * 500
+        >>> interval = uo.gain_interval(uo.TransitionLog(*steps, states=2, actions=1), reward_range=(0, 1))
+        >>> interval.low < 0.5 < interval.high, interval.certified
+        (True, True)
     """
 
     low: float
     high: float
-    optimistic_policy: Ints = field(repr=False)
-    pessimistic_policy: Ints = field(repr=False)
+    optimistic_policy: Policy = field(repr=False)
+    pessimistic_policy: Policy = field(repr=False)
     certified: bool
     delta: float
     reward_range: tuple[float, float]
     caveats: tuple[str, ...]
-    state_bounds: Floats | None = field(default=None, repr=False)
-    _question: tuple[Evidence, Any] | None = field(default=None, repr=False)
+    state_bounds: Floats = field(repr=False)
+    _region: ConfidenceRegion | None = field(default=None, repr=False)
+    _given_policy: Policy | None = field(default=None, repr=False)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A user's rule may not pickle."""
-        return vars(self) | {"_question": None}
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the region out of a pickle, because it may hold a user's rule that cannot be pickled."""
+        return vars(self) | {"_region": None}
 
     def bottlenecks(self) -> tuple[Bottleneck, ...]:
-        """The pairs that make the interval wide, worst first, and about how many more visits would halve it.
+        """Return the pairs that make the interval wide, worst first, and the visits that would halve it.
 
-        This is a forecast and no bound: it takes new visits to go as the old ones did, and an untried pair to
-        behave as its state's other actions.
+        This is a forecast, with no guarantee. It assumes that new visits go as the logged ones did, and that
+        an untried pair behaves like the other actions of its state.
         """
-        if self._question is None:
+        if self._region is None:
             raise InputError("this interval no longer has its log: call gain_interval again")
-        return bottlenecks(*self._question)
+        return find_bottlenecks(self._region, self._given_policy)
 
 
 def gain_interval(
-    log: Any,
-    rule: str | Callable[..., Any] = "mix-ucrl",
+    log: object,
+    rule: RuleOrName = "mix-ucrl",
     *,
-    rewards: str | Callable[..., Any] | None = None,
+    rewards: RuleOrName | None = None,
     delta: float = 0.05,
     reward_range: tuple[float, float] | None = None,
     available: ArrayLike | None = None,
     tol: float = 1e-6,
-    policy: Any = None,
-    support: Any = None,
+    policy: PolicyLike | None = None,
+    support: ArrayLike | sparse.sparray | None = None,
     known_rewards: ArrayLike | None = None,
 ) -> GainInterval:
-    """Bound the optimal gain of the model behind a log, or a policy's, however the log's actions were chosen.
+    """Bound the optimal gain of the model behind a log, or the gain of a given policy.
+
+    With probability at least 1 − δ, the gain from every state lies in the interval. That holds however the
+    log's actions were chosen, and even if ``policy`` was chosen from this same log. It assumes that the log
+    comes from one MDP, that what the arguments state about that MDP is true, and that the confidence rules
+    are valid.
 
     Args:
-        log: A `TransitionLog`, or what `load_log` takes. Its states must have been stated, and for
-            the optimal gain its actions. ``support`` states both, and ``available`` the actions.
-        rule: A confidence rule for transitions. Its whole sets count: there is no support selection.
-        rewards: A rule for rewards. By default the one of the same name, or else ``"mix-ucrl"``.
-        reward_range: The least and greatest possible reward. It is needed unless the rewards are known.
-        available: An (S, A) mask of the pairs that can be played. By default all that have a support can,
-            and a pair that the log lacks may pay anything and lead anywhere.
-        tol: How nearly each end is computed, as a share of the reward range.
-        policy: An action's index for each state, (S, A) probabilities, or a dict between the log's labels.
-            It may have been chosen from this very log.
-        support: A mask of each pair's possible successors, shaped as a model's ``transitions``.
-        known_rewards: The (S, A) mean rewards. The log's are then ignored.
+        log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been stated, and for
+            the optimal gain its actions too. ``support`` states both, and ``available`` states the actions.
+        rule: A confidence rule for transitions, as a name or a function. Its sets are used whole, with no
+            support selection.
+        rewards: A confidence rule for rewards. The default has the same name as ``rule`` if there is such a
+            rule, and is otherwise ``"mix-ucrl"``.
+        delta: The probability with which the interval may be wrong.
+        reward_range: The least and the greatest possible reward. It is needed unless the rewards are known.
+        available: (S, A) mask of the pairs that can be played. By default it has every pair, or with
+            ``support`` every pair that has a successor. An available pair that the log lacks may pay anything
+            and lead anywhere.
+        tol: The accuracy with which each end is computed, as a share of the reward range.
+        policy: (S,) indices of actions, (S, A) probabilities, or a dict from the log's labels of states to
+            its labels of actions. By default the optimal gain is bounded.
+        support: (S, A, S) or (S·A, S) mask of each pair's possible successors, dense or sparse.
+        known_rewards: (S, A) mean rewards. The log's rewards are then ignored.
+
+    Returns:
+        A `GainInterval`. If planning did not converge it is still true, and there is a `ConvergenceWarning`.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> states, actions, next_states = [0, 1] * 500, [0, 0] * 500, [1, 0] * 500
+        >>> log = uo.TransitionLog(states, actions, [0.0, 1.0] * 500, next_states, states=2, actions=1)
+        >>> interval = uo.gain_interval(log, reward_range=(0, 1))
+        >>> round(interval.low, 2), round(interval.high, 2)
+        (0.49, 0.51)
     """
-    evidence = Evidence(
-        log, rule, rewards, delta, reward_range, available, support, known_rewards, of_optimum=policy is None
+    region = ConfidenceRegion(
+        log,
+        rule=rule,
+        rewards=rewards,
+        delta=delta,
+        reward_range=reward_range,
+        available=available,
+        support=support,
+        known_rewards=known_rewards,
+        needs_all_actions=policy is None,
     )
-    return interval(evidence, evidence.indexed(policy), tol)
+    return bound_gain(region, None if policy is None else region.check_policy(policy), tol)
 
 
-def interval(evidence: Evidence, policy: Any, tol: float) -> GainInterval:
-    worst = plan_quietly(evidence.model, pessimistic=True, policy=policy, tol=tol)
-    best = plan_quietly(evidence.model, pessimistic=False, policy=policy, tol=tol)
-    bounds = evidence.in_own_units(worst.state_bounds[:, 0], best.state_bounds[:, 1])
-    certified = worst.certified and best.certified
-    caveats = evidence.caveats()
+def bound_gain(region: ConfidenceRegion, policy: Policy | None, tol: float) -> GainInterval:
+    """Return an interval that holds the gain of ``policy``, or the optimal gain, in every plausible model."""
+    plans = plan_both_ends(region.model, policy, tol)
+    state_bounds = region.to_reward_units(
+        lower=plans.pessimistic.state_bounds[:, 0], upper=plans.optimistic.state_bounds[:, 1]
+    )
+    low = float(state_bounds[:, 0].min())
+    high = float(state_bounds[:, 1].max())
+
+    caveats = region.caveats()
+    certified = plans.pessimistic.certified and plans.optimistic.certified
     if not certified:
         caveats.append("some set gave no dual bound, so the ends are estimates")
-    low, high = float(bounds[:, 0].min()), float(bounds[:, 1].max())
-
-    # Each plan bounds its own end from both sides. The inner bounds are the most that planning could gain.
-    inner = evidence.in_own_units(worst.state_bounds[:, 1], best.state_bounds[:, 0])
-    excess = float(np.abs(inner - bounds).max())
-    least, most = evidence.reward_range
-    rounding = 4 * np.spacing(max(abs(least), abs(most))) + 1e-14 * (most - least)
-    if excess > tol * (most - least) + rounding:
-        caveats.append(
+    planning_error = _planning_error(region, plans, state_bounds)
+    if planning_error > _allowed_error(region.reward_range, tol):
+        message = (
             f"planning did not converge: the gain is between {low!r} and {high!r}, but an end may be up to "
-            f"{excess:.3g} further out than the log requires"
+            f"{planning_error:.3g} further out than the log requires"
         )
-        warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=3)
+        caveats.append(message)
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return GainInterval(
         low=low,
         high=high,
-        optimistic_policy=best.policy,
-        pessimistic_policy=worst.policy,
+        optimistic_policy=plans.optimistic.policy,
+        pessimistic_policy=plans.pessimistic.policy,
         certified=certified,
-        delta=evidence.delta,
-        reward_range=evidence.reward_range,
+        delta=region.delta,
+        reward_range=region.reward_range,
         caveats=tuple(caveats),
-        state_bounds=bounds,
-        _question=(evidence, policy),
+        state_bounds=state_bounds,
+        _region=region,
+        _given_policy=policy,
     )
+
+
+def _planning_error(region: ConfidenceRegion, plans: ExtremePlans, state_bounds: Floats) -> float:
+    """Return the most by which further planning could move any of ``state_bounds`` inwards, in reward units.
+
+    Each plan brackets its own end of the interval from both sides. The interval uses the outer sides, and the
+    exact ends lie no further in than the inner sides.
+    """
+    inner_bounds = region.to_reward_units(
+        lower=plans.pessimistic.state_bounds[:, 1], upper=plans.optimistic.state_bounds[:, 0]
+    )
+    return float(np.abs(inner_bounds - state_bounds).max())
+
+
+def _allowed_error(reward_range: tuple[float, float], tol: float) -> float:
+    """Return ``tol`` in reward units, plus an allowance for the rounding of the bounds and of the planner."""
+    low, high = reward_range
+    rounding = 4 * np.spacing(max(abs(low), abs(high))) + 1e-14 * (high - low)
+    return tol * (high - low) + rounding

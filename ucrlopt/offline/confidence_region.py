@@ -1,0 +1,244 @@
+"""The models that a log leaves plausible, given what the user states beside it.
+
+A log cannot show a state, an action or a reward that never occurred, and any of those may change the gain.
+So the user has to state them, and this module refuses to go on if they have not.
+
+Planning is done with the rewards mapped onto [0, 1], which is the scale that the confidence rules assume.
+`ConfidenceRegion.to_reward_units` maps bounds back.
+"""
+
+import warnings
+from collections.abc import Callable, Collection
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .._util.arrays import Bools, Floats, Policy
+from .._util.errors import ConvergenceWarning, InputError
+from .._util.validation import PolicyLike, as_floats, check_delta, check_policy, check_reward_range
+from ..confidence.counts import History
+from ..confidence.estimator import estimate
+from ..confidence.registry import REWARD_RULES
+from ..confidence.support import check_support
+from ..io.log_files import load_log
+from ..io.log_options import NEEDS, Unstated
+from ..io.logs import TransitionLog, unit_rewards
+from ..planning.evi import evi
+from ..planning.model import PlausibleMDP, assemble
+from ..planning.plan import Plan
+
+RuleOrName: TypeAlias = str | Callable[..., object]
+"""A confidence rule: the name of a built-in one, or a user's function."""
+
+_DEFAULT_REWARD_RULE = "mix-ucrl"
+_SCALING_ERROR = 2.0**-50
+"""An allowance, on [0, 1], for the rounding in mapping rewards onto that scale and a gain back from it."""
+_MAX_KNOWN_REWARD = 1e300
+"""Known rewards are smaller than this in size, so that their differences are finite."""
+
+
+class ConfidenceRegion:
+    """The plausible models of a log. They include the true model with probability at least 1 − δ.
+
+    Args:
+        needs_all_actions: Whether the optimal gain is asked for. Unlike the gain of a given policy, it
+            depends on actions that the log never shows. The other arguments are those of `gain_interval`.
+
+    Attributes:
+        log: The log.
+        delta: The probability with which the true model may be outside the region.
+        available: (S, A) mask of the pairs that can be played.
+        support: (S·A, S) mask of each pair's possible successors, with (s, a) in row s·A + a, or None.
+        reward_range: The interval of rewards that is mapped onto [0, 1].
+        history: The log's counts, and its rewards on [0, 1].
+        model: The region, in the form that the planners take, with its rewards on [0, 1].
+    """
+
+    def __init__(
+        self,
+        log: object,
+        *,
+        rule: RuleOrName,
+        rewards: RuleOrName | None,
+        delta: float,
+        reward_range: tuple[float, float] | None,
+        available: ArrayLike | None,
+        support: ArrayLike | sparse.sparray | None,
+        known_rewards: ArrayLike | None,
+        needs_all_actions: bool,
+    ) -> None:
+        not_needed = set()
+        if support is not None:
+            not_needed |= {"states", "actions"}
+        if available is not None or not needs_all_actions:
+            not_needed.add("actions")
+        if reward_range is not None or known_rewards is not None:
+            not_needed.add("reward_range")
+        self.log = _load_stated_log(log, not_needed)
+        self.delta = check_delta(delta)
+        self.support = None if support is None else _check_log_support(self.log, support)
+        self.available = _check_log_available(self.log, available, self.support)
+
+        self._rule = rule
+        self._reward_rule: RuleOrName | None = None
+        self._known_rewards: Floats | None = None  # (S·A,), on [0, 1].
+        if known_rewards is None:
+            self._reward_rule = rewards or _default_reward_rule(rule)
+            self.reward_range = check_reward_range(reward_range, self.log.reward_range)
+            self.history = History.of(self.log.counts, *unit_rewards(self.log, *self.reward_range))
+        elif rewards is None:
+            self._known_rewards, self.reward_range = _scale_known_rewards(known_rewards, self.available)
+            self.history = History.of(self.log.counts)
+        else:
+            raise InputError("give known_rewards or a rule for rewards, not both")
+        self.model = self.plausible_model(self.history)
+
+    def plausible_model(self, history: History) -> PlausibleMDP:
+        """Return the region that the same rules give for ``history``, with its rewards on [0, 1]."""
+        estimates = estimate(
+            history, self.available, self._rule, self._reward_rule, self.delta, support=self.support
+        )
+        if self._known_rewards is None:
+            lower, upper = estimates.lower, estimates.upper
+        else:
+            lower = upper = self._known_rewards
+        # The planners recognise an unavailable pair by its reward of −∞.
+        lower = np.where(self.available.ravel(), lower, -np.inf)
+        upper = np.where(self.available.ravel(), upper, -np.inf)
+        return assemble(estimates.sets, upper, history.visits, lower, estimates.caveats)
+
+    def check_policy(self, policy: PolicyLike) -> Policy:
+        """Return a policy as an array, after checking it against the log's labels and the available pairs."""
+        return check_policy(policy, self.available, self.log.states, self.log.actions)
+
+    def caveats(self) -> list[str]:
+        """Return what the region assumes beyond the log."""
+        caveats = list(self.model.caveats)
+        if self._known_rewards is not None:
+            caveats.append("the mean rewards are taken to be those given")
+        if self.support is not None:
+            caveats.append("each pair is taken to lead only into its declared support")
+        return caveats
+
+    def to_reward_units(self, lower: Floats, upper: Floats) -> Floats:
+        """Return (S, 2) bounds in the rewards' own units, rounded outwards, from (S,) bounds on [0, 1]."""
+        low, high = self.reward_range
+        unit_bounds = np.column_stack([lower - _SCALING_ERROR, upper + _SCALING_ERROR])
+        bounds = np.nextafter(low + (high - low) * unit_bounds, [-np.inf, np.inf])
+        return np.clip(bounds, low, high) + 0.0  # Adding 0 turns −0 into 0.
+
+
+class ExtremePlans(NamedTuple):
+    """The plans for the two ends of an interval.
+
+    Attributes:
+        pessimistic: The plan for the worst plausible model.
+        optimistic: The plan for the best plausible model.
+    """
+
+    pessimistic: Plan
+    optimistic: Plan
+
+
+def plan_both_ends(model: PlausibleMDP, policy: Policy | None, tol: float) -> ExtremePlans:
+    """Bound the gain of ``policy`` from both sides, or the optimal gain if it is None."""
+    return ExtremePlans(
+        pessimistic=plan_without_warning(model, pessimistic=True, policy=policy, tol=tol),
+        optimistic=plan_without_warning(model, pessimistic=False, policy=policy, tol=tol),
+    )
+
+
+def plan_without_warning(
+    model: PlausibleMDP, *, pessimistic: bool, policy: Policy | None, tol: float
+) -> Plan:
+    """Run `evi` without its convergence warning, whose figures would be on [0, 1] and not in reward units."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return evi(model, pessimistic=pessimistic, policy=policy, tol=tol)
+
+
+def _load_stated_log(source: object, not_needed: Collection[str]) -> TransitionLog:
+    """Return the log, or raise one error that lists every option which the user still has to state.
+
+    Args:
+        source: A `TransitionLog`, or anything that `load_log` takes.
+        not_needed: Those of "states", "actions" and "reward_range" that other arguments settle.
+    """
+    try:
+        log = source if isinstance(source, TransitionLog) else load_log(source)
+    except Unstated as error:
+        # The log could not be read without some option, such as restart, that nothing else settles.
+        reasons = error.needs | {"reward_range": NEEDS["reward_range"]}
+    else:
+        reasons = {option: NEEDS[option] for option in (*log.undeclared, "reward_range")}
+    reasons = {option: reason for option, reason in reasons.items() if option not in not_needed}
+    if not reasons:
+        return log
+
+    unstated = Unstated(reasons)
+    log_options = [option for option in reasons if option != "reward_range"]
+    if log_options:
+        unstated.add_note(f"Give {', '.join(log_options)} to load_log or TransitionLog.")
+    raise unstated
+
+
+def _default_reward_rule(rule: RuleOrName) -> str:
+    """Return the rule for rewards with the same name as the rule for transitions, or else the default."""
+    if isinstance(rule, str) and rule.partition(":")[0].strip() in REWARD_RULES:
+        return rule
+    return _DEFAULT_REWARD_RULE
+
+
+def _scale_known_rewards(known_rewards: ArrayLike, available: Bools) -> tuple[Floats, tuple[float, float]]:
+    """Return the (S·A,) mean rewards mapped onto [0, 1], and the interval that was mapped."""
+    means = as_floats(known_rewards, "known_rewards") + 0.0  # Adding 0 turns −0 into 0.
+    if means.shape != available.shape or not (abs(means[available]) < _MAX_KNOWN_REWARD).all():
+        raise InputError(
+            f"known_rewards must have shape {available.shape}, and be finite where a pair is available"
+        )
+    low, high = float(means[available].min()), float(means[available].max())
+    if low == high:
+        # The interval needs a positive width, so stretch it to 0, or to 1 if every reward is 0.
+        low, high = (min(low, 0.0), max(high, 0.0)) if low != 0 else (0.0, 1.0)
+    scaled = (np.where(available, means, low).ravel() - low) / (high - low)
+    return scaled, (low, high)
+
+
+def _check_log_support(log: TransitionLog, support: ArrayLike | sparse.sparray) -> sparse.csr_array:
+    """Return the support as an (S·A, S) mask, after checking that it holds every transition of the log."""
+    # No pair is passed as available, because here a pair with no successor is simply unavailable.
+    no_pairs = np.zeros(log.visits.shape, bool)
+    try:
+        mask = check_support(support, no_pairs)
+    except InputError as error:
+        hint = ". The log has only those that it saw, unless they are declared" if log.undeclared else ""
+        raise InputError(f"{error}{hint}") from None
+    outside = sparse.coo_array(log.counts.astype(bool) > mask)
+    if outside.nnz:
+        state, action = divmod(outside.row[0], log.n_actions)
+        raise InputError(
+            f"state {log.states[state]!r}, action {log.actions[action]!r} led to state "
+            f"{log.states[outside.col[0]]!r}, which is outside its declared support"
+        )
+    return mask
+
+
+def _check_log_available(
+    log: TransitionLog, available: ArrayLike | None, support: sparse.csr_array | None
+) -> Bools:
+    """Return the (S, A) mask of the pairs that can be played: as given, or those with a support, or all."""
+    shape = log.visits.shape
+    if available is not None:
+        mask = as_floats(available, "available") != 0
+    elif support is not None:
+        mask = np.diff(support.indptr).reshape(shape) > 0
+    else:
+        mask = np.ones(shape, bool)
+    if mask.shape != shape or log.visits[~mask].any():
+        raise InputError(f"available must be a mask of shape {shape} that holds every pair of the log")
+    has_action = mask.any(axis=1)
+    if not has_action.all():
+        raise InputError(f"state {log.states[has_action.argmin()]!r} has no action")
+    return mask
