@@ -27,8 +27,8 @@ from .exact.solve import solve as solve
 from .exact.structure import Structure as Structure
 from .exact.structure import structure as structure
 from .experiments.compare import compare as compare
-from .experiments.store import load_study as load_study
 from .experiments.study import Study as Study
+from .experiments.study import load_study as load_study
 from .io.environment import to_gymnasium as to_gymnasium
 from .io.load import load as load
 from .io.log_files import load_log as load_log
@@ -67,6 +67,6 @@ from .sets.shapes.weighted_l1 import WeightedL1Ball as WeightedL1Ball
 from .simulation.records import EpisodeRecord as EpisodeRecord
 from .simulation.run import Run as Run
 from .simulation.run import run as run
-from .theory.bounds import RegretBound as RegretBound
-from .theory.bounds import regret_bounds as regret_bounds
-from .theory.lower import burnetas_katehakis as burnetas_katehakis
+from .theory import RegretBound as RegretBound
+from .theory import burnetas_katehakis as burnetas_katehakis
+from .theory import regret_bounds as regret_bounds

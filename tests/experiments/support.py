@@ -1,4 +1,4 @@
-"""A user's files, and the command line in a process of its own."""
+"""Agents and files of the kind that a user writes, and the command line in a process of its own."""
 
 import functools
 import signal
@@ -6,6 +6,9 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+
+import ucrlopt as uo
+from ucrlopt.planning.threads import thread_limit
 
 USER_CODE = """
 import os
@@ -80,7 +83,7 @@ class Watched(Random):
 
 class Threads(Random):
     def reset(self, n_actions, seed):
-        from ucrlopt.planning._threads import thread_limit
+        from {limit.__module__} import {limit.__name__} as thread_limit
 
         raise RuntimeError(f"threads={{thread_limit()}};")
 
@@ -90,13 +93,60 @@ def broken(counts, delta):
 """
 
 
+class Left:
+    def reset(self):
+        pass
+
+    def act(self, state):
+        return 0
+
+    def observe(self, state, action, reward, next_state):
+        pass
+
+
+HEAD = "import functools, pathlib, numpy as np, ucrlopt as uo\n"
+
+
+BALL = "return uo.L1Ball(counts / counts.sum(), {} / counts.sum() ** 0.5)\n"
+
+
+def rule_text(radius, first=""):
+    return f"{HEAD}def rule(counts, delta):\n    {first}\n    {BALL.format(radius)}"
+
+
+def gap_regrets(study, agent=None):
+    return [run.gap_regret for run in study.runs(agent or study.agents[0])]
+
+
+def gap_regrets_of_radius(radius):
+    """What two runs of 2,000 steps give for the rule of ``rule_text(radius)``."""
+    agent = uo.OptimisticAgent(
+        lambda counts, delta: uo.L1Ball(counts / counts.sum(), radius / counts.sum() ** 0.5)
+    )
+    return gap_regrets(uo.compare("riverswim:4", agent, horizon=2000, runs=2, jobs=1))
+
+
+AGENT_CODE = """
+import os, pathlib, numpy as np
+class Agent:
+    def reset(self, n_states, seed):
+        self.rng = np.random.default_rng({seed})
+        self.late = float(pathlib.Path(__file__).with_name('late.txt').read_text())
+        self.share = {share}
+    def act(self, state):
+        return int(self.rng.random() < self.share)
+    def observe(self, *step):
+        pass
+"""
+
+
 def write_user_code(folder):
     """``mine.py``, which imports a neighbour. That has a new name in each test, as modules are cached."""
     helper = f"helper_{folder.name}"
     (folder / f"{helper}.py").write_text(
         "import math\ndef radius(n, d): return math.sqrt(9 * -math.log(d) / n)"
     )
-    (folder / "mine.py").write_text(USER_CODE.format(helper=helper, folder=str(folder)))
+    (folder / "mine.py").write_text(USER_CODE.format(helper=helper, folder=str(folder), limit=thread_limit))
     return folder / "mine.py"
 
 

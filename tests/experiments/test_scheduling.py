@@ -12,15 +12,53 @@ import joblib
 import pytest
 
 import ucrlopt as uo
-from tests.experiments.support import files, process, started, wait_until, write_user_code
-from ucrlopt.experiments import cluster as _cluster
+from tests.experiments.support import Left, files, process, started, wait_until, write_user_code
+from ucrlopt.experiments import scheduling
 
-distributed = pytest.importorskip("distributed")
+SMALL = {"horizon": 2000, "runs": 3}
+
+
+def test_workers_start_only_for_a_study_that_proves_long(monkeypatch):
+    moved = []
+
+    def on_workers(jobs, models, agents, n_workers):
+        moved.extend(jobs)
+        return (job.play(models[job.key.model], agents[job.key.agent].pickled) for job in jobs)
+
+    monkeypatch.setattr(scheduling, "_play_on_workers", on_workers)
+    monkeypatch.setattr(scheduling.joblib, "cpu_count", lambda: 2)
+    quick = uo.compare("riverswim:4", "ucrl2", **SMALL)
+    assert not moved
+    monkeypatch.setattr(scheduling, "_MIN_TIMING_SECONDS", 0)
+    monkeypatch.setattr(scheduling, "_LONG_STUDY_SECONDS", 0)
+    assert uo.compare("riverswim:4", "ucrl2", **SMALL).columns() == quick.columns()
+    assert len(moved) == 2
+    monkeypatch.setattr(scheduling, "_LONG_STUDY_STEPS", 6000)
+    assert uo.compare("riverswim:4", "ucrl2", **SMALL).columns() == quick.columns()
+    assert len(moved) == 5
+
+
+@pytest.mark.slow
+def test_a_run_that_kills_its_worker_fails_alone():
+    seeds = uo.compare("riverswim:4", Left(), horizon=10, runs=4).columns()["seed"]
+
+    class Fatal:
+        act, observe = (lambda self, state: 0), (lambda self, *step: None)
+
+        def reset(self, seed):
+            if seed == seeds[1]:
+                os._exit(1)
+
+    with pytest.warns(UserWarning, match="process died"):
+        study = uo.compare("riverswim:4", Fatal(), horizon=10, runs=4, jobs=2)
+    assert [failure.run for failure in study.failures] == [1]
+    assert study.columns()["status"] == ["finished", "failed", "finished", "finished"]
 
 
 @pytest.fixture
 def cluster(tmp_path_factory):
     """A client of two workers, which cannot see the user's code."""
+    distributed = pytest.importorskip("distributed")
     folder = tmp_path_factory.mktemp("cluster")
     contact, quiet = folder / "scheduler.json", {"stdout": subprocess.DEVNULL, "stderr": None, "cwd": folder}
     common = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -93,7 +131,8 @@ def test_results_are_identical_everywhere_and_when_a_worker_is_killed(tmp_path, 
 
 
 def test_an_absent_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(_cluster, "_CONNECT_SECONDS", 0.2)
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(scheduling, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf, pytest.raises(uo.InputError, match="cannot reach a Dask scheduler"):
         deaf.bind(("127.0.0.1", 0))
         uo.compare("riverswim:4", "ucrl2", scheduler=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")

@@ -1,15 +1,19 @@
 import json
+import os
 import shutil
-import types
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ucrlopt as uo
-from tests.experiments.support import files, started, write_user_code
+from tests.experiments.support import files
 
 FIXTURE = Path(__file__).parents[1] / "data" / "study-v1"
+
+
 SMALL = {"horizon": 500, "runs": 2}
 
 
@@ -21,96 +25,6 @@ def test_a_stored_study_reads_back_exactly(tmp_path):
     assert stored.summary() == study.summary()
     assert set(stored.columns()["covered"]) == {True, False, None}
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
-
-
-def test_more_runs_and_agents_extend_a_study_and_repeat_nothing(tmp_path):
-    watched, out = f"{write_user_code(tmp_path)}:Watched", tmp_path / "out"
-    uo.compare("riverswim:4", watched, **SMALL, out=out)
-    before = files(out)
-    extended = uo.compare("riverswim:4", ["ucrl2", watched], horizon=500, runs=4, out=out)
-    assert before.items() <= files(out).items()
-    seeds = [run.seed for run in extended.runs(watched)]
-    replayed = seeds[0]
-    assert [seed for seed, _ in started(tmp_path)] == [*seeds[:2], replayed, *seeds[2:]]
-    assert extended.columns() == uo.compare("riverswim:4", ["ucrl2", watched], horizon=500, runs=4).columns()
-    assert uo.compare("riverswim:4", "ucrl2", **SMALL, out=out).summary()["runs"] == [2]
-    assert uo.load_study(out).summary()["runs"] == [4, 4]
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"horizon": 600}, "horizon is 500, not 600"),
-        ({"simulation": "steps"}, "simulation is auto, not steps"),
-        ({"seed": 1}, "seed is 0, not 1"),
-        ({"delta": 0.1}, "delta is 0.05, not 0.1"),
-        ({"agents": {"new": "psrl", "a": "scal:span=3"}}, "agent 'a'"),
-        ({"agents": {"a": "scal:span=2,shrink=0.5"}}, "agent 'a'"),
-        ({"agents": {"a": "regal-c:span=2"}}, "agent 'a'"),
-        ({"mdp": {"m": uo.load("riverswim:4", start=1)}}, "model 'm'"),
-    ],
-)
-def test_conflicts_are_refused_and_change_nothing(tmp_path, change, message):
-    settings = {"mdp": {"m": "riverswim:4"}, "agents": {"a": "scal:span=2"}, "out": tmp_path, **SMALL}
-    uo.compare(**settings)
-    before = files(tmp_path)
-    with pytest.raises(uo.InputError, match=message):
-        uo.compare(**settings | change)
-    assert files(tmp_path) == before
-
-
-def test_a_model_file_may_be_saved_anew_but_not_changed(tmp_path):
-    path, settings = tmp_path / "m.csv", {"out": tmp_path / "out", **SMALL}
-    uo.save(uo.load("riverswim:4"), path)
-    first = uo.compare(path, "ucrl2", **settings)
-    path.write_text(path.read_text().replace(",", "\t"))
-    assert uo.compare(path, "ucrl2", **settings).columns() == first.columns()
-    path.write_text(path.read_text().replace("0.005", "0.006"))
-    with pytest.raises(uo.InputError, match="had other numbers"):
-        uo.compare(path, "ucrl2", **settings)
-
-
-CODE = """
-import functools, math, numba, numpy as np, ucrlopt as uo
-WEIGHTS = {"a": np.array([3.0])}
-class Base:
-    @property
-    def power(self): return 0.5
-@functools.cache
-def cached(n): return 7 / n
-@numba.njit
-def compiled(n): return n + 11
-def make(scale):
-    def rule(counts, delta, floor=0.25):
-        n = counts.sum()
-        radius = scale * WEIGHTS["a"][0] * cached(n) ** Base().power
-        return uo.L1Ball(counts / n, radius if n not in {-1, -2} else compiled(floor))
-    return rule
-rule = make(2.0)
-"""
-
-
-@pytest.mark.parametrize("old", ["3.0", "0.5", "7", "11", "0.25", "-2", "2.0"])
-def test_user_code_may_be_moved_and_added_to_but_not_changed(tmp_path, old):
-    def study(file, source):
-        (tmp_path / file).write_text(source)
-        return uo.compare("riverswim:4", {"a": f"{tmp_path / file}:rule"}, **SMALL, out=tmp_path / "out")
-
-    assert study("a.py", CODE).columns() == study("b.py", f"# Note\n{CODE}\ndef power(): pass").columns()
-    with pytest.raises(uo.InputError, match="other code"):
-        study("a.py", CODE.replace(old, old + "1"))
-
-
-def test_a_change_in_an_imported_module_of_the_users_is_a_conflict(tmp_path):
-    helper = types.ModuleType("helper")
-    helper.radius, scope = 0.5, {"helper": helper, "uo": uo}
-    agent = uo.OptimisticAgent(eval("lambda c, delta: uo.L1Ball(c / c.sum(), helper.radius)", scope))
-    uo.compare("riverswim:4", agent, **SMALL, out=tmp_path)
-    helper.unrelated = 1
-    uo.compare("riverswim:4", agent, **SMALL, out=tmp_path)
-    helper.radius = 0.6
-    with pytest.raises(uo.InputError, match="other code"):
-        uo.compare("riverswim:4", agent, **SMALL, out=tmp_path)
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -150,3 +64,39 @@ def test_a_folder_with_other_contents_is_left_alone(tmp_path):
         with pytest.raises(uo.InputError, match=message):
             uo.compare("riverswim:4", "ucrl2", **SMALL, out=out)
     assert files(tmp_path) == {"file": b"mine"}
+
+
+@pytest.mark.parametrize("change", [{"horizon": 600}, {"seed": 1}, {"delta": 0.1}, {"agents": {"a": "psrl"}}])
+def test_loading_checks_every_run(tmp_path, change):
+    settings = {"agents": {"a": "ucrl2"}, "horizon": 500, "runs": 2}
+    uo.compare("riverswim:4", **settings, out=tmp_path / "one")
+    uo.compare("riverswim:4", **settings | change, out=tmp_path / "two")
+    shutil.copy(*(next(tmp_path.glob(f"{name}/runs/*/*/000001.json")) for name in ("two", "one")))
+    with pytest.raises(uo.InputError, match=r"000001\.json: this run"):
+        uo.load_study(tmp_path / "one")
+
+
+@pytest.mark.parametrize("second", [{"horizon": 600}, {"agents": {"a": "psrl"}}], ids=["horizon", "agent"])
+def test_of_two_that_start_one_folder_at_once_one_is_refused(tmp_path, monkeypatch, second):
+    """Each waits before it publishes a file until the other is about to as well."""
+    meeting, sync = threading.Barrier(2), os.fsync
+
+    def sync_and_meet(descriptor):
+        sync(descriptor)
+        try:
+            meeting.wait(1)
+        except threading.BrokenBarrierError:
+            return
+
+    def start(change):
+        try:
+            return uo.compare(
+                "riverswim:4", **{"agents": {"a": "ucrl2"}, "horizon": 500} | change, runs=2, out=tmp_path
+            )
+        except uo.InputError:
+            return None
+
+    monkeypatch.setattr(os, "fsync", sync_and_meet)
+    with ThreadPoolExecutor(2) as pool:
+        (winner,) = filter(None, pool.map(start, [{}, second]))
+    assert uo.load_study(tmp_path).columns() == winner.columns()

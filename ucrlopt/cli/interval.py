@@ -1,23 +1,35 @@
-"""``ucrlopt interval``."""
+"""``ucrlopt interval``: bounding a gain from a log, with `gain_interval` and `safe_policy`."""
 
+import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import ucrlopt as uo
 
 from .._util.errors import InputError
-from . import options as _options
-from .output import aside, print_json, print_table, say
+from . import options
+from .output import print_json, print_line, print_table, stdout_to_stderr
 
-_FIELDS = ("low", "high", "certified", "delta", "reward_range", "caveats")
-_PAIRS_SHOWN = 10
-_STATES_SHOWN = 100
+if TYPE_CHECKING:
+    from .._util.arrays import Label, Policy
+
+_MAX_PAIRS_SHOWN = 10
+_MAX_STATES_SHOWN = 100
+_MIN_DIGITS = 6
+_MAX_DIGITS = 17
+"""This many significant digits tell any two floats apart."""
+
+_OPTION_IN_MESSAGE = re.compile(
+    r"(?<!\S)(?:reward_range|autoreset_mode|max_episode_steps|num_envs)(?=[,.]?(?: |$))"
+)
+"""The name of an option, where it stands as a word of its own and not within a path or a quoted heading."""
 
 
 def interval(
@@ -31,8 +43,8 @@ def interval(
     rewards: Annotated[
         str | None, Option(metavar="NAME", help="The rule for rewards. By default that of the same name.")
     ] = None,
-    delta: _options.Delta = 0.05,
-    reward_range: _options.RewardRange = None,
+    delta: options.Delta = 0.05,
+    reward_range: options.RewardRange = None,
     states: Annotated[
         str | None,
         Option(metavar="A,B,...", help="Every state's label, or their number, or seen if the log shows all."),
@@ -71,101 +83,74 @@ def interval(
     explain: Annotated[
         bool, Option("--explain", help="List the pairs whose further visits would halve the interval.")
     ] = False,
-    as_json: _options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Bound the optimal gain, or a policy's, from a log of transitions."""
-    from ..experiments.members import find_part
+    from ..experiments.inputs import resolve_part
     from ..io.log_files import read_policy
 
     if policy and baseline:
         raise InputError("give --policy or --baseline, not both")
-    limit = None if max_episode_steps is None else _options.count(max_episode_steps, "--max-episode-steps")
-    unneeded = {"reward_range": reward_range is not None, "actions": bool(policy) or logged_pairs_only}
-    with _naming_flags(unneeded), aside():
+    time_limit = None
+    if max_episode_steps is not None:
+        time_limit = options.count(max_episode_steps, "--max-episode-steps")
+    not_needed = set()
+    if reward_range is not None:
+        not_needed.add("reward_range")
+    if policy or logged_pairs_only:
+        not_needed.add("actions")
+
+    with _errors_naming_flags(not_needed), stdout_to_stderr():
         log = uo.load_log(
             path,
-            states=_labels(states),
-            actions=_labels(actions),
+            states=_parse_labels(states),
+            actions=_parse_labels(actions),
             restart=restart,
             autoreset_mode=autoreset_mode,
-            max_episode_steps=limit,
+            max_episode_steps=time_limit,
             num_envs=num_envs,
             done=done,
         )
-        tried = log.visits > 0
-        available = tried | ~tried.any(axis=1, keepdims=True) if logged_pairs_only else None
-        options: dict[str, Any] = {"rule": find_part(rule), "rewards": find_part(rewards), "delta": delta}
-        options |= {"reward_range": reward_range, "available": available}
-        found = uo.gain_interval(log, policy=policy and read_policy(policy), **options)
-        safe = uo.safe_policy(log, read_policy(baseline), **options) if baseline else None
-        pairs = found.bottlenecks() if explain else ()
-    chosen = {"optimistic": found.optimistic_policy, "pessimistic": found.pessimistic_policy}
-    chosen |= {"safe": safe.policy} if safe else {}
-    policies = {name: _labelled(log, indices) for name, indices in chosen.items()}
-    untried = int((~tried if available is None else available & ~tried).sum())
-    caveats = found.caveats
-    if logged_pairs_only:
-        caveats += ("a visited state is taken to have only its logged actions",)
+        is_untried = log.visits == 0
+        available = None
+        if logged_pairs_only:
+            # A state that was never visited keeps all of its actions.
+            available = ~is_untried | is_untried.all(axis=1, keepdims=True)
+            is_untried &= available
+        region_options = {
+            "rule": resolve_part(rule),
+            "rewards": None if rewards is None else resolve_part(rewards),
+            "delta": delta,
+            "reward_range": reward_range,
+            "available": available,
+        }
+        gain = uo.gain_interval(log, policy=read_policy(policy) if policy else None, **region_options)
+        result = _IntervalResult(
+            path=path,
+            log=log,
+            rule=rule,
+            has_given_policy=policy is not None,
+            logged_pairs_only=logged_pairs_only,
+            n_untried=int(is_untried.sum()),
+            gain=gain,
+            safe=uo.safe_policy(log, read_policy(baseline), **region_options) if baseline else None,
+            bottlenecks=gain.bottlenecks() if explain else None,
+        )
+
     if as_json:
-        facts: dict[str, Any] = {"log": str(path), "rule": rule, "untried_pairs": untried}
-        facts |= {"transitions": log.n_transitions, "states": log.n_states, "actions": log.n_actions}
-        facts |= {name: getattr(found, name) for name in _FIELDS} | {"caveats": caveats}
-        facts |= {f"{name}_policy": labelled for name, labelled in policies.items()}
-        facts |= {"improved": safe.improved, "improvement": safe.improvement} if safe else {}
-        print_json(facts | ({"bottlenecks": [pair._asdict() for pair in pairs]} if explain else {}))
+        print_json(_result_as_json(result))
         return
-
-    sizes = f"{log.n_transitions:,} transitions, {log.n_states:,} states, {log.n_actions:,} actions"
-    say(f"{path}: {sizes}", style="bold")
-    whose = "policy's" if policy else "optimal"
-    say(f"The {whose} gain is {_between(found)}, except with probability {found.delta:g}.")
-    proof = "certified by dual bounds" if found.certified else "not certified: its sets give no dual bound"
-    say(f"Rule {rule}; planning is {proof}.")
-    if safe:
-        outcome = f"earns {_between(safe.candidate)}" if safe.improved else "is the baseline itself"
-        say(f"The baseline earns {_between(safe.baseline)}. The safe policy {outcome}.")
-    for caveat in caveats:
-        say(f"Caveat: {caveat}")
-    if untried:
-        hint = "" if logged_pairs_only else " If they cannot be played, add --logged-pairs-only."
-        say(f"Pairs never tried, which may pay anything and lead anywhere: {untried:,}.{hint}")
-    _print_policies(log, {"policy": policies["optimistic"]} if policy else policies)
-    if pairs:
-        say(f"\nAbout {sum(pair.more_visits for pair in pairs):,} more visits would halve the interval:")
-        rows = [
-            (*pair[:2], f"{pair.visits:,}", f"{pair.share:.0%}", f"{pair.more_visits:,}") for pair in pairs
-        ]
-        print_table(rows[:_PAIRS_SHOWN], ("state", "action", "visits", "share", "more visits"), left=2)
-        if len(pairs) > _PAIRS_SHOWN:
-            say(f"--json has the other {len(pairs) - _PAIRS_SHOWN:,} pairs.")
+    _print_summary(result)
+    _print_policies(result)
+    if result.bottlenecks:
+        _print_bottlenecks(result.bottlenecks)
 
 
-@contextmanager
-def _naming_flags(unneeded: Mapping[str, bool]) -> Iterator[None]:
-    """Reword the library's errors so that they name flags, and list only the options that this run needs."""
-    from ..io.log_options import NEEDS, Unstated
+def _parse_labels(text: str | None) -> list[str] | str | int | None:
+    """Parse ``--states`` or ``--actions``: the word "seen", a count, or labels separated by commas.
 
-    try:
-        yield
-    except Unstated as error:
-        needs = {name: NEEDS.get(name, why) for name, why in error.needs.items() if not unneeded.get(name)}
-        raise Unstated({_flag(name): _with_flags(why) for name, why in needs.items()}) from None
-    except InputError as error:
-        error.args = (_with_flags(str(error)),)
-        raise
-
-
-def _flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
-
-
-def _with_flags(message: str) -> str:
-    options = r"(?<!\S)(?:reward_range|autoreset_mode|max_episode_steps|num_envs)(?=[,.]?(?: |$))"
-    return re.sub(options, lambda match: _flag(match[0]), message)
-
-
-def _labels(text: str | None) -> list[str] | str | int | None:
-    """A list of labels, unless it is the word seen or a count. A comma after one label makes it a list."""
+    A trailing comma makes one label a list, so ``3,`` is the label 3 and not a count.
+    """
     if text is None or text == "seen":
         return text
     if text.isdecimal() and int(text) > 0:
@@ -173,25 +158,157 @@ def _labels(text: str | None) -> list[str] | str | int | None:
     return [label.strip() for label in text.removesuffix(",").split(",")]
 
 
-def _labelled(log: "uo.TransitionLog", policy: Any) -> dict[Any, Any]:
-    return {state: log.actions[action] for state, action in zip(log.states, policy.tolist(), strict=True)}
+@contextmanager
+def _errors_naming_flags(not_needed: Collection[str]) -> Iterator[None]:
+    """Reword the library's errors so that they name flags, such as ``--num-envs``, and not Python arguments.
+
+    Args:
+        not_needed: The arguments that an error must not ask for, because other flags have settled them.
+    """
+    from ..io.log_options import NEEDS, Unstated
+
+    try:
+        yield
+    except Unstated as error:
+        reasons = {
+            _flag(option): _replace_options_by_flags(NEEDS.get(option, reason))
+            for option, reason in error.needs.items()
+            if option not in not_needed
+        }
+        raise Unstated(reasons) from None
+    except InputError as error:
+        error.args = (_replace_options_by_flags(str(error)),)
+        raise
 
 
-def _between(found: "uo.GainInterval") -> str:
-    """Rounded outwards, so that the printed ends still hold, and with digits enough to tell them apart."""
-    offset = max(abs(found.low), abs(found.high)) / (found.high - found.low or 1)
-    digits = min(max(6, len(f"{offset:.0f}") + 2), 17)
-    low = Context(digits, ROUND_FLOOR).create_decimal(found.low)
-    high = Context(digits, ROUND_CEILING).create_decimal(found.high)
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _replace_options_by_flags(message: str) -> str:
+    return _OPTION_IN_MESSAGE.sub(lambda match: _flag(match[0]), message)
+
+
+@dataclass(frozen=True)
+class _IntervalResult:
+    """All that the command prints.
+
+    Attributes:
+        path: The log's file.
+        log: The log.
+        rule: The confidence rule, as the user typed it.
+        has_given_policy: Whether ``gain`` bounds the gain of the user's policy, and not the optimal gain.
+        logged_pairs_only: Whether a visited state was taken to have only its logged actions.
+        n_untried: How many available pairs the log lacks.
+        gain: The interval.
+        safe: The safe policy, if there was a baseline.
+        bottlenecks: The interval's bottlenecks, if they were asked for.
+    """
+
+    path: Path
+    log: "uo.TransitionLog"
+    rule: str
+    has_given_policy: bool
+    logged_pairs_only: bool
+    n_untried: int
+    gain: "uo.GainInterval"
+    safe: "uo.SafePolicy | None"
+    bottlenecks: "Sequence[uo.Bottleneck] | None"
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        if self.logged_pairs_only:
+            return (*self.gain.caveats, "a visited state is taken to have only its logged actions")
+        return self.gain.caveats
+
+    @functools.cached_property
+    def policies(self) -> "dict[str, dict[Label, Label]]":
+        """The optimistic, pessimistic and safe policies, each as a mapping between the log's labels."""
+        policies = {"optimistic": self.gain.optimistic_policy, "pessimistic": self.gain.pessimistic_policy}
+        if self.safe:
+            policies["safe"] = self.safe.policy
+        return {name: _policy_in_labels(self.log, policy) for name, policy in policies.items()}
+
+
+def _policy_in_labels(log: "uo.TransitionLog", policy: "Policy") -> "dict[Label, Label]":
+    return {state: log.actions[int(action)] for state, action in zip(log.states, policy, strict=True)}
+
+
+def _result_as_json(result: _IntervalResult) -> dict[str, object]:
+    content: dict[str, object] = {
+        "log": str(result.path),
+        "rule": result.rule,
+        "untried_pairs": result.n_untried,
+        "transitions": result.log.n_transitions,
+        "states": result.log.n_states,
+        "actions": result.log.n_actions,
+        "low": result.gain.low,
+        "high": result.gain.high,
+        "certified": result.gain.certified,
+        "delta": result.gain.delta,
+        "reward_range": result.gain.reward_range,
+        "caveats": result.caveats,
+    }
+    for name, policy in result.policies.items():
+        content[f"{name}_policy"] = policy
+    if result.safe:
+        content["improved"] = result.safe.improved
+        content["improvement"] = result.safe.improvement
+    if result.bottlenecks is not None:
+        content["bottlenecks"] = [bottleneck._asdict() for bottleneck in result.bottlenecks]
+    return content
+
+
+def _print_summary(result: _IntervalResult) -> None:
+    log, gain, safe = result.log, result.gain, result.safe
+    sizes = f"{log.n_transitions:,} transitions, {log.n_states:,} states, {log.n_actions:,} actions"
+    print_line(f"{result.path}: {sizes}", style="bold")
+    subject = "policy's gain" if result.has_given_policy else "optimal gain"
+    print_line(f"The {subject} is {_format_interval(gain)}, except with probability {gain.delta:g}.")
+    status = "certified by dual bounds" if gain.certified else "not certified: its sets give no dual bound"
+    print_line(f"Rule {result.rule}; planning is {status}.")
+    if safe:
+        choice = f"earns {_format_interval(safe.candidate)}" if safe.improved else "is the baseline itself"
+        print_line(f"The baseline earns {_format_interval(safe.baseline)}. The safe policy {choice}.")
+    for caveat in result.caveats:
+        print_line(f"Caveat: {caveat}")
+    if result.n_untried:
+        hint = "" if result.logged_pairs_only else " If they cannot be played, add --logged-pairs-only."
+        print_line(
+            f"Pairs never tried, which may pay anything and lead anywhere: {result.n_untried:,}.{hint}"
+        )
+
+
+def _format_interval(gain: "uo.GainInterval") -> str:
+    """Return "between LOW and HIGH", rounded outwards so that the printed interval still holds."""
+    # The two ends agree in about as many leading digits as this ratio has. Print two digits more than that.
+    size_over_width = max(abs(gain.low), abs(gain.high)) / (gain.high - gain.low or 1)
+    digits = min(max(_MIN_DIGITS, len(f"{size_over_width:.0f}") + 2), _MAX_DIGITS)
+    low = Context(digits, ROUND_FLOOR).create_decimal(gain.low)
+    high = Context(digits, ROUND_CEILING).create_decimal(gain.high)
     return f"between {low:g} and {high:g}"
 
 
-def _print_policies(log: "uo.TransitionLog", policies: Mapping[str, Mapping[Any, Any]]) -> None:
-    shown = zip(log.states[:_STATES_SHOWN], log.visits.sum(axis=1), strict=False)
-    rows = (
-        (state, *(policy[state] for policy in policies.values()), f"{visits:,}") for state, visits in shown
-    )
-    say()
+def _print_policies(result: _IntervalResult) -> None:
+    log = result.log
+    # If the user gave a policy, then the optimistic and the pessimistic policy are both that one.
+    policies = {"policy": result.policies["optimistic"]} if result.has_given_policy else result.policies
+    rows = []
+    for state, visits in zip(log.states[:_MAX_STATES_SHOWN], log.visits.sum(axis=1), strict=False):
+        actions = [policy[state] for policy in policies.values()]
+        rows.append((state, *actions, f"{visits:,}"))
+    print_line()
     print_table(rows, ("state", *policies, "visits"), left=1 + len(policies))
-    if log.n_states > _STATES_SHOWN:
-        say(f"--json has the other {log.n_states - _STATES_SHOWN:,} states.")
+    if log.n_states > _MAX_STATES_SHOWN:
+        print_line(f"--json has the other {log.n_states - _MAX_STATES_SHOWN:,} states.")
+
+
+def _print_bottlenecks(pairs: "Sequence[uo.Bottleneck]") -> None:
+    print_line(f"\nAbout {sum(pair.more_visits for pair in pairs):,} more visits would halve the interval:")
+    rows = [
+        (pair.state, pair.action, f"{pair.visits:,}", f"{pair.share:.0%}", f"{pair.more_visits:,}")
+        for pair in pairs[:_MAX_PAIRS_SHOWN]
+    ]
+    print_table(rows, ("state", "action", "visits", "share", "more visits"), left=2)
+    if len(pairs) > _MAX_PAIRS_SHOWN:
+        print_line(f"--json has the other {len(pairs) - _MAX_PAIRS_SHOWN:,} pairs.")

@@ -1,7 +1,6 @@
-"""Arguments that several commands take."""
+"""The arguments that several commands take, as annotations for typer, and the parsing of a count."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -20,27 +19,22 @@ RewardRange = Annotated[
     tuple[float, float] | None, Option(metavar="LOW HIGH", help="The least and greatest possible reward.")
 ]
 Delta = Annotated[float, Option(metavar="P", help="The probability with which the guarantees may fail.")]
-Plots = Annotated[
-    list[Path] | None,
-    Option(
-        "--plot",
-        metavar="PATH",
-        help="Draw the regret in this .png, .svg or .pdf file. By default a new regret.png. May be repeated.",
-    ),
-]
-NoPlot = Annotated[bool, Option("--no-plot", help="Draw nothing.")]
-Gap = Annotated[bool, Option("--gap", help="Plot gap regret, which is far less noisy.")]
-Scale = Annotated[str, Option(metavar="NAME", help="The plot's axes: linear, log or log-time.")]
-LowerBound = Annotated[
-    bool, Option("--lower-bound", help="Plot the Burnetas-Katehakis bound of ergodic models.")
-]
-Math = Annotated[bool, Option("--math", help="Set what names hold between dollar signs as mathematics.")]
+
+_MAX_EXACT_INTEGER = 2**53
+"""Below this, a float holds every whole number exactly."""
 
 
-def count(text: str, name: str) -> Any:
-    """A number as people type it: 100000, 1e5, 100_000. The library checks that it is whole."""
+def count(text: str, name: str) -> int | float:
+    """Parse a count as people type it: 100000, 1e5 or 100_000.
+
+    A number that is not whole is returned as a float, for the library to refuse in its own words.
+
+    Args:
+        text: What the user typed.
+        name: What an error calls the argument.
+    """
     try:
         number = float(text)
     except ValueError:
         raise InputError(f"{name} must be a number such as 100000 or 1e5, not {text!r}") from None
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return int(number) if number.is_integer() and abs(number) < _MAX_EXACT_INTEGER else number

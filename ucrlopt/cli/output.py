@@ -1,75 +1,98 @@
-"""What commands print. Results go to standard output, and all else to standard error.
+"""Printing lines, tables and JSON. Results go to standard output, and everything else to standard error.
 
-Users' text is never read as markup. Rich loads only once there is something to print.
+A user's text is never read as Rich's markup, and its control characters are escaped. Rich is imported only
+when there is something to print, which keeps ``--help`` fast.
 """
 
 import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Any
+from contextlib import AbstractContextManager, redirect_stdout
+from typing import TYPE_CHECKING
 
 from .._util.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-
-def console(*, stderr: bool = False) -> "Console":
-    """Into a pipe or a file, nothing is wrapped."""
-    from rich.console import Console
-
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 10_000
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+_UNWRAPPED_WIDTH = 10_000
+"""The width of output into a pipe or a file. It is so large that no line is wrapped."""
 
 
-def some(items: Sequence[object], most: int = 12) -> str:
-    """A list, cut short if it is long."""
-    return ", ".join(map(str, items[:most])) + f", ... ({len(items):,} in all)" * (len(items) > most)
+def print_line(text: object = "", *, style: str | None = None) -> None:
+    """Print a line of the result, in a Rich ``style`` such as "bold" if one is given."""
+    _console().print(printable(text), style=style, soft_wrap=True)
 
 
-def say(text: object = "", *, style: str | None = None) -> None:
-    """A line of the result."""
-    console().print(printable(text), style=style, soft_wrap=True)
-
-
-def note(text: object) -> None:
-    """A line about the work, on standard error."""
+def print_to_stderr(text: object) -> None:
+    """Print a line that is not part of the result, such as a warning or an error."""
     print(printable(text), file=sys.stderr)
 
 
-def print_table(rows: Iterable[Sequence[object]], headings: Sequence[str] = (), *, left: int = 99) -> None:
-    """The first ``left`` columns are aligned to the left, and the rest to the right."""
+def print_table(
+    rows: Iterable[Sequence[object]], headings: Sequence[str] = (), *, left: int | None = None
+) -> None:
+    """Print a table with no borders.
+
+    Args:
+        rows: The cells of each row. There has to be at least one row if there are no headings.
+        headings: The heading of each column, if the table has headings.
+        left: How many columns, from the first, are aligned to the left. The others are aligned to the right.
+            By default all are aligned to the left.
+    """
     from rich.table import Table
 
-    table = Table(box=None, show_header=bool(headings), pad_edge=False)
     lines = [[printable(cell) for cell in row] for row in rows]
-    for place, heading in enumerate(headings or [""] * len(lines[0])):
-        table.add_column(heading, justify="left" if place < left else "right", overflow="fold")
+    table = Table(box=None, show_header=bool(headings), pad_edge=False)
+    for index, heading in enumerate(headings or [""] * len(lines[0])):
+        is_left = left is None or index < left
+        table.add_column(heading, justify="left" if is_left else "right", overflow="fold")
     for line in lines:
         table.add_row(*line)
-    screen = console()
-    with screen.capture() as drawn:
-        screen.print(table)
-    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+    # Rich pads every line to the width of the table, so capture its output and strip that padding.
+    console = _console()
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def _strict(value: Any) -> Any:
-    if hasattr(value, "tolist"):
+def print_json(result: Mapping[str, object]) -> None:
+    """Print one object of strict JSON. NumPy's values become plain ones, and NaN and infinity become null."""
+    print(json.dumps(_to_json_value(result), allow_nan=False))
+
+
+def stdout_to_stderr() -> AbstractContextManager[object]:
+    """Return a context that sends standard output to standard error.
+
+    A user's code is run inside it, so that what that code prints does not mix with the result.
+    """
+    return redirect_stdout(sys.stderr)
+
+
+def abbreviate(items: Sequence[object], most: int = 12) -> str:
+    """Return the items separated by commas. Of a long list, give only the first ``most`` and the count."""
+    shown = ", ".join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown}, ... ({len(items):,} in all)"
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else _UNWRAPPED_WIDTH
+    return Console(width=width, markup=False, emoji=False, highlight=False)
+
+
+def _to_json_value(value: object) -> object:
+    import numpy as np
+
+    if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _strict(item) for key, item in value.items()}
+        return {str(key): _to_json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def print_json(result: Mapping[str, Any]) -> None:
-    """One strict JSON object: NumPy's values become plain ones, and what is not finite becomes null."""
-    print(json.dumps(_strict(result), allow_nan=False))
-
-
-def aside() -> redirect_stdout[Any]:
-    """A context in which what users' code prints goes to standard error."""
-    return redirect_stdout(sys.stderr)
+        return [_to_json_value(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

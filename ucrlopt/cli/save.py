@@ -1,7 +1,7 @@
-"""``ucrlopt save``."""
+"""``ucrlopt save``: writing a model to a file, which also converts a file from one format to another."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -9,7 +9,7 @@ import ucrlopt as uo
 
 from .._util.errors import InputError
 from . import options
-from .output import say
+from .output import print_line
 
 
 def save(
@@ -24,19 +24,22 @@ def save(
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a model to a file."""
-    from ..experiments.members import find_model
-    from ..experiments.user_code import is_user_code
+    from ..experiments.inputs import resolve_model
+    from ..experiments.user_code import is_file_spec
     from ..planning.files import load_any
 
     if path.expanduser().exists() and not force:
         raise InputError(f"{path} exists: add --force to replace it")
-    if is_user_code(model) or reward_range is not None:
-        found: Any = find_model(model, start=start, reward_range=reward_range)
+    loaded: uo.MDP | uo.PlausibleMDP
+    if is_file_spec(model) or reward_range is not None:
+        loaded = resolve_model(model, start=start, reward_range=reward_range)
     else:
-        found = load_any(model, start)
+        loaded = load_any(model, start)  # A file may hold intervals in place of probabilities.
     try:
-        uo.save(found, path, table_only=table_only)
+        uo.save(loaded, path, table_only=table_only)
     except InputError as error:
         raise InputError(str(error).replace("table_only=True", "--table-only")) from None
-    rows = found.transitions if isinstance(found, uo.MDP) else found.intervals()[1]
-    say(f"Saved {model} as {path}: {found.n_states:,} states, {rows.nnz:,} transitions.")
+
+    # With intervals, a transition counts if its upper end is positive.
+    transitions = loaded.transitions if isinstance(loaded, uo.MDP) else loaded.intervals()[1]
+    print_line(f"Saved {model} as {path}: {loaded.n_states:,} states, {transitions.nnz:,} transitions.")

@@ -7,7 +7,7 @@ from typer import Option
 
 from .._util.errors import InputError
 from . import options
-from .output import aside, print_json
+from .output import print_json, stdout_to_stderr
 from .solve_exact import describe
 from .solve_robust import Question, bound, with_balls
 from .solve_sheet import Sheet
@@ -84,14 +84,13 @@ def solve(
 
 def _find(name: str, start: str | None, reward_range: tuple[float, float] | None) -> Any:
     """An `MDP` or a `PlausibleMDP`."""
-    from ..experiments.members import made
-    from ..experiments.user_code import is_user_code
+    from ..experiments.user_code import build_object, is_file_spec
     from ..io.load import load
     from ..mdp.model import MDP
     from ..planning.files import load_any
 
-    with aside():
-        found = load_any(made(name) if is_user_code(name) else name, start=start)
+    with stdout_to_stderr():
+        found = load_any(build_object(name) if is_file_spec(name) else name, start=start)
     if reward_range is None:
         return found
     if not isinstance(found, MDP):

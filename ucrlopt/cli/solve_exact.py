@@ -5,7 +5,7 @@ import math
 
 import ucrlopt as uo
 
-from .output import some
+from .output import abbreviate
 from .solve_sheet import Sheet
 
 _TOO_COSTLY = "The diameter and the regret bounds are costly at this size: ask with --diameter."
@@ -66,7 +66,7 @@ def _structure(sheet: Sheet, mdp: "uo.MDP", *, costly: bool) -> None:
     if not is_whole:
         sheet.line("closed classes", f"{shape.n_classes:,}")
         for group in filter(labelled.get, labelled):
-            sheet.line(f"{group} states", some(labelled[group]))
+            sheet.line(f"{group} states", abbreviate(labelled[group]))
     sheet.line("most successors Γ", f"{shape.max_successors:,}{part}")
     if not costly:
         return

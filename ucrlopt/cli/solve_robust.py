@@ -9,7 +9,7 @@ import ucrlopt as uo
 
 from .._util.errors import InputError
 from . import options
-from .output import aside
+from .output import stdout_to_stderr
 from .solve_sheet import Sheet
 
 _BALLS = {"l1": "L1Ball", "kl": "KLBall", "reverse-kl": "ReverseKLBall", "chi-square": "ChiSquareBall"}
@@ -29,7 +29,7 @@ class Question(NamedTuple):
 def with_balls(model: Any, ball: str | None, radius: float | None, keep_support: bool) -> Any:
     """The model, or if there is a radius, the balls around it."""
     from .._util.names import look_up
-    from ..experiments.user_code import is_user_code, load_object
+    from ..experiments.user_code import is_file_spec, load_object
 
     if radius is None:
         if ball is not None or keep_support:
@@ -37,10 +37,10 @@ def with_balls(model: Any, ball: str | None, radius: float | None, keep_support:
         return model
     if not isinstance(model, uo.MDP):
         raise InputError("--radius puts balls around a known model, and this one has sets already")
-    with aside():
+    with stdout_to_stderr():
         shape = (
             load_object(ball)
-            if ball and is_user_code(ball)
+            if ball and is_file_spec(ball)
             else getattr(uo, look_up(ball or "l1", _BALLS, "ball"))
         )
         return uo.PlausibleMDP.around(model, shape, radius, keep_support=keep_support)
@@ -53,7 +53,7 @@ def bound(
     _check(question, save_to)
     policy = None if question.follow is None else _policy(question.follow, model)
     sheet.open(name, model)
-    with aside():
+    with stdout_to_stderr():
         objective, found = _answer(model, question, policy)
     is_gain = isinstance(found, uo.Plan)
     bounds = found.state_bounds if is_gain else found.bounds

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .output import print_table, say
+from .output import print_line, print_table
 
 
 class Sheet:
@@ -27,7 +27,7 @@ class Sheet:
 
     def text(self, text: str = "", style: str | None = None) -> None:
         if self._prints:
-            say(text, style=style)
+            print_line(text, style=style)
 
     def caveats(self, caveats: Sequence[str]) -> None:
         self.add(caveats=caveats)
@@ -42,6 +42,6 @@ class Sheet:
         """Each state's action, and a column for each array of ``figures``."""
         self.add(policy={"state": list(states), "action": actions, **figures})
         if self._prints:
-            say()
+            print_line()
             columns = [[f"{figure:.8g}" for figure in column] for column in figures.values()]
             print_table(zip(states, actions, *columns, strict=True), ["state", "action", *figures], left=2)

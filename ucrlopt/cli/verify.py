@@ -7,7 +7,7 @@ import typer
 import ucrlopt as uo
 
 from .._util.errors import InputError
-from .output import aside, note, print_json, say
+from .output import print_json, print_line, print_to_stderr, stdout_to_stderr
 
 
 class _Outcome(NamedTuple):
@@ -46,17 +46,17 @@ def verify(
 
     Exits with 1 if anything is refuted or inconclusive. What is known to be false passes by being refuted.
     """
-    from ..experiments.user_code import is_user_code
+    from ..experiments.user_code import is_file_spec
     from . import verify_checks as checks
 
-    own = is_user_code(target)
+    own = is_file_spec(target)
     is_file = own and str(target).endswith(".py")
     if as_json and as_latex:
         raise InputError("give --json or --latex, not both")
     if kind is not None and (is_file or not own):
         raise InputError("--as says what FILE.py:NAME is, and none was given")
     skipped: dict[str, str] = {}
-    with aside():
+    with stdout_to_stderr():
         if is_file:
             groups, skipped = checks.whole_file(str(target))
         else:
@@ -65,7 +65,7 @@ def verify(
     outcomes: list[_Outcome] = []
     for group, members in groups.items():
         for check in members:
-            with aside(), uo.Progress(f"check {len(outcomes) + 1}, {check.name}"):
+            with stdout_to_stderr(), uo.Progress(f"check {len(outcomes) + 1}, {check.name}"):
                 report = check.run(seed=seed)
             passed = report.refuted if check.known_false else report.verdict in ("not refuted", "proved")
             outcomes.append(outcome := _Outcome(group, check.name, report, check.known_false, passed))
@@ -76,7 +76,7 @@ def verify(
     if as_json:
         print_json(_as_json(outcomes, skipped if is_file else None))
     else:
-        tell = note if as_latex else say
+        tell = print_to_stderr if as_latex else print_line
         for name, reason in skipped.items():
             tell(f"skipped {name}: {reason}")
         tell(f"{sum(outcome.passed for outcome in outcomes)} of {len(outcomes)} checks passed.")
@@ -100,6 +100,6 @@ def _show(outcome: _Outcome, *, in_full: bool) -> None:
     miss = f" (miss {report.miss:.3g}, δ = {report.delta:g})" if hasattr(report, "miss") else ""
     mark = "ok" if outcome.passed else "FAIL"
     line = f"{mark:<4}  {outcome.group:<8}  {outcome.name}: {report.verdict}{known}"
-    say(line if in_full else line + miss, style=None if outcome.passed else "red")
+    print_line(line if in_full else line + miss, style=None if outcome.passed else "red")
     if in_full:
-        say(repr(report).partition("\n")[2])
+        print_line(repr(report).partition("\n")[2])

@@ -12,7 +12,7 @@ from verification.core.kinds import kind_of
 
 from .._util.errors import InputError, OracleError
 from .._util.names import look_up
-from ..experiments.user_code import describe, load_names, load_object
+from ..experiments.user_code import describe_error, load_namespace, load_object
 
 _ROWS = ([0.5, 0.5], [0.99, 0.01], [0.6, 0.3, 0.1, 0.0, 0.0])
 _LAWS = (0.5, 0.02, {0.3: 1.0}, {0.0: 0.1, 0.6: 0.8, 1.0: 0.1})
@@ -166,7 +166,7 @@ def own_object(spec: str, kind: str | None) -> Groups:
     """The checks on ``FILE.py:NAME``. An exception in one is told by its line in the user's file."""
     subject = load_object(spec)
     file, _, name = spec.rpartition(":")
-    names = load_names(file)
+    names = load_namespace(file)
     if kind is None and name in names and (claims := claims_named(names, name)):
         return _of_claims(claims)
     if (kind := kind or kind_of(subject)) is None:
@@ -186,12 +186,12 @@ def own_object(spec: str, kind: str | None) -> Groups:
 
 
 def _cause(error: Exception) -> str:
-    return describe(error).removeprefix("InputError: ")
+    return describe_error(error).removeprefix("InputError: ")
 
 
 def whole_file(file: str) -> tuple[Groups, dict[str, str]]:
     """The checks on every claim in a file, and why each other function is skipped."""
-    found = appendix(load_names(file))
+    found = appendix(load_namespace(file))
     if not found.claims:
         raise InputError(
             f"{file} holds no claim, which is a function that returns (lhs, rhs). "

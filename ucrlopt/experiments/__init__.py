@@ -1,3 +1,26 @@
-"""Many runs: scheduling, stored results and reports."""
+"""Studies: every agent played on every model many times, with the results stored and tabulated.
 
-__all__: list[str] = []
+A *run* is one call of `ucrlopt.run`. A *study* is a set of runs that share a horizon, a seed and δ. Within a
+study, a run is known by its *key*: the model's name, the agent's name and the run's number. A *fingerprint*
+is a SHA-256 digest that tells whether a name still stands for the same model or agent. To *resume* a study is
+to add runs to those that its folder already holds.
+
+The main path is `compare.compare`. It turns its arguments into named models and agents (`inputs`), and
+fingerprints and pickles each agent (`identity`). If it is given a folder, it checks that the stored runs were
+made by the same models, agents and settings (`resume`). It then plays the runs that are lacking (`scheduling`
+and `jobs`), writes each to the folder as it ends (`store`), and returns them all as a `Study` (`study`).
+
+Modules:
+    compare: `compare`, which plays a study.
+    inputs: Models and agents by name, from the arguments of `compare` or from a TOML file.
+    user_code: What counts as the user's code, and loading it from ``FILE.py:NAME``.
+    identity: Fingerprints, and the copy of an agent that each run plays.
+    file_tracking: Recording which of the user's files a run opens.
+    jobs: One run as a job that any process can play, and the record of its result.
+    scheduling: Playing jobs in this process, on joblib's workers or on a Dask cluster.
+    store: The format of a study on disk.
+    resume: The checks that keep a resumed study from mixing the runs of different code.
+    study: `Study`, which holds the results, and `load_study`.
+    tables: Summary statistics, and their tables as text, CSV and LaTeX.
+    compile_notice: The message that says why a first run is slow.
+"""

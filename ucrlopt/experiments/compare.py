@@ -1,32 +1,36 @@
-"""`compare`: every agent on every model, many times."""
+"""`compare`, which plays every agent on every model many times."""
 
+import functools
+import itertools
 import os
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
-from typing import Any
+from typing import TypeAlias
 
 from .._util.errors import InputError, PrecisionError
 from .._util.progress import Progress
 from .._util.validation import check_delta, check_integer
 from ..agents.random_streams import check_seed
+from ..io.load import ModelLike
+from ..mdp.model import MDP
 from ..simulation.run import MAX_HORIZON, Run, check_simulation
-from .cluster import play_on_cluster
-from .enrolment import enrol
-from .identity import source_digest
-from .jobs import Failure, Job, Key, Outcome, Settings
-from .local import play_locally
-from .members import Cast
-from .store import MAX_RUNS, Store, versions
+from .identity import StudyAgent
+from .inputs import resolve_agents, resolve_models
+from .jobs import RunFailure, RunJob, RunKey, RunRecord, StudySettings
+from .resume import start_or_resume, study_fingerprints
+from .scheduling import StudyExecutor
+from .store import MAX_RUNS, StudyStore, library_versions
 from .study import Study
 
-MAX_JOBS = 1024
-_BAD_INPUT = (InputError.__name__, PrecisionError.__name__)
+MAX_PROCESSES = 1024
+
+_ProgressOption: TypeAlias = Callable[[float, int], object] | bool | None
 
 
 def compare(
-    mdp: Any,
-    agents: Any,
+    mdp: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike],
+    agents: object,
     *,
     horizon: float = 100_000,
     runs: int = 10,
@@ -36,135 +40,199 @@ def compare(
     jobs: int | None = None,
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
-    progress: Callable[[float, int], object] | bool | None = None,
+    progress: _ProgressOption = None,
 ) -> Study:
-    """Run every agent on every model, ``runs`` times. The results do not depend on where they are computed.
+    """Run every agent on every model, ``runs`` times.
 
-    A run that raises is listed in `Study.failures`, and the others go on. An agent's first failure on a
-    model also warns. If bad input fails every run, that is raised.
+    The results do not depend on where the runs are played. A run that raises an error is listed in
+    `Study.failures`, and the others go on. An agent's first failure on each model also gives a warning. If
+    every run fails because of bad input, that error is raised.
 
     Args:
-        mdp: What `load` takes, or ``"FILE.py:NAME"``; a list of those; or a dict from names to them.
-        agents: The same for what `run` takes. Each run plays a fresh copy. Names that clash are numbered.
-        horizon: The steps in each run.
+        mdp: One model, a list of models, or a dict from names to models. A model is anything that `load`
+            takes, or ``"FILE.py:NAME"``.
+        agents: One agent, a list of agents, or a dict from names to agents. An agent is anything that `run`
+            takes, or ``"FILE.py:NAME"``. Each run plays a fresh copy. Names that clash are numbered.
+        horizon: The number of steps in each run.
         runs: How many times each agent plays each model.
-        seed: A run's seed depends on this and on the run's number, and on nothing else.
-        delta: The probability with which the true model may leave an agent's sets.
-        simulation: As for `run`.
-        jobs: How many processes to use. By default all cores, once the study proves long enough to gain.
+        seed: The study's seed. A run's seed depends on this and on the run's number, and on nothing else.
+        delta: The probability with which the true model may leave an agent's confidence sets.
+        simulation: ``"steps"``, ``"leaps"`` or ``"auto"``, as for `run`.
+        jobs: How many processes to use. By default a short study uses one, and a long one uses all cores.
         scheduler: The address of a Dask scheduler, to use instead of this machine.
-        out: A folder that stores each run, or its failure, as it ends. Only the runs that it lacks are added.
-            Settings that conflict with it are refused, as is an agent that does not repeat a stored run.
-        progress: Called now and then with the runs done, which may be fractional, and their total.
-            By default a long study shows its progress, which False hides.
+        out: A folder in which to store each run, or its failure, as it ends. Runs that the folder already
+            holds are kept, and only the others are played. The call is refused if its settings, models or
+            agents differ from the stored ones, or if an agent does not reproduce a stored run.
+        progress: A function that is called now and then with the number of runs done, which may be
+            fractional, and the total number. By default a long study shows a progress line. False hides it.
+
+    Returns:
+        A `Study`, which holds the runs and makes tables and plots of them.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> study = uo.compare("riverswim:4", ["ucrl2", "psrl"], horizon=1000, runs=3)
+        >>> study.summary()["runs"]
+        [3, 3]
+        >>> [run.covered for run in study.runs("ucrl2")]
+        [True, True, True]
     """
-    settings = Settings(
+    settings = StudySettings(
         horizon=check_integer(horizon, "horizon", most=MAX_HORIZON),
         seed=check_seed(seed),
         delta=check_delta(delta),
         simulation=check_simulation(simulation),
     )
-    runs = check_integer(runs, "runs", most=MAX_RUNS)
-    jobs = None if jobs is None else check_integer(jobs, "jobs", most=MAX_JOBS)
-    if scheduler is not None and (not isinstance(scheduler, str) or not scheduler):
-        raise InputError(f"scheduler must be an address such as 'tcp://host:8786', not {scheduler!r}")
-    if scheduler and jobs:
-        raise InputError(
-            "give jobs or a scheduler, not both: a cluster's workers decide how many run at once"
-        )
+    n_runs = check_integer(runs, "runs", most=MAX_RUNS)
+    processes = None if jobs is None else check_integer(jobs, "jobs", most=MAX_PROCESSES)
+    _check_scheduler(scheduler, processes)
     if not (callable(progress) or progress in (None, True, False)):
         raise InputError(f"progress must be a function of (done, total), True or False, not {progress!r}")
-    cast = Cast(mdp, agents)
-    if (total := len(cast.models) * len(cast.parcels) * runs) > MAX_RUNS:
-        raise InputError(f"a study has at most {MAX_RUNS:,} runs in all, not {total:,}")
 
-    def play(
-        keys: Sequence[Key], cast: Cast, partway: Callable[[float], object]
-    ) -> Generator[Outcome, None, None]:
-        waiting = [Job(key, settings, source_digest(), watch_files=out is not None) for key in keys]
-        if scheduler and waiting:
-            return play_on_cluster(waiting, cast, scheduler)
-        return play_locally(waiting, cast, jobs, partway)
+    given_agents = resolve_agents(agents)
+    models = resolve_models(mdp)
+    study_agents = {name: StudyAgent(name, agent) for name, agent in given_agents.items()}
+    keys = _run_keys(list(models), list(study_agents), n_runs)
+    executor = StudyExecutor(
+        settings=settings,
+        agents=study_agents,
+        processes=processes,
+        dask_address=scheduler,
+        track_files=out is not None,
+    )
 
-    def replay(keys: Sequence[Key], cast: Cast) -> list[Outcome]:
-        bar = Progress(f"Checking {len(keys):,} of the stored runs")
-        with (
-            nullcontext() if progress is False else bar,
-            closing(play(keys, cast, lambda _: None)) as outcomes,
-        ):
-            return list(outcomes)
+    finished: dict[RunKey, Run] = {}
+    store_record = None
+    if out is not None:
+        store = StudyStore(out)
+        fingerprints = study_fingerprints(models, study_agents)
+        replay = functools.partial(_replay, executor, show_progress=progress is not False)
+        stored_runs = start_or_resume(store, settings, models, study_agents, fingerprints, n_runs, replay)
+        finished = {key: stored_runs[key] for key in keys if key in stored_runs}
+        store_record = functools.partial(store.add_record, fingerprints=fingerprints)
 
-    store = None if out is None else Store(out)
-    stored = enrol(store, settings, cast, runs, replay) if store else {}
-    # Agents take turns, so that an interrupted study has as many runs of each.
-    keys = [Key(model, agent, k) for model in cast.models for k in range(runs) for agent in cast.parcels]
-    done = {key: stored[key] for key in keys if key in stored}
-    waiting = [key for key in keys if key not in done]
-    failures: list[Failure] = []
-    bar = Progress(f"{len(waiting):,} runs", len(waiting))
+    unplayed = [key for key in keys if key not in finished]
+    study_progress = _StudyProgress(progress, n_stored=len(finished), n_unplayed=len(unplayed))
+    new_runs, failures = _play(executor, unplayed, models, store_record, study_progress)
+    finished |= new_runs
 
-    def report(share: float = 0) -> None:
-        finished = len(done) + len(failures) + share
-        bar.show(done=finished - (total - len(waiting)))
-        if callable(progress):
-            progress(finished, total)
-
-    report()
-    with bar if progress in (None, True) else nullcontext():
-        _collect(play(waiting, cast, report), settings, store, done, failures, report)
-
-    failures.sort(key=lambda failure: (failure.model, failure.agent, failure.run))
-    if not done and all(failure.error.startswith(_BAD_INPUT) for failure in failures):
+    input_errors = (InputError.__name__, PrecisionError.__name__)
+    if not finished and all(failure.error.startswith(input_errors) for failure in failures):
         raise InputError(str(failures[0]))
     return Study(
-        models=tuple(cast.models),
-        agents=tuple(cast.parcels),
+        models=tuple(models),
+        agents=tuple(study_agents),
         **settings._asdict(),
         failures=tuple(failures),
-        release=versions()["ucrlopt"],
-        _runs=done,
-        _sources=cast.models,
+        release=library_versions()["ucrlopt"],
+        _finished_runs=finished,
+        _model_sources=models,
     )
 
 
-def _collect(
-    outcomes: Generator[Outcome, None, None],
-    settings: Settings,
-    store: Store | None,
-    done: dict[Key, Run],
-    failures: list[Failure],
-    report: Callable[[], None],
-) -> None:
-    """Store each outcome as it comes, and add it to ``done`` or ``failures``."""
-    warned = set()
-    with closing(outcomes):
-        for outcome in _with_the_same_files(outcomes, settings):
-            if store:
-                store.add(outcome)
-            key, result = outcome.key, outcome.result
-            if isinstance(result, Failure):
-                failures.append(result)
-                if key[:2] not in warned:  # At once, since the study may have hours to go.
-                    warned.add(key[:2])
+def _check_scheduler(scheduler: object, processes: int | None) -> None:
+    if scheduler is None:
+        return
+    if not isinstance(scheduler, str) or not scheduler:
+        raise InputError(f"scheduler must be an address such as 'tcp://host:8786', not {scheduler!r}")
+    if processes is not None:
+        raise InputError(
+            "give jobs or a scheduler, not both: a cluster's workers decide how many run at once"
+        )
+
+
+def _run_keys(models: Sequence[str], agents: Sequence[str], n_runs: int) -> list[RunKey]:
+    """Return the key of every run, in the order in which to play them.
+
+    The agents take turns, so that an interrupted study has about as many runs of each.
+    """
+    total = len(models) * len(agents) * n_runs
+    if total > MAX_RUNS:
+        raise InputError(f"a study has at most {MAX_RUNS:,} runs in all, not {total:,}")
+    order = itertools.product(models, range(n_runs), agents)
+    return [RunKey(model=model, agent=agent, run=number) for model, number, agent in order]
+
+
+def _replay(
+    executor: StudyExecutor, keys: Sequence[RunKey], models: Mapping[str, MDP], *, show_progress: bool
+) -> list[RunRecord]:
+    """Play stored runs again, in the same place as new runs, and return their records."""
+    line = Progress(f"Checking {len(keys):,} of the stored runs") if show_progress else nullcontext()
+    with line, closing(executor.play(keys, models)) as records:
+        return list(records)
+
+
+class _StudyProgress:
+    """Reports how many runs have ended, on the progress line or to the user's callback.
+
+    Attributes:
+        line: The context in which the progress line is shown, if it is wanted.
+    """
+
+    def __init__(self, option: _ProgressOption, *, n_stored: int, n_unplayed: int) -> None:
+        self._callback = option if callable(option) else None
+        self._n_stored = n_stored
+        self._n_total = n_stored + n_unplayed
+        self._n_played = 0
+        self._progress = Progress(f"{n_unplayed:,} runs", n_unplayed)
+        self.line = self._progress if option in (None, True) else nullcontext()
+
+    def report(self, fraction: float = 0) -> None:
+        """Report the runs that have ended, plus this fraction of the run that is under way."""
+        self._progress.show(done=self._n_played + fraction)
+        if self._callback is not None:
+            self._callback(self._n_stored + self._n_played + fraction, self._n_total)
+
+    def count_run(self) -> None:
+        """Report that one more run has finished or failed."""
+        self._n_played += 1
+        self.report()
+
+
+def _play(
+    executor: StudyExecutor,
+    keys: Sequence[RunKey],
+    models: Mapping[str, MDP],
+    store_record: Callable[[RunRecord], None] | None,
+    progress: _StudyProgress,
+) -> tuple[dict[RunKey, Run], list[RunFailure]]:
+    """Play the runs, store each as it ends, and return the finished runs and the sorted failures."""
+    finished: dict[RunKey, Run] = {}
+    failures: dict[RunKey, RunFailure] = {}
+    already_warned: set[tuple[str, str]] = set()
+    progress.report()
+    with progress.line, closing(executor.play(keys, models, progress.report)) as records:
+        for record in _fail_if_inputs_changed(records, executor.settings):
+            if store_record is not None:
+                store_record(record)
+            key, result = record.key, record.result
+            if isinstance(result, RunFailure):
+                failures[key] = result
+                if (key.model, key.agent) not in already_warned:
+                    # Warn at once, because the study may have hours still to go.
+                    already_warned.add((key.model, key.agent))
                     warnings.warn(f"{result}. The other runs go on", stacklevel=3)
             else:
-                done[key] = result
-            report()
+                finished[key] = result
+            progress.count_run()
+    return finished, [failures[key] for key in sorted(failures)]
 
 
-def _with_the_same_files(outcomes: Iterator[Outcome], settings: Settings) -> Iterator[Outcome]:
-    """A run fails if it read a file whose content was different when it was first read.
+def _fail_if_inputs_changed(records: Iterable[RunRecord], settings: StudySettings) -> Iterator[RunRecord]:
+    """Yield the records, but fail any run that read a file which has changed since a run first read it.
 
-    A file that some run has written is a log or a cache, and is left out.
+    A file that some run has written is a log or a cache. It is dropped from the inputs of later records.
     """
     first_digests: dict[str, str] = {}
     written: set[str] = set()
-    for outcome in outcomes:
-        written |= outcome.written
-        files = [(path, digest) for path, digest in outcome.files if path not in written]
-        changed = [path for path, digest in files if first_digests.setdefault(path, digest) != digest]
+    for record in records:
+        written |= record.written_files
+        inputs = [file for file in record.input_files if file.path not in written]
+        for file in inputs:
+            first_digests.setdefault(file.path, file.digest)
+        changed = [file.path for file in inputs if file.digest != first_digests[file.path]]
         if changed:
-            job = Job(outcome.key, settings, outcome.source)
-            yield job.failed(f"it read {changed[0]}, which changed while the study was running")
+            job = RunJob(key=record.key, settings=settings, source_digest=record.source_digest)
+            yield job.failure_record(f"it read {changed[0]}, which changed while the study was running")
         else:
-            yield outcome._replace(files=files)
+            yield record._replace(input_files=inputs)

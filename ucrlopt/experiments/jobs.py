@@ -1,4 +1,7 @@
-"""One run of a study, in a form that any process can play."""
+"""One run of a study, as a job that any process can play, and the record of its result.
+
+A job never raises because its agent did. The error becomes a `RunFailure`, so that the other runs go on.
+"""
 
 import dataclasses
 import functools
@@ -6,20 +9,42 @@ import pickle
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..mdp.model import MDP
 from ..simulation.run import Run, run
-from .copies import Parcel
-from .files_read import OpenedFiles, unwatched
-from .identity import source_digest
-from .user_code import describe, trace
+from .file_tracking import FileTracker, InputFile, untracked
+from .identity import PickledAgent, source_digest
+from .user_code import describe_error, format_traceback
 
 
-class Key(NamedTuple):
-    """A run's identity."""
+class StudySettings(NamedTuple):
+    """What all the runs of a study share. The fields are the arguments of `compare` with the same names."""
+
+    horizon: int
+    seed: int
+    delta: float
+    simulation: str
+
+    def run_seed(self, number: int) -> int:
+        """Return the seed of the run with this number, which is the same for every model and agent.
+
+        Seeds are consecutive, so that they are distinct. They have 32 bits, so that any library accepts them.
+        """
+        first_seed = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
+        return (first_seed + number) % 2**32
+
+
+class RunKey(NamedTuple):
+    """What identifies a run within its study.
+
+    Attributes:
+        model: The model's name.
+        agent: The agent's name.
+        run: The run's number among that agent's runs on that model, from 0.
+    """
 
     model: str
     agent: str
@@ -27,12 +52,16 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Failure:
-    """A run that raised an error. Passing its ``seed`` to `run` repeats it.
+class RunFailure:
+    """A run that raised an error, or whose process died.
 
     Attributes:
-        run: Its number among the agent's runs on the model, from 0.
+        model: The model's name.
+        agent: The agent's name.
+        run: The run's number among that agent's runs on that model, from 0.
+        seed: The run's seed. Passing it to `run` repeats the failure.
         error: The error, on one line.
+        traceback: The error's traceback, or "" if there is none.
     """
 
     model: str
@@ -46,72 +75,93 @@ class Failure:
         return f"run {self.run} of {self.agent} on {self.model}, with seed {self.seed}, failed: {self.error}"
 
 
-class Settings(NamedTuple):
-    """What all runs of a study share."""
+class RunRecord(NamedTuple):
+    """The result of a job, and what that result depended on.
 
-    horizon: int
-    seed: int
-    delta: float
-    simulation: str
+    Attributes:
+        key: Which run this is.
+        result: The finished run, or its failure.
+        source_digest: The digest of the source of the ucrlopt that played it.
+        input_files: The user's files that it read and did not write, if files were tracked.
+        written_files: The paths of the files that it wrote, if files were tracked. They are not stored.
+    """
 
-    def of_run(self, number: int) -> dict[str, Any]:
-        """The arguments of `run`. Seeds are distinct, and of 32 bits so that any library takes them."""
-        first = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
-        return self._asdict() | {"seed": (first + number) % 2**32}
+    key: RunKey
+    result: Run | RunFailure
+    source_digest: str
+    input_files: Sequence[InputFile] = ()
+    written_files: frozenset[str] = frozenset()
+
+
+class RunJob(NamedTuple):
+    """A run that is yet to be played.
+
+    Attributes:
+        key: Which run this is.
+        settings: The study's settings.
+        source_digest: The digest of ucrlopt's source in the process that began the study.
+        track_files: Whether to record the files that the run opens. A built-in agent's are never recorded.
+    """
+
+    key: RunKey
+    settings: StudySettings
+    source_digest: str
+    track_files: bool = False
+
+    def play(
+        self, model: MDP | bytes, agent: PickledAgent, progress: Callable[[int], object] | None = None
+    ) -> RunRecord:
+        """Play a fresh copy of the agent, and return the record of the run or of its failure.
+
+        Args:
+            model: The model, or on a worker its pickle.
+            agent: The agent.
+            progress: A function that is called now and then with the number of steps done.
+        """
+        if source_digest() != self.source_digest:
+            return self.failure_record(
+                "its worker has another version of ucrlopt than the process that began the study"
+            )
+        # The fingerprint covers the files that hold the agent's code, and lets their comments change.
+        tracker = FileTracker(ignored=agent.fingerprint.user_files)
+        is_tracked = self.track_files and not agent.fingerprint.is_builtin
+        report_steps = None if progress is None else untracked(progress)
+        try:
+            mdp = model if isinstance(model, MDP) else _unpickle_model(model)
+            with tracker.tracking() if is_tracked else nullcontext(), agent.fresh_copy() as copy:
+                result = run(
+                    mdp,
+                    copy,
+                    horizon=self.settings.horizon,
+                    seed=self.settings.run_seed(self.key.run),
+                    delta=self.settings.delta,
+                    simulation=self.settings.simulation,
+                    progress=report_steps or False,
+                )
+        except (Exception, SystemExit) as error:
+            return self.failure_record(describe_error(error), format_traceback(error))
+        return RunRecord(
+            key=self.key,
+            result=dataclasses.replace(result, agent=self.key.agent),
+            source_digest=self.source_digest,
+            input_files=tracker.inputs(),
+            written_files=frozenset(tracker.written),
+        )
+
+    def failure_record(self, error: str, traceback: str = "") -> RunRecord:
+        """Return the record which says that this job failed with ``error``."""
+        failure = RunFailure(
+            model=self.key.model,
+            agent=self.key.agent,
+            run=self.key.run,
+            seed=self.settings.run_seed(self.key.run),
+            error=error,
+            traceback=traceback,
+        )
+        return RunRecord(key=self.key, result=failure, source_digest=self.source_digest)
 
 
 @functools.lru_cache(maxsize=2)
-def _unpack_model(packed: bytes) -> MDP:
-    """A worker keeps the model, and so solves it once."""
-    return pickle.loads(packed)
-
-
-class Outcome(NamedTuple):
-    """A run or its failure, and what it was made with.
-
-    Attributes:
-        source: The `source_digest` of the ucrlopt that played it.
-        files: The path and digest of each file that it read and did not write.
-        written: The paths of the files that it wrote.
-    """
-
-    key: Key
-    result: Run | Failure
-    source: str
-    files: Sequence[tuple[str, str]] = ()
-    written: frozenset[str] = frozenset()
-
-
-class Job(NamedTuple):
-    """A run to be played, by a ucrlopt whose `source_digest` is ``source``.
-
-    Attributes:
-        watch_files: Whether to note the files that the run opens, unless its agent is built in.
-    """
-
-    key: Key
-    settings: Settings
-    source: str
-    watch_files: bool = False
-
-    def play(self, model: MDP | bytes, parcel: Parcel, progress: Callable[[int], object] | bool) -> Outcome:
-        if source_digest() != self.source:
-            return self.failed(
-                "its worker has another version of ucrlopt than the process that began the study"
-            )
-        if callable(progress):
-            progress = unwatched(progress)
-        files = OpenedFiles(ignored=parcel.identity.files)
-        is_watched = self.watch_files and not parcel.identity.is_builtin
-        try:
-            mdp = model if isinstance(model, MDP) else _unpack_model(model)
-            with files.watching() if is_watched else nullcontext(), parcel.opened() as agent:
-                result = run(mdp, agent, **self.settings.of_run(self.key.run), progress=progress)
-        except (Exception, SystemExit) as error:
-            return self.failed(describe(error), trace(error))
-        result = dataclasses.replace(result, agent=self.key.agent)
-        return Outcome(self.key, result, self.source, files.read(), frozenset(files.written))
-
-    def failed(self, error: str, traceback: str = "") -> Outcome:
-        failure = Failure(*self.key, self.settings.of_run(self.key.run)["seed"], error, traceback)
-        return Outcome(self.key, failure, self.source)
+def _unpickle_model(content: bytes) -> MDP:
+    """Return the model. A worker keeps it for its next jobs, so that it is solved only once there."""
+    return pickle.loads(content)

@@ -1,45 +1,84 @@
-"""`Study`: the results of many runs, and the ways to look at them."""
+"""`Study`, which holds the results of many runs, and `load_study`, which reads one from its folder.
 
+Each run that was asked for is *finished*, *failed* or *missing*. A missing run was never played to its end,
+as after an interruption. Statistics are over the finished runs, so every table and plot says what it lacks.
+"""
+
+import itertools
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from .._util.errors import InputError
 from .._util.names import look_up
 from .._util.text import encodable, printable
+from ..exact.structure import structure
 from ..io.load import load
 from ..mdp.model import MDP
 from ..simulation.run import Run
-from . import latex, tables
-from .jobs import Failure, Key, Settings
+from ..theory import burnetas_katehakis
+from .jobs import RunFailure, RunKey, StudySettings
+from .store import FORMAT_VERSION, StudyHeader, StudyStore, library_versions
+from .tables import (
+    Columns,
+    SummaryRow,
+    format_csv,
+    format_latex_grid,
+    format_latex_rows,
+    format_text,
+    margin_of_mean,
+    summarize,
+    to_columns,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_PER_RUN = ("seed", "regret", "gap_regret", "episodes", "covered", "max_duality_gap", "simulation")
-_PER_POINT = ("seed", "time", "regret", "gap_regret")
+_ModelAndAgent: TypeAlias = tuple[str, str]
+_Result: TypeAlias = Run | RunFailure | None
+"""What became of a run. None stands for a missing run."""
+
+_RUN_COLUMNS = ("regret", "gap_regret", "episodes", "covered", "max_duality_gap", "simulation")
+_CURVE_COLUMNS = ("time", "regret", "gap_regret")
+_MAX_FAILURES_PRINTED = 5
+_FIRST_FORMAT_WITH_REQUESTS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """What `compare` and `load_study` return. It prints as a table.
+    """The runs of several agents on several models, as `compare` and `load_study` return them.
+
+    A study prints as a table.
 
     Attributes:
-        models: The models' names.
-        agents: The agents' names.
-        simulation: What was asked for. Each run says how it was simulated.
-        failures: The runs that raised, each with ``model``, ``agent``, ``run``, ``seed``, ``error`` and
-            ``traceback``. Resuming tries them again.
+        models: The names of the models.
+        agents: The names of the agents.
+        horizon: The number of steps in each run.
+        seed: The study's seed, from which each run's seed is derived.
+        delta: The failure probability that the agents were given.
+        failures: The runs that raised an error. Each has ``model``, ``agent``, ``run``, ``seed``, ``error``
+            and ``traceback``. Resuming the study tries them again.
+        simulation: The kind of simulation that was asked for. Each run says which kind it used.
         missing: The runs of a stored study that were asked for and have not ended, as after an interruption.
             Each has ``model``, ``agent`` and ``run``.
-        release: The version of ucrlopt that played the runs. An agent's name means what it meant there.
-        caveats: What holds for the whole of a study that an earlier release stored.
+        caveats: Notes on the whole study. There are some only if an earlier release stored it.
+        release: The version of ucrlopt that played the runs. A built-in agent had that release's defaults.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> study = uo.compare("riverswim:4", "ucrl2", horizon=1000, runs=2)
+        >>> study.models, study.agents, study.failures
+        (('riverswim:4',), ('ucrl2',), ())
+        >>> study.columns()["status"]
+        ['finished', 'finished']
     """
 
     models: tuple[str, ...]
@@ -47,98 +86,100 @@ class Study:
     horizon: int
     seed: int
     delta: float
-    failures: tuple[Failure, ...]
+    failures: tuple[RunFailure, ...]
     simulation: str = "auto"
-    missing: tuple[Key, ...] = ()
+    missing: tuple[RunKey, ...] = ()
     caveats: tuple[str, ...] = ()
     release: str = field(kw_only=True)
-    _runs: Mapping[Key, Run] = field(kw_only=True)
-    _sources: Mapping[str, MDP | Path] = field(kw_only=True)
-
-    @cached_property
-    def _groups(self) -> dict[tuple[str, str], dict[int, Run | Failure | None]]:
-        """What came of each run that was asked of a model and an agent, by number. None if it is missing."""
-        results: dict[Key, Run | Failure | None] = dict.fromkeys(self.missing)
-        results |= {Key(failure.model, failure.agent, failure.run): failure for failure in self.failures}
-        results |= self._runs
-        groups: dict[tuple[str, str], dict[int, Run | Failure | None]]
-        groups = {(model, agent): {} for model in self.models for agent in self.agents}
-        for key in sorted(results):
-            groups[key.model, key.agent][key.run] = results[key]
-        return {pair: group for pair, group in groups.items() if group}
-
-    def _finished(self, model: str, agent: str) -> tuple[Run, ...]:
-        return tuple(run for run in self._groups.get((model, agent), {}).values() if isinstance(run, Run))
+    _finished_runs: Mapping[RunKey, Run] = field(kw_only=True)
+    _model_sources: Mapping[str, MDP | Path] = field(kw_only=True)  # Each model, or the file that holds it.
 
     def runs(self, agent: str, *, model: str | None = None) -> tuple[Run, ...]:
-        """One agent's finished runs, in order. Name the model if there are several."""
+        """Return one agent's finished runs on one model, in the order of their numbers.
+
+        Args:
+            agent: The agent's name.
+            model: The model's name. It may be left out if the study has only one model.
+        """
         if model is None and len(self.models) > 1:
             raise InputError(f"say which model: {', '.join(self.models)}")
         model = self.models[0] if model is None else model
         look_up(model, dict.fromkeys(self.models), "model")
         look_up(agent, dict.fromkeys(self.agents), "agent")
-        return self._finished(model, agent)
+        return tuple(run for run in runs_by_number(self, model, agent) if run is not None)
 
-    def summary(self) -> dict[str, list[Any]]:
-        """Columns for ``pandas.DataFrame``, with a row for each model and agent.
+    def summary(self) -> Columns:
+        """Return columns for ``pandas.DataFrame``, with a row for each model and agent.
 
-        They are ``model``, ``agent``, the number of finished ``runs``; the means ``regret`` and
-        ``gap_regret``, each with a ``_margin``, the half-width of its 95% interval; mean ``episodes``; how
-        many runs were ``covered``; the worst ``max_duality_gap``, or None if any run was uncertified;
-        ``caveats``; how many runs ``failed`` or are ``missing``, which the other figures leave out; and
-        ``release``.
+        Returns:
+            model: The model's name.
+            agent: The agent's name.
+            runs: How many runs finished. The figures are over those runs, and are None if there is none.
+            regret: The mean regret.
+            regret_margin: The half-width of the 95% confidence interval of that mean. None for one run.
+            gap_regret: The mean gap regret.
+            gap_regret_margin: The same half-width for that mean.
+            episodes: The mean number of episodes.
+            covered: In how many runs the true model stayed within the confidence sets.
+            max_duality_gap: The largest duality gap of any plan, or None if any run was uncertified.
+            caveats: The distinct caveats of the runs, joined by semicolons.
+            failed: How many runs failed.
+            missing: How many runs are missing.
+            release: The version of ucrlopt that played the runs.
         """
-        rows = []
-        for pair, group in self._groups.items():
-            failed = sum(isinstance(result, Failure) for result in group.values())
-            missing = sum(result is None for result in group.values())
-            rows.append(tables.summarise(*pair, self._finished(*pair), failed, missing, self.release))
-        return {name: [getattr(row, name) for row in rows] for name in tables.Summary._fields}
+        return to_columns(SummaryRow._fields, summary_rows(self))
 
-    def columns(self, *, curves: bool = False) -> dict[str, list[Any]]:
-        """Tidy columns for ``pandas.DataFrame``, with a row for each run, finished or not.
+    def columns(self, *, curves: bool = False) -> Columns:
+        """Return tidy columns for ``pandas.DataFrame``, with a row for each run, whether finished or not.
 
-        They are ``model``, ``agent``, ``run``, and the run's ``seed``, ``regret``, ``gap_regret``,
-        ``episodes``, ``covered``, ``max_duality_gap`` and ``simulation``. With ``curves`` there is a row for
-        each point of the curves: ``model``, ``agent``, ``run``, ``seed``, ``time``, ``regret`` and
-        ``gap_regret``.
-
-        Both end with ``status``, which is ``"finished"``, ``"failed"`` or ``"missing"``; a failure's
-        ``error``; and ``release``. A run that did not finish has one row, with None for its figures.
-        """
-        figures = _PER_POINT if curves else _PER_RUN
-        settings = Settings(self.horizon, self.seed, self.delta, self.simulation)
-        rows: list[tuple[Any, ...]] = []
-        for pair, group in self._groups.items():
-            for number, result in group.items():
-                if isinstance(result, Run):
-                    status, error = "finished", None
-                    lines = _figures(result, curves)
-                else:
-                    status, error = ("missing", None) if result is None else ("failed", result.error)
-                    lines = [(settings.of_run(number)["seed"], *[None] * (len(figures) - 1))]
-                rows += [(*pair, number, *line, status, error, self.release) for line in lines]
-        names = (*Key._fields, *figures, "status", "error", "release")
-        return {name: [row[place] for row in rows] for place, name in enumerate(names)}
-
-    def to_csv(self) -> str:
-        """The `summary` as CSV text, at full precision."""
-        return tables.as_csv(self.summary())
-
-    def to_latex(self, *, layout: str = "rows", gap: bool = False, math: bool = False) -> str:
-        """The results as a ``tabular`` for the booktabs package.
+        The columns start with ``model``, ``agent``, ``run`` and the run's ``seed``. Then come its figures:
+        ``regret``, ``gap_regret``, ``episodes``, ``covered``, ``max_duality_gap`` and ``simulation``. They
+        end with ``status``, which is ``"finished"``, ``"failed"`` or ``"missing"``, a failure's ``error``,
+        and ``release``. A run that did not finish has one row, with None for its figures.
 
         Args:
-            layout: ``"rows"`` for the whole `summary`. ``"grid"`` for agents by models, with each model's
-                least mean regret in bold, among the agents that finished every run.
-            gap: In a grid, show gap regret.
+            curves: Give a row for each point of each run's curves. The figures are then ``time``, ``regret``
+                and ``gap_regret``.
+        """
+        figure_names = _CURVE_COLUMNS if curves else _RUN_COLUMNS
+        no_figures: list[tuple[object, ...]] = [(None,) * len(figure_names)]
+        settings = StudySettings(
+            horizon=self.horizon, seed=self.seed, delta=self.delta, simulation=self.simulation
+        )
+        rows = []
+        for (model, agent), results in self._results.items():
+            for number, result in results.items():
+                if isinstance(result, Run):
+                    seed, status, error = result.seed, "finished", None
+                    figure_rows = _curve_points(result) if curves else [_run_figures(result)]
+                elif isinstance(result, RunFailure):
+                    seed, status, error = settings.run_seed(number), "failed", result.error
+                    figure_rows = no_figures
+                else:
+                    seed, status, error = settings.run_seed(number), "missing", None
+                    figure_rows = no_figures
+                for figures in figure_rows:
+                    rows.append((model, agent, number, seed, *figures, status, error, self.release))
+        headings = ("model", "agent", "run", "seed", *figure_names, "status", "error", "release")
+        return to_columns(headings, rows)
+
+    def to_csv(self) -> str:
+        """Return the `summary` as CSV text, at full precision."""
+        return format_csv(self.summary())
+
+    def to_latex(self, *, layout: str = "rows", gap: bool = False, math: bool = False) -> str:
+        """Return the results as a ``tabular`` for the booktabs package.
+
+        Args:
+            layout: ``"rows"`` gives a line for each model and agent. ``"grid"`` gives agents by models, with
+                each model's least mean regret in bold, among the agents that finished every run.
+            gap: In a grid, show gap regret in place of regret.
             math: Set what names hold between dollar signs as mathematics.
         """
         look_up(layout, dict.fromkeys(("rows", "grid")), "layout")
-        summary = tables.rows(self.summary())
         if layout == "grid":
-            return latex.grid(summary, self.caveats, gap, math)
-        return latex.rows(summary, self.caveats, math)
+            return format_latex_grid(summary_rows(self), self.caveats, gap=gap, parse_math=math)
+        return format_latex_rows(summary_rows(self), self.caveats, parse_math=math)
 
     def plot(
         self,
@@ -150,58 +191,107 @@ class Study:
         ax: "Axes | Sequence[Axes] | None" = None,
         math: bool = False,
     ) -> "Figure":
-        """Each agent's mean regret with its pointwise 95% band, in a panel for each model.
+        """Draw each agent's mean regret with its pointwise 95% band, and return the figure.
 
-        A panel names each agent whose runs failed or are missing.
+        Each model has a panel. A note on the panel names each agent whose runs failed or are missing.
 
         Args:
-            path: A ``.png``, ``.svg`` or ``.pdf`` file to save it in.
+            path: A ``.png``, ``.svg`` or ``.pdf`` file in which to save the figure.
             gap: Show gap regret, which is far less noisy.
-            scale: ``"linear"``, ``"log"`` for both axes, or ``"log-time"``.
-            lower_bound: On ergodic models, draw C log t for the constant C of `burnetas_katehakis`.
-            ax: Where to draw, instead of on a new figure: one axes for each model.
+            scale: ``"linear"``, ``"log"`` for two logarithmic axes, or ``"log-time"`` for one.
+            lower_bound: On ergodic models, draw C log t, where C is the constant of `burnetas_katehakis`.
+            ax: Where to draw, instead of on a new figure: one matplotlib ``Axes`` for each model.
             math: Set what names hold between dollar signs as mathematics.
         """
-        from ..plots import figure as _figure
-        from ..plots import regret
+        from ..plots.figure import save_figure
+        from ..plots.regret import RegretCurve, RegretPanel, plot_regret
 
-        if not self._runs:
+        if not self._finished_runs:
             raise InputError("the study has no finished run to plot")
-        panels: dict[str, regret.Panel] = {}
-        for row in tables.rows(self.summary()):
-            panel = panels.setdefault(row.model, regret.Panel({}, {}))
-            if row.shortfall:
-                panel.shortfalls[row.agent] = row.shortfall
-            if runs := self._finished(row.model, row.agent):
-                curves = np.array([run.gap_regret_curve if gap else run.regret_curve for run in runs])
-                band = regret.Band(runs[0].times, curves.mean(axis=0), tables.margin(curves), len(runs))
-                panel.bands[row.agent] = band
-        constants = lower_bounds({name: self._sources[name] for name in panels}) if lower_bound else {}
-        quantity = "gap regret" if gap else "regret"
-        release = self.release if self.caveats else None
-        figure = regret.regret_figure(panels, quantity, scale, constants, ax, math, release)
+        panels: dict[str, RegretPanel] = {}
+        for row in summary_rows(self):
+            panel = panels.setdefault(row.model, RegretPanel(curves={}, notes={}))
+            if not row.is_complete:
+                panel.notes[row.agent] = row.incomplete_note
+            runs = self.runs(row.agent, model=row.model)
+            if runs:
+                regrets = np.array([run.gap_regret_curve if gap else run.regret_curve for run in runs])
+                panel.curves[row.agent] = RegretCurve(
+                    times=runs[0].times,
+                    mean=regrets.mean(axis=0),
+                    margin=margin_of_mean(regrets),
+                    n_runs=len(runs),
+                )
+        plotted_models = {name: self._model_sources[name] for name in panels}
+        figure = plot_regret(
+            panels,
+            quantity="gap regret" if gap else "regret",
+            scale=scale,
+            lower_bounds=lower_bound_constants(plotted_models) if lower_bound else {},
+            ax=ax,
+            parse_math=math,
+            release=self.release if self.caveats else None,
+        )
         if path is not None:
-            _figure.save_figure(figure, Path(path))
+            save_figure(figure, Path(path))
         return figure
 
     def __repr__(self) -> str:
-        heading = f"Study of {self.horizon:,} steps, delta = {self.delta:g}, seed {self.seed}"
-        lines = [heading, tables.as_text(self.summary()), *self.caveats, *map(str, self.failures[:5])]
+        lines = [
+            f"Study of {self.horizon:,} steps, delta = {self.delta:g}, seed {self.seed}",
+            format_text(summary_rows(self)),
+            *self.caveats,
+            *map(str, self.failures[:_MAX_FAILURES_PRINTED]),
+        ]
         return encodable(printable("\n".join(lines)))
 
+    @cached_property
+    def _results(self) -> dict[_ModelAndAgent, dict[int, _Result]]:
+        """What became of each run, by its number, for each model and agent of which a run was asked."""
+        by_key: dict[RunKey, _Result] = dict.fromkeys(self.missing)
+        for failure in self.failures:
+            by_key[RunKey(model=failure.model, agent=failure.agent, run=failure.run)] = failure
+        by_key |= self._finished_runs
 
-def _figures(run: Run, curves: bool) -> list[tuple[Any, ...]]:
-    """A run's rows under `_PER_POINT`, or its one row under `_PER_RUN`."""
-    if not curves:
-        return [tuple(getattr(run, name) for name in _PER_RUN)]
-    points = zip(run.times.tolist(), run.regret_curve.tolist(), run.gap_regret_curve.tolist(), strict=True)
-    return [(run.seed, *point) for point in points]
+        grouped: dict[_ModelAndAgent, dict[int, _Result]] = {
+            pair: {} for pair in itertools.product(self.models, self.agents)
+        }
+        for key in sorted(by_key):
+            grouped[key.model, key.agent][key.run] = by_key[key]
+        return {pair: results for pair, results in grouped.items() if results}
 
 
-def lower_bounds(sources: Mapping[str, MDP | Path]) -> dict[str, float]:
-    from ..exact.structure import structure
-    from ..theory.lower import burnetas_katehakis
+def _run_figures(run: Run) -> tuple[object, ...]:
+    """Return a run's values for `_RUN_COLUMNS`."""
+    return run.regret, run.gap_regret, run.episodes, run.covered, run.max_duality_gap, run.simulation
 
+
+def _curve_points(run: Run) -> list[tuple[object, ...]]:
+    """Return a run's values for `_CURVE_COLUMNS`, with a row for each time."""
+    return list(
+        zip(run.times.tolist(), run.regret_curve.tolist(), run.gap_regret_curve.tolist(), strict=True)
+    )
+
+
+def summary_rows(study: Study) -> list[SummaryRow]:
+    """Return the statistics of each model and agent of which a run was asked, in the study's order."""
+    rows = []
+    for (model, agent), results in study._results.items():
+        runs = [result for result in results.values() if isinstance(result, Run)]
+        failed = sum(isinstance(result, RunFailure) for result in results.values())
+        missing = len(results) - len(runs) - failed
+        rows.append(summarize(model, agent, runs, failed=failed, missing=missing, release=study.release))
+    return rows
+
+
+def runs_by_number(study: Study, model: str, agent: str) -> list[Run | None]:
+    """Return an agent's runs on a model, indexed by their numbers, with None for any that did not finish."""
+    results = study._results.get((model, agent), {})
+    return [result if isinstance(result, Run) else None for result in results.values()]
+
+
+def lower_bound_constants(sources: Mapping[str, MDP | Path]) -> dict[str, float]:
+    """Return the Burnetas–Katehakis constant of each ergodic model, by name. Raise if no model is ergodic."""
     models = {name: load(source) for name, source in sources.items()}
     constants = {name: burnetas_katehakis(mdp) for name, mdp in models.items() if structure(mdp).ergodic}
     if not constants:
@@ -209,6 +299,105 @@ def lower_bounds(sources: Mapping[str, MDP | Path]) -> dict[str, float]:
     return constants
 
 
-def numbered_runs(study: Study, model: str, agent: str) -> list[Run | None]:
-    """An agent's runs on a model, each at the position of its number. None where one did not finish."""
-    return [run if isinstance(run, Run) else None for run in study._groups.get((model, agent), {}).values()]
+# Stored studies
+
+
+def load_study(folder: str | os.PathLike[str]) -> Study:
+    """Return the study that a folder holds, whether or not it has finished.
+
+    Runs that raised an error are in `Study.failures`, and those that were never played are in
+    `Study.missing`. If there are any of either, this gives a warning.
+
+    Args:
+        folder: A folder that `compare` was given as ``out``, in this release or an earlier one.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     played = uo.compare("riverswim:4", "ucrl2", horizon=1000, runs=2, out=folder)
+        ...     stored = uo.load_study(folder)
+        >>> stored.summary() == played.summary()
+        True
+    """
+    study = read_study(folder)
+    if study.failures or study.missing:
+        counts = f"{len(study.failures):,} of its runs failed, and {len(study.missing):,} are missing"
+        warnings.warn(f"the study in {folder} is incomplete: {counts}", stacklevel=2)
+    return study
+
+
+def read_study(folder: str | os.PathLike[str]) -> Study:
+    """Return the study that a folder holds, as `load_study` does, but with no warning."""
+    store = StudyStore(folder)
+    if not store.header_path.is_file():
+        raise InputError(f"{store.folder} holds no study: it has no study.json")
+    header = store.read_header()
+    run_paths = store.run_paths()
+    fingerprints = store.read_fingerprints()
+    models = tuple(fingerprints["model"])
+    agents = tuple(fingerprints["agent"])
+
+    records = store.read_runs(run_paths, header.settings, fingerprints)
+    finished = {key: record.result for key, record in records.items() if isinstance(record.result, Run)}
+    failures = store.read_failures(fingerprints)
+    ended = finished.keys() | failures.keys()
+    pairs = list(itertools.product(models, agents))
+    has_requests = header.format_version >= _FIRST_FORMAT_WITH_REQUESTS
+    requested = store.read_requests() if has_requests else _infer_requests(pairs, ended)
+    return Study(
+        models=models,
+        agents=agents,
+        **header.settings._asdict(),
+        # A failure stays on disk after a later attempt at its run has finished.
+        failures=tuple(failures[key] for key in sorted(failures) if key not in finished),
+        missing=tuple(_missing_runs(pairs, requested, ended)),
+        caveats=tuple(_release_caveats(header)),
+        release=header.release,
+        _finished_runs=finished,
+        _model_sources={name: store.model_path(name) for name in models},
+    )
+
+
+def _missing_runs(
+    pairs: Sequence[_ModelAndAgent], requested: Mapping[_ModelAndAgent, int], ended: Collection[RunKey]
+) -> list[RunKey]:
+    """Return the runs that have not ended, though they were asked for or a run with a higher number has."""
+    n_expected = Counter(requested)
+    for model, agent, number in ended:
+        n_expected[model, agent] = max(n_expected[model, agent], number + 1)
+    missing = []
+    for model, agent in pairs:
+        expected = (
+            RunKey(model=model, agent=agent, run=number) for number in range(n_expected[model, agent])
+        )
+        missing += [key for key in expected if key not in ended]
+    return missing
+
+
+def _infer_requests(pairs: Sequence[_ModelAndAgent], ended: Collection[RunKey]) -> dict[_ModelAndAgent, int]:
+    """Return the numbers of runs that must have been asked for, in a format that recorded no requests.
+
+    Runs are known to be lacking if an agent's numbers have a gap, or if an agent or a model has no run at
+    all. They are then counted up to the highest number in the study.
+    """
+    n_runs = max((key.run for key in ended), default=0) + 1
+    played_models = {key.model for key in ended}
+    played_agents = {key.agent for key in ended}
+    agents_with_gaps = {key.agent for key in _missing_runs(pairs, {}, ended)}
+    return {
+        (model, agent): n_runs
+        for model, agent in pairs
+        if agent in agents_with_gaps or model not in played_models or agent not in played_agents
+    }
+
+
+def _release_caveats(header: StudyHeader) -> list[str]:
+    caveats = []
+    if header.release != library_versions()["ucrlopt"] or header.format_version != FORMAT_VERSION:
+        caveats.append(f"The agents are those of ucrlopt {header.release}, with its defaults.")
+    if header.format_version < _FIRST_FORMAT_WITH_REQUESTS:
+        caveats.append(
+            "That release stored no record of failed or interrupted runs, so only gaps can be reported."
+        )
+    return caveats

@@ -1,23 +1,49 @@
-"""A study's summary, and its forms as text and CSV. Users' names stay text in each."""
+"""The summary statistics of a study, and their tables as text, CSV and LaTeX.
+
+A mean is given with its *margin*, the half-width of Student's 95% confidence interval. The names of models
+and agents come from the user, so each format escapes them: no name becomes a formula or a LaTeX command.
+"""
 
 import csv
 import io
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
 
 from .._util.arrays import Floats
+from .._util.text import latex_text
 from ..simulation.run import Run
 
-Columns = Mapping[str, Sequence[Any]]
+Columns: TypeAlias = dict[str, list[Any]]
+"""A table as a list of values under each heading, which is a form that ``pandas.DataFrame`` takes."""
+
 HEADINGS = ("agent", "runs", "regret", "gap regret", "covered", "duality gap")
 LEGEND = "Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
 
 
-class Summary(NamedTuple):
+class SummaryRow(NamedTuple):
+    """The statistics of one agent on one model. A figure is None if no run finished, or if any run lacks it.
+
+    Attributes:
+        model: The model's name.
+        agent: The agent's name.
+        runs: How many runs finished. The figures are over those runs.
+        regret: The mean regret.
+        regret_margin: Its margin, or None if there is only one run.
+        gap_regret: The mean gap regret.
+        gap_regret_margin: Its margin, or None if there is only one run.
+        episodes: The mean number of episodes.
+        covered: In how many runs the true model stayed within the confidence sets.
+        max_duality_gap: The largest duality gap of any plan in any run.
+        caveats: The distinct caveats of the runs, joined by semicolons.
+        failed: How many runs failed.
+        missing: How many runs were asked for and have not ended.
+        release: The version of ucrlopt that played the runs.
+    """
+
     model: str
     agent: str
     runs: int
@@ -35,99 +61,217 @@ class Summary(NamedTuple):
 
     @property
     def requested(self) -> int:
+        """The number of runs that were asked for."""
         return self.runs + self.failed + self.missing
 
     @property
-    def shortfall(self) -> str:
-        """What is lacking, in words. Empty if every run has finished."""
-        parts = [f"{self.failed:,} failed"] if self.failed else []
-        parts += [f"{self.missing:,} missing"] if self.missing else []
-        return f"{self.runs:,} of {self.requested:,} runs finished, {', '.join(parts)}" if parts else ""
+    def is_complete(self) -> bool:
+        """Whether every run that was asked for has finished."""
+        return self.runs == self.requested
 
     @property
-    def remarks(self) -> str:
-        return "; ".join(filter(None, [self.shortfall, self.caveats]))
+    def incomplete_note(self) -> str:
+        """Text such as "6 of 10 runs finished, 4 failed", or "" if the row is complete."""
+        if self.is_complete:
+            return ""
+        parts = [f"{self.runs:,} of {self.requested:,} runs finished"]
+        if self.failed:
+            parts.append(f"{self.failed:,} failed")
+        if self.missing:
+            parts.append(f"{self.missing:,} missing")
+        return ", ".join(parts)
+
+    @property
+    def footnote(self) -> str:
+        """All that a reader has to be told about this row, or ""."""
+        return "; ".join(filter(None, [self.incomplete_note, self.caveats]))
 
 
-def margin(samples: Floats) -> Floats | None:
-    """The half-width of Student's 95% interval for the mean along the first axis. None for one sample."""
-    n = len(samples)
-    return special.stdtrit(n - 1, 0.975) * samples.std(axis=0, ddof=1) / math.sqrt(n) if n > 1 else None
-
-
-def summarise(
-    model: str, agent: str, runs: Sequence[Run], failed: int, missing: int, release: str
-) -> Summary:
-    def over_runs(name: str, combine: Any) -> Any:
-        values = [getattr(run, name) for run in runs]
-        result = None if None in values or not values else combine(np.array(values))
-        return None if result is None else result.item()
-
-    return Summary(
-        model,
-        agent,
-        len(runs),
-        over_runs("regret", np.mean),
-        over_runs("regret", margin),
-        over_runs("gap_regret", np.mean),
-        over_runs("gap_regret", margin),
-        over_runs("episodes", np.mean),
-        over_runs("covered", np.sum),
-        over_runs("max_duality_gap", np.max),
-        "; ".join(dict.fromkeys(caveat for run in runs for caveat in run.caveats)),
-        failed,
-        missing,
-        release,
+def summarize(
+    model: str, agent: str, runs: Sequence[Run], *, failed: int, missing: int, release: str
+) -> SummaryRow:
+    """Return the statistics of one agent's finished ``runs`` on one model."""
+    regret, regret_margin = _mean_and_margin([run.regret for run in runs])
+    gap_regret, gap_regret_margin = _mean_and_margin([run.gap_regret for run in runs])
+    episodes = _array_if_all_known([run.episodes for run in runs])
+    covered = _array_if_all_known([run.covered for run in runs])
+    duality_gaps = _array_if_all_known([run.max_duality_gap for run in runs])
+    caveats = dict.fromkeys(caveat for run in runs for caveat in run.caveats)
+    return SummaryRow(
+        model=model,
+        agent=agent,
+        runs=len(runs),
+        regret=regret,
+        regret_margin=regret_margin,
+        gap_regret=gap_regret,
+        gap_regret_margin=gap_regret_margin,
+        episodes=None if episodes is None else float(episodes.mean()),
+        covered=None if covered is None else int(covered.sum()),
+        max_duality_gap=None if duality_gaps is None else float(duality_gaps.max()),
+        caveats="; ".join(caveats),
+        failed=failed,
+        missing=missing,
+        release=release,
     )
 
 
-def rows(summary: Columns) -> list[Summary]:
-    return [Summary(*row) for row in zip(*summary.values(), strict=True)]
+def _array_if_all_known(values: Sequence[float | None]) -> Floats | None:
+    return None if not values or None in values else np.array(values, float)
 
 
-def estimate(mean: float | None, half_width: float | None) -> str:
-    """To two digits of the margin, or else four of the mean, and never coarser than whole numbers."""
-    if mean is None:
-        return "-"
-    resolution = max((half_width or 0) / 10, abs(mean) / 1e6) if half_width else abs(mean) / 1000
-    places = max(0, -math.floor(math.log10(resolution or 1)))
-    return f"{mean:,.{places}f}" + ("" if half_width is None else f" ± {half_width:,.{places}f}")
+def _mean_and_margin(values: Sequence[float]) -> tuple[float | None, float | None]:
+    samples = _array_if_all_known(values)
+    if samples is None:
+        return None, None
+    margin = margin_of_mean(samples)
+    return float(samples.mean()), None if margin is None else float(margin)
 
 
-def cells(row: Summary) -> tuple[str, ...]:
-    """What goes under `HEADINGS`."""
-    uncertified = "uncertified" if row.runs else "-"
+def margin_of_mean(samples: Floats) -> Floats | None:
+    """Return the margin of the mean along the first axis, or None if there is only one sample."""
+    n = len(samples)
+    if n < 2:
+        return None
+    quantile = special.stdtrit(n - 1, 0.975)  # Of Student's t distribution, for a two-sided 95% interval.
+    return quantile * samples.std(axis=0, ddof=1) / math.sqrt(n)
+
+
+def to_columns(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Columns:
+    """Return rows as columns. Every heading is present, even if there is no row."""
+    return {heading: [row[index] for row in rows] for index, heading in enumerate(headings)}
+
+
+# Text and CSV
+
+
+def format_cells(row: SummaryRow) -> tuple[str, ...]:
+    """Return the text that goes under each of `HEADINGS`."""
+    if row.max_duality_gap is not None:
+        duality_gap = f"{row.max_duality_gap:.1e}"
+    else:
+        duality_gap = "uncertified" if row.runs else "-"
     return (
         row.agent,
-        f"{row.runs:,} of {row.requested:,}" if row.shortfall else f"{row.runs:,}",
-        estimate(row.regret, row.regret_margin),
-        estimate(row.gap_regret, row.gap_regret_margin),
+        f"{row.runs:,}" if row.is_complete else f"{row.runs:,} of {row.requested:,}",
+        _format_mean(row.regret, row.regret_margin),
+        _format_mean(row.gap_regret, row.gap_regret_margin),
         "-" if row.covered is None else f"{row.covered}/{row.runs}",
-        uncertified if row.max_duality_gap is None else f"{row.max_duality_gap:.1e}",
+        duality_gap,
     )
 
 
-def notes(summary: Sequence[Summary]) -> list[str]:
-    return [f"{row.agent} on {row.model}: {row.remarks}" for row in summary if row.remarks]
+def _format_mean(mean: float | None, margin: float | None) -> str:
+    """Return "mean ± margin", rounded to the digits that mean something, and at least to whole numbers.
+
+    That is two significant digits of the margin, but at most seven of the mean. With no margin, or a margin
+    of 0, it is four significant digits of the mean.
+    """
+    if mean is None:
+        return "-"
+    resolution = max(margin / 10, abs(mean) / 1e6) if margin else abs(mean) / 1000
+    decimals = max(0, -math.floor(math.log10(resolution))) if resolution else 0
+    if margin is None:
+        return f"{mean:,.{decimals}f}"
+    return f"{mean:,.{decimals}f} ± {margin:,.{decimals}f}"
 
 
-def as_text(summary: Columns) -> str:
-    grid = [("model", *HEADINGS), *((row.model, *cells(row)) for row in rows(summary))]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines = [
-        "  ".join(f"{cell:{'<' if place < 2 else '>'}{widths[place]}}" for place, cell in enumerate(line))
-        for line in grid
-    ]
-    return "\n".join(lines + notes(rows(summary)))
+def _lines_of_cells(rows: Iterable[SummaryRow]) -> list[tuple[str, ...]]:
+    """Return the headings and then each row's cells, all with the model in front."""
+    return [("model", *HEADINGS), *((row.model, *format_cells(row)) for row in rows)]
 
 
-def as_csv(columns: Columns) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+def _footnotes(rows: Iterable[SummaryRow]) -> list[str]:
+    return [f"{row.agent} on {row.model}: {row.footnote}" for row in rows if row.footnote]
 
-    def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
 
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+def format_text(rows: Sequence[SummaryRow]) -> str:
+    """Return a table of plain text, with the two names aligned to the left and the figures to the right."""
+    table = _lines_of_cells(rows)
+    model_width, agent_width, *figure_widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    lines = []
+    for model, agent, *figures in table:
+        cells = [model.ljust(model_width), agent.ljust(agent_width), *map(str.rjust, figures, figure_widths)]
+        lines.append("  ".join(cells))
+    return "\n".join(lines + _footnotes(rows))
+
+
+def format_csv(columns: Columns) -> str:
+    """Return the columns as CSV text, at full precision."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows(map(inert, row) for row in zip(*columns.values(), strict=True))
+    for row in zip(*columns.values(), strict=True):
+        writer.writerow(map(_escape_formula, row))
     return text.getvalue()
+
+
+def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell
+
+
+# LaTeX, for the booktabs package
+
+
+def format_latex_rows(rows: Sequence[SummaryRow], caveats: Sequence[str], *, parse_math: bool) -> str:
+    """Return a ``tabular`` with a line for each model and agent.
+
+    Args:
+        rows: The study's summary.
+        caveats: Notes on the whole study, which go under the table.
+        parse_math: Set what names hold between dollar signs as mathematics.
+    """
+    lines = [[latex_text(cell, math=parse_math) for cell in line] for line in _lines_of_cells(rows)]
+    notes = [latex_text(note, math=parse_math) for note in (*_footnotes(rows), *caveats)]
+    return _tabular("llrrrrr", lines, notes)
+
+
+def format_latex_grid(
+    rows: Sequence[SummaryRow], caveats: Sequence[str], *, gap: bool, parse_math: bool
+) -> str:
+    """Return a ``tabular`` of mean regrets, with a line for each agent and a column for each model.
+
+    The least mean of each column is bold. The mean of an incomplete row may be biased, so it is never bold.
+    With ``gap`` the means are of gap regret. The other arguments are those of `format_latex_rows`.
+    """
+    models = list(dict.fromkeys(row.model for row in rows))
+    agents = list(dict.fromkeys(row.agent for row in rows))
+    footnotes = dict.fromkeys(row.footnote for row in rows if row.footnote)
+    marks = {note: rf"\textsuperscript{{({number})}}" for number, note in enumerate(footnotes, start=1)}
+
+    least_means = dict.fromkeys(models, math.inf)
+    for row in rows:
+        mean = row.gap_regret if gap else row.regret
+        if row.is_complete and mean is not None:
+            least_means[row.model] = min(least_means[row.model], mean)
+
+    cells = {}
+    for row in rows:
+        mean, margin = (row.gap_regret, row.gap_regret_margin) if gap else (row.regret, row.regret_margin)
+        # LaTeX would print a hyphen in place of a minus sign.
+        cell = latex_text(_format_mean(mean, margin).replace("-", "−")) if row.runs else "--"
+        if row.is_complete and mean == least_means[row.model]:
+            cell = rf"\textbf{{\boldmath {cell}}}"
+        cells[row.agent, row.model] = cell + marks.get(row.footnote, "")
+
+    lines = [["gap regret" if gap else "regret", *(latex_text(model, math=parse_math) for model in models)]]
+    for agent in agents:
+        means = [cells.get((agent, model), "--") for model in models]
+        lines.append([latex_text(agent, math=parse_math), *means])
+    notes = [f"{mark} {latex_text(note)}" for note, mark in marks.items()]
+    notes += map(latex_text, caveats)
+    return _tabular("l" + "r" * len(models), lines, notes)
+
+
+def _tabular(alignment: str, lines: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
+    """Return a ``tabular`` whose first line is its heading. The cells and the notes are already LaTeX."""
+    heading, *body = [" & ".join(line) + r" \\" for line in lines]
+    source = [f"% {LEGEND}", rf"\begin{{tabular}}{{{alignment}}}"]
+    source += [r"\toprule", heading, r"\midrule", *body, r"\bottomrule"]
+    for note in notes:
+        # The box wraps its text and takes no width, so that a long note does not stretch the last column.
+        box = rf"\rlap{{\parbox[t]{{0.8\linewidth}}{{\footnotesize {note}\strut}}}}"
+        source.append(rf"\multicolumn{{{len(alignment)}}}{{l}}{{{box}}} \\")
+    source.append(r"\end{tabular}")
+    return "\n".join(source) + "\n"

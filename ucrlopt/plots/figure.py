@@ -1,17 +1,22 @@
-"""Figures that need no pyplot, and their files."""
+"""What all plots share: their colours, their class of figure, their legends, and saving them to files."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from .._util.errors import InputError
 from ..io.files import blaming
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-"""Okabe and Ito's colours for the colour-blind, less the yellow. Dashes and markers serve in grey."""
+"""Okabe and Ito's palette for colour-blind readers, without its yellow."""
+
 CREATOR = "ucrlopt, with Matplotlib"
+"""This is written into every saved plot. The command line replaces only a file that contains it."""
+
 _METADATA: dict[str, dict[str, str | None]] = {
     ".png": {"Software": CREATOR},
     ".svg": {"Creator": CREATOR, "Date": None},
@@ -20,26 +25,40 @@ _METADATA: dict[str, dict[str, str | None]] = {
 
 
 class NotebookFigure(Figure):
-    """A figure that a notebook shows even though pyplot knows nothing of it."""
+    """A figure that a notebook displays, although pyplot does not know of it."""
 
     def _repr_png_(self) -> bytes:
-        return image(self, ".png", dpi=100)
+        return render_figure(self, ".png", dpi=100)
 
 
-def image_format(path: Path) -> str:
-    if path.suffix.lower() not in _METADATA:
-        raise InputError(f"{path}: a plot is saved as .png, .svg or .pdf")
-    return path.suffix.lower()
+def set_legend_labels(legend: Legend, labels: Sequence[str], *, parse_math: bool) -> None:
+    """Give a legend its labels after it was made with placeholders.
 
-
-def image(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
-    """The same figure gives the same bytes. A PDF embeds TrueType fonts, as publishers refuse Type 3."""
-    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "ucrlopt"}):
-        figure.savefig(content := io.BytesIO(), format=suffix[1:], dpi=dpi, metadata=_METADATA[suffix])
-    return content.getvalue()
+    If they were given at the start, some releases of matplotlib would drop any that begin with an underscore.
+    """
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=parse_math)
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    content = image(figure, image_format(path))
+    """Save a figure in the format that the path's suffix names."""
+    content = render_figure(figure, check_image_suffix(path))
     with blaming(path):
         path.expanduser().write_bytes(content)
+
+
+def check_image_suffix(path: Path) -> str:
+    """Return the path's suffix in lower case, which has to be ``.png``, ``.svg`` or ``.pdf``."""
+    suffix = path.suffix.lower()
+    if suffix not in _METADATA:
+        raise InputError(f"{path}: a plot is saved as .png, .svg or .pdf")
+    return suffix
+
+
+def render_figure(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
+    """Return the content of an image file. It holds no date, so the same figure gives the same bytes."""
+    content = io.BytesIO()
+    # Font type 42 is TrueType, since publishers refuse Type 3. Without a salt, an SVG file's ids are random.
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "ucrlopt"}):
+        figure.savefig(content, format=suffix.removeprefix("."), dpi=dpi, metadata=_METADATA[suffix])
+    return content.getvalue()

@@ -1,8 +1,8 @@
-"""Regret curves with their bands."""
+"""Mean regret curves with their confidence bands, in one panel for each model."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,167 +13,245 @@ from matplotlib.mathtext import MathTextParser
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.names import look_up
-from .figure import COLOURS, NotebookFigure
+from .figure import COLOURS, NotebookFigure, set_legend_labels
 
 SCALES = {"linear": ("linear", "linear"), "log": ("log", "log"), "log-time": ("log", "linear")}
+"""For each value of ``scale``, the scales of the time axis and of the regret axis."""
 
 _DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 1.2)), (0, (9, 1.5)))
 _MARKERS = "os^DvPX*<>ph"
-_LONGEST_LABEL = 44
-_LONGEST_NOTE_LINE = 54
+_MARKERS_PER_CURVE = 6
+_MAX_LABEL_LENGTH = 44
+_MAX_NOTE_LENGTH = 54
+"""The most characters in a line of a note that still fit under a panel."""
+
+# The sizes of a new figure, in inches.
+_SINGLE_PANEL_SIZE = (6.4, 4.0)
+_GRID_PANEL_SIZE = (4.2, 3.2)
+_NOTE_LINE_HEIGHT = 0.15
+_LEGEND_LINE_HEIGHT = 0.25
+_LEGEND_HANDLE_WIDTH = 0.8
+_LEGEND_CHARACTER_WIDTH = 0.08
 
 
-class Band(NamedTuple):
-    """A mean over ``runs`` curves, and the half-width of its interval if there are several."""
+class RegretCurve(NamedTuple):
+    """One agent's mean regret on one model.
+
+    Attributes:
+        times: (n,) steps, in ascending order.
+        mean: (n,) mean regret at those steps.
+        margin: (n,) half-width of the mean's 95% confidence interval, or None if there is only one run.
+        n_runs: The number of runs in the mean.
+    """
 
     times: Ints
     mean: Floats
     margin: Floats | None
-    runs: int
+    n_runs: int
 
 
-class Panel(NamedTuple):
-    """One model's results by agent: the band of the finished runs, and in words which runs are lacking."""
+class RegretPanel(NamedTuple):
+    """What is drawn for one model.
 
-    bands: dict[str, Band]
-    shortfalls: dict[str, str]
+    Attributes:
+        curves: The curve of each agent that has a finished run, by the agent's name.
+        notes: Text that says which runs an agent lacks, for each agent that lacks some.
+    """
+
+    curves: dict[str, RegretCurve]
+    notes: dict[str, str]
 
 
-def regret_figure(
-    panels: Mapping[str, Panel],
+def plot_regret(
+    panels: Mapping[str, RegretPanel],
+    *,
     quantity: str,
     scale: str,
-    constants: Mapping[str, float],
-    ax: Any,
+    lower_bounds: Mapping[str, float],
+    ax: Axes | Sequence[Axes] | None,
     parse_math: bool,
     release: str | None,
 ) -> Figure:
-    """A panel for each model, in which an agent keeps its style.
+    """Draw the panels with one legend, and return their figure. An agent has the same style in every panel.
 
     Args:
-        constants: For some models, the C of a line C log t.
-        release: The version of ucrlopt that played the runs, if the legend is to name it.
+        panels: The panels, by the names of their models. There has to be at least one curve.
+        quantity: The label of the vertical axis.
+        scale: A key of `SCALES`.
+        lower_bounds: The constant C of a line C log t, for each model that is to have that line.
+        ax: The user's axes, one for each panel, or None for a new figure.
+        parse_math: Set what names hold between dollar signs as mathematics.
+        release: A version of ucrlopt for the legend to name, or None.
     """
-    across_scale, up_scale = look_up(scale, SCALES, "scale")
-    agents = list(dict.fromkeys(agent for panel in panels.values() for agent in panel.bands))
-    every_band = [band for panel in panels.values() for band in panel.bands.values()]
-    times = every_band[0].times
-    shorten = _checked_math if parse_math else _short
-    labels = [*map(shorten, agents)] + ["C log t, the asymptotic lower bound"] * bool(constants)
-    titles = [shorten(m) + (f", C = {constants[m]:.3g}" if m in constants else "") for m in panels]
-    notes = {model: _note_lines(panel.shortfalls, shorten) for model, panel in panels.items()}
-    if ax is None:
-        every_axes, legend_columns = _new_axes(len(panels), labels, max(map(len, notes.values())))
-        owner: Any = every_axes[0].figure
-        place: dict[str, Any] = {"loc": "outside lower center", "ncols": legend_columns}
-    else:
-        every_axes = _given_axes(ax, len(panels))
-        owner, place = every_axes[0], {"loc": "best", "fontsize": "small"}
+    time_scale, regret_scale = look_up(scale, SCALES, "scale")
+    agents = list(dict.fromkeys(agent for panel in panels.values() for agent in panel.curves))
+    curves = [curve for panel in panels.values() for curve in panel.curves.values()]
+    times = curves[0].times
 
-    lines: dict[str | None, Line2D] = {}
-    for axes, title, (model, panel) in zip(every_axes, titles, panels.items(), strict=True):
-        axes.set(xscale=across_scale, yscale=up_scale, xlabel="steps", ylabel=quantity)
-        for agent, band in panel.bands.items():
-            lines[agent] = _draw(axes, band, agents.index(agent), len(agents))
+    # Prepare all the text before drawing, so that a bad name leaves the user's axes as they were.
+    labels = [_display_name(agent, parse_math) for agent in agents]
+    if lower_bounds:
+        labels.append("C log t, the asymptotic lower bound")
+    titles = {model: _title(model, lower_bounds.get(model), parse_math) for model in panels}
+    notes = {model: _note_lines(panel.notes, parse_math) for model, panel in panels.items()}
+    if ax is None:
+        all_axes, legend_columns = _create_axes(len(panels), labels, max(map(len, notes.values())))
+    else:
+        all_axes, legend_columns = _check_axes(ax, len(panels)), None
+
+    agent_lines: dict[str, Line2D] = {}
+    bound_lines: list[Line2D] = []
+    for axes, (model, panel) in zip(all_axes, panels.items(), strict=True):
+        axes.set(xscale=time_scale, yscale=regret_scale, xlabel="steps", ylabel=quantity)
+        for agent, curve in panel.curves.items():
+            agent_lines[agent] = _draw_curve(axes, curve, agents.index(agent), len(agents))
         if notes[model]:
-            _write_note(axes, notes[model], parse_math, inside=ax is not None)
-        if model in constants:
-            (lines[None],) = axes.plot(times, _shown(axes, constants[model] * np.log(times)), ":", c="0.3")
-        axes.set_xlim(1 if across_scale == "log" else 0, max(times[-1], 2))
-        axes.set_title(title, parse_math=parse_math)
+            _draw_note(axes, "\n".join(notes[model]), parse_math, inside=ax is not None)
+        if model in lower_bounds:
+            bound = lower_bounds[model] * np.log(times)
+            bound_lines = axes.plot(times, _mask_for_scale(axes, bound), ":", color="0.3")
+        axes.set_xlim(1 if time_scale == "log" else 0, max(times[-1], 2))
+        axes.set_title(titles[model], parse_math=parse_math)
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_axisbelow(True)
         axes.grid(color="0.9", linewidth=0.6)
-    legend = owner.legend(
-        [lines[key] for key in [*agents, None] if key in lines],
-        ["-"] * len(labels),  # Some releases of matplotlib hide a label that starts with an underscore.
-        frameon=False,
-        handlelength=3.2,
-        title=_caption({band.runs for band in every_band}) + (f" (ucrlopt {release})" if release else ""),
-        title_fontsize="small",
-        **place,
-    )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=parse_math)
-    return every_axes[0].figure.figure
+
+    handles = [agent_lines[agent] for agent in agents] + bound_lines
+    _draw_legend(all_axes[0], handles, labels, _legend_title(curves, release), legend_columns, parse_math)
+    return all_axes[0].figure.figure  # The user's axes may be in a subfigure, whose figure is the whole one.
 
 
-def _new_axes(count: int, labels: list[str], note_lines: int) -> tuple[list[Axes], int]:
-    """Panels on a figure with room for their notes and a legend below them, and that legend's columns."""
-    columns = 2 if count == 4 else min(count, 3)
-    rows = math.ceil(count / columns)
-    width = 6.4 if columns == 1 else 4.2 * columns
-    across = max(1, min(len(labels), int(width / (0.8 + 0.08 * max(map(len, labels))))))
-    panel_height = (4.0 if columns == 1 else 3.2) + 0.15 * note_lines
-    height = panel_height * rows + 0.25 * math.ceil(len(labels) / across) + 0.25
+def _create_axes(n_panels: int, labels: Sequence[str], n_note_lines: int) -> tuple[list[Axes], int]:
+    """Return the panels of a new figure, and the number of columns that its legend should have.
+
+    The figure has room for a note under each panel, and for the legend under them all.
+    """
+    n_columns = 2 if n_panels == 4 else min(n_panels, 3)
+    n_rows = math.ceil(n_panels / n_columns)
+    panel_width, panel_height = _SINGLE_PANEL_SIZE if n_panels == 1 else _GRID_PANEL_SIZE
+    width = panel_width * n_columns
+
+    entry_width = _LEGEND_HANDLE_WIDTH + _LEGEND_CHARACTER_WIDTH * max(map(len, labels))
+    legend_columns = max(1, min(len(labels), int(width / entry_width)))
+    legend_lines = math.ceil(len(labels) / legend_columns) + 1  # One line is for its title.
+    height = (panel_height + _NOTE_LINE_HEIGHT * n_note_lines) * n_rows + _LEGEND_LINE_HEIGHT * legend_lines
+
     figure = NotebookFigure(figsize=(width, height), layout="constrained")
-    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)], across
+    all_axes = [figure.add_subplot(n_rows, n_columns, index + 1) for index in range(n_panels)]
+    return all_axes, legend_columns
 
 
-def _given_axes(ax: Any, count: int) -> list[Axes]:
-    every_axes = list(np.ravel(ax))
-    if len(every_axes) != count or not all(isinstance(axes, Axes) for axes in every_axes):
-        raise InputError(f"ax must be {count} of matplotlib's Axes, one for each model, not {ax!r}")
-    return every_axes
+def _check_axes(ax: object, n_panels: int) -> list[Axes]:
+    all_axes = list(np.asarray(ax).ravel())
+    if len(all_axes) != n_panels or not all(isinstance(axes, Axes) for axes in all_axes):
+        raise InputError(f"ax must be {n_panels} of matplotlib's Axes, one for each model, not {ax!r}")
+    return all_axes
 
 
-def _note_lines(shortfalls: Mapping[str, str], shorten: Callable[[str], str]) -> list[str]:
-    """Which runs each agent lacks, in lines that are no wider than a panel."""
-    lines = []
-    for agent, words in shortfalls.items():
-        line = f"{shorten(agent)}: {words}"
-        lines += [line] if len(line) <= _LONGEST_NOTE_LINE else [f"{shorten(agent)}:", f"  {words}"]
-    return lines
+def _draw_curve(axes: Axes, curve: RegretCurve, index: int, n_agents: int) -> Line2D:
+    """Draw the mean and the band of the agent with this ``index``, and return the line of the mean."""
+    colour = COLOURS[index % len(COLOURS)]
+    (line,) = axes.plot(
+        curve.times,
+        _mask_for_scale(axes, curve.mean),
+        color=colour,
+        linestyle=_DASHES[index % len(_DASHES)],
+        linewidth=1.6,
+        marker=_MARKERS[index % len(_MARKERS)],
+        markersize=5,
+    )
+    # Space the markers evenly on the page. Shift each agent's, so that curves which coincide both show.
+    shift = (index + 1) / (n_agents + 1)
+    fractions = (np.arange(_MARKERS_PER_CURVE) + shift) / _MARKERS_PER_CURVE
+    horizon = curve.times[-1]
+    marked_times = horizon**fractions if axes.get_xscale() == "log" else horizon * fractions
+    line.set_markevery(curve.times.searchsorted(marked_times).tolist())
 
-
-def _write_note(axes: Axes, lines: list[str], parse_math: bool, *, inside: bool) -> None:
-    """Below the panel, or ``inside`` it, since a user's own figure may have no room below."""
-    text = "\n".join(lines)
-    look: dict[str, Any] = {"va": "top", "fontsize": "small", "parse_math": parse_math}
-    if inside:
-        axes.text(0.02, 0.98, text, transform=axes.transAxes, in_layout=False, **look)
-    else:
-        corner: Any = ("axes fraction", axes.xaxis.label)
-        axes.annotate(text, (0, 0), (0, -4), xycoords=corner, textcoords="offset points", **look)
-
-
-def _checked_math(name: str) -> str:
-    try:
-        MathTextParser("path").parse(name if name.count("$") % 2 == 0 else "")
-    except ValueError as error:
-        raise InputError(f"matplotlib cannot set {name!r} as mathematics: {error}") from None
-    return name
-
-
-def _draw(axes: Axes, band: Band, style: int, n_styles: int) -> Line2D:
-    colour = COLOURS[style % len(COLOURS)]
-    # Markers are evenly spaced on the page, and staggered so that curves that coincide both show.
-    spots = (np.arange(6) + (style + 1) / (n_styles + 1)) / 6
-    marked = band.times[-1] ** spots if axes.get_xscale() == "log" else band.times[-1] * spots
-    look: dict[str, Any] = {"ls": _DASHES[style % len(_DASHES)], "marker": _MARKERS[style % len(_MARKERS)]}
-    (line,) = axes.plot(band.times, _shown(axes, band.mean), c=colour, lw=1.6, ms=5, **look)
-    line.set_markevery(band.times.searchsorted(marked).tolist())
-    if band.margin is not None:
-        # The band is left out of a logarithmic axis's limits, since its lower edge can come close to 0.
-        limits = axes.dataLim.frozen()
-        edges = band.mean - band.margin, _shown(axes, band.mean + band.margin)
-        axes.fill_between(band.times, *edges, color=colour, alpha=0.2, lw=0)
+    if curve.margin is not None:
+        limits_without_band = axes.dataLim.frozen()
+        lower_edge = curve.mean - curve.margin
+        upper_edge = _mask_for_scale(axes, curve.mean + curve.margin)
+        axes.fill_between(curve.times, lower_edge, upper_edge, color=colour, alpha=0.2, linewidth=0)
         if axes.get_yscale() == "log":
-            axes.dataLim.set_points(limits.get_points())
+            # The lower edge can come close to 0, which would stretch a logarithmic axis.
+            axes.dataLim.set_points(limits_without_band.get_points())
     return line
 
 
-def _shown(axes: Axes, values: Floats) -> Floats:
+def _mask_for_scale(axes: Axes, values: Floats) -> Floats:
+    """Return the values, with NaN for any that the vertical axis cannot show because it is logarithmic."""
     return np.where(values > 0, values, np.nan) if axes.get_yscale() == "log" else values
 
 
-def _short(name: str) -> str:
-    name, half = "".join(sign if sign.isprintable() else " " for sign in name), _LONGEST_LABEL // 2
-    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+def _draw_note(axes: Axes, text: str, parse_math: bool, *, inside: bool) -> None:
+    """Write a note under a panel, or ``inside`` it, since a user's own figure may have no room below."""
+    if inside:
+        note = axes.text(0.02, 0.98, text, transform=axes.transAxes, in_layout=False)
+    else:
+        # Anchor it to the left edge of the panel, and to the bottom of the time axis's label.
+        anchor = ("axes fraction", axes.xaxis.label)
+        note = axes.annotate(text, (0, 0), (0, -4), xycoords=anchor, textcoords="offset points")
+    note.set(verticalalignment="top", fontsize="small", parse_math=parse_math)
 
 
-def _caption(counts: set[int]) -> str:
-    if counts == {1}:
-        return "One run of each agent"
-    runs = f"{min(counts):,}" + f" to {max(counts):,}" * (len(counts) > 1)
-    return f"Mean of {runs} runs, with 95% confidence bands"
+def _draw_legend(
+    axes: Axes,
+    handles: Sequence[Line2D],
+    labels: Sequence[str],
+    title: str,
+    n_columns: int | None,
+    parse_math: bool,
+) -> None:
+    """Draw the legend in ``n_columns`` under the whole figure, or if that is None, inside ``axes``."""
+    placeholders = ["-"] * len(labels)
+    style = {"title": title, "title_fontsize": "small", "frameon": False, "handlelength": 3.2}
+    if n_columns is None:
+        legend = axes.legend(handles, placeholders, loc="best", fontsize="small", **style)
+    else:
+        legend = axes.figure.legend(
+            handles, placeholders, loc="outside lower center", ncols=n_columns, **style
+        )
+    set_legend_labels(legend, labels, parse_math=parse_math)
+
+
+def _legend_title(curves: Sequence[RegretCurve], release: str | None) -> str:
+    fewest = min(curve.n_runs for curve in curves)
+    most = max(curve.n_runs for curve in curves)
+    if most == 1:
+        title = "One run of each agent"
+    else:
+        n_runs = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+        title = f"Mean of {n_runs} runs, with 95% confidence bands"
+    return f"{title} (ucrlopt {release})" if release else title
+
+
+def _title(model: str, lower_bound: float | None, parse_math: bool) -> str:
+    name = _display_name(model, parse_math)
+    return name if lower_bound is None else f"{name}, C = {lower_bound:.3g}"
+
+
+def _note_lines(notes: Mapping[str, str], parse_math: bool) -> list[str]:
+    """Return the agents' notes as lines that are no wider than a panel."""
+    lines = []
+    for agent, note in notes.items():
+        name = _display_name(agent, parse_math)
+        line = f"{name}: {note}"
+        lines += [line] if len(line) <= _MAX_NOTE_LENGTH else [f"{name}:", f"  {note}"]
+    return lines
+
+
+def _display_name(name: str, parse_math: bool) -> str:
+    """Return a user's name as it is drawn. Plain text is shortened, and mathematics is validated."""
+    if parse_math:
+        # matplotlib takes a name with an odd number of dollar signs to be plain text.
+        if name.count("$") % 2 == 0:
+            try:
+                MathTextParser("path").parse(name)
+            except ValueError as error:
+                raise InputError(f"matplotlib cannot set {name!r} as mathematics: {error}") from None
+        return name
+    name = "".join(character if character.isprintable() else " " for character in name)
+    if len(name) <= _MAX_LABEL_LENGTH:
+        return name
+    half = _MAX_LABEL_LENGTH // 2
+    return f"{name[: half - 1]}…{name[-half:]}"

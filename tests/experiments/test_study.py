@@ -17,6 +17,8 @@ import ucrlopt as uo
 from ucrlopt.cli.app import app
 
 DATA = Path(__file__).parents[1] / "data"
+
+
 pytestmark = pytest.mark.filterwarnings("ignore:run .* failed", "ignore:the study in")
 
 

@@ -1,0 +1,46 @@
+"""``ucrlopt list``: the names of the built-in agents, rules and models, with their options."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from typer import Argument
+
+import ucrlopt as uo
+
+from . import options
+from .output import print_json, print_line, print_table
+
+
+def list_names(
+    kind: Annotated[
+        str | None,
+        Argument(
+            metavar="[KIND]", help="Only agents, rules, reward-rules, planners, episode-rules or models."
+        ),
+    ] = None,
+    *,
+    as_json: options.Json = False,
+) -> None:
+    """Show the built-in agents, rules and models, with their options."""
+    from ..agents.catalogue import BUILTIN_TABLES
+
+    kinds = list(BUILTIN_TABLES) if kind is None else [kind]
+    entries_by_kind = {heading: uo.names(heading) for heading in kinds}
+    if as_json:
+        print_json({heading: _entries_as_json(entries) for heading, entries in entries_by_kind.items()})
+        return
+    for heading, entries in entries_by_kind.items():
+        print_line(heading, style="bold")
+        print_table(_table_row(name, usage, summary) for name, (usage, summary) in entries.items())
+        print_line()
+    print_line("Options follow a colon, as in scal:span=2. Capitals are required; the rest are defaults.")
+
+
+def _entries_as_json(entries: Mapping[str, tuple[str, str]]) -> dict[str, dict[str, str]]:
+    return {name: {"usage": usage, "summary": summary} for name, (usage, summary) in entries.items()}
+
+
+def _table_row(name: str, usage: str, summary: str) -> tuple[str, str]:
+    description = summary.replace("``", "")
+    has_options = usage != name
+    return f"  {name}", f"{description}\n  {usage}" if has_options else description

@@ -1,0 +1,301 @@
+"""Published bounds on regret, evaluated on a given model.
+
+`regret_bounds` gives the leading terms of the upper bounds of several agents, and the minimax lower bound.
+`burnetas_katehakis` gives the constant of the asymptotic lower bound for one particular model (Burnetas and
+Katehakis, 1997).
+
+The formulas use these symbols:
+
+    T   the horizon.
+    S   the number of states.
+    SA  the number of available state-action pairs, so that A is the mean number of actions in a state.
+    D   the diameter.
+    H   the span of the optimal bias h.
+    Γ   the largest number of successors of any pair.
+    ΣV  the sum, over the pairs, of the variance of h at the next state.
+
+The theorems assume rewards in [0, 1]. So each bound is computed on that scale, and then multiplied by the
+width of the model's reward range.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from math import e, inf, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from ._util.arrays import Floats
+from ._util.errors import InputError
+from ._util.validation import check_delta, check_integer
+from .exact.solve import solve
+from .exact.structure import structure
+from .io.load import ModelLike, load
+from .sets.shapes.kl import KLBall
+
+_ORDER_ONLY = "an order of growth, with no constant or logarithm: it bounds nothing"
+_LEADING_TERM_ONLY = "the leading term alone, so no bound at short horizons"
+_KNOWN_SPAN = "for an agent that is told the true bias span"
+
+_TALK = "Talebi's talk 'Efficient Regret Minimizing Strategies for Tabular Average-Reward MDPs'"
+_POSTER = "Fruit et al.'s poster 'Near Optimal Exploration-Exploitation in Non-Communicating MDPs'"
+_SECONDARY_SOURCES = {
+    "ucrl2": f"{_TALK} and others' quotations, not against Jaksch et al. (2010)",
+    "ucrl3": f"{_TALK} and a quotation, not against Bourel et al. (2020), whose bound has local diameters",
+    "kl-ucrl": "a quotation of the theorem of Talebi and Maillard (2018), whose abstract confirms its order",
+    "scal": f"{_POSTER}, not against the paper on SCAL",
+    "minimax": f"{_TALK}, not against Jaksch et al. (2010)",
+}
+"""What each bound was checked against, if that was not its own paper."""
+
+
+@dataclass(frozen=True)
+class RegretBound:
+    """The leading term of a regret bound, in the model's reward units.
+
+    Attributes:
+        value: The leading term.
+        formula: That term in symbols, which `regret_bounds` defines.
+        order_only: Whether the term lacks its constant and logarithms. If so, the value shows how regret
+            grows, but it is not a bound.
+        remainder: The order of the next term, or 0 if none is stated. At short horizons it can dominate.
+        caveats: What the value leaves out or assumes, and its source if that was not the original paper.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> bound = uo.regret_bounds("riverswim:6", 1e6)["ucrl2"]
+        >>> bound.formula, bound.order_only
+        ('34 D S √(AT log(T/δ))', False)
+    """
+
+    value: float
+    formula: str
+    order_only: bool
+    remainder: float
+    caveats: tuple[str, ...] = ()
+
+
+class _BoundInputs(NamedTuple):
+    """The quantities that several bounds share. Their symbols are T, log δ, S, SA, D and Γ."""
+
+    horizon: int
+    log_delta: float
+    n_states: int
+    n_pairs: int
+    diameter: float
+    max_successors: int
+
+
+def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dict[str, RegretBound]:
+    """Return the leading term of each published regret bound whose assumptions the model meets.
+
+    ``ucrl2`` and ``ucrl3`` need a communicating model, and ``kl-ucrl`` needs an ergodic one. ``tucrl`` needs
+    the states that can be reached from the start to be weakly communicating. ``scal`` and ``regal-c`` need
+    the whole model to be so, and are taken to know its true bias span. ``minimax`` is a lower bound: the
+    regret that any agent suffers on the worst communicating model of this size and diameter.
+
+    In the formulas, T is the horizon, SA the number of available pairs, D the diameter, H the span of the
+    bias, Γ the largest number of successors of a pair, and ΣV the total variance of the bias. D and H count
+    as at least 1, because rewards have to be learnt even where the states do not matter.
+
+    This computes the diameter, which is slow on a large model.
+
+    Args:
+        mdp: A model, or anything that `load` takes.
+        horizon: The number of steps, T.
+        delta: The δ that the agent is given. UCRL2's bound then holds with probability 1 − δ, UCRL3's with
+            1 − 4δ, and KL-UCRL's with 1 − 6δ.
+
+    Returns:
+        The bounds that apply, under the names above. The dict is empty if none does.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> bounds = uo.regret_bounds("riverswim:6", horizon=1e6)
+        >>> list(bounds)
+        ['ucrl2', 'ucrl3', 'tucrl', 'scal', 'regal-c', 'minimax']
+        >>> round(bounds["minimax"].value)
+        12905
+    """
+    mdp = load(mdp)
+    horizon = check_integer(horizon, "horizon")
+    log_delta = log(check_delta(delta))
+    reward_width = mdp.reward_range[1] - mdp.reward_range[0]
+    if reward_width == inf:
+        raise InputError("the range of rewards is too wide for floats: scale them down")
+    model_structure = structure(mdp)
+    if model_structure.kind_from_start == "multichain":
+        return {}
+    is_communicating = model_structure.kind == "communicating"
+    inputs = _BoundInputs(
+        horizon=horizon,
+        log_delta=log_delta,
+        n_states=mdp.n_states,
+        n_pairs=mdp.n_pairs,
+        diameter=max(model_structure.diameter, 1.0),
+        max_successors=model_structure.max_successors,
+    )
+
+    bounds = {}
+    if is_communicating:
+        bounds["ucrl2"] = _ucrl2_bound(inputs)
+        bounds["ucrl3"] = _ucrl3_bound(inputs)
+    if model_structure.ergodic and horizon > 1:  # The bound contains log log T.
+        # Dividing twice avoids the square of the width, which could overflow.
+        total_variance = float((solve(mdp).variances / reward_width / reward_width).sum())
+        bounds["kl-ucrl"] = _kl_ucrl_bound(inputs, total_variance)
+    n_communicating_pairs = int(mdp.available[model_structure.communicating].sum())
+    bounds["tucrl"] = _tucrl_bound(inputs, n_communicating_pairs)
+    if model_structure.kind != "multichain":
+        bias_span = max(solve(mdp).bias_span / reward_width, 1.0)
+        # Here Γ is taken over all pairs, with those of transient states.
+        max_successors = int(np.diff(mdp.transitions.indptr).max())
+        scal_order = bias_span * sqrt(max_successors * mdp.n_pairs * horizon)
+        regal_order = bias_span * sqrt(mdp.n_states * mdp.n_pairs * horizon)
+        bounds["scal"] = _growth_order(scal_order, "H √(ΓSAT)", _KNOWN_SPAN)
+        bounds["regal-c"] = _growth_order(regal_order, "H S √(AT)", _KNOWN_SPAN)
+    if is_communicating:
+        bounds["minimax"] = _minimax_bound(inputs)
+    return {name: _in_reward_units(_with_source(bound, name), reward_width) for name, bound in bounds.items()}
+
+
+def _ucrl2_bound(inputs: _BoundInputs) -> RegretBound:
+    horizon, log_delta, n_states, n_pairs, diameter, _ = inputs
+    return RegretBound(
+        value=34 * diameter * sqrt(n_states * n_pairs * horizon * (log(horizon) - log_delta)),
+        formula="34 D S √(AT log(T/δ))",
+        order_only=False,
+        remainder=0.0,
+    )
+
+
+def _ucrl3_bound(inputs: _BoundInputs) -> RegretBound:
+    horizon, log_delta, n_states, n_pairs, diameter, max_successors = inputs
+    logarithm = log(6 * n_states * n_pairs) + log(horizon + 1) / 2 - log_delta
+    return RegretBound(
+        value=24 * diameter * sqrt(max_successors * n_pairs * horizon * logarithm),
+        formula="24 D √(ΓSAT log(6S²A√(T+1)/δ))",
+        order_only=False,
+        remainder=diameter * (n_pairs**2 * horizon) ** (1 / 3),
+        caveats=(_LEADING_TERM_ONLY, "it holds with probability 1 - 4 delta"),
+    )
+
+
+def _kl_ucrl_bound(inputs: _BoundInputs, total_variance: float) -> RegretBound:
+    horizon, log_delta, n_states, n_pairs, diameter, _ = inputs
+    factor = 31 * sqrt(n_states * total_variance) + 35 * sqrt(n_states * n_pairs) + sqrt(2) * diameter + 1
+    logarithm = log(2 * e * n_states * n_pairs * log(horizon)) - log_delta
+    return RegretBound(
+        value=factor * sqrt(horizon * logarithm),
+        formula="(31 √(S ΣV) + 35 S √A + √2 D + 1) √(T log(2eS²A log(T)/δ))",
+        order_only=False,
+        remainder=0.0,
+        caveats=(_LEADING_TERM_ONLY, "it is stated for the published radii, with probability 1 - 6 delta"),
+    )
+
+
+def _tucrl_bound(inputs: _BoundInputs, n_communicating_pairs: int) -> RegretBound:
+    horizon, _, n_states, n_pairs, diameter, max_successors = inputs
+    return _growth_order(
+        diameter * sqrt(max_successors * n_communicating_pairs * horizon),
+        "D √(ΓSAT) on the communicating part",
+        # A product overflows to infinity, where a power would raise an error.
+        remainder=(diameter * n_states) * (diameter * n_states) * n_pairs,
+    )
+
+
+def _minimax_bound(inputs: _BoundInputs) -> RegretBound:
+    return _growth_order(
+        sqrt(inputs.diameter * inputs.n_pairs * inputs.horizon),
+        "√(DSAT)",
+        "a lower bound on the worst model of this size and diameter, not on this one",
+    )
+
+
+def _growth_order(value: float, formula: str, *caveats: str, remainder: float = 0.0) -> RegretBound:
+    """Return a term that is given without its constant and logarithms."""
+    return RegretBound(
+        value=value, formula=formula, order_only=True, remainder=remainder, caveats=(_ORDER_ONLY, *caveats)
+    )
+
+
+def _with_source(bound: RegretBound, name: str) -> RegretBound:
+    if name not in _SECONDARY_SOURCES:
+        return bound
+    return dataclasses.replace(bound, caveats=(*bound.caveats, f"checked against {_SECONDARY_SOURCES[name]}"))
+
+
+def _in_reward_units(bound: RegretBound, reward_width: float) -> RegretBound:
+    return dataclasses.replace(
+        bound, value=reward_width * bound.value, remainder=reward_width * bound.remainder
+    )
+
+
+# The asymptotic lower bound
+
+_MAX_KL_RADIUS = 100.0
+"""At this radius, the maximum of q·u over a KL ball is within rounding of max u."""
+
+
+def burnetas_katehakis(mdp: ModelLike) -> float:
+    """Return the constant C in the lower bound liminf E[regret] / log T ≥ C of an ergodic model.
+
+    The bound is that of Burnetas and Katehakis (1997). It holds for any agent that is consistent on all
+    ergodic models with these rewards and unknown supports.
+
+    Let g and h be the optimal gain and bias. A distribution q of the next state makes the pair (s, a) look
+    optimal if r(s, a) + q·h ≥ g + h(s). Let K(s, a) be the least KL(p(s, a) ‖ q) over such q. Then
+    C = Σ gap(s, a) / K(s, a), where the sum is over the suboptimal pairs that have such a q.
+
+    Args:
+        mdp: An ergodic model, or anything that `load` takes. Any other model is refused.
+
+    Returns:
+        C, in the model's reward units.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> transitions = [[[0.5, 0.5], [0.9, 0.1]], [[0.5, 0.5], [0.5, 0.5]]]
+        >>> round(uo.burnetas_katehakis(uo.MDP(transitions, [[0, 0], [1, 1]])), 4)
+        1.0868
+    """
+    mdp = load(mdp)
+    if not structure(mdp).ergodic:
+        raise InputError(f"this bound needs an ergodic model, and in {mdp.name!r} some policy avoids a state")
+    solution = solve(mdp)
+    rows = mdp.transitions
+    best_state = solution.bias.argmax()
+    constant = 0.0
+    for pair in np.flatnonzero(solution.gaps > 0):
+        entries = slice(rows.indptr[pair], rows.indptr[pair + 1])
+        # Mass that q puts outside the support of p does most good on the state with the highest bias. So one
+        # extra entry, with probability 0 under p, stands for all the states outside the support.
+        probabilities = np.append(rows.data[entries], 0)
+        bias = solution.bias[np.append(rows.indices[entries], best_state)]
+        gap = solution.gaps.flat[pair]
+        # The pair looks optimal once (q − p)·h reaches its gap.
+        constant += gap / _least_divergence(probabilities, bias - probabilities @ bias, gap)
+    return float(constant)
+
+
+def _least_divergence(center: Floats, values: Floats, target: float) -> float:
+    """Return the least KL(center ‖ q) such that q·values ≥ target, or infinity if there is no such q.
+
+    It is the radius at which the maximum over a KL ball reaches the target, and is found by Brent's method.
+
+    Args:
+        center: (n,) distribution.
+        values: (n,) values, whose mean under ``center`` is 0.
+        target: A positive number.
+    """
+    from scipy.optimize import brentq  # It is slow to import, and most callers never need it.
+
+    def shortfall(log_radius: float) -> float:
+        return target - KLBall(center, np.exp(log_radius)).maximize(values).value
+
+    span = np.ptp(values)
+    if target >= values.max() - 1e-12 * span:  # The allowance is for rounding in the values.
+        return np.inf
+    # By Pinsker's inequality the radius is at least 2 (target / span)². Half of that brackets it from below.
+    least_log_radius = 2 * np.log(target / span)
+    return np.exp(brentq(shortfall, least_log_radius, np.log(_MAX_KL_RADIUS), xtol=1e-13))

@@ -1,3 +1,0 @@
-"""Regret bounds and lower-bound constants of a model."""
-
-__all__: list[str] = []
