@@ -21,7 +21,7 @@ from tests.experiments.support import (
 )
 from ucrlopt.experiments.identity import StudyAgent
 from ucrlopt.experiments.user_code import load_object
-from ucrlopt.sets.abilities import abilities
+from ucrlopt.sets.dispatch import abilities_of
 
 SMALL = {"horizon": 2000, "runs": 3}
 
@@ -220,6 +220,6 @@ def test_a_copied_class_of_sets_solves_as_its_original_does(tmp_path, name, valu
     for _ in range(2):  # The second copy is the shared class, filled again.
         with pickled.fresh_copy() as copy:
             assert copy["shape"] is not original
-            assert abilities(copy["shape"]) == abilities(original)
+            assert abilities_of(copy["shape"]) == abilities_of(original)
             for shape in (original, copy["shape"]):
                 assert shape([0.5, 0.5], 0.8).maximize([0, 1]).value == pytest.approx(value, abs=1e-6)

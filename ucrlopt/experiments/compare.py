@@ -16,7 +16,7 @@ from ..io.load import ModelLike
 from ..mdp.model import MDP
 from ..simulation.run import MAX_HORIZON, Run, check_simulation
 from .identity import StudyAgent
-from .inputs import resolve_agents, resolve_models
+from .inputs import AgentLike, resolve_agents, resolve_models
 from .jobs import RunFailure, RunJob, RunKey, RunRecord, StudySettings
 from .resume import start_or_resume, study_fingerprints
 from .scheduling import StudyExecutor
@@ -30,7 +30,7 @@ _ProgressOption: TypeAlias = Callable[[float, int], object] | bool | None
 
 def compare(
     mdp: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike],
-    agents: object,
+    agents: AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike],
     *,
     horizon: float = 100_000,
     runs: int = 10,

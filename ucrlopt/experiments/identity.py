@@ -39,6 +39,7 @@ from numba.core.dispatcher import Dispatcher
 from .._util.errors import InputError
 from ..mdp.model import MDP
 from ..sets.base import ConvexSet
+from ..simulation.external_agents import SupportsSteps
 from .user_code import PACKAGE_FOLDER, describe_error, import_folders, importing_from, is_user_module
 
 
@@ -72,7 +73,7 @@ class PickledAgent(NamedTuple):
     fingerprint: AgentFingerprint
 
     @contextmanager
-    def fresh_copy(self) -> Iterator[Any]:
+    def fresh_copy(self) -> Iterator[SupportsSteps]:
         """Yield a new copy of the agent, which can import its neighbouring modules until the context ends."""
         agent = pickle.loads(self.content)
         with ExitStack() as stack:
@@ -86,7 +87,7 @@ class StudyAgent:
 
     Args:
         name: The agent's name in the study.
-        agent: An object that `run` takes as an agent.
+        agent: The agent, which may be built in or the user's.
 
     Attributes:
         fingerprint: What a stored study compares, to tell whether this is the agent that it ran.
@@ -94,7 +95,7 @@ class StudyAgent:
             pickled by name, so those runs share it.
     """
 
-    def __init__(self, name: str, agent: object) -> None:
+    def __init__(self, name: str, agent: SupportsSteps) -> None:
         self._name = name
         self._agent = agent
         self.fingerprint = agent_fingerprint(agent)

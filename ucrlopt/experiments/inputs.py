@@ -17,8 +17,12 @@ from ..agents.optimistic import OptimisticAgent
 from ..io.files import blaming
 from ..io.load import ModelLike, load
 from ..mdp.model import MDP
+from ..simulation.external_agents import SupportsSteps
 from ..simulation.run import agent_name, as_agent
 from .user_code import build_object, is_file_spec, load_object
+
+AgentLike: TypeAlias = str | SupportsSteps
+"""An agent, the name of a built-in one, or ``FILE.py:NAME``."""
 
 _Item = TypeVar("_Item")
 
@@ -28,7 +32,9 @@ def resolve_models(given: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLi
     return _resolve_all(given, resolve_model, "model")
 
 
-def resolve_agents(given: object) -> dict[str, object]:
+def resolve_agents(
+    given: AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike],
+) -> dict[str, SupportsSteps]:
     """Return the agents by name, given one agent, several, or a mapping from names to agents."""
     return _resolve_all(given, resolve_agent, "agent")
 
@@ -46,7 +52,7 @@ def resolve_model(
     return load(model, start=start, reward_range=reward_range, reward_distribution=reward_distribution)
 
 
-def resolve_agent(agent: object) -> object:
+def resolve_agent(agent: AgentLike) -> SupportsSteps:
     """Return the agent that a name or ``FILE.py:NAME`` stands for, or check that an object is an agent.
 
     ``FILE.py:NAME`` may also be a confidence rule. It then becomes an `OptimisticAgent` with default parts.
@@ -161,7 +167,7 @@ def _tables_by_name(entries: object, kind: str, known_keys: Sequence[str]) -> di
     return _with_unique_names(named)
 
 
-def _agent_from_table(table: _TomlTable) -> object:
+def _agent_from_table(table: _TomlTable) -> SupportsSteps:
     """Return the agent that a table names, or the `OptimisticAgent` whose parts it names."""
     parts = {key: spec for key, spec in table.items() if key != "agent"}
     if "agent" not in table:

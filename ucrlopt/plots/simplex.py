@@ -70,9 +70,8 @@ def plot_sets(
     names = _check_labels(labels, all_sets)
     objective = np.zeros(3)
     if u is not None:
-        normalise_objective(
-            check_vector(u, 3, "u"), 1.0, objective
-        )  # Shift and scale u, so that the arrow cannot overflow.
+        # Shift and scale u into ``objective``, so that computing the arrow cannot overflow.
+        normalise_objective(check_vector(u, 3, "u"), 1.0, objective)
 
     # Solve before drawing, so that a failure leaves the user's axes as they were.
     outlines = [_outline(convex_set) for convex_set in all_sets]
