@@ -31,8 +31,8 @@ from .coverage import (
     miss_probability,
     ucrl3_printed,
 )
-from .proofs.proof_report import ProofReport
 from .proofs.prove import prove
+from .proofs.report import ProofReport
 from .sets import SHAPES, SetReport, check_set
 from .tails.catalogue import TAILS
 from .tails.check import check_tail

@@ -1,139 +1,176 @@
-"""Copies of a user's functions that have the same code, but see other things under its global names.
+"""Rebinding: copying a user's function so that its names refer to substitutes.
 
-The user's functions and the libraries are left as they are.
+A Python function is a code object together with its environment: global variables, built-ins, closure cells
+and default arguments. `Rebinder` builds a new function from the same code and a new environment, in which
+each value is replaced by its substitute. The substitute of one of the user's own functions is its copy, so
+helpers are rebound too. The user's functions and the libraries are never changed.
+
+A subclass chooses the arithmetic, by overriding some of these methods:
+
+=================  ===========================================================================
+`lift`             The substitute of any value, such as a number, an array or ``np.log``.
+`lift_object`      The substitute of a user's module, class, instance or bound method.
+`lift_constant`    The substitute of a literal in the code.
+`builtins`         The built-in names, such as ``range`` and ``float``.
+`rewrite_code`     The code itself, which the subclass may inspect or replace.
+=================  ===========================================================================
 """
 
 import builtins
+import dataclasses
 import enum
 import functools
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..claims.claim import Claim
-
-_LIBRARIES = {
-    "numpy",
-    "scipy",
-    "mpmath",
-    "numba",
-    "cvxpy",
-    "ucrlopt",
-    "verification",
-    *sys.stdlib_module_names,
-}
+_LIBRARIES = {"numpy", "scipy", "mpmath", "numba", "cvxpy", "ucrlopt", "verification"}
+_LIBRARIES |= sys.stdlib_module_names
 
 
-def library_of(value: Any) -> str | None:
-    """The library that a module or function is part of, or None for a user's, and for the catalogue's."""
+class Rebinder:
+    """Makes rebound copies of a user's functions. This base class substitutes nothing else."""
+
+    def __init__(self) -> None:
+        self._copies: dict[types.FunctionType, types.FunctionType] = {}
+
+    def lift(self, value: Any) -> Any:
+        """Return the substitute that a copy sees in place of ``value``. For a function, this is its copy."""
+        if (function := function_of_claim(value)) is not None:
+            return self.lift(function)
+        if isinstance(value, functools.partial):
+            keywords = {name: self.lift(item) for name, item in value.keywords.items()}
+            return functools.partial(self.lift(value.func), *map(self.lift, value.args), **keywords)
+        if type(value) is dict and any(map(callable, value.values())):
+            return {key: self.lift(item) for key, item in value.items()}
+        if type(value) in (list, tuple) and any(map(callable, value)):
+            return type(value)(map(self.lift, value))
+        if library_of(value) or _cannot_be_proxied(value):
+            return value
+        if isinstance(value, types.FunctionType):
+            return self._copies.get(value) or self.copy_function(value)
+        return self.lift_object(value)
+
+    def lift_object(self, value: object) -> object:
+        """Return the substitute of anything of the user's that is not a plain function."""
+        return value
+
+    def lift_method(self, method: types.MethodType) -> types.MethodType:
+        """Return the copy of a method's function, bound to the substitute of its instance."""
+        return types.MethodType(self.lift(method.__func__), self.lift(method.__self__))
+
+    def lift_constant(self, value: object) -> object:
+        """Return the substitute of a literal in a function's code."""
+        return value
+
+    def builtins(self) -> dict[str, object]:
+        """Return the built-in names that a copy sees. A module that the copy imports is substituted too."""
+
+        def import_substitute(*args: Any, **options: Any) -> object:
+            return self.lift(builtins.__import__(*args, **options))
+
+        return vars(builtins) | {"__import__": import_substitute}
+
+    def rewrite_code(self, code: types.CodeType) -> types.CodeType:
+        """Return the code that a copy runs. This is called for the code of each inner function too."""
+        return code
+
+    def copy_function(self, function: types.FunctionType) -> types.FunctionType:
+        """Return a new copy of a function, with a substitute for everything that it refers to."""
+        namespace = function.__globals__ | {"__builtins__": self.builtins()}
+        original_cells = function.__closure__ or ()
+        cells = tuple(types.CellType() for _ in original_cells)
+        copy = types.FunctionType(self._copy_code(function.__code__), namespace, closure=cells)
+        # Record the copy before filling its environment, which may lead back to the same function.
+        self._copies[function] = copy
+
+        used_names = {name for code in walk_code(function.__code__) for name in code.co_names}
+        for name in used_names & function.__globals__.keys():
+            namespace[name] = self.lift(namespace[name])
+        empty_cell = types.CellType()
+        for cell, original in zip(cells, original_cells, strict=True):
+            if original != empty_cell:  # A variable that is not yet assigned stays unassigned.
+                cell.cell_contents = self.lift(original.cell_contents)
+        copy.__defaults__ = tuple(map(self.lift, function.__defaults__ or ()))
+        keyword_defaults = function.__kwdefaults__ or {}
+        copy.__kwdefaults__ = {name: self.lift(item) for name, item in keyword_defaults.items()}
+        return copy
+
+    def _copy_code(self, code: types.CodeType) -> types.CodeType:
+        code = self.rewrite_code(code)
+        return code.replace(co_consts=tuple(map(self._copy_constant, code.co_consts)))
+
+    def _copy_constant(self, constant: object) -> object:
+        if type(constant) is tuple:
+            return tuple(map(self._copy_constant, constant))
+        if isinstance(constant, types.CodeType):
+            return self._copy_code(constant)
+        return self.lift_constant(constant)
+
+
+class AttributeProxy:
+    """The substitute of a module or an object: reading an attribute gives that attribute's substitute."""
+
+    def __init__(self, target: object, rebinder: Rebinder) -> None:
+        # Python mangles these names, so they hide no attribute of the target.
+        self.__target = target
+        self.__rebinder = rebinder
+
+    def __getattr__(self, name: str) -> Any:
+        return self.__rebinder.lift(getattr(self.__target, name))
+
+
+def _cannot_be_proxied(value: object) -> bool:
+    """Return whether a class or an instance is used by its type or identity, which a proxy would lose."""
+    cls = value if isinstance(value, type) else type(value)
+    return issubclass(cls, BaseException | enum.Enum | tuple | list | dict | AttributeProxy)
+
+
+def walk_code(code: types.CodeType) -> Iterator[types.CodeType]:
+    """Yield a code object, and then that of each function and comprehension inside it, depth first."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from walk_code(constant)
+
+
+def library_of(value: object) -> str | None:
+    """Return the library that defines a module, function, class or instance, or None if it is the user's."""
     if isinstance(value, types.ModuleType):
         module = value.__name__
     elif isinstance(value, types.FunctionType):
-        module = value.__module__ or ""  # One made by `eval` may have no module.
+        if value.__code__.co_filename.startswith("<doctest"):
+            return None  # A function in a docstring's example gets the name of the library's module.
+        module = value.__module__ or ""  # A function made by `eval` may have no module.
     else:
         module = getattr(value, "__module__", None) or type(value).__module__
     return library_of_module(module)
 
 
 def library_of_module(module: str) -> str | None:
-    """The same, from the name of a module."""
+    """Return the library that a module of this dotted name belongs to, or None if it is the user's.
+
+    The claims of the catalogue count as the user's code, since they are checked in the same way.
+    """
     package = module.partition(".")[0]
     return package if package in _LIBRARIES and "catalogue" not in module else None
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, types.CodeType):
-            yield from _names(inner)
+def function_of_claim(value: Any) -> Callable[..., object] | None:
+    """Return the user's function if ``value`` is a `verification.Claim`, and otherwise None.
+
+    One claim may call another. This layer cannot import that class, so it recognises it as the callable
+    dataclass of this package that has a field ``function``.
+    """
+    cls = type(value)
+    if not (callable(value) and dataclasses.is_dataclass(cls)):
+        return None
+    has_function = any(field.name == "function" for field in dataclasses.fields(cls))
+    is_ours = any(library_of(base) == "verification" for base in cls.__mro__)
+    return value.function if has_function and is_ours else None
 
 
-def _is_plain_data(value: Any) -> bool:
-    """Whether it, or a class's instance, serves by what it is, so that no `Namespace` can stand for it."""
-    cls = value if isinstance(value, type) else type(value)
-    return issubclass(cls, BaseException | enum.Enum | tuple | list | dict | AttributeProxy)
-
-
-class AttributeProxy:
-    """A module, a class or an instance, whose attributes are lifted as they are read."""
-
-    def __init__(self, target: Any, copier: "Rebinder") -> None:
-        self.__target = target
-        self.__copier = copier
-
-    def __getattr__(self, name: str) -> Any:
-        return self.__copier.lift(getattr(self.__target, name))
-
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        if isinstance(self.__target, type):
-            return self.__copier.lift(self.__target(*args, **options))
-        return self.__copier.lift(self.__target.__call__)(*args, **options)
-
-
-class Rebinder:
-    """Makes the copies. A subclass says what stands in for libraries and data, in `lift` and `builtins`."""
-
-    def __init__(self) -> None:
-        self._copies: dict[types.FunctionType, types.FunctionType] = {}
-
-    def lift(self, value: Any) -> Any:
-        """What a copy sees in place of ``value``: a copy of a user's function, and anything else as it is."""
-        if isinstance(value, Claim):
-            return self.lift(value.function)
-        if isinstance(value, functools.partial):
-            options = {key: self.lift(item) for key, item in value.keywords.items()}
-            return functools.partial(self.lift(value.func), *map(self.lift, value.args), **options)
-        if type(value) is dict and any(map(callable, value.values())):
-            return {key: self.lift(item) for key, item in value.items()}
-        if type(value) in (list, tuple) and any(map(callable, value)):
-            return type(value)(map(self.lift, value))
-        if library_of(value) or _is_plain_data(value):
-            return value
-        return self._lift_own(value)
-
-    def constant(self, value: Any) -> Any:
-        """What a copy has in place of a constant in its code."""
-        return value
-
-    def builtins(self) -> dict[str, Any]:
-        """The built-in names that a copy sees. What it imports is lifted."""
-
-        def importing(*args: Any, **options: Any) -> Any:
-            return self.lift(builtins.__import__(*args, **options))
-
-        return vars(builtins) | {"__import__": importing}
-
-    def _lift_own(self, value: Any) -> Any:
-        if isinstance(value, types.FunctionType):
-            return self._copies.get(value) or self._copy(value)
-        if isinstance(value, types.MethodType):
-            return types.MethodType(self.lift(value.__func__), self.lift(value.__self__))
-        if hasattr(value, "__wrapped__"):  # Cached, or compiled by numba.
-            return self.lift(value.__wrapped__)
-        return AttributeProxy(value, self)
-
-    def _code(self, code: types.CodeType) -> types.CodeType:
-        def copied(constant: Any) -> Any:
-            if type(constant) is tuple:
-                return tuple(map(copied, constant))
-            return self._code(constant) if isinstance(constant, types.CodeType) else self.constant(constant)
-
-        return code.replace(co_consts=copied(code.co_consts))
-
-    def _copy(self, function: types.FunctionType) -> types.FunctionType:
-        names = function.__globals__ | {"__builtins__": self.builtins()}
-        originals = function.__closure__ or ()
-        cells = tuple(types.CellType() for _ in originals)
-        # It is listed before its globals are lifted, since they may lead back to it.
-        copy = self._copies[function] = types.FunctionType(
-            self._code(function.__code__), names, closure=cells
-        )
-        for name in set(_names(function.__code__)) & function.__globals__.keys():
-            names[name] = self.lift(names[name])
-        for cell, original in zip(cells, originals, strict=True):
-            if original != types.CellType():  # A variable that is not yet assigned stays so.
-                cell.cell_contents = self.lift(original.cell_contents)
-        copy.__defaults__ = tuple(map(self.lift, function.__defaults__ or ()))
-        copy.__kwdefaults__ = {key: self.lift(item) for key, item in (function.__kwdefaults__ or {}).items()}
-        return copy
+def is_scipy_distribution(value: object) -> bool:
+    """Return whether ``value`` is a family such as ``scipy.stats.norm``, without importing that module."""
+    return library_of(value) == "scipy" and hasattr(value, "freeze") and not isinstance(value, type)

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..arithmetic.high_precision.arrays import to_mp_array
 from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
-from ..arithmetic.high_precision.scalars import UndecidedError, to_exact, to_real
+from ..arithmetic.high_precision.precision import UndecidedError
+from ..arithmetic.high_precision.scalars import to_exact, to_real
 from ..arithmetic.quantile_guard import guard_quantiles
 from ..core.inputs import Array
 from .arguments import Arguments

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
-from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, HighPrecisionError, NaNComparisonError
+from ..arithmetic.high_precision.precision import HighPrecisionError, NaNComparisonError
+from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE
 from .problem import Imprecise, Point, Precision, Problem
 from .sides import Sides
 from .variables import LARGEST, Integer, State, Variable, clipped

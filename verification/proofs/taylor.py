@@ -1,103 +1,133 @@
-"""Lower bounds from Taylor's theorem, whose error shrinks as the cube of a box's width."""
+"""Lower bounds on an expression over boxes, from Taylor's theorem.
 
-import functools
-from collections.abc import Sequence
+Write a point of a box as centre + radii·d, with d in [−1, 1]ⁿ, and take all derivatives with respect to d.
+Then for some gradient s and some Hessian H at points of the box, and the gradient g at the centre,
+
+    f = f(centre) + s·d                 (the mean value theorem), and
+    f = f(centre) + g·d + ½ dᵀHd        (Taylor's theorem to second order).
+
+Each gives a lower bound when s and H are replaced by their enclosures. The first also holds across a kink.
+The error of the second is proportional to the cube of the box's width, which is what settles the boxes where
+the two sides of a claim nearly touch.
+
+The last axis of every array here runs over the boxes, and n is the number of variables.
+"""
+
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.inputs import Array
-from .calculus import derivative
-from .enclosures import Enclosures
-from .intervals import Interval
-from .nodes import Node
+from ucrlopt._util.arrays import Floats
 
-_PASSES = 8
+from ..arithmetic import intervals
+from ..arithmetic.intervals import IntervalArray
+from ..arithmetic.symbolic.calculus import differentiate
+from ..arithmetic.symbolic.enclosures import IntervalEvaluator
+from ..arithmetic.symbolic.expressions import Expression
 
-
-class Expansion(NamedTuple):
-    """A formula about each box's centre, in coordinates d that run from −1 to 1. The last axis is the box."""
-
-    value: Interval  # At the centre.
-    gradient: Interval  # (n, boxes), at the centre.
-    slopes: Interval  # (n, boxes), over the box.
-    hessian: Interval  # (n, n, boxes), over the box.
-
-    def less(self, other: "Expansion", multiplier: Array) -> "Expansion":
-        return Expansion(*(a - b * Interval.point(multiplier) for a, b in zip(self, other, strict=True)))
+_DESCENT_PASSES = 8
+_LEAST_CURVATURE = 1e-300  # It keeps a step of coordinate descent from dividing by 0.
 
 
-class Derivatives:
-    """A formula with its gradient and Hessian, as formulas."""
+class TaylorExpansion(NamedTuple):
+    """Enclosures of an expression and of its derivatives with respect to d."""
 
-    def __init__(self, formula: Node, size: int) -> None:
-        self._formula = formula
-        self._gradient = [derivative(formula, i) for i in range(size)]
-        self._hessian = [
-            [derivative(self._gradient[min(i, j)], max(i, j)) for j in range(size)] for i in range(size)
-        ]
+    value: IntervalArray  # (n_boxes,) at the centre. It is undefined unless f is finite on the whole box.
+    gradient: IntervalArray  # (n, n_boxes) at the centre.
+    slopes: IntervalArray  # (n, n_boxes) the gradient on the whole box.
+    hessian: IntervalArray  # (n, n, n_boxes) on the whole box.
 
-    def expansion(self, at_centre: Enclosures, over_box: Enclosures, radii: Array) -> Expansion:
-        scale = Interval.point(radii)
-        hessian = _stack([_stack([over_box(entry) for entry in row]) for row in self._hessian])
-        return Expansion(
-            value=at_centre(self._formula).undefined_where(~np.isfinite(over_box(self._formula).magnitude)),
-            gradient=_stack([at_centre(entry) for entry in self._gradient]) * scale,
-            slopes=_stack([over_box(entry) for entry in self._gradient]) * scale,
-            hessian=hessian * scale[:, None] * scale[None],
+    def subtract_multiple(self, other: "TaylorExpansion", multiplier: Floats) -> "TaylorExpansion":
+        """Return the expansion of self − multiplier × other, with one multiplier for each box."""
+        factor = IntervalArray.point(multiplier)
+        return TaylorExpansion(*(a - b * factor for a, b in zip(self, other, strict=True)))
+
+
+class TaylorBound(NamedTuple):
+    """A lower bound on each box, and how much each variable's width weakens it. NaN stands for unknown."""
+
+    bound: Floats  # (n_boxes,).
+    losses: Floats  # (n, n_boxes).
+
+
+class TaylorExpander:
+    """Differentiates an expression once, and then expands it on any batch of boxes."""
+
+    def __init__(self, expression: Expression, n_variables: int) -> None:
+        self._expression = expression
+        self._gradient = [differentiate(expression, i) for i in range(n_variables)]
+        self._hessian = []
+        for i in range(n_variables):
+            # Differentiating in one order makes the entries (i, j) and (j, i) one expression.
+            row = [differentiate(self._gradient[min(i, j)], max(i, j)) for j in range(n_variables)]
+            self._hessian.append(row)
+
+    def expand(
+        self, at_centres: IntervalEvaluator, on_boxes: IntervalEvaluator, radii: Floats
+    ) -> TaylorExpansion:
+        """Return the expansion on boxes that lie within the (n, n_boxes) ``radii`` of their centres."""
+        scale = IntervalArray.point(radii)
+        is_finite = np.isfinite(on_boxes(self._expression).magnitude)
+        hessian_rows = [intervals.stack(list(map(on_boxes, row))) for row in self._hessian]
+        return TaylorExpansion(
+            value=at_centres(self._expression).undefined_where(~is_finite),
+            gradient=intervals.stack(list(map(at_centres, self._gradient))) * scale,
+            slopes=intervals.stack(list(map(on_boxes, self._gradient))) * scale,
+            hessian=intervals.stack(hessian_rows) * scale[:, None] * scale[None],
         )
 
 
-def _stack(rows: Sequence[Interval]) -> Interval:
-    return Interval(np.stack([row.low for row in rows]), np.stack([row.high for row in rows]))
+def taylor_lower_bound(expansion: TaylorExpansion) -> TaylorBound:
+    """Return the better of the first-order and second-order bounds, with the losses of the second."""
+    first_order = (expansion.value - IntervalArray.point(expansion.slopes.magnitude).sum()).low
+    second_order = _second_order_bound(expansion)
+    return TaylorBound(bound=np.fmax(first_order, second_order.bound), losses=second_order.losses)
 
 
-def _total(x: Interval) -> Interval:
-    """Along the first axis."""
-    return functools.reduce(Interval.__add__, (x[row] for row in range(len(x.low))))
+def _second_order_bound(expansion: TaylorExpansion) -> TaylorBound:
+    """Bound the quadratic from below by a dual certificate.
 
+    For any matrix L and vector y, and with E = H − LLᵀ, the inequality |Lᵀd − y|² ≥ 0 gives
 
-def lower_bound(expansion: Expansion) -> tuple[Array, Array]:
-    """The better of the first- and second-order bounds, or NaN. Also how much each variable's width costs."""
-    first = (expansion.value - _total(Interval.point(expansion.slopes.magnitude))).low
-    second, blame = _second_order(expansion)
-    return np.fmax(first, second), blame
+        g·d + ½ dᵀHd  ≥  (g + Ly)·d − ½|y|² + ½ dᵀEd.
 
-
-def _second_order(expansion: Expansion) -> tuple[Array, Array]:
-    """For any matrix L and vector y, with E = H − LLᵀ and g the gradient,
-
-        g·d + ½ dᵀHd  ≥  (g + Ly)·d − ½|y|² + ½ dᵀEd,
-
-    because |Lᵀd − y|² ≥ 0. So L and y are found in plain floats, and only this line needs intervals.
+    On [−1, 1]ⁿ the first term is at least −|g + Ly|₁. The last is at least −½ times the sum of the losses,
+    which are |Eᵢⱼ| off the diagonal and the negative part of Eᵢᵢ on it. The bound holds whatever L and y are,
+    so they are chosen in plain floats, and only this formula is evaluated in interval arithmetic.
     """
-    gradient, hessian, size = expansion.gradient, expansion.hessian, len(expansion.gradient.low)
-    usable = np.isfinite(hessian.magnitude).all(axis=(0, 1)) & np.isfinite(gradient.magnitude).all(axis=0)
-    root = _convex_root(np.where(usable, hessian.middle, 0))
-    y = Interval.point(_minimiser_image(root, np.where(usable, gradient.middle, 0)))
-    columns = Interval.point(root.swapaxes(0, 1))  # columns[k] is L's k-th.
-    rest = hessian - _total(columns[:, :, None] * columns[:, None, :])
-    losses = np.where(np.eye(size, dtype=bool)[..., None], np.maximum(-rest.low, 0), rest.magnitude)
-    by_variable = _total(Interval.point(losses))
-    linear = _total(Interval.point((gradient + _total(columns * y[:, None])).magnitude))
-    bound = expansion.value - linear - (_total(y * y) + _total(by_variable)).times(Fraction(1, 2))
-    return np.where(usable, bound.low, np.nan), np.where(usable, by_variable.high, np.nan)
+    gradient, hessian = expansion.gradient, expansion.hessian
+    is_usable = np.isfinite(hessian.magnitude).all(axis=(0, 1)) & np.isfinite(gradient.magnitude).all(axis=0)
+    L = _factor_convex_part(np.where(is_usable, hessian.middle, 0))
+    y = IntervalArray.point(_dual_point(L, np.where(is_usable, gradient.middle, 0)))
+
+    columns = IntervalArray.point(L.swapaxes(0, 1))  # columns[k] is column k of L.
+    E = hessian - (columns[:, :, None] * columns[:, None, :]).sum()
+    is_diagonal = np.eye(len(L), dtype=bool)[..., None]
+    losses = IntervalArray.point(np.where(is_diagonal, np.maximum(-E.low, 0), E.magnitude)).sum()
+    residual = gradient + (columns * y[:, None]).sum()  # g + Ly
+    residual_norm = IntervalArray.point(residual.magnitude).sum()
+    bound = expansion.value - residual_norm - ((y * y).sum() + losses.sum()).times(Fraction(1, 2))
+    return TaylorBound(
+        bound=np.where(is_usable, bound.low, np.nan), losses=np.where(is_usable, losses.high, np.nan)
+    )
 
 
-def _convex_root(matrix: Array) -> Array:
-    """L, shaped (n, n, boxes), such that LLᵀ is the matrix without its negative eigenvalues."""
-    values, vectors = np.linalg.eigh(matrix.transpose(2, 0, 1))
-    return np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))[:, None, :]).transpose(1, 2, 0))
+def _factor_convex_part(matrices: Floats) -> Floats:
+    """Return L, of shape (n, n, n_boxes), such that LLᵀ is each matrix without its negative eigenvalues."""
+    values, vectors = np.linalg.eigh(matrices.transpose(2, 0, 1))
+    factors = vectors * np.sqrt(np.maximum(values, 0))[:, None, :]
+    return np.ascontiguousarray(factors.transpose(1, 2, 0))
 
 
-def _minimiser_image(root: Array, gradient: Array) -> Array:
-    """Lᵀd for the d in [−1, 1]ⁿ that nearly minimises g·d + ½|Lᵀd|², by coordinate descent."""
-    point, image = np.zeros_like(gradient), np.zeros_like(gradient)
-    curvatures = np.maximum((root * root).sum(axis=1), 1e-300)
-    for _ in range(_PASSES):
-        for i, row in enumerate(root):
-            moved = np.clip(point[i] - (gradient[i] + (row * image).sum(axis=0)) / curvatures[i], -1, 1)
-            image += row * (moved - point[i])
-            point[i] = moved
-    return image
+def _dual_point(L: Floats, gradient: Floats) -> Floats:
+    """Return y = Lᵀd for the d in [−1, 1]ⁿ that nearly minimises g·d + ½|Lᵀd|², by coordinate descent."""
+    d, y = np.zeros_like(gradient), np.zeros_like(gradient)
+    curvatures = np.maximum((L * L).sum(axis=1), _LEAST_CURVATURE)
+    for _ in range(_DESCENT_PASSES):
+        for i, row in enumerate(L):
+            slope = gradient[i] + (row * y).sum(axis=0)
+            moved = np.clip(d[i] - slope / curvatures[i], -1, 1)
+            y += row * (moved - d[i])
+            d[i] = moved
+    return y

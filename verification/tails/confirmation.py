@@ -8,14 +8,8 @@ import numpy as np
 
 from ..arithmetic.high_precision.arrays import to_mp_array
 from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
-from ..arithmetic.high_precision.scalars import (
-    HighPrecisionError,
-    UnsupportedStepError,
-    exact_distribution,
-    to_exact,
-    to_real,
-    to_reals,
-)
+from ..arithmetic.high_precision.precision import HighPrecisionError, UnsupportedStepError
+from ..arithmetic.high_precision.scalars import exact_distribution, to_exact, to_real, to_reals
 from ..claims.problem import agrees
 from ..claims.sides import links
 from ..core.inputs import Array

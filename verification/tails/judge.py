@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.random import Generator
 
-from ..arithmetic.high_precision.scalars import HighPrecisionError
+from ..arithmetic.high_precision.precision import HighPrecisionError
 from ..core.inputs import Array
 from .bound import Bound, Sides
 from .confirmation import Confirmer

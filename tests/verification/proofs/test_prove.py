@@ -1,3 +1,5 @@
+"""`prove` gives the right verdict on true, false and awkward claims."""
+
 import json
 import math
 from math import log, sqrt
@@ -45,7 +47,7 @@ def test_the_lemmas_are_proved(name):
 
 
 @pytest.mark.parametrize("name", LEMMAS)
-def test_their_false_twins_are_refuted(name):
+def test_they_are_refuted_with_a_constant_that_is_too_bold(name):
     claim, over, slack, bold = LEMMAS[name]
     report = vf.prove(lambda p, q: claim(p, q, bold), over=over, slack=slack)
     lhs, rhs = claim(*report.witness, bold)

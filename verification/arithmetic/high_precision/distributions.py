@@ -1,30 +1,27 @@
-"""The usual distributions of ``scipy.stats``, on `MPReal` numbers."""
+"""The usual distributions of ``scipy.stats``, in high precision.
+
+`call_distribution_method` is the overload of a call such as ``binom.cdf(k, n, p)``. It broadcasts the
+arguments, and evaluates each entry with a `Distribution`. The formulas of each family are in the table
+`_FAMILIES`, under SciPy's names for the families and their parameters. A quantile starts from SciPy's own
+answer, which is then verified with the high-precision distribution function.
+"""
 
 import functools
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from fractions import Fraction
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from .scalars import (
-    INFINITY,
-    NAN,
-    ONE,
-    ZERO,
-    MPReal,
-    UndecidedError,
-    UnsupportedStepError,
-    context,
-    to_real,
-    to_reals,
-)
+from .precision import UndecidedError, UnsupportedStepError, context
+from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, interval_between, map_reals, to_real, to_reals
 from .special import (
     HALF,
     PI,
-    Function,
+    RealFunction,
     atan,
     beta,
     binomial,
@@ -33,32 +30,283 @@ from .special import (
     incomplete_beta,
     lower_gamma,
     normal_cdf,
-    root_near,
     upper_gamma,
     xlogy,
 )
 
-_MOST_TERMS = 5000
+_MOST_SUMMED_POINTS = 5000  # A sum over more points of a support would take too long.
+
+
+class SciPyFamily(Protocol):
+    """What is read from a family such as ``scipy.stats.binom``."""
+
+    name: str
+    shapes: str | None  # The names of the shape parameters, as in "n, p".
+
+
+def call_distribution_method(family: SciPyFamily, method: str, /, *args: object, **named: object) -> object:
+    """Compute ``getattr(family, method)(*args, **named)`` in high precision."""
+    import scipy.stats
+
+    name = family.name
+    # A user's own subclass may have the name of one of SciPy's families, so compare the types too.
+    is_known_family = name in _FAMILIES and type(family) is type(getattr(scipy.stats, name))
+    if not is_known_family or method not in (*_POINT_METHODS, *_SUMMARY_METHODS, "interval"):
+        raise UnsupportedStepError(f"scipy.stats.{name}.{method}")
+
+    point: list[object] = []  # The method's own argument, if it has one. The rest are the parameters.
+    if method not in _SUMMARY_METHODS:
+        keyword = next((key for key in ("x", "k", "q", "confidence") if key in named), None)
+        if keyword:
+            point = [named.pop(keyword)]
+        else:
+            point, args = [args[0]], args[1:]
+    if method == "interval":
+        tail = (1 - to_reals(point[0])) / 2
+        return tuple(call_distribution_method(family, end, tail, *args, **named) for end in ("ppf", "isf"))
+
+    def evaluate(*entries: MPReal) -> MPReal:
+        fractions = tuple(entry.fraction for entry in entries)
+        if None in fractions:
+            return _evaluate_method(name, method, *entries)
+        return _evaluate_method_cached(name, method, fractions, context.prec)
+
+    return map_reals(evaluate, *point, *_bind_parameters(family, args, named))
+
+
+class FrozenDistribution:
+    """The substitute of a distribution whose parameters are given, such as ``scipy.stats.norm(0, 2)``."""
+
+    def __init__(self, family: SciPyFamily, args: Sequence[object], named: Mapping[str, object]) -> None:
+        self._family = family
+        self._parameters = _bind_parameters(family, args, named)
+
+    def __getattr__(self, method: str) -> Callable[..., object]:
+        call = functools.partial(call_distribution_method, self._family, method)
+        return lambda *point, **named: call(*point, *self._parameters, **named)
+
+
+def _bind_parameters(
+    family: SciPyFamily, args: Sequence[object], named: Mapping[str, object]
+) -> list[object]:
+    """Return the shape parameters, the location and the scale, from the arguments of one of SciPy's calls."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    shape_names = (family.shapes or "").replace(",", " ").split()
+    parameters = [inspect.Parameter(name, kind) for name in shape_names]
+    parameters += [inspect.Parameter("loc", kind, default=0), inspect.Parameter("scale", kind, default=1)]
+    bound = inspect.Signature(parameters).bind(*args, **named)
+    bound.apply_defaults()
+    return list(bound.args)
+
+
+def _evaluate_method(name: str, method: str, *entries: MPReal) -> MPReal:
+    """Evaluate a method from its point if it takes one, then the shapes, the location and the scale."""
+    if any(entry.is_nan for entry in entries):
+        return NAN
+    *shapes, loc, scale = entries if method in _SUMMARY_METHODS else entries[1:]
+    distribution = Distribution(name, *shapes, loc=loc, scale=scale)
+    if not distribution.is_valid:
+        return NAN
+    if method in _SUMMARY_METHODS:
+        return _SUMMARY_METHODS[method](distribution)
+    return _POINT_METHODS[method](distribution, entries[0])
+
+
+@functools.lru_cache(1024)
+def _evaluate_method_cached(name: str, method: str, fractions: tuple[Fraction, ...], bits: int) -> MPReal:
+    """Cache by the arguments and the precision. A tail bound asks for one slow quantile at every outcome."""
+    return _evaluate_method(name, method, *map(to_real, fractions))
+
+
+class Distribution:
+    """One distribution, with the methods of a frozen one of SciPy's. Every argument is a single number.
+
+    Attributes:
+        is_valid: Whether the parameters are in the family's range. If not, SciPy gives NaN.
+    """
+
+    def __init__(self, name: str, *shapes: MPReal, loc: MPReal = ZERO, scale: MPReal = ONE) -> None:
+        self._name = name
+        self._family = _FAMILIES[name]
+        self._shapes = shapes
+        self._loc = loc
+        self._scale = scale
+        self.is_valid = scale > 0 and self._family.is_valid(*shapes)
+        self._low, self._high = self._family.support(*shapes)
+
+    def pdf(self, x: MPReal) -> MPReal:
+        """Return the density at x, or for a discrete distribution the mass."""
+        z = self._standardise(x)
+        in_support = z.is_finite and self._low <= z <= self._high
+        if not in_support or (self._family.is_discrete and not z.is_integer()):
+            return ZERO
+        return self._family.density(z, *self._shapes) / self._scale
+
+    def cdf(self, x: MPReal) -> MPReal:
+        """Return P(X ≤ x)."""
+        return self._tail(self._standardise(x), upper=False)
+
+    def sf(self, x: MPReal) -> MPReal:
+        """Return P(X > x)."""
+        return self._tail(self._standardise(x), upper=True)
+
+    def ppf(self, q: MPReal) -> MPReal:
+        """Return the least x with P(X ≤ x) ≥ q."""
+        return self._quantile(q, 1 - q)
+
+    def isf(self, q: MPReal) -> MPReal:
+        """Return the least x with P(X > x) ≤ q."""
+        return self._quantile(1 - q, q)
+
+    def mean(self) -> MPReal:
+        mean, _ = self._family.moments(*self._shapes)
+        return self._loc + self._scale * mean
+
+    def var(self) -> MPReal:
+        _, variance = self._family.moments(*self._shapes)
+        return self._scale**2 * variance
+
+    def entropy(self) -> MPReal:
+        """Return the entropy of a normal distribution, or of a discrete one on few points."""
+        if self._name == "norm":
+            return (1 + (2 * PI * self._scale**2).log()) / 2
+        if not self._family.is_discrete or self._high - self._low > _MOST_SUMMED_POINTS:
+            raise UnsupportedStepError(f"scipy.stats.{self._name}.entropy")
+        masses = (self.pdf(self._loc + k) for k in range(self._low, self._high + 1))
+        return -sum((xlogy(mass, mass) for mass in masses), ZERO)
+
+    def _standardise(self, x: MPReal) -> MPReal:
+        return (x - self._loc) / self._scale
+
+    def _tail(self, z: MPReal, *, upper: bool) -> MPReal:
+        """Return P(Z > z) if ``upper`` and otherwise P(Z ≤ z), where Z has location 0 and scale 1."""
+        is_discrete = self._family.is_discrete
+        has_no_mass_below = z < self._low if is_discrete else z <= self._low
+        if has_no_mass_below:
+            return ONE if upper else ZERO
+        if z >= self._high:
+            return ZERO if upper else ONE
+        function = self._family.sf if upper else self._family.cdf
+        return function(z.floor() if is_discrete else z, *self._shapes)
+
+    def _quantile(self, below: MPReal, above: MPReal) -> MPReal:
+        """Return the least x with P(X ≤ x) ≥ ``below``, where ``above`` is 1 − ``below``."""
+        import scipy.stats
+
+        if below < 0 or above < 0:
+            return NAN
+        if below == 0:  # For a discrete distribution, SciPy gives the point before the support.
+            return self._loc + self._scale * (self._low - 1 if self._family.is_discrete else self._low)
+        if above == 0:
+            return self._loc + self._scale * self._high
+        use_upper_tail = above.estimate() < below.estimate()  # The smaller tail keeps its digits.
+
+        def excess(z: MPReal) -> MPReal:
+            """Return P(Z ≤ z) − ``below``, which increases with z."""
+            if use_upper_tail:
+                return above - self._tail(z, upper=True)
+            return self._tail(z, upper=False) - below
+
+        family = getattr(scipy.stats, self._name)
+        inverse, level = (family.isf, above) if use_upper_tail else (family.ppf, below)
+        guess = float(inverse(level.estimate(), *(shape.estimate() for shape in self._shapes)))
+        if self._family.is_discrete:
+            start = int(guess) if math.isfinite(guess) else int(self._low)
+            return self._loc + _least_integer(lambda k: excess(to_real(k)) >= 0, start)
+        return self._loc + self._scale * _enclose_root(excess, guess)
+
+
+_POINT_METHODS: dict[str, Callable[[Distribution, MPReal], MPReal]] = {
+    "pdf": Distribution.pdf,
+    "pmf": Distribution.pdf,
+    "cdf": Distribution.cdf,
+    "sf": Distribution.sf,
+    "ppf": Distribution.ppf,
+    "isf": Distribution.isf,
+    "logpdf": lambda distribution, x: distribution.pdf(x).log(),
+    "logpmf": lambda distribution, x: distribution.pdf(x).log(),
+    "logcdf": lambda distribution, x: distribution.cdf(x).log(),
+    "logsf": lambda distribution, x: distribution.sf(x).log(),
+}
+_SUMMARY_METHODS: dict[str, Callable[[Distribution], MPReal]] = {
+    "mean": Distribution.mean,
+    "var": Distribution.var,
+    "entropy": Distribution.entropy,
+    "std": lambda distribution: distribution.var().sqrt(),
+    "median": lambda distribution: distribution.ppf(HALF),
+}
+
+
+def _least_integer(holds: Callable[[int], bool], guess: int) -> int:
+    """Return the least integer at which a monotone condition holds, by doubling steps and then bisection."""
+    low, high, stride = guess - 1, guess, 1
+    while not holds(high):
+        low, high, stride = high, high + stride, 2 * stride
+        if stride > 2**64:
+            raise UndecidedError("a quantile that could not be bracketed")
+    while holds(low):
+        low, high, stride = low - stride, low, 2 * stride
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
+
+
+def _enclose_root(increasing: RealFunction, guess: float) -> MPReal:
+    """Enclose the root of an increasing function, by finding a change of sign around a guess."""
+    if math.isfinite(guess):
+        short_decimal = to_real(float(f"{guess:.12g}"))  # The root may be exactly such a number, as 0 is.
+        if increasing(short_decimal).fraction == 0:
+            return short_decimal
+        centre = to_real(Fraction(guess))
+        # Try ever wider intervals. The last radius is absolute, for a root at or near 0.
+        for radius in (abs(centre) * 1e-14, abs(centre) * 1e-11, abs(centre) * 1e-7, to_real(1e-15)):
+            low, high = centre - radius, centre + radius
+            is_negative_at_low = increasing(low).is_below(ZERO, or_equal=False)
+            if is_negative_at_low and ZERO.is_below(increasing(high), or_equal=False):
+                return interval_between(low, high)
+    raise UndecidedError("a quantile or root that could not be bracketed")
+
+
+# The families.
+
+_Moments: TypeAlias = tuple[MPReal | int, MPReal | int]  # The mean and the variance.
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Family:
-    """A family with location 0 and scale 1. Each function takes the shape parameters last.
+    """The formulas of a family with location 0 and scale 1. Each takes the shape parameters last.
 
-    ``density``, ``cdf`` and ``sf`` are called only within the support, which may be of whole numbers.
+    Attributes:
+        density: The density or the mass at a point. Like the next two, it is called only within the support.
+        cdf: P(X ≤ x).
+        sf: P(X > x). It has a formula of its own, since 1 − cdf would lose the digits of a small tail.
+        moments: The mean and the variance.
+        support: The least and the greatest possible value.
+        is_valid: Whether the shape parameters are in range.
+        is_discrete: Whether the support consists of integers.
     """
 
-    density: Function
-    cdf: Function
-    sf: Function
-    moments: Callable[..., tuple[Any, Any]]  # The mean and the variance.
-    support: Callable[..., tuple[Any, Any]] = lambda *shapes: (-INFINITY, INFINITY)
+    density: RealFunction
+    cdf: RealFunction
+    sf: RealFunction
+    moments: Callable[..., _Moments]
+    support: Callable[..., tuple[MPReal, MPReal]] = lambda *shapes: (-INFINITY, INFINITY)
     is_valid: Callable[..., bool] = lambda *shapes: all(shape > 0 for shape in shapes)
     is_discrete: bool = False
 
 
-def _from_zero(*shapes: MPReal) -> tuple[MPReal, MPReal]:
+def _symmetric_family(density: RealFunction, sf: RealFunction, moments: Callable[..., _Moments]) -> _Family:
+    """Return a family that is symmetric about 0, so that its cdf at x is its sf at −x."""
+    return _Family(density=density, cdf=lambda x, *shapes: sf(-x, *shapes), sf=sf, moments=moments)
+
+
+def _nonnegative_support(*shapes: MPReal) -> tuple[MPReal, MPReal]:
     return ZERO, INFINITY
+
+
+def _from_raw_moments(mean: MPReal, second_moment: MPReal) -> _Moments:
+    return mean, second_moment - mean * mean
 
 
 def _gamma_density(x: MPReal, a: MPReal) -> MPReal:
@@ -74,38 +322,44 @@ def _laplace_sf(x: MPReal) -> MPReal:
     return (-x).exp() / 2 if x >= 0 else 1 - x.exp() / 2
 
 
-def _hypergeometric(k: MPReal, M: MPReal, n: MPReal, N: MPReal) -> MPReal:
+def _hypergeometric_mass(k: MPReal, M: MPReal, n: MPReal, N: MPReal) -> MPReal:
+    """Return the probability of k marked items among N that are drawn from M, of which n are marked."""
     return binomial(n, k) * binomial(M - n, N - k) / binomial(M, N)
 
 
 def _hypergeometric_sum(first: MPReal, last: MPReal, *shapes: MPReal) -> MPReal:
-    if last - first > _MOST_TERMS:
+    """Return the total mass from ``first`` to ``last``, both included."""
+    if last - first > _MOST_SUMMED_POINTS:
         raise UnsupportedStepError("a hypergeometric distribution on so many points")
-    return sum((_hypergeometric(to_real(k), *shapes) for k in range(first, last + 1)), ZERO)
-
-
-def _from_raw(mean: MPReal, second_moment: MPReal) -> tuple[MPReal, MPReal]:
-    return mean, second_moment - mean * mean
-
-
-def _symmetric(density: Function, sf: Function, moments: Callable[..., tuple[Any, Any]]) -> _Family:
-    return _Family(density=density, cdf=lambda x, *shapes: sf(-x, *shapes), sf=sf, moments=moments)
+    return sum((_hypergeometric_mass(to_real(k), *shapes) for k in range(first, last + 1)), ZERO)
 
 
 _FAMILIES = {
-    "norm": _symmetric(
-        lambda x: (-x * x / 2).exp() / (2 * PI).sqrt(), lambda x: normal_cdf(-x), lambda: (0, 1)
+    "norm": _symmetric_family(
+        density=lambda x: (-x * x / 2).exp() / (2 * PI).sqrt(),
+        sf=lambda x: normal_cdf(-x),
+        moments=lambda: (0, 1),
     ),
-    "t": _symmetric(
-        lambda x, df: (1 + x * x / df) ** (-(df + 1) / 2) / (df.sqrt() * beta(df / 2, HALF)),
-        _student_sf,
-        lambda df: (0 if df > 1 else NAN, df / (df - 2) if df > 2 else NAN),
+    "t": _symmetric_family(
+        density=lambda x, df: (1 + x * x / df) ** (-(df + 1) / 2) / (df.sqrt() * beta(df / 2, HALF)),
+        sf=_student_sf,
+        moments=lambda df: (0 if df > 1 else NAN, df / (df - 2) if df > 2 else NAN),
     ),
-    "laplace": _symmetric(lambda x: (-abs(x)).exp() / 2, _laplace_sf, lambda: (0, 2)),
-    "logistic": _symmetric(
-        lambda x: x.exp() / (1 + x.exp()) ** 2, lambda x: 1 / (1 + x.exp()), lambda: (0, PI * PI / 3)
+    "laplace": _symmetric_family(
+        density=lambda x: (-abs(x)).exp() / 2,
+        sf=_laplace_sf,
+        moments=lambda: (0, 2),
     ),
-    "cauchy": _symmetric(lambda x: 1 / (PI * (1 + x * x)), lambda x: HALF - atan(x) / PI, lambda: (NAN, NAN)),
+    "logistic": _symmetric_family(
+        density=lambda x: x.exp() / (1 + x.exp()) ** 2,
+        sf=lambda x: 1 / (1 + x.exp()),
+        moments=lambda: (0, PI * PI / 3),
+    ),
+    "cauchy": _symmetric_family(
+        density=lambda x: 1 / (PI * (1 + x * x)),
+        sf=lambda x: HALF - atan(x) / PI,
+        moments=lambda: (NAN, NAN),
+    ),
     "uniform": _Family(
         density=lambda x: ONE,
         cdf=lambda x: x,
@@ -118,21 +372,21 @@ _FAMILIES = {
         cdf=lambda x: -(-x).expm1(),
         sf=lambda x: (-x).exp(),
         moments=lambda: (1, 1),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "gamma": _Family(
         density=_gamma_density,
         cdf=lambda x, a: lower_gamma(a, x),
         sf=lambda x, a: upper_gamma(a, x),
         moments=lambda a: (a, a),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "chi2": _Family(
         density=lambda x, df: _gamma_density(x / 2, df / 2) / 2,
         cdf=lambda x, df: lower_gamma(df / 2, x / 2),
         sf=lambda x, df: upper_gamma(df / 2, x / 2),
         moments=lambda df: (df, 2 * df),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "beta": _Family(
         density=lambda x, a, b: x ** (a - 1) * (1 - x) ** (b - 1) / beta(a, b),
@@ -151,35 +405,35 @@ _FAMILIES = {
             n / (n - 2) if n > 2 else INFINITY,
             2 * n * n * (m + n - 2) / (m * (n - 2) ** 2 * (n - 4)) if n > 4 else INFINITY,
         ),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "lognorm": _Family(
         density=lambda x, s: (-((x.log() / s) ** 2) / 2).exp() / (x * s * (2 * PI).sqrt()) if x else ZERO,
         cdf=lambda x, s: normal_cdf(x.log() / s),
         sf=lambda x, s: normal_cdf(-x.log() / s),
         moments=lambda s: ((s * s / 2).exp(), (s * s).exp() * (s * s).expm1()),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "halfnorm": _Family(
         density=lambda x: (-x * x / 2).exp() * (2 / PI).sqrt(),
         cdf=lambda x: erf(x / to_real(2).sqrt()),
         sf=lambda x: 2 * normal_cdf(-x),
         moments=lambda: ((2 / PI).sqrt(), 1 - 2 / PI),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "rayleigh": _Family(
         density=lambda x: x * (-x * x / 2).exp(),
         cdf=lambda x: -(-x * x / 2).expm1(),
         sf=lambda x: (-x * x / 2).exp(),
         moments=lambda: ((PI / 2).sqrt(), 2 - PI / 2),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "chi": _Family(
         density=lambda x, df: x ** (df - 1) * (-x * x / 2).exp() / (2 ** (df / 2 - 1) * gamma(df / 2)),
         cdf=lambda x, df: lower_gamma(df / 2, x * x / 2),
         sf=lambda x, df: upper_gamma(df / 2, x * x / 2),
-        moments=lambda df: _from_raw(to_real(2).sqrt() * gamma((df + 1) / 2) / gamma(df / 2), df),
-        support=_from_zero,
+        moments=lambda df: _from_raw_moments(to_real(2).sqrt() * gamma((df + 1) / 2) / gamma(df / 2), df),
+        support=_nonnegative_support,
     ),
     "invgamma": _Family(
         density=lambda x, a: _gamma_density(1 / x, a) / (x * x) if x else ZERO,
@@ -189,14 +443,14 @@ _FAMILIES = {
             1 / (a - 1) if a > 1 else INFINITY,
             1 / ((a - 1) ** 2 * (a - 2)) if a > 2 else INFINITY,
         ),
-        support=_from_zero,
+        support=_nonnegative_support,
     ),
     "weibull_min": _Family(
         density=lambda x, c: c * x ** (c - 1) * (-(x**c)).exp(),
         cdf=lambda x, c: -(-(x**c)).expm1(),
         sf=lambda x, c: (-(x**c)).exp(),
-        moments=lambda c: _from_raw(gamma(1 + 1 / c), gamma(1 + 2 / c)),
-        support=_from_zero,
+        moments=lambda c: _from_raw_moments(gamma(1 + 1 / c), gamma(1 + 2 / c)),
+        support=_nonnegative_support,
     ),
     "pareto": _Family(
         density=lambda x, b: b * x ** (-b - 1),
@@ -246,7 +500,7 @@ _FAMILIES = {
         cdf=lambda k, mu: upper_gamma(k + 1, mu),
         sf=lambda k, mu: lower_gamma(k + 1, mu),
         moments=lambda mu: (mu, mu),
-        support=_from_zero,
+        support=_nonnegative_support,
         is_valid=lambda mu: mu >= 0,
         is_discrete=True,
     ),
@@ -264,12 +518,12 @@ _FAMILIES = {
         cdf=lambda k, n, p: incomplete_beta(n, k + 1, p),
         sf=lambda k, n, p: incomplete_beta(k + 1, n, 1 - p),
         moments=lambda n, p: (n * (1 - p) / p, n * (1 - p) / (p * p)),
-        support=_from_zero,
+        support=_nonnegative_support,
         is_valid=lambda n, p: n > 0 and 0 < p <= 1,
         is_discrete=True,
     ),
     "hypergeom": _Family(
-        density=_hypergeometric,
+        density=_hypergeometric_mass,
         cdf=lambda k, M, n, N: _hypergeometric_sum(max(ZERO, N - M + n), k, M, n, N),
         sf=lambda k, M, n, N: _hypergeometric_sum(k + 1, min(n, N), M, n, N),
         moments=lambda M, n, N: (N * n / M, N * n * (M - n) * (M - N) / (M * M * (M - 1))),
@@ -278,187 +532,3 @@ _FAMILIES = {
         is_discrete=True,
     ),
 }
-
-
-class Law:
-    """One distribution, with the methods of a frozen one of SciPy's. Every parameter is one number."""
-
-    def __init__(self, name: str, *shapes: MPReal, loc: MPReal = ZERO, scale: MPReal = ONE) -> None:
-        self._name = name
-        self._family = _FAMILIES[name]
-        self._shapes = shapes
-        self._loc = loc
-        self._scale = scale
-        self.is_valid = scale > 0 and self._family.is_valid(*shapes)
-        self._low, self._high = self._family.support(*shapes)
-
-    def _standard(self, x: MPReal) -> MPReal:
-        return (x - self._loc) / self._scale
-
-    def _tail(self, z: MPReal, *, upper: bool) -> MPReal:
-        """P(Z > z) or P(Z ≤ z), for location 0 and scale 1."""
-        is_discrete = self._family.is_discrete
-        if z < self._low if is_discrete else z <= self._low:
-            return to_real(upper)
-        if z >= self._high:
-            return to_real(not upper)
-        function = self._family.sf if upper else self._family.cdf
-        return function(z.floor() if is_discrete else z, *self._shapes)
-
-    def _quantile(self, below: MPReal, above: MPReal) -> MPReal:
-        """The least x with P(X ≤ x) ≥ ``below``, where ``above`` is 1 − ``below``."""
-        if below < 0 or above < 0:
-            return NAN
-        if below == 0:  # SciPy's convention for a discrete law is the point before the support.
-            return self._loc + self._scale * (self._low - self._family.is_discrete)
-        if above == 0:
-            return self._loc + self._scale * self._high
-        upper = above.estimate() < below.estimate()  # The smaller tail keeps its digits.
-
-        def excess(z: MPReal) -> MPReal:
-            return above - self._tail(z, upper=True) if upper else self._tail(z, upper=False) - below
-
-        import scipy.stats
-
-        family = getattr(scipy.stats, self._name)
-        inverse, level = (family.isf, above) if upper else (family.ppf, below)
-        guess = float(inverse(level.estimate(), *(shape.estimate() for shape in self._shapes)))
-        if self._family.is_discrete:
-            start = int(guess) if math.isfinite(guess) else int(self._low)
-            return self._loc + _least_whole(lambda k: excess(to_real(k)) >= 0, start)
-        return self._loc + self._scale * root_near(excess, guess)
-
-    def pdf(self, x: MPReal) -> MPReal:
-        z = self._standard(x)
-        is_possible = z.is_finite and self._low <= z <= self._high
-        if not is_possible or (self._family.is_discrete and not z.is_integer()):
-            return ZERO
-        return self._family.density(z, *self._shapes) / self._scale
-
-    def cdf(self, x: MPReal) -> MPReal:
-        return self._tail(self._standard(x), upper=False)
-
-    def sf(self, x: MPReal) -> MPReal:
-        return self._tail(self._standard(x), upper=True)
-
-    def ppf(self, q: MPReal) -> MPReal:
-        return self._quantile(q, 1 - q)
-
-    def isf(self, q: MPReal) -> MPReal:
-        return self._quantile(1 - q, q)
-
-    def mean(self) -> MPReal:
-        return self._loc + self._scale * self._family.moments(*self._shapes)[0]
-
-    def entropy(self) -> MPReal:
-        """Of a normal law, or of a discrete one on few points."""
-        if self._name == "norm":
-            return (1 + (2 * PI * self._scale**2).log()) / 2
-        if not self._family.is_discrete or self._high - self._low > _MOST_TERMS:
-            raise UnsupportedStepError(f"scipy.stats.{self._name}.entropy")
-        masses = (self.pdf(self._loc + k) for k in range(self._low, self._high + 1))
-        return -sum((xlogy(mass, mass) for mass in masses), ZERO)
-
-    def var(self) -> MPReal:
-        return self._scale**2 * self._family.moments(*self._shapes)[1]
-
-
-def _least_whole(holds: Callable[[int], bool], guess: int) -> int:
-    """The least whole number at which a condition holds, given that it holds at every larger one."""
-    low, high, stride = guess - 1, guess, 1
-    while not holds(high):
-        low, high, stride = high, high + stride, 2 * stride
-        if stride > 2**64:
-            raise UndecidedError("a quantile that could not be bracketed")
-    while holds(low):
-        low, high, stride = low - stride, low, 2 * stride
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if holds(middle) else (middle, high)
-    return high
-
-
-_OF_A_POINT: dict[str, Callable[[Law, MPReal], MPReal]] = {
-    "pdf": Law.pdf,
-    "pmf": Law.pdf,
-    "cdf": Law.cdf,
-    "sf": Law.sf,
-    "ppf": Law.ppf,
-    "isf": Law.isf,
-    "logpdf": lambda law, x: law.pdf(x).log(),
-    "logpmf": lambda law, x: law.pdf(x).log(),
-    "logcdf": lambda law, x: law.cdf(x).log(),
-    "logsf": lambda law, x: law.sf(x).log(),
-}
-_OF_THE_LAW: dict[str, Callable[[Law], MPReal]] = {
-    "mean": Law.mean,
-    "var": Law.var,
-    "entropy": Law.entropy,
-    "std": lambda law: law.var().sqrt(),
-    "median": lambda law: law.ppf(HALF),
-}
-
-
-def _parameters(distribution: Any, args: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
-    """The shapes, the location and the scale, from the arguments of one of SciPy's calls."""
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    shapes = [inspect.Parameter(name, kind) for name in (distribution.shapes or "").replace(",", " ").split()]
-    rest = [inspect.Parameter("loc", kind, default=0), inspect.Parameter("scale", kind, default=1)]
-    bound = inspect.Signature([*shapes, *rest]).bind(*args, **named)
-    bound.apply_defaults()
-    return list(bound.args)
-
-
-def _evaluate(name: str, method: str, *entries: MPReal) -> MPReal:
-    """A method, from its point if it takes one, then the shapes, the location and the scale."""
-    if any(entry.is_nan for entry in entries):
-        return NAN
-    *shapes, loc, scale = entries if method in _OF_THE_LAW else entries[1:]
-    law = Law(name, *shapes, loc=loc, scale=scale)
-    if not law.is_valid:
-        return NAN
-    return _OF_THE_LAW[method](law) if method in _OF_THE_LAW else _OF_A_POINT[method](law, entries[0])
-
-
-@functools.lru_cache(1024)
-def _evaluate_at_fractions(name: str, method: str, fractions: tuple[Any, ...], bits: int) -> MPReal:
-    """A quantile can take a second, and a tail bound asks for the same one at every outcome."""
-    return _evaluate(name, method, *map(to_real, fractions))
-
-
-def call_method(distribution: Any, method: str, /, *args: Any, **named: Any) -> Any:
-    """``getattr(distribution, method)(*args, **named)``, for a distribution such as ``scipy.stats.norm``."""
-    import scipy.stats
-
-    name = distribution.name
-    is_usual = name in _FAMILIES and type(distribution) is type(getattr(scipy.stats, name))
-    if not is_usual or method not in (*_OF_A_POINT, *_OF_THE_LAW, "interval"):
-        raise UnsupportedStepError(f"scipy.stats.{name}.{method}")
-    points: list[Any] = []
-    if method not in _OF_THE_LAW:
-        keyword = next((key for key in ("x", "k", "q", "confidence") if key in named), None)
-        points, args = ([named.pop(keyword)], args) if keyword else ([args[0]], args[1:])
-    if method == "interval":
-        tail = (1 - to_reals(points[0])) / 2
-        return tuple(call_method(distribution, end, tail, *args, **named) for end in ("ppf", "isf"))
-
-    def one(*entries: MPReal) -> MPReal:
-        fractions = tuple(entry.fraction for entry in entries)
-        if None in fractions:
-            return _evaluate(name, method, *entries)
-        return _evaluate_at_fractions(name, method, fractions, context.prec)
-
-    arguments = [*points, *_parameters(distribution, args, named)]
-    return np.frompyfunc(one, len(arguments), 1)(*map(to_reals, arguments))
-
-
-class Frozen:
-    """Stands for a distribution whose parameters are given, such as ``scipy.stats.norm(0, 2)``."""
-
-    def __init__(self, distribution: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
-        self._distribution = distribution
-        self._parameters = _parameters(distribution, args, named)
-
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        call = functools.partial(call_method, self._distribution, method)
-        return lambda *point, **named: call(*point, *self._parameters, **named)

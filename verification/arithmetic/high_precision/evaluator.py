@@ -1,8 +1,18 @@
-"""A copy of a user's function that runs in high precision, whichever library it calls.
+"""Running a rebound copy of a user's function in high precision.
 
-``math.exp`` would round its result to a float, ``np.prod`` lets integers wrap round, and ``1 / n`` is a
-float. So in the copy every number is a `MPReal` or a `MPInt`, and every library function is replaced by its
-twin. A function that has no twin raises `Unsupported`: no step is redone in float64.
+In ordinary Python, ``math.exp`` rounds its result to a float, ``np.prod`` lets integers overflow, and
+``1 / n`` is a float. `HighPrecisionEvaluator` prevents all three by these substitutions:
+
+================================  ==================================================================
+a float, an int, an array         an `MPReal`, an `MPInt`, an `MPArray`
+a library's module or function    a `_LibraryProxy`, which calls the overload and checks its result
+a user's class or instance        a `_UserObjectProxy`, whose methods and properties are rebound
+anything of ucrlopt's             a `SolverProxy`, which turns error bounds into intervals
+``range``, ``len``, ``max``, ...  the versions in `_BUILTINS`
+the function's code               code whose operators cannot round: see `recompilation`
+================================  ==================================================================
+
+A library function that has no overload raises an `UnsupportedStepError`. It is never called in float64.
 """
 
 import builtins
@@ -10,219 +20,65 @@ import dis
 import functools
 import inspect
 import types
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 import ucrlopt as uo
 
-from ...claims.claim import Claim
-from ..rebinding import AttributeProxy, Rebinder, library_of
-from .arrays import Float, Int, promote
-from .distributions import Frozen, call_method
-from .overloads import twin_of
-from .recompilation import HOOKS, recompiled
-from .scalars import (
-    DIGITS,
+from ..rebinding import AttributeProxy, Rebinder, function_of_claim, is_scipy_distribution, library_of
+from .arrays import FloatSubstitute, IntSubstitute, promote
+from .distributions import FrozenDistribution, call_distribution_method
+from .overloads import Overload, find_overload
+from .precision import (
+    DEFAULT_DIGITS,
     HighPrecisionError,
-    MPInt,
-    MPReal,
     UndecidedError,
     UnsupportedStepError,
     context,
-    evaluation,
-    maximum,
-    minimum,
-    to_real,
-    to_reals,
+    working_precision,
 )
-from .solvers import Bounded, exact_model
-from .sourceless import (
-    IN_PLACE_OPERATORS,
-    ROUNDING_OPERATORS,
-    has_enclosed_constants,
-    with_enclosed_constants,
-    with_precise_operands,
-)
+from .recompilation import HOOKS, recompile
+from .scalars import MPInt, MPReal, clear_step_cache, maximum, minimum, to_real, to_reals
+from .solvers import SolverProxy, exact_model
+from .sourceless import enclose_folded_constants, has_enclosed_constants, patch_rounding_operators
 
-Result = TypeVar("Result")
+_Result = TypeVar("_Result")
 
 _MOST_DIGITS = 700  # Enough to keep x² in 1 + x², for the smallest float x.
-_LONGEST = 100_000  # Of a range or an array.
-_FOLDED = "arithmetic on constants, which Python has rounded in a function whose source cannot be found"
+_MOST_ENTRIES = 100_000  # A longer range or array would take too long.
 
-# These do no arithmetic of their own.
-_PLAIN_LIBRARIES = {
+# These libraries do no arithmetic of their own, so their functions need no overloads.
+_NON_NUMERIC_LIBRARIES = {
     *("builtins", "bisect", "collections", "contextlib", "copy", "dataclasses", "fractions", "functools"),
     *("heapq", "itertools", "numbers", "operator", "typing", "warnings"),
 }
-_STAND_INS: dict[type, type] = {float: Float, np.float64: Float, int: Int, np.int64: Int, np.int32: Int}
-
-
-def _is_instance(value: Any, kinds: Any) -> bool:
-    if isinstance(kinds, tuple):
-        return any(_is_instance(value, kind) for kind in kinds)
-    return isinstance(value, kinds.function if isinstance(kinds, _Library) else kinds)
-
-
-def _range(*ends: Any) -> list[MPInt]:
-    steps = range(*ends)
-    if steps[_LONGEST:]:
-        raise UnsupportedStepError(f"a loop of over {_LONGEST:,} steps")
-    return list(map(MPInt, steps))
-
-
-def _enumerate(items: Iterable[Any], start: int = 0) -> Iterable[tuple[MPInt, Any]]:
-    return ((MPInt(place), item) for place, item in enumerate(items, start))
-
-
-def _extreme(builtin: Callable[..., Any], of_two: Callable[[MPReal, MPReal], MPReal]) -> Callable[..., Any]:
-    """``max`` or ``min``. Their value does not depend on which of two close numbers is chosen."""
-
-    def extreme(*args: Any, **options: Any) -> Any:
-        items = list(args[0] if len(args) == 1 else args)
-        are_numbers = all(isinstance(item, MPReal | int | float) for item in items)
-        if "key" in options or not are_numbers or not any(isinstance(item, MPReal) for item in items):
-            return builtin(items, **options)
-        numbers = [to_real(item) for item in items]
-        best = functools.reduce(of_two, numbers)
-        return next((item for item, x in zip(items, numbers, strict=True) if x is best), best)
-
-    return extreme
-
-
-_BUILTINS = {
-    "float": Float,
-    "int": Int,
-    "isinstance": _is_instance,
-    "range": _range,
-    "enumerate": _enumerate,
-    "len": lambda items: MPInt(len(items)),
-    "sum": lambda terms, start=0: promote(sum(terms, promote(start))),
-    "round": lambda x, digits=None: promote(round(x, digits)),
-    "max": _extreme(builtins.max, maximum),
-    "min": _extreme(builtins.min, minimum),
+_TYPE_SUBSTITUTES: dict[type, type] = {
+    float: FloatSubstitute,
+    np.float64: FloatSubstitute,
+    int: IntSubstitute,
+    np.int64: IntSubstitute,
+    np.int32: IntSubstitute,
 }
 
 
-def _public_name(function: Any) -> str:
-    """As in "scipy.integrate.quad"."""
-    module = getattr(function, "__module__", None) or type(function).__module__
-    packages = [part for part in module.split(".") if not part.startswith("_")]
-    return ".".join([*packages, getattr(function, "__name__", type(function).__name__)])
-
-
-def _holds_rounded_floats(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_holds_rounded_floats, value))
-    if not isinstance(value, float | np.floating | np.ndarray) or np.asarray(value).dtype.kind != "f":
-        return False
-    finite = np.asarray(value)[np.isfinite(np.asarray(value))]
-    return bool(((finite != finite.round()) | (abs(finite) > 2**53)).any())
-
-
-def _is_distribution(value: Any) -> bool:
-    """Whether it is one of ``scipy.stats``'s, such as ``norm``."""
-    return library_of(value) == "scipy" and hasattr(value, "freeze") and not isinstance(value, type)
-
-
-class _Library(AttributeProxy):
-    """A library's module, class or function. A call goes to the function's twin."""
-
-    def __init__(self, function: Any, lifter: "HighPrecisionEvaluator") -> None:
-        super().__init__(function, lifter)
-        self.function = function
-        self._lifter = lifter
-
-    @property
-    def dtype(self) -> Any:
-        """NumPy asks for this when the object is given as a dtype."""
-        raise UnsupportedStepError(f"a conversion to {_public_name(self.function)}")
-
-    def _twin(self) -> Callable[..., Any] | None:
-        function = self.function
-        library = library_of(function) or ""
-        owner = getattr(function, "__self__", None)
-        if _is_distribution(function):
-            return lambda *args, **named: Frozen(function, args, named)
-        if _is_distribution(owner):
-            return functools.partial(call_method, owner, function.__name__)
-        if _is_distribution(getattr(owner, "dist", None)):
-            return getattr(self._lifter.lift(owner), function.__name__)
-        if function is np.vectorize:
-            return _vectorized
-        if function is np.finfo:
-            return lambda kind: AttributeProxy(np.finfo(float if kind is Float else kind), self._lifter)
-        if library == "verification":
-            return lambda *args, **named: function(*map(_operand, args), **named)
-        return twin_of(function) or (function if library.lstrip("_") in _PLAIN_LIBRARIES else None)
-
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        name = _public_name(self.function)
-        if (twin := self._twin()) is None:
-            raise UnsupportedStepError(name)
-        try:
-            result = twin(*args, **options)
-        except HighPrecisionError:
-            raise
-        except (TypeError, AttributeError, NotImplementedError, context.NoConvergence) as error:
-            raise UnsupportedStepError(f"{name}, as it is called here") from error
-        if _holds_rounded_floats(result):
-            raise UnsupportedStepError(name)
-        if isinstance(result, np.ndarray) and result.size > _LONGEST:
-            raise UnsupportedStepError(f"an array of over {_LONGEST:,} entries")
-        return promote(result)
-
-
-def _operand(value: Any) -> Any:
-    """An argument of one of the words, such as `kl`. They would turn an array of ints into floats."""
-    is_numeric = isinstance(value, list | tuple | np.ndarray | int | float)
-    return to_reals(value) if is_numeric else value
-
-
-def _vectorized(function: Callable[..., Any], otypes: Any = None) -> Callable[..., Any]:
-    each = np.vectorize(lambda *entries: function(*promote(entries)), otypes=[object])
-    return lambda *arrays: promote(each(*map(np.asarray, arrays)))
-
-
-def _forget_results(cache: dict[Any, Any]) -> None:
-    """Drop what a function may have stored in float64, from the copy of a dict. Named entries stay."""
-    for key, item in list(cache.items()):
-        if isinstance(item, MPReal | np.ndarray) and not isinstance(key, str):
-            del cache[key]
-
-
-class _Own(AttributeProxy):
-    """A user's class or instance. Its properties are lifted too.
-
-    A constructor runs as it is, so it gets its ints as `MPReal` numbers, which refuse to become floats.
-    """
-
-    def __init__(self, target: Any, lifter: "HighPrecisionEvaluator") -> None:
-        super().__init__(target, lifter)
-        self.__target = target
-        self.__lifter = lifter
-
-    def __getattr__(self, name: str) -> Any:
-        if isinstance(attribute := getattr(type(self.__target), name, None), property):
-            return self.__lifter.lift(attribute.fget)(self)
-        return super().__getattr__(name)
-
-    def __call__(self, *args: Any, **options: Any) -> Any:
-        def guard_quantiles(value: Any) -> Any:
-            return to_real(value) if isinstance(value, MPInt) and isinstance(self.__target, type) else value
-
-        return super().__call__(
-            *map(guard_quantiles, args), **{key: guard_quantiles(value) for key, value in options.items()}
-        )
-
-
 class HighPrecisionEvaluator(Rebinder):
-    """Makes such copies, and runs them.
+    """Makes high-precision copies of functions, and runs them.
+
+    Call `lift` inside the task that is given to `run`, since a conversion depends on the working precision.
 
     Attributes:
         used_solver: Whether the last `run` called one of ucrlopt's solvers, and so rests on its error bound.
+
+    Examples:
+        >>> def is_one(n):
+        ...     return 1 / n * n == 1
+        >>> is_one(49)
+        False
+        >>> evaluator = HighPrecisionEvaluator()
+        >>> evaluator.run(lambda: evaluator.lift(is_one)(evaluator.lift(49)))
+        True
     """
 
     def __init__(self) -> None:
@@ -230,27 +86,32 @@ class HighPrecisionEvaluator(Rebinder):
         self.used_solver = False
         self._has_folded_constants = False
 
-    def run(self, task: Callable[[], Result]) -> Result:
-        """Run a task that calls copies: with 100 digits, and again with more if those do not decide.
+    def run(self, task: Callable[[], _Result]) -> _Result:
+        """Run a task that calls copies: with 100 digits, and again with 700 if those leave a step undecided.
 
         Raises:
-            Unconfirmed: If a step could not be redone. Any other exception becomes an `Unsupported`.
+            HighPrecisionError: If a step could not be done rigorously. Any other exception in the task
+                becomes an `UnsupportedStepError`.
         """
         try:
-            return self._run(task, DIGITS)
+            return self._run_with_digits(task, DEFAULT_DIGITS)
         except UndecidedError:
-            if self.used_solver:
+            if self.used_solver:  # More digits would not narrow a solver's error bound.
                 raise
         try:
-            return self._run(task, _MOST_DIGITS)
+            return self._run_with_digits(task, _MOST_DIGITS)
         except UndecidedError as error:
             if self._has_folded_constants:
-                raise UndecidedError(_FOLDED) from error
+                raise UndecidedError(
+                    "arithmetic on constants, which Python has rounded in a function whose source cannot "
+                    "be found"
+                ) from error
             raise
 
-    def _run(self, task: Callable[[], Result], digits: int) -> Result:
+    def _run_with_digits(self, task: Callable[[], _Result], digits: int) -> _Result:
         self.used_solver = False
-        with evaluation(digits), np.errstate(all="ignore"):
+        clear_step_cache()
+        with working_precision(digits), np.errstate(all="ignore"):
             try:
                 return task()
             except HighPrecisionError:
@@ -258,65 +119,259 @@ class HighPrecisionEvaluator(Rebinder):
             except Exception as error:
                 raise UnsupportedStepError(f"one that raised {type(error).__name__}: {error}") from error
 
-    def _note_solver(self) -> None:
+    def _record_solver_call(self) -> None:
         self.used_solver = True
 
     def lift(self, value: Any) -> Any:
-        if isinstance(value, MPReal | AttributeProxy | Bounded | Frozen | str | None):
+        """Return the high-precision substitute of a function, a number, a container or any other value."""
+        if isinstance(value, MPReal | AttributeProxy | SolverProxy | FrozenDistribution | str | None):
             return value
         if isinstance(value, int | float | np.ndarray | np.number):
-            if np.size(value) > _LONGEST:
-                raise UnsupportedStepError(f"an array of over {_LONGEST:,} entries")
+            _check_size(np.size(value))
             return promote(value)
         if type(value) in (list, tuple, set, frozenset):
             return type(value)(map(self.lift, value))
-        if isinstance(value, tuple) and hasattr(value, "_make"):
+        if isinstance(value, tuple) and hasattr(value, "_make"):  # A named tuple.
             return value._make(map(self.lift, value))
         if type(value) is dict:
-            return {self.constant(key): self.lift(item) for key, item in value.items()}
+            return {self.lift_constant(key): self.lift(item) for key, item in value.items()}
         if isinstance(value, np.vectorize):
-            return _vectorized(self.lift(value.pyfunc))
-        if isinstance(value, functools.partial | Claim) or not library_of(value):
-            lifted = super().lift(value)
-            return _Own(value, self) if type(lifted) is AttributeProxy else lifted
-        return self._lift_library(value)
+            return _vectorize(self.lift(value.pyfunc))
+        wraps_function = isinstance(value, functools.partial) or function_of_claim(value) is not None
+        if library_of(value) and not wraps_function:
+            return self._lift_library_value(value)
+        return super().lift(value)
 
-    def _lift_library(self, value: Any) -> Any:
+    def _lift_library_value(self, value: Any) -> object:
         if isinstance(value, type) and issubclass(value, BaseException | np.bool_ | bool):
             return value
-        if isinstance(value, type) and value in _STAND_INS:
-            return _STAND_INS[value]
+        if isinstance(value, type) and value in _TYPE_SUBSTITUTES:
+            return _TYPE_SUBSTITUTES[value]
         if isinstance(value, uo.MDP):
-            return exact_model(value, self._note_solver)
+            return exact_model(value, self._record_solver_call)
         if library_of(value) == "ucrlopt":
-            return Bounded(value, self._note_solver)
-        if _is_distribution(getattr(value, "dist", None)):
-            return Frozen(value.dist, self.lift(value.args), self.lift(value.kwds))
+            return SolverProxy(value, self._record_solver_call)
+        if _is_frozen_distribution(value):
+            return FrozenDistribution(value.dist, self.lift(value.args), self.lift(value.kwds))
         if isinstance(value, types.SimpleNamespace):
             return AttributeProxy(value, self)
-        return _Library(value, self) if callable(value) or isinstance(value, types.ModuleType) else value
+        if callable(value) or isinstance(value, types.ModuleType):
+            return _LibraryProxy(value, self)
+        return value
 
-    def builtins(self) -> dict[str, Any]:
+    def lift_object(self, value: object) -> object:
+        if isinstance(value, types.MethodType):
+            return self.lift_method(value)
+        if hasattr(value, "__wrapped__"):  # A function that is cached, or compiled by numba.
+            return self.lift(value.__wrapped__)
+        return _UserObjectProxy(value, self)
+
+    def lift_constant(self, value: object) -> object:
+        if isinstance(value, frozenset):
+            return frozenset(map(self.lift_constant, value))
+        return promote(value) if isinstance(value, int | float) else value
+
+    def builtins(self) -> dict[str, object]:
         return super().builtins() | _BUILTINS | HOOKS
 
-    def _code(self, code: types.CodeType) -> types.CodeType:
-        if rewritten := recompiled(code):
-            return super()._code(with_precise_operands(rewritten, IN_PLACE_OPERATORS))
-        enclosed = with_enclosed_constants(code)
-        self._has_folded_constants |= has_enclosed_constants(enclosed.co_consts)
-        return super()._code(with_precise_operands(enclosed, ROUNDING_OPERATORS))
+    def rewrite_code(self, code: types.CodeType) -> types.CodeType:
+        if (recompiled := recompile(code)) is not None:
+            return recompiled
+        code = enclose_folded_constants(code)
+        self._has_folded_constants |= has_enclosed_constants(code.co_consts)
+        return patch_rounding_operators(code)
 
-    def _copy(self, function: types.FunctionType) -> types.FunctionType:
-        copy = super()._copy(function)
-        if any(step.opname == "STORE_SUBSCR" for step in dis.get_instructions(function)):
-            named = [copy.__globals__.get(name) for name in copy.__code__.co_names]
-            enclosed = inspect.getclosurevars(copy).nonlocals.values()
-            for value in (*named, *enclosed, *(copy.__defaults__ or ())):
-                if type(value) is dict:
-                    _forget_results(value)
+    def copy_function(self, function: types.FunctionType) -> types.FunctionType:
+        copy = super().copy_function(function)
+        assigns_items = any(step.opname == "STORE_SUBSCR" for step in dis.get_instructions(function))
+        if assigns_items:
+            _clear_memoised_results(copy)
         return copy
 
-    def constant(self, value: Any) -> Any:
-        if isinstance(value, frozenset):
-            return frozenset(map(self.constant, value))
-        return promote(value) if isinstance(value, int | float) else value
+
+def _clear_memoised_results(copy: types.FunctionType) -> None:
+    """Remove the results that float64 calls may have memoised, from each dict that a copy refers to.
+
+    These dicts are substitutes, so the user's own are not changed. An entry whose key is a string is taken
+    to be a setting, and stays.
+    """
+    global_values = [copy.__globals__.get(name) for name in copy.__code__.co_names]
+    closure_values = inspect.getclosurevars(copy).nonlocals.values()
+    for value in (*global_values, *closure_values, *(copy.__defaults__ or ())):
+        if type(value) is dict:
+            for key, item in list(value.items()):
+                if isinstance(item, MPReal | np.ndarray) and not isinstance(key, str):
+                    del value[key]
+
+
+def _check_size(entries: int) -> None:
+    if entries > _MOST_ENTRIES:
+        raise UnsupportedStepError(f"an array of over {_MOST_ENTRIES:,} entries")
+
+
+def _is_frozen_distribution(value: object) -> bool:
+    return is_scipy_distribution(getattr(value, "dist", None))
+
+
+class _LibraryProxy(AttributeProxy):
+    """The substitute of a library's module, class or function. A call goes to the function's overload."""
+
+    def __init__(self, original: Any, evaluator: HighPrecisionEvaluator) -> None:
+        super().__init__(original, evaluator)
+        self.original = original
+        self._evaluator = evaluator
+
+    @property
+    def dtype(self) -> NoReturn:
+        """Refuse to serve as a dtype, as in ``dtype=np.float32``. NumPy reads this attribute to find one."""
+        raise UnsupportedStepError(f"a conversion to {_public_name(self.original)}")
+
+    def __call__(self, *args: object, **options: object) -> object:
+        name = _public_name(self.original)
+        overload = self._find_overload()
+        if overload is None:
+            raise UnsupportedStepError(name)
+        try:
+            result = overload(*args, **options)
+        except HighPrecisionError:
+            raise
+        except (TypeError, AttributeError, NotImplementedError, context.NoConvergence) as error:
+            raise UnsupportedStepError(f"{name}, as it is called here") from error
+        # Some overloads are NumPy's own code. A fractional float in the result shows that it has rounded.
+        if _holds_rounded_floats(result):
+            raise UnsupportedStepError(name)
+        if isinstance(result, np.ndarray):
+            _check_size(result.size)
+        return promote(result)
+
+    def _find_overload(self) -> Overload | None:
+        function = self.original
+        library = library_of(function) or ""
+        owner = getattr(function, "__self__", None)  # The instance, if the function is a bound method.
+        if is_scipy_distribution(function):
+            return lambda *args, **named: FrozenDistribution(function, args, named)
+        if owner is not None and is_scipy_distribution(owner):
+            return functools.partial(call_distribution_method, owner, function.__name__)
+        if _is_frozen_distribution(owner):
+            return getattr(self._evaluator.lift(owner), function.__name__)
+        if function is np.vectorize:
+            return _vectorize
+        if function is np.finfo:
+            return self._finfo
+        if library == "verification":  # Functions such as `kl` accept high-precision numbers themselves.
+            return lambda *args, **named: function(*map(_to_reals_if_numeric, args), **named)
+        if (overload := find_overload(function)) is not None:
+            return overload
+        # The part of a standard module that is written in C has a name such as "_operator".
+        return function if library.lstrip("_") in _NON_NUMERIC_LIBRARIES else None
+
+    def _finfo(self, dtype: type) -> AttributeProxy:
+        return AttributeProxy(np.finfo(float if dtype is FloatSubstitute else dtype), self._evaluator)
+
+
+def _public_name(function: object) -> str:
+    """Return a name such as "scipy.integrate.quad", without the private modules in between."""
+    module = getattr(function, "__module__", None) or type(function).__module__
+    packages = [part for part in module.split(".") if not part.startswith("_")]
+    return ".".join([*packages, getattr(function, "__name__", type(function).__name__)])
+
+
+def _holds_rounded_floats(value: object) -> bool:
+    """Return whether a result holds a finite float that is not an exactly represented integer."""
+    if isinstance(value, list | tuple):
+        return any(map(_holds_rounded_floats, value))
+    if not isinstance(value, float | np.floating | np.ndarray):
+        return False
+    array = np.asarray(value)
+    if array.dtype.kind != "f":
+        return False
+    finite = array[np.isfinite(array)]
+    return bool(((finite != finite.round()) | (abs(finite) > 2**53)).any())
+
+
+def _to_reals_if_numeric(value: object) -> object:
+    """Convert an argument of a function such as `kl`, which would turn an array of integers into floats."""
+    return to_reals(value) if isinstance(value, list | tuple | np.ndarray | int | float) else value
+
+
+def _vectorize(function: Callable[..., object], otypes: object = None) -> Overload:
+    """Return ``np.vectorize(function)``. The results stay objects, whatever ``otypes`` asks for."""
+    vectorized = np.vectorize(lambda *entries: function(*promote(entries)), otypes=[object])
+    return lambda *arrays: promote(vectorized(*map(np.asarray, arrays)))
+
+
+class _UserObjectProxy(AttributeProxy):
+    """The substitute of a user's module, class or instance. Its methods and properties run as copies."""
+
+    def __init__(self, target: Any, evaluator: HighPrecisionEvaluator) -> None:
+        super().__init__(target, evaluator)
+        self.__target = target
+        self.__evaluator = evaluator
+
+    def __getattr__(self, name: str) -> Any:
+        class_attribute = getattr(type(self.__target), name, None)
+        if isinstance(class_attribute, property):
+            return self.__evaluator.lift(class_attribute.fget)(self)
+        return super().__getattr__(name)
+
+    def __call__(self, *args: object, **options: object) -> object:
+        if not isinstance(self.__target, type):
+            return self.__getattr__("__call__")(*args, **options)
+
+        # A constructor is not rebound, so it could pass an integer to `math.sqrt` and store the rounded
+        # result. It is given `MPReal` numbers instead, which refuse to become floats.
+        def protect(value: object) -> object:
+            return to_real(value) if isinstance(value, MPInt) else value
+
+        instance = self.__target(*map(protect, args), **{key: protect(x) for key, x in options.items()})
+        return self.__evaluator.lift(instance)
+
+
+# Substitutes of the built-in functions.
+
+
+def _isinstance(value: object, classes: Any) -> bool:
+    if isinstance(classes, tuple):
+        return any(_isinstance(value, cls) for cls in classes)
+    return isinstance(value, classes.original if isinstance(classes, _LibraryProxy) else classes)
+
+
+def _range(*arguments: int) -> list[MPInt]:
+    steps = range(*arguments)
+    if steps[_MOST_ENTRIES:]:  # `len` would overflow on a huge range.
+        raise UnsupportedStepError(f"a loop of over {_MOST_ENTRIES:,} steps")
+    return list(map(MPInt, steps))
+
+
+def _enumerate(items: Iterable[object], start: int = 0) -> Iterator[tuple[MPInt, object]]:
+    return ((MPInt(index), item) for index, item in enumerate(items, start))
+
+
+def _continuous_extreme(builtin: Overload, of_two: Callable[[MPReal, MPReal], MPReal]) -> Overload:
+    """Return ``max`` or ``min`` in a form that need not decide which of two close numbers is larger."""
+
+    def extreme(*args: Any, **options: object) -> object:
+        items = list(args[0] if len(args) == 1 else args)
+        are_numbers = all(isinstance(item, MPReal | int | float) for item in items)
+        if "key" in options or not are_numbers or not any(isinstance(item, MPReal) for item in items):
+            return builtin(items, **options)
+        reals = [to_real(item) for item in items]
+        best = functools.reduce(of_two, reals)
+        # If one item is clearly the extreme, return that item, so that an integer stays an integer.
+        return next((item for item, real in zip(items, reals, strict=True) if real is best), best)
+
+    return extreme
+
+
+_BUILTINS: dict[str, object] = {
+    "float": FloatSubstitute,
+    "int": IntSubstitute,
+    "isinstance": _isinstance,
+    "range": _range,
+    "enumerate": _enumerate,
+    "len": lambda items: MPInt(len(items)),
+    "sum": lambda terms, start=0: promote(sum(terms, promote(start))),
+    "round": lambda x, digits=None: promote(round(x, digits)),
+    "max": _continuous_extreme(builtins.max, maximum),
+    "min": _continuous_extreme(builtins.min, minimum),
+}

@@ -1,8 +1,12 @@
-"""A function's code, compiled again so that Python itself does none of its arithmetic in float64.
+"""Compiling a function's source again, so that Python itself does none of its arithmetic in float64.
 
-The compiler folds ``1 - 0.999999`` into one rounded constant, and ``True / 49`` is a float whatever the type
-of 49. So the left operand of each operator is passed through a function that makes it a high-precision
-number. This needs the source. Without it, `_bytecode` takes over.
+Substituting a function's names and constants leaves two sources of rounding.
+
+- The compiler folds an expression of constants, such as ``1 - 0.999999``, into one rounded float.
+- A comparison returns a plain ``bool``, and ``(x > 0) / n`` is a float whenever n is any kind of ``int``.
+
+Both are removed by one change to the syntax tree: the left operand of each arithmetic operator is passed
+through `promote_operand`. This needs the source. Without it, the module `sourceless` takes over.
 """
 
 import ast
@@ -10,83 +14,120 @@ import functools
 import linecache
 import types
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from ..rebinding import walk_code
 from .arrays import promote
 from .scalars import MPInt
 
-_ARITHMETIC = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow
-_METHODS_OF_MASKS = "astype", "sum", "mean", "any", "all"
+_ARITHMETIC_OPERATORS = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow
+_NUMPY_BOOL_METHODS = "astype", "sum", "mean", "any", "all"
 
 
-def as_number(value: Any) -> Any:
-    """A number of Python's or NumPy's in high precision, and anything else as it is."""
+def recompile(code: types.CodeType) -> types.CodeType | None:
+    """Return the rewritten code, or None unless the source is found and still compiles to this very code."""
+    source = "".join(linecache.getlines(code.co_filename))
+    return _recompile_file(source, code.co_filename).get(code)
+
+
+@functools.lru_cache(16)
+def _recompile_file(source: str, filename: str) -> dict[types.CodeType, types.CodeType]:
+    """Map the code of each function in a file to its rewritten code. Nothing in the file is run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            original = compile(source, filename, "exec", dont_inherit=True)
+            tree = ast.fix_missing_locations(_OperandRewriter().visit(ast.parse(source)))
+            rewritten = compile(tree, filename, "exec", dont_inherit=True)
+        pairs = list(zip(walk_code(original), walk_code(rewritten), strict=True))
+    except (SyntaxError, ValueError, RecursionError):
+        return {}
+    functions = dict(pairs[1:])  # The first pair is the module's own code.
+    # The inner functions of rewritten code are looked up too, and need no second rewriting.
+    return {code: code for code in functions.values()} | functions
+
+
+class _OperandRewriter(ast.NodeTransformer):
+    """Wraps operands in calls of the `HOOKS`."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        """Rewrite ``a / b`` as ``__number__(a) / b``, and likewise for the other operators."""
+        self.generic_visit(node)
+        if isinstance(node.op, _ARITHMETIC_OPERATORS):
+            node.left = _call_hook("__number__", node.left)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST | list[ast.AST]:
+        """Rewrite ``/=`` and ``**=``, the two in-place operators that can make a float of two integers."""
+        self.generic_visit(node)
+        if not isinstance(node.op, ast.Div | ast.Pow):
+            return node
+        if isinstance(node.target, ast.Name):  # `a /= b` becomes `a = __number__(a); a /= b`.
+            name = node.target.id
+            promoted = _call_hook("__number__", ast.copy_location(ast.Name(name, ast.Load()), node))
+            return [ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], promoted), node), node]
+        # `a[i] /= b` becomes `__numbers_in__(a)[i] /= b`, so that a and i are still evaluated once.
+        node.target.value = _call_hook("__numbers_in__", node.target.value)
+        return node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        """Rewrite ``~a`` as ``~__mask__(a)``."""
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Invert):
+            node.operand = _call_hook("__mask__", node.operand)
+        return node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        """Rewrite ``a.sum`` as ``__mask__(a).sum``, and likewise for the other methods of NumPy's bool."""
+        self.generic_visit(node)
+        if node.attr in _NUMPY_BOOL_METHODS:
+            node.value = _call_hook("__mask__", node.value)
+        return node
+
+    def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
+        """Leave a pattern of a ``match`` statement as it is, since it may contain no call."""
+        return node
+
+
+def _call_hook(hook: str, operand: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(ast.Name(hook, ast.Load()), [operand], []), operand)
+
+
+def promote_operand(value: object) -> object:
+    """Return a bool or a number of Python's or NumPy's in high precision, and anything else as it is."""
     if isinstance(value, bool):
         return MPInt(value)
     return promote(value) if isinstance(value, int | float | np.number) else value
 
 
-def _mask(value: Any) -> Any:
-    """Comparing NumPy's numbers gives NumPy's bool, but comparing high-precision ones gives Python's."""
+class _PromotingView:
+    """A view of a container or an object, from which items and attributes are read by `promote_operand`."""
+
+    def __init__(self, target: Any) -> None:
+        vars(self)["__target__"] = target  # An assignment would go to `__setattr__`.
+
+    def __getitem__(self, key: object) -> object:
+        return promote_operand(vars(self)["__target__"][key])
+
+    def __setitem__(self, key: object, value: object) -> None:
+        vars(self)["__target__"][key] = value
+
+    def __getattr__(self, name: str) -> object:
+        return promote_operand(getattr(vars(self)["__target__"], name))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(vars(self)["__target__"], name, value)
+
+
+def _to_numpy_bool(value: object) -> object:
+    """Return Python's bool as NumPy's, which is what the same comparison gives on NumPy's floats."""
     return np.bool_(value) if isinstance(value, bool) else value
 
 
-HOOKS = {"__number__": as_number, "__mask__": _mask}
-"""The built-in names that recompiled code needs."""
-
-
-def _hooked(hook: str, operand: ast.expr) -> ast.expr:
-    return ast.copy_location(ast.Call(ast.Name(hook, ast.Load()), [operand], []), operand)
-
-
-class _Rewriter(ast.NodeTransformer):
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.op, _ARITHMETIC):
-            node.left = _hooked("__number__", node.left)
-        return node
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.op, ast.Invert):
-            node.operand = _hooked("__mask__", node.operand)
-        return node
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        self.generic_visit(node)
-        if node.attr in _METHODS_OF_MASKS:
-            node.value = _hooked("__mask__", node.value)
-        return node
-
-    def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
-        return node  # A pattern may hold no call.
-
-
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield constant
-            yield from _nested(constant)
-
-
-@functools.lru_cache(16)
-def _rewritten(source: str, filename: str) -> dict[types.CodeType, types.CodeType]:
-    """For each function in a file, its code as written and as rewritten."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            written = compile(source, filename, "exec", dont_inherit=True)
-            tree = ast.fix_missing_locations(_Rewriter().visit(ast.parse(source)))
-            rewritten = compile(tree, filename, "exec", dont_inherit=True)
-        pairs = dict(zip(_nested(written), _nested(rewritten), strict=True))
-        return {code: code for code in pairs.values()} | pairs  # Inner functions come already rewritten.
-    except (SyntaxError, ValueError, RecursionError):
-        return {}
-
-
-def recompiled(code: types.CodeType) -> types.CodeType | None:
-    """The rewritten code, or None unless the source is at hand and still compiles to this very code."""
-    source = "".join(linecache.getlines(code.co_filename))
-    return _rewritten(source, code.co_filename).get(code)
+HOOKS: dict[str, object] = {
+    "__number__": promote_operand,
+    "__numbers_in__": _PromotingView,
+    "__mask__": _to_numpy_bool,
+}
+"""The built-in names that recompiled code calls."""

@@ -1,42 +1,140 @@
-"""Statistics of samples and interpolation, as NumPy and SciPy define them, on `MPReal` numbers."""
+"""Statistics of samples and of discrete distributions, in high precision.
 
+Each function is the overload of the one of NumPy or SciPy that its docstring names, and has that function's
+parameter names. It returns an `MPReal`, or an array of them.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
 
-from .arrays import to_mp_array
-from .scalars import ZERO, MPReal, UnsupportedStepError, to_real, to_reals
+from . import special
+from .arrays import MPArray, to_mp_array
+from .precision import UnsupportedStepError
+from .scalars import ZERO, MPReal, Reals, map_reals, maximum, to_real, to_reals
+
+# Means and moments.
 
 
-def covariance(m: Any, y: Any = None, *, ddof: Any = 1) -> Any:
-    rows = to_mp_array(np.vstack([to_reals(m)] if y is None else [to_reals(m), to_reals(y)]))
+def average(a: object, axis: int | None = None, weights: object = None) -> Any:
+    """Return the weighted mean, as ``np.average`` does."""
+    values = to_mp_array(a)
+    if weights is None:
+        return values.mean(axis)
+    masses = to_mp_array(weights)
+    if values.shape != masses.shape:  # The weights are a vector along the axis.
+        values, axis = np.moveaxis(values, axis, -1), -1  # type: ignore[arg-type]
+    return (values * masses).sum(axis) / masses.sum(axis)
+
+
+def geometric_mean(a: object, axis: int = 0, *, weights: object = None) -> object:
+    """Return ``scipy.stats.gmean``."""
+    return np.exp(to_mp_array(average(np.log(to_mp_array(a)), axis, weights)))
+
+
+def harmonic_mean(a: object, axis: int = 0, *, weights: object = None) -> object:
+    """Return ``scipy.stats.hmean``."""
+    return 1 / average(1 / to_mp_array(a), axis, weights)
+
+
+def central_moment(a: object, order: int = 1, axis: int = 0) -> MPReal | MPArray:
+    """Return ``scipy.stats.moment``."""
+    values = to_mp_array(a)
+    return ((values - values.mean(axis, keepdims=True)) ** order).mean(axis)
+
+
+def skewness(a: object, axis: int = 0) -> object:
+    """Return ``scipy.stats.skew``."""
+    return central_moment(a, 3, axis) / central_moment(a, 2, axis) ** 1.5
+
+
+def kurtosis(a: object, axis: int = 0, fisher: bool = True) -> object:
+    """Return ``scipy.stats.kurtosis``. Fisher's definition subtracts the normal distribution's 3."""
+    return central_moment(a, 4, axis) / central_moment(a, 2, axis) ** 2 - (3 if fisher else 0)
+
+
+def covariance(m: object, y: object = None, *, ddof: int = 1) -> MPArray:
+    """Return ``np.cov``, in which each row is one variable."""
+    samples = [m] if y is None else [m, y]
+    rows = to_mp_array(np.vstack([to_reals(sample) for sample in samples]))
     centred = rows - rows.mean(axis=1, keepdims=True)
     return (centred @ centred.T / (rows.shape[1] - ddof)).squeeze()
 
 
-def correlation(x: Any, y: Any = None) -> Any:
+def correlation(x: object, y: object = None) -> object:
+    """Return ``np.corrcoef``."""
     matrix = covariance(x, y)
     variances = to_mp_array(np.asarray(matrix).diagonal())
     return matrix / np.sqrt(variances[:, None] * variances)
 
 
-def central_moment(a: Any, order: Any = 1, axis: Any = 0) -> Any:
-    values = to_mp_array(a)
-    return ((values - values.mean(axis, keepdims=True)) ** order).mean(axis)
+# Order statistics.
 
 
-def skewness(a: Any, axis: Any = 0) -> Any:
-    return central_moment(a, 3, axis) / central_moment(a, 2, axis) ** 1.5
+def quantile(
+    a: object, q: Any, axis: int | None = None, *, method: str = "linear", weights: object = None
+) -> object:
+    """Return ``np.quantile``. As there, only the method "inverted_cdf" uses the weights."""
+    if axis is not None and np.ndim(q):
+        return np.array([quantile(a, level, axis, method=method, weights=weights) for level in q])
+    if axis is not None:
+
+        def of_row(row: object) -> Reals:
+            return np.asarray(quantile(row, q, method=method, weights=weights), dtype=object)
+
+        return np.apply_along_axis(of_row, axis, np.asarray(a))
+
+    values = to_reals(np.asarray(a).ravel())
+    order = values.argsort()
+    if method == "inverted_cdf":
+        masses = to_reals(np.ones(len(values)) if weights is None else np.asarray(weights).ravel())
+        return map_reals(lambda level: _invert_cdf(values[order], masses[order].cumsum(), level), q)
+    return map_reals(lambda level: _interpolate_quantile(values[order], level, method), q)
 
 
-def kurtosis(a: Any, axis: Any = 0, fisher: bool = True) -> Any:
-    return central_moment(a, 4, axis) / central_moment(a, 2, axis) ** 2 - (3 if fisher else 0)
+def _invert_cdf(ascending: Reals, cumulative_masses: Reals, level: MPReal) -> MPReal:
+    """Return the first value whose cumulative mass is positive, and at least ``level`` of the total."""
+    threshold = level * cumulative_masses[-1]
+    pairs = zip(ascending, cumulative_masses, strict=True)
+    return next(value for value, mass in pairs if mass and mass >= threshold)
 
 
-def ranks(a: Any, method: str = "average") -> Any:
-    values = to_reals(np.ravel(a))
-    least = to_mp_array(np.sort(values).searchsorted(values, "left") + 1)
-    greatest = to_mp_array(np.sort(values).searchsorted(values, "right"))
+def _interpolate_quantile(ascending: Reals, level: MPReal, method: str) -> MPReal:
+    position = level * (len(ascending) - 1)
+    lower, higher = ascending[math.floor(position)], ascending[math.ceil(position)]
+    match method:
+        case "linear":
+            return lower + (position - position.floor()) * (higher - lower)
+        case "lower":
+            return lower
+        case "higher":
+            return higher
+        case "midpoint":
+            return (lower + higher) / 2
+        case "nearest":
+            return ascending[round(position)]
+    raise UnsupportedStepError(f"a quantile by the method {method!r}")
+
+
+def percentile(
+    a: object, q: object, axis: int | None = None, *, method: str = "linear", weights: object = None
+) -> object:
+    """Return ``np.percentile``."""
+    return quantile(a, to_mp_array(q) / 100, axis, method=method, weights=weights)
+
+
+def median(a: object, axis: int | None = None) -> object:
+    """Return ``np.median``."""
+    return quantile(a, 0.5, axis)
+
+
+def ranks(a: object, method: str = "average") -> object:
+    """Return ``scipy.stats.rankdata``. The method says which rank tied values get."""
+    values = to_reals(np.ravel(np.asarray(a)))
+    ascending = np.sort(values)
+    least = to_mp_array(ascending.searchsorted(values, "left") + 1)
+    greatest = to_mp_array(ascending.searchsorted(values, "right"))
     by_method = {
         "average": (least + greatest) / 2,
         "min": least,
@@ -47,35 +145,43 @@ def ranks(a: Any, method: str = "average") -> Any:
     return by_method[method]
 
 
-def wasserstein_distance(u_values: Any, v_values: Any, u_weights: Any = None, v_weights: Any = None) -> Any:
-    """The area between the two distribution functions."""
+# Entropies and distances.
 
-    def masses(values: Any, weights: Any) -> Any:
-        given = to_reals(np.ones(len(values)) if weights is None else weights)
+
+def entropy(pk: object, qk: object = None, base: object = None, axis: int = 0) -> Any:
+    """Return ``scipy.stats.entropy``: the entropy of ``pk``, or its divergence from ``qk``."""
+
+    def normalise(weights: object) -> MPArray:
+        array = to_mp_array(weights)
+        return array / array.sum(axis=axis, keepdims=True)
+
+    if qk is None:
+        terms = map_reals(special.entr, normalise(pk))
+    else:
+        terms = map_reals(special.rel_entr, normalise(pk), normalise(qk))
+    return terms.sum(axis=axis) / (1 if base is None else to_real(base).log())
+
+
+def jensen_shannon_distance(p: object, q: object, base: object = None) -> MPReal:
+    """Return ``scipy.spatial.distance.jensenshannon``."""
+    first, second = to_mp_array(p), to_mp_array(q)
+    mixture = first / first.sum() + second / second.sum()  # `entropy` normalises it.
+    divergence = (entropy(p, mixture, base) + entropy(q, mixture, base)) / 2
+    return maximum(divergence, ZERO).sqrt()  # An enclosure of 0 may reach below it.
+
+
+def wasserstein_distance(
+    u_values: object, v_values: object, u_weights: object = None, v_weights: object = None
+) -> MPReal:
+    """Return ``scipy.stats.wasserstein_distance``, the area between two distribution functions."""
+
+    def masses(points: Reals, weights: object) -> Reals:
+        given = to_reals(np.ones(len(points)) if weights is None else weights)
         return given / given.sum()
 
-    points = np.concatenate([to_reals(u_values), to_reals(v_values)])
+    u, v = to_reals(u_values), to_reals(v_values)
+    points = np.concatenate([u, v])
+    signed_masses = np.concatenate([masses(u, u_weights), -masses(v, v_weights)])
     order = points.argsort()
-    differences = np.concatenate([masses(u_values, u_weights), -masses(v_values, v_weights)])[order].cumsum()
-    return (abs(differences[:-1]) * np.diff(points[order])).sum()
-
-
-def interpolate(x: Any, xp: Any, fp: Any) -> Any:
-    places, values = to_reals(xp), to_reals(fp)
-    if not (np.diff(places) > ZERO).all():
-        raise UnsupportedStepError("numpy.interp on points that do not increase")
-
-    def one(point: MPReal) -> Any:
-        right = places.searchsorted(point)
-        if right in (0, len(places)):
-            return values[0 if right == 0 else -1]
-        share = (point - places[right - 1]) / (places[right] - places[right - 1])
-        return values[right - 1] + share * (values[right] - values[right - 1])
-
-    return np.frompyfunc(one, 1, 1)(to_reals(x))
-
-
-def trapezoid(y: Any, x: Any = None, dx: Any = 1) -> Any:
-    values = to_reals(y)
-    widths = to_real(dx) if x is None else np.diff(to_reals(x))
-    return ((values[..., 1:] + values[..., :-1]) * widths).sum(axis=-1) / 2
+    cdf_differences = signed_masses[order].cumsum()
+    return (abs(cdf_differences[:-1]) * np.diff(points[order])).sum()

@@ -1,21 +1,32 @@
-"""Keeps Python's own float64 arithmetic out of a function whose source cannot be found, as after ``exec``.
+"""Keeping Python's own float64 arithmetic out of a function that has no source.
 
-With the source, `_recompile` does this exactly. Without it, two things are done to the bytecode.
+The module `recompilation` describes the two sources of rounding, and removes them exactly. A function that
+was made by ``eval``, or typed at a plain prompt, has only its bytecode. For such a function:
 
-- The compiler has already folded ``1 - 0.999999`` into one rounded constant. The code still records how many
-  columns the expression took. That tells it from a literal, and limits the digits that it can have lost.
-- ``(x > 0) / 49`` is a float whatever the type of 49. So the left operand of each division and power is
-  made a high-precision number first. This serves with the source too, for ``/=`` and ``**=``.
+1. `enclose_folded_constants` replaces each float that the compiler may have computed by an interval. The
+   bytecode records how many columns of source each constant took. That width tells a folded expression from
+   a literal, and limits how many digits the expression can have lost.
+2. `patch_rounding_operators` patches the bytecode, so that the left operand of each division and power is
+   promoted to high precision first.
+
+The patch cannot be replaced by operator overloading. In ``(x > 0) / n``, Python asks the ``bool`` first,
+which accepts any ``int`` and returns a float. And an `MPInt` must be an ``int``, to serve wherever one does.
+Refusing every such function that divides would be safe, but few claims typed at a prompt could be refuted.
+
+Bytecode changes with each version of Python. On a version that is not in `_CHECKED_VERSIONS`, a function
+without source is refused, so its counterexamples stay unconfirmed. Functions with source are not affected.
 """
 
 import dis
 import itertools
 import math
+import sys
 import types
+from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any
 
-from .recompilation import as_number
+from .precision import UnsupportedStepError
+from .recompilation import promote_operand
 from .scalars import (
     ROUNDING_TOLERANCE,
     MPReal,
@@ -25,122 +36,162 @@ from .scalars import (
     to_real,
 )
 
-IN_PLACE_OPERATORS = "/=", "**="
-ROUNDING_OPERATORS = "/", "**", *IN_PLACE_OPERATORS
-"""Those that can make a float of two integers."""
-_WIDTH_OF_TOTAL_LOSS = 19  # In columns: "1-." and 16 digits can cancel all the digits of a float.
-_WIDTH_OF_A_POWER = 15  # That of "(1+1e-15)**1e15", which has no right digit either.
-_SAME_LINE = bytes([0xE8, 0])  # In a line table: one more code unit, on the line of the last.
+_CHECKED_VERSIONS = {(3, 11), (3, 12), (3, 13), (3, 14)}
+"""The versions of Python on which this module's tests pass."""
+
+_WIDTH_OF_TOTAL_CANCELLATION = 19  # "1-." and 16 digits is the shortest difference that loses every digit.
+_WIDTH_OF_UNSTABLE_POWER = 15  # "(1+1e-15)**1e15" has no right digit either.
+
+_ROUNDING_OPERATORS = "/", "**", "/=", "**="  # Only these can make a float of two integers.
+_CODE_UNIT = 2  # The bytes of one instruction or cache entry. Jumps are counted in these units.
+_INSTRUCTION_SIZE = 2 * _CODE_UNIT  # The bytes of what `_instruction` returns.
+_SAME_LINE = bytes([0xE8, 0])  # An entry of a line table: one more code unit, on the same line.
 
 
-def _is_written_out(x: float, width: int) -> bool:
-    """Whether so few columns hold no more than a round number itself, as in ``0.50`` or ``2.0 / 3.0``."""
+def _check_python_version() -> None:
+    if sys.version_info[:2] not in _CHECKED_VERSIONS:
+        raise UnsupportedStepError("a function whose source cannot be found, on this version of Python")
+
+
+# Folded constants.
+
+
+def enclose_folded_constants(code: types.CodeType) -> types.CodeType:
+    """Return the code with an interval in place of each float that the compiler may have computed."""
+    _check_python_version()
+    widths = [0] * len(code.co_consts)  # Equal constants share an entry, so take the widest occurrence.
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_CONST", "RETURN_CONST") and instruction.arg is not None:
+            widths[instruction.arg] = max(widths[instruction.arg], _source_width(instruction))
+    return code.replace(co_consts=tuple(map(_enclose_constant, code.co_consts, widths)))
+
+
+def has_enclosed_constants(constants: Iterable[object]) -> bool:
+    """Return whether `enclose_folded_constants` put an interval among these constants."""
+    for constant in constants:
+        if isinstance(constant, MPReal):
+            return True
+        if isinstance(constant, tuple | frozenset) and has_enclosed_constants(constant):
+            return True
+    return False
+
+
+def _source_width(instruction: dis.Instruction) -> int:
+    """Return how many columns of source the constant that an instruction loads took."""
+    span = instruction.positions
+    if span and span.lineno == span.end_lineno and span.col_offset is not None and span.end_col_offset:
+        return span.end_col_offset - span.col_offset
+    # The width is unknown. A tuple on several lines is taken for a table of literals. A number on several
+    # lines was computed, and may have lost every digit.
+    is_table = type(instruction.argval) is tuple
+    return len(repr(instruction.argval)) + (0 if is_table else _WIDTH_OF_TOTAL_CANCELLATION)
+
+
+def _enclose_constant(constant: object, width: int) -> object:
+    if isinstance(constant, tuple | frozenset):
+        # Any one item may account for all the columns that the printed items do not.
+        spare = max(0, width - len(repr(tuple(constant))))
+        return type(constant)(_enclose_constant(item, len(repr(item)) + spare) for item in constant)
+    if type(constant) is float and not _is_literal(constant, width):
+        return _enclose_folded_float(constant, width)
+    return constant
+
+
+def _is_literal(x: float, width: int) -> bool:
+    """Return whether so few columns can only have spelled x itself, as ``0.50`` or ``2.0 / 3.0`` do."""
     if not math.isfinite(x):
         return True
-    if (ratio := intended_fraction(x)) is None:
+    fraction = intended_fraction(x)
+    if fraction is None:
         return False
     spellings = [f"{x!r}0"]
-    if 0 < abs(x) < 1e-4:
+    if 0 < abs(x) < 1e-4:  # Here `repr` uses an exponent, but the user may have typed the zeros.
         spellings.append(f"{x:.20f}".rstrip("0"))
-    if 1 < ratio.denominator <= 1000:
-        spellings.append(f"{ratio.numerator}.0 / {ratio.denominator}.0")
+    if 1 < fraction.denominator <= 1000:
+        spellings.append(f"{fraction.numerator}.0 / {fraction.denominator}.0")
     return width <= max(map(len, spellings))
 
 
-def _enclosure(x: float, width: int) -> MPReal:
-    """An interval for a constant that the compiler computed from an expression of so many columns."""
-    lost = max(Fraction(ROUNDING_TOLERANCE), Fraction(10) ** (width - _WIDTH_OF_TOTAL_LOSS))
-    if width >= _WIDTH_OF_A_POWER and intended_fraction(x) is None and width != len(repr(x)):
-        lost = max(lost, Fraction(1))
-    error = lost * abs(Fraction(x)) + Fraction(cancellation_error(x))
-    if x.is_integer():  # Everything may have cancelled, or a floor be off by one, as in 0.3 // 0.1.
+def _enclose_folded_float(x: float, width: int) -> MPReal:
+    """Return an interval for a float that the compiler computed from an expression of so many columns."""
+    # Each further column can cancel one more digit.
+    relative_error = max(Fraction(ROUNDING_TOLERANCE), Fraction(10) ** (width - _WIDTH_OF_TOTAL_CANCELLATION))
+    is_typed_in_full = width == len(repr(x))  # As 1.4142135623730951 is.
+    if width >= _WIDTH_OF_UNSTABLE_POWER and intended_fraction(x) is None and not is_typed_in_full:
+        relative_error = max(relative_error, Fraction(1))
+    error = relative_error * abs(Fraction(x)) + Fraction(cancellation_error(x))
+    if x.is_integer():  # Everything may have cancelled, or a floor may be off by one, as in 0.3 // 0.1.
         error += 1
     return interval_between(to_real(Fraction(x) - error), to_real(Fraction(x) + error))
 
 
-def _enclosed(constant: Any, width: int) -> Any:
-    """The constant, with each float in it that the compiler may have computed as an interval."""
-    if type(constant) in (tuple, frozenset):
-        excess = max(0, width - len(repr(tuple(constant))))
-        return type(constant)(_enclosed(item, len(repr(item)) + excess) for item in constant)
-    if type(constant) is float and not _is_written_out(constant, width):
-        return _enclosure(constant, width)
-    return constant
+# Divisions and powers.
 
 
-def _width(step: dis.Instruction) -> int:
-    """How many columns a constant took. One that took several lines is given the width of its value."""
-    place = step.positions
-    if not place or place.lineno != place.end_lineno or None in (place.col_offset, place.end_col_offset):
-        is_literal = type(step.argval) is tuple
-        return len(repr(step.argval)) + (0 if is_literal else _WIDTH_OF_TOTAL_LOSS)
-    return place.end_col_offset - place.col_offset  # type: ignore[operator]
+def patch_rounding_operators(code: types.CodeType) -> types.CodeType:
+    """Return the code with the left operand of each division and power passed through `promote_operand`.
 
-
-def with_enclosed_constants(code: types.CodeType) -> types.CodeType:
-    """The code, with an interval for each float that the compiler may have computed."""
-    widths = [0] * len(code.co_consts)
-    for step in dis.get_instructions(code):
-        if step.opname in ("LOAD_CONST", "RETURN_CONST") and step.arg is not None:
-            widths[step.arg] = max(widths[step.arg], _width(step))
-    return code.replace(co_consts=tuple(map(_enclosed, code.co_consts, widths)))
-
-
-def has_enclosed_constants(constants: Any) -> bool:
-    """Whether `with_enclosed_constants` put an interval among these."""
-    return any(
-        has_enclosed_constants(item) if type(item) in (tuple, frozenset) else isinstance(item, MPReal)
-        for item in constants
+    No instruction moves, so the existing jumps and the exception table stay valid. Each operator is
+    overwritten by a jump to a new block at the end of the code. That block promotes the operand, applies the
+    operator and jumps back. The function's own ``try`` statements do not cover it.
+    """
+    _check_python_version()
+    locations = _find_operators(code, _ROUNDING_OPERATORS)
+    if not locations:
+        return code
+    swap = _instruction("SWAP", 2)
+    promote_left_operand = b"".join(
+        [
+            swap,  # The stack goes from (left, right) to (right, left),
+            _instruction("LOAD_CONST", len(code.co_consts)),  # to (right, left, promoter),
+            swap,  # to (right, promoter, left),
+            _matmul_bytecode(),  # to (right, promoted left),
+            swap,  # and to (promoted left, right).
+        ]
+    )
+    patched = bytearray(code.co_code)
+    for location in locations:
+        operator = code.co_code[location]
+        # A jump counts from its own end.
+        distance = len(patched) - (location.start + _INSTRUCTION_SIZE)
+        padding = bytes([dis.opmap["NOP"], 0]) * ((len(operator) - _INSTRUCTION_SIZE) // _CODE_UNIT)
+        patched[location] = _instruction("JUMP_FORWARD", distance // _CODE_UNIT) + padding
+        patched += promote_left_operand + operator
+        distance = len(patched) + _INSTRUCTION_SIZE - location.stop
+        patched += _instruction("JUMP_BACKWARD_NO_INTERRUPT", distance // _CODE_UNIT)
+    added_units = (len(patched) - len(code.co_code)) // _CODE_UNIT
+    return code.replace(
+        co_code=bytes(patched),
+        co_consts=(*code.co_consts, _Promoter()),
+        co_stacksize=code.co_stacksize + 1,
+        co_linetable=code.co_linetable + _SAME_LINE * added_units,
     )
 
 
-class _AsNumber:
-    """``_AsNumber() @ x`` is ``as_number(x)``. The bytecode of a call differs with each Python version."""
+class _Promoter:
+    """``_Promoter() @ x`` is ``promote_operand(x)``. A call would need other bytecode in each version."""
 
-    def __matmul__(self, operand: Any) -> Any:
-        return as_number(operand)
-
-
-def _instruction(name: str, argument: int) -> bytes:
-    """Always two code units, for an argument below 65,536."""
-    return bytes([dis.EXTENDED_ARG, argument >> 8, dis.opmap[name], argument & 255])
+    def __matmul__(self, operand: object) -> object:
+        return promote_operand(operand)
 
 
-def _operators(code: types.CodeType, symbols: tuple[str, ...]) -> list[slice]:
-    """Where each of these binary operators lies in the bytecode, together with its cache."""
+def _find_operators(code: types.CodeType, symbols: tuple[str, ...]) -> list[slice]:
+    """Return the bytes that each of these binary operators occupies, together with its inline cache."""
     return [
-        slice(step.offset, following.offset)
-        for step, following in itertools.pairwise(dis.get_instructions(code))
-        if step.opname == "BINARY_OP" and step.argrepr in symbols
+        slice(instruction.offset, following.offset)
+        for instruction, following in itertools.pairwise(dis.get_instructions(code))
+        if instruction.opname == "BINARY_OP" and instruction.argrepr in symbols
     ]
 
 
-_PRODUCT = compile("a @ b", "", "eval")
-_MATMUL = _PRODUCT.co_code[_operators(_PRODUCT, ("@",))[0]]
+def _matmul_bytecode() -> bytes:
+    """Return the operator ``@`` as this version of Python compiles it."""
+    code = compile("a @ b", "", "eval")
+    (location,) = _find_operators(code, ("@",))
+    return code.co_code[location]
 
 
-def with_precise_operands(code: types.CodeType, symbols: tuple[str, ...]) -> types.CodeType:
-    """The code, with the left operand of each of these operators passed through `as_number`.
-
-    No instruction moves, so the jumps and the exception table stay valid. Each operator is replaced by a jump
-    to the end of the code, where its operand is converted, the operator is applied, and a jump leads back.
-    """
-    places = _operators(code, symbols)
-    if not places:
-        return code
-    swap = _instruction("SWAP", 2)
-    convert_left = swap + _instruction("LOAD_CONST", len(code.co_consts)) + swap + _MATMUL + swap
-    patched = bytearray(code.co_code)
-    for place in places:
-        operator = code.co_code[place]
-        # A jump is 4 bytes long, and counts code units of 2 bytes from its own end.
-        jump = _instruction("JUMP_FORWARD", (len(patched) - place.start - 4) // 2)
-        patched[place] = jump + bytes([dis.opmap["NOP"], 0]) * (len(operator) // 2 - 2)
-        patched += convert_left + operator
-        patched += _instruction("JUMP_BACKWARD_NO_INTERRUPT", (len(patched) + 4 - place.stop) // 2)
-    return code.replace(
-        co_code=bytes(patched),
-        co_consts=(*code.co_consts, _AsNumber()),
-        co_stacksize=code.co_stacksize + 1,
-        co_linetable=code.co_linetable + _SAME_LINE * ((len(patched) - len(code.co_code)) // 2),
-    )
+def _instruction(name: str, argument: int) -> bytes:
+    """Return an instruction of fixed size. It raises a `ValueError` if the argument needs over two bytes."""
+    high_byte, low_byte = divmod(argument, 256)
+    return bytes([dis.EXTENDED_ARG, high_byte, dis.opmap[name], low_byte])

@@ -1,35 +1,39 @@
-"""What each ufunc of NumPy and SciPy computes, on one `MPReal` number for each argument."""
+"""The allow-list of NumPy's and SciPy's ufuncs that can be evaluated in high precision.
+
+Each entry is keyed by the ufunc's ``__name__``. It takes one `MPReal` for each of the ufunc's inputs, and
+follows the library's conventions at the edges of the domain. `arrays.apply_ufunc` does the broadcasting.
+"""
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from . import special
-from .distributions import Law
-from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, context, maximum, minimum, to_real
+from .distributions import Distribution
+from .precision import context
+from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, maximum, minimum, to_real
+from .special import RealFunction
 
 
-def _sinh(x: MPReal) -> MPReal:
-    return (x.expm1() - (-x).expm1()) / 2
+def _ignoring_nan(extreme: RealFunction) -> RealFunction:
+    """Return ``fmax`` or ``fmin``, which give NaN only if both arguments are NaN."""
 
+    def overload(x: MPReal, y: MPReal) -> MPReal:
+        if x.is_nan:
+            return y
+        return x if y.is_nan else extreme(x, y)
 
-def _log_add_exp(x: MPReal, y: MPReal) -> MPReal:
-    return (x.exp() + y.exp()).log()
-
-
-def _ignoring_nan(choose: special.Function) -> special.Function:
-    return lambda x, y: y if x.is_nan else x if y.is_nan else choose(x, y)
+    return overload
 
 
 def _normal_quantile(q: MPReal) -> MPReal:
-    return Law("norm").ppf(q)
+    return Distribution("norm").ppf(q)
 
 
-_bessel_i = special.at_fractions("iv", context.besseli)
-_bessel_j = special.at_fractions("jv", context.besselj)
-_bessel_k = special.at_fractions("kv", context.besselk)
+_bessel_i = special.at_exact_arguments("iv", context.besseli)
+_bessel_j = special.at_exact_arguments("jv", context.besselj)
+_bessel_k = special.at_exact_arguments("kv", context.besselk)
 
-_OPERATORS: dict[str, Callable[..., Any]] = {
+_OPERATORS: dict[str, RealFunction] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -60,7 +64,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "trunc": lambda x: x.sign() * abs(x).floor(),
 }
 
-PREDICATES: dict[str, Callable[..., Any]] = {
+PREDICATES: dict[str, Callable[..., bool]] = {
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
@@ -71,8 +75,9 @@ PREDICATES: dict[str, Callable[..., Any]] = {
     "isinf": lambda x: not x.is_finite and not x.is_nan,
     "isfinite": lambda x: x.is_finite,
 }
+"""The ufuncs whose result is a boolean."""
 
-_ELEMENTARY: dict[str, Callable[..., Any]] = {
+_ELEMENTARY: dict[str, RealFunction] = {
     "sqrt": MPReal.sqrt,
     "cbrt": lambda x: x.sign() * abs(x) ** (ONE / 3),
     "hypot": lambda *sides: sum((side * side for side in sides), ZERO).sqrt(),
@@ -84,7 +89,7 @@ _ELEMENTARY: dict[str, Callable[..., Any]] = {
     "log1p": MPReal.log1p,
     "log2": lambda x: special.log_to_base(x, to_real(2)),
     "log10": lambda x: special.log_to_base(x, to_real(10)),
-    "logaddexp": _log_add_exp,
+    "logaddexp": lambda x, y: (x.exp() + y.exp()).log(),
     "logaddexp2": lambda x, y: special.log_to_base(2**x + 2**y, to_real(2)),
     "sin": special.sin,
     "cos": special.cos,
@@ -92,7 +97,7 @@ _ELEMENTARY: dict[str, Callable[..., Any]] = {
     "arcsin": special.asin,
     "arccos": special.acos,
     "arctan": special.atan,
-    "sinh": _sinh,
+    "sinh": lambda x: (x.expm1() - (-x).expm1()) / 2,
     "cosh": lambda x: (x.exp() + (-x).exp()) / 2,
     "tanh": special.tanh,
     "arcsinh": special.asinh,
@@ -100,14 +105,14 @@ _ELEMENTARY: dict[str, Callable[..., Any]] = {
     "arctanh": lambda x: (x.log1p() - (-x).log1p()) / 2,
 }
 
-_SPECIAL: dict[str, Callable[..., Any]] = {
+_SPECIAL: dict[str, RealFunction] = {
     "expit": lambda x: 1 / (1 + (-x).exp()),
     "log_expit": lambda x: -(-x).exp().log1p(),
     "logit": lambda x: (x / (1 - x)).log(),
     "exprel": lambda x: x.expm1() / x if x else ONE,
     "xlogy": special.xlogy,
     "xlog1py": special.xlog1py,
-    "entr": lambda x: -INFINITY if x < 0 else -special.xlogy(x, x),
+    "entr": special.entr,
     "rel_entr": special.rel_entr,
     "kl_div": lambda x, y: special.rel_entr(x, y) - x + y,
     "gamma": special.gamma,
@@ -122,7 +127,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "huber": lambda delta, r: INFINITY if delta < 0 else (r * r - maximum(abs(r) - delta, ZERO) ** 2) / 2,
     "exp1": lambda x: special.exponential_integral(ONE, x),
     "expn": lambda n, x: special.exponential_integral(n.floor(), x),
-    "expi": special.at_fractions("expi", context.ei),
+    "expi": special.at_exact_arguments("expi", context.ei),
     "i0": lambda x: _bessel_i(ZERO, x),
     "i1": lambda x: _bessel_i(ONE, x),
     "iv": _bessel_i,
@@ -135,7 +140,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "k0": lambda x: _bessel_k(ZERO, x),
     "k1": lambda x: _bessel_k(ONE, x),
     "kv": _bessel_k,
-    "hyp1f1": special.at_fractions("hyp1f1", context.hyp1f1),
+    "hyp1f1": special.at_exact_arguments("hyp1f1", context.hyp1f1),
     "erf": special.erf,
     "erfc": special.erfc,
     "erfcx": lambda x: (x * x).exp() * special.erfc(x),
@@ -146,22 +151,22 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "ndtri": _normal_quantile,
     "gammainc": special.lower_gamma,
     "gammaincc": special.upper_gamma,
-    "gammaincinv": lambda a, y: Law("gamma", a).ppf(y),
-    "gammainccinv": lambda a, y: Law("gamma", a).isf(y),
+    "gammaincinv": lambda a, y: Distribution("gamma", a).ppf(y),
+    "gammainccinv": lambda a, y: Distribution("gamma", a).isf(y),
     "betainc": special.incomplete_beta,
     "betaincc": lambda a, b, x: special.incomplete_beta(b, a, 1 - x),
-    "betaincinv": lambda a, b, y: Law("beta", a, b).ppf(y),
-    "betainccinv": lambda a, b, y: Law("beta", a, b).isf(y),
-    "bdtr": lambda k, n, p: Law("binom", n, p).cdf(k) if 0 <= k <= n else NAN,
-    "bdtrc": lambda k, n, p: Law("binom", n, p).sf(k) if k <= n else NAN,
-    "pdtr": lambda k, mu: Law("poisson", mu).cdf(k) if k >= 0 else NAN,
-    "pdtrc": lambda k, mu: Law("poisson", mu).sf(k) if k >= 0 else NAN,
+    "betaincinv": lambda a, b, y: Distribution("beta", a, b).ppf(y),
+    "betainccinv": lambda a, b, y: Distribution("beta", a, b).isf(y),
+    "bdtr": lambda k, n, p: Distribution("binom", n, p).cdf(k) if 0 <= k <= n else NAN,
+    "bdtrc": lambda k, n, p: Distribution("binom", n, p).sf(k) if k <= n else NAN,
+    "pdtr": lambda k, mu: Distribution("poisson", mu).cdf(k) if k >= 0 else NAN,
+    "pdtrc": lambda k, mu: Distribution("poisson", mu).sf(k) if k >= 0 else NAN,
     "chdtr": lambda df, x: special.lower_gamma(df / 2, x / 2),
     "chdtrc": lambda df, x: special.upper_gamma(df / 2, x / 2),
-    "chdtri": lambda df, y: Law("chi2", df).isf(y),
-    "stdtr": lambda df, x: Law("t", df).cdf(x),
-    "stdtrit": lambda df, y: Law("t", df).ppf(y),
+    "chdtri": lambda df, y: Distribution("chi2", df).isf(y),
+    "stdtr": lambda df, x: Distribution("t", df).cdf(x),
+    "stdtrit": lambda df, y: Distribution("t", df).ppf(y),
 }
 
-UFUNCS = _OPERATORS | PREDICATES | _ELEMENTARY | _SPECIAL
-"""By the ufunc's name. One that is not here cannot be redone in high precision."""
+UFUNCS: dict[str, Callable[..., MPReal | bool]] = {**_OPERATORS, **PREDICATES, **_ELEMENTARY, **_SPECIAL}
+"""Every ufunc that has an overload, by its name."""

@@ -5,6 +5,8 @@ import math
 import pytest
 
 import verification as vf
+from tests.verification.arithmetic.high_precision.helpers import evaluate
+from verification.arithmetic.high_precision import sourceless
 
 
 def check(sides, **names):
@@ -53,3 +55,33 @@ def test_a_false_claim_is_refuted(sides):
 def test_a_failure_that_a_folded_constant_may_explain_is_inconclusive():
     report = check("x * (1 / (1 - 0.9999999999)), 9.9e9 * x")
     assert report.verdict == "inconclusive" and "source cannot be found" in report.reason
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def tie(n): return (n > 0) / n * n == 1",
+        "def tie(n): return ((n > 0) + (n > 1)) / ((n > 0) * n) * n == 2 and 2 / 3 * n * 3 == 98",
+        "def tie(n): return all([(k < n) / n * n == 1 for k in range(3)]) and 0.1 * n == 4.9",
+        "def tie(n):\n try:\n  b = n > 0\n  b /= n\n finally:\n  b *= n\n return b == 1",
+        "def tie(n):\n" + " x = (n > 0) / n\n" * 200 + " return x * n == 1",
+    ],
+    ids=range(5),
+)
+def test_an_exact_tie_is_a_tie_without_the_source(source):
+    names = {}
+    exec(source, names)
+    assert evaluate(names["tie"], 49)
+
+
+def with_source(x):
+    share = x > 0
+    share /= 3
+    return x, share
+
+
+def test_an_unchecked_version_of_python_refuses_only_functions_without_source(monkeypatch):
+    monkeypatch.setattr(sourceless, "_CHECKED_VERSIONS", set())
+    report = check("x, 1 / x")
+    assert report.verdict == "inconclusive" and "this version of Python" in report.reason
+    assert vf.check_claim(with_source, over={"x": (1, 2)}, evaluations=300).refuted

@@ -1,0 +1,379 @@
+"""What a traced function may use: which built-ins, library functions, data and constructs of Python.
+
+A function could tell a symbol from a float by asking for its type, or give different results on different
+runs by drawing a random number. Its trace would then not mean the same as the function. Two allow-lists
+prevent that.
+
+- `SymbolicRebinder` substitutes a `_Forbidden` for every value that is not known to be harmless.
+- `_find_forbidden_construct` reads the function's bytecode, which exists even when its source does not. An
+  instruction that is not listed is refused. So one that a later Python adds makes a proof inconclusive, and
+  never wrong.
+"""
+
+import builtins
+import collections
+import dis
+import functools
+import inspect
+import itertools
+import math
+import operator
+import re
+import types
+from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
+from typing import Any, NoReturn
+
+import numpy as np
+from numba.extending import is_jitted
+
+from ..rebinding import Rebinder, function_of_claim, library_of, walk_code
+from .paths import TracingError
+from .symbols import ARRAY_FUNCTIONS, Symbol, has_symbol, to_constant_array, trace_ufunc, traced_entries
+
+_IMMUTABLE_TYPES = (types.NoneType, types.EllipsisType, bool, int, float, str, range, slice, Fraction)
+_CACHED_FUNCTION_TYPE = type(functools.cache(abs))
+
+# The members that the class of every named tuple has, on some version of Python.
+_NAMED_TUPLE_MEMBERS = {*vars(collections.namedtuple("Empty", "")), "__annotations__", "__orig_bases__"}
+_NAMED_TUPLE_MEMBERS |= {"__firstlineno__", "__static_attributes__"}
+
+
+class SymbolicRebinder(Rebinder):
+    """Makes the copies that are traced. Its default is to forbid a value, and not to leave it as it is."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._snapshots: list[tuple[object, object]] = []  # Each mutable substitute, and a copy of it.
+
+    def check_unchanged(self) -> None:
+        """Raise a `TracingError` if a copy has changed a list, set, dict or array that outlives its call."""
+        if any(_fingerprint(container) != _fingerprint(snapshot) for container, snapshot in self._snapshots):
+            raise TracingError("it keeps state from one call to the next")
+
+    def builtins(self) -> dict[str, object]:
+        substitutes = {
+            name: _library_substitutes().get(id(value), _Forbidden(f"it uses {name}"))
+            for name, value in vars(builtins).items()
+        }
+        return substitutes | {"__import__": super().builtins()["__import__"]}
+
+    def lift(self, value: Any) -> Any:
+        cls = type(value)
+        if cls in _IMMUTABLE_TYPES or isinstance(value, np.number | np.bool_) or _is_plain_named_tuple(value):
+            return value
+        if cls in (tuple, frozenset):
+            return cls(map(self.lift, value))
+        if _is_plain_named_tuple(cls):
+            return cls(*map(self.lift, value))
+        if cls in (list, set):
+            return self._watch(cls(map(self.lift, value)))
+        if cls is dict:
+            return self._watch({self.lift(key): self.lift(item) for key, item in value.items()})
+        if cls is np.ndarray and value.dtype != object:
+            return self._watch(to_constant_array(value.copy()))
+        if isinstance(value, types.ModuleType):
+            return _AttributesOnly(value.__name__, lambda name: self.lift(getattr(value, name)))
+        if isinstance(value, functools.partial) or function_of_claim(value) is not None:
+            return super().lift(value)
+        if (substitute := _find_library_substitute(value)) is not None:
+            return substitute
+        return self._lift_unlisted(value)
+
+    def _lift_unlisted(self, value: Any) -> object:
+        """Forbid a library's function or object that has no substitute, and rebind one of the user's."""
+        name = getattr(value, "__name__", type(value).__name__)
+        if isinstance(value, np.vectorize):  # It takes the name and the module of the function that it wraps.
+            return _Forbidden("it uses vectorize")
+        if library_of(value) and not isinstance(value, types.SimpleNamespace):
+            return _Forbidden(f"it uses {name}")
+        if isinstance(value, types.FunctionType):
+            if construct := _find_forbidden_construct(value.__code__):
+                return _Forbidden(f"{'it' if name == '<lambda>' else name} {construct}")
+            return super().lift(value)
+        if isinstance(value, types.MethodType):
+            return self.lift_method(value)
+        if is_jitted(value) or isinstance(value, _CACHED_FUNCTION_TYPE):
+            return self.lift(value.__wrapped__)
+        return _AttributesOnly(name, functools.partial(self._lift_attribute, value))
+
+    def _lift_attribute(self, owner: object, name: str) -> object:
+        """Substitute an attribute of a user's object, without running any of the user's original code."""
+        is_class = isinstance(owner, type)
+        if name == "__call__" and is_class:
+            return _Forbidden("it makes an instance of a class")
+        attribute = inspect.getattr_static(owner, name)
+        if isinstance(attribute, property) and not is_class:
+            return self.lift(attribute.fget)(self.lift(owner))
+        if isinstance(
+            attribute, types.FunctionType | staticmethod | classmethod | types.MemberDescriptorType
+        ):
+            return self.lift(getattr(owner, name))
+        if hasattr(type(attribute), "__get__") and not callable(attribute):
+            return _Forbidden(f"it uses .{name}, which is computed by a descriptor")
+        return self.lift(attribute)
+
+    def _watch(self, container: Any) -> object:
+        self._snapshots.append((container, container.copy()))
+        return container
+
+
+def _is_plain_named_tuple(cls: object) -> bool:
+    """Return whether this is the class of a named tuple, to which the user has added no methods."""
+    if not (isinstance(cls, type) and cls.__bases__ == (tuple,) and hasattr(cls, "_fields")):
+        return False
+    return vars(cls).keys() <= _NAMED_TUPLE_MEMBERS.union(cls._fields)
+
+
+def _fingerprint(container: Any) -> object:
+    """Return a value that is equal for two containers only if they hold the very same items."""
+    if isinstance(container, np.ndarray):
+        return container.shape, container.tobytes()
+    items = itertools.chain(*container.items()) if isinstance(container, dict) else container
+    return [id(item) for item in items]
+
+
+class _Forbidden:
+    """The substitute of what is not allowed. It raises when it is used, so an unused name does no harm."""
+
+    def __init__(self, reason: str) -> None:
+        self.__reason = reason
+
+    def __call__(self, *args: object, **options: object) -> NoReturn:
+        raise TracingError(self.__reason)
+
+    __getattr__ = __getitem__ = __iter__ = __bool__ = __eq__ = __hash__ = __repr__ = __call__
+
+
+class _AttributesOnly(_Forbidden):
+    """The substitute of a module or an object. It allows only reading an attribute, and calling."""
+
+    def __init__(self, name: str, read_attribute: Callable[[str], object]) -> None:
+        super().__init__(f"it uses {name} as a value")
+        self.__read_attribute = read_attribute
+
+    def __getattr__(self, name: str) -> Any:  # type: ignore[override]
+        return self.__read_attribute(name)
+
+    def __call__(self, *args: object, **options: object) -> Any:
+        return self.__getattr__("__call__")(*args, **options)
+
+
+# Built-ins and library functions.
+
+_BUILTINS = """
+    abs all any bool dict enumerate filter int len list map max min next pow range reversed round set sorted
+    str sum tuple zip ArithmeticError AssertionError Exception NotImplementedError RuntimeError TypeError
+    ValueError ZeroDivisionError
+"""
+_ALLOWED_AS_THEY_ARE = (
+    *(getattr(builtins, name) for name in _BUILTINS.split()),
+    *(getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg", "pow")),
+    *(getattr(itertools, name) for name in ("accumulate", "chain", "combinations", "pairwise", "product")),
+    functools.partial,
+    functools.reduce,
+    math.prod,
+)
+"""These touch their arguments only through operators, which a symbol either defines or refuses."""
+
+_NUMPY_ON_CONSTANTS_ONLY = """
+    all allclose any arange argsort count_nonzero eye finfo flatnonzero geomspace isclose logspace ones
+    round zeros
+"""
+_REDUCTIONS_OF_UFUNCS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+_UFUNCS_OF_MATH_FUNCTIONS = {"pow": "power", "atan": "arctan"}  # The other names are the same in both.
+_DISTRIBUTION_METHODS = ("pdf", "pmf", "cdf", "sf", "ppf", "isf", "logpdf", "logpmf", "logcdf", "logsf")
+
+
+def _find_library_substitute(value: Any) -> object | None:
+    """Return the substitute of a library's function or object, or None if it is not on the allow-list."""
+    import scipy.special
+
+    name = getattr(value, "__name__", "")
+    if id(value) in _library_substitutes():
+        return _library_substitutes()[id(value)]
+    if inspect.isbuiltin(value) and vars(math).get(name) == value:
+        return _math_substitute(value)
+    if isinstance(value, np.ufunc) and value in (getattr(np, name, None), getattr(scipy.special, name, None)):
+        return _ufunc_substitute(value)
+    if inspect.isfunction(value) and vars(scipy.special).get(name) == value:
+        return _pure_function(value)
+    if inspect.isfunction(value) and library_of(value) == "verification" and hasattr(value, "__wrapped__"):
+        return value  # A function such as `kl`, whose wrapper hands symbols to `Symbol._claim_function_`.
+    if library_of(value) == "scipy" and hasattr(value, "ppf"):  # A family, or a frozen distribution.
+        return _AttributesOnly("a distribution", functools.partial(_distribution_method, value))
+    return None
+
+
+@functools.cache
+def _library_substitutes() -> dict[int, object]:
+    """Return the substitutes that are listed one by one, keyed by the identity of the original."""
+    substitutes: dict[int, object] = {id(function): function for function in _ALLOWED_AS_THEY_ARE}
+    for name in _NUMPY_ON_CONSTANTS_ONLY.split():
+        function = getattr(np, name)
+        substitutes[id(function)] = _pure_function(function)
+    for name, overload in ARRAY_FUNCTIONS.items():
+        function = getattr(np.linalg if name == "norm" else np, name)
+        substitutes[id(function)] = _pure_function(function, overload)
+    return substitutes | {
+        id(Fraction): _pure_function(Fraction),
+        id(float): _FloatConversion(float),
+        id(np.float64): _FloatConversion(np.float64),
+        id(np.r_): _Concatenation(),
+        id(np.errstate): _errstate,
+        id(print): lambda *args, **options: None,
+    }
+
+
+def _pure_function(
+    function: Callable[..., object], overload: Callable[..., object] | None = None
+) -> Callable[..., object]:
+    """Return the substitute of a function without state: itself on constants, and the overload on symbols."""
+
+    def substitute(*args: object, **options: object) -> object:
+        if not has_symbol([*args, *options.values()]):
+            return to_constant_array(function(*args, **options))
+        if overload is None:
+            raise TracingError(f"it calls {function.__name__} on a variable")
+        return overload(*args, **options)
+
+    return substitute
+
+
+def _ufunc_substitute(ufunc: np.ufunc) -> _AttributesOnly:
+    name = ufunc.__name__
+
+    def on_constants(*operands: object, **options: Any) -> object:
+        if "where" in options and "out" not in options:
+            raise TracingError(f"it calls {name} with `where`, which leaves entries unset")
+        return ufunc(*operands, **options)
+
+    def on_symbols(*operands: object, **options: object) -> object:
+        if options or len(operands) != ufunc.nin:
+            raise TracingError(f"it calls {name} with options")
+        return trace_ufunc(name, *operands)
+
+    def reduce_symbols(array: object, axis: int = 0) -> object:
+        return ARRAY_FUNCTIONS[_REDUCTIONS_OF_UFUNCS[name]](array, axis=axis)
+
+    methods = {"__call__": _pure_function(on_constants, on_symbols)}
+    if name in _REDUCTIONS_OF_UFUNCS:
+        methods["reduce"] = _pure_function(ufunc.reduce, reduce_symbols)
+    return _AttributesOnly(name, lambda method: methods.get(method, _Forbidden(f"it uses {name}.{method}")))
+
+
+def _math_substitute(function: Callable[..., object]) -> Callable[..., object]:
+    if function is math.fsum:
+        return _fsum
+    ufunc_name = _UFUNCS_OF_MATH_FUNCTIONS.get(function.__name__, function.__name__)
+
+    def on_symbols(*operands: object) -> Symbol:
+        if function is math.log and len(operands) == 2:  # The second is the base.
+            return on_symbols(operands[0]) / on_symbols(operands[1])
+        return trace_ufunc(ufunc_name, *operands, in_numpy=False)
+
+    return _pure_function(function, on_symbols)
+
+
+def _fsum(terms: Iterable[float]) -> object:
+    listed = list(terms)  # A generator would hide its symbols.
+    return _FloatConversion(float)(sum(listed)) if has_symbol(listed) else math.fsum(listed)
+
+
+def _distribution_method(distribution: object, name: str) -> object:
+    if name not in _DISTRIBUTION_METHODS:
+        return _Forbidden(f"it calls {name} of a distribution")
+    return _pure_function(getattr(distribution, name))
+
+
+def _errstate(**settings: Any) -> np.errstate:
+    if not set(settings.values()) <= {"ignore", "warn"}:
+        raise TracingError("it makes NumPy raise, which symbols never do")
+    return np.errstate(**settings)
+
+
+class _FloatConversion:
+    """The substitute of ``float`` or ``np.float64``. Its attribute ``dtype`` lets it serve as a dtype too."""
+
+    dtype = np.dtype(float)
+
+    def __init__(self, cls: type) -> None:
+        self._cls = cls
+
+    def __call__(self, value: object = 0.0) -> object:
+        if not has_symbol(value):
+            return self._cls(value)
+        if traced_entries(value).ndim:
+            raise TracingError("it converts an array to a float")
+        return Symbol(traced_entries(value).item(), "float" if self._cls is float else "float64")
+
+
+class _Concatenation:
+    """The substitute of ``np.r_``."""
+
+    def __getitem__(self, key: Any) -> object:
+        if not has_symbol(key):
+            return to_constant_array(np.r_[key])
+        parts = key if isinstance(key, tuple) else [key]
+        return ARRAY_FUNCTIONS["concatenate"]([ARRAY_FUNCTIONS["atleast_1d"](part) for part in parts])
+
+
+# Python's own constructs.
+
+_ALLOWED_INSTRUCTIONS = re.compile(
+    r"""
+    # The stack, variables and inner functions.
+    NOP | RESUME | EXTENDED_ARG | POP_TOP | COPY | SWAP | PUSH_NULL
+    | LOAD_(CONST|GLOBAL|DEREF|CLOSURE|ASSERTION_ERROR) | (LOAD|STORE|DELETE)_FAST\w*
+    | MAKE_CELL | COPY_FREE_VARS | MAKE_FUNCTION | SET_FUNCTION_ATTRIBUTE
+    # Operators, containers and strings.
+    | BINARY_OP | UNARY_\w+ | COMPARE_OP | CONTAINS_OP | TO_BOOL
+    | (BINARY|STORE)_(SUBSCR|SLICE) | DELETE_SUBSCR | UNPACK_(SEQUENCE|EX)
+    | BUILD_(TUPLE|LIST|SET|MAP|CONST_KEY_MAP|SLICE|STRING)
+    | LIST_(APPEND|EXTEND|TO_TUPLE) | SET_(ADD|UPDATE) | MAP_ADD | DICT_(MERGE|UPDATE)
+    | FORMAT_(VALUE|SIMPLE|WITH_SPEC) | CONVERT_VALUE
+    # Branches, loops and calls, and the statements `import`, `raise` and `with`.
+    | (POP_)?JUMP\w* | GET_ITER | FOR_ITER | END_FOR
+    | PRECALL | KW_NAMES | CALL(_KW|_FUNCTION_EX|_INTRINSIC_1)?
+    | RETURN_(VALUE|CONST|GENERATOR) | YIELD_VALUE
+    | IMPORT_(NAME|FROM) | RAISE_VARARGS | RERAISE | BEFORE_WITH | WITH_EXCEPT_START | POP_EXCEPT
+    """,
+    re.VERBOSE,
+)
+_EXPLANATIONS = {
+    "PUSH_EXC_INFO": "has a try statement, and symbols do not raise where numbers do. Test with `if` instead",
+    "IS_OP": "uses `is` on something other than None",
+    "STORE_GLOBAL": "changes a global variable",
+    "STORE_DEREF": "changes a nonlocal variable",
+    "STORE_ATTR": "changes an attribute",
+    "MATCH_CLASS": "matches on a type",
+}
+
+
+def _find_forbidden_construct(code: types.CodeType) -> str | None:
+    """Describe the first construct that may act differently on symbols, or return None if there is none."""
+    for block in walk_code(code):
+        instructions = list(dis.get_instructions(block))
+        for position, instruction in enumerate(instructions):
+            if not _is_allowed(instructions, position, block):
+                name = instruction.opname
+                return _EXPLANATIONS.get(name, f"uses the instruction {name} {instruction.argrepr}".strip())
+    return None
+
+
+def _is_allowed(instructions: Sequence[dis.Instruction], position: int, code: types.CodeType) -> bool:
+    instruction = instructions[position]
+    match instruction.opname:
+        case "PUSH_EXC_INFO":  # It starts a handler. That of `with np.errstate(...)` catches nothing.
+            return instructions[position + 1].opname == "WITH_EXCEPT_START"
+        case "IS_OP":  # Only `is None` is allowed. After a jump, the operand may have been loaded elsewhere.
+            previous = instructions[position - 1]
+            follows_none = previous.opname == "LOAD_CONST" and previous.argval is None
+            return follows_none and not instruction.is_jump_target
+        case (
+            "STORE_DEREF"
+        ):  # A function may assign its own variables, but not those of an enclosing function.
+            return instruction.argval in code.co_cellvars
+        case "LOAD_ATTR" | "LOAD_METHOD":  # An attribute such as __class__ would reveal a symbol.
+            return not instruction.argval.startswith("__")
+    return _ALLOWED_INSTRUCTIONS.fullmatch(instruction.opname) is not None

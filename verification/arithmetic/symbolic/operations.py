@@ -1,0 +1,230 @@
+"""Operations on one traced real number: the expression of each, and the proof obligations that it incurs.
+
+An expression and float64 disagree in three places, and each gives rise to an obligation.
+
+1. In an expression, 0 × ∞ and 0/0 are 0. In float64 they are NaN, which fails every comparison. So a number
+   that is compared must be proved not to be NaN.
+2. Outside NumPy, a function such as ``math.sqrt`` raises where it is undefined, even if its result is never
+   used. So each such step must be proved to be defined.
+3. As x rises to 0, 1/x tends to −∞, but NumPy makes 1/0 into +∞. So a divisor must be proved not to reach 0
+   from below.
+
+The first and the third matter only for a number that is used: ``np.where`` may discard a NaN. So a
+`TracedNumber` carries them along, and they become obligations only when it is compared or returned.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+from . import expressions as ex
+from .expressions import ONE, Expression, SignTest
+from .paths import TracingError, current_path
+
+_MAY_COMPARE_NAN = "it compares a value that may be NaN or undefined there, such as 0/0 or 0 log 0"
+_MAY_BE_UNDEFINED = "a step may be undefined there, as the root of −1 is"
+_POLE_FROM_BELOW = "it divides by a value that may reach 0 from below there, so 1/0 is not the limit"
+
+
+@dataclass(frozen=True, eq=False)
+class TracedNumber:
+    """One real number that a traced function has computed. The function sees it only inside a `Symbol`.
+
+    Invariant: at each point of the current path where all the ``nan_checks`` and ``divisor_checks`` are
+    defined, ``expression`` is what the function would compute if float64 did not round.
+
+    Its operators serve NumPy's loops over arrays of objects, as in a sum or a sort.
+
+    Attributes:
+        expression: Its value, in terms of the variables.
+        nan_checks: For the steps that led to it, expressions that are undefined where the step may give NaN.
+        divisor_checks: For the divisions that led to it, "divisor" expressions.
+        may_be_infinite: Whether float64 may have made it infinite. NumPy does so at 1/0 and log 0, where
+            plain Python raises.
+    """
+
+    expression: Expression
+    nan_checks: frozenset[Expression] = frozenset()
+    divisor_checks: frozenset[Expression] = frozenset()
+    may_be_infinite: bool = False
+
+    @classmethod
+    def convert(cls, number: object) -> "TracedNumber":
+        """Return a plain number as a constant, and a traced number as it is."""
+        if isinstance(number, TracedNumber):
+            return number
+        if not isinstance(number, float | int | Fraction):
+            raise TracingError(f"it computes with a {type(number).__name__}")
+        constant = ex.constant(number)
+        if isinstance(number, float) and not math.isfinite(number):
+            return cls(constant, nan_checks=frozenset({constant}), may_be_infinite=True)
+        return cls(constant)
+
+    @classmethod
+    def derive(cls, expression: Expression, operands: Iterable["TracedNumber"]) -> "TracedNumber":
+        """Return the result of one step of NumPy's that adds no checks to those of its operands."""
+        nan_checks: frozenset[Expression] = frozenset()
+        divisor_checks: frozenset[Expression] = frozenset()
+        for operand in operands:
+            nan_checks |= operand.nan_checks
+            divisor_checks |= operand.divisor_checks
+        return cls(expression, nan_checks=nan_checks, divisor_checks=divisor_checks, may_be_infinite=True)
+
+    def use(self) -> Expression:
+        """Return the expression of a number that is returned or compared, and require its divisor checks."""
+        _require_defined(self.divisor_checks, _POLE_FROM_BELOW)
+        return self.expression
+
+    def __add__(self, other: object) -> "TracedNumber":
+        return trace_operation("add", self, other)
+
+    def __sub__(self, other: object) -> "TracedNumber":
+        return trace_operation("subtract", self, other)
+
+    def __rsub__(self, other: object) -> "TracedNumber":
+        return trace_operation("subtract", other, self)
+
+    def __mul__(self, other: object) -> "TracedNumber":
+        return trace_operation("multiply", self, other)
+
+    def __truediv__(self, other: object) -> "TracedNumber":
+        return trace_operation("divide", self, other)
+
+    def __lt__(self, other: object) -> bool:
+        return trace_comparison("less", self, other)
+
+    def __gt__(self, other: object) -> bool:
+        return trace_comparison("greater", self, other)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def trace_operation(name: str, *numbers: object, in_numpy: bool = True) -> TracedNumber:
+    """Apply one of the `OPERATIONS`, as NumPy does it, or else as plain Python and ``math`` do."""
+    operands = [TracedNumber.convert(number) for number in numbers]
+    arguments = [operand.expression for operand in operands]
+    expression = OPERATIONS[name](*arguments)
+    inherited = TracedNumber.derive(expression, operands)
+    nan_checks, divisor_checks = inherited.nan_checks, inherited.divisor_checks
+    may_be_infinite = in_numpy or any(operand.may_be_infinite for operand in operands)
+
+    if name in ("fmax", "fmin"):  # These skip a NaN, and their expression does not.
+        _require_defined(nan_checks, _MAY_COMPARE_NAN)
+    if name not in _INDETERMINATE_FORMS:  # A function gives NaN, or raises, where it is undefined.
+        nan_checks |= {expression}
+        if not in_numpy:
+            _require_defined([expression], _MAY_BE_UNDEFINED)
+    elif may_be_infinite:
+        nan_checks |= {_INDETERMINATE_FORMS[name](*arguments)}
+    if may_be_infinite and (divisor := _signed_divisor(name, arguments)) is not None:
+        divisor_checks |= {ex.call("divisor", divisor)}
+    return TracedNumber(
+        expression, nan_checks=nan_checks, divisor_checks=divisor_checks, may_be_infinite=may_be_infinite
+    )
+
+
+def trace_comparison(name: str, first: object, second: object) -> bool:
+    """Return the outcome of one of the `COMPARISONS` on the current path."""
+    a, b = TracedNumber.convert(first), TracedNumber.convert(second)
+    nan_checks = a.nan_checks | b.nan_checks
+    (_, a_terms), (_, b_terms) = ex.linear_terms(a.expression), ex.linear_terms(b.expression)
+    if a.may_be_infinite and a_terms.keys() & b_terms.keys():
+        # Shared terms cancel in the margin a − b, which is wrong where they are infinite.
+        nan_checks |= {_INDETERMINATE_FORMS["subtract"](a.expression, b.expression)}
+    _require_defined(nan_checks, _MAY_COMPARE_NAN)
+    test, is_negated = COMPARISONS[name]
+    passed = current_path.get().decide(test, ex.subtract(a.use(), b.use()))
+    return passed != is_negated
+
+
+def _require_defined(expressions: Iterable[Expression], reason: str) -> None:
+    # A sum with zero weights is 0 where all its terms are defined, and is undefined elsewhere.
+    zero_if_defined = ex.linear_combination((0, expression) for expression in expressions)
+    current_path.get().require_nonnegative(zero_if_defined, reason)
+
+
+def _signed_divisor(name: str, arguments: list[Expression]) -> Expression | None:
+    """Return the argument at whose zero the result jumps from −∞ to +∞, or None if there is none."""
+    if name in ("divide", "reciprocal"):
+        return arguments[-1]
+    if name in ("power", "float_power"):
+        exponent = ex.constant_value(arguments[1])
+        if exponent is not None and exponent < 0 and exponent % 2 == 1:
+            return arguments[0]
+    return None
+
+
+def _power(base: Expression, exponent: Expression) -> Expression:
+    value = ex.constant_value(exponent)
+    return ex.exp(ex.multiply(exponent, ex.log(base))) if value is None else ex.power(base, value)
+
+
+def _relative_entropy(p: Expression, q: Expression) -> Expression:
+    """Return p log(p/q)."""
+    return ex.add(ex.call("kl_term", p, q), ex.subtract(p, q))
+
+
+OPERATIONS: dict[str, Callable[..., Expression]] = {
+    "add": ex.add,
+    "subtract": ex.subtract,
+    "multiply": ex.multiply,
+    "divide": ex.divide,
+    "power": _power,
+    "float_power": _power,
+    "negative": ex.negate,
+    "positive": lambda x: x,
+    "conjugate": lambda x: x,
+    "absolute": ex.absolute,
+    "fabs": ex.absolute,
+    "square": lambda x: ex.power(x, 2),
+    "sqrt": lambda x: ex.power(x, 0.5),
+    "reciprocal": lambda x: ex.power(x, -1),
+    "hypot": lambda x, y: ex.power(ex.add(ex.power(x, 2), ex.power(y, 2)), 0.5),
+    "maximum": ex.maximum,
+    "minimum": ex.minimum,
+    "fmax": ex.maximum,
+    "fmin": ex.minimum,
+    "exp": ex.exp,
+    "expm1": lambda x: ex.subtract(ex.exp(x), ONE),
+    "exp2": lambda x: _power(ex.constant(2), x),
+    "log": ex.log,
+    "log1p": lambda x: ex.log(ex.add(ONE, x)),
+    "log2": lambda x: ex.divide(ex.log(x), ex.log(ex.constant(2))),
+    "log10": lambda x: ex.divide(ex.log(x), ex.log(ex.constant(10))),
+    "logaddexp": lambda x, y: ex.log(ex.add(ex.exp(x), ex.exp(y))),
+    "sinh": lambda x: ex.scale(ex.subtract(ex.exp(x), ex.exp(ex.negate(x))), Fraction(1, 2)),
+    "cosh": lambda x: ex.scale(ex.add(ex.exp(x), ex.exp(ex.negate(x))), Fraction(1, 2)),
+    "tanh": functools.partial(ex.call, "tanh"),
+    "sin": functools.partial(ex.call, "sin"),
+    "cos": functools.partial(ex.call, "cos"),
+    "arctan": functools.partial(ex.call, "arctan"),
+    "erf": functools.partial(ex.call, "erf"),
+    "erfc": lambda x: ex.subtract(ONE, ex.call("erf", x)),
+    "expit": lambda x: ex.power(ex.add(ONE, ex.exp(ex.negate(x))), -1),
+    "xlogy": lambda x, y: ex.multiply(x, ex.log(y)),
+    "entr": lambda x: ex.negate(_relative_entropy(x, ONE)),
+    "rel_entr": _relative_entropy,
+    "kl_div": functools.partial(ex.call, "kl_term"),
+}
+"""The expression of each ufunc of NumPy or SciPy that can be traced, by the ufunc's name."""
+
+COMPARISONS: dict[str, tuple[SignTest, bool]] = {
+    "greater": (">", False),
+    "greater_equal": (">=", False),
+    "equal": ("==", False),
+    "less_equal": (">", True),
+    "less": (">=", True),
+    "not_equal": ("==", True),
+}
+"""For each comparison of a with b: the sign test of a − b, and whether the comparison is its negation."""
+
+_INDETERMINATE_FORMS: dict[str, Callable[[Expression, Expression], Expression]] = {
+    "add": lambda a, b: ex.call("float_sum", a, b),
+    "subtract": lambda a, b: ex.call("float_sum", a, ex.negate(b)),
+    "multiply": lambda a, b: ex.call("float_product", a, b),
+    "divide": lambda a, b: ex.call("float_product", a, ex.plain_power(b, Fraction(-1))),
+}
+"""For each arithmetic operation, an expression that is undefined where it is ∞ − ∞, 0 × ∞, 0/0 or ∞/∞."""
