@@ -29,10 +29,10 @@ from .exact.structure import structure as structure
 from .experiments.compare import compare as compare
 from .experiments.study import Study as Study
 from .experiments.study import load_study as load_study
-from .io.environment import to_gymnasium as to_gymnasium
 from .io.load import load as load
-from .io.log_files import load_log as load_log
-from .io.logs import TransitionLog as TransitionLog
+from .io.logs.transition_log import TransitionLog as TransitionLog
+from .io.logs.transition_log import load_log as load_log
+from .io.save import to_gymnasium as to_gymnasium
 from .mdp.model import MDP as MDP
 from .offline.bottlenecks import Bottleneck as Bottleneck
 from .offline.interval import GainInterval as GainInterval

@@ -69,15 +69,6 @@ def test_bad_names(spec, cause):
         uo.load(spec)
 
 
-def test_load_leaves_a_model_alone_and_applies_options_to_a_copy():
-    mdp = uo.load("riverswim:4,right=0,left=0")
-    assert uo.load(mdp) is mdp
-    assert uo.solve(mdp).gain == 0.005
-    moved = uo.load(mdp, start="3", reward_range=(0, 2), reward_distribution="bernoulli")
-    assert (uo.solve(moved).gain, moved.reward_range, moved.reward_distribution) == (1, (0, 2), "bernoulli")
-    assert (mdp.start[0], mdp.reward_range) == (1, (0, 1))
-
-
 @pytest.mark.parametrize("arrival", [0.3, 0.5, 0.7])
 def test_a_queue_earns_what_its_best_threshold_does(arrival):
     def earned(threshold):

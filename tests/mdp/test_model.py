@@ -6,24 +6,8 @@ from scipy import sparse
 
 import ucrlopt as uo
 from tests.exact.reference import assert_same_model, dense
-
-ROWS = np.array([[[0.5, 0.5, 0], [0, 0, 1]], [[0, 1, 0], [0.25, 0, 0.75]], [[1, 0, 0], [0, 0.5, 0.5]]])
-MEANS = np.array([[0.0, 1], [2, -20], [4, 10_000]])
-PAID = np.arange(18.0).reshape(3, 2, 3)
-
-
-def changed(array, where, value):
-    array = array.copy()
-    array[where] = value
-    return array
-
-
-def test_dense_and_sparse_forms_agree():
-    flat = sparse.csr_matrix(ROWS.reshape(6, 3))
-    assert_same_model(uo.MDP(flat, MEANS), uo.MDP(ROWS, MEANS))
-    assert_same_model(uo.MDP(flat, sparse.csr_array(MEANS)), uo.MDP(ROWS, MEANS))
-    assert_same_model(uo.MDP(flat, sparse.coo_array(PAID.reshape(6, 3))), uo.MDP(ROWS, PAID))
-    np.testing.assert_allclose(uo.MDP(ROWS, PAID).rewards, (ROWS * PAID).sum(axis=2))
+from tests.mdp.small_arrays import MEANS, ROWS, changed
+from ucrlopt.mdp.model import cached_result, with_settings
 
 
 def test_storage_is_canonical():
@@ -104,27 +88,24 @@ def test_bad_input_names_its_cause(arguments, cause):
         uo.MDP(**{"transitions": ROWS, "rewards": MEANS} | arguments)
 
 
-def test_mdptoolbox_layout():
-    by_action, paid = ROWS.swapaxes(0, 1), PAID.swapaxes(0, 1)
-    assert_same_model(uo.MDP.from_mdptoolbox(by_action, MEANS), uo.MDP(ROWS, MEANS))
-    assert_same_model(uo.MDP.from_mdptoolbox(by_action, paid), uo.MDP(ROWS, PAID))
-    assert_same_model(uo.MDP.from_mdptoolbox(by_action, [1, 2, 3]), uo.MDP(ROWS, [[1, 1], [2, 2], [3, 3]]))
-    lists = [[sparse.csr_matrix(matrix) for matrix in matrices] for matrices in (by_action, paid)]
-    assert_same_model(uo.MDP.from_mdptoolbox(*lists), uo.MDP(ROWS, PAID))
-    with pytest.raises(uo.InputError, match="one S × S matrix for each action"):
-        uo.MDP.from_mdptoolbox(ROWS, MEANS)
+def test_a_result_is_cached_on_its_model_and_on_no_copy():
+    def first_state(mdp):
+        calls.append(mdp)
+        return int(mdp.start.argmax())
+
+    calls, mdp = [], uo.MDP(ROWS, MEANS)
+    assert cached_result(mdp, first_state) == cached_result(mdp, first_state) == 0
+    moved, unpickled = with_settings(mdp, start=2), pickle.loads(pickle.dumps(mdp))
+    assert (cached_result(moved, first_state), cached_result(unpickled, first_state)) == (2, 0)
+    assert calls == [mdp, moved, unpickled]
 
 
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_quantecon_layouts(form):
-    means = changed(MEANS, (1, 0), -np.inf)
-    expected = uo.MDP(ROWS, MEANS, available=np.isfinite(means))
-    assert_same_model(uo.MDP.from_quantecon(means, ROWS), expected)
-    s, a = [2, 0, 1, 0, 2], [1, 0, 1, 1, 0]
-    assert_same_model(
-        uo.MDP.from_quantecon(MEANS[s, a], form(ROWS[s, a]), s_indices=s, a_indices=a), expected
-    )
-    with pytest.raises(uo.InputError, match="state 2, action 1 is listed twice"):
-        uo.MDP.from_quantecon(MEANS[s, a], form(ROWS[s, a]), s_indices=s, a_indices=[1, 0, 1, 1, 1])
-    with pytest.raises(uo.InputError, match="s_indices"):
-        uo.MDP.from_quantecon(MEANS[s, a], form(ROWS[s, a]))
+def test_a_copy_with_other_settings_is_checked_and_immutable():
+    mdp = uo.MDP(ROWS, MEANS)
+    moved = with_settings(mdp, start=[0, 0.5, 0.5], name="moved")
+    assert (moved.name, mdp.name, mdp.start.tolist()) == ("moved", "mdp", [1, 0, 0])
+    assert moved.transitions is mdp.transitions and not moved.start.flags.writeable
+    with pytest.raises(AttributeError, match="immutable"):
+        del moved.name
+    with pytest.raises(uo.InputError, match="outside reward_range"):
+        with_settings(mdp, reward_range=(0, 1))

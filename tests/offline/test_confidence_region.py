@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ucrlopt as uo
-from tests.io.logs.support import corridor, simulate
+from tests.io.logs.simulated_logs import corridor, simulate
 from tests.offline.support import SEEN, gain_interval
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import ucrlopt as uo
-from tests.io.logs.support import simulate
+from tests.io.logs.simulated_logs import simulate
 from tests.offline.support import gain_interval
 
 MODELS = ["riverswim:3", "garnet:4,2,3,1", "three-state:0.2"]

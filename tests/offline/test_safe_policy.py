@@ -1,7 +1,7 @@
 import pytest
 
 import ucrlopt as uo
-from tests.io.logs.support import corridor, episodic, simulate, trajectories
+from tests.io.logs.simulated_logs import corridor, episodic, simulate, trajectories
 from tests.offline.support import gain_interval, safe_policy
 
 

@@ -87,7 +87,7 @@ def interval(
 ) -> None:
     """Bound the optimal gain, or a policy's, from a log of transitions."""
     from ..experiments.inputs import resolve_part
-    from ..io.log_files import read_policy
+    from ..io.tables import read_policy
 
     if policy and baseline:
         raise InputError("give --policy or --baseline, not both")
@@ -165,17 +165,17 @@ def _errors_naming_flags(not_needed: Collection[str]) -> Iterator[None]:
     Args:
         not_needed: The arguments that an error must not ask for, because other flags have settled them.
     """
-    from ..io.log_options import NEEDS, Unstated
+    from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
 
     try:
         yield
-    except Unstated as error:
+    except MissingOptionsError as error:
         reasons = {
-            _flag(option): _replace_options_by_flags(NEEDS.get(option, reason))
+            _flag(option): _replace_options_by_flags(INTERVAL_OPTIONS.get(option, reason))
             for option, reason in error.needs.items()
             if option not in not_needed
         }
-        raise Unstated(reasons) from None
+        raise MissingOptionsError(reasons) from None
     except InputError as error:
         error.args = (_replace_options_by_flags(str(error)),)
         raise

@@ -195,7 +195,7 @@ def report(
     """Make figures and tables from a stored study."""
     from ..experiments.study import read_study
     from ..experiments.tables import format_csv
-    from ..io.files import blaming
+    from ..io.files import name_file_in_errors
 
     study = read_study(folder)
     plot_request = _check_plot_request(
@@ -211,7 +211,7 @@ def report(
 
     _show_study(study, plot_request, as_json)
     for path, text in texts.items():
-        with blaming(path):
+        with name_file_in_errors(path):
             path.expanduser().write_text(text, "utf-8", "backslashreplace")
         _announce_file("Table", path, as_json)
     _exit_if_incomplete(study)
@@ -241,9 +241,9 @@ def _check_table_files(requested: Sequence[tuple[Path, Mapping[str, str]]]) -> d
 
 def _check_replaceable(path: Path, signature: str) -> None:
     """Refuse a path that holds anything but an earlier output, which is recognised by ``signature`` in it."""
-    from ..io.files import blaming
+    from ..io.files import name_file_in_errors
 
-    with blaming(path):
+    with name_file_in_errors(path):
         content = path.read_bytes() if path.exists() else b""
         if content and signature.encode() not in content:
             raise InputError(

@@ -16,7 +16,7 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit, signed
 from .._util.validation import as_floats
-from ..mdp.checks import checked_csr
+from ..mdp.layouts import checked_csr
 from ..sets.batch import CompiledBatch, SetBatch, sparse_rows
 from ..sets.shapes.ball import Ball
 from ..sets.shapes.ball import sparse_balls as balls

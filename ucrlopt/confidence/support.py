@@ -14,7 +14,7 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit, signed
-from ..mdp.checks import checked_csr, pair_rows
+from ..mdp.layouts import as_pair_matrix, checked_csr
 from ..sets.sweep.rows import INDEX
 from .counts import History
 
@@ -30,7 +30,7 @@ def check_support(mask: ArrayLike | sparse.sparray, available: Bools) -> sparse.
     flat_shape = (n_states * n_actions, n_states)
     # Any object with a shape counts, such as a data frame. Nested lists are read as a model's transitions.
     is_flat = not sparse.issparse(mask) and getattr(mask, "shape", None) == flat_shape
-    matrix = as_sparse_mask(mask if is_flat else pair_rows(mask, "support"))
+    matrix = as_sparse_mask(mask if is_flat else as_pair_matrix(mask, "support"))
     if matrix.shape != flat_shape:
         raise InputError(
             f"support must be a mask for {n_states} states and {n_actions} actions, "

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._util.arrays import Bools, Floats
-from ..mdp.graph import Moves, Numbers, moves_of, totals
-from ..mdp.model import MDP, entry_rows
+from ..mdp.graph import Moves, Numbers, group_sums, moves_of
+from ..mdp.layouts import entry_rows
+from ..mdp.model import MDP
 from .elimination import Elimination
 from .linear import FloatSystem, System, cut_width
 
@@ -87,7 +88,7 @@ class Decimals:
         """The model's moves, from rows that sum to 1 in all of these digits."""
         self._foresee(_PER_MOVE * mdp.transitions.nnz)
         moves = moves_of(mdp)
-        sums = totals(entry_rows(mdp.transitions), self.array(mdp.transitions.data), mdp.available.size)
+        sums = group_sums(entry_rows(mdp.transitions), self.array(mdp.transitions.data), mdp.available.size)
         return moves._replace(probability=self.array(moves.probability) / sums[moves.pair])
 
     def system(self, moves: Moves, stops: Bools, width: int | None = None) -> System:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._util.arrays import Floats
-from ..mdp.graph import Moves, Numbers, best_in_group, components, totals
+from ..mdp.graph import Moves, Numbers, argmax_by_group, group_sums, strong_components
 from .arithmetic import Arithmetic, worst_ratio
 
 _ANCHOR_TRIES = 3
@@ -25,13 +25,13 @@ class Chain:
 
     def __init__(self, moves: Moves, arithmetic: Arithmetic) -> None:
         self.moves = moves
-        label, self.recurrent = components(moves)
+        label, self.recurrent = strong_components(moves)
         classes, self._member = np.unique(label[self.recurrent], return_inverse=True)
         self.n_classes = len(classes)
         self.rates = moves.by_state(moves.probability)
         traffic = _guess_traffic(moves, self.rates)[self.recurrent]
         for _ in range(_ANCHOR_TRIES):
-            busiest = best_in_group(traffic, self._member)
+            busiest = argmax_by_group(traffic, self._member)
             self._anchor = np.flatnonzero(self.recurrent)[busiest]
             self.anchors = np.zeros(moves.n_states, bool)
             self.anchors[self._anchor] = True
@@ -40,13 +40,13 @@ class Chain:
             traffic = np.abs(visits * self.rates[self.recurrent])
             if (traffic <= 100 * traffic[busiest][self._member]).all():
                 break
-        self.shares = visits / totals(self._member, visits, self.n_classes)[self._member]
+        self.shares = visits / group_sums(self._member, visits, self.n_classes)[self._member]
 
     def _visits_between_returns(self) -> Numbers:
         """The steps in each recurrent state, from leaving its anchor until leaving it again."""
         leaving = self.moves.where(self.anchors[self.moves.source])
         jumps = leaving.probability / self.rates[leaving.source]
-        visits = self.system.visits(totals(leaving.target, jumps, self.moves.n_states))
+        visits = self.system.visits(group_sums(leaving.target, jumps, self.moves.n_states))
         rates = self.rates[self._anchor]
         visits[self._anchor] = 1 / np.where(rates > 0, rates, rates + 1)
         return np.abs(visits[self.recurrent])
@@ -55,8 +55,10 @@ class Chain:
         """The long-run mean of some values in each class. That of a constant is exact."""
         base = values[self._anchor]
         deviations = values[self.recurrent] - base[self._member]
-        varies = totals(self._member, np.abs(deviations), self.n_classes) != 0
-        return np.where(varies, totals(self._member, self.shares * values[self.recurrent], len(base)), base)
+        varies = group_sums(self._member, np.abs(deviations), self.n_classes) != 0
+        return np.where(
+            varies, group_sums(self._member, self.shares * values[self.recurrent], len(base)), base
+        )
 
     def extend(self, by_class: Numbers) -> Numbers:
         """For each state, the mean of a value of the class that it ends in."""
@@ -87,8 +89,8 @@ class Chain:
         if self.n_classes > 1:
             moves = self.moves
             flow = self.system.visits(start * ~self.recurrent)[moves.source] * moves.probability
-            arriving = start + totals(moves.target, flow * ~self.recurrent[moves.source], moves.n_states)
-            chances = np.abs(totals(self._member, arriving[self.recurrent], self.n_classes))
+            arriving = start + group_sums(moves.target, flow * ~self.recurrent[moves.source], moves.n_states)
+            chances = np.abs(group_sums(self._member, arriving[self.recurrent], self.n_classes))
             shares[self.recurrent] *= chances[self._member] / chances.sum()
         return shares
 
@@ -106,7 +108,7 @@ class Chain:
 def _guess_traffic(moves: Moves, rates: Numbers) -> Floats:
     """Roughly how often each state is entered, from a few jumps."""
     jumps = (moves.probability / rates[moves.source]).astype(np.float64)
-    traffic = totals(moves.target, jumps, moves.n_states)
+    traffic = group_sums(moves.target, jumps, moves.n_states)
     if moves.n_states > 1000:
         forward = moves.graph(jumps).T
         for _ in range(30):

@@ -9,8 +9,8 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError, PrecisionError
 from .._util.progress import Progress
 from ..io.load import ModelLike, load
-from ..mdp.graph import Moves, Numbers, head_for, moves_of, regions_of
-from ..mdp.model import MDP, remembered
+from ..mdp.graph import Moves, Numbers, moves_of, policy_towards, strong_components_of
+from ..mdp.model import MDP, cached_result
 from .arithmetic import NEEDED, QUICK, SLOW, WANTED, Arithmetic, Decimals, Float64, TooCostly, first_digits
 from .linear import cut_width
 
@@ -37,7 +37,7 @@ def diameter(mdp: ModelLike) -> float:
         PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the diameter.
     """
     mdp = load(mdp)
-    return np.inf if regions_of(mdp)[0].any() else reported(remembered(mdp, _bounds))
+    return np.inf if strong_components_of(mdp)[0].any() else reported(cached_result(mdp, _bounds))
 
 
 def _bounds(mdp: MDP) -> Bounds:
@@ -119,7 +119,7 @@ class _Search:
         size = moves.n_states
         uppers = np.full(len(goals), np.inf)
         pending = np.arange(len(goals))
-        policy = head_for(
+        policy = policy_towards(
             _copies(self._moves, len(goals)), goals + size * pending, np.zeros(size * len(goals), int)
         )
         seen: set[int] = set()

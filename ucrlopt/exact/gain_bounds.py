@@ -8,8 +8,9 @@ their bounds from the states that they lead to, because the gains satisfy g = ma
 import numpy as np
 
 from .._util.arrays import Floats, Ints
-from ..mdp.graph import best_in_group, components, moves_of, regions_of, totals
-from ..mdp.model import MDP, entry_rows
+from ..mdp.graph import argmax_by_group, group_sums, moves_of, strong_components, strong_components_of
+from ..mdp.layouts import entry_rows
+from ..mdp.model import MDP
 
 _MOST_SWEEPS = 2000
 _MOST_MULTIPLICATIONS = 5e7
@@ -85,13 +86,13 @@ class _Bellman:
     def bound(self, values: Floats, side: int) -> Floats:
         """A bound on each state's gain: from above if ``side`` is 1, and from below, for a policy, if −1."""
         if self._weights is None:
-            component, closed = regions_of(self._mdp)
+            component, closed = strong_components_of(self._mdp)
         else:
             moves = moves_of(self._mdp)
-            component, closed = components(moves.where((self._weights > 0).ravel()[moves.pair]))
+            component, closed = strong_components(moves.where((self._weights > 0).ravel()[moves.pair]))
         signed = side * self._residual(values, side)
         signed[~np.isfinite(signed)] = np.inf
-        largest = signed[best_in_group(signed, component)][component]
+        largest = signed[argmax_by_group(signed, component)][component]
         # A given policy ends in a closed component, but the best one may stay in any.
         largest[~closed] = largest.max() if self._weights is None else largest[closed].max()
         return side * largest
@@ -103,4 +104,4 @@ class _Bellman:
         changes = values[mdp.transitions.indices] - values[pair // mdp.n_actions]
         errors = self.rounding * (np.abs(mdp.transition_rewards) + np.abs(changes))
         terms = mdp.transitions.data * (mdp.transition_rewards + changes + side * errors)
-        return self._over_actions(totals(pair, terms, mdp.available.size))
+        return self._over_actions(group_sums(pair, terms, mdp.available.size))

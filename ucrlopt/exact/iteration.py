@@ -9,7 +9,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.progress import Progress
-from ..mdp.graph import Numbers, best_in_group, components, head_for
+from ..mdp.graph import Numbers, argmax_by_group, policy_towards, strong_components
 from .values import Comparison, Problem, Values
 
 _SWEEPS = 60
@@ -76,7 +76,7 @@ class _Guide:
 
     def __init__(self, problem: Problem) -> None:
         self._moves = problem.outline
-        self._region, self._closed = components(self._moves)
+        self._region, self._closed = strong_components(self._moves)
         self._rewards = np.where(problem.available, problem.rewards.astype(np.float64), -np.inf)
         self._worth = self._rewards.max(axis=1)
         self._record = np.full(len(self._worth), -np.inf)
@@ -133,13 +133,13 @@ class _Guide:
 
     def _best(self, values: Floats) -> Floats:
         """For each state, the largest value in its region."""
-        return values[best_in_group(values, self._region)][self._region]
+        return values[argmax_by_group(values, self._region)][self._region]
 
     def _head_for(self, goals: Ints, policy: Ints) -> Ints:
         """`head_for`, by a way with no heavy penalty if there is one."""
-        policy = head_for(self._moves, goals, policy)
+        policy = policy_towards(self._moves, goals, policy)
         losses = self._worth[:, None] - self._rewards
         barred: Bools = (losses > 1000 * (self._worth.max() - np.median(self._worth))).ravel()[
             self._moves.pair
         ]
-        return head_for(self._moves.where(~barred), goals, policy) if barred.any() else policy
+        return policy_towards(self._moves.where(~barred), goals, policy) if barred.any() else policy

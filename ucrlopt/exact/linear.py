@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from scipy.sparse import csgraph, linalg
 
 from .._util.arrays import Bools, Floats, Ints
-from ..mdp.graph import Moves, Numbers, totals
+from ..mdp.graph import Moves, Numbers, group_sums
 from .krylov import Krylov
 
 _DENSE = 100
@@ -47,7 +47,7 @@ class FloatSystem:
         size = moves.n_states
         self._solver: Any
         if size <= _DENSE:
-            self._solver = _DenseLU(totals(inner.source * size + inner.target, jumps, size**2), size)
+            self._solver = _DenseLU(group_sums(inner.source * size + inner.target, jumps, size**2), size)
             return
         self._jumps = inner.graph(jumps)
         # In steps of the iteration: what LU costs for each of a few right sides, and a guess at its own need.

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._util.arrays import Floats
-from ..mdp.model import MDP, entry_rows
+from ..mdp.layouts import entry_rows
+from ..mdp.model import MDP
 from .values import Values
 
 

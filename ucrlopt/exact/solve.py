@@ -13,7 +13,7 @@ from .._util.progress import Progress
 from .._util.validation import as_floats, row_divisors
 from ..io.load import ModelLike, load
 from ..mdp.graph import moves_of
-from ..mdp.model import MDP, pair_name, remembered
+from ..mdp.model import MDP, cached_result, pair_name
 from .arithmetic import NEEDED, QUICK, SLOW, WANTED, Arithmetic, Decimals, Float64, TooCostly, first_digits
 from .doubts import Doubts, doubts_about
 from .gain_bounds import gain_bounds
@@ -46,12 +46,12 @@ def solve(mdp: ModelLike) -> Solution:
         PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the optimal gain from the start.
     """
     mdp = load(mdp)
-    return _accepted(mdp, remembered(mdp, _optimum), optimal=True)
+    return _accepted(mdp, cached_result(mdp, _optimum), optimal=True)
 
 
 def gains_above(mdp: MDP, base: float) -> Floats:
     """``solve(mdp).gains - base``, with the digits that rounding a gain near a large ``base`` would lose."""
-    answer = remembered(mdp, _optimum)
+    answer = cached_result(mdp, _optimum)
     return (answer.offset - base) + answer.excess
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from .._util.arrays import Bools, Ints
 from .._util.progress import Progress
 from ..io.load import ModelLike, load
-from ..mdp.graph import Moves, moves_of, reachable, regions_of
-from ..mdp.model import MDP, remembered
+from ..mdp.graph import Moves, moves_of, reachable_states, strong_components_of
+from ..mdp.model import MDP, cached_result
 from .diameter import diameter, longest_trip, reported
 
 _Kind: TypeAlias = Literal["communicating", "weakly communicating", "multichain"]
@@ -72,12 +72,12 @@ class Structure:
 
 def structure(mdp: ModelLike) -> Structure:
     """Whether a model communicates, which part of it does, and that part's diameter."""
-    return remembered(load(mdp), _structure)
+    return cached_result(load(mdp), _structure)
 
 
 def _structure(mdp: MDP) -> Structure:
-    moves, (region, closed) = moves_of(mdp), regions_of(mdp)
-    reached = reachable(moves, mdp.start > 0) if region.any() else closed
+    moves, (region, closed) = moves_of(mdp), strong_components_of(mdp)
+    reached = reachable_states(moves, mdp.start > 0) if region.any() else closed
     absorbed = closed.copy()
     if not closed.all():
         drawn_to = _attractor(moves.where(~closed[moves.source]), mdp.available)

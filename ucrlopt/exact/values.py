@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._util.arrays import Bools, Floats, Ints
-from ..mdp.graph import Moves, Numbers, moves_of, totals
-from ..mdp.model import MDP, entry_rows
+from ..mdp.graph import Moves, Numbers, group_sums, moves_of
+from ..mdp.layouts import entry_rows
+from ..mdp.model import MDP
 from .arithmetic import Arithmetic, Float64, worst_ratio
 from .chain import Chain
 
@@ -156,8 +157,8 @@ def problem_of(mdp: MDP, arithmetic: Arithmetic, unit: float) -> Problem:
     rewards = mdp.rewards / unit
     rows = entry_rows(mdp.transitions)
     deviations = mdp.transition_rewards / unit - rewards.ravel()[rows]
-    remainders = totals(rows, mdp.transitions.data * deviations, rewards.size).reshape(rewards.shape)
-    spread = totals(rows, mdp.transitions.data * np.abs(deviations), rewards.size).reshape(rewards.shape)
+    remainders = group_sums(rows, mdp.transitions.data * deviations, rewards.size).reshape(rewards.shape)
+    spread = group_sums(rows, mdp.transitions.data * np.abs(deviations), rewards.size).reshape(rewards.shape)
     remainders = np.where(np.abs(remainders) > Float64.noise * spread, remainders, 0)
     steps = np.diff(np.unique(rewards[mdp.available]))
     grain = arithmetic.array(steps.min(keepdims=True) if steps.size else np.zeros(1))[0]

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 from .._util.errors import InputError
 from .._util.names import look_up
 from ..agents.optimistic import OptimisticAgent
-from ..io.files import blaming
+from ..io.files import name_file_in_errors
 from ..io.load import ModelLike, load
 from ..mdp.model import MDP
 from ..simulation.external_agents import SupportsSteps
@@ -129,7 +129,7 @@ def read_study_file(path: Path) -> _TomlTable:
 
     Paths in the file are relative to the file. `compare` checks the values of the other settings.
     """
-    with blaming(path):
+    with name_file_in_errors(path):
         try:
             arguments = tomllib.loads(path.read_text("utf-8-sig"))
         except UnicodeDecodeError:

@@ -32,8 +32,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._util.errors import InputError
-from ..io.files import blaming
-from ..io.save import save
+from ..io.files import name_file_in_errors
+from ..io.save import save_mdp
 from ..mdp.model import MDP
 from ..simulation.run import Run
 from .file_tracking import InputFile
@@ -93,7 +93,7 @@ class StudyStore:
 
     def is_started(self) -> bool:
         """Return whether the folder holds a study. Refuse a folder whose own files a study would mix with."""
-        with blaming(self.folder):
+        with name_file_in_errors(self.folder):
             # Look for the header last, since a study that is being started writes its header first.
             has_subfolders = any((self.folder / name).exists() for name in ("models", "agents", "runs"))
             has_header = self.header_path.exists()
@@ -152,7 +152,7 @@ class StudyStore:
     def add_model(self, name: str, mdp: MDP) -> None:
         """Save a model, unless it is already stored."""
         if not self.model_path(name).exists():
-            save(mdp, self.model_path(name))
+            save_mdp(mdp, self.model_path(name))
 
     # Requests
 
@@ -361,7 +361,7 @@ def _write_json(path: Path, content: Mapping[str, object], *, replace: bool = Fa
     Without ``replace``, an existing file is left as it is. So if several processes write it, the first wins.
     """
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
-    with blaming(path):
+    with name_file_in_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with temporary.open("w", encoding="utf-8") as file:
@@ -387,7 +387,7 @@ def _reading_json(path: Path, *, remedy: str) -> Iterator[_JsonObject]:
         path: The file.
         remedy: What the message tells the user to do if they cannot restore the file.
     """
-    with blaming(path):
+    with name_file_in_errors(path):
         try:
             yield json.loads(path.read_bytes())
         except InputError:

@@ -1,13 +1,22 @@
-"""Reading Storm's explicit format, DRN."""
+"""Models in DRN, the explicit text format of the model checker Storm.
+
+`drn_parser` shows the format and parses it. This module unpacks a compressed file, turns the parsed text into
+a `TransitionListing`, and writes a listing as DRN.
+
+DRN has no place for the labels of states, the probabilities of the initial states, the reward settings,
+caveats, or rewards that depend on the next state. A saved file keeps those as *metadata*: JSON in a comment
+on its first line, which Storm ignores. Error messages call it the file's "ucrlopt comment".
+"""
 
 import gzip
+import json
 import lzma
 import re
 import tarfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TypeAlias
 
 import numpy as np
 
@@ -15,138 +24,262 @@ from .._util.arrays import Ints, Label
 from .._util.errors import InputError
 from .._util.text import printable
 from .._util.validation import as_floats
-from ..mdp.checks import labels
+from ..mdp.checks import check_labels
+from ..mdp.model import ModelSettings
 from ..mdp.rewards import TransitionRewards
-from .drn_lines import Reader
-from .listing import Listing
-from .table import MAX_BYTES, decode
+from .drn_parser import METADATA_PREFIX, DrnContents, DrnMetadata, parse_drn
+from .files import MAX_BYTES, decode_text
+from .listing import TransitionListing
 
-SUFFIX = r"\.drn(?:\.gz|\.xz)?"
-"""A pattern for the end of a DRN file's name."""
+DRN_SUFFIX = r"\.drn(?:\.gz|\.xz)?"
+"""A regular expression for the end of a DRN file's name."""
 
-_GZIP, _XZ = b"\x1f\x8b", b"\xfd7zXZ\x00"
-_TAR = re.compile(rb".{257}ustar *\x00", re.DOTALL)
+_UNNAMED_CHOICE = "__NOLABEL__"
+"""What Storm writes for a choice that has no name."""
+_MAX_PAIRS_PER_CHOICE = 20
+"""Names serve as actions only if at least one pair in this many is then available."""
+_INDEX_CAP = 2**40
+"""A larger successor is lowered to this, so that it fits an int64. It is still refused as no state."""
 
 
-def read_drn(path: Path, options: str | None) -> Listing:
-    """What a DRN file lists. A step pays its state's reward plus its action's."""
-    reader = Reader(_text_of(path), options)
-    try:
-        reader.read()
-    except InputError as error:
-        raise InputError(f"line {max(reader.line, 1)}: {error}") from None
-    n_states = len(reader.state_lines)
-    owners, names, lower_rewards, rewards = zip(*reader.choices, strict=True)
-    owner = np.array(owners)
-    actions, action = _actions(owner, names, reader.notes.get("actions", {}))
-    columns = np.array(reader.transitions, np.float64).T
-    choice, successor, lines = columns[[0, 1, 4]].clip(max=2**40).astype(np.int64)
-    listing = Listing(
-        states=labels(reader.notes.get("states"), n_states, "the states in its ucrlopt comment"),
+def read_drn(path: Path, options: str | None) -> TransitionListing:
+    """Return the transitions that a DRN file lists, checked.
+
+    Args:
+        path: The file, which may be compressed.
+        options: What follows the colon in ``FILE.drn:cost,p=0.3``, or None. See `parse_drn`.
+    """
+    contents = parse_drn(_read_unpacked_text(path), options)
+    metadata, n_states = contents.metadata, contents.n_states
+    choice_states, choice_names, lower_rewards, upper_rewards = zip(*contents.choices, strict=True)
+    state_of_choice = np.array(choice_states)
+    actions, action_of_choice = _assign_actions(state_of_choice, choice_names, metadata.get("actions", {}))
+
+    columns = np.array(contents.transitions, np.float64).T
+    choice, successor, lines = columns[:3].clip(max=_INDEX_CAP).astype(np.int64)
+    lower, upper = columns[3:]
+    listing = TransitionListing(
+        states=check_labels(metadata.get("states"), n_states, "the states in its ucrlopt comment"),
         actions=actions,
-        state=owner[choice],
-        action=action[choice],
+        state=state_of_choice[choice],
+        action=action_of_choice[choice],
         successor=successor,
-        lower=columns[2],
-        upper=columns[3],
+        lower=lower,
+        upper=upper,
         lower_reward=np.array(lower_rewards)[choice],
-        reward=np.array(rewards)[choice],
+        reward=np.array(upper_rewards)[choice],
         lines=lines,
-        settings=_settings(reader, n_states) | {"name": re.sub(f"(?i){SUFFIX}$", "", path.name)},
-        caveats=tuple(printable(str(caveat)) for caveat in reader.notes.get("caveats", ())),
-        pair_rewards=True,
-        noted_rewards=_noted_rewards(reader, n_states, len(actions)),
+        settings=_read_settings(contents, name=re.sub(f"(?i){DRN_SUFFIX}$", "", path.name)),
+        caveats=tuple(printable(caveat) for caveat in metadata.get("caveats", ())),
+        declares_pair_rewards=True,
+        metadata_rewards=_read_metadata_rewards(contents, len(actions)),
     )
     listing.refuse(
         successor >= n_states, lambda row: f"the successor is not among the states 0 to {n_states - 1}"
     )
-    listing.check_entries()
+    listing.check_rows()
     listing.check_sums(choice)
     return listing
 
 
-def _text_of(path: Path) -> str:
-    """The text of a file, whose first bytes tell how it is packed. Its name does not.
+def _assign_actions(
+    state: Ints, names: Sequence[str], saved_labels: Mapping[str, Label]
+) -> tuple[Sequence[Label], Ints]:
+    """Return the labels of the actions, and the index of each choice's action.
 
-    Storm compresses a tar archive of one file, gzip and xz compress the text itself, and stormpy writes
-    plain text whatever the name.
+    In DRN each state has its own choices, whereas the states of an `MDP` share A actions. The choices' names
+    become the actions if they tell the choices of each state apart, and if states share them. Otherwise the
+    choices of each state become the actions 0, 1, 2 and so on.
+
+    Args:
+        state: The state of each choice, in ascending order.
+        names: The name of each choice.
+        saved_labels: The label that the metadata gives for each name. It may be empty.
+    """
+    distinct_names = list(dict.fromkeys(names))
+    has_saved_labels = all(name in saved_labels for name in distinct_names)
+    label_of: Mapping[str, Label]
+    if has_saved_labels:
+        label_of = saved_labels
+    elif all(re.fullmatch(r"0|[1-9]\d{0,17}", name) for name in distinct_names):
+        label_of = {name: int(name) for name in sorted(distinct_names, key=int)}
+    else:
+        label_of = {name: name for name in distinct_names}
+    n_actions = len(label_of)
+    index_of = {name: index for index, name in enumerate(label_of)}
+    action = np.array([index_of[name] for name in names])
+
+    tell_choices_apart = len(np.unique(state * n_actions + action)) == len(names)
+    n_pairs = (state[-1] + 1) * n_actions
+    are_shared = n_pairs <= _MAX_PAIRS_PER_CHOICE * len(names) and _UNNAMED_CHOICE not in index_of
+    if tell_choices_apart and (has_saved_labels or are_shared):
+        return check_labels(label_of.values(), n_actions, "actions"), action
+    position_in_state = np.arange(len(state)) - np.searchsorted(state, state)
+    return range(position_in_state.max() + 1), position_in_state
+
+
+def _read_settings(contents: DrnContents, name: str) -> ModelSettings:
+    """Return the start, and the reward settings of the metadata unless the user chose other rewards."""
+    metadata = contents.metadata
+    initial_states = contents.initial_states or [0]
+    weights = metadata.get("start", [])
+    start = np.zeros(contents.n_states)
+    if len(weights) == len(initial_states):
+        start[initial_states] = as_floats(weights, "start").ravel()
+    else:
+        start[initial_states] = 1 / len(initial_states)
+
+    settings: ModelSettings = {"start": start, "name": name}
+    if contents.chosen_reward is None:
+        if "reward_range" in metadata:
+            settings["reward_range"] = metadata["reward_range"]
+        if "reward_distribution" in metadata:
+            settings["reward_distribution"] = metadata["reward_distribution"]
+    return settings
+
+
+def _read_metadata_rewards(contents: DrnContents, n_actions: int) -> TransitionRewards | None:
+    """Return the transition rewards of the metadata, if it has any and the user did not choose others."""
+    if "transition_rewards" not in contents.metadata or contents.chosen_reward is not None:
+        return None
+    lists = contents.metadata["transition_rewards"]
+    arrays = [as_floats(values, "a list in its ucrlopt comment") for values in lists]
+    n_states = contents.n_states
+    n_pairs = n_states * n_actions
+    if len(arrays) == 3:
+        index, listed, default = arrays
+        ascends_in_range = (
+            index.ndim == 1 and (np.diff(index, prepend=-1, append=n_pairs * n_states) > 0).all()
+        )
+        if ascends_in_range and listed.shape == index.shape and default.shape == (n_pairs,):
+            return TransitionRewards(
+                n_states=n_states, index=index.astype(np.int64), listed=listed, default=default
+            )
+    raise InputError("the rewards in its ucrlopt comment do not fit the model. Delete that comment")
+
+
+# Compressed files.
+
+_ByteStream: TypeAlias = IO[bytes] | gzip.GzipFile
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_XZ_MAGIC = b"\xfd7zXZ\x00"
+_TAR_HEADER = re.compile(rb".{257}ustar *\x00", re.DOTALL)
+
+
+def _read_unpacked_text(path: Path) -> str:
+    """Return the text of a file that may be compressed.
+
+    The first bytes show how it is packed, and the name does not. Storm compresses a tar archive of one file,
+    gzip and xz compress the text itself, and stormpy writes plain text whatever the name.
     """
     with path.open("rb") as file:
-        start = file.peek(len(_XZ))
+        first_bytes = file.peek(len(_XZ_MAGIC))
         try:
-            if start.startswith(_GZIP):
-                return _unpacked(gzip.open(file))
-            return _unpacked(lzma.open(file) if start.startswith(_XZ) else file)
+            if first_bytes.startswith(_GZIP_MAGIC):
+                return _read_text_or_tar(gzip.open(file))
+            if first_bytes.startswith(_XZ_MAGIC):
+                return _read_text_or_tar(lzma.open(file))
+            return _read_text_or_tar(file)
         except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, tarfile.TarError) as error:
             raise InputError(f"this compressed file is damaged or cut short ({error})") from None
 
 
-def _unpacked(file: IO[bytes] | gzip.GzipFile) -> str:
-    """The text in a stream, or in the one file of the tar archive in it."""
-    with file:
-        _check_length(file)
-        is_archive = _TAR.match(file.read(tarfile.BLOCKSIZE))
-        file.seek(0)
+def _read_text_or_tar(stream: _ByteStream) -> str:
+    """Return the text in a stream or, if the stream is a tar archive, the text of its only file."""
+    with stream:
+        _check_length(stream)
+        is_archive = _TAR_HEADER.match(stream.read(tarfile.BLOCKSIZE))
+        stream.seek(0)
         if not is_archive:
-            return decode(file.read())
-        with tarfile.open(fileobj=file, mode="r:") as archive:
+            return decode_text(stream.read())
+        with tarfile.open(fileobj=stream, mode="r:") as archive:
             members = [member for member in archive if member.isfile()]
             if len(members) != 1:
                 raise InputError(f"this archive must hold one file, not {len(members)}")
             content = archive.extractfile(members[0])
             assert content is not None
             _check_length(content)
-            return decode(content.read())
+            return decode_text(content.read())
 
 
-def _check_length(file: IO[bytes] | gzip.GzipFile) -> None:
-    """Seeking through a compressed stream measures it without holding it in memory."""
-    file.seek(MAX_BYTES)
-    if file.read(1):
+def _check_length(stream: _ByteStream) -> None:
+    """Refuse a stream that is too long. Seeking measures a compressed one without holding it in memory."""
+    stream.seek(MAX_BYTES)
+    if stream.read(1):
         raise InputError(f"a DRN file may have at most {MAX_BYTES:,} bytes of text, compressed or not")
-    file.seek(0)
+    stream.seek(0)
 
 
-def _actions(owner: Ints, names: Sequence[str], noted: dict[str, Any]) -> tuple[Sequence[Label], Ints]:
-    """The actions' labels, and each choice's index. Names serve if they tell each state's choices apart."""
-    meaning: dict[str, Any] = dict.fromkeys(names)
-    if meaning.keys() <= noted.keys():
-        meaning = noted
-    elif all(re.fullmatch(r"0|[1-9]\d{0,17}", name) for name in meaning):
-        meaning = {name: int(name) for name in sorted(meaning, key=int)}
-    else:
-        meaning = {name: name for name in meaning}
-    index = {name: place for place, name in enumerate(meaning)}
-    action = np.array([index[name] for name in names])
-    distinct = len(np.unique(owner * len(index) + action)) == len(names)
-    compact = meaning is noted or (owner[-1] + 1) * len(index) <= 20 * len(names)
-    if distinct and compact and ("__NOLABEL__" not in index or meaning is noted):
-        return labels(meaning.values(), len(meaning), "actions"), action
-    position = np.arange(len(owner)) - np.searchsorted(owner, owner)
-    return range(position.max() + 1), position
+# Writing.
 
 
-def _noted_rewards(reader: Reader, n_states: int, n_actions: int) -> TransitionRewards | None:
-    """The rewards by transition that the comment keeps, unless the user chose other rewards."""
-    if "transition_rewards" not in reader.notes or reader.paying is not None:
-        return None
-    arrays = [
-        as_floats(values, "a list in its ucrlopt comment") for values in reader.notes["transition_rewards"]
-    ]
-    n_pairs = n_states * n_actions
-    if len(arrays) == 3:
-        index, listed, default = arrays
-        is_ascending = index.ndim == 1 and (np.diff(np.r_[-1, index, n_pairs * n_states]) > 0).all()
-        if is_ascending and listed.shape == index.shape and default.shape == (n_pairs,):
-            return TransitionRewards(n_states, index.astype(np.int64), listed, default)
-    raise InputError("the rewards in its ucrlopt comment do not fit the model. Delete that comment")
+def write_drn(listing: TransitionListing, path: Path, *, intervals: bool) -> None:
+    """Write a listing as a DRN file.
+
+    Args:
+        listing: The transitions, in order of pair. The rows of a pair must all have the same reward, and the
+            settings must give the start as (S,) probabilities.
+        path: The file.
+        intervals: Whether to write each probability as an interval.
+    """
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(f"{line}\n" for line in _format_lines(listing, intervals=intervals))
 
 
-def _settings(reader: Reader, n_states: int) -> dict[str, Any]:
-    """The start, which is shared by the initial states, and what the comment says of the rewards."""
-    initial = reader.initial or [0]
-    weights = reader.notes.get("start", [])
-    start = np.zeros(n_states)
-    start[initial] = as_floats(weights, "start").ravel() if len(weights) == len(initial) else 1 / len(initial)
-    noted = {key: reader.notes[key] for key in ("reward_range", "reward_distribution") if key in reader.notes}
-    return (noted if reader.paying is None else {}) | {"start": start}
+def _format_lines(listing: TransitionListing, *, intervals: bool) -> Iterator[str]:
+    names = _choice_names(listing.actions)
+    begins_choice = np.diff(listing.pair, prepend=-1) > 0
+    yield METADATA_PREFIX + json.dumps(_collect_metadata(listing, names))
+    yield "@type: MDP"
+    yield "@value_type: double-interval" if intervals else "@value_type: double"
+    yield "@parameters\n"
+    yield "@reward_models\nreward"
+    yield f"@nr_states\n{len(listing.states)}"
+    yield f"@nr_choices\n{begins_choice.sum()}"
+    yield "@model"
+
+    start = np.asarray(listing.settings["start"])
+    state = -1
+    rows = zip(listing.successor.tolist(), listing.lower.tolist(), listing.upper.tolist(), strict=True)
+    for row, (successor, lower, upper) in enumerate(rows):
+        if begins_choice[row]:
+            if listing.state[row] != state:
+                state = int(listing.state[row])
+                yield f"state {state} [0] init" if start[state] else f"state {state} [0]"
+            lower_reward, upper_reward = float(listing.lower_reward[row]), float(listing.reward[row])
+            reward = upper_reward if lower_reward == upper_reward else [lower_reward, upper_reward]
+            yield f"\taction {names[listing.action[row]]} [{reward}]"
+        probability = [lower, upper] if intervals else upper
+        yield f"\t\t{successor} : {probability}"
+
+
+def _choice_names(actions: Sequence[Label]) -> list[str]:
+    """Return a name for each action that Storm can read: its label if all are plain words, else its index."""
+    names = [str(label) for label in actions]
+    if len(set(names)) == len(names) and all(re.fullmatch(r"\w+", name, re.ASCII) for name in names):
+        return names
+    return [str(index) for index in range(len(names))]
+
+
+def _collect_metadata(listing: TransitionListing, choice_names: Sequence[str]) -> DrnMetadata:
+    settings = listing.settings
+    start = np.asarray(settings["start"])
+    metadata: DrnMetadata = {"start": start[start > 0].tolist()}
+    if reward_range := settings.get("reward_range"):
+        metadata["reward_range"] = reward_range
+    if "reward_distribution" in settings:
+        metadata["reward_distribution"] = settings["reward_distribution"]
+    metadata["actions"] = dict(zip(choice_names, listing.actions, strict=True))
+    if listing.states != range(len(listing.states)):
+        metadata["states"] = list(listing.states)
+    if listing.caveats:
+        metadata["caveats"] = list(listing.caveats)
+    rewards = listing.metadata_rewards
+    if rewards is not None:
+        metadata["transition_rewards"] = [
+            rewards.index.tolist(),
+            rewards.listed.tolist(),
+            rewards.default.tolist(),
+        ]
+    return metadata

@@ -1,33 +1,46 @@
-"""A model as a file lists it, before it is known whether the reader wants one model or a set of them."""
+"""The transitions that a text file lists, before it is known whether they are one model or a set of models.
+
+Tables and DRN files are both read into a `TransitionListing`, and both are written from one. The checks of
+the probabilities are made here, where each transition still has its line for the error message.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from .._util.arrays import Floats, Ints, Label
+from .._util.arrays import Bools, Floats, Ints, Label
 from .._util.errors import InputError
 from .._util.validation import SUM_TOLERANCE, row_divisors
 from ..mdp.checks import check_size
-from ..mdp.model import MDP, determines, from_moves, shows_pair_rewards
-from ..mdp.rewards import TransitionRewards
+from ..mdp.model import MDP, ModelSettings, TransitionGroup, build_model
+from ..mdp.rewards import TransitionRewards, is_function_of, shows_pair_rewards
 
 
 @dataclass(frozen=True)
-class Listing:
-    """Transitions, each with an interval for its probability and its reward. In one model the ends meet.
+class TransitionListing:
+    """L transitions, each with an interval for its probability and an interval for its reward.
+
+    A *row* is one of the L transitions. The same transition may be listed in several rows.
 
     Attributes:
-        states: The labels that ``state`` and ``successor`` index.
-        actions: The labels that ``action`` indexes.
-        state: With the six arrays after it, an entry for each transition.
-        lines: The line of each transition.
-        settings: The file's other arguments for `MDP`.
-        caveats: How a set of models differs from what the file says.
-        plural: Why the file is more than one model, if that is for another reason than its intervals.
-        pair_rewards: Whether the file's format gives rewards to pairs, and not to transitions.
-        noted_rewards: Rewards by transition, kept in a comment of such a file, whose means it lists.
+        states: The labels of the states.
+        actions: The labels of the actions.
+        state: (L,) The index of each row's state.
+        action: (L,) The index of each row's action.
+        successor: (L,) The index of each row's next state.
+        lower: (L,) The lower end of each probability.
+        upper: (L,) The upper end of each probability.
+        lower_reward: (L,) The lower end of each reward.
+        reward: (L,) The upper end of each reward.
+        lines: (L,) The line of the file on which each row stands.
+        settings: Whichever settings of `MDP` the file gives, such as its start.
+        caveats: How the intervals differ from what the file says, if they do.
+        why_not_one_model: What an error says if the intervals are not single points, and an MDP is wanted.
+        declares_pair_rewards: Whether the rewards are known to belong to pairs, as they do in DRN. If not,
+            `has_pair_rewards` infers it from the rows.
+        metadata_rewards: The transition rewards in the metadata of a DRN file, or None. The rows then give
+            the mean reward of each pair.
     """
 
     states: Sequence[Label]
@@ -40,45 +53,72 @@ class Listing:
     lower_reward: Floats
     reward: Floats
     lines: Ints
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: ModelSettings = field(default_factory=ModelSettings)
     caveats: tuple[str, ...] = ()
-    plural: str = ""
-    pair_rewards: bool = False
-    noted_rewards: TransitionRewards | None = None
+    why_not_one_model: str = "this is an interval"
+    declares_pair_rewards: bool = False
+    metadata_rewards: TransitionRewards | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(S, A)."""
         return len(self.states), len(self.actions)
 
     @property
     def pair(self) -> Ints:
+        """The pair of each row, as s·A + a."""
         return self.state.astype(np.int64) * len(self.actions) + self.action
 
     @property
     def is_one_model(self) -> bool:
+        """Whether every interval is a single point."""
         return bool((self.lower == self.upper).all() and (self.lower_reward == self.reward).all())
 
     @property
     def rewards_vary(self) -> bool:
         """Whether some pair lists two different rewards."""
-        return not (determines(self.pair, self.lower_reward) and determines(self.pair, self.reward))
+        return not (is_function_of(self.lower_reward, self.pair) and is_function_of(self.reward, self.pair))
 
     @property
     def has_pair_rewards(self) -> bool:
-        """Whether a successor that is not listed would pay what its pair's listed ones do."""
-        return self.pair_rewards or shows_pair_rewards(self.pair, self.successor, self.reward)
+        """Whether a successor that is not listed would pay the same as the listed successors of its pair."""
+        return self.declares_pair_rewards or shows_pair_rewards(self.pair, self.successor, self.reward)
 
-    def refuse(self, bad: Any, fault: Callable[[int], str]) -> None:
-        """Raise for the first transition in the mask ``bad``, with its line and ``fault(transition)``."""
-        if bad.any():
-            first = int(bad.argmax())
-            raise InputError(f"line {self.lines[first]}: {fault(first)}")
+    def as_mdp(self) -> MDP:
+        """Return the model that is listed. Intervals that are not single points are refused."""
+        self.refuse(
+            (self.lower < self.upper) | (self.lower_reward < self.reward),
+            lambda row: f"{self.why_not_one_model}, and an MDP is one model. Use load_plausible",
+        )
+        rows = TransitionGroup(self.state, self.action, self.successor, self.upper, self.reward)
+        mdp = build_model(
+            self.shape,
+            [rows],
+            pair_rewards=self.has_pair_rewards,
+            states=self.states,
+            actions=self.actions,
+            **self.settings,
+        )
+        if self.metadata_rewards is None:
+            return mdp
 
-    def pair_name(self, row: int) -> str:
-        return f"state {self.states[self.state[row]]!r}, action {self.actions[self.action[row]]!r}"
+        with_transition_rewards = MDP(
+            mdp.transitions,
+            self.metadata_rewards,
+            available=mdp.available,
+            states=self.states,
+            actions=self.actions,
+            **self.settings,
+        )
+        if not np.array_equal(with_transition_rewards.rewards, mdp.rewards):
+            raise InputError(
+                "the rewards that its ucrlopt comment keeps for each transition do not have the means that "
+                "the file lists. If you edited the file, delete that comment"
+            )
+        return with_transition_rewards
 
-    def check_entries(self) -> None:
-        """Refuse a transition that cannot be, whatever the others are."""
+    def check_rows(self) -> None:
+        """Refuse a row whose intervals are impossible, or whose successor has no action."""
         check_size(*self.shape)
         lower, upper = self.lower, self.upper
         self.refuse(lower > upper, lambda row: f"the interval [{lower[row]:g}, {upper[row]:g}] is empty")
@@ -99,38 +139,30 @@ class Listing:
             ),
         )
 
-    def check_sums(self, group: Ints, which: str = "") -> None:
-        """Refuse a group of transitions, such as a pair's, that holds no distribution."""
-        least = np.bincount(group, self.lower)[group]
-        most = np.bincount(group, self.upper)[group]
+    def check_sums(self, group: Ints, qualifier: str = "") -> None:
+        """Refuse a group of rows whose intervals hold no distribution.
 
-        def fault(row: int) -> str:
-            where = self.pair_name(row) + which
-            if least[row] == most[row]:
-                return f"the probabilities of {where} sum to {most[row]:.10g}, not 1"
-            if least[row] > 1:
-                return f"the lower ends of {where} sum to {least[row]:.10g}, which is above 1"
-            return f"the upper ends of {where} sum to {most[row]:.10g}, which is below 1"
+        Args:
+            group: (L,) The group of each row, such as its pair.
+            qualifier: What the message adds to the name of the pair, if a pair has several groups.
+        """
+        lower_sum = np.bincount(group, self.lower)[group]
+        upper_sum = np.bincount(group, self.upper)[group]
 
-        self.refuse(np.isnan(row_divisors(np.clip(1, least, most), 1)), fault)
+        def describe_fault(row: int) -> str:
+            state, action = self.states[self.state[row]], self.actions[self.action[row]]
+            where = f"state {state!r}, action {action!r}{qualifier}"
+            if lower_sum[row] == upper_sum[row]:
+                return f"the probabilities of {where} sum to {upper_sum[row]:.10g}, not 1"
+            if lower_sum[row] > 1:
+                return f"the lower ends of {where} sum to {lower_sum[row]:.10g}, which is above 1"
+            return f"the upper ends of {where} sum to {upper_sum[row]:.10g}, which is below 1"
 
-    def as_mdp(self) -> MDP:
-        """The one model that is listed."""
-        self.refuse(
-            (self.lower < self.upper) | (self.lower_reward < self.reward),
-            lambda row: (
-                f"{self.plural or 'this is an interval'}, and an MDP is one model. Use load_plausible"
-            ),
-        )
-        moves = [(self.state, self.action, self.successor, self.upper, self.reward)]
-        options = {"states": self.states, "actions": self.actions, **self.settings}
-        mdp = from_moves(self.shape, moves, pair_rewards=self.has_pair_rewards, **options)
-        if self.noted_rewards is None:
-            return mdp
-        noted = MDP(mdp.transitions, self.noted_rewards, available=mdp.available, **options)
-        if not np.array_equal(noted.rewards, mdp.rewards):
-            raise InputError(
-                "the rewards that its ucrlopt comment keeps for each transition do not have the means that "
-                "the file lists. If you edited the file, delete that comment"
-            )
-        return noted
+        sum_nearest_to_one = np.clip(1, lower_sum, upper_sum)
+        self.refuse(np.isnan(row_divisors(sum_nearest_to_one, 1)), describe_fault)
+
+    def refuse(self, invalid: Bools, describe_fault: Callable[[int], str]) -> None:
+        """Raise an error about the first row in the (L,) mask ``invalid``, if there is one."""
+        if invalid.any():
+            row = int(invalid.argmax())
+            raise InputError(f"line {self.lines[row]}: {describe_fault(row)}")

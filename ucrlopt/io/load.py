@@ -1,36 +1,43 @@
-"""From what a user types to a model."""
+"""`load`, which turns a spec, a path or a Gymnasium environment into an `MDP`.
+
+Every public function that takes a model calls `load` on it. This module only decides what the argument stands
+for, and leaves the reading to the module of that format. To add a text format, return a `TransitionListing`
+for it from `read_listing`.
+"""
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard, Union
 
 from numpy.typing import ArrayLike
 
 from .._util.errors import InputError
 from .._util.names import build_from_spec
 from .._util.progress import Progress
-from ..mdp import checks
 from ..mdp.builtin import BUILTIN_MODELS
-from ..mdp.model import MDP, with_fields
-from .drn import SUFFIX, read_drn
-from .files import blaming, read_archive
-from .gym import from_environment, gym, is_environment
-from .listing import Listing
-from .model_table import read_table
+from ..mdp.checks import resolve_start_label
+from ..mdp.model import MDP, ModelSettings, with_settings
+from .drn import DRN_SUFFIX, read_drn
+from .files import name_file_in_errors
+from .listing import TransitionListing
+from .npz import read_archive
+from .tables import read_table
 
 if TYPE_CHECKING:
     import gymnasium
 
-ModelLike: TypeAlias = Union[str, os.PathLike[str], MDP, "gymnasium.Env[Any, Any]"]
+GymnasiumEnvironment: TypeAlias = "gymnasium.Env[Any, Any]"
+ModelLike: TypeAlias = Union[str, os.PathLike[str], MDP, GymnasiumEnvironment]  # noqa: UP007
+"""Whatever `load` takes."""
 
-NAMED_MODELS: dict[str, Callable[..., MDP]] = BUILTIN_MODELS | {"gym": gym}
-
-_INSTEAD = {
+_ADVICE_BY_TYPE = {
     "TransitionLog": ". A log only bounds a gain: use gain_interval(log, policy=...)",
     "PlausibleMDP": ". For a set of models, use evi",
 }
+"""What to tell a user who passes an object that is easily mistaken for a model."""
 
 
 def load(
@@ -40,73 +47,153 @@ def load(
     reward_range: tuple[float, float] | None = None,
     reward_distribution: str | None = None,
 ) -> MDP:
-    """A built-in model (``"riverswim:6"``), a Gymnasium one (``"gym:Taxi-v4"``), or a file.
+    """Return a built-in model, the model in a file, or the model of a Gymnasium environment.
 
-    An `MDP` comes back as it is. Each option that is given replaces the model's own setting, in a copy.
+    Each option that is given replaces the model's own setting, in a copy.
 
     Args:
-        model: A name with its options; the path of a table, an ``.npz`` archive or Storm's ``.drn``; a
-            Gymnasium environment that has a table; or a model.
-        start: A state's label, as the file has it, or a distribution over states.
-        reward_range: As for `MDP`.
-        reward_distribution: As for `MDP`.
+        model: One of the following.
+
+            - The name of a built-in model, with any options after a colon: ``"riverswim:6,right=0.3"``.
+            - A Gymnasium environment that has a transition table, as an object or as ``"gym:Taxi-v4"``.
+            - The path of an ``.npz`` archive, of one of Storm's ``.drn`` files, or of a table with the
+              columns state, action, next_state, probability and reward. ``"FILE.drn:NAME"`` chooses among
+              the rewards of a DRN file.
+            - An `MDP`. If no option is given, the same object is returned.
+
+        start: The label of the first state, or (S,) probabilities. A number is a label here, whereas `MDP`
+            reads it as an index.
+        reward_range: The interval (low, high) in which agents are told that rewards lie.
+        reward_distribution: ``"fixed"`` or ``"bernoulli"``, as for `MDP`.
+
+    Returns:
+        The model. One that comes from a spec is named after it.
+
+    Raises:
+        InputError: If the name is unknown, or if a file cannot be read for certain. The message gives the
+            cause and, for a text file, the line.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> river = uo.load("riverswim:4")
+        >>> river
+        <MDP 'riverswim:4': 4 states, 2 actions, 8 pairs>
+        >>> uo.load(river, start=2).start.tolist()
+        [0.0, 0.0, 1.0, 0.0]
+
+        A table has one transition in each row.
+
+        >>> import pathlib, tempfile
+        >>> rows = ["state,action,next_state,probability,reward", "on,flip,off,1,1", "off,flip,on,1,0"]
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "switch.csv")
+        ...     _ = path.write_text("\\n".join(rows))
+        ...     switch = uo.load(path)
+        >>> switch.states, switch.actions
+        (('on', 'off'), ('flip',))
     """
-    mdp = model if isinstance(model, MDP) else _find(model)
-    changes: dict[str, Any] = {}
+    mdp = model if isinstance(model, MDP) else _read_model(model)
+    settings: ModelSettings = {}
     if start is not None:
-        state = checks.indexed_start(start, mdp.states)
-        changes["start"] = checks.start_distribution(state, mdp.states)
+        settings["start"] = resolve_start_label(start, mdp.states)
     if reward_range is not None:
-        changes["reward_range"] = checks.range_of(mdp.transition_rewards, reward_range)
+        settings["reward_range"] = reward_range
     if reward_distribution is not None:
-        changes["reward_distribution"] = checks.distribution_name(reward_distribution)
-    return with_fields(mdp, **changes) if changes else mdp
+        settings["reward_distribution"] = reward_distribution
+    return with_settings(mdp, **settings) if settings else mdp
 
 
-def _find(model: Any) -> MDP:
-    if is_environment(model):
-        return from_environment(model)
+def _read_model(model: object) -> MDP:
+    if _is_environment(model):
+        from .gymnasium import read_environment
+
+        return read_environment(model)
     if not isinstance(model, str | os.PathLike):
         kind = type(model).__name__
-        raise InputError(f"a model is a name, a path or an MDP, not {kind}{_INSTEAD.get(kind, '')}")
-    if _is_name(model):
-        return with_fields(build_from_spec(str(model), NAMED_MODELS, "model"), name=model)
-    if file := text_file(model):
-        with blaming(file.path):
-            return read_listing(file, intervals=False).as_mdp()
-    with blaming(path := Path(model).expanduser()):
+        raise InputError(f"a model is a name, a path or an MDP, not {kind}{_ADVICE_BY_TYPE.get(kind, '')}")
+    if isinstance(model, str) and _is_spec(model):
+        return with_settings(build_from_spec(model, NAMED_MODELS, "model"), name=model)
+
+    text_file = as_text_file(model)
+    if text_file is not None:
+        with name_file_in_errors(text_file.path):
+            return read_listing(text_file, intervals=False).as_mdp()
+    path = Path(model).expanduser()
+    with name_file_in_errors(path):
         return read_archive(path)
 
 
-def _is_name(model: str | os.PathLike[str]) -> bool:
-    if not isinstance(model, str):
-        return False
-    name = model.partition(":")[0].strip()
-    looks_like_path = set(name) & set("./\\") or Path(model).drive or os.path.isfile(model)  # noqa: PTH113
-    return name in NAMED_MODELS or not looks_like_path
+def _is_environment(model: object) -> TypeGuard[GymnasiumEnvironment]:
+    # Gymnasium is optional and slow to import. If nobody has imported it, no environment exists.
+    module = sys.modules.get("gymnasium")
+    return module is not None and isinstance(model, module.Env)
+
+
+# Specs.
+
+
+def _gym(id: str, **options: object) -> MDP:
+    """A Gymnasium environment with a table, restarted at terminal transitions. Options go to Gymnasium."""
+    from .gymnasium import read_registered_environment
+
+    return read_registered_environment(str(id), options)
+
+
+NAMED_MODELS: dict[str, Callable[..., MDP]] = BUILTIN_MODELS | {"gym": _gym}
+"""The models that a spec can name."""
+
+
+def _is_spec(text: str) -> bool:
+    """Return whether some text is a spec and not a path.
+
+    An unknown name counts as a spec unless it looks like a path, so that its error suggests a known name.
+    """
+    name = text.partition(":")[0].strip()
+    if name in NAMED_MODELS:
+        return True
+    has_path_syntax = any(character in name for character in "./\\") or Path(text).drive
+    return not (has_path_syntax or _is_file(text))
+
+
+def _is_file(path: str | Path) -> bool:
+    # `Path.is_file` would raise an error for text that cannot be a file's name, such as a very long spec.
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+# Text files.
 
 
 class TextFile(NamedTuple):
-    """A table or a DRN file, and what follows the colon in ``FILE.drn:NAME``."""
+    """A table or a DRN file.
+
+    Attributes:
+        path: Where it is.
+        options: What follows the colon in ``FILE.drn:OPTIONS``, or None.
+    """
 
     path: Path
     options: str | None = None
 
 
-def text_file(model: Any) -> TextFile | None:
-    """The table or DRN file that ``model`` stands for, if it does."""
-    if not isinstance(model, str | os.PathLike) or _is_name(model):
+def as_text_file(model: object) -> TextFile | None:
+    """Return the table or DRN file that an argument of `load` stands for, or None if it is anything else."""
+    if not isinstance(model, str | os.PathLike) or (isinstance(model, str) and _is_spec(model)):
         return None
     path = Path(model).expanduser()
-    chosen = re.fullmatch(f"(.*{SUFFIX}):(.+)", os.fspath(model), re.IGNORECASE)
-    if chosen and not os.path.isfile(path):  # noqa: PTH113
-        return TextFile(Path(chosen[1]).expanduser(), chosen[2])
+    with_options = re.fullmatch(f"(?P<path>.*{DRN_SUFFIX}):(?P<options>.+)", os.fspath(model), re.IGNORECASE)
+    if with_options and not _is_file(path):
+        return TextFile(path=Path(with_options["path"]).expanduser(), options=with_options["options"])
     return None if path.suffix.lower() == ".npz" else TextFile(path)
 
 
-def read_listing(file: TextFile, *, intervals: bool) -> Listing:
-    """What a file lists. If a table has both probabilities and their bounds, ``intervals`` chooses."""
+def read_listing(file: TextFile, *, intervals: bool) -> TransitionListing:
+    """Return the transitions that a text file lists.
+
+    Args:
+        file: The file.
+        intervals: Whether to read the bounds, if a table has both probabilities and bounds on them.
+    """
     with Progress(f"Reading {file.path.name}"):
-        if re.search(f"{SUFFIX}$", file.path.name, re.IGNORECASE):
+        if re.search(f"{DRN_SUFFIX}$", file.path.name, re.IGNORECASE):
             return read_drn(file.path, file.options)
         return read_table(file.path, intervals=intervals)

@@ -1,72 +1,142 @@
-"""Writing a model to a file."""
+"""Handing a model to other programs: as a file, or as a Gymnasium environment.
+
+An ``.npz`` archive holds all of a model. For the text formats, this module chooses which transitions to list,
+so that the file reads back as the same model, and refuses a format that would lose something. The public
+``ucrlopt.save`` is in the planning package, because it also takes interval models. It calls `save_mdp`.
+"""
 
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._util.arrays import Ints
 from .._util.errors import InputError
-from .._util.progress import Progress
-from ..mdp.checks import check_size, range_of
+from ..mdp.checks import check_size
 from ..mdp.model import (
     MDP,
-    episodic_form,
-    other_rewards,
+    episodic_task,
+    impossible_transition_rewards,
     possible_transitions,
     rewards_by_transition,
-    shows_pair_rewards,
 )
-from ..mdp.rewards import TransitionRewards, flat_index
-from .drn_writer import write_drn
-from .files import blaming, write_archive
-from .listing import Listing
-from .model_table import read_table, write_table
+from ..mdp.rewards import TransitionRewards, flat_index, shows_pair_rewards
+from .drn import write_drn
+from .files import draft_model_file
+from .listing import TransitionListing
+from .load import ModelLike, load
+from .npz import write_archive
+from .tables import save_table
 
-LOSES_EPISODES = (
+if TYPE_CHECKING:
+    import gymnasium
+
+EPISODES_LOST_MESSAGE = (
     "this format has no place for the ends of episodes, so sums of rewards would run on after them. "
     "Save the MDP as .npz, or pass table_only=True"
 )
 
 
-def save(mdp: MDP, path: str | os.PathLike[str], *, table_only: bool = False) -> None:
-    """Write an MDP in the format that the path's suffix names."""
-    with drafted(path) as draft:
+def to_gymnasium(mdp: ModelLike) -> "gymnasium.Env[int, int]":
+    """Return a Gymnasium environment that samples the model's transitions and rewards.
+
+    Gymnasium has no unavailable actions. So an unavailable action stays put and pays the low end of the
+    reward range, which cannot raise the optimal gain.
+
+    Args:
+        mdp: A model, or whatever `load` takes.
+
+    Returns:
+        An environment that never terminates. Its observations are the indices of the states, and its actions
+        are the indices of the actions. ``info["action_mask"]`` is the (A,) mask of the available actions, in
+        the form that ``action_space.sample`` takes.
+
+    Raises:
+        InputError: If Gymnasium is not installed.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> env = uo.to_gymnasium("riverswim:6")
+        >>> state, info = env.reset(seed=0)
+        >>> state, info["action_mask"].tolist()
+        (0, [1, 1])
+        >>> state, reward, terminated, truncated, info = env.step(0)
+        >>> state, reward, terminated
+        (0, 0.005, False)
+    """
+    from .gymnasium import MDPEnvironment
+
+    return MDPEnvironment(load(mdp))
+
+
+def save_mdp(mdp: MDP, path: str | os.PathLike[str], *, table_only: bool = False) -> None:
+    """Write a model in the format that the path's suffix names.
+
+    Args:
+        mdp: The model.
+        path: A path that ends in ``.npz``, ``.drn`` or ``.csv``. It is replaced whole or not at all.
+        table_only: Whether to accept the loss of whatever a text format has no place for.
+    """
+    with draft_model_file(path) as draft:
         if draft.suffix == ".npz":
             write_archive(mdp, draft)
-        elif episodic_form(mdp) and not table_only:
-            raise InputError(LOSES_EPISODES)
+        elif episodic_task(mdp) is not None and not table_only:
+            raise InputError(EPISODES_LOST_MESSAGE)
         elif draft.suffix == ".drn":
             write_drn(_listing_for_drn(mdp), draft, intervals=False)
         else:
-            save_table(_listing_for_table(mdp, table_only), draft, intervals=False, table_only=table_only)
+            listing = _listing_for_table(mdp, only_possible=table_only)
+            save_table(listing, draft, intervals=False, table_only=table_only)
 
 
-@contextmanager
-def drafted(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A file with the same suffix, in lower case, that replaces ``path`` once it is whole."""
-    path = Path(path).expanduser()
-    with blaming(path), Progress(f"Writing {path.name}"):
-        if path.suffix.lower() not in (".csv", ".npz", ".drn"):
-            raise InputError("a model is saved as .csv or .npz, or as Storm's .drn")
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-            draft = Path(folder, "model" + path.suffix.lower())
-            yield draft
-            draft.replace(path)
+def _listing_for_drn(mdp: MDP) -> TransitionListing:
+    """List the possible transitions with the mean rewards of their pairs, which is all that DRN can state."""
+    listing = _list_transitions(mdp, TransitionRewards.of_pairs(mdp.rewards), possible_transitions(mdp))
+    return replace(listing, metadata_rewards=rewards_by_transition(mdp))
 
 
-def _listing(mdp: MDP, rewards: TransitionRewards, index: Ints) -> Listing:
-    """The transitions with these flat indices, whose probabilities may be 0."""
+def _listing_for_table(mdp: MDP, *, only_possible: bool) -> TransitionListing:
+    """List the possible transitions and, unless ``only_possible``, the rows that keep the other rewards."""
+    index = possible_transitions(mdp)
+    rewards = rewards_by_transition(mdp)
+    if rewards is None:
+        if not only_possible:
+            index = _add_rows_to_show_pair_rewards(mdp, index)
+        return _list_transitions(mdp, TransitionRewards.of_pairs(mdp.rewards), index)
+
+    if not only_possible:
+        # A table has no defaults, so a pair with a default reward lists every successor.
+        pairs_with_default = np.flatnonzero(~np.isnan(rewards.default))
+        check_size(mdp.n_states, mdp.n_actions, len(pairs_with_default) * mdp.n_states)
+        every_successor = flat_index(pairs_with_default[:, None], np.arange(mdp.n_states), mdp.n_states)
+        index = np.union1d(rewards.index, every_successor)
+    return _list_transitions(mdp, rewards, index)
+
+
+def _add_rows_to_show_pair_rewards(mdp: MDP, possible: Ints) -> Ints:
+    """Return the flat indices of a list of transitions from which `shows_pair_rewards` infers pair rewards.
+
+    These are the possible transitions, and up to two of probability 0 if those do not suffice.
+    """
+    pair, successor = np.divmod(possible, mdp.n_states)
+    reward = mdp.transition_rewards
+    if shows_pair_rewards(pair, successor, reward):
+        return possible
+    # The pair that pays least gets a second successor, so that it lists one reward twice. It also gets a
+    # successor of the pair that pays most, so that the next state alone does not explain the rewards.
+    least, most = reward.argmin(), reward.argmax()
+    added_successors = np.array([(successor[least] + 1) % mdp.n_states, successor[most]])
+    return np.union1d(possible, flat_index(pair[least], added_successors, mdp.n_states))
+
+
+def _list_transitions(mdp: MDP, rewards: TransitionRewards, index: Ints) -> TransitionListing:
+    """List the transitions with these flat indices. Their probabilities may be 0."""
     pair, successor = np.divmod(index, mdp.n_states)
     state, action = np.divmod(pair, mdp.n_actions)
     probability = mdp.transitions[pair, successor]
     reward = rewards.at(index)
-    return Listing(
+    return TransitionListing(
         states=mdp.states,
         actions=mdp.actions,
         state=state,
@@ -77,70 +147,10 @@ def _listing(mdp: MDP, rewards: TransitionRewards, index: Ints) -> Listing:
         lower_reward=reward,
         reward=reward,
         lines=np.arange(len(pair)),
-        settings={key: getattr(mdp, key) for key in ("start", "reward_range", "reward_distribution")},
-        pair_rewards=other_rewards(mdp) is None,
+        settings={
+            "start": mdp.start,
+            "reward_range": mdp.reward_range,
+            "reward_distribution": mdp.reward_distribution,
+        },
+        declares_pair_rewards=impossible_transition_rewards(mdp) is None,
     )
-
-
-def _listing_for_drn(mdp: MDP) -> Listing:
-    means = _listing(mdp, TransitionRewards.of_pairs(mdp.rewards), possible_transitions(mdp))
-    return replace(means, noted_rewards=rewards_by_transition(mdp))
-
-
-def _listing_for_table(mdp: MDP, only_possible: bool) -> Listing:
-    """The possible transitions and, unless ``only_possible``, the others whose rewards are known."""
-    index = possible_transitions(mdp)
-    rewards = rewards_by_transition(mdp)
-    if rewards is None:
-        if not only_possible:
-            index = _showing_pair_rewards(mdp, index)
-        return _listing(mdp, TransitionRewards.of_pairs(mdp.rewards), index)
-    if not only_possible:
-        with_default = np.flatnonzero(~np.isnan(rewards.default))
-        check_size(mdp.n_states, mdp.n_actions, len(with_default) * mdp.n_states)
-        whole_rows = flat_index(with_default[:, None], np.arange(mdp.n_states), mdp.n_states)
-        index = np.union1d(rewards.index, whole_rows)
-    return _listing(mdp, rewards, index)
-
-
-def _showing_pair_rewards(mdp: MDP, possible: Ints) -> Ints:
-    """The possible transitions and, if they do not show that rewards belong to pairs, some that do."""
-    pair, successor = np.divmod(possible, mdp.n_states)
-    reward = mdp.transition_rewards
-    if shows_pair_rewards(pair, successor, reward):
-        return possible
-    # The pair that pays least gains a second successor, and a successor of the pair that pays most.
-    least, most = reward.argmin(), reward.argmax()
-    added = np.array([(successor[least] + 1) % mdp.n_states, successor[most]])
-    return np.union1d(possible, flat_index(pair[least], added, mdp.n_states))
-
-
-def save_table(listing: Listing, path: Path, *, intervals: bool, table_only: bool) -> None:
-    """Write a table, and unless ``table_only``, refuse it if it reads back as another model."""
-    write_table(listing, path, intervals=intervals)
-    if table_only:
-        return
-    advice = "Pass table_only=True to accept that" if intervals else "Use .npz, or pass table_only=True"
-    try:
-        back = read_table(path, intervals=intervals)
-    except InputError as error:
-        raise InputError(f"the table would not read back ({error}). {advice}") from None
-    lost = [
-        f"the labels or order of its {key}"
-        for key in ("states", "actions")
-        if list(getattr(listing, key)) != list(getattr(back, key))
-    ]
-    defaults: dict[str, Any] = {
-        "start": np.arange(len(back.states)) == 0,
-        "reward_range": range_of(back.reward[back.upper > 0]),
-        "reward_distribution": "fixed",
-    }
-    lost += [
-        f"its {key}"
-        for key, value in defaults.items()
-        if not np.array_equal(listing.settings.get(key, value), value)
-    ]
-    if not intervals and len(back.states) > 1 and back.has_pair_rewards and not listing.pair_rewards:
-        lost.append("that its rewards belong to transitions, as each pair lists only one")
-    if lost:
-        raise InputError(f"a table would lose {' and '.join(lost)}. {advice}")

@@ -1,3 +1,24 @@
-"""The true model: storage, exact solution, structure, built-in models and files."""
+"""The true model: a finite Markov decision process (MDP) whose transitions and rewards are known.
 
-__all__: list[str] = []
+Terms:
+    S, A: The numbers of states and of actions. Arrays are indexed by 0, 1, 2 and so on. A *label* is what
+        the user calls a state or an action.
+    pair: A state s with an action a. Its index is s·A + a. A pair that can be played is *available*.
+    transition: A pair with a next state s′, which is also called a *successor*. The transition is
+        *possible* if its probability is above 0.
+    pair matrix: A sparse array of shape (S·A, S), with a row for each pair and a column for each successor.
+    pair rewards: Rewards r(s, a), which do not depend on the successor.
+    transition rewards: Rewards r(s, a, s′), which do.
+
+Every model is made by the constructor of `MDP`. That turns the user's arrays into a pair matrix (`layouts`),
+reads the rewards (`rewards`) and checks the other arguments (`checks`). The result is immutable, so whatever
+is computed from it can be cached on it.
+
+Modules:
+    model: The class `MDP`, and building one from a list of transitions.
+    layouts: The dense and sparse layouts in which users give transitions, converted to a pair matrix.
+    rewards: Sparse storage of transition rewards.
+    checks: The size limits, and the checks of the labels, the start and the reward settings.
+    builtin: The built-in models, such as RiverSwim.
+    graph: A model as a directed graph: reachability and strongly connected components.
+"""

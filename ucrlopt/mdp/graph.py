@@ -1,4 +1,9 @@
-"""A model as a graph: which states reach which, and by what actions."""
+"""A model as a directed graph: which states reach which, and by what actions.
+
+The vertices are the states. The edges are the *moves*, which are the possible transitions from a state to a
+different state. A set of states is *closed* if no move leaves it. The searches are those of SciPy's
+``csgraph``.
+"""
 
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
@@ -9,25 +14,31 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._util.arrays import Bools, Floats, Ints
-from .model import MDP, entry_rows, remembered
+from .layouts import entry_rows
+from .model import MDP, cached_result
 
 Numbers: TypeAlias = NDArray[Any]
 """An array of float64, or of `Decimal` objects where float64 has too few digits."""
 
-
-def totals(groups: Ints, terms: Numbers, count: int) -> Numbers:
-    """The sum of the terms in each of ``count`` groups."""
-    if terms.dtype != object:
-        return np.bincount(groups, terms, count).astype(np.float64, copy=False)
-    sums = np.full(count, Decimal(0))
-    np.add.at(sums, groups, terms)
-    return sums
+_LEAST_PROBABILITY = 1e-9
+"""`policy_towards` raises probabilities to this, so that a distance plus 1 never rounds back to itself."""
+_UNREACHABLE_DISTANCE = 1e30
+"""A finite stand-in for an infinite distance, so that the difference of two distances is never NaN."""
 
 
 class Moves(NamedTuple):
-    """Transitions between distinct states, in order of pair. What a pair lacks of 1 is its chance to stay.
+    """The M moves of a model or of a policy, in order of pair.
 
-    Never forming 1 − p(stay) keeps every digit of a small chance to leave.
+    The probability of staying put is not stored: it is whatever the moves of a pair lack of 1. Formulas are
+    written in terms of the moves alone, because 1 − p(stay) would lose the digits of a small chance to leave.
+
+    Attributes:
+        n_states: The number of states, S.
+        n_actions: The number of actions, A.
+        pair: (M,) The pair of each move, as s·A + a.
+        source: (M,) The state s that each move leaves.
+        target: (M,) The state that each move enters.
+        probability: (M,) The probability of each move.
     """
 
     n_states: int
@@ -38,96 +49,148 @@ class Moves(NamedTuple):
     probability: Numbers
 
     def where(self, keep: Bools) -> "Moves":
-        """Some of the moves."""
-        columns = self.pair[keep], self.source[keep], self.target[keep], self.probability[keep]
-        return Moves(self.n_states, self.n_actions, *columns)
+        """Return the moves in the (M,) mask ``keep``."""
+        return Moves(
+            n_states=self.n_states,
+            n_actions=self.n_actions,
+            pair=self.pair[keep],
+            source=self.source[keep],
+            target=self.target[keep],
+            probability=self.probability[keep],
+        )
 
     def among(self, inside: Bools) -> "Moves":
-        """The moves of a closed set of states, renumbered from 0."""
-        index, kept = np.cumsum(inside) - 1, self.where(inside[self.source])
-        source = index[kept.source]
-        pair = source * self.n_actions + kept.pair % self.n_actions
-        return Moves(int(inside.sum()), self.n_actions, pair, source, index[kept.target], kept.probability)
+        """Return the moves within a closed set, given as an (S,) mask. Its states are renumbered from 0."""
+        new_index = np.cumsum(inside) - 1
+        kept = self.where(inside[self.source])
+        source = new_index[kept.source]
+        return Moves(
+            n_states=int(inside.sum()),
+            n_actions=self.n_actions,
+            pair=source * self.n_actions + kept.pair % self.n_actions,
+            source=source,
+            target=new_index[kept.target],
+            probability=kept.probability,
+        )
 
     def by_pair(self, terms: Numbers) -> Numbers:
-        """The (S, A) sums of a term for each move."""
-        return totals(self.pair, terms, self.n_states * self.n_actions).reshape(self.n_states, self.n_actions)
+        """Return the (S, A) sums of (M,) terms over the moves of each pair."""
+        sums = group_sums(self.pair, terms, self.n_states * self.n_actions)
+        return sums.reshape(self.n_states, self.n_actions)
 
     def by_state(self, terms: Numbers) -> Numbers:
-        """The (S,) sums of a term for each move."""
-        return totals(self.source, terms, self.n_states)
+        """Return the (S,) sums of (M,) terms over the moves that leave each state."""
+        return group_sums(self.source, terms, self.n_states)
 
     def changes(self, values: Numbers) -> Numbers:
-        """Each move's share of p(s, a)·v − v(s)."""
+        """Return p·(v(target) − v(source)) for each move. Their sum over a pair is p(s, a)·v − v(s)."""
         return self.probability * (values[self.target] - values[self.source])
 
     def sizes(self, magnitudes: Numbers) -> Numbers:
-        """What the rounding of each move's `changes` is in proportion to, for values of these magnitudes."""
+        """Return the scale of the rounding error in each of the `changes`, given (S,) bounds on |v|."""
         return self.probability * (magnitudes[self.target] + magnitudes[self.source])
 
-    def graph(self, weights: Floats) -> Any:
-        """A CSR array with an entry for each move, so with repeats where two actions share a successor."""
-        starts = np.searchsorted(self.source, np.arange(self.n_states + 1)).astype(np.int32)
-        return sparse.csr_array((weights, self.target.astype(np.int32), starts), shape=(self.n_states,) * 2)
-
-
-def _moves(mdp: MDP) -> Moves:
-    pair, target = entry_rows(mdp.transitions), mdp.transitions.indices.astype(np.intp)
-    source = pair // mdp.n_actions
-    return Moves(mdp.n_states, mdp.n_actions, pair, source, target, mdp.transitions.data).where(
-        source != target
-    )
+    def graph(self, weights: Floats) -> sparse.csr_array:
+        """Return the (S, S) adjacency matrix with (M,) weights. Parallel moves stay separate entries."""
+        indptr = np.searchsorted(self.source, np.arange(self.n_states + 1)).astype(np.int32)
+        indices = self.target.astype(np.int32)
+        return sparse.csr_array((weights, indices, indptr), shape=(self.n_states, self.n_states))
 
 
 def moves_of(mdp: MDP) -> Moves:
-    """Every move of a model."""
-    return remembered(mdp, _moves)
+    """Return the moves of a model under all of its actions. The result is cached on the model."""
+    return cached_result(mdp, _list_moves)
 
 
-def components(moves: Moves) -> tuple[Ints, Bools]:
-    """Each state's strongly connected component, and whether no move leaves that component."""
+def _list_moves(mdp: MDP) -> Moves:
+    pair = entry_rows(mdp.transitions)
+    with_self_loops = Moves(
+        n_states=mdp.n_states,
+        n_actions=mdp.n_actions,
+        pair=pair,
+        source=pair // mdp.n_actions,
+        target=mdp.transitions.indices.astype(np.intp),
+        probability=mdp.transitions.data,
+    )
+    return with_self_loops.where(with_self_loops.source != with_self_loops.target)
+
+
+class StrongComponents(NamedTuple):
+    """The strongly connected components of a graph.
+
+    Attributes:
+        component: (S,) The component of each state, numbered from 0.
+        is_closed: (S,) Whether each state's component is closed.
+    """
+
+    component: Ints
+    is_closed: Bools
+
+
+def strong_components_of(mdp: MDP) -> StrongComponents:
+    """Return the components of a model under all of its actions. The result is cached on the model."""
+    return cached_result(mdp, _find_components)
+
+
+def _find_components(mdp: MDP) -> StrongComponents:
+    return strong_components(moves_of(mdp))
+
+
+def strong_components(moves: Moves) -> StrongComponents:
+    """Return the strongly connected components of the graph with these moves."""
     graph = moves.graph(np.ones(len(moves.pair)))
     graph.sum_duplicates()
-    count, label = csgraph.connected_components(graph, connection="strong")
-    closed = np.ones(count, bool)
-    tail = label[moves.source]
-    closed[tail[tail != label[moves.target]]] = False
-    return label, closed[label]
+    n_components, component = csgraph.connected_components(graph, connection="strong")
+    source_component = component[moves.source]
+    leaves_component = source_component != component[moves.target]
+    is_closed = np.ones(n_components, bool)
+    is_closed[source_component[leaves_component]] = False
+    return StrongComponents(component=component, is_closed=is_closed[component])
 
 
-def _regions(mdp: MDP) -> tuple[Ints, Bools]:
-    return components(moves_of(mdp))
-
-
-def regions_of(mdp: MDP) -> tuple[Ints, Bools]:
-    """The `components` of a model under all of its actions."""
-    return remembered(mdp, _regions)
-
-
-def reachable(moves: Moves, sources: Bools) -> Bools:
-    """The states that some path from a source visits."""
+def reachable_states(moves: Moves, sources: Bools) -> Bools:
+    """Return the (S,) mask of the states that can be reached from those in the mask ``sources``."""
     graph = moves.graph(np.ones(len(moves.pair)))
     return np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(sources), min_only=True))
 
 
-def head_for(moves: Moves, goals: Ints, policy: Ints) -> Ints:
-    """``policy``, changed to head for the goals from every other state that has a path to one.
+def policy_towards(moves: Moves, goals: Ints, policy: Ints) -> Ints:
+    """Return a policy that reaches the goals with positive probability from every state that can.
 
-    This is a cheap guess at the fastest way. Distances are shortest paths on which a move of probability p
-    is 1/p long. Of the actions that can get closer, so that the policy cannot circle short of the goals,
-    each state takes the one with the least expected distance.
+    This is a cheap guess at the fastest such policy. A move of probability p is given the length 1/p, and a
+    state's distance is that of its shortest path to a goal. Each state takes the action with the least
+    expected distance, among the actions that have a move to a closer state. Without that restriction, the
+    policy could cycle for ever short of the goals.
+
+    Args:
+        moves: The moves of the model.
+        goals: The indices of the goal states.
+        policy: (S,) The actions to keep in the goals, and in the states that cannot reach one.
     """
-    length = 1 / np.maximum(moves.probability, 1e-9)  # Capped, so that no distance swallows a step of 1.
-    distance = csgraph.dijkstra(moves.graph(length).T.tocsr(), indices=goals, min_only=True).clip(max=1e30)
+    length = 1 / np.maximum(moves.probability, _LEAST_PROBABILITY)
+    reversed_graph = moves.graph(length).T.tocsr()
+    distance = csgraph.dijkstra(reversed_graph, indices=goals, min_only=True).clip(max=_UNREACHABLE_DISTANCE)
     change = distance[moves.target] - distance[moves.source]
-    closer = moves.by_pair(change < 0) > 0
-    best = np.where(closer, moves.by_pair(moves.probability * change), np.inf).argmin(axis=1)
-    return np.where(closer.any(axis=1), best, policy)
+    can_get_closer = moves.by_pair(change < 0) > 0
+    expected_change = moves.by_pair(moves.probability * change)
+    best = np.where(can_get_closer, expected_change, np.inf).argmin(axis=1)
+    return np.where(can_get_closer.any(axis=1), best, policy)
 
 
-def best_in_group(values: Numbers, group: Ints) -> Ints:
-    """For each of the groups 0, 1, 2, ..., none of them empty, the first place of its largest value."""
-    if not group.any():
+def group_sums(groups: Ints, terms: Numbers, count: int) -> Numbers:
+    """Return the sum of the terms in each of ``count`` groups, where term i belongs to ``groups[i]``."""
+    if terms.dtype != object:
+        return np.bincount(groups, terms, count).astype(np.float64, copy=False)
+    sums = np.full(count, Decimal(0))
+    np.add.at(sums, groups, terms)
+    return sums
+
+
+def argmax_by_group(values: Numbers, group: Ints) -> Ints:
+    """Return the index of the first largest value in each group. Groups count from 0, and none is empty."""
+    has_one_group = not group.any()
+    if has_one_group:
         return values.argmax(axis=0, keepdims=True)
-    order = np.argsort(-values, kind="stable")
-    return order[np.unique(group[order], return_index=True)[1]]
+    descending = np.argsort(-values, kind="stable")
+    _, first_of_group = np.unique(group[descending], return_index=True)
+    return descending[first_of_group]

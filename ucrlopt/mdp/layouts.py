@@ -1,76 +1,184 @@
-"""Other libraries' array layouts, turned into ours."""
+"""The layouts in which users give transitions, converted to a pair matrix.
 
-from typing import Any
+A *pair matrix* is a sparse array of shape (S·A, S), with the pair (s, a) in row s·A + a. Users may give one,
+or a dense (S, A, S) array, or the layouts of pymdptoolbox and QuantEcon. Each function here that takes a
+user's array returns a float64 copy, so that a later change to the array does not change a model.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._util.arrays import Floats
+from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.validation import as_floats
-from .checks import check_size, sparse_entries
+from .checks import check_size
+
+MatrixLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix
+"""A dense array, nested lists, or a SciPy sparse matrix in any format."""
+
+_CheckedArray: TypeAlias = Floats | sparse.coo_array
+
+_COMPRESSED_FORMATS = ("csr", "csc", "bsr")
+_MDPTOOLBOX_HINT = "For pymdptoolbox's layout, (A, S, S), use MDP.from_mdptoolbox."
 
 
-def _matrix(values: Any, name: str) -> Any:
-    return sparse_entries(values, name) if sparse.issparse(values) else as_floats(values, name)
+def as_pair_matrix(values: MatrixLike, name: str) -> sparse.coo_array:
+    """Return a dense (S, A, S) array or a sparse (S·A, S) one as a pair matrix. Repeated entries are kept."""
+    if sparse.issparse(values):
+        return _sparse_pair_matrix(values, name)
+    if isinstance(values, list | tuple) and any(map(sparse.issparse, values)):
+        raise InputError(f"{name} is a list of sparse matrices. {_MDPTOOLBOX_HINT}")
+
+    dense = as_floats(values, name)
+    if dense.ndim != 3 or dense.shape[0] != dense.shape[2] or not dense.size:
+        message = f"{name} must have shape (S, A, S), not {dense.shape}."
+        if dense.ndim == 3 and dense.shape[1] == dense.shape[2]:
+            message += f" {_MDPTOOLBOX_HINT}"
+        raise InputError(message)
+    return sparse.coo_array(dense.reshape(-1, len(dense)))
 
 
-def _blocks(matrices: Any, name: str) -> list[Any]:
-    """One S × S matrix for each action, dense or sparse."""
-    blocks = [_matrix(matrix, name) for matrix in matrices] if np.iterable(matrices) else []
-    shapes = {block.shape for block in blocks}
-    if len(shapes) != 1 or blocks[0].ndim != 2 or blocks[0].shape[0] != blocks[0].shape[1]:
-        raise InputError(f"{name} must be one S × S matrix for each action, not of shapes {sorted(shapes)}")
-    return blocks
+def _sparse_pair_matrix(matrix: sparse.sparray, name: str) -> sparse.coo_array:
+    shape = matrix.shape
+    if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
+        raise InputError(f"sparse {name} must have shape (S·A, S), not {shape}")
+    n_pairs, n_states = shape
+    check_size(n_states, n_pairs // n_states, matrix.nnz)
+    return _checked_coo(matrix, name)
 
 
-def _interleave(blocks: list[Any]) -> Any:
-    """Those matrices as one sparse array with (s, a) in row s·A + a."""
-    stacked = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
-    return stacked[np.arange(stacked.shape[0]).reshape(len(blocks), -1).T.ravel()]
+def checked_csr(values: MatrixLike, name: str) -> sparse.csr_array:
+    """Return a dense or sparse matrix in CSR form, with sorted indices, no repeats and no stored zeros."""
+    array = checked_copy(values, name)
+    if array.ndim != 2:
+        raise InputError(f"{name} must be a matrix, not of shape {array.shape}")
+    matrix = sparse.csr_array(array)
+    matrix.eliminate_zeros()
+    return matrix
 
 
-def mdptoolbox(transitions: Any, rewards: Any) -> tuple[Any, Any]:
-    """`MDP`'s first two arguments from pymdptoolbox's ``P`` and ``R``."""
-    rows = _interleave(_blocks(transitions, "transitions"))
+def checked_copy(values: MatrixLike, name: str) -> _CheckedArray:
+    """Return a float64 copy of an array: in COO form if it is sparse, and dense if it is not."""
+    return _checked_coo(values, name) if sparse.issparse(values) else as_floats(values, name)
+
+
+def _checked_coo(matrix: sparse.sparray, name: str) -> sparse.coo_array:
+    """Return a COO copy of a sparse matrix whose indices have been checked. Repeated entries are kept.
+
+    All sparse input passes through here. SciPy's constructors take indices on trust, and its compiled
+    conversions then write to wherever those indices point.
+    """
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(f"sparse {name} must be a matrix of real numbers, not {matrix!r}")
+    try:
+        copy = matrix.copy()
+        if copy.format in _COMPRESSED_FORMATS:
+            copy.check_format(full_check=True)
+            if (np.diff(copy.indptr) < 0).any():  # SciPy skips this check if the last offset is 0.
+                raise ValueError("indptr must be a non-decreasing sequence")
+        entries = copy.tocoo()
+        return sparse.coo_array((entries.data.astype(np.float64), entries.coords), shape=matrix.shape)
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise InputError(f"sparse {name} is malformed: {error}") from None
+
+
+def entry_rows(matrix: sparse.csr_array) -> Ints:
+    """Return the row of each stored entry of a CSR array. In a pair matrix, that is the entry's pair."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+# The layouts of other libraries.
+
+
+class ModelArrays(NamedTuple):
+    """The first two arguments of `MDP`, in layouts that it takes."""
+
+    transitions: _CheckedArray
+    rewards: MatrixLike
+
+
+def convert_mdptoolbox(transitions: MatrixLike, rewards: MatrixLike) -> ModelArrays:
+    """Convert pymdptoolbox's ``P`` and ``R``, which `MDP.from_mdptoolbox` describes."""
+    matrix = _interleave_actions(_matrices_by_action(transitions, "transitions"))
+    n_pairs, n_states = matrix.shape
+    return ModelArrays(transitions=matrix, rewards=_mdptoolbox_rewards(rewards, n_pairs // n_states))
+
+
+def _mdptoolbox_rewards(rewards: MatrixLike, n_actions: int) -> MatrixLike:
     if sparse.issparse(rewards):
-        return rows, rewards
-    if not isinstance(rewards, np.matrix) and np.iterable(rewards) and np.ndim(next(iter(rewards), 0)) == 2:
-        blocks = _blocks(rewards, "rewards")
-        if any(map(sparse.issparse, blocks)):
-            return rows, _interleave(blocks)
-        return rows, np.stack(blocks, axis=1)  # A sparse array would forget that each 0 was given.
+        return rewards
+    if _is_sequence_of_matrices(rewards):
+        matrices = _matrices_by_action(rewards, "rewards")
+        if any(map(sparse.issparse, matrices)):
+            return _interleave_actions(matrices)
+        # Dense rewards stay dense. In a sparse array, a reward of 0 would count as not given.
+        return np.stack(matrices, axis=1)
     means = as_floats(rewards, "rewards")
-    n_actions = rows.shape[0] // rows.shape[1]
-    return rows, np.repeat(means[:, None], n_actions, axis=1) if means.ndim == 1 else means
+    return np.repeat(means[:, None], n_actions, axis=1) if means.ndim == 1 else means
 
 
-def quantecon(rewards: Any, transitions: Any, s_indices: Any, a_indices: Any) -> tuple[Any, Floats]:
-    """`MDP`'s first two arguments from QuantEcon's, with the reward −∞ for unavailable pairs."""
-    listed, rows = as_floats(rewards, "rewards"), _matrix(transitions, "transitions")
-    if s_indices is None and a_indices is None and listed.ndim == 2:
-        return rows, listed
+def _is_sequence_of_matrices(values: MatrixLike) -> bool:
+    # Each row of a `numpy.matrix` has two axes too.
+    if isinstance(values, np.matrix) or not np.iterable(values):
+        return False
+    first = next(iter(values), 0)
+    return np.ndim(first) == 2
+
+
+def _matrices_by_action(matrices: MatrixLike, name: str) -> list[_CheckedArray]:
+    """Return a copy of each action's S × S matrix."""
+    copies = [checked_copy(matrix, name) for matrix in matrices] if np.iterable(matrices) else []
+    shapes = sorted({copy.shape for copy in copies})
+    if len(shapes) != 1 or len(shapes[0]) != 2 or shapes[0][0] != shapes[0][1]:
+        raise InputError(f"{name} must be one S × S matrix for each action, not of shapes {shapes}")
+    return copies
+
+
+def _interleave_actions(matrices: Sequence[_CheckedArray]) -> sparse.csr_array:
+    """Return the pair matrix whose row s·A + a is row s of action a's matrix."""
+    stacked = sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+    row_by_action_and_state = np.arange(stacked.shape[0]).reshape(len(matrices), -1)
+    return stacked[row_by_action_and_state.T.ravel()]
+
+
+def convert_quantecon(
+    rewards: ArrayLike, transitions: MatrixLike, s_indices: ArrayLike | None, a_indices: ArrayLike | None
+) -> ModelArrays:
+    """Convert QuantEcon's ``R`` and ``Q``, which `MDP.from_quantecon` describes.
+
+    The rewards of the result have shape (S, A), and are −∞ for the unavailable pairs.
+    """
+    given_rewards = as_floats(rewards, "rewards")
+    rows = checked_copy(transitions, "transitions")
+    if s_indices is None and a_indices is None and given_rewards.ndim == 2:
+        return ModelArrays(transitions=rows, rewards=given_rewards)
+
     state, action = np.asarray(s_indices), np.asarray(a_indices)
-    if rows.ndim != 2 or not listed.size or not listed.shape == state.shape == action.shape == rows.shape[:1]:
+    has_row_for_each_pair = given_rewards.shape == state.shape == action.shape == rows.shape[:1]
+    if rows.ndim != 2 or not given_rewards.size or not has_row_for_each_pair:
         raise InputError(
             "give rewards (S, A) then transitions (S, A, S), or for L pairs rewards (L,), "
             "transitions (L, S), s_indices (L,) and a_indices (L,); "
-            f"not {listed.shape}, {rows.shape}, {state.shape}, {action.shape}"
+            f"not {given_rewards.shape}, {rows.shape}, {state.shape}, {action.shape}"
         )
     n_states = rows.shape[1]
-    if (
-        any(index.dtype.kind not in "iu" or index.min() < 0 for index in (state, action))
-        or state.max() >= n_states
-    ):
+    are_indices = all(index.dtype.kind in "iu" and index.min() >= 0 for index in (state, action))
+    if not are_indices or state.max() >= n_states:
         raise InputError(f"s_indices and a_indices must be integers from 0, with states below {n_states}")
     n_actions = int(action.max()) + 1
     check_size(n_states, n_actions)
+
     pair = state.astype(np.int64) * n_actions + action.astype(np.int64)
-    if (twice := np.bincount(pair)[pair] > 1).any():
-        raise InputError(f"state {state[twice][0]}, action {action[twice][0]} is listed twice")
+    is_repeated = np.bincount(pair)[pair] > 1
+    if is_repeated.any():
+        raise InputError(f"state {state[is_repeated][0]}, action {action[is_repeated][0]} is listed twice")
+
     means = np.full((n_states, n_actions), -np.inf)
-    means[state, action] = listed
+    means[state, action] = given_rewards
     entries = sparse.coo_array(rows)
-    return sparse.coo_array(
-        (entries.data, (pair[entries.row], entries.col)), shape=(means.size, n_states)
-    ), means
+    matrix = sparse.coo_array((entries.data, (pair[entries.row], entries.col)), shape=(means.size, n_states))
+    return ModelArrays(transitions=matrix, rewards=means)

@@ -1,8 +1,14 @@
-"""The true model."""
+"""The class `MDP`, and the functions through which other packages build, copy and inspect one.
 
+A model stores its transitions as a pair matrix in CSR form, and one reward for each stored entry. Three
+further things are private, and are reached through functions of this module: the rewards of impossible
+transitions, the episodic task that the model restarts, and a cache of results.
+"""
+
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, NoReturn, Self, TypeVar
+from typing import NamedTuple, NoReturn, Self, TypedDict, TypeVar, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,55 +16,123 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints, Label
 from .._util.errors import InputError
-from .._util.validation import as_floats, row_divisors
-from . import checks, layouts
-from .rewards import TransitionRewards, flat_index, read_rewards
+from .._util.validation import row_divisors
+from .checks import (
+    check_available,
+    check_labels,
+    check_reward_distribution,
+    check_size,
+    choose_reward_range,
+    start_distribution,
+)
+from .layouts import MatrixLike, as_pair_matrix, convert_mdptoolbox, convert_quantecon, entry_rows
+from .rewards import TransitionRewards, flat_index, group_means, read_rewards
 
 _Result = TypeVar("_Result")
 
+_UNAVAILABLE_HINT = ". If it cannot be played, mark it in `available`"
 
-class Frozen:
-    """An object whose attributes and arrays are read-only, also after pickling."""
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        for value in fields.values():
-            for array in (value.data, value.indices, value.indptr) if sparse.issparse(value) else (value,):
-                if isinstance(array, np.ndarray):
-                    array.flags.writeable = False
-        self.__dict__.update(fields)
+class ModelSettings(TypedDict, total=False):
+    """The arguments of `MDP` that can change without a change to its transitions or its mean rewards."""
 
-    def __setattr__(self, name: str, value: Any = None) -> NoReturn:
+    start: ArrayLike
+    reward_range: tuple[float, float] | None
+    reward_distribution: str
+    name: str
+
+
+class ModelOptions(ModelSettings, total=False):
+    """All the keyword arguments of `MDP`."""
+
+    available: ArrayLike | None
+    states: Iterable[Label] | None
+    actions: Iterable[Label] | None
+
+
+class Immutable:
+    """An object whose attributes and arrays are read-only. Its constructor sets them with `freeze_fields`."""
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"{type(self).__name__} is immutable: cannot change {name}")
 
-    __delattr__ = __setattr__
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is immutable: cannot change {name}")
+
+    def __setstate__(self, fields: dict[str, object]) -> None:
+        # Arrays come out of a pickle writeable.
+        freeze_fields(self, **fields)
 
 
-class MDP(Frozen):
+def freeze_fields(instance: Immutable, **fields: object) -> None:
+    """Set attributes of an object that is still being built, and make their arrays read-only."""
+    for value in fields.values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        elif isinstance(value, sparse.csr_array):
+            for array in value.data, value.indices, value.indptr:
+                array.flags.writeable = False
+    vars(instance).update(fields)
+
+
+class MDP(Immutable):
     """A finite Markov decision process with S states and A actions. It is immutable, and copies its inputs.
 
     Args:
-        transitions: Shape (S, A, S), or SciPy sparse with the pair (s, a) in row s·A + a. Repeated entries
-            add. Rows that sum to within 1e-5 of 1 are normalised.
-        rewards: Mean rewards, of shape (S, A) or shaped like ``transitions``. The reward of a transition
-            whose probability is 0 is kept, for sets that make it possible. It counts as not given if it is
-            NaN or infinite, or if a sparse matrix does not store it.
-        start: A state's index or name, or a distribution over states.
-        available: An (S, A) mask of the pairs that can be played. Other pairs' entries are ignored.
-        reward_range: What agents are told. By default (0, 1) if every reward lies there, and else the least
-            and greatest reward, stretched to 0 if they are equal.
-        reward_distribution: ``"fixed"`` pays the mean. ``"bernoulli"`` pays one end of the range or the
-            other, with that mean.
-        states: A label for each state, a whole number or a name. By default its index.
-        actions: A label for each action.
+        transitions: The probabilities p(s′ | s, a). Either an array of shape (S, A, S), or a SciPy sparse
+            matrix of shape (S·A, S) with the pair (s, a) in row s·A + a. Repeated sparse entries are added.
+            A row whose sum is within 1e-5 of 1 is normalised, and any other is refused.
+        rewards: The mean rewards. Either r(s, a), of shape (S, A), or r(s, a, s′), shaped like
+            ``transitions``. The reward of a transition of probability 0 is kept, since a confidence set may
+            make that transition possible. Such a reward counts as not given if it is NaN or infinite, or if
+            a sparse matrix does not store it.
+        start: The first state, as an index or a name, or (S,) probabilities.
+        available: The (S, A) mask of the pairs that can be played. By default all can. The transitions and
+            rewards of the other pairs are ignored. Every state needs an available action.
+        reward_range: The interval (low, high) in which agents are told that rewards lie. The default is
+            (0, 1) if that holds every reward. Otherwise it runs from the least reward to the greatest, and
+            is extended to 0 if those are equal.
+        reward_distribution: With ``"fixed"`` a step pays its mean reward. With ``"bernoulli"`` it pays one
+            end of the reward range or the other, with that mean.
+        states: S distinct labels, each a whole number or a name. By default they are 0, 1, 2 and so on.
+        actions: A distinct labels, with the same default.
         name: What reports call the model.
 
     Attributes:
-        transitions: A CSR array of shape (S·A, S), with sorted indices, no stored zeros, and empty rows for
-            unavailable pairs.
-        rewards: The (S, A) mean rewards, 0 where unavailable.
+        n_states: The number of states, S.
+        n_actions: The number of actions, A.
+        n_pairs: The number of available pairs.
+        transitions: A CSR array of shape (S·A, S), with sorted indices and no stored zeros. The row of an
+            unavailable pair is empty.
+        rewards: The (S, A) mean reward of each pair. It is 0 for an unavailable pair.
         transition_rewards: The mean reward of each entry of ``transitions.data``.
-        start: The distribution of the first state.
-        n_pairs: How many pairs are available.
+        available: The (S, A) mask of the pairs that can be played.
+        start: The (S,) distribution of the first state.
+        reward_range: The interval (low, high) that agents are told.
+        reward_distribution: ``"fixed"`` or ``"bernoulli"``.
+        states: The label of each state.
+        actions: The label of each action.
+        name: What reports call the model.
+
+    Examples:
+        A new machine earns 10 a step and wears out with probability 1/4. A worn one earns 2, or is replaced
+        for 15.
+
+        >>> import ucrlopt as uo
+        >>> machine = uo.MDP(
+        ...     transitions=[[[0.75, 0.25], [0, 0]], [[0, 1], [1, 0]]],
+        ...     rewards=[[10, 0], [2, -15]],
+        ...     available=[[True, False], [True, True]],
+        ...     states=["new", "worn"],
+        ...     actions=["run", "replace"],
+        ...     name="machine",
+        ... )
+        >>> machine
+        <MDP 'machine': 2 states, 2 actions, 3 pairs>
+        >>> machine.reward_range
+        (-15.0, 10.0)
+        >>> round(uo.solve(machine).gain, 6)
+        5.0
     """
 
     n_states: int
@@ -74,14 +148,14 @@ class MDP(Frozen):
     states: Sequence[Label]
     actions: Sequence[Label]
     name: str
-    _other_rewards: TransitionRewards | None = None  # See `other_rewards`.
-    _episodic: "Episodic | None" = None  # See `episodic_form`.
-    _cache: dict[Callable[..., Any], Any]
+    _other_rewards: TransitionRewards | None = None  # See `impossible_transition_rewards`.
+    _episodic: "EpisodicTask | None" = None  # See `episodic_task`.
+    _cache: dict[Callable[["MDP"], object], object]  # See `cached_result`.
 
     def __init__(
         self,
-        transitions: Any,
-        rewards: Any,
+        transitions: MatrixLike,
+        rewards: MatrixLike | TransitionRewards,
         *,
         start: ArrayLike = 0,
         available: ArrayLike | None = None,
@@ -91,231 +165,297 @@ class MDP(Frozen):
         actions: Iterable[Label] | None = None,
         name: str = "mdp",
     ) -> None:
-        entries = checks.pair_rows(transitions, "transitions")
-        shape = n_states, n_actions = entries.shape[1], entries.shape[0] // entries.shape[1]
-        mask = np.ones(shape) if available is None else as_floats(available, "available")
-        if mask.shape != shape or ((mask != 0) & (mask != 1)).any():
-            raise InputError(f"available must be a mask of True and False with shape {shape}")
-        self.__dict__.update(
+        entries = as_pair_matrix(transitions, "transitions")
+        n_states = entries.shape[1]
+        n_actions = entries.shape[0] // n_states
+        mask = check_available(available, (n_states, n_actions))
+        # The labels are set first, because the checks of transitions and rewards use them in their messages.
+        freeze_fields(
+            self,
             n_states=n_states,
             n_actions=n_actions,
             n_pairs=int(mask.sum()),
-            available=mask.astype(bool),
-            states=checks.labels(states, n_states, "states"),
-            actions=checks.labels(actions, n_actions, "actions"),
-            reward_distribution=checks.distribution_name(reward_distribution),
+            available=mask,
+            states=check_labels(states, n_states, "states"),
+            actions=check_labels(actions, n_actions, "actions"),
+            reward_distribution=check_reward_distribution(reward_distribution),
             name=str(name),
             _cache={},
         )
-        matrix = self._stochastic(entries)
-        paid, others = self._split(rewards, matrix)
-        means = np.zeros(shape)
-        means[self.available] = group_means(paid, matrix.data, matrix.indptr[:-1][self.available.ravel()])
-        checked = {
-            "transitions": matrix,
-            "transition_rewards": paid,
-            "_other_rewards": others,
-            "rewards": means,
-            "reward_range": checks.range_of(paid, reward_range),
-            "start": checks.start_distribution(start, self.states),
-        }
-        self.__setstate__(self.__dict__ | checked)
+        self._set_transitions(entries)
+        self._set_rewards(rewards)
+        freeze_fields(
+            self,
+            reward_range=choose_reward_range(self.transition_rewards, reward_range),
+            start=start_distribution(start, self.states),
+        )
 
     @classmethod
-    def from_mdptoolbox(cls, transitions: Any, rewards: Any, **options: Any) -> Self:
-        """A model from pymdptoolbox's layout: one S × S matrix for each action, dense or sparse.
+    def from_mdptoolbox(
+        cls, transitions: MatrixLike, rewards: MatrixLike, **options: Unpack[ModelOptions]
+    ) -> Self:
+        """Return a model from pymdptoolbox's ``P`` and ``R``.
 
-        ``rewards`` has shape (S,) or (S, A), or is laid out like ``transitions``. The options are `MDP`'s.
+        Args:
+            transitions: One S × S matrix for each action: an (A, S, S) array, or a list of dense or sparse
+                matrices.
+            rewards: The mean rewards, of shape (S,) or (S, A), or laid out like ``transitions``.
+            options: The keyword arguments of `MDP`.
+
+        Examples:
+            >>> import ucrlopt as uo
+            >>> stay, swap = [[1, 0], [0, 1]], [[0, 1], [1, 0]]
+            >>> uo.MDP.from_mdptoolbox([stay, swap], [0, 1]).rewards.tolist()
+            [[0.0, 0.0], [1.0, 1.0]]
         """
-        return cls(*layouts.mdptoolbox(transitions, rewards), **options)
+        arrays = convert_mdptoolbox(transitions, rewards)
+        return cls(arrays.transitions, arrays.rewards, **options)
 
     @classmethod
     def from_quantecon(
         cls,
         rewards: ArrayLike,
-        transitions: Any,
+        transitions: MatrixLike,
         *,
         s_indices: ArrayLike | None = None,
         a_indices: ArrayLike | None = None,
-        **options: Any,
+        **options: Unpack[ModelOptions],
     ) -> Self:
-        """A model from the ``R`` and ``Q`` of QuantEcon's ``DiscreteDP``, in that order.
+        """Return a model from the ``R`` and ``Q`` of QuantEcon's ``DiscreteDP``. The rewards come first.
 
-        Either they have shapes (S, A) and (S, A, S), or they have a row for each pair that ``s_indices`` and
-        ``a_indices`` list. A reward of −∞ marks an unavailable pair. The options are `MDP`'s.
+        Args:
+            rewards: The mean rewards, of shape (S, A), or (L,) for a list of L pairs. A pair is unavailable
+                if its reward is −∞, or if it is not listed.
+            transitions: The probabilities, of shape (S, A, S), or (L, S) for a list of pairs. The second
+                form may be sparse.
+            s_indices: (L,) The state of each listed pair.
+            a_indices: (L,) The action of each listed pair.
+            options: The keyword arguments of `MDP`.
+
+        Examples:
+            >>> import ucrlopt as uo
+            >>> rows = [[0.5, 0.5], [0, 1], [0, 1]]
+            >>> mdp = uo.MDP.from_quantecon([5, 10, -1], rows, s_indices=[0, 0, 1], a_indices=[0, 1, 0])
+            >>> mdp.available.tolist()
+            [[True, True], [True, False]]
         """
-        rows, means = layouts.quantecon(rewards, transitions, s_indices, a_indices)
-        return cls(rows, means, **{"available": means != -np.inf, **options})
+        arrays = convert_quantecon(rewards, transitions, s_indices, a_indices)
+        options.setdefault("available", np.asarray(arrays.rewards) != -np.inf)
+        return cls(arrays.transitions, arrays.rewards, **options)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_states:,} states, {self.n_actions:,} actions, {self.n_pairs:,} pairs"
         return f"<MDP {self.name!r}: {sizes}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_cache": {}}
+    def __getstate__(self) -> dict[str, object]:
+        """Give each copy and each pickle an empty cache. Cached results may be large, and use the start."""
+        return vars(self) | {"_cache": {}}
 
-    def _stochastic(self, entries: Any) -> Any:
-        """The available rows of a COO array, checked and normalised, as a canonical CSR array."""
-        if (stuck := ~self.available.any(axis=1)).any():
-            raise InputError(f"state {self.states[int(stuck.argmax())]!r} has no action")
-        playable = self.available.ravel()
-        keep = playable[entries.row] & (entries.data != 0)
-        row, column, data = entries.row[keep], entries.col[keep], entries.data[keep]
-        if (bad := ~(data > 0)).any():
-            raise InputError(f"{pair_name(self, row[bad][0])} has the probability {data[bad][0]}")
-        matrix = sparse.csr_array(
-            (data, (row.astype(np.int32), column.astype(np.int32))), shape=entries.shape
-        )
+    def _set_transitions(self, entries: sparse.coo_array) -> None:
+        """Check the rows of the available pairs, normalise them, and store them."""
+        has_no_action = ~self.available.any(axis=1)
+        if has_no_action.any():
+            raise InputError(f"state {self.states[int(has_no_action.argmax())]!r} has no action")
+
+        available = self.available.ravel()
+        keep = available[entries.row] & (entries.data != 0)
+        pair, successor, probability = entries.row[keep], entries.col[keep], entries.data[keep]
+        invalid = ~(probability > 0)  # This is true of NaN too.
+        if invalid.any():
+            first = invalid.argmax()
+            raise InputError(f"{pair_name(self, pair[first])} has the probability {probability[first]}")
+
+        coordinates = pair.astype(np.int32), successor.astype(np.int32)
+        matrix = sparse.csr_array((probability, coordinates), shape=entries.shape)
         lengths = np.diff(matrix.indptr)
-        sums: Any = np.bincount(row, data, len(playable))
+        sums = np.bincount(pair, probability, len(available)).astype(np.float64, copy=False)
         divisors = row_divisors(sums, lengths)
-        if (bad := playable & np.isnan(divisors)).any():
-            total = sums[bad][0]
-            hint = ". If it cannot be played, mark it in `available`" if total == 0 else ""
+        invalid = available & np.isnan(divisors)
+        if invalid.any():
+            first = invalid.argmax()
+            hint = _UNAVAILABLE_HINT if sums[first] == 0 else ""
             raise InputError(
-                f"the probabilities of {pair_name(self, bad.argmax())} sum to {total:.10g}, not 1{hint}"
+                f"the probabilities of {pair_name(self, first)} sum to {sums[first]:.10g}, not 1{hint}"
             )
         matrix.data /= np.repeat(divisors, lengths)
-        return matrix
+        freeze_fields(self, transitions=matrix)
 
-    def _split(self, rewards: Any, matrix: Any) -> tuple[Floats, TransitionRewards | None]:
-        """The reward of each entry of ``matrix``, and then the `other_rewards`."""
+    def _set_rewards(self, rewards: MatrixLike | TransitionRewards) -> None:
+        """Check and store the rewards of the possible transitions, their means, and the other rewards."""
         shape = self.n_states, self.n_actions
+        matrix, available = self.transitions, self.available.ravel()
         given = read_rewards(rewards, shape)
-        rows = entry_rows(matrix)
-        possible = flat_index(rows, matrix.indices, self.n_states)
-        paid = given.at(possible)
-        if (bad := ~np.isfinite(paid)).any():
-            hint = ". If it cannot be played, mark it in `available`" if paid[bad][0] == -np.inf else ""
-            raise InputError(f"{pair_name(self, rows[bad][0])} has the reward {paid[bad][0]}{hint}")
+        pair = entry_rows(matrix)
+        possible = flat_index(pair, matrix.indices, self.n_states)
+        transition_rewards = given.at(possible)
+        invalid = ~np.isfinite(transition_rewards)
+        if invalid.any():
+            first = invalid.argmax()
+            reward = transition_rewards[first]
+            hint = _UNAVAILABLE_HINT if reward == -np.inf else ""
+            raise InputError(f"{pair_name(self, pair[first])} has the reward {reward}{hint}")
 
-        playable = self.available.ravel()
         is_impossible = ~np.isin(given.index, possible, assume_unique=True)
-        others = given.where(is_impossible & playable[given.pair] & np.isfinite(given.listed))
-        # A sparse matrix says nothing about a transition of probability 0 that it does not store.
-        has_defaults = not sparse.issparse(rewards) or rewards.shape == shape
-        default = np.where(playable & has_defaults, given.default, np.nan)
-        if not len(others.index) and (paid == default[rows]).all():
-            return paid, None
-        return paid, replace(others, default=default)
+        others = given.where(is_impossible & available[given.pair] & np.isfinite(given.listed))
+        # A sparse matrix of transition rewards says nothing of an impossible transition that it omits.
+        has_defaults = not sparse.issparse(rewards) or np.shape(cast(ArrayLike, rewards)) == shape
+        others = replace(others, default=np.where(available & has_defaults, given.default, np.nan))
+        are_pair_rewards = not len(others.index) and (transition_rewards == others.default[pair]).all()
+
+        means = np.zeros(shape)
+        means[self.available] = group_means(transition_rewards, matrix.data, matrix.indptr[:-1][available])
+        freeze_fields(
+            self,
+            transition_rewards=transition_rewards,
+            rewards=means,
+            _other_rewards=None if are_pair_rewards else others,
+        )
 
 
-class Episodic(NamedTuple):
-    """An episodic task in which play does not restart.
+def pair_name(mdp: MDP, pair: int | np.integer) -> str:
+    """Return the words with which a message names the pair s·A + a."""
+    state, action = divmod(int(pair), mdp.n_actions)
+    return f"state {mdp.states[state]!r}, action {mdp.actions[action]!r}"
+
+
+def cached_result(mdp: MDP, compute: Callable[[MDP], _Result]) -> _Result:
+    """Return ``compute(mdp)``, which is evaluated only once for each model.
+
+    The function is the key of the cache, so pass a module's own function and not a fresh lambda.
+    """
+    if compute not in mdp._cache:
+        mdp._cache[compute] = compute(mdp)
+    return cast(_Result, mdp._cache[compute])
+
+
+def with_settings(mdp: MDP, **settings: Unpack[ModelSettings]) -> MDP:
+    """Return a copy with other settings, which are checked as by `MDP`. It shares the model's arrays."""
+    changed = copy.copy(mdp)
+    if "start" in settings:
+        freeze_fields(changed, start=start_distribution(settings["start"], mdp.states))
+    if "reward_range" in settings:
+        reward_range = choose_reward_range(mdp.transition_rewards, settings["reward_range"])
+        freeze_fields(changed, reward_range=reward_range)
+    if "reward_distribution" in settings:
+        freeze_fields(changed, reward_distribution=check_reward_distribution(settings["reward_distribution"]))
+    if "name" in settings:
+        freeze_fields(changed, name=settings["name"])
+    return changed
+
+
+# Transition rewards.
+
+
+def possible_transitions(mdp: MDP) -> Ints:
+    """Return the flat index of each entry of ``mdp.transitions.data``."""
+    return flat_index(entry_rows(mdp.transitions), mdp.transitions.indices, mdp.n_states)
+
+
+def impossible_transition_rewards(mdp: MDP) -> TransitionRewards | None:
+    """Return the rewards that were given for transitions of probability 0, or None for pair rewards."""
+    return mdp._other_rewards
+
+
+def rewards_by_transition(mdp: MDP) -> TransitionRewards | None:
+    """Return the rewards of the possible and the impossible transitions alike, or None for pair rewards."""
+    if mdp._other_rewards is None:
+        return None
+    return mdp._other_rewards.with_listed(possible_transitions(mdp), mdp.transition_rewards)
+
+
+# Episodic tasks.
+
+
+class EpisodicTask(NamedTuple):
+    """An episodic task in which play stops at the end of an episode.
+
+    The model of a Gymnasium environment starts again whenever an episode ends, so that it has a gain. A
+    discounted or finite-horizon sum of rewards must stop there instead, so it is planned on this task.
 
     Attributes:
-        mdp: The task's states in their order, and after them any end states that had to be added.
-        ended: The mask of the end states. Every action is available there, stays put and pays 0.
+        mdp: The task. It has the states of the restarting model, followed by any added end states.
+        ended: The mask of the end states. In an end state, every action is available, stays put and pays 0.
     """
 
     mdp: MDP
     ended: Bools
 
 
-def episodic_form(mdp: MDP) -> Episodic | None:
-    """If the model restarts an episodic task whenever it ends, that task without the restarts."""
+def episodic_task(mdp: MDP) -> EpisodicTask | None:
+    """Return the episodic task that the model restarts, or None if the model has no episodes."""
     return mdp._episodic
 
 
-def other_rewards(mdp: MDP) -> TransitionRewards | None:
-    """The rewards that were given for transitions of probability 0, or None if rewards belong to pairs."""
-    return mdp._other_rewards
+def with_episodic_task(mdp: MDP, task: EpisodicTask) -> MDP:
+    """Return a copy which records that the model restarts ``task``. It shares the model's arrays."""
+    changed = copy.copy(mdp)
+    freeze_fields(changed, _episodic=task)
+    return changed
 
 
-def rewards_by_transition(mdp: MDP) -> TransitionRewards | None:
-    """Every reward that the model was given, or None if its rewards belong to pairs."""
-    if mdp._other_rewards is None:
-        return None
-    return mdp._other_rewards.with_listed(possible_transitions(mdp), mdp.transition_rewards)
+# Building a model from a list of transitions.
 
 
-def possible_transitions(mdp: MDP) -> Ints:
-    """The flat index of each entry of ``transitions``."""
-    return flat_index(entry_rows(mdp.transitions), mdp.transitions.indices, mdp.n_states)
+class TransitionGroup(NamedTuple):
+    """Some transitions, as five arrays that broadcast to one shape. States and actions are indices."""
+
+    state: ArrayLike
+    action: ArrayLike
+    successor: ArrayLike
+    probability: ArrayLike
+    reward: ArrayLike
 
 
-def remembered(mdp: MDP, compute: Callable[[MDP], _Result]) -> _Result:
-    """``compute(mdp)``, computed once for each model."""
-    if compute not in mdp._cache:
-        mdp._cache[compute] = compute(mdp)
-    return mdp._cache[compute]
-
-
-def pair_name(mdp: MDP, row: Any) -> str:
-    """How a message names a row of ``transitions``."""
-    state, action = divmod(int(row), mdp.n_actions)
-    return f"state {mdp.states[state]!r}, action {mdp.actions[action]!r}"
-
-
-def entry_rows(matrix: Any) -> Ints:
-    """The row of each stored entry of a CSR array."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-
-
-def group_means(values: Floats, weights: Floats, starts: Ints) -> Floats:
-    """Weighted means of consecutive groups. Rounding never takes one outside its group's values."""
-    with np.errstate(over="ignore"):
-        means = np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
-    return means.clip(np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts))
-
-
-def shows_pair_rewards(pair: Ints, successor: Ints, reward: Floats) -> bool:
-    """Whether a list of transitions shows that rewards do not depend on the next state.
-
-    It does if each pair lists one reward, and some pair lists it for two successors. A list with one
-    successor for each pair shows nothing either way. Nor does one whose rewards differ and are explained by
-    the next state alone, as when entering a goal pays 1.
-    """
-    if not determines(pair, reward) or determines(pair, successor):
-        return False
-    return bool(reward.min() == reward.max()) or not determines(successor, reward)
-
-
-def determines(keys: Ints, values: Ints | Floats) -> bool:
-    """Whether entries with equal keys have equal values."""
-    _, first, same_key = np.unique(keys, return_index=True, return_inverse=True)
-    return bool((values == values[first][same_key]).all())
-
-
-def from_moves(
-    shape: tuple[int, int], moves: Iterable[Sequence[Any]], *, pair_rewards: bool, **options: Any
+def build_model(
+    shape: tuple[int, int],
+    groups: Iterable[TransitionGroup],
+    *,
+    pair_rewards: bool,
+    states: Iterable[Label] | None = None,
+    actions: Iterable[Label] | None = None,
+    **settings: Unpack[ModelSettings],
 ) -> MDP:
-    """A model from groups of (state, action, next state, probability, reward), each broadcast together.
+    """Return the model with the listed transitions. A pair is available if it is listed.
 
-    The pairs that are listed are the available ones. Moves that land on the same state become one
-    transition, with their total probability and mean reward.
+    A transition that is listed several times gets the sum of its probabilities and the mean of its rewards.
 
     Args:
-        pair_rewards: Whether all the moves of a pair pay one reward, which any other successor would too.
-        options: As for `MDP`.
+        shape: (S, A).
+        groups: The transitions.
+        pair_rewards: Whether each pair lists a single reward, which any other successor would pay too.
+        states: As for `MDP`.
+        actions: As for `MDP`.
+        settings: As for `MDP`.
     """
     n_states, n_actions = shape
-    checks.check_size(n_states, n_actions)
-    groups = [[column.ravel() for column in np.broadcast_arrays(*group)] for group in moves]
-    state, action, successor, probability, reward = map(np.concatenate, zip(*groups, strict=True))
+    check_size(n_states, n_actions)
+    broadcast_groups = [np.broadcast_arrays(*group) for group in groups]
+    columns = [np.concatenate(parts, axis=None) for parts in zip(*broadcast_groups, strict=True)]
+    state, action, successor, probability, reward = columns
     available = np.zeros(shape, bool)
     available[state, action] = True
 
+    # Sorting by flat index puts the repeats of a transition next to each other.
     index = flat_index(state.astype(np.int64) * n_actions + action, successor, n_states)
     order = np.argsort(index, kind="stable")
     starts = np.flatnonzero(np.diff(index[order], prepend=-1))
-    distinct = index[order[starts]]
-    totals = np.add.reduceat(probability[order], starts)
-    transitions = sparse.coo_array((totals, np.divmod(distinct, n_states)), (available.size, n_states))
+    distinct_index = index[order[starts]]
+    total_probability = np.add.reduceat(probability[order], starts)
+    coordinates = np.divmod(distinct_index, n_states)
+    transitions = sparse.coo_array((total_probability, coordinates), shape=(available.size, n_states))
 
+    rewards: Floats | TransitionRewards
     if pair_rewards:
-        table = np.zeros(shape)
-        table[state, action] = reward
-        return MDP(transitions, table, available=available, **options)
-    # Moves are weighted by their probabilities, or equally where all those of a transition are 0.
-    is_impossible = np.repeat(totals == 0, np.diff(starts, append=len(order)))
-    means = group_means(reward[order], np.where(is_impossible, 1.0, probability[order]), starts)
-    rewards = TransitionRewards(n_states, distinct, means, np.full(available.size, np.nan))
-    return MDP(transitions, rewards, available=available, **options)
-
-
-def with_fields(mdp: MDP, **fields: object) -> MDP:
-    """Return a copy that shares the model's arrays, with some fields replaced by checked values."""
-    copy = object.__new__(type(mdp))
-    copy.__setstate__(mdp.__getstate__() | fields)
-    return copy
+        rewards = np.zeros(shape)
+        rewards[state, action] = reward
+    else:
+        # Repeats are weighted by their probabilities, or equally if those are all 0.
+        is_impossible = np.repeat(total_probability == 0, np.diff(starts, append=len(order)))
+        weights = np.where(is_impossible, 1.0, probability[order])
+        rewards = TransitionRewards(
+            n_states=n_states,
+            index=distinct_index,
+            listed=group_means(reward[order], weights, starts),
+            default=np.full(available.size, np.nan),
+        )
+    return MDP(transitions, rewards, available=available, states=states, actions=actions, **settings)

@@ -1,30 +1,31 @@
-"""Rewards that depend on the next state, stored sparsely, and read from the forms that users give.
+"""Rewards r(s, a, s′) that depend on the next state, stored sparsely.
+
+The reward of a transition of probability 0 has no effect on the true model. It is kept all the same, because
+a confidence set may make that transition possible, and the planner then needs to know what it pays.
 
 A transition (s, a, s′) is identified by its *flat index*, (s·A + a)·S + s′.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
-from .._util.validation import as_floats
-from .checks import sparse_entries
+from .layouts import MatrixLike, checked_copy
 
 
 @dataclass(frozen=True, eq=False)
 class TransitionRewards:
-    """A reward r(s, a, s′) for some listed transitions, and one for all the other successors of each pair.
+    """A reward for each of L listed transitions, and a default for the other successors of each pair.
 
     Attributes:
-        n_states: S.
-        index: The flat indices of the listed transitions, ascending.
-        listed: Their rewards.
-        default: For each pair, the reward of a successor that is not listed, or NaN if none was given.
+        n_states: The number of states, S.
+        index: (L,) The flat indices of the listed transitions, in ascending order.
+        listed: (L,) The rewards of the listed transitions.
+        default: (S·A,) Each pair's reward for a successor that is not listed, or NaN if none was given.
     """
 
     n_states: int
@@ -34,8 +35,10 @@ class TransitionRewards:
 
     @classmethod
     def of_pairs(cls, table: Floats) -> Self:
-        """The rewards of an (S, A) table, which every successor of a pair shares."""
-        return cls(len(table), np.empty(0, np.int64), np.empty(0), table.ravel())
+        """Return the rewards of an (S, A) table, in which all the successors of a pair pay the same."""
+        return cls(
+            n_states=len(table), index=np.empty(0, np.int64), listed=np.empty(0), default=table.ravel()
+        )
 
     @property
     def pair(self) -> Ints:
@@ -48,68 +51,106 @@ class TransitionRewards:
         return self.index % self.n_states
 
     def at(self, index: Ints) -> Floats:
-        """The rewards of the transitions with these flat indices."""
+        """Return the rewards of the transitions with these flat indices."""
         rewards = self.default[index // self.n_states]
         if len(self.index):
-            place = np.minimum(self.index.searchsorted(index), len(self.index) - 1)
-            is_listed = self.index[place] == index
-            rewards[is_listed] = self.listed[place[is_listed]]
+            position = np.minimum(self.index.searchsorted(index), len(self.index) - 1)
+            is_listed = self.index[position] == index
+            rewards[is_listed] = self.listed[position[is_listed]]
         return rewards
 
     def where(self, keep: Bools) -> Self:
-        """The same defaults, with only the listed transitions of a mask."""
+        """Return a copy that lists only the transitions in the (L,) mask ``keep``."""
         return replace(self, index=self.index[keep], listed=self.listed[keep])
 
     def with_listed(self, index: Ints, rewards: Floats) -> Self:
-        """These rewards and those of some further transitions, which are not listed yet."""
-        joined = np.concatenate([self.index, index])
-        order = joined.argsort(kind="stable")
-        return replace(self, index=joined[order], listed=np.concatenate([self.listed, rewards])[order])
+        """Return a copy that also lists these transitions, none of which may be listed already."""
+        all_indices = np.concatenate([self.index, index])
+        all_rewards = np.concatenate([self.listed, rewards])
+        order = all_indices.argsort(kind="stable")
+        return replace(self, index=all_indices[order], listed=all_rewards[order])
 
     def completed(self, reward: float) -> Self:
-        """The same, with ``reward`` as the default of each pair that has none."""
+        """Return a copy in which ``reward`` is the default of each pair that has none."""
         return replace(self, default=np.where(np.isnan(self.default), reward, self.default))
 
 
 def flat_index(pair: Ints, successor: Ints, n_states: int) -> Ints:
-    """The flat index of each transition."""
+    """Return the flat index of each transition."""
     return pair.astype(np.int64) * n_states + successor
 
 
-def read_rewards(
-    rewards: ArrayLike | sparse.sparray | TransitionRewards, shape: tuple[int, int]
-) -> TransitionRewards:
-    """Rewards of shape (S, A), (S, A, S) or (S·A, S), dense or sparse. Their values are not checked."""
+def read_rewards(rewards: MatrixLike | TransitionRewards, shape: tuple[int, int]) -> TransitionRewards:
+    """Return a user's rewards in sparse storage. Their values are not checked.
+
+    Args:
+        rewards: An array of shape (S, A), (S, A, S) or (S·A, S), dense or sparse.
+        shape: (S, A).
+    """
     if isinstance(rewards, TransitionRewards):
         return rewards
     n_states, n_actions = shape
     n_pairs = n_states * n_actions
-    is_sparse = sparse.issparse(rewards)
-    table: Any = sparse_entries(rewards, "rewards") if is_sparse else as_floats(rewards, "rewards")
+    table = checked_copy(rewards, "rewards")
     if table.shape == shape:
-        return TransitionRewards.of_pairs(table.toarray() if is_sparse else table)
-    if table.shape not in ((n_pairs, n_states), (*shape, n_states)):
+        return TransitionRewards.of_pairs(table if isinstance(table, np.ndarray) else table.toarray())
+    if table.shape not in ((n_pairs, n_states), (n_states, n_actions, n_states)):
         raise InputError(f"rewards must have shape {shape} or that of the transitions, not {table.shape}")
-    return _from_sparse(table) if is_sparse else _from_dense(table.reshape(n_pairs, n_states))
+    if isinstance(table, np.ndarray):
+        return _read_dense(table.reshape(n_pairs, n_states))
+    return _read_sparse(table)
 
 
-def _from_sparse(entries: sparse.coo_array) -> TransitionRewards:
+def _read_dense(table: Floats) -> TransitionRewards:
+    """Return the rewards of a dense (S·A, S) table.
+
+    A row's default is its median, so that a reward that most successors share is stored only once. NaN and
+    the infinities mean "not given", so a row that mixes them with other values gets no default.
+    """
+    n_states = table.shape[1]
+    median = np.partition(table, n_states // 2, axis=1)[:, n_states // 2]
+    has_default = np.isfinite(table).all(axis=1) | (table == median[:, None]).all(axis=1)
+    default = np.where(has_default, median, np.nan)
+    index = np.flatnonzero(table != default[:, None])
+    return TransitionRewards(n_states=n_states, index=index, listed=table.ravel()[index], default=default)
+
+
+def _read_sparse(entries: sparse.coo_array) -> TransitionRewards:
+    """Return the rewards of a sparse (S·A, S) matrix. An entry that is not stored is 0."""
     n_pairs, n_states = entries.shape
     index = flat_index(entries.row, entries.col, n_states)
     order = index.argsort(kind="stable")
     if (np.diff(index[order]) == 0).any():
         raise InputError("sparse rewards list a transition twice: give its mean reward once")
-    return TransitionRewards(n_states, index[order], entries.data[order], np.zeros(n_pairs))
+    return TransitionRewards(
+        n_states=n_states, index=index[order], listed=entries.data[order], default=np.zeros(n_pairs)
+    )
 
 
-def _from_dense(table: Floats) -> TransitionRewards:
-    """A row's default is its middle value, so a reward that most successors share is stored once.
+def group_means(values: Floats, weights: Floats, starts: Ints) -> Floats:
+    """Return the weighted mean of each group of consecutive values. Group i begins at ``starts[i]``.
 
-    A row that holds NaN or an infinity beside other values has no default.
+    Each mean is clipped to the range of its group, so that rounding cannot move the mean of equal rewards.
     """
-    n_states = table.shape[1]
-    middle = np.partition(table, n_states // 2, axis=1)[:, n_states // 2]
-    has_default = np.isfinite(table).all(axis=1) | (table == middle[:, None]).all(axis=1)
-    default = np.where(has_default, middle, np.nan)
-    index = np.flatnonzero(table != default[:, None])
-    return TransitionRewards(n_states, index, table.ravel()[index], default)
+    with np.errstate(over="ignore"):
+        means = np.add.reduceat(values * weights, starts) / np.add.reduceat(weights, starts)
+    return means.clip(np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts))
+
+
+def shows_pair_rewards(pair: Ints, successor: Ints, reward: Floats) -> bool:
+    """Return whether a list of transitions shows that its rewards do not depend on the next state.
+
+    It does if each pair lists a single reward, and some pair lists that reward for two successors. There is
+    one exception: rewards that differ, and that the next state alone explains, as when entering a goal pays
+    1. A list with one successor for each pair shows nothing either way.
+    """
+    if not is_function_of(reward, pair) or is_function_of(successor, pair):
+        return False
+    all_are_equal = bool(reward.min() == reward.max())
+    return all_are_equal or not is_function_of(reward, successor)
+
+
+def is_function_of(values: Ints | Floats, keys: Ints) -> bool:
+    """Return whether entries with equal keys always have equal values."""
+    _, first_of_key, key_index = np.unique(keys, return_index=True, return_inverse=True)
+    return bool((values == values[first_of_key][key_index]).all())

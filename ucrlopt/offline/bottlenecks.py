@@ -19,7 +19,7 @@ from .._util.arrays import Floats, Label, Policy
 from .._util.progress import Progress
 from ..confidence.counts import History
 from ..exact.solve import evaluate
-from ..io.logs import TransitionLog
+from ..io.logs.transition_log import TransitionLog
 from ..mdp.model import MDP
 from ..planning.plan import Plan
 from .confidence_region import ConfidenceRegion, plan_both_ends

@@ -22,9 +22,8 @@ from ..confidence.counts import History
 from ..confidence.estimator import estimate
 from ..confidence.registry import REWARD_RULES
 from ..confidence.support import check_support
-from ..io.log_files import load_log
-from ..io.log_options import NEEDS, Unstated
-from ..io.logs import TransitionLog, unit_rewards
+from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
+from ..io.logs.transition_log import TransitionLog, load_log, unit_reward_moments
 from ..planning.evi import evi
 from ..planning.model import PlausibleMDP, assemble
 from ..planning.plan import Plan
@@ -87,7 +86,7 @@ class ConfidenceRegion:
         if known_rewards is None:
             self._reward_rule = rewards or _default_reward_rule(rule)
             self.reward_range = check_reward_range(reward_range, self.log.reward_range)
-            self.history = History.of(self.log.counts, *unit_rewards(self.log, *self.reward_range))
+            self.history = History.of(self.log.counts, *unit_reward_moments(self.log, *self.reward_range))
         elif rewards is None:
             self._known_rewards, self.reward_range = _scale_known_rewards(known_rewards, self.available)
             self.history = History.of(self.log.counts)
@@ -168,16 +167,16 @@ def _load_stated_log(source: object, not_needed: Collection[str]) -> TransitionL
     """
     try:
         log = source if isinstance(source, TransitionLog) else load_log(source)
-    except Unstated as error:
+    except MissingOptionsError as error:
         # The log could not be read without some option, such as restart, that nothing else settles.
-        reasons = error.needs | {"reward_range": NEEDS["reward_range"]}
+        reasons = error.needs | {"reward_range": INTERVAL_OPTIONS["reward_range"]}
     else:
-        reasons = {option: NEEDS[option] for option in (*log.undeclared, "reward_range")}
+        reasons = {option: INTERVAL_OPTIONS[option] for option in (*log.undeclared, "reward_range")}
     reasons = {option: reason for option, reason in reasons.items() if option not in not_needed}
     if not reasons:
         return log
 
-    unstated = Unstated(reasons)
+    unstated = MissingOptionsError(reasons)
     log_options = [option for option in reasons if option != "reward_range"]
     if log_options:
         unstated.add_note(f"Give {', '.join(log_options)} to load_log or TransitionLog.")

@@ -9,7 +9,8 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.validation import row_divisors
-from ..mdp.checks import check_size, pair_rows
+from ..mdp.checks import check_size
+from ..mdp.layouts import as_pair_matrix
 from ..mdp.rewards import TransitionRewards, flat_index, read_rewards
 from ..sets.batch import SetBatch, listed_states, row_masks
 from ..sets.shapes.box import CAP, LOWER, UPPER, box_rows, sparse_boxes
@@ -45,7 +46,7 @@ class Intervals(NamedTuple):
 
 def read_intervals(lower: Any, upper: Any) -> Intervals:
     """The transitions at which either matrix is not 0. Nothing is known about the numbers yet."""
-    low, high = pair_rows(lower, "lower").tocsr(), pair_rows(upper, "upper").tocsr()
+    low, high = as_pair_matrix(lower, "lower").tocsr(), as_pair_matrix(upper, "upper").tocsr()
     if low.shape != high.shape:
         raise InputError(f"lower and upper differ in shape: as (S·A, S), {low.shape} and {high.shape}")
     either = (low != 0) + (high != 0)

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._util.errors import InputError
-from ..io.drn_writer import write_drn
-from ..io.files import blaming
-from ..io.listing import Listing
-from ..io.load import ModelLike, load, read_listing, text_file
-from ..io.save import LOSES_EPISODES, drafted, save_table
-from ..io.save import save as save_mdp
-from ..mdp.checks import indexed_start, start_distribution
-from ..mdp.model import MDP, entry_rows
+from ..io.drn import write_drn
+from ..io.files import draft_model_file, name_file_in_errors
+from ..io.listing import TransitionListing
+from ..io.load import ModelLike, as_text_file, load, read_listing
+from ..io.save import EPISODES_LOST_MESSAGE, save_mdp
+from ..io.tables import save_table
+from ..mdp.checks import resolve_start_label, start_distribution
+from ..mdp.layouts import entry_rows
+from ..mdp.model import MDP
 from ..mdp.rewards import flat_index
 
 if TYPE_CHECKING:
@@ -39,19 +40,19 @@ def load_plausible(model: ModelLike, *, start: ArrayLike | None = None) -> "Plau
         if start is None:
             return model
         other = copy.copy(model)
-        other._start = start_distribution(indexed_start(start, model.states), model.states)
+        other._start = start_distribution(resolve_start_label(start, model.states), model.states)
         return other
-    if (file := text_file(model)) is None:
+    if (file := as_text_file(model)) is None:
         return PlausibleMDP._exactly(load(model, start=start))
-    with blaming(file.path):
+    with name_file_in_errors(file.path):
         return _plausible(read_listing(file, intervals=True), start)
 
 
 def load_any(model: ModelLike, start: ArrayLike | None = None) -> "MDP | PlausibleMDP":
     """What `load` gives, or for a file that lists more than one model, what `load_plausible` does."""
-    if (file := text_file(model)) is None:
+    if (file := as_text_file(model)) is None:
         return load(model, start=start)
-    with blaming(file.path):
+    with name_file_in_errors(file.path):
         listing = read_listing(file, intervals=False)
         return load(listing.as_mdp(), start=start) if listing.is_one_model else _plausible(listing, start)
 
@@ -69,11 +70,11 @@ def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table
     if isinstance(model, MDP):
         save_mdp(model, path, table_only=table_only)
         return
-    with drafted(path) as draft:
+    with draft_model_file(path) as draft:
         if draft.suffix == ".npz":
             raise InputError("an interval model is saved as .csv or .drn")
         if model._episodic is not None and not table_only:
-            raise InputError(LOSES_EPISODES)
+            raise InputError(EPISODES_LOST_MESSAGE)
         listing = _listing_of(model)
         if draft.suffix == ".csv":
             save_table(listing, draft, intervals=True, table_only=table_only)
@@ -83,7 +84,7 @@ def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table
             write_drn(listing, draft, intervals=True)
 
 
-def _listing_of(model: "PlausibleMDP") -> Listing:
+def _listing_of(model: "PlausibleMDP") -> TransitionListing:
     lower, upper = model.intervals()
     pair = entry_rows(upper)
     state, action = np.divmod(pair, model.n_actions)
@@ -94,7 +95,7 @@ def _listing_of(model: "PlausibleMDP") -> Listing:
         index = flat_index(pair, upper.indices, model.n_states)
         lower_reward = model._by_transition.lower.at(index)
         reward = model._by_transition.upper.at(index)
-    return Listing(
+    return TransitionListing(
         states=model.states,
         actions=model.actions,
         state=state,
@@ -110,7 +111,7 @@ def _listing_of(model: "PlausibleMDP") -> Listing:
     )
 
 
-def _plausible(listing: Listing, start: Any) -> "PlausibleMDP":
+def _plausible(listing: TransitionListing, start: Any) -> "PlausibleMDP":
     from .model import PlausibleMDP
 
     n_states, n_actions = listing.shape
@@ -140,7 +141,9 @@ def _plausible(listing: Listing, start: Any) -> "PlausibleMDP":
         if (listing.lower_reward < listing.reward).any()
         else None,
         available=available,
-        start=listing.settings.get("start", 0) if start is None else indexed_start(start, listing.states),
+        start=listing.settings.get("start", 0)
+        if start is None
+        else resolve_start_label(start, listing.states),
         states=listing.states,
         actions=listing.actions,
         name=listing.settings["name"],

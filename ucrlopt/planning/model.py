@@ -15,8 +15,9 @@ from .._util.validation import as_floats, check_flag, check_integer
 from ..confidence.counts import History
 from ..confidence.estimator import estimate
 from ..io.load import load
-from ..mdp.checks import labels, pair_rows, start_distribution
-from ..mdp.model import MDP, Episodic, entry_rows, episodic_form, rewards_by_transition
+from ..mdp.checks import check_labels, start_distribution
+from ..mdp.layouts import as_pair_matrix, entry_rows
+from ..mdp.model import MDP, EpisodicTask, episodic_task, rewards_by_transition
 from ..mdp.rewards import TransitionRewards, read_rewards
 from ..sets.base import ConvexSet, support_mask
 from ..sets.batch import SetBatch
@@ -115,7 +116,7 @@ class PlausibleMDP:
         known = load(mdp)
         keep_support = check_flag(keep_support, "keep_support")
         model = cls._around(known, shape, radius, keep_support, known.reward_range)
-        if episodic := episodic_form(known):
+        if episodic := episodic_task(known):
             radii = np.broadcast_to(as_floats(radius, "radius"), known.available.shape)
             settings = shape, radii, keep_support, known.reward_range
             model._episodic = functools.partial(_around_episodic, episodic, *settings)
@@ -144,7 +145,7 @@ class PlausibleMDP:
         rows = mdp.transitions
         points = boxes.Intervals(rows.shape, entry_rows(rows), rows.indices, rows.data, rows.data)
         model = cls._with_rewards_of(mdp, boxes.as_boxes(points, mdp.available.ravel()))
-        if episodic := episodic_form(mdp):
+        if episodic := episodic_task(mdp):
             model._episodic = functools.partial(_exactly_episodic, episodic)
         return model
 
@@ -178,7 +179,7 @@ class PlausibleMDP:
             available: An (S, A) mask of the pairs that can be played.
             support: A mask, shaped like ``counts``, of the transitions that are known to be the only ones.
         """
-        matrix = pair_rows(counts, "counts").tocsr()
+        matrix = as_pair_matrix(counts, "counts").tocsr()
         shape = matrix.shape[1], matrix.shape[0] // matrix.shape[1]
         history = History.of(matrix)
         given, playable = _known_rewards(rewards, pair_mask(available, shape))
@@ -213,7 +214,10 @@ class PlausibleMDP:
         """
         given = boxes.read_intervals(lower, upper)
         shape = given.shape[1], given.shape[0] // given.shape[1]
-        state_labels, action_labels = labels(states, shape[0], "states"), labels(actions, shape[1], "actions")
+        state_labels, action_labels = (
+            check_labels(states, shape[0], "states"),
+            check_labels(actions, shape[1], "actions"),
+        )
 
         def pair_name(pair: int) -> str:
             return f"state {state_labels[pair // shape[1]]!r}, action {action_labels[pair % shape[1]]!r}"
@@ -346,12 +350,12 @@ class PlausibleMDP:
         return f"<PlausibleMDP with {self.n_states} states and {self.n_actions} actions>"
 
 
-def _exactly_episodic(episodic: Episodic) -> tuple[PlausibleMDP, Bools]:
+def _exactly_episodic(episodic: EpisodicTask) -> tuple[PlausibleMDP, Bools]:
     return PlausibleMDP._exactly(episodic.mdp), episodic.ended
 
 
 def _around_episodic(
-    episodic: Episodic,
+    episodic: EpisodicTask,
     shape: Callable[..., ConvexSet],
     radii: Floats,
     keep_support: bool,

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
 from .._util.errors import InputError
-from ..io.files import blaming
+from ..io.files import name_file_in_errors
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 """Okabe and Ito's palette for colour-blind readers, without its yellow."""
@@ -43,7 +43,7 @@ def set_legend_labels(legend: Legend, labels: Sequence[str], *, parse_math: bool
 def save_figure(figure: Figure, path: Path) -> None:
     """Save a figure in the format that the path's suffix names."""
     content = render_figure(figure, check_image_suffix(path))
-    with blaming(path):
+    with name_file_in_errors(path):
         path.expanduser().write_bytes(content)
 
 

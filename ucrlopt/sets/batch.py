@@ -19,7 +19,7 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.validation import as_floats
-from ..mdp.checks import checked_csr
+from ..mdp.layouts import checked_csr
 from .base import SUM_ROUNDING, ConvexSet, normalise_if_float32
 from .compiled import (
     CompiledSet,

@@ -22,7 +22,8 @@ from ..agents.protocol import Episode
 from ..confidence.estimator import Estimates
 from ..exact.solve import solve
 from ..exact.structure import structure
-from ..mdp.model import MDP, group_means, remembered
+from ..mdp.model import MDP, cached_result
+from ..mdp.rewards import group_means
 from ..planning.plan import Plan
 from ..sets.batch import contains_points, sparse_rows
 
@@ -48,7 +49,7 @@ class GuaranteeChecker:
         self.n_episodes = 0
         self.covered: bool | None = None
         self._mdp = mdp
-        self._truth = remembered(mdp, _true_parameters)
+        self._truth = cached_result(mdp, _true_parameters)
         self._max_duality_gap = 0.0  # It is ∞ once an episode has had no certified plan.
         self._n_unconverged = 0
         self._least_span_limit = np.inf

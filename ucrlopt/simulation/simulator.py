@@ -16,7 +16,7 @@ from .._util.errors import InputError
 from ..agents.random_streams import RandomStream, make_generator
 from ..agents.schedule import Schedule
 from ..confidence.counts import History
-from ..mdp.model import MDP, remembered
+from ..mdp.model import MDP, cached_result
 from .leaps.budget import make_leap_budget
 from .leaps.leaper import Leaper
 from .model_tables import ModelTables, tabulate_model
@@ -70,7 +70,7 @@ class Simulator:
         self._seed = seed
         self._progress = progress
         self.horizon = horizon
-        self.tables, (indptr, successors, self._probabilities) = remembered(mdp, tabulate_model)
+        self.tables, (indptr, successors, self._probabilities) = cached_result(mdp, tabulate_model)
         _check_regret_is_finite(self.tables, horizon)
         self.curve_times = _curve_times(horizon).copy()
         self.run_state = initial_run_state(mdp, self.curve_times, seed)

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import jit
-from ...mdp.model import entry_rows
+from ...mdp.layouts import entry_rows
 
 
 class Components(NamedTuple):

@@ -29,7 +29,7 @@ from ..._util.arrays import Floats, Ints
 from ..._util.errors import InputError
 from ..._util.jit import inline, jit, signed
 from ..._util.validation import as_floats
-from ...mdp.checks import checked_csr
+from ...mdp.layouts import checked_csr
 from ..base import check_distribution
 from ..batch import DenseOrSparse, SetBatch
 from ..compiled import format_array

@@ -218,7 +218,7 @@ def test_a_single_observation_hides_how_many_environments_take_turns():
         uo.load_log(frame, restart=0, **SIZES)
     log = uo.load_log(frame, restart=0, num_envs=4, **SIZES)
     # Each environment's first row is left out too, since it begins where the reset rows do.
-    assert log.reward_sums[0, 0] == log.n_transitions == 400 - 4
+    assert log.mean_rewards[0, 0] * log.visits[0, 0] == log.n_transitions == 400 - 4
 
 
 @pytest.mark.parametrize("count", [3, 100])

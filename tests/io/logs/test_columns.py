@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 import ucrlopt as uo
-from tests.io.logs.support import corridor, episodic, trajectories
+from tests.io.logs.simulated_logs import corridor, episodic, trajectories
 from ucrlopt.cli.app import app
 
 (WALK,) = trajectories(corridor(), 6000, 1, seed=0)
@@ -24,11 +24,11 @@ def test_a_frame_a_dict_and_a_file_give_the_walk_with_its_restarts(tmp_path):
     )
     for given in FRAME, episodic(WALK), path, habits:
         log = uo.load_log(given, restart="next-row")
-        assert (log.counts != expected.counts).nnz == 0 and log.caveats == ()
+        assert (log.counts != expected.counts).nnz == 0
         assert log.states == expected.states
 
 
-def test_a_time_limit_is_no_restart():
+def test_a_truncated_step_is_an_ordinary_transition():
     columns = {"obs": [0, 0, 1], "action": [0] * 3, "reward": [0] * 3, "next_obs": [1, 1, 9]}
     log = uo.load_log(columns | {"terminated": [0, 0, 1], "truncated": [1, 0, 0]}, restart=0)
     assert log.counts.toarray().tolist() == [[0, 2], [1, 0]]
@@ -91,3 +91,43 @@ def test_the_command_gives_a_safe_policy_and_the_bottlenecks(tmp_path):
     assert found["low"] < uo.solve(corridor()).gain < found["high"] and found["bottlenecks"]
     printed = CliRunner().invoke(app, [*command, f"--policy={tmp_path}/slow.csv"]).stdout
     assert "The policy's gain is between 0.0" in printed and "would halve the interval" in printed
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT, "nan", "None", "", np.inf])
+@pytest.mark.parametrize("labels", [["a", "b", "a"], [0, 1, 0]], ids=["named", "numbered"])
+@pytest.mark.parametrize("column", ["state", "next_state"])
+def test_a_missing_state_is_refused_with_its_row(column, labels, missing, tmp_path):
+    columns = {"state": labels, "action": [0] * 3, "reward": [0] * 3, "next_state": labels}
+    columns[column] = [*labels[:2], missing]
+    for given in columns, pd.DataFrame(columns):
+        with pytest.raises(uo.InputError, match=f"transition 2: {column} .* missing value"):
+            uo.load_log(given)
+    pd.DataFrame(columns).to_csv(path := tmp_path / "log.csv")
+    with pytest.raises(uo.InputError, match=f"line 4: {column} "):
+        uo.load_log(path)
+
+
+def test_what_only_looks_like_a_missing_value():
+    log = uo.TransitionLog(["none", "NA"], ["None", "go"], [0, 0], ["NA", "none"], states=["none", "NA"])
+    assert (log.states, log.actions) == (("none", "NA"), ("None", "go"))
+    log = uo.TransitionLog(["a", "b"], [0, 0], [0, 1], ["b", None], terminated=[0, 1], restart="a")
+    assert log.counts.toarray().tolist() == [[0, 1], [1, 0]]
+    with pytest.raises(uo.InputError, match="transition 1: action"):
+        uo.TransitionLog([0, 0], np.ma.array([0, 0], mask=[0, 1]), [0, 0], [0, 0])
+
+
+def test_large_labels_are_kept_apart():
+    ids = [2**60, 2**60 + 1]
+    for state in np.array(ids, np.uint64), [np.uint64(ids[0]), np.int64(ids[1])]:
+        log = uo.TransitionLog(state, [0, 0], [0, 1], np.array(ids[::-1], np.int64))
+        assert log.states == tuple(ids) and log.counts.toarray().tolist() == [[0, 1], [1, 0]]
+    for rounded in np.array(ids, float), np.array([2**24, 2**24 + 1], np.float32), ["1.15292E+18"] * 2:
+        with pytest.raises(uo.InputError, match="too large for a float to keep labels apart"):
+            uo.TransitionLog(rounded, [0, 0], [0, 1], rounded)
+
+
+def test_observations_that_are_tuples_or_arrays_are_labels():
+    cells = [np.zeros(2000, int), np.eye(2000, dtype=int)[1000]]
+    for states in cells, [(1, 2), (2, 1)]:
+        frame = pd.DataFrame({"obs": states, "action": 0, "reward": 0, "next_obs": states[::-1]})
+        assert uo.load_log(frame).counts.toarray().tolist() == [[0, 1], [1, 0]]

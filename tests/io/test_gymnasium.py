@@ -92,7 +92,7 @@ def test_an_environment_samples_its_model():
     assert (
         abs(log.counts.toarray().reshape(3, 2, 3) - visits[..., None] * dense(mdp)).max(axis=2) <= slack
     ).all()
-    assert (abs(log.reward_sums - visits * mdp.rewards) <= 3 * slack).all()
+    assert (abs(visits * log.mean_rewards - visits * mdp.rewards) <= 3 * slack).all()
 
 
 def test_unavailable_and_invalid_actions():
@@ -145,3 +145,45 @@ def test_a_subclass_may_change_the_table_itself():
     env = type("Moved", (FrozenLakeEnv,), {"mdp": uo.load("riverswim:6")})(is_slippery=False)
     env.initial_state_distrib = np.eye(16)[14]
     assert uo.solve(env).gain == pytest.approx(1)
+
+
+class Swap(gymnasium.Env):
+    """States 1 and 2 take turns, and the one action is called 5."""
+
+    def __init__(self, start=(0, 1)):
+        self.observation_space = gymnasium.spaces.Discrete(2, start=1)
+        self.action_space = gymnasium.spaces.Discrete(1, start=5)
+        self.P = {1: {5: [(1.0, 2, 1.0, False)]}, 2: {5: [(1.0, 1, 0.0, False)]}}
+        self.initial_state_distrib = start
+
+
+def registered(monkeypatch, make):
+    monkeypatch.setitem(gymnasium.registry, "Mine-v0", gymnasium.envs.registration.EnvSpec("Mine-v0", make))
+    return "gym:Mine-v0"
+
+
+def test_spaces_that_start_elsewhere(monkeypatch):
+    for model in (registered(monkeypatch, Swap), Swap(), Swap(start=(0, 0, 1))):
+        mdp = uo.load(model)
+        assert (mdp.states, mdp.actions, mdp.start.tolist()) == ((1, 2), (5,), [0, 1])
+        assert uo.solve(mdp).gain == 0.5
+
+
+class Taxed(FrozenLakeEnv):
+    def step(self, action):
+        state, reward, *rest = super().step(action)
+        return state, reward - 1, *rest
+
+
+@pytest.mark.parametrize(
+    ("make", "culprit"),
+    [
+        (lambda: gymnasium.wrappers.TransformReward(FrozenLakeEnv(), lambda r: -r), "TransformReward"),
+        (lambda: gymnasium.wrappers.StickyAction(FrozenLakeEnv(), 0.5), "StickyAction"),
+        (Taxed, "Taxed"),
+    ],
+)
+def test_an_environment_that_departs_from_its_table_is_refused(monkeypatch, make, culprit):
+    for model in (registered(monkeypatch, make), gymnasium.wrappers.TimeLimit(make(), 10)):
+        with pytest.raises(uo.InputError, match=culprit):
+            uo.load(model)

@@ -1,44 +1,13 @@
-"""Inputs that look harmless, and their right answers. Only public names are used."""
+"""Models whose rewards or probabilities span most of float64, and their exact solutions."""
 
 from fractions import Fraction
 
-import gymnasium
 import numpy as np
 import pytest
-from gymnasium.envs.toy_text import FrozenLakeEnv
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 import ucrlopt as uo
-
-
-def spoiled(layout, field, place, value):
-    matrix = sparse.eye_array(2).asformat(layout)
-    getattr(matrix, field)[place] = value
-    return matrix
-
-
-@pytest.mark.parametrize(
-    "fault",
-    [
-        *[(layout, "indices", 1, index) for layout in ("csr", "csc", "bsr") for index in (-1, 10**9)],
-        ("csr", "indptr", 1, 10**9),
-        ("csr", "indptr", 2, 0),
-        ("csc", "indptr", 1, -5),
-        ("coo", "row", 0, 10**9),
-        ("lil", "rows", 0, [-1]),
-    ],
-    ids=str,
-)
-def test_malformed_sparse_input_is_refused(fault):
-    for make in [
-        lambda bad: uo.MDP(bad, [[0], [1]]),
-        lambda bad: uo.MDP(sparse.eye_array(2), bad),
-        lambda bad: uo.MDP.from_mdptoolbox([bad], [0, 1]),
-        lambda bad: uo.MDP.from_quantecon([0, 1], bad, s_indices=[0, 1], a_indices=[0, 0]),
-    ]:
-        with pytest.raises(uo.InputError, match="malformed"):
-            make(spoiled(*fault))
 
 
 def chain(rows, rewards):
@@ -133,72 +102,3 @@ def test_a_diameter_against_the_current():
         step = (1 + Fraction(2, 5) * step) * 20
         total += step
     assert uo.diameter(uo.load("riverswim:40,right=0.05,left=0.4")) == pytest.approx(float(total), rel=1e-12)
-
-
-def test_a_name_or_a_path_serves_as_a_model(tmp_path):
-    uo.save("riverswim:6", tmp_path / "river.csv")
-    for model in ("riverswim:6", tmp_path / "river.csv"):
-        assert uo.solve(model).gain == uo.evaluate(model, [1] * 6).gain == pytest.approx(32768 / 37449)
-        assert uo.diameter(model) == uo.structure(model).diameter == pytest.approx(13.877563)
-        assert uo.to_gymnasium(model).observation_space.n == 6
-
-
-def test_a_log_is_no_model():
-    with pytest.raises(uo.InputError, match="gain_interval"):
-        uo.evaluate(uo.TransitionLog([0], [0], [1], [0]), [0])
-
-
-@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
-def test_matrices_serve_as_arrays():
-    rewards, rows = np.matrix([[1.0, 2], [3, 4]]), np.matrix([[0.5, 0.5]] * 2)
-    for mdp in (uo.MDP.from_mdptoolbox([rows, rows], rewards), uo.MDP([rows, rows], rewards)):
-        assert mdp.rewards.tolist() == [[1, 2], [3, 4]]
-
-
-class Swap(gymnasium.Env):
-    """States 1 and 2 take turns, and the one action is called 5."""
-
-    def __init__(self, start=(0, 1)):
-        self.observation_space = gymnasium.spaces.Discrete(2, start=1)
-        self.action_space = gymnasium.spaces.Discrete(1, start=5)
-        self.P = {1: {5: [(1.0, 2, 1.0, False)]}, 2: {5: [(1.0, 1, 0.0, False)]}}
-        self.initial_state_distrib = start
-
-
-def registered(monkeypatch, make):
-    monkeypatch.setitem(gymnasium.registry, "Mine-v0", gymnasium.envs.registration.EnvSpec("Mine-v0", make))
-    return "gym:Mine-v0"
-
-
-def test_spaces_that_start_elsewhere(monkeypatch):
-    for model in (registered(monkeypatch, Swap), Swap(), Swap(start=(0, 0, 1))):
-        mdp = uo.load(model)
-        assert (mdp.states, mdp.actions, mdp.start.tolist()) == ((1, 2), (5,), [0, 1])
-        assert uo.solve(mdp).gain == 0.5
-
-
-class Taxed(FrozenLakeEnv):
-    def step(self, action):
-        state, reward, *rest = super().step(action)
-        return state, reward - 1, *rest
-
-
-@pytest.mark.parametrize(
-    ("make", "culprit"),
-    [
-        (lambda: gymnasium.wrappers.TransformReward(FrozenLakeEnv(), lambda r: -r), "TransformReward"),
-        (lambda: gymnasium.wrappers.StickyAction(FrozenLakeEnv(), 0.5), "StickyAction"),
-        (Taxed, "Taxed"),
-    ],
-)
-def test_an_environment_that_departs_from_its_table_is_refused(monkeypatch, make, culprit):
-    for model in (registered(monkeypatch, make), gymnasium.wrappers.TimeLimit(make(), 10)):
-        with pytest.raises(uo.InputError, match=culprit):
-            uo.load(model)
-
-
-def test_several_models_in_one_table(tmp_path):
-    header = "idstatefrom,idaction,idoutcome,idstateto,probability,reward\n"
-    (tmp_path / "m.csv").write_text(header + "0,0,0,0,1,0\n0,0,1,0,1,1\n")
-    with pytest.raises(uo.InputError, match="column idoutcome"):
-        uo.load(tmp_path / "m.csv")

@@ -1,9 +1,7 @@
-import numpy as np
 import pytest
-from hypothesis import given
 
 import ucrlopt as uo
-from tests.exact.reference import assert_same_model, dense, small_models
+from tests.exact.reference import assert_same_model
 
 HEADER = "state,action,next_state,probability,reward\n"
 BODY = "0,0,0,0.25,-1.5\n0,0,1,0.75,1250\n0,1,0,1,0\n1,0,0,1,2\n"
@@ -121,87 +119,3 @@ def test_names_keep_their_order(read):
     mdp = read(HEADER + 'worn,fix,"new, boxed",1,-1\n"new, boxed",run,worn,1,3')
     assert (mdp.states, mdp.actions, mdp.start[0]) == (("worn", "new, boxed"), ("fix", "run"), 1)
     assert uo.solve(mdp).gain == 1
-
-
-@pytest.mark.parametrize("spec", ["riverswim:6", "garnet:30,3,7", "gym:Taxi-v4", "three-state", "four-room"])
-def test_archives_hold_everything(spec, tmp_path):
-    uo.save(mdp := uo.load(spec), tmp_path / "m.npz")
-    assert_same_model(back := uo.load(tmp_path / "m.npz"), mdp)
-    assert back.name == spec
-
-
-@given(small_models())
-def test_a_table_comes_back_exactly_or_is_refused(tmp_path_factory, mdp):
-    path = tmp_path_factory.mktemp("table") / "m.csv"
-    if mdp.available.any(axis=0).all():
-        uo.save(mdp, path)
-        assert_same_model(uo.load(path), mdp)
-    else:
-        with pytest.raises(uo.InputError, match="actions"):
-            uo.save(mdp, path)
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ({"start": 1}, "lose its start"),
-        ({"reward_range": (0, 5)}, "lose its reward_range"),
-        ({"reward_distribution": "bernoulli"}, "lose its reward_distribution"),
-        ({"states": [5, 2]}, "labels or order of its states"),
-        ({"states": ["a", " b"]}, "labels or order of its states"),
-        ({"states": ["a", "A"]}, "would not read back"),
-        ({"actions": ["=1+1"]}, "formula"),
-    ],
-)
-def test_a_refused_save_leaves_the_old_file(options, cause, tmp_path):
-    (path := tmp_path / "m.csv").write_text("old")
-    with pytest.raises(uo.InputError, match=cause):
-        uo.save(uo.MDP([[[0, 1]], [[1, 0]]], [[0], [1]], **options), path)
-    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
-
-
-def test_table_only_accepts_the_loss(tmp_path):
-    uo.save(mdp := uo.load("garnet:6,2,3"), tmp_path / "m.csv", table_only=True)
-    assert_same_model(uo.load(tmp_path / "m.csv", reward_distribution="bernoulli"), mdp)
-
-
-def test_users_own_archives(tmp_path):
-    mdp, path = uo.load("garnet:3,2,2", start=1), tmp_path / "m.npz"
-    rows, means, (s, a) = dense(mdp), mdp.rewards, np.nonzero(mdp.available)
-    for arrays in [
-        {"transitions": rows, "rewards": means},
-        {"P": rows, "R": means},
-        {"P": rows.swapaxes(0, 1), "R": means},
-        {"R": means, "Q": rows},
-        {"R": means[s, a], "Q": rows[s, a], "s_indices": s, "a_indices": a},
-    ]:
-        np.savez(path, **arrays, start=1, reward_distribution="bernoulli")
-        assert_same_model(uo.load(path), mdp)
-
-
-@pytest.mark.parametrize(
-    ("arrays", "cause"),
-    [
-        ({"P": np.full((2, 2, 2), 0.5), "R": np.eye(2)}, r"may be \(A, S, S\) or \(S, A, S\)"),
-        ({"T": np.eye(2)}, "but holds T"),
-        ({"transitions": np.array([{}]), "rewards": 0}, "plain arrays"),
-        ({"ucrlopt_model": 3}, "version 3"),
-        ({"ucrlopt_model": 1}, "no intact"),
-    ],
-)
-def test_bad_archives(arrays, cause, tmp_path):
-    np.savez(tmp_path / "m.npz", **arrays)
-    with pytest.raises(uo.InputError, match=cause):
-        uo.load(tmp_path / "m.npz")
-
-
-def test_damaged_archives(tmp_path):
-    uo.save(uo.load("riverswim:6"), path := tmp_path / "m.npz")
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    path.write_bytes(path.read_bytes()[:-50])
-    with pytest.raises(uo.InputError, match="no intact"):
-        uo.load(path)
-    np.savez(path, **arrays | {"indices": arrays["indices"] + 100})
-    with pytest.raises(uo.InputError, match="malformed"):
-        uo.load(path)

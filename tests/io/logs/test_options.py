@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import ucrlopt as uo
-from tests.io.logs.support import corridor, trajectories
+from tests.io.logs.simulated_logs import corridor, trajectories
 from ucrlopt.cli.app import app
 
 STEPS = pd.DataFrame({"obs": [0, 1], "action": 0, "reward": [0, 1], "next_obs": [1, 1]}).iloc[[0, 1] * 2000]

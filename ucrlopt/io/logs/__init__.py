@@ -1,0 +1,38 @@
+"""Logs of observed transitions, reduced to the counts that confidence sets need.
+
+Counting is easy. The work is in deciding which rows are steps of the task, and where each of them led. RL
+programs write the end of an episode in different ways, and a reset that is counted as a step makes a
+confidence interval false. So nothing is guessed: what the rows do not show, the user must state, and a
+statement that the rows contradict is refused.
+
+Terms:
+    row: One record of a log, as it was written.
+    step: A transition of the task. Most rows are steps.
+    terminated: A step is terminated if it ended the task's episode. The task is taken to be played again and
+        again, so such a step leads to the start of the next episode.
+    truncated: A step is truncated if a time limit cut the episode short there. The task did not end, so this
+        is an ordinary transition.
+    end: A row that is terminated or truncated.
+    final observation: The state in which an episode ended, before the environment was reset.
+    environment: One of several copies of the task whose rows are in the same log.
+    run: An unbroken sequence of rows from one environment. A log may be several runs joined together, and a
+        run may begin or stop within an episode.
+    autoreset mode: Gymnasium's term for who resets the environment at an end, and in which row.
+    reset row: A row that records a reset and not a step. Only the mode "next-step" has them.
+
+`load_log` and `TransitionLog` pass a log through five stages, one in each of these modules:
+
+1. columns: Read the columns, and tell from its heading what each one means.
+2. order: Put the rows of each environment in order of time.
+3. episode_ends: Find the terminated and the truncated rows.
+4. steps: Choose the rows that are steps, and find the successor of each.
+5. transition_log: Count the steps. The public interface is here too, so start reading here.
+
+Two more modules serve these:
+
+- autoreset: Tests of what the rows show about the autoreset mode, and about time limits that are not marked.
+- options: What the user states, and the error that lists what is missing.
+
+A stage that lacks a statement adds it to the dictionary ``missing``, and goes on as well as it can. So a
+single error lists all that the user must add.
+"""

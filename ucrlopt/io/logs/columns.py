@@ -1,0 +1,549 @@
+"""The first stage of reading a log: its columns, what each heading means, and what the cells hold.
+
+`read_file`, `read_frame` and `read_arrays` collect the columns of each kind of source into a `RawLog`. The
+*main* columns are state, action, reward and next_state. `parse_columns` then gives every other column a role
+by its heading, turns labels into indices, and turns flags into masks.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..._util.arrays import Bools, Floats, Ints, Label
+from ..._util.errors import InputError
+from ..._util.validation import as_floats
+from ..delimited_text import (
+    LOG_ALIASES,
+    CellError,
+    DelimitedTable,
+    column_name,
+    find_column,
+    parse_labels,
+    simplify_heading,
+)
+
+Cells: TypeAlias = NDArray[Any]
+"""The cells of a column as they were given, of any dtype."""
+
+RowErrorMaker: TypeAlias = Callable[[int, str], InputError]
+"""A function of a row, counted from 0, and a message. It returns an error that says where the row is."""
+
+MISSING = -1
+"""The index that stands for a state that the log does not give."""
+
+_REQUIRED_COLUMNS = ("state", "action", "reward")
+_MAIN_COLUMNS = (*_REQUIRED_COLUMNS, "next_state")
+_WEIGHT_COLUMNS = {"probability", "count", "weight"}
+
+
+class RawColumn(NamedTuple):
+    """A column whose meaning is not yet known."""
+
+    heading: str
+    cells: Cells
+
+
+class RawLog(NamedTuple):
+    """The columns of a log, unchecked.
+
+    Attributes:
+        main: The cells of state, action and reward, and of next_state if the log has it.
+        others: All the other columns.
+        error: Makes the error about a row.
+    """
+
+    main: dict[str, Cells]
+    others: list[RawColumn]
+    error: RowErrorMaker
+
+
+class FlagColumn(NamedTuple):
+    """A column of true and false."""
+
+    heading: str
+    marked: Bools
+
+
+class ParsedLog(NamedTuple):
+    """The checked columns of a log of N rows, in the order in which they were written.
+
+    A field is None if the log has no such column.
+
+    Attributes:
+        state_labels: The labels that ``state``, ``next_state`` and ``final_state`` index.
+        action_labels: The labels that ``action`` indexes.
+        state: (N,) Each row's state.
+        action: (N,) Each row's action.
+        reward: (N,) Each row's reward.
+        next_state: (N,) Each row's next state, or `MISSING`.
+        next_state_cells: (N,) The same column as it was written, for error messages.
+        final_state: (N,) The final observation, or `MISSING`. It is Gymnasium's ``info["final_obs"]``.
+        terminated: The column that marks terminated rows.
+        truncated: The column that marks truncated rows.
+        done: The columns that mark the ends or the starts of episodes, without saying of which kind.
+        environment: (N,) The environment that wrote each row, numbered from 0.
+        others: The columns that are checked only for whether they may mark ends.
+        width: The number of environments if the columns were given with two axes, and otherwise 1.
+        error: Makes the error about a row.
+    """
+
+    state_labels: Sequence[Label]
+    action_labels: Sequence[Label]
+    state: Ints
+    action: Ints
+    reward: Floats
+    next_state: Ints | None
+    next_state_cells: Cells | None
+    final_state: Ints | None
+    terminated: FlagColumn | None
+    truncated: FlagColumn | None
+    done: list[FlagColumn]
+    environment: Ints | None
+    others: list[RawColumn]
+    width: int
+    error: RowErrorMaker
+
+
+# Sources. No DataFrame library is imported, so their objects are recognised by their attributes.
+
+
+@runtime_checkable
+class _ArrowTable(Protocol):
+    @property
+    def column_names(self) -> Iterable[str]: ...
+    def __getitem__(self, key: str, /) -> ArrayLike: ...
+
+
+@runtime_checkable
+class _DataFrame(Protocol):
+    @property
+    def columns(self) -> Iterable[str]: ...
+    def __getitem__(self, key: str, /) -> ArrayLike: ...
+
+
+@runtime_checkable
+class _ColumnMapping(Protocol):
+    def keys(self) -> Iterable[str]: ...
+    def __getitem__(self, key: str, /) -> ArrayLike: ...
+
+
+@runtime_checkable
+class _ArrowColumn(Protocol):
+    @property
+    def null_count(self) -> int: ...
+    def to_pylist(self) -> list[object]: ...
+
+
+FrameLike: TypeAlias = _ArrowTable | _DataFrame | _ColumnMapping
+"""An Arrow table, a pandas or Polars DataFrame, or a dict of columns."""
+
+
+def read_file(path: Path) -> RawLog:
+    """Return the columns of a file of delimited text."""
+    table = DelimitedTable(
+        path,
+        required=_REQUIRED_COLUMNS,
+        optional=["next_state"],
+        aliases=LOG_ALIASES,
+        expected_header=_MAIN_COLUMNS,
+        read_others=True,
+    )
+    _refuse_weighted_rows(table.headings)
+    main: dict[str, Cells] = table.numbers("reward")
+    for name in "state", "action", "next_state":
+        if table.has(name):
+            main[name] = np.array(table.cells(name), dtype=object)
+    others = [RawColumn(heading, np.array(cells, dtype=object)) for heading, cells in table.other_columns()]
+    return RawLog(main=main, others=others, error=table.error)
+
+
+def read_frame(frame: FrameLike) -> RawLog:
+    """Return the columns of an Arrow table, a DataFrame or a dict."""
+    keys = _column_keys(frame)
+    headings = [str(key) for key in keys]
+    position_of = {name: find_column(headings, name, LOG_ALIASES) for name in _MAIN_COLUMNS}
+    for name in _REQUIRED_COLUMNS:
+        if position_of[name] is None:
+            raise InputError(f"the column {name} is missing. The log has {', '.join(headings) or 'none'}")
+    _refuse_weighted_rows(headings)
+
+    columns = [RawColumn(str(key), _as_cells(frame[key])) for key in keys]
+    main = {name: columns[position].cells for name, position in position_of.items() if position is not None}
+    others = [column for position, column in enumerate(columns) if position not in position_of.values()]
+    return RawLog(main=main, others=others, error=_transition_error)
+
+
+def read_arrays(main: Mapping[str, ArrayLike], optional: Mapping[str, ArrayLike | None]) -> RawLog:
+    """Return the main columns, and those of the ``optional`` ones that are not None."""
+    return RawLog(
+        main={name: _as_cells(array) for name, array in main.items()},
+        others=[RawColumn(name, _as_cells(array)) for name, array in optional.items() if array is not None],
+        error=_transition_error,
+    )
+
+
+def _column_keys(frame: object) -> list[str]:
+    if isinstance(frame, _ArrowTable):  # This comes first, since an Arrow table's ``columns`` are its data.
+        return list(frame.column_names)
+    if isinstance(frame, _DataFrame):
+        return list(frame.columns)
+    if isinstance(frame, _ColumnMapping):
+        return list(frame.keys())
+    raise InputError(
+        f"a log is a TransitionLog, a path, a DataFrame or a dict of columns, not {type(frame).__name__}"
+    )
+
+
+def _as_cells(column: object) -> Cells:
+    """Return a column as an array, with None for a masked or null cell."""
+    if isinstance(column, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(column), np.array(None), column.data.astype(object))
+    if isinstance(column, _ArrowColumn) and column.null_count:
+        column = column.to_pylist()  # Arrow's own conversion may replace a null by one of the categories.
+    if hasattr(column, "__array__"):
+        return np.asarray(column)
+    # The items of a list stay as they are. Converting them to a common type could merge or rename labels.
+    try:
+        return np.array(column, dtype=object)
+    except ValueError:
+        if not isinstance(column, Iterable):
+            raise
+        return np.fromiter(column, object)  # The items are arrays of several shapes.
+
+
+def _refuse_weighted_rows(headings: Iterable[str]) -> None:
+    """Refuse a model's table, or a summary of a log. Each of its rows would be counted as one observation."""
+    weights = sorted(_WEIGHT_COLUMNS.intersection(map(column_name, headings)))
+    if weights:
+        raise InputError(
+            f"a log has a row for each observation, but this has a {weights[0]} column, as a model or a "
+            "summary does. If each row is one observation, rename that column"
+        )
+
+
+def _transition_error(row: int, message: str) -> InputError:
+    return InputError(f"transition {row}: {message}")
+
+
+# Parsing.
+
+
+def parse_columns(raw: RawLog, declared_names: Collection[str]) -> ParsedLog:
+    """Check the columns of a log, and find those that describe its episodes.
+
+    Args:
+        raw: The columns.
+        declared_names: The names that the user listed as states or actions. None of them is taken for a
+            missing value, even if it is spelt like one.
+    """
+    reward = as_floats(raw.main["reward"], "reward")
+    shape = _check_main_shapes(raw.main, reward)
+    if not np.isfinite(reward).all():
+        raise InputError(f"transition {np.isfinite(reward).argmin()} has a reward that is not finite")
+    by_role = _group_by_role(raw.others, shape)
+
+    observations = {"state": raw.main["state"].ravel()}
+    if "next_state" in raw.main:
+        observations["next_state"] = raw.main["next_state"].ravel()
+    final_columns = by_role[_ColumnRole.FINAL_STATE]
+    if final_columns:
+        observations["final_state"] = final_columns[0].cells
+        if _is_real_next_state(final_columns[0]):
+            observations.setdefault("next_state", final_columns[0].cells)
+    state_labels, states = _index_labels(observations, declared_names, raw.error)
+    action_labels, actions = _index_labels({"action": raw.main["action"].ravel()}, declared_names, raw.error)
+
+    terminated = _parse_equivalent_flags(by_role[_ColumnRole.TERMINATED], raw.error)
+    done_columns = by_role[_ColumnRole.DONE] + by_role[_ColumnRole.LAST] + by_role[_ColumnRole.FIRST]
+    done = [_parse_flags(column, raw.error) for column in done_columns]
+    truncated = _parse_equivalent_flags(by_role[_ColumnRole.TRUNCATED], raw.error)
+    environment_columns = by_role[_ColumnRole.ENVIRONMENT]
+    environment = distinct_values(environment_columns[0].cells).index_of_row if environment_columns else None
+    # A column such as final_obs is filled only at ends, so it may reveal ends that no other column marks.
+    filled_at_ends = [column for column in final_columns if not _is_real_next_state(column)]
+    return ParsedLog(
+        state_labels=state_labels,
+        action_labels=action_labels,
+        state=states["state"],
+        action=actions["action"],
+        reward=reward.ravel(),
+        next_state=states.get("next_state"),
+        next_state_cells=observations.get("next_state"),
+        final_state=states.get("final_state"),
+        terminated=terminated,
+        truncated=truncated,
+        done=done,
+        environment=environment,
+        others=by_role[_ColumnRole.OTHER] + filled_at_ends,
+        width=shape[1] if len(shape) == 2 else 1,
+        error=raw.error,
+    )
+
+
+def _check_main_shapes(main: Mapping[str, Cells], reward: Floats) -> tuple[int, ...]:
+    """Return the shape that the main columns share: (T,), or (T, number of environments)."""
+    shape = _squeezed_shape(reward)
+    shapes_agree = all(_squeezed_shape(cells) == shape for cells in main.values())
+    if len(shape) not in (1, 2) or not shapes_agree or not reward.size:
+        shapes = ", ".join(f"{name} has shape {cells.shape}" for name, cells in main.items())
+        raise InputError(
+            "state, action, reward and next_state must be non-empty sequences of one length, with one label "
+            f"or number for each transition, but {shapes}"
+        )
+    return shape
+
+
+def _squeezed_shape(cells: Cells) -> tuple[int, ...]:
+    """Return a column's shape without its trailing axes of length 1, which replay buffers often have."""
+    shape = cells.shape
+    while len(shape) > 1 and shape[-1] == 1:
+        shape = shape[:-1]
+    return shape
+
+
+# Headings.
+
+
+class _ColumnRole(Enum):
+    """What a column other than the main ones holds."""
+
+    TERMINATED = auto()
+    TRUNCATED = auto()
+    DONE = auto()  # Ends of an unknown kind.
+    LAST = auto()  # The same, under a heading such as is_last or game_over.
+    FIRST = auto()  # The first rows of episodes.
+    FINAL_STATE = auto()
+    ENVIRONMENT = auto()
+    OTHER = auto()
+
+
+def _flag_heading(words: str) -> re.Pattern[str]:
+    """Return a pattern for the simplified headings built on some words, such as is_done or done_flags."""
+    return re.compile(rf"(?:is|has|was|next|episode|ep|game|env|infos?)*(?:{words})s?(?:flags?)?")
+
+
+_UNAMBIGUOUS_FLAG_HEADINGS = {
+    _ColumnRole.TERMINATED: _flag_heading("terminated?|termination|terminal"),
+    _ColumnRole.TRUNCATED: _flag_heading("(?:timelimit)?(?:truncated?|truncation|timeout|timedout)"),
+    _ColumnRole.DONE: _flag_heading("done"),
+}
+_AMBIGUOUS_FLAG_HEADINGS = {
+    _ColumnRole.TERMINATED: _flag_heading("term"),
+    _ColumnRole.TRUNCATED: _flag_heading("trunc|timelimit"),
+    _ColumnRole.LAST: _flag_heading("last|end|ended|endofepisode|over|finished|final|absorbing|reset"),
+    _ColumnRole.FIRST: _flag_heading("first|start|newepisode"),
+}
+"""These words have other uses too, so such a column gets the role only if its cells are true or false."""
+_FINAL_STATE_HEADING = re.compile(r"(?:infos?)?(?:final|terminal|realnext)(?:obs|observations?|states?)")
+_FINAL_STATE_MASK_HEADING = re.compile(r"(?:^|[\W_])_final")
+"""Gymnasium's ``_final_obs`` is not an observation, but the mask of the rows that have a ``final_obs``."""
+_ENVIRONMENT_HEADING = re.compile(r"(?:sub)?env(?:ironment)?(?:id|idx|index|num)?s?")
+
+
+def marks_first_rows(heading: str) -> bool:
+    """Return whether a heading is one like ``is_first``, whose column marks the first rows of episodes."""
+    return bool(_AMBIGUOUS_FLAG_HEADINGS[_ColumnRole.FIRST].fullmatch(simplify_heading(heading)))
+
+
+def _group_by_role(
+    columns: Sequence[RawColumn], shape: tuple[int, ...]
+) -> defaultdict[_ColumnRole, list[RawColumn]]:
+    """Return the flattened columns of each role. An unimportant column of another shape is left out."""
+    by_role = defaultdict(list)
+    for heading, cells in columns:
+        flattened = RawColumn(heading, cells.ravel())
+        role = _role_of(flattened)
+        if _squeezed_shape(cells) == shape:
+            by_role[role].append(flattened)
+        elif role not in (_ColumnRole.OTHER, _ColumnRole.ENVIRONMENT):
+            raise InputError(f"the columns must be of one length, but {heading} has shape {cells.shape}")
+    return by_role
+
+
+def _role_of(column: RawColumn) -> _ColumnRole:
+    heading = simplify_heading(column.heading)
+    for role, pattern in _UNAMBIGUOUS_FLAG_HEADINGS.items():
+        if pattern.fullmatch(heading):
+            return role
+    for role, pattern in _AMBIGUOUS_FLAG_HEADINGS.items():
+        if pattern.fullmatch(heading) and _holds_flags(column.cells):
+            return role
+    if _FINAL_STATE_HEADING.fullmatch(heading) and not _FINAL_STATE_MASK_HEADING.search(column.heading):
+        # A column terminal_state may say whether the state is terminal, and not which state that is.
+        is_flag = heading.endswith("state") and _holds_flags(column.cells)
+        return _ColumnRole.LAST if is_flag else _ColumnRole.FINAL_STATE
+    return _ColumnRole.ENVIRONMENT if _ENVIRONMENT_HEADING.fullmatch(heading) else _ColumnRole.OTHER
+
+
+def _is_real_next_state(column: RawColumn) -> bool:
+    """Return whether a column is CleanRL's ``real_next_obs``, which has a next state in every row."""
+    return "realnext" in simplify_heading(column.heading)
+
+
+# Distinct values. A column is long and has few distinct values, so only those are parsed.
+
+
+class DistinctValues(NamedTuple):
+    """The distinct values of a column, and each row's index into them."""
+
+    values: Sequence[object]
+    index_of_row: Ints
+
+    def first_row(self, index: int) -> int:
+        """Return the first row that holds ``values[index]``."""
+        return int((self.index_of_row == index).argmax())
+
+
+def distinct_values(cells: Cells) -> DistinctValues:
+    """Return a column's distinct values: ascending if its dtype is numeric, else by first appearance."""
+    are_small_integers = (
+        cells.dtype.kind in "iu" and cells.size and 0 <= cells.min() <= cells.max() <= cells.size
+    )
+    if are_small_integers:  # This is the usual case, and it needs no sort.
+        is_used = np.bincount(cells.astype(np.intp)) > 0
+        return DistinctValues(
+            values=np.flatnonzero(is_used).tolist(), index_of_row=(is_used.cumsum() - 1)[cells]
+        )
+    if cells.dtype.kind in "biuf":
+        numbers, index_of_row = np.unique(cells, return_inverse=True)
+        return DistinctValues(values=list(numbers), index_of_row=index_of_row)
+
+    items = cells.tolist()
+    try:
+        values = list(dict.fromkeys(items))
+    except TypeError:
+        items = [_make_hashable(item) for item in items]
+        values = list(dict.fromkeys(items))
+    index_of_value = {value: index for index, value in enumerate(values)}
+    index_of_row = np.fromiter(map(index_of_value.__getitem__, items), np.intp, len(items))
+    return DistinctValues(values=values, index_of_row=index_of_row)
+
+
+def _make_hashable(item: object) -> object:
+    if isinstance(item, np.ndarray):
+        return item.item() if item.size == 1 else _make_hashable(item.tolist())
+    if isinstance(item, list | tuple):
+        return tuple(map(_make_hashable, item))
+    return str(item) if isinstance(item, dict | set) else item
+
+
+# Flags.
+
+_TRUE_WORDS = {"true", "t", "yes", "y", "1", "1.0", "1,0"}
+_FALSE_WORDS = {"false", "f", "no", "n", "0", "0.0", "0,0", ""}
+_FLAG_WORDS = _TRUE_WORDS | _FALSE_WORDS
+
+
+def _parse_equivalent_flags(columns: Sequence[RawColumn], error: RowErrorMaker) -> FlagColumn | None:
+    """Return the flags of some columns whose headings mean the same, or None if there is no such column."""
+    if not columns:
+        return None
+    first, *others = (_parse_flags(column, error) for column in columns)
+    for other in others:
+        differs = other.marked != first.marked
+        if differs.any():
+            fault = f"the columns {first.heading} and {other.heading} differ. Remove the one that is wrong"
+            raise error(int(differs.argmax()), fault)
+    return first
+
+
+def _parse_flags(column: RawColumn, error: RowErrorMaker) -> FlagColumn:
+    distinct = distinct_values(column.cells)
+    words = [_as_word(value) for value in distinct.values]
+    for index, word in enumerate(words):
+        if word not in _FLAG_WORDS:
+            fault = f"{column.heading} marks an episode's end, so it is true or false, not {word[:60]!r}"
+            raise error(distinct.first_row(index), fault)
+    is_true = np.array([word in _TRUE_WORDS for word in words])
+    return FlagColumn(heading=column.heading, marked=is_true[distinct.index_of_row])
+
+
+def _holds_flags(cells: Cells) -> bool:
+    return all(_as_word(value) in _FLAG_WORDS for value in distinct_values(cells).values)
+
+
+def _as_word(value: object) -> str:
+    return str(value).strip().lower()
+
+
+# Labels.
+
+_MISSING_LABEL = re.compile(r"|[-+]?(?:nan|inf|infinity)|<na>|#n/a|#\w+[!?]|#div/0!", re.IGNORECASE)
+"""An empty cell, a number that is not finite, or a spreadsheet's error value."""
+_MISSING_STATE = re.compile(r"None|NaT|NA|N/A|n/a|NULL|null")
+"""These also stand for a missing value, but only among states. An action may well be called None."""
+_ROUNDED_WHOLE_NUMBER = re.compile(r"[-+]?\d(?:[.,]\d+)?[eE]\+(?:1[6-9]|[2-9]\d)")
+"""A number of 1e16 or more in scientific notation, which has lost its last digits."""
+
+
+def _index_labels(
+    columns: Mapping[str, Cells], declared_names: Collection[str], error: RowErrorMaker
+) -> tuple[Sequence[Label], dict[str, Ints]]:
+    """Return the labels that some columns share, and each column as indices into them, or `MISSING`.
+
+    Each column is converted to text by itself, and is then parsed as a file's cells are. Joining the columns
+    first would convert them to a common type, which can merge two labels.
+    """
+    distinct = {name: distinct_values(cells) for name, cells in columns.items()}
+    texts = {name: _label_texts(name, distinct[name], declared_names, error) for name in columns}
+    all_texts = [text for name in columns for text in texts[name] if text is not None]
+    try:
+        labels, indices = parse_labels(all_texts)
+    except CellError as fault:
+        name = next(name for name in columns if fault.cell in texts[name])
+        raise error(distinct[name].first_row(texts[name].index(fault.cell)), f"{name} {fault}") from None
+
+    index_of_text = {None: MISSING} | dict(zip(all_texts, indices.tolist(), strict=True))
+    indexed = {}
+    for name in columns:
+        index_of_value = np.array([index_of_text[text] for text in texts[name]])
+        indexed[name] = index_of_value[distinct[name].index_of_row]
+    return labels, indexed
+
+
+def _label_texts(
+    name: str, distinct: DistinctValues, declared_names: Collection[str], error: RowErrorMaker
+) -> list[str | None]:
+    """Return the text of each distinct value of the column ``name``, or None for a missing value.
+
+    Every row needs its state and its action. Whether it needs a next state is decided later.
+    """
+    texts = [_label_text(value, declared_names, is_state=name != "action") for value in distinct.values]
+    for index, (value, text) in enumerate(zip(distinct.values, texts, strict=True)):
+        if text is None and name in ("state", "action"):
+            fault = "is a missing value, or not finite"
+        elif text is not None and _has_lost_digits(value):
+            fault = "is too large for a float to keep labels apart. Store the column as integers"
+        else:
+            continue
+        raise error(distinct.first_row(index), f"{name} {str(value)!r} {fault}")
+    return texts
+
+
+def _label_text(value: object, declared_names: Collection[str], *, is_state: bool) -> str | None:
+    """Return a label as a file would give it, or None for a missing value."""
+    if isinstance(value, int | np.integer):
+        return str(value)
+    if value is None:
+        return None
+    if isinstance(value, float | np.floating):
+        if not math.isfinite(value):
+            return None
+        return str(int(value)) if value == int(value) else str(value)
+    text = str(value).strip()
+    looks_missing = _MISSING_LABEL.fullmatch(text) or (is_state and _MISSING_STATE.fullmatch(text))
+    return None if looks_missing and text not in declared_names else text
+
+
+def _has_lost_digits(value: object) -> bool:
+    """Return whether a label is a float so large that neighbouring whole numbers round to the same one."""
+    if isinstance(value, float | np.floating):
+        return bool(np.spacing(np.abs(value)) > 1)
+    return isinstance(value, str) and bool(_ROUNDED_WHOLE_NUMBER.fullmatch(value))

@@ -1,0 +1,97 @@
+"""What a user states about a log, and the error that lists what they have yet to state."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal, TypeAlias
+
+from ..._util.arrays import Label
+from ..._util.errors import InputError
+from ..._util.validation import check_integer
+from ..delimited_text import simplify_heading
+
+ResetMode: TypeAlias = Literal["disabled", "next-step", "same-step"]
+"""An autoreset mode. The module `autoreset` describes the three."""
+
+MissingOptions: TypeAlias = dict[str, str]
+"""For each option that the user must add, a sentence that explains what it should say."""
+
+INTERVAL_OPTIONS: MissingOptions = {
+    "states": "every state's label, or their number, or 'seen' if the log shows them all. A state that was "
+    "never seen may change the gain.",
+    "actions": "every action's label, or their number, or 'seen'. The optimal gain depends on them, though a "
+    "given policy's does not.",
+    "reward_range": "the least and the greatest reward that a step can pay. A rare reward that the log lacks "
+    "may change the gain.",
+}
+"""The options that a confidence interval needs, although the steps can be counted without them."""
+
+_MODE_OF_SPELLING: dict[str, ResetMode] = {
+    "nextstep": "next-step",
+    "samestep": "same-step",
+    "disabled": "disabled",
+}
+_KINDS_OF_END = ("terminated", "truncated", "either")
+
+
+class MissingOptionsError(InputError):
+    """The user has not stated all the facts on which an interval rests.
+
+    Attributes:
+        needs: The missing options.
+    """
+
+    def __init__(self, needs: MissingOptions) -> None:
+        super().__init__(needs)
+        self.needs = needs
+
+    def __str__(self) -> str:
+        lines = [f"  {option}: {explanation}" for option, explanation in self.needs.items()]
+        return "\n".join(["an interval rests on facts that the log does not show. State them:", *lines])
+
+
+@dataclass(frozen=True)
+class LogConventions:
+    """What the user states about how a log was written.
+
+    The fields are the options of `load_log` with the same names. Each is None if it was not given.
+    """
+
+    restart: Label | None
+    autoreset_mode: ResetMode | None
+    max_episode_steps: float | None
+    num_envs: int | None
+    done: str | None
+
+
+def check_conventions(
+    *,
+    restart: Label | None,
+    autoreset_mode: str | Enum | None,
+    max_episode_steps: float | None,
+    num_envs: int | None,
+    done: str | None = None,
+) -> LogConventions:
+    """Return the options of `load_log` in a standard form. ``restart`` is checked later, against the log."""
+    mode = None if autoreset_mode is None else _check_mode(autoreset_mode)
+    if max_episode_steps is not None and max_episode_steps != math.inf:
+        max_episode_steps = check_integer(max_episode_steps, "max_episode_steps")
+    if num_envs is not None:
+        num_envs = check_integer(num_envs, "num_envs")
+    if done is not None and str(done).removesuffix("-late") not in _KINDS_OF_END:
+        raise InputError(f"done must be terminated, truncated or either, with or without -late, not {done!r}")
+    return LogConventions(
+        restart=restart,
+        autoreset_mode=mode,
+        max_episode_steps=max_episode_steps,
+        num_envs=num_envs,
+        done=done,
+    )
+
+
+def _check_mode(mode: str | Enum) -> ResetMode:
+    # Gymnasium's AutoresetMode has values such as "NextStep".
+    spelling = simplify_heading(str(mode.value if isinstance(mode, Enum) else mode))
+    if spelling not in _MODE_OF_SPELLING:
+        raise InputError(f"autoreset_mode must be next-step, same-step or disabled, not {mode!r}")
+    return _MODE_OF_SPELLING[spelling]

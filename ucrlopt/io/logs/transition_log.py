@@ -1,0 +1,356 @@
+"""`load_log` and `TransitionLog`, which run the stages of reading a log and then count its steps.
+
+A confidence set needs only how often each pair led to each state, and the mean and the variance of each
+pair's rewards. Those are all that a `TransitionLog` keeps.
+"""
+
+import numbers
+import os
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ..._util.arrays import Floats, Ints, Label
+from ..._util.errors import InputError
+from ..._util.validation import check_integer
+from ...mdp.checks import MAX_STATES, check_labels, check_size
+from ...mdp.model import Immutable, freeze_fields
+from ..files import name_file_in_errors
+from .columns import FrameLike, RawLog, parse_columns, read_arrays, read_file, read_frame
+from .episode_ends import find_episode_ends
+from .options import INTERVAL_OPTIONS, LogConventions, MissingOptions, MissingOptionsError, check_conventions
+from .order import order_rows
+from .steps import LoggedSteps, build_steps
+
+DeclaredLabels: TypeAlias = int | Iterable[Label] | None
+"""All the states, or all the actions: their labels, their number, or ``"seen"``. None declares nothing."""
+
+_MAX_REWARD_SPAN = 1e150
+"""The square of a wider span could overflow."""
+
+
+def load_log(
+    path: str | os.PathLike[str] | FrameLike,
+    *,
+    states: DeclaredLabels = None,
+    actions: DeclaredLabels = None,
+    restart: Label | None = None,
+    autoreset_mode: str | Enum | None = None,
+    max_episode_steps: float | None = None,
+    num_envs: int | None = None,
+    done: str | None = None,
+) -> "TransitionLog":
+    """Read and count observed transitions from a file, a DataFrame, an Arrow table or a dict of columns.
+
+    The columns are state, action, reward and next_state, with one transition in each row. An episodic log
+    also has terminated and truncated. The headings that Gymnasium, CleanRL and D4RL use are accepted too.
+
+    The last five options say how the log was written. Each is needed only if the steps depend on it and the
+    log does not show it, so try without them first.
+
+    Args:
+        path: The log. A file may be written in any of the ways that a model's table may. Each column has
+            shape (T,), or (T, ``num_envs``) if each of T time steps has an entry for every environment.
+        states: The label of every state, or their number if they are 0, 1, 2 and so on, or ``"seen"`` if
+            the log shows them all. A confidence interval needs this.
+        actions: The same for the actions. An interval for the optimal gain needs this.
+        restart: Where a terminated step leads: the label of a state, or ``"next-row"`` for the start of the
+            next episode in the log. The gain is then that of the task played again and again.
+        autoreset_mode: Who reset the environment after an episode. It is ``"disabled"`` if the logging loop
+            did, ``"next-step"`` if one more row follows each end, and ``"same-step"`` if the row of an end
+            already leads to the new start. Gymnasium's ``AutoresetMode`` is accepted too.
+        max_episode_steps: The time limit, or ``math.inf`` if there is none. If the log does not show what
+            the steps at the limit did, all of those steps are dropped.
+        num_envs: How many environments take turns in the rows.
+        done: What a column such as ``done``, ``dones`` or ``is_last`` marks: ``"terminated"``,
+            ``"truncated"`` or ``"either"``. Add ``"-late"``, as in ``"either-late"``, if the column is true
+            on the row after an episode's last step.
+
+    Returns:
+        The counts, for `gain_interval` and `safe_policy`.
+
+    Raises:
+        InputError: If the steps depend on options that were not given, and then the message lists them all.
+            Also if the log contradicts an option, and then the message names the row.
+
+    Examples:
+        Two episodes reach the goal. Each terminated step is counted as a return to the start.
+
+        >>> import ucrlopt as uo
+        >>> columns = {
+        ...     "obs": ["hall", "door", "hall", "hall", "door"],
+        ...     "action": ["go", "go", "go", "go", "go"],
+        ...     "reward": [0, 1, 0, 0, 1],
+        ...     "next_obs": ["door", "goal", "hall", "door", "goal"],
+        ...     "terminated": [False, True, False, False, True],
+        ... }
+        >>> log = uo.load_log(columns, states="seen", actions="seen", restart="hall")
+        >>> log.states
+        ('hall', 'door')
+        >>> log.counts.toarray().tolist()
+        [[1, 2], [2, 0]]
+    """
+    conventions = check_conventions(
+        restart=restart,
+        autoreset_mode=autoreset_mode,
+        max_episode_steps=max_episode_steps,
+        num_envs=num_envs,
+        done=done,
+    )
+    # The constructor is bypassed because it takes only six columns, and a table may have others that matter.
+    log = object.__new__(TransitionLog)
+    if not isinstance(path, str | os.PathLike):
+        _fill_log(log, read_frame(path), conventions, states, actions)
+        return log
+
+    file = Path(path).expanduser()
+    with name_file_in_errors(file):
+        try:
+            _fill_log(log, read_file(file), conventions, states, actions)
+            return log
+        except MissingOptionsError as error:
+            missing_options = error
+    # This is raised outside the block so that it keeps its type. Callers catch it and add to its list.
+    raise missing_options
+
+
+class _RewardMoments(NamedTuple):
+    """The mean and the spread of each pair's rewards, as (S·A,) arrays that are 0 for an unvisited pair.
+
+    Each pair's rewards are measured from one of them, the pivot, so that a large offset costs no digits.
+    """
+
+    pivot: Floats
+    mean_minus_pivot: Floats
+    standard_deviation: Floats  # The variance is divided by n, and not by n − 1.
+
+
+class TransitionLog(Immutable):
+    """The counts and the rewards of observed transitions. It is immutable.
+
+    The constructor takes arrays, and `load_log` takes a file or a DataFrame. Each array has shape (T,), or
+    (T, ``num_envs``) if each of T time steps has an entry for every environment.
+
+    Args:
+        state: The label of each transition's state, which is a whole number or a name.
+        action: The label of each transition's action.
+        reward: Each transition's reward.
+        next_state: The label of each transition's successor.
+        states: The label of every state, or their number if they are 0, 1, 2 and so on, or ``"seen"`` if
+            the log shows them all. A confidence interval needs this.
+        actions: The same for the actions. An interval for the optimal gain needs this.
+        terminated: Whether each transition ended the task's episode.
+        truncated: Whether a time limit cut the episode short after each transition.
+        restart: Where a terminated step leads: the label of a state, or ``"next-row"`` for the start of the
+            next episode in the log. The gain is then that of the task played again and again.
+        autoreset_mode: Who reset the environment, if the log does not show it. See `load_log`.
+        max_episode_steps: The time limit, or ``math.inf``. It is needed if the log does not show what the
+            steps at the limit did, and all of those steps are then dropped.
+        num_envs: How many environments take turns in the rows.
+
+    Attributes:
+        n_states: The number of states, S.
+        n_actions: The number of actions, A.
+        n_transitions: The number of transitions that were counted.
+        states: The label of each state. Unless they were listed, these are the labels that were seen:
+            numbers in ascending order, or names in order of first appearance.
+        actions: The label of each action, in the same way.
+        counts: A CSR array of shape (S·A, S). Row s·A + a has how often the pair (s, a) led to each state.
+        visits: The (S, A) number of transitions from each pair.
+        reward_range: The least and the greatest reward that were seen. They may be equal.
+        start: The index of the first transition's state.
+        undeclared: Which of the arguments ``"states"`` and ``"actions"`` were not given.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> log = uo.TransitionLog(
+        ...     state=[0, 0, 1, 0],
+        ...     action=["stay", "move", "move", "stay"],
+        ...     reward=[0.5, 0, 0, 1],
+        ...     next_state=[0, 1, 0, 0],
+        ...     states=2,
+        ...     actions=["stay", "move"],
+        ... )
+        >>> log
+        <TransitionLog: 4 transitions, 2 states, 2 actions>
+        >>> log.visits.tolist()
+        [[2, 1], [0, 1]]
+        >>> log.mean_rewards.tolist()
+        [[0.75, 0.0], [0.0, 0.0]]
+    """
+
+    n_states: int
+    n_actions: int
+    n_transitions: int
+    states: Sequence[Label]
+    actions: Sequence[Label]
+    counts: sparse.csr_array
+    visits: Ints
+    reward_range: tuple[float, float]
+    start: int
+    undeclared: tuple[str, ...]
+    _moments: _RewardMoments
+
+    def __init__(
+        self,
+        state: ArrayLike,
+        action: ArrayLike,
+        reward: ArrayLike,
+        next_state: ArrayLike,
+        *,
+        states: DeclaredLabels = None,
+        actions: DeclaredLabels = None,
+        terminated: ArrayLike | None = None,
+        truncated: ArrayLike | None = None,
+        restart: Label | None = None,
+        autoreset_mode: str | Enum | None = None,
+        max_episode_steps: float | None = None,
+        num_envs: int | None = None,
+    ) -> None:
+        raw = read_arrays(
+            main={"state": state, "action": action, "reward": reward, "next_state": next_state},
+            optional={"terminated": terminated, "truncated": truncated},
+        )
+        conventions = check_conventions(
+            restart=restart,
+            autoreset_mode=autoreset_mode,
+            max_episode_steps=max_episode_steps,
+            num_envs=num_envs,
+        )
+        _fill_log(self, raw, conventions, states, actions)
+
+    @property
+    def mean_rewards(self) -> Floats:
+        """The (S, A) mean of the rewards that each pair paid. It is 0 for a pair that was not visited."""
+        return (self._moments.pivot + self._moments.mean_minus_pivot).reshape(self.visits.shape)
+
+    def __repr__(self) -> str:
+        sizes = f"{self.n_transitions:,} transitions, {self.n_states:,} states, {self.n_actions:,} actions"
+        return f"<TransitionLog: {sizes}>"
+
+
+def unit_reward_moments(log: TransitionLog, low: float, high: float) -> tuple[Floats, Floats]:
+    """Return the (S·A,) means and variances of the rewards, once [low, high] is mapped onto [0, 1].
+
+    Both are 0 for a pair that was not visited.
+    """
+    moments, width = log._moments, high - low
+    is_visited = log.visits.ravel() > 0
+    means = np.where(is_visited, moments.pivot - low + moments.mean_minus_pivot, 0) / width
+    return np.clip(means, 0, 1), (moments.standard_deviation / width) ** 2
+
+
+def _fill_log(
+    log: TransitionLog,
+    raw: RawLog,
+    conventions: LogConventions,
+    states: DeclaredLabels,
+    actions: DeclaredLabels,
+) -> None:
+    """Pass some columns through all the stages, and set the attributes of a new ``log`` from the result."""
+    undeclared = tuple(name for name, given in [("states", states), ("actions", actions)] if given is None)
+    listed_states = _check_declared(states, "states")
+    listed_actions = _check_declared(actions, "actions")
+
+    missing: MissingOptions = {}
+    columns = parse_columns(raw, declared_names=_names_among(listed_states) | _names_among(listed_actions))
+    ordered = order_rows(columns, conventions.num_envs, missing)
+    with_ends = find_episode_ends(ordered, conventions.done, missing)
+    try:
+        steps = build_steps(with_ends, conventions, listed_states, missing)
+    except MissingOptionsError as error:
+        # Also list what an interval will need, so that the user does not meet a second error after this one.
+        needs = error.needs | {name: INTERVAL_OPTIONS[name] for name in undeclared}
+        explanation = INTERVAL_OPTIONS["reward_range"]
+        needs["reward_range"] = f"for gain_interval, unless the rewards are known: {explanation}"
+        raise MissingOptionsError(needs) from None
+    _count_steps(log, steps, listed_states, listed_actions)
+    freeze_fields(log, undeclared=undeclared)
+
+
+def _check_declared(declared: DeclaredLabels, name: str) -> Sequence[Label] | None:
+    """Return the labels that the user listed, or None if those that the log shows are to be used."""
+    if declared is None or (isinstance(declared, str) and declared == "seen"):
+        return None
+    if isinstance(declared, numbers.Real):
+        return range(check_integer(declared, name, most=MAX_STATES))
+    if not isinstance(declared, Iterable):
+        raise InputError(f"{name} must be labels, their number or 'seen', not {declared!r}")
+    labels = list(declared)
+    return check_labels(labels, len(labels), name)
+
+
+def _names_among(labels: Sequence[Label] | None) -> set[str]:
+    if labels is None or isinstance(labels, range):
+        return set()
+    return {label for label in labels if isinstance(label, str)}
+
+
+def _count_steps(
+    log: TransitionLog,
+    steps: LoggedSteps,
+    listed_states: Sequence[Label] | None,
+    listed_actions: Sequence[Label] | None,
+) -> None:
+    """Set the labels, the counts and the reward statistics of a new ``log``."""
+    # Adding 0 turns −0 into 0.
+    least_reward, most_reward = float(steps.reward.min()) + 0.0, float(steps.reward.max()) + 0.0
+    if most_reward - least_reward > _MAX_REWARD_SPAN:
+        raise InputError(f"rewards may span at most {_MAX_REWARD_SPAN:g}: rescale them")
+    states, state_index = _match_labels(steps.state_labels, listed_states, "states")
+    actions, action_index = _match_labels(steps.action_labels, listed_actions, "actions")
+    n_states, n_actions = len(states), len(actions)
+    check_size(n_states, n_actions)
+
+    n_pairs = n_states * n_actions
+    state, successor = state_index[steps.state], state_index[steps.successor]
+    pair = state * n_actions + action_index[steps.action]
+    visits = np.bincount(pair, minlength=n_pairs)
+    freeze_fields(
+        log,
+        n_states=n_states,
+        n_actions=n_actions,
+        n_transitions=len(pair),
+        states=states,
+        actions=actions,
+        counts=sparse.csr_array((np.ones(len(pair), np.int64), (pair, successor)), shape=(n_pairs, n_states)),
+        visits=visits.reshape(n_states, n_actions),
+        reward_range=(least_reward, most_reward),
+        start=int(state[0]),
+        _moments=_reward_moments(pair, steps.reward, visits),
+    )
+
+
+def _match_labels(
+    seen: Sequence[Label], listed: Sequence[Label] | None, name: str
+) -> tuple[Sequence[Label], Ints]:
+    """Return the labels to use, and the index among them of each label that was ``seen``."""
+    if listed is None:
+        return check_labels(seen, len(seen), name), np.arange(len(seen), dtype=np.int32)
+    # Labels are compared as text, because a command line gives the label 3 as "3".
+    index_of = {str(label): index for index, label in enumerate(listed)}
+    for label in seen:
+        if str(label) not in index_of:
+            raise InputError(f"the log has {label!r}, which is not among the {name} given")
+    return listed, np.array([index_of[str(label)] for label in seen], np.int32)
+
+
+def _reward_moments(pair: Ints, reward: Floats, visits: Ints) -> _RewardMoments:
+    """Return the moments of each pair's rewards, by the two-pass method. ``visits`` has shape (S·A,)."""
+    n_pairs = len(visits)
+    divisors = np.maximum(visits, 1)
+    pivot = np.zeros(n_pairs)
+    pivot[pair] = reward  # Any one of a pair's rewards will do.
+    # In units of the span of the rewards, the squares neither overflow nor vanish.
+    span = float(np.ptp(reward)) or 1.0
+    scaled = (reward - pivot[pair]) / span
+    mean = np.bincount(pair, scaled, n_pairs) / divisors
+    variance = np.bincount(pair, (scaled - mean[pair]) ** 2, n_pairs) / divisors
+    return _RewardMoments(
+        pivot=pivot, mean_minus_pivot=span * mean, standard_deviation=span * np.sqrt(variance)
+    )
