@@ -77,14 +77,16 @@ def against_truth(cases):
     from hypothesis import HealthCheck, given, seed, settings
 
     sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-    from tests.sets.conic.statements import EXAMPLES, judged
+    from tests.sets.conic.statements import EXAMPLES, check_against_truth
     from verification.strategies import inner_problems
 
     @seed(0)
     @settings(max_examples=cases, deadline=None, database=None, suppress_health_check=list(HealthCheck))
     @given(problem=inner_problems(least_mass=1e-9))
     def attempt(example, gaps, problem):
-        gap = judged(example, *problem)  # It fails on a bound below the truth, or a point outside the set.
+        gap = check_against_truth(
+            example, *problem
+        )  # It fails on a bound below the truth, or a point outside the set.
         gaps.extend([gap] if problem[1] >= 1e-6 else [])
 
     for name, example in EXAMPLES.items():

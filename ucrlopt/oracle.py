@@ -1,40 +1,68 @@
-"""The plain, independent maximiser: a set's statement, solved by cvxpy and then checked."""
+"""A plain maximiser to compare others with: a set's cvxpy statement, solved by cvxpy and then checked.
+
+It uses neither a set's own ``maximize`` nor the certified conic route. The work is done in
+`ucrlopt.sets.conic.cvxpy_oracle`, which is imported on first use because it loads cvxpy.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._util.errors import InputError, OracleError
-from .sets.conic.entry import Stated
+from .sets.conic.program import HasStatement
 from .sets.maximum import Maximum, check_vector, normalise_objective, restore_scale
 
 __all__ = ["OracleError", "maximize", "solvers"]
 
 
-def solvers() -> list[str]:
-    """The names that `maximize` accepts here. ECOS has no wheel for some platforms, so it may be absent."""
-    from .sets.conic.plain import installed
+def maximize(convex_set: HasStatement, u: ArrayLike, *, solver: str | None = None) -> Maximum:
+    """Return the largest q·u over a set, from its cvxpy statement alone.
 
-    return list(installed())
+    An answer counts only if its status is optimal, its point meets the constraints, and its duality gap,
+    recomputed from the conic data, is under 1e-7 of the span of u.
 
+    Args:
+        convex_set: A `ConvexSet` on S states.
+        u: (S,) the objective.
+        solver: One of `solvers`, in upper or lower case. By default they are tried in turn.
 
-def maximize(convex_set: Stated, u: ArrayLike, *, solver: str | None = None) -> Maximum:
-    """The largest q·u over ``convex_set``, from its cvxpy statement alone.
-
-    The solvers are tried in turn, unless ``solver`` names one. An answer counts only if its status is
-    optimal, its point meets the constraints, and its duality gap, recomputed from the conic data, is under
-    1e-7 of u's span. That is a check and not a proof, so ``upper_bound`` is None.
+    Returns:
+        The value and the maximiser. The tests above are a check and not a proof, so ``upper_bound`` is None.
 
     Raises:
         OracleError: No solver gave such an answer, as is common for KL radii under 1e-4.
-    """
-    from .sets.conic.plain import plain_problem
 
-    if solver is not None and str(solver).upper() not in solvers():
+    Examples:
+        >>> import ucrlopt as uo
+        >>> best = uo.oracle.maximize(uo.L1Ball([0.5, 0.5], 0.2), [0, 1])
+        >>> round(best.value, 6), best.argmax.round(6).tolist()
+        (0.6, [0.4, 0.6])
+    """
+    from .sets.conic.cvxpy_oracle import oracle_for
+
+    solver_name = None if solver is None else str(solver).upper()
+    if solver_name is not None and solver_name not in solvers():
         raise InputError(
             f"solver {solver!r} is unknown or not installed. Choose from: {', '.join(solvers())}"
         )
-    problem = plain_problem(convex_set)
-    scaled = np.empty(convex_set.size)
-    top, half_span = normalise_objective(check_vector(u, convex_set.size, "u"), 1.0, scaled)
-    point = problem.argmax(scaled + 1, solver and solver.upper())
-    return Maximum(restore_scale(float(point @ scaled), top, half_span), point, None)
+    oracle = oracle_for(convex_set)
+    scaled_u = np.empty(convex_set.size)
+    top, half_span = normalise_objective(check_vector(u, convex_set.size, "u"), 1.0, scaled_u)
+    point = oracle.argmax(scaled_u + 1, solver_name)  # Adding 1 moves the objective from [−1, 0] to [0, 1].
+    return Maximum(
+        value=restore_scale(float(point @ scaled_u), top, half_span), argmax=point, upper_bound=None
+    )
+
+
+def solvers() -> list[str]:
+    """Return the names of the solvers that `maximize` can use here, in the order in which it tries them.
+
+    ECOS has no wheel for some platforms, so it may be absent.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> uo.oracle.solvers()[:2]
+        ['HIGHS', 'CLARABEL']
+    """
+    from .sets.conic.cvxpy_oracle import installed_solvers
+
+    return list(installed_solvers())

@@ -1,6 +1,8 @@
 """The oracle gives a checked answer or none."""
 
 import importlib
+import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
@@ -130,3 +132,38 @@ def test_threads_may_share_a_set(route):
 
 def test_it_can_be_imported_as_a_module():
     assert importlib.import_module("ucrlopt.oracle") is uo.oracle
+
+
+@pytest.mark.parametrize("route", [uo.oracle.maximize, uo.ConvexSet.maximize])
+def test_a_problem_on_which_highs_gives_up(route):
+    center = np.array([1 - 5e-16, 5e-16])
+    best = route(Stated(lambda q: [cp.abs(q / center - 1) <= 0.1], 2), [0, 1])
+    assert best.value == pytest.approx(5.5e-16, abs=1e-7)
+
+
+def test_the_oracle_on_two_threads_leaves_the_warning_filters_alone(monkeypatch):
+    """The first thread to start a solve is made the first to finish, while the second is still in its own."""
+    solve = SolvingChain.solve_via_data
+    started, overlapped, finished = threading.Event(), threading.Event(), threading.Event()
+
+    def in_turn(*given, **options):
+        if started.is_set():
+            overlapped.set()
+            finished.wait(10)
+        else:
+            started.set()
+            overlapped.wait(10)
+        return solve(*given, **options)
+
+    balls = [uo.L1Ball([0.5, 0.5], radius) for radius in (0.1, 0.2)]
+    uo.oracle.maximize(balls[0], [0, 1])  # Its imports may add filters of their own.
+    monkeypatch.setattr(SolvingChain, "solve_via_data", in_turn)
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(uo.oracle.maximize, balls[0], [0, 1])
+        started.wait(10)
+        second = pool.submit(uo.oracle.maximize, balls[1], [0, 1])
+        first.result()
+        finished.set()
+        second.result()
+    assert warnings.filters == before

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Bools, Floats
 from .._util.errors import InputError
 from .._util.validation import SUM_TOLERANCE, as_floats
-from .conic.entry import stated_contains, stated_maximum
+from .conic.interface import maximize_statement, statement_contains
 from .dispatch import SetType, default_method
 from .maximum import Maximum, check_vector
 
@@ -74,7 +74,7 @@ class ConvexSet(metaclass=SetType):
         Args:
             u: (S,) A finite value for each state.
         """
-        return stated_maximum(self, u)
+        return maximize_statement(self, u)
 
     @default_method
     def contains(self, q: ArrayLike, tol: float = 1e-9) -> bool:
@@ -85,7 +85,7 @@ class ConvexSet(metaclass=SetType):
             tol: By how much it may violate each constraint, including those of being a distribution.
         """
         point = distribution_within(q, self.size, tol)
-        return point is not None and stated_contains(self, point, tol)
+        return point is not None and statement_contains(self, point, tol)
 
     def restrict(self, support: SupportLike) -> ConvexSet:
         """Return the set of those members that have no mass outside ``support``.

@@ -31,8 +31,8 @@ from .compiled import (
     run_violation,
     sweep_code,
 )
-from .conic.contest import Contest, Stakes
-from .conic.entry import stated_contains
+from .conic.action_elimination import ActionEliminator, QValueTerms
+from .conic.interface import statement_contains
 from .dispatch import Implementation, abilities_of
 from .maximum import Maximum
 from .sweep.kernel import Address, InnerSolutions, StateRanking, SweepCode
@@ -317,7 +317,7 @@ class ListBatch(SetBatch):
         for row, point in zip(tested, dense_points, strict=True):
             member = self[row]
             if abilities_of(type(member)).contains is Implementation.STATEMENT:
-                inside[row] = stated_contains(member, point, tol)  # The point needs no second check.
+                inside[row] = statement_contains(member, point, tol)  # The point needs no second check.
             else:
                 inside[row] = member.contains(point, tol)
         return inside
@@ -346,8 +346,8 @@ class ListKernel:
                 with_statement_only[row] = member
             else:
                 self._with_maximizer[row] = member
-        self._statements = Contest(with_statement_only, size) if with_statement_only else None
-        self._pair_scores: Stakes | None = None
+        self._statements = ActionEliminator(with_statement_only, size) if with_statement_only else None
+        self._pair_scores: QValueTerms | None = None
 
     @property
     def has_statements(self) -> bool:
@@ -361,7 +361,7 @@ class ListKernel:
             rewards: (S, A) The reward of each pair, or −∞ where it is unavailable.
             scale: A pair's Q-value is its reward plus ``scale`` times the maximum over its set.
         """
-        self._pair_scores = Stakes(rewards, scale)
+        self._pair_scores = QValueTerms(rewards, scale)
 
     def stated_successors(self) -> tuple[Ints, Bools]:
         """Return the n rows that have only a statement, and an (n, S) mask of where each may have mass.

@@ -225,8 +225,8 @@ EXAMPLES = {
 EXAMPLES |= {f"restricted-{name}": _restricted(EXAMPLES[name]) for name in ("hellinger", "kl-with-zeros")}
 
 
-def judged(example, p, radius, u):
-    """Hold a statement's answer to the truth, and return its gap as a share of u's span."""
+def check_against_truth(example, p, radius, u):
+    """Check a statement's answer against the truth, and return its gap as a share of u's span."""
     u = (u - u.min()) / (np.ptp(u) or 1)
     best, truth = example.make(p, radius).maximize(u), example.maximum(p, radius, u)
     assert best.upper_bound >= truth - 1e-15

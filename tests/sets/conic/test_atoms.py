@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 
 import ucrlopt as uo
-from tests.sets.conic.atoms import ANSWERED, REFUSED, SHAPES, Atom, options
+from tests.sets.conic.atom_examples import ANSWERED, REFUSED, SHAPES, Atom, options
 from tests.sets.conic.statements import Stated
-from ucrlopt.sets.conic import form
+from ucrlopt.sets.conic import canonicalize
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::UserWarning", "ignore::DeprecationWarning", "ignore:Reading from a sparse"
@@ -117,8 +117,8 @@ def test_the_bounds_hold_a_maximum_found_by_search(name, entropy):
     stated = Stated(problem.constraints, 3)
     with pytest.MonkeyPatch.context() as patch:
         if rng.random() < 0.3:  # cvxpy has a second implementation, for a form that sets cannot share.
-            patch.setattr(form, "_forms", {})
-            patch.setattr(form, "_shared", lambda tape: None)
+            patch.setattr(canonicalize, "_programs", {})
+            patch.setattr(canonicalize, "_canonicalize_structure", lambda graph: None)
         best = stated.maximize(u)
     assert truth - 1e-13 <= best.upper_bound <= truth + 2e-6
     assert truth - 2e-6 <= best.value

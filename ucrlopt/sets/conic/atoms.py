@@ -1,11 +1,16 @@
-"""Which of cvxpy's atoms and constraint classes a statement may use.
+"""The allow-list: which of cvxpy's atoms and constraint classes a statement may use.
 
-A dual bound is checked against cvxpy's conic form, so it is a bound for the user's set only if that form is
-exact. Classes are listed by exact type: a subclass, or a class that a later cvxpy adds, is refused.
+An *atom* is one of cvxpy's functions, such as ``abs`` or ``kl_div``. A dual bound is checked against cvxpy's
+conic form, so it is a bound for the user's set only if that form is exact. For some atoms cvxpy uses an
+approximation. Those are either replaced exactly, in `rewrite`, or refused here.
+
+Classes are listed by exact type, so a subclass, or a class that a later cvxpy adds, is refused. To allow a
+new atom, add it to a list here, give it a formula in `evaluate` if cvxpy's own is not exact, and add a
+statement for it to the tests, which fail on any class of cvxpy that has none.
 """
 
 import math
-from typing import Any
+from typing import TypeAlias
 
 import cvxpy as cp
 from cvxpy.atoms.affine import binary_operators, wraps
@@ -27,11 +32,11 @@ from cvxpy.transforms.partial_optimize import PartialProblem
 
 from ..._util.errors import InputError
 
-Node = Any
-"""A cvxpy expression or constraint. cvxpy has no type annotations that mypy reads."""
+Node: TypeAlias = cp.Expression | cp.Constraint
+"""A node of a statement's expression tree."""
 
 
-class Unsupported(InputError, NotImplementedError):
+class UnsupportedStatementError(InputError, NotImplementedError):
     """A statement that may well be convex, but that has no conic form which is known to be exact."""
 
 
@@ -39,12 +44,15 @@ CVXPY_FAILURES = ValueError, TypeError, LookupError, AssertionError, NotImplemen
 """What cvxpy raises where it cannot put an expression in conic form."""
 
 
-def no_conic_form(name: str, error: Exception) -> Unsupported:
-    """The error to raise for one of `CVXPY_FAILURES`."""
-    return Unsupported(f"cvxpy cannot put this {name} in conic form: {type(error).__name__}: {error}")
+def no_conic_form_error(name: str, error: Exception) -> UnsupportedStatementError:
+    """Return the error to raise for one of `CVXPY_FAILURES`."""
+    return UnsupportedStatementError(
+        f"cvxpy cannot put this {name} in conic form: {type(error).__name__}: {error}"
+    )
 
 
 CONSTANTS = frozenset({cp.Constant, cp.Parameter, cp.CallbackParam})
+"""The leaves that have a value."""
 
 WRAPS = frozenset(
     {
@@ -57,7 +65,7 @@ WRAPS = frozenset(
         wraps.skew_symmetric_wrap,
     }
 )
-"""The identity, with a claim about its argument that cvxpy does not check."""
+"""Each is the identity function, with a claim about its argument that cvxpy does not check."""
 
 AFFINE = WRAPS | {
     cp.AddExpression,
@@ -87,8 +95,9 @@ AFFINE = WRAPS | {
     cp.imag,
     cp.conj,
 }
+"""The affine atoms."""
 
-CURVED = frozenset(
+NONLINEAR = frozenset(
     {
         cp.abs,
         cp.maximum,
@@ -129,7 +138,7 @@ CURVED = frozenset(
         cp.von_neumann_entr,
     }
 )
-"""The convex and concave atoms whose conic form is exact, once `rewritten` has been applied."""
+"""The convex and concave atoms whose conic form is exact, once `rewrite.rewrite_node` has been applied."""
 
 SUBPROBLEMS = frozenset({indicator, PartialProblem})
 """Expressions that hold constraints of their own."""
@@ -150,6 +159,7 @@ CONSTRAINTS = frozenset(
         cp.PowConeND,
     }
 )
+"""The classes of constraints that are allowed."""
 
 NOT_CONVEX = frozenset(
     {
@@ -183,7 +193,7 @@ NOT_CONVEX = frozenset(
         logic.Xor,
     }
 )
-"""These may be applied to constants, where they are only evaluated."""
+"""The atoms that are neither convex nor concave. They are allowed on constants, which are only evaluated."""
 
 _BY_QUADRATURE = "cvxpy approximates it by quadrature"
 REFUSED = {
@@ -201,9 +211,9 @@ REFUSED = {
         "Use quad_over_lin, rel_entr, huber(x, M, t) or a cone",
     ),
 }
-"""The name by which users know each, and why it is refused."""
+"""The convex classes that are refused: the name by which users know each, and the reason."""
 
-_TAKE_COMPLEX = (AFFINE - {cp.Trace}) | {
+_ALLOW_COMPLEX = (AFFINE - {cp.Trace}) | {
     cp.abs,
     cp.norm1,
     cp.norm_inf,
@@ -216,20 +226,25 @@ _TAKE_COMPLEX = (AFFINE - {cp.Trace}) | {
     cp.Zero,
     cp.PSD,
 }
+"""The classes that cvxpy is known to split exactly into real and imaginary parts."""
+
 _COMPLEX_ATTRIBUTES = {"complex", "imag", "hermitian"}
 _REAL_ATTRIBUTES = {"nonneg", "nonpos", "pos", "neg", "bounds", "symmetric", "diag", "PSD", "NSD", "sparsity"}
 
-_ALWAYS_ALLOWED = (AFFINE | CURVED | SUBPROBLEMS | CONSTRAINTS) - {
+_ALWAYS_ALLOWED = (AFFINE | NONLINEAR | SUBPROBLEMS | CONSTRAINTS) - {
     cp.MulExpression,
     cp.maximum,
     cp.Power,
     cp.PowerApprox,
 }
+"""The classes that are allowed whatever their arguments. The four exceptions need a closer look."""
+
 _LOG_NORMCDF_ENTRY = math.sqrt(0.02301291)
+"""The first entry of the 7 × 7 diagonal matrix in cvxpy's approximation of ``log_normcdf``."""
 
 
 def operands(node: Node) -> list[Node]:
-    """A node's arguments, and after them any option that cvxpy keeps as an expression."""
+    """Return a node's arguments, followed by any option that cvxpy keeps as an expression."""
     kind = type(node)
     if kind is cp.Power or kind is cp.PowerApprox:
         return [*node.args, node.p]
@@ -243,8 +258,8 @@ def operands(node: Node) -> list[Node]:
     return node.args
 
 
-def is_constant(node: Node) -> bool:
-    """Whether no variable occurs in an expression. cvxpy's own test takes several times as long."""
+def is_constant(node: cp.Expression) -> bool:
+    """Return whether no variable occurs in an expression. cvxpy's own test takes several times as long."""
     kind = type(node)
     if kind is cp.Variable or kind in SUBPROBLEMS:
         return False
@@ -252,7 +267,7 @@ def is_constant(node: Node) -> bool:
 
 
 def is_power_of_two(exponent: float) -> bool:
-    """Whether it is 2, 4, 8 and so on. For these alone cvxpy defines xᵖ at negative x."""
+    """Return whether an exponent is 2, 4, 8 and so on. For these alone cvxpy defines xᵖ at negative x."""
     return exponent > 1 and math.frexp(exponent)[0] == 0.5
 
 
@@ -272,35 +287,42 @@ def check_allowed(node: Node, q: cp.Variable) -> None:
             raise InputError(f"{kind.__name__} is not convex by cvxpy's rules")
     elif kind in REFUSED:
         name, reason = REFUSED[kind]
-        raise Unsupported(f"{name} is not supported, because {reason}")
+        raise UnsupportedStatementError(f"{name} is not supported, because {reason}")
     else:
-        raise Unsupported(
+        raise UnsupportedStatementError(
             f"{kind.__name__} is not supported, because its conic form is not known to be exact"
         )
 
 
-def _check_not_loggamma(node: Node) -> None:
-    """cvxpy's loggamma has no class. It returns a maximum of ten terms, the last with entr and log."""
+def _check_not_loggamma(node: cp.Expression) -> None:
+    """Refuse ``loggamma``. It has no class, but is a maximum of ten terms, the last with entr and log."""
     if len(node.args) == 10 and {cp.entr, cp.log} <= set(node.args[-1].atoms()):
-        raise Unsupported("loggamma is not supported, because cvxpy approximates it")
+        raise UnsupportedStatementError("loggamma is not supported, because cvxpy approximates it")
 
 
-def _check_not_log_normcdf(node: Node) -> None:
-    """cvxpy's log_normcdf has no class either. It multiplies by one fixed matrix."""
+def _check_not_log_normcdf(node: cp.Expression) -> None:
+    """Refuse ``log_normcdf``. It has no class either, but can be recognised by one fixed matrix."""
     matrix = node.args[0]
     if type(matrix) is not cp.Constant or matrix.shape != (7, 7):
         return
     if matrix.value.diagonal()[0] == _LOG_NORMCDF_ENTRY:
-        raise Unsupported("log_normcdf is not supported, because cvxpy approximates it")
+        raise UnsupportedStatementError("log_normcdf is not supported, because cvxpy approximates it")
 
 
-def _check_power(node: Node, q: cp.Variable) -> None:
-    """cvxpy reads x⁶ as |x|⁶ with ``approx=False``, and otherwise adds the constraint x ≥ 0."""
+def _check_power(node: cp.Expression, q: cp.Variable) -> None:
+    """Refuse xᵖ for an even p that is no power of 2, such as 6, unless x is known to be at least 0.
+
+    cvxpy reads x⁶ as |x|⁶ with ``approx=False``, and otherwise adds the constraint x ≥ 0.
+    """
     exponent, base = node.p.value, node.args[0]
-    if exponent is None or exponent < 6 or exponent % 2 or is_power_of_two(exponent) or base.is_constant():
+    if exponent is None or base.is_constant():
         return
-    if not base.tree_copy({id(q): cp.Variable(q.size, nonneg=True)}).is_nonneg():
-        raise Unsupported(
+    is_ambiguous = exponent >= 6 and exponent % 2 == 0 and not is_power_of_two(exponent)
+    if not is_ambiguous:
+        return
+    base_on_simplex = base.tree_copy({id(q): cp.Variable(q.size, nonneg=True)})
+    if not base_on_simplex.is_nonneg():
+        raise UnsupportedStatementError(
             f"power(x, {float(exponent):g}) is ambiguous where x may be negative, since cvxpy can take it to "
             "mean x ≥ 0. Use abs(x) in place of x"
         )
@@ -311,13 +333,14 @@ def check_variable(variable: cp.Variable) -> None:
     given = {name for name, value in variable.attributes.items() if value is not False and value is not None}
     if given & {"boolean", "integer"}:
         raise InputError("it has an integer variable, so it is not convex")
-    if not (given <= _REAL_ATTRIBUTES or (len(given) == 1 and given <= _COMPLEX_ATTRIBUTES)):
-        raise Unsupported(f"a variable that is {' and '.join(sorted(given))} is not supported")
+    is_only_complex = len(given) == 1 and given <= _COMPLEX_ATTRIBUTES
+    if not (given <= _REAL_ATTRIBUTES or is_only_complex):
+        raise UnsupportedStatementError(f"a variable that is {' and '.join(sorted(given))} is not supported")
 
 
 def check_complex_arguments(node: Node) -> None:
     """Refuse complex arguments of an atom that cvxpy is not known to split into real parts exactly."""
-    if type(node) in _TAKE_COMPLEX or type(node) in SUBPROBLEMS:
+    if type(node) in _ALLOW_COMPLEX or type(node) in SUBPROBLEMS:
         return
     if any(argument.is_complex() for argument in node.args) and node.variables():
-        raise Unsupported(f"{type(node).__name__} is not supported with a complex argument")
+        raise UnsupportedStatementError(f"{type(node).__name__} is not supported with a complex argument")

@@ -1,178 +1,403 @@
-"""Removing the parts of a conic form that have no interior, as far as the signs of its entries show them.
+"""The presolve: from cvxpy's conic form to the smaller program that is solved and checked.
 
-A zero in a set's centre pins a cone to its boundary, or leaves a variable that nothing holds back. Then no
-point, or no dual vector, can pass a check with room to spare. Each rule here replaces such a cone by the
-linear rows that it comes to. This is facial reduction, for the faces that need no arithmetic to find.
+It has four steps:
+
+1. Give each state one column, and rotate the second-order cones (`_merge_columns`).
+2. Remove the parts that have no interior (`facial_reduction`).
+3. Renumber what is left, and add the rows of the simplex (`_presolve_structure`). The states that no row
+   mentions are *pooled* into one column. Only the best of them can be worth any mass, so a set with a sparse
+   centre is a small problem however many states there are.
+4. Fill in the set's numbers, and scale the linear rows (`presolve`).
+
+The first step depends only on which selected states are equal, and the next two only on the signs of the
+entries. So they are cached, and most sets need only the last.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from .checks import EXPONENTIAL, POWER, SECOND_ORDER, SEMIDEFINITE
-from .form import Cone
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
-Signs = dict[int, int]
-"""A row, as the sign of its entry in each column that has one."""
+from ..._util.arrays import Bools, Floats, Ints
+from ..._util.errors import InputError
+from ..._util.jit import jit
+from .canonicalize import CanonicalForm, ParametricProgram
+from .facial_reduction import FacialReduction, RowSigns
+from .program import SECOND_ORDER, Cone, ConeProgram, EmptySetError, ProgramArrays
+
+_INFINITE = 2
+"""What stands for the sign of an entry that is +∞. Its negative stands for −∞ and for NaN."""
 
 
-@dataclass
-class Presolve:
-    """The rows and cones that are left of a form.
+@dataclass(frozen=True, eq=False)
+class PresolvedStructure:
+    """The presolved program without its numbers, which all the sets with the same signs share.
+
+    *Merged* entries and columns are those of a `_MergedProgram`.
 
     Attributes:
-        signs: Every row. The column ``constant`` multiplies 1, and the first ``n_states`` are those of q.
-        sides: For each second-order cone, the extra rows that hold the sum and the difference of its first
-            two. In them it reads sum · difference ≥ ‖rest‖², like a power cone.
-        inequalities: The sign, by row, with which each row is at least 0.
-        zero: The columns that must be 0.
+        template: The program, with empty ``values`` and ``magnitudes``.
+        kept_states: The merged columns of the states that still have a column of their own, in order.
+        zero_states: The merged columns of the states that can have no mass.
+        sources: (entries,) the merged entry that gives each entry its value.
+        factors: (entries,) the factor ±1 by which that value is multiplied.
+        canonical_columns: For each column of the canonical form, an index into (x, 0, NaN). It points at 0
+            for a variable that must be 0, and at NaN for one that was dropped.
     """
 
-    signs: list[Signs]
+    template: ConeProgram
+    kept_states: Ints
+    zero_states: Ints
+    sources: Ints
+    factors: Floats
+    canonical_columns: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class PresolvedProgram:
+    """One set's cone program, and how its columns map back to the statement's variables.
+
+    A state that is in neither ``states`` nor ``pooled_states`` can have no mass.
+
+    Attributes:
+        data: M and K.
+        arrays: The same, as the plain tuple that compiled functions take.
+        states: The state of each of the first columns.
+        pooled_states: The states that share the one column after those. If there are none, there is no such
+            column.
+        structure: What the program shares with those of other sets.
+        canonical: The program before the presolve.
+    """
+
+    data: ConeProgram
+    arrays: ProgramArrays
+    states: Ints
+    pooled_states: Ints
+    structure: PresolvedStructure
+    canonical: ParametricProgram
+
+    def auxiliary_values(self, x: Floats) -> dict[int, Floats]:
+        """Return the statement's auxiliary variables at ``x``, by index, except any that were dropped."""
+        if not self.canonical.auxiliary_columns:
+            return {}
+        canonical_x = np.append(x, [0.0, np.nan])[self.structure.canonical_columns]
+        return self.canonical.auxiliary_values(canonical_x)
+
+
+def presolve(form: CanonicalForm, n_states: int, name: str) -> PresolvedProgram:
+    """Return the presolved program of one set.
+
+    Args:
+        form: The set's canonical form.
+        n_states: The number of states.
+        name: What messages call the set.
+
+    Raises:
+        InputError: An entry of M is NaN, or is infinite where that has no meaning.
+        EmptySetError: No state can have any mass.
+    """
+    column_of_state: dict[int, int] = {}  # The distinct selected states, numbered in order of appearance.
+    state_columns = [
+        column_of_state.setdefault(state, len(column_of_state)) for state in form.selected_states.tolist()
+    ]
+    merged = _merge_columns(form.program, tuple(state_columns))
+    values = merged.tensor @ form.constants
+    has_unselected_states = len(column_of_state) < n_states
+    structure = _presolve_structure(merged, _signs(values).tobytes(), has_unselected_states)
+    if structure is None:
+        raise InputError(f"the constraints of this {name} hold NaN, or a misplaced infinity")
+    if structure.template.n_states == 0:
+        raise EmptySetError(name)
+
+    magnitudes = merged.absolute_tensor @ np.abs(form.constants)
+    data = structure.template._replace(
+        values=values[structure.sources] * structure.factors, magnitudes=magnitudes[structure.sources]
+    )
+    arrays = data[:]
+    _scale_linear_rows(arrays)
+
+    state_of_column = np.array(list(column_of_state), np.int64)
+    states = state_of_column[structure.kept_states]
+    is_pooled = np.ones(n_states, bool)
+    is_pooled[states] = False
+    is_pooled[state_of_column[structure.zero_states]] = False
+    return PresolvedProgram(
+        data=data,
+        arrays=arrays,
+        states=states,
+        pooled_states=is_pooled.nonzero()[0],
+        structure=structure,
+        canonical=form.program,
+    )
+
+
+@jit
+def _signs(values: Floats) -> NDArray[np.int8]:
+    """Return the sign of each finite value, and ±`_INFINITE` for the others."""
+    signs = np.empty(len(values), np.int8)
+    for entry, value in enumerate(values):
+        if abs(value) < np.inf:
+            signs[entry] = int(value > 0) - int(value < 0)
+        else:
+            signs[entry] = _INFINITE if value > 0 else -_INFINITE
+    return signs
+
+
+@jit
+def _scale_linear_rows(arrays: ProgramArrays) -> None:
+    """Scale each linear row, in place and exactly, by the power of 2 that brings its largest entry near 1.
+
+    In a program with no curved cone, the magnitude of each constant is also raised to a quarter of the
+    smallest coefficient. A row then counts as met within the rounding of that coefficient, so that the checks
+    do not insist on moving a mass of 1e-100.
+    """
+    program = ConeProgram(*arrays)
+    constant_column = program.n_columns - 1
+    largest_in_row = np.zeros(program.cone_starts[-1])
+    for entry, row in enumerate(program.rows):
+        largest_in_row[row] = max(largest_in_row[row], abs(program.values[entry]))
+    smallest_coefficient = 1.0  # Relative to the largest entry of its row.
+    for entry, row in enumerate(program.rows):
+        if program.columns[entry] < constant_column and program.values[entry] != 0:
+            smallest_coefficient = min(smallest_coefficient, abs(program.values[entry]) / largest_in_row[row])
+    for entry, row in enumerate(program.rows):
+        if row < program.cone_starts[0] and largest_in_row[row] > 1e-300:
+            factor = 2.0 ** -np.rint(np.log2(largest_in_row[row]))
+            program.values[entry] *= factor
+            program.magnitudes[entry] *= factor
+        if len(program.cone_kinds) == 0 and program.columns[entry] == constant_column:
+            program.magnitudes[entry] = max(program.magnitudes[entry], smallest_coefficient / 4)
+
+
+@dataclass(frozen=True, eq=False)
+class _MergedProgram:
+    """A parametric program with one column for each selected state, and the rows of the rotated cones.
+
+    Attributes:
+        canonical: The program that it comes from, whose rows keep their numbers.
+        rows: (entries,) the row of each entry.
+        columns: (entries,) its column.
+        tensor: (entries + 2, constants + 1) the map from the constants to the entries. Its last two rows give
+            the numbers 1 and −1, which the rows of the simplex need.
+        absolute_tensor: The absolute values of the tensor.
+        n_states: The number of columns of q.
+        constant_column: The last column, which multiplies 1.
+        merged_columns: The column here of each column of ``canonical``.
+        rotated_rows: For each second-order cone s₀ ≥ ‖(s₁, s₂, …)‖, the two new rows s₀ + s₁ and s₀ − s₁.
+    """
+
+    canonical: ParametricProgram
+    rows: Ints
+    columns: Ints
+    tensor: sparse.csr_array
+    absolute_tensor: sparse.csr_array
     n_states: int
-    constant: int
-    equations: set[int]
-    inequalities: dict[int, int]
-    cones: list[Cone]
-    sides: dict[Cone, tuple[int, int]]
-    zero: set[int] = field(default_factory=set)
+    constant_column: int
+    merged_columns: Ints
+    rotated_rows: dict[Cone, tuple[int, int]]
 
-    def run(self) -> None:
-        """Apply the rules until none applies."""
-        # The first rule goes first so that 0 · log q is dropped before q = 0 can contradict it.
-        while (
-            self._drop_free_columns()
-            or self._fix_columns()
-            or self._flatten_cones()
-            or self._shrink_matrices()
-        ):
-            pass
-        self.equations = {row for row in self.equations if self.signs[row]}
-        self.inequalities = {row: sign for row, sign in self.inequalities.items() if self._binds(row, sign)}
 
-    def _binds(self, row: int, sign: int) -> bool:
-        """Whether an inequality says more than that q ≥ 0."""
-        entries = self.signs[row].items()
-        return any(sign * own < 0 or self.n_states <= column < self.constant for column, own in entries)
+@functools.lru_cache(maxsize=4096)
+def _merge_columns(canonical: ParametricProgram, state_columns: tuple[int, ...]) -> _MergedProgram:
+    """Add up the columns that select the same state. ``state_columns`` gives each one its new column."""
+    n_states = len(set(state_columns))
+    n_other_columns = canonical.n_columns - len(state_columns)
+    merged_columns = np.r_[state_columns, n_states + np.arange(n_other_columns)].astype(np.int64)
 
-    def _bases(self, cone: Cone) -> tuple[int, ...]:
-        """The rows that a cone keeps at least 0, and whose growth never leaves it."""
+    # Each row contributes to itself, and perhaps to the two new rows of a rotated cone, with a factor of ±1.
+    n_rows = canonical.n_rows
+    contributions = {row: [(row, 1)] for row in range(n_rows)}
+    rotated_rows = {}
+    for cone in canonical.cones:
         if cone.kind == SECOND_ORDER:
-            return self.sides[cone]
-        if cone.kind == POWER:
-            return tuple(cone.rows[:-1])
-        return (cone.rows[2],) if cone.kind == EXPONENTIAL else ()
+            sum_row, difference_row = n_rows, n_rows + 1
+            n_rows += 2
+            rotated_rows[cone] = sum_row, difference_row
+            contributions[cone.rows[0]] += [(sum_row, 1), (difference_row, 1)]
+            contributions[cone.rows[1]] += [(sum_row, 1), (difference_row, -1)]
+    terms = []
+    for entry, row in enumerate(canonical.rows.tolist()):
+        terms += [(entry, new_row, factor) for new_row, factor in contributions[row]]
+    sources, term_rows, factors = np.array(terms).T
 
-    def _rest(self, cone: Cone) -> Sequence[int]:
-        """The rows that its bases hold in check."""
-        if cone.kind == SECOND_ORDER:
-            return cone.rows[2:]
-        if cone.kind == POWER:
-            return cone.rows[-1:]
-        return cone.rows[1:2] if cone.kind == EXPONENTIAL else cone.rows
+    # The terms that fall on one position of the matrix are added up into one entry.
+    term_positions = merged_columns[canonical.columns[sources]] * n_rows + term_rows
+    positions, targets = np.unique(term_positions, return_inverse=True)
+    add_terms = sparse.csr_array((factors, (targets, sources)), (len(positions), len(canonical.rows)))
+    last = canonical.tensor.shape[1] - 1
+    plus_and_minus_one = sparse.csr_array(([1.0, -1.0], ([0, 1], [last, last])))
+    tensor = sparse.vstack([add_terms @ canonical.tensor, plus_and_minus_one], format="csr")
+    tensor.eliminate_zeros()
+    columns, rows = np.divmod(positions, n_rows)
+    return _MergedProgram(
+        canonical=canonical,
+        rows=rows,
+        columns=columns,
+        tensor=tensor,
+        absolute_tensor=abs(tensor),
+        n_states=n_states,
+        constant_column=int(merged_columns[-1]),
+        merged_columns=merged_columns,
+        rotated_rows=rotated_rows,
+    )
 
-    def _one_sided(self, cone: Cone) -> Iterator[tuple[int, int]]:
-        """(row, sign) for each row of a cone that may grow in that direction without end."""
-        yield from ((row, 1) for row in self._bases(cone))
-        if cone.kind == EXPONENTIAL:
-            yield cone.rows[0], -1
 
-    def _pulls(self) -> dict[int, dict[int, int]]:
-        """For each column of w, by row: +1 if the row only gains as it grows, −1 if as it falls, else 0."""
-        senses = dict.fromkeys(self.equations, 0) | self.inequalities
-        for cone in self.cones:
-            senses |= dict.fromkeys(self._rest(cone), 0) | dict(self._one_sided(cone))
-        pulls: dict[int, dict[int, int]] = {}
-        for row, sense in senses.items():
-            for column, sign in self.signs[row].items():
-                if self.n_states <= column < self.constant:
-                    pulls.setdefault(column, {})[row] = sense * sign
-        return pulls
+@functools.lru_cache(maxsize=4096)
+def _presolve_structure(
+    merged: _MergedProgram, signs: bytes, has_unselected_states: bool
+) -> PresolvedStructure | None:
+    """Return the structure for entries with these ``signs``, or None if one is NaN or wrongly infinite."""
+    entry_signs = np.frombuffer(signs, np.int8)[: len(merged.rows)].tolist()
+    reduced = _reduce(merged, entry_signs)
+    if reduced is None:
+        return None
+    numbering = _renumber(merged, reduced, has_unselected_states)
+    columns, rows, sources, factors = _list_entries(merged, reduced, numbering)
 
-    def _drop_free_columns(self) -> bool:
-        """A column that every row pulls the same way meets them all. One pulled onto 0 stays there."""
-        slack: set[int] = set()
-        idle: set[int] = set()
-        for column, pulls in self._pulls().items():
-            absorbs = len(pulls) == 1 and pulls.keys() <= self.equations
-            if absorbs or set(pulls.values()) in ({1}, {-1}):
-                slack |= pulls.keys()
-            elif self._rests_at_zero(pulls):
-                idle.add(column)
-        self.equations -= slack
-        self.inequalities = {row: sign for row, sign in self.inequalities.items() if row not in slack}
-        kept = []
-        for cone in self.cones:
-            if slack.isdisjoint(row for row, _ in self._one_sided(cone)):
-                kept.append(cone)
-                continue
-            self.inequalities |= {row: 1 for row in self._bases(cone) if row not in slack}
-            if cone.kind == EXPONENTIAL:
-                self.inequalities[cone.rows[1]] = 1
-        self.cones = kept
-        return bool(slack) or self._set_to_zero(idle)
+    n_states, constant_column = numbering.n_states, numbering.new_column[merged.constant_column]
+    n_linear = numbering.n_equations + n_states + len(reduced.inequalities)
+    cone_starts = np.cumsum([n_linear, *(len(cone.rows) for cone in reduced.cones)])
+    exponents = np.zeros(cone_starts[-1])
+    for cone, start in zip(reduced.cones, cone_starts[:-1], strict=True):
+        exponents[start : start + len(cone.exponents)] = cone.exponents
+    needs_margin = np.zeros(cone_starts[-1], bool)
+    if reduced.cones:
+        is_auxiliary = (n_states <= columns) & (columns < constant_column)
+        needs_margin[rows[is_auxiliary & (rows >= numbering.n_equations)]] = True
 
-    def _rests_at_zero(self, pulls: dict[int, int]) -> bool:
-        """Whether a column has a bound at 0, towards which all its other rows pull it."""
-        for row, pull in pulls.items():
-            if row in self.inequalities and len(self.signs[row]) == 1:
-                return all(other == -pull for place, other in pulls.items() if place != row)
-        return False
+    template = ConeProgram(
+        rows=rows,
+        columns=columns,
+        cone_kinds=np.array([cone.kind for cone in reduced.cones], np.int64),
+        cone_starts=cone_starts,
+        exponents=exponents,
+        needs_margin=needs_margin,
+        is_nonnegative=_nonnegative_columns(reduced, numbering, constant_column + 1),
+        n_equations=numbering.n_equations,
+        n_states=n_states,
+        n_columns=constant_column + 1,
+        values=np.empty(0),
+        magnitudes=np.empty(0),
+    )
+    index_of_zero, index_of_nan = constant_column + 1, constant_column + 2
+    index_of = numbering.new_column | dict.fromkeys(reduced.zero_columns, index_of_zero)
+    return PresolvedStructure(
+        template=template,
+        kept_states=np.array(numbering.kept_states, np.int64),
+        zero_states=np.array(numbering.zero_states, np.int64),
+        sources=sources,
+        factors=factors.astype(float),
+        canonical_columns=np.array(
+            [index_of.get(old, index_of_nan) for old in merged.merged_columns.tolist()]
+        ),
+    )
 
-    def _fix_columns(self) -> bool:
-        """A sum of terms that are all at most 0 can be at least 0 only if each of them is 0."""
-        at_least_zero = list(self.inequalities.items())
-        at_least_zero += [(row, sign) for row in self.equations for sign in (1, -1)]
-        for cone in self.cones:
-            at_least_zero += [(row, 1) for row in self._bases(cone)]
-            at_least_zero += [(cone.rows[0], 1)] if cone.kind == SECOND_ORDER else []
-        known = {(column, 1) for column in range(self.n_states)}
-        for row, sense in at_least_zero:
-            if len(self.signs[row]) == 1:
-                known |= {(column, sense * sign) for column, sign in self.signs[row].items()}
-        forced: set[int] = set()
-        for row, sense in at_least_zero:
-            terms = self.signs[row]
-            if self.constant not in terms and all((j, -sense * sign) in known for j, sign in terms.items()):
-                forced |= terms.keys()
-        return self._set_to_zero(forced)
 
-    def _set_to_zero(self, columns: set[int]) -> bool:
-        self.zero |= columns
-        for terms in self.signs if columns else ():
-            for column in columns.intersection(terms):
-                del terms[column]
-        return bool(columns)
+def _reduce(merged: _MergedProgram, entry_signs: list[int]) -> FacialReduction | None:
+    """Run the facial reduction, or return None if an entry is NaN or wrongly infinite."""
+    canonical = merged.canonical
+    n_rows = canonical.n_rows + 2 * len(merged.rotated_rows)
+    row_signs: list[RowSigns] = [{} for _ in range(n_rows)]
+    inequalities = dict.fromkeys(range(canonical.n_equations, canonical.n_linear), 1)
+    for row, column, sign in zip(merged.rows.tolist(), merged.columns.tolist(), entry_signs, strict=True):
+        if sign == _INFINITE and column == merged.constant_column and row in inequalities:
+            del inequalities[row]  # It says that something is at most ∞.
+        elif abs(sign) == _INFINITE:
+            return None
+        elif sign != 0:
+            row_signs[row][column] = sign
+    reduction = FacialReduction(
+        signs=row_signs,
+        n_states=merged.n_states,
+        constant_column=merged.constant_column,
+        equations=set(range(canonical.n_equations)),
+        inequalities=inequalities,
+        cones=canonical.cones,
+        rotated_rows=merged.rotated_rows,
+    )
+    reduction.run()
+    return reduction
 
-    def _flatten_cones(self) -> bool:
-        """A cone with a base at 0 holds its other rows at 0, and so does an exponential cone with y = 0."""
-        kept = []
-        for cone in self.cones:
-            pinned = cone.rows[1:] if cone.kind == EXPONENTIAL else self._bases(cone)
-            if cone.kind == SECOND_ORDER and not self.signs[cone.rows[0]]:
-                self.equations.update(cone.rows)
-            elif all(self.signs[row] for row in pinned):
-                kept.append(cone)
-            else:
-                self.equations.update(self._rest(cone))
-                self.inequalities |= self._one_sided(cone)
-        changed = len(kept) < len(self.cones)
-        self.cones = kept
-        return changed
 
-    def _shrink_matrices(self) -> bool:
-        """A semidefinite matrix with a 0 on its diagonal is 0 in that whole row and column."""
-        cones = [self._shrunk(cone) if cone.kind == SEMIDEFINITE else cone for cone in self.cones]
-        changed = cones != self.cones
-        self.cones = [cone for cone in cones if cone.rows]
-        return changed
+class _Numbering(NamedTuple):
+    """The places in the presolved program of the merged rows and columns that the reduction has left.
 
-    def _shrunk(self, cone: Cone) -> Cone:
-        """The cone without those rows and columns, which become equations."""
-        side = math.isqrt(2 * len(cone.rows))
-        row_of = dict(zip([(i, j) for j in range(side) for i in range(j + 1)], cone.rows, strict=True))
-        zeros = {i for i in range(side) if not self.signs[row_of[i, i]]}
-        if not zeros:
-            return cone
-        self.equations.update(row for entry, row in row_of.items() if zeros.intersection(entry))
-        return Cone(SEMIDEFINITE, tuple(row for entry, row in row_of.items() if zeros.isdisjoint(entry)))
+    Attributes:
+        new_row: The new index of each such row.
+        new_column: The new index of each such column.
+        kept_states: As in `PresolvedStructure`.
+        zero_states: Likewise.
+        n_states: The number of columns of q, with that of the pooled states.
+        n_equations: The number of equations, with that of the simplex.
+    """
+
+    new_row: dict[int, int]
+    new_column: dict[int, int]
+    kept_states: list[int]
+    zero_states: list[int]
+    n_states: int
+    n_equations: int
+
+
+def _renumber(merged: _MergedProgram, reduced: FacialReduction, has_unselected_states: bool) -> _Numbering:
+    """Number the rows and columns that are left, with room for the simplex and for the pooled states."""
+    equations = sorted(reduced.equations)
+    other_rows = sorted(reduced.inequalities)
+    for cone in reduced.cones:
+        is_rotated = cone.kind == SECOND_ORDER
+        other_rows += [*merged.rotated_rows[cone], *cone.rows[2:]] if is_rotated else cone.rows
+
+    used_columns = {merged.constant_column}
+    for row in equations + other_rows:
+        used_columns.update(reduced.signs[row])
+    kept_states = sorted(column for column in used_columns if column < merged.n_states)
+    other_columns = sorted(column for column in used_columns if column >= merged.n_states)
+    zero_states = sorted(column for column in reduced.zero_columns if column < merged.n_states)
+    has_pooled_states = has_unselected_states or len(kept_states) + len(zero_states) < merged.n_states
+
+    n_states = len(kept_states) + int(has_pooled_states)
+    n_equations = 1 + len(equations)
+    new_column = {old: new for new, old in enumerate(kept_states)}
+    new_column |= {old: new for new, old in enumerate(other_columns, start=n_states)}
+    new_row = {old: new for new, old in enumerate(equations, start=1)}
+    new_row |= {old: new for new, old in enumerate(other_rows, start=n_equations + n_states)}
+    return _Numbering(
+        new_row=new_row,
+        new_column=new_column,
+        kept_states=kept_states,
+        zero_states=zero_states,
+        n_states=n_states,
+        n_equations=n_equations,
+    )
+
+
+def _list_entries(merged: _MergedProgram, reduced: FacialReduction, numbering: _Numbering) -> Ints:
+    """Return a (4, entries) table, sorted by column, of each entry's column, row, source and factor."""
+    new_row, new_column = numbering.new_row, numbering.new_column
+    source_of_one, source_of_minus_one = len(merged.rows), len(merged.rows) + 1
+
+    # The simplex: Σq − 1 = 0 in row 0, and q ≥ 0 in the first inequalities.
+    entries = [(new_column[merged.constant_column], 0, source_of_minus_one, 1)]
+    for column in range(numbering.n_states):
+        entries.append((column, 0, source_of_one, 1))
+        entries.append((column, numbering.n_equations + column, source_of_one, 1))
+
+    for source, (row, column) in enumerate(zip(merged.rows.tolist(), merged.columns.tolist(), strict=True)):
+        if row in new_row and column in reduced.signs[row]:
+            factor = reduced.inequalities.get(row, 1)  # A row that must be at most 0 is negated.
+            entries.append((new_column[column], new_row[row], source, factor))
+    return np.array(sorted(entries)).T.copy()
+
+
+def _nonnegative_columns(reduced: FacialReduction, numbering: _Numbering, n_columns: int) -> Bools:
+    """Return the mask of the columns of q, and of the others that have an inequality x ≥ 0 to themselves."""
+    is_nonnegative = np.arange(n_columns) < numbering.n_states
+    for row, direction in reduced.inequalities.items():
+        if len(reduced.signs[row]) == 1:
+            ((column, sign),) = reduced.signs[row].items()
+            if sign == direction:
+                is_nonnegative[numbering.new_column[column]] = True
+    return is_nonnegative

@@ -12,60 +12,62 @@ wherever t is positive. The simplex method proposes z, and the proof is accepted
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize, sparse
 
 from ..._util.arrays import Bools, Floats
-from .checks import Conic
-from .program import Program
-from .scaling import matrix_of
+from .presolve import PresolvedProgram
+from .program import ConeProgram, constraint_matrix
 
 
-def zero_states(program: Program, size: int) -> Bools:
-    """The mask of the states at which no member has any mass. It may miss some."""
-    is_zero = _zero_columns(program.conic)
-    mask = np.ones(size, bool)  # The presolve has removed the states that have no column.
-    mask[program.states] = is_zero[: len(program.states)]
-    mask[program.pooled] = is_zero[-1]
-    return mask
+def find_zero_states(program: PresolvedProgram, n_states: int) -> Bools:
+    """Return the (S,) mask of the states at which no member has any mass. It may miss some."""
+    column_is_zero = _find_zero_columns(program.data)
+    is_zero = np.ones(n_states, bool)  # The presolve has already proved it of the states without a column.
+    is_zero[program.states] = column_is_zero[: len(program.states)]
+    is_zero[program.pooled_states] = column_is_zero[-1]
+    return is_zero
 
 
-def _zero_columns(conic: Conic) -> Bools:
-    """The same mask, for the columns of q."""
-    matrix = sparse.csr_array(matrix_of(conic))[: conic.starts[0]]
-    z = _multipliers(matrix, conic)
-    none = np.zeros(conic.n_states, bool)
+def _find_zero_columns(program: ConeProgram) -> Bools:
+    """Return the same mask for the columns of q."""
+    nothing_proved = np.zeros(program.n_states, bool)
+    linear_rows = sparse.csr_array(constraint_matrix(program))[: program.cone_starts[0]]
+    z = _propose_multipliers(linear_rows, program)
     if z is None:
-        return none
-    of_states, of_others = np.split(_exact_product(matrix.T, z), [conic.n_states])
-    is_zero: Bools = of_states < 0
-    if not is_zero.any() or (of_states > 0).any() or (of_others != 0).any():
-        return none
-    # Rows that contradict each other by rounding prove anything. Such are those of q ≥ (1, 1e-20).
-    return is_zero if _is_exactly_feasible(matrix, conic.n_equations) else none
+        return nothing_proved
+    minus_t, other_columns = np.split(_exact_product(linear_rows.T, z), [program.n_states])
+    is_zero: Bools = minus_t < 0
+    if not is_zero.any() or (minus_t > 0).any() or (other_columns != 0).any():
+        return nothing_proved
+    # Rows that contradict each other by rounding, such as those of q ≥ (1, 1e-20), would prove anything.
+    return is_zero if _is_exactly_feasible(linear_rows, program.n_equations) else nothing_proved
 
 
-def _multipliers(matrix: sparse.csr_array, conic: Conic) -> Floats | None:
-    """A z for which as many entries of t as possible are 1, or None if the solver fails."""
-    n_rows, n_states = matrix.shape[0], conic.n_states
-    n_inequalities = n_rows - conic.n_equations
-    found = optimize.linprog(
+def _propose_multipliers(matrix: sparse.csr_array, program: ConeProgram) -> Floats | None:
+    """Return a z that makes as many entries of t positive as possible, or None if the solver fails.
+
+    The linear program maximises Σt over (z, t) with 0 ≤ t ≤ 1.
+    """
+    n_rows, n_states, n_equations = matrix.shape[0], program.n_states, program.n_equations
+    result = optimize.linprog(
         np.concatenate([np.zeros(n_rows), -np.ones(n_states)]),
-        A_eq=sparse.hstack([matrix.T, sparse.eye_array(conic.n_columns, n_states)]),
-        b_eq=np.zeros(conic.n_columns),
-        bounds=[(None, None)] * conic.n_equations + [(0, None)] * n_inequalities + [(0, 1)] * n_states,
+        A_eq=sparse.hstack([matrix.T, sparse.eye_array(program.n_columns, n_states)]),
+        b_eq=np.zeros(program.n_columns),
+        bounds=[(None, None)] * n_equations + [(0, None)] * (n_rows - n_equations) + [(0, 1)] * n_states,
         method="highs-ds",
     )
-    if not found.success:
+    if not result.success:
         return None
-    z: Floats = found.x[:n_rows]
-    z[conic.n_equations :] = z[conic.n_equations :].clip(min=0)
+    z: Floats = result.x[:n_rows]
+    z[n_equations:] = z[n_equations:].clip(min=0)
     return z
 
 
 def _is_exactly_feasible(matrix: sparse.csr_array, n_equations: int) -> bool:
-    """Whether the simplex method finds a point that meets every row exactly."""
+    """Return whether the simplex method finds a point that meets every row exactly."""
     n_rows, n_columns = matrix.shape
-    found = optimize.linprog(
+    result = optimize.linprog(
         np.zeros(n_columns),
         A_ub=-matrix[n_equations:],
         b_ub=np.zeros(n_rows - n_equations),
@@ -74,17 +76,17 @@ def _is_exactly_feasible(matrix: sparse.csr_array, n_equations: int) -> bool:
         bounds=[(None, None)] * (n_columns - 1) + [(1, 1)],
         method="highs-ds",
     )
-    if not found.success:
+    if not result.success:
         return False
-    rows = _exact_product(matrix, np.append(found.x[:-1], 1.0))
-    return bool((rows[:n_equations] == 0).all() and (rows >= 0).all())
+    row_values = _exact_product(matrix, np.append(result.x[:-1], 1.0))
+    return bool((row_values[:n_equations] == 0).all() and (row_values >= 0).all())
 
 
-def _exact_product(matrix: sparse.sparray, vector: Floats) -> np.ndarray:
-    """``matrix @ vector`` without rounding, as an array of fractions."""
+def _exact_product(matrix: sparse.sparray, vector: Floats) -> NDArray[np.object_]:
+    """Return ``matrix @ vector`` without rounding, as an array of fractions."""
     entries = sparse.coo_array(matrix)
     product = np.full(entries.shape[0], Fraction(0))
     for row, value, factor in zip(entries.row, entries.data, vector[entries.col], strict=True):
-        if factor:
+        if factor != 0:
             product[row] += Fraction(value) * Fraction(factor)
     return product

@@ -10,7 +10,7 @@ from scipy import sparse
 import ucrlopt as uo
 from tests.sets.conic.statements import EXAMPLES, Stated
 from tests.sets.user_sets import Hellinger
-from ucrlopt.sets.conic import form
+from ucrlopt.sets.conic import canonicalize
 
 P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
 
@@ -18,7 +18,7 @@ P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
 @pytest.fixture
 def canonicalised(monkeypatch):
     calls, original = [], cp.Problem.get_problem_data
-    monkeypatch.setattr(form, "_forms", {})
+    monkeypatch.setattr(canonicalize, "_programs", {})
     monkeypatch.setattr(cp.Problem, "get_problem_data", lambda *a, **k: calls.append(1) or original(*a, **k))
     return calls
 

@@ -6,11 +6,8 @@ import pytest
 from hypothesis import given, settings
 
 import ucrlopt as uo
-from tests.sets.conic.statements import EXAMPLES, Stated, judged
+from tests.sets.conic.statements import EXAMPLES, Stated, check_against_truth
 from tests.sets.user_sets import Hellinger, Transport
-from ucrlopt.sets.conic.bracket import Bracket
-from ucrlopt.sets.conic.certified import solver_of
-from ucrlopt.sets.conic.program import Attempt, Program
 from verification.strategies import inner_problems
 
 P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
@@ -21,19 +18,19 @@ P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
 @settings(max_examples=settings().max_examples // 8)
 @given(inner_problems(max_size=5, least_mass=1e-9))
 def test_the_truth_lies_between_the_value_and_the_bound(name, problem):
-    judged(EXAMPLES[name], *problem)
+    check_against_truth(EXAMPLES[name], *problem)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 @pytest.mark.parametrize("radius", [1e-6, 0.05])
 def test_the_gap_is_small(name, radius):
-    assert judged(EXAMPLES[name], P, radius, U) < 1e-6
+    assert check_against_truth(EXAMPLES[name], P, radius, U) < 1e-6
 
 
 @pytest.mark.parametrize("name", ["kl-with-zeros", "hellinger", "wasserstein"])
 @pytest.mark.parametrize("radius", [0, 1e-14])
 def test_a_hard_radius_gives_a_wider_gap_and_no_error(name, radius):
-    assert judged(EXAMPLES[name], P, radius, U) < 1e-4
+    assert check_against_truth(EXAMPLES[name], P, radius, U) < 1e-4
 
 
 def _symmetric(q):
@@ -74,37 +71,6 @@ def test_an_exponent_is_not_rounded():
     exponent = 1 + np.pi / 1e4
     best = Stated(lambda q: [cp.power(q[3], exponent) <= 0.5]).maximize([0, 0, 0, 1])
     assert best.value <= 0.5 ** (1 / exponent) <= best.upper_bound <= best.value + 1e-7
-
-
-@pytest.mark.parametrize("name", ["l1", "kl", "hellinger", "wasserstein"])
-def test_a_wrong_dual_vector_is_rejected(name):
-    convex_set, u = EXAMPLES[name].make(P, 0.05), (U - 4) / 5
-    program, truth = solver_of(convex_set)._program, float(EXAMPLES[name].maximum(P, 0.05, u + 1)) - 1
-    z = program.solve(Bracket(program, u).objective, Attempt(1e-10, dual_room=1e-8))[1]
-    assert not Bracket(program, u).offer_dual(-z)
-    rng, rejected = np.random.default_rng(0), 0
-    for size in np.geomspace(1e-6, 1, 50):
-        best = Bracket(program, u)
-        rejected += not best.offer_dual(z * (1 + size * rng.normal(size=len(z))))
-        assert best._bound >= truth
-    assert rejected == 50
-
-
-@pytest.mark.parametrize("name", ["l1", "kl", "hellinger", "wasserstein"])
-@pytest.mark.parametrize("factor", [0.9, 1.1])
-def test_a_solver_that_answers_for_another_radius_gets_no_wrong_word_through(monkeypatch, name, factor):
-    solve, other = Program.solve, solver_of(EXAMPLES[name].make(P, 0.05 * factor))._program
-    monkeypatch.setattr(Program, "solve", lambda _, *given: solve(other, *given))
-    gap = judged(EXAMPLES[name], P, 0.05, U)
-    assert gap > 1e-5 or factor > 1  # A point that is outside may be mended, but one that is short stays so.
-
-
-def test_with_no_dual_vector_there_is_no_bound(monkeypatch):
-    solve = Program.solve
-    monkeypatch.setattr(Program, "solve", lambda *given: (solve(*given)[0], solve(*given)[1] * np.nan))
-    best = Hellinger(P, 0.01).maximize(U)
-    assert best.upper_bound is None
-    assert Hellinger(P, 0.01).contains(best.argmax)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ucrlopt as uo
-from ucrlopt.sets.conic.certified import Solver
+from ucrlopt.sets.conic.maximize import CertifiedMaximizer
 
 pytestmark = pytest.mark.slow
 
@@ -44,8 +44,8 @@ def test_the_operator_is_tight_on_every_pair_even_after_a_plan():
 
 @pytest.mark.parametrize("pessimistic", [False, True])
 def test_pairs_that_cannot_be_best_are_not_solved_again(monkeypatch, pessimistic):
-    solves, maximize = [], Solver.maximize
-    monkeypatch.setattr(Solver, "maximize", lambda *given: solves.append(1) or maximize(*given))
+    solves, maximize = [], CertifiedMaximizer.maximize
+    monkeypatch.setattr(CertifiedMaximizer, "maximize", lambda *given: solves.append(1) or maximize(*given))
     stated, compiled = models("garnet:5,6,3,0")
     plan = uo.evi(stated, pessimistic=pessimistic, accelerate=False)
     assert len(solves) < 0.4 * 30 * plan.sweeps

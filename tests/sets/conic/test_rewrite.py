@@ -13,7 +13,7 @@ import ucrlopt as uo
 import verification as vf
 from tests.sets import reference
 from tests.sets.conic.statements import Stated
-from ucrlopt.sets.conic import form
+from ucrlopt.sets.conic import canonicalize
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -203,7 +203,7 @@ def _through_a_variable(q):
 @pytest.mark.parametrize("constraints", [lambda q: [cp.exp(q[1]) <= 1.5], _through_a_variable])
 def test_a_fault_in_cvxpys_conic_form_is_caught_by_the_users_own_constraints(monkeypatch, constraints):
     exact = CANON_METHODS[cp.exp]
-    monkeypatch.setattr(form, "_forms", {})
+    monkeypatch.setattr(canonicalize, "_programs", {})
     monkeypatch.setitem(
         CANON_METHODS, cp.exp, lambda atom, args, **more: exact(atom, [args[0] - 1e-5], **more)
     )
