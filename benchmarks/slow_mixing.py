@@ -1,4 +1,4 @@
-"""EVI with jumps against plain sweeps, to the same tolerance: where mixing is slow, and where it is not."""
+"""EVI with and without implicit steps, to the same tolerance: where mixing is slow, and where it is not."""
 
 from _timing import one_thread, ratio, show
 

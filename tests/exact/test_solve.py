@@ -9,7 +9,8 @@ from scipy import sparse
 
 import ucrlopt as uo
 from tests.exact import reference
-from ucrlopt.exact import arithmetic, iteration, linear
+from ucrlopt._util import linalg
+from ucrlopt.exact import arithmetic, policy_iteration
 from ucrlopt.exact import solve as _solve
 
 
@@ -92,8 +93,10 @@ def test_ties_in_gain_go_to_the_larger_bias():
     [("", 7 / 8), (",small=0.9", 0.9), (",right=0.05,left=0.4", 0.005), (",right=0.05,left=0.05", 0.005)],
 )
 def test_long_rivers_take_few_rounds_and_do_not_overflow(options, gain, monkeypatch):
-    rounds, values = [], iteration.Values
-    monkeypatch.setattr(iteration, "Values", lambda *arguments: rounds.append(1) or values(*arguments))
+    rounds, evaluate = [], policy_iteration.PolicyEvaluation
+    monkeypatch.setattr(
+        policy_iteration, "PolicyEvaluation", lambda *given: rounds.append(1) or evaluate(*given)
+    )
     solution = uo.solve(uo.load("riverswim:20000" + options))
     assert solution.gain == pytest.approx(gain, abs=1e-11)
     assert solution.residual < 1e-9
@@ -124,7 +127,7 @@ def test_a_shuffled_river_is_solved_alike():
 def test_a_wrong_answer_is_refused_with_bounds_that_hold(monkeypatch):
     mdp = uo.load("garnet:20,4,3,0")
     low, high = value_iteration_bounds(mdp, 500)
-    monkeypatch.setattr(iteration, "improve", lambda values: values.policy)
+    monkeypatch.setattr(policy_iteration, "improve_policy", lambda evaluation: evaluation.policy)
     monkeypatch.setattr(_solve, "SLOW", 0)
     for use in (
         uo.solve,
@@ -179,7 +182,7 @@ def test_the_solution_is_remembered_and_read_only():
         ([0, 0], "shape"),
         ([0, 0, 2], "plays 2 in state 2"),
         ([0, 0, 0.5], "plays 0.5"),
-        ([1, 0, 0], "state 0, action 1, which is unavailable"),
+        ([1, 0, 0], "action 1 in state 0, which is unavailable"),
         ([[1, 0], [1, 0], [0.5, 0.4]], "not a distribution in state 2"),
     ],
 )
@@ -195,13 +198,22 @@ def test_occupancy_is_from_the_start():
 
 
 def test_a_cube_is_solved_by_iteration_as_it_is_by_lu(monkeypatch):
-    used, solve = [], linear.Krylov.solve
-    monkeypatch.setattr(linear.Krylov, "solve", lambda *given: used.append(solve(*given)) or used[-1])
-    monkeypatch.setattr(arithmetic, "cut_width", lambda moves: 1000)
+    answers, solve = [], linalg.PreconditionedBiCGSTAB.solve
+
+    def record(*given):
+        answers.append(None)  # This stays if the iteration stalls.
+        answers[-1] = solve(*given)
+        return answers[-1]
+
+    def stall(*_):
+        raise linalg.IterationStalled
+
+    monkeypatch.setattr(linalg.PreconditionedBiCGSTAB, "solve", record)
+    monkeypatch.setattr(arithmetic, "chain_width", lambda moves: 1000)
     iterated = uo.solve("queue:9,3")
-    assert used
-    assert all(answer is not None for answer in used)
-    monkeypatch.setattr(linear.Krylov, "solve", lambda *_: None)
+    assert answers
+    assert all(answer is not None for answer in answers)
+    monkeypatch.setattr(linalg.PreconditionedBiCGSTAB, "solve", stall)
     direct = uo.solve("queue:9,3")
     assert_allclose(iterated.bias, direct.bias, atol=1e-10)
     assert_allclose(iterated.occupancy, direct.occupancy, atol=1e-12)

@@ -4,6 +4,7 @@ import itertools
 
 import cvxpy as cp
 import numpy as np
+from hypothesis import strategies as st
 
 import ucrlopt as uo
 
@@ -147,10 +148,52 @@ def backwards(extreme, rewards, steps, terminal, policies=None):
     """Backward induction, from ``extreme(state, action, u)``. ``policies`` are (S, A) chances by step."""
     u = np.array(terminal, float)
     for step in reversed(range(steps)):
-        worth = rewards + np.reshape([extreme(*pair, u) for pair in np.ndindex(rewards.shape)], rewards.shape)
-        u = worth.max(axis=1) if policies is None else (policies[step] * worth).sum(axis=1)
+        q_values = rewards + np.reshape(
+            [extreme(*pair, u) for pair in np.ndindex(rewards.shape)], rewards.shape
+        )
+        u = q_values.max(axis=1) if policies is None else (policies[step] * q_values).sum(axis=1)
     return u
 
 
 def within(bounds, truth, slack=1e-12):
     return bool((bounds[:, 0] - slack <= truth).all() and (truth <= bounds[:, 1] + slack).all())
+
+
+def gain_bounds_met(plan):
+    """Whether a plan converged to one gain for all states, and not only state by state."""
+    return plan.converged and not any("differs between states" in caveat for caveat in plan.caveats)
+
+
+def truncated_model(model, pairs, support):
+    return model.operator().truncate(pairs, support, strict=True).model
+
+
+SEEDS = st.integers(0, 10**6)
+
+
+def some_policy(kind, seed, shape):
+    """None, an action for each state, or probabilities that mix in the first two states."""
+    rng = np.random.default_rng(seed)
+    actions = rng.integers(shape[1], size=shape[0])
+    chances = np.eye(shape[1])[actions]
+    chances[-2:] = rng.dirichlet(np.ones(shape[1]), 2)
+    return {"best": None, "fixed": actions, "random": chances}[kind]
+
+
+def truth(arrays, policy, pessimistic, value):
+    if policy is None:
+        return best_value(*arrays, pessimistic, value)
+    return policy_value(*arrays, policy, pessimistic, value)
+
+
+def nominal_gains(mdp, policy):
+    return (uo.solve(mdp) if policy is None else uo.evaluate(mdp, policy)).gains
+
+
+def single_row(*row):
+    """The set that holds one row."""
+    return uo.L1Ball(row, 0)
+
+
+def holds(plan, gain, slack=0.0):
+    return plan.gain_bounds[0] - slack <= gain <= plan.gain_bounds[1] + slack

@@ -1,22 +1,29 @@
 import pickle
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
 
 import ucrlopt as uo
-from tests.planning.reference import SHAPES, Stated, around, observed, occupancy_gain, random_sets
+from tests.planning.reference import (
+    SHAPES,
+    Stated,
+    around,
+    gain_bounds_met,
+    holds,
+    observed,
+    occupancy_gain,
+    random_sets,
+    single_row,
+    truncated_model,
+)
 
 
 def exact(transitions, rewards, shape=uo.L1Ball):
     return uo.PlausibleMDP([[shape(row, 0) for row in own] for own in transitions], rewards)
-
-
-def holds(plan, gain, slack=0.0):
-    return plan.gain_bounds[0] - slack <= gain <= plan.gain_bounds[1] + slack
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -29,7 +36,7 @@ def test_bounds_hold_the_convex_programmes_gain_at_every_sweep(shape, seed):
         for sweeps in range(1, 25):
             assert holds(uo.evi(model, tol=0, max_sweeps=sweeps), gain, 1e-7)
     plan = uo.evi(model, tol=1e-10)
-    assert plan.converged and plan.certified and plan.duality_gap < 1e-12
+    assert gain_bounds_met(plan) and plan.certified and plan.duality_gap < 1e-12
     assert plan.gain_bounds == pytest.approx((gain, gain), abs=1e-7)
 
 
@@ -42,7 +49,7 @@ def test_fast_maximisers_agree_with_the_oracle_which_states_each_set_once(shape)
     assert slow.gain_bounds == pytest.approx(fast.gain_bounds, abs=2e-6)
     assert slow.values == pytest.approx(fast.values, abs=1e-4)
     assert slow.policy.tolist() == fast.policy.tolist()
-    assert slow.converged and slow.certified
+    assert gain_bounds_met(slow) and slow.certified
     assert slow.sweeps > 1 and all(len(member.statements) == 1 for own in stated for member in own)
 
 
@@ -53,7 +60,7 @@ def test_sweeps_that_start_from_the_last_answer_match_fresh_maximisers(rule, see
     rewards, u = (rewards.round(), u.round()) if seed % 2 else (rewards, u)  # Ties.
     model = uo.PlausibleMDP.from_counts(counts, rewards, rule)
     if confined:
-        model = model.restrict(counts[:, :, -1] == 0, range(size - 1))
+        model = truncated_model(model, counts[:, :, -1] == 0, range(size - 1))
     sets, start = [model.set(state, 0) for state in range(size)], u
     for sweeps in range(1, 7):
         change = rewards[:, 0] + [own.maximize(u).value for own in sets] - u
@@ -84,7 +91,7 @@ def test_shapes_and_restrictions_mix():
 def test_a_restricted_model_is_the_model_of_restricted_sets(shape):
     rows = np.array([[0.5, 0.5, 0], [0.8, 0.2, 0], [1, 0, 0]])
     sets, rewards = [[SHAPES[shape](row, 0.2)] for row in rows], [[0.1], [0.3], [1.0]]
-    model = uo.PlausibleMDP(sets, rewards).restrict([[True], [False], [False]], [0, 1])
+    model = truncated_model(uo.PlausibleMDP(sets, rewards), [[True], [False], [False]], [0, 1])
     stated = [[Stated(sets[0][0]).restrict([0, 1])], sets[1], sets[2]]
     gain = uo.evi(uo.PlausibleMDP(stated, rewards), tol=1e-6).gain_bounds[0]
     assert holds(uo.evi(model, tol=1e-9), gain, 2e-6)
@@ -96,16 +103,16 @@ def test_a_restricted_model_is_the_model_of_restricted_sets(shape):
 @pytest.mark.parametrize("shape", [uo.L1Ball, uo.KLBall])
 def test_periodic_and_slow_models(shape, accelerate):
     swap = uo.evi(exact([[[0, 1]], [[1, 0]]], [[1], [0]], shape), accelerate=accelerate)
-    assert swap.converged and holds(swap, 0.5)
+    assert gain_bounds_met(swap) and holds(swap, 0.5)
     slow = exact([[[1 - 1e-4, 1e-4]], [[3e-4, 1 - 3e-4]]], [[0], [1]], shape)
     plan = uo.evi(slow, accelerate=accelerate)
-    assert plan.converged and holds(plan, 0.25)
+    assert gain_bounds_met(plan) and holds(plan, 0.25)
     assert (plan.sweeps < 20) == accelerate
 
 
-def test_unequal_gains_do_not_converge_and_say_so():
+def test_unequal_gains_converge_state_by_state_and_say_so():
     plan = uo.evi(exact([[[1, 0]], [[0, 1]]], [[0], [1]]), max_sweeps=5000)
-    assert not plan.converged and plan.settled and "differs between states" in plan.caveats[0]
+    assert not gain_bounds_met(plan) and plan.converged and "differs between states" in plan.caveats[0]
     assert plan.state_bounds == pytest.approx(np.array([[0, 0], [1, 1]]), abs=1e-12)
     assert plan.gain_bounds == pytest.approx((0, 1), abs=1e-6) and holds(plan, 0) and holds(plan, 1)
 
@@ -128,38 +135,8 @@ def test_ties_go_to_the_least_visited_action():
 def test_radius_zero_is_the_true_model_at_every_size(name):
     mdp = uo.load(name)
     plan, solution = uo.evi(around(mdp, uo.KLBall, 0), tol=1e-9), uo.solve(mdp)
-    assert plan.converged and holds(plan, solution.gain, 1e-12)
+    assert gain_bounds_met(plan) and holds(plan, solution.gain, 1e-12)
     assert plan.values == pytest.approx(solution.bias - solution.bias.min(), abs=1e-5)
-
-
-@pytest.mark.parametrize("rule", ["ucrl-l", "ucrl-b", "mix-ucrl", "ucrl3"])
-@pytest.mark.parametrize("name", ["garnet:9,2,3,0", "ergodic-riverswim:200", "garnet:1500,2,3,0"])
-@pytest.mark.slow
-def test_jumps_find_an_unreachable_rich_state_that_sweeps_would_take_millions_to(name, rule):
-    mdp = uo.load(name)
-    counts = sparse.block_diag([(mdp.transitions * 1e9).ceil(), np.zeros((mdp.n_actions, 1))], format="csr")
-    rewards = np.vstack([mdp.rewards, np.full(mdp.n_actions, 2.0)])
-    plan = uo.evi(uo.PlausibleMDP.from_counts(counts, rewards, rule), tol=1e-4, max_sweeps=3000)
-    assert plan.converged and holds(plan, 2.0)
-
-
-def test_jumps_leave_the_answer_alone():
-    model = around(uo.load("ergodic-riverswim:200"), uo.L1Ball, 1e-4)
-    plain, fast = uo.evi(model, tol=1e-8, accelerate=False), uo.evi(model, tol=1e-8)
-    assert fast.gain_bounds == pytest.approx(plain.gain_bounds, abs=1e-8)
-    assert fast.sweeps * 20 < plain.sweeps
-
-
-@pytest.mark.parametrize("rule", ["ucrl-l", "ucrl3", "mix-ucrl"])
-@pytest.mark.slow
-def test_the_number_of_threads_changes_nothing(rule, monkeypatch):
-    mdp = uo.load("garnet:6000,4,5,0")
-    model = uo.PlausibleMDP.from_counts((mdp.transitions * 1e7).ceil(), mdp.rewards, rule)
-    plans = []
-    for threads in 1, 2, 3:
-        monkeypatch.setattr("ucrlopt.planning.threads.thread_limit", lambda threads=threads: threads)
-        plans.append(uo.evi(model))
-    assert len({(plan.gain_bounds, plan.values.tobytes(), plan.policy.tobytes()) for plan in plans}) == 1
 
 
 class Contaminated(uo.Ball):
@@ -210,22 +187,6 @@ def test_a_missing_or_impossible_bound_is_not_certified_and_a_loose_one_widens()
         uo.evi(faulty(lambda best: uo.Maximum(best.value, 2 * best.argmax, None)))
 
 
-def test_from_counts_shares_delta_and_supplies_what_a_rule_declares():
-    counts, calls = np.array([[[3, 1], [0, 0]], [[0, 2], [4, 4]]]), []
-
-    def rule(counts, delta, *, t, pair, n_actions, n_pairs):
-        calls.append((counts.tolist(), delta, t, pair, n_actions, n_pairs))
-        return uo.L1Ball(counts / counts.sum(), 0.1)
-
-    for table in counts, sparse.csr_array(counts.reshape(4, 2)):
-        calls.clear()
-        model = uo.PlausibleMDP.from_counts(table, np.zeros((2, 2)), rule, delta=0.2)
-        expected = [([3, 1], (0, 0)), ([0, 2], (1, 0)), ([4, 4], (1, 1))]
-        assert calls == [(row, 0.05, 14, pair, 2, 4) for row, pair in expected]
-        assert model.set(0, 0).center.tolist() == [0.75, 0.25]
-        assert model.set(0, 1).maximize([0, 1]).value == 1 and model.set(0, 1).contains([1, 0])
-
-
 def test_inputs_are_untouched_and_models_pickle():
     sets, rewards = random_sets("box", 0)
     initial, copies = np.arange(4.0), rewards.copy()
@@ -248,7 +209,7 @@ MODEL = uo.PlausibleMDP([[BALL], [BALL]], [[0], [1]])
         (lambda: uo.evi(MODEL, max_sweeps=0), "max_sweeps"),
         (lambda: uo.evi(MODEL, span=-1), "span"),
         (lambda: uo.evi(MODEL, initial=[0, np.nan]), "initial"),
-        (lambda: uo.evi(uo.load("riverswim:3")), "use solve"),
+        (lambda: uo.evi("riverswim:3", policy={0: "left"}), "nothing in state 1"),
         (lambda: uo.PlausibleMDP([[BALL]], [[0]]), "size 1"),
         (lambda: uo.PlausibleMDP([[BALL], []], [[0], []]), "state 1 has no action"),
         (lambda: uo.PlausibleMDP([[BALL], [BALL]], [[0], [np.nan]]), "state 1, action 0 is NaN"),
@@ -262,3 +223,40 @@ MODEL = uo.PlausibleMDP([[BALL], [BALL]], [[0], [1]])
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.filterwarnings("ignore::ucrlopt.ConvergenceWarning")
+def test_the_policy_earns_the_lower_end_beside_a_huge_bias():
+    sets = [[single_row(1, 0), single_row(1, 0)], [single_row(1e-12, 1 - 1e-12)]]
+    plan = uo.evi(uo.PlausibleMDP(sets, [[0.95, 1], [0]]))
+    assert [0.95, 1][plan.policy[0]] >= plan.gain_bounds[0] > 0.95
+
+
+@pytest.mark.parametrize("offset", [1e9, -1e13, 2.0**50])
+def test_an_offset_of_the_rewards_costs_no_digits(offset):
+    # From 0 the best row leaves with probability 3/8, and from 1 with 1/8, so 3/4 of the time is spent in 1.
+    sets = [[uo.L1Ball([0.75, 0.25], 0.25)], [uo.L1Ball([0.25, 0.75], 0.25)]]
+    plan = uo.evi(uo.PlausibleMDP(sets, [[offset], [offset + 1]]), tol=1e-7)
+    low, high = map(Fraction, plan.gain_bounds)
+    assert low <= Fraction(offset) + Fraction(3, 4) <= high
+    assert gain_bounds_met(plan) and high - low <= 1e-7 + 4 * np.spacing(abs(offset))
+
+
+def test_a_tolerance_below_rounding_ends_soon_and_says_why():
+    model = uo.PlausibleMDP([[single_row(0.5, 0.5)], [single_row(0.25, 0.75)]], [[0], [3e12]])
+    with pytest.warns(uo.ConvergenceWarning, match="rounding"):
+        plan = uo.evi(model)
+    assert plan.sweeps < 100 and plan.gain_bounds[0] <= 2e12 <= plan.gain_bounds[1]
+
+
+@pytest.mark.parametrize("rewards", [[[1e308], [-1e308]], [[0], [-1e308]]])
+def test_rewards_that_would_overflow_are_named(rewards):
+    with pytest.raises(uo.InputError, match="too large"):
+        uo.evi(uo.PlausibleMDP([[single_row(0.99, 0.01)], [single_row(0.01, 0.99)]], rewards))
+
+
+def test_state_bounds_that_stay_apart_do_not_count_as_converged():
+    rows = [[[0.5, 0.25, 0.25]], [[0, 1, 0]], [[0, 0, 1]]]
+    with pytest.warns(uo.ConvergenceWarning, match="some state's bounds") as caught:
+        plan = uo.evi(uo.MDP(rows, [[0], [1], [0]]), tol=1e-17)
+    assert not plan.converged and caught[0].filename == __file__

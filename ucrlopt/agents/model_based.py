@@ -22,8 +22,8 @@ from .._util.errors import InputError
 from .._util.names import build_from_spec
 from .._util.user_function import UserFunction
 from ..confidence.counts import History
-from ..planning.model import PlausibleMDP, assemble
-from ..planning.plan import Plan, rebound
+from ..planning.model import PlausibleMDP, model_from_arrays
+from ..planning.plan import Plan, rebind_plan
 from ..sets.batch import SetBatch
 from .episode_rules import EPISODE_RULES, EpisodeLimits, EpisodeRule
 from .planners import PLANNERS, Planner
@@ -159,7 +159,7 @@ class ModelBasedLearner(ABC):
             # the plan must not claim to have solved ours.
             plan = dataclasses.replace(plan, operator=None)
         model = self._builder.build(history, sets, rewards)
-        return model, rebound(plan, model, self._offset)
+        return model, rebind_plan(plan, model, self._offset)
 
     def _episode_limits(self, context: EpisodeContext) -> tuple[ArrayLike, int | None]:
         """Call the episode rule, and return the ``plays`` and the ``length`` of the `Episode`."""
@@ -191,7 +191,7 @@ class _ModelBuilder:
             pair_rewards = self._base_rewards + rewards
         else:
             pair_rewards = self._base_rewards + self._reward_width * rewards
-        return assemble(sets, pair_rewards, history.visits.copy())
+        return model_from_arrays(sets, pair_rewards, history.visits.copy())
 
     def rebuild(self, sets_recipe: SetsRecipe, history: History) -> PlausibleMDP:
         """Return the model of an earlier episode, given the history at its start."""

@@ -20,7 +20,7 @@ import numpy as np
 from .._util.arrays import Bools, Floats
 from .._util.jit import jit
 from .._util.validation import check_flag, check_positive
-from ..planning.evi import make_plan
+from ..planning.evi import run_evi
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan
 
@@ -33,7 +33,7 @@ def evi_planner() -> Planner:
 
 
 def _plan_by_evi(model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
-    return make_plan(model.operator(), initial, tol)
+    return run_evi(model.operator(), initial, tol)
 
 
 def support_selection_planner() -> Planner:
@@ -42,7 +42,7 @@ def support_selection_planner() -> Planner:
 
 
 def _plan_with_support_selection(model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
-    return make_plan(model.operator().select_support(), initial, tol)
+    return run_evi(model.operator().select_support(), initial, tol)
 
 
 def span_planner(span: float, *, randomize: bool = False) -> Planner:
@@ -53,7 +53,7 @@ def span_planner(span: float, *, randomize: bool = False) -> Planner:
 
 def _plan_with_span_limit(span: float, model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
     """Iterate u ← min(Lu, min Lu + span), and return the greedy policy."""
-    return make_plan(model.operator().limit_span(span), initial, tol)
+    return run_evi(model.operator().limit_span(span), initial, tol)
 
 
 def _plan_with_scal_policy(
@@ -95,7 +95,7 @@ def _plan_with_truncation(model: PlausibleMDP, *, tol: float, initial: Floats, s
     reached = reached_states(visits, state)
     if np.count_nonzero(reached) < len(reached):
         operator = operator.truncate(_pairs_to_truncate(visits, model.rewards, reached, t), reached)
-    return make_plan(operator, initial, tol)
+    return run_evi(operator, initial, tol)
 
 
 @jit

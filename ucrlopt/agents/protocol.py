@@ -19,7 +19,7 @@ from .._util.validation import PolicyLike, as_floats
 from ..confidence.counts import History
 from ..confidence.estimator import Estimates
 from ..confidence.support import Support
-from ..planning.model import PlausibleMDP, assemble
+from ..planning.model import PlausibleMDP, model_from_arrays
 from ..planning.plan import Plan
 from ..sets.batch import simplex_batch
 from ..sets.batch_edits import replace_sets, restrict_to_supports
@@ -148,7 +148,7 @@ class Experience:
             sets = replace_sets(sets, visited.pairs, visited.counts.balls(L1Ball, 0.0))
         if task.support is not None:
             sets = restrict_to_supports(sets, Support.of(task.support))
-        return assemble(sets, pair_rewards.ravel(), history.visits.copy())
+        return model_from_arrays(sets, pair_rewards.ravel(), history.visits.copy())
 
 
 def count_matrix(history: History, n_states: int) -> sparse.csr_array:

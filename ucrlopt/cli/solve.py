@@ -1,28 +1,61 @@
-"""``ucrlopt solve``."""
+"""The command ``ucrlopt solve``, which answers one of two kinds of question.
 
+For a known model with no further options, `_describe_known_model` gives the exact gain, the structure and the
+regret bounds. For intervals, balls, a discount, a finite horizon or a given policy, `_report_plan` runs a
+planner and gives its bounds. Both write to a `_SolveReport`, which prints text or collects JSON.
+
+The library is imported inside the functions, so that ``--help`` starts at once.
+"""
+
+import dataclasses
+import decimal
+import math
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeAlias
 
 from typer import Option
 
+import ucrlopt as uo
+
 from .._util.errors import InputError
-from . import options
-from .output import print_json, stdout_to_stderr
-from .solve_exact import describe
-from .solve_robust import Question, bound, with_balls
-from .solve_sheet import Sheet
+from .options import Delta, Json, Model, RewardRange, Start, count
+from .output import abbreviate, print_json, print_line, print_table, stdout_to_stderr
 
-_QUICK_STATES, _QUICK_TRANSITIONS = 1000, 100_000
-"""Up to here the diameter takes seconds at most."""
+if TYPE_CHECKING:
+    from .._util.arrays import Floats, Policy
+    from .._util.validation import PolicyLike
 
+_AnyModel: TypeAlias = "uo.MDP | uo.PlausibleMDP"
+
+_QUICK_STATES = 1000
+_QUICK_TRANSITIONS = 100_000
+"""Up to these sizes the diameter takes seconds at most, so it is computed without being asked for."""
+
+_BALL_CLASSES = {"l1": "L1Ball", "kl": "KLBall", "reverse-kl": "ReverseKLBall", "chi-square": "ChiSquareBall"}
 _PER_STATE = "One for each state, with commas between, or a file of them."
+_TOO_COSTLY = "The diameter and the regret bounds are costly at this size: ask with --diameter."
+_UNCONFIRMED = "The diameter cannot be confirmed to six digits, so there are no regret bounds."
+
+
+class _PlanOptions(NamedTuple):
+    """The options of `solve` that describe a planning problem, as they were typed."""
+
+    pessimistic: bool
+    discount: float | None
+    steps: str | None
+    terminal: str | None
+    follow: str | None
+    tol: float
+    save_model: Path | None
 
 
 def solve(
-    model: options.Model,
+    model: Model,
     *,
-    start: options.Start = None,
-    reward_range: options.RewardRange = None,
+    start: Start = None,
+    reward_range: RewardRange = None,
     pessimistic: Annotated[
         bool, Option("--pessimistic", help="Take the worst case over intervals or balls, not the best.")
     ] = False,
@@ -33,7 +66,10 @@ def solve(
     ] = None,
     follow: Annotated[
         str | None,
-        Option(metavar="ACTIONS", help=f"Play these actions, or rows of probabilities. {_PER_STATE}"),
+        Option(
+            metavar="ACTIONS",
+            help=f"Play these actions, STATE=ACTION pairs or rows of probabilities. {_PER_STATE}",
+        ),
     ] = None,
     radius: Annotated[float | None, Option(metavar="R", help="Put a ball around each row.")] = None,
     ball: Annotated[
@@ -55,44 +91,396 @@ def solve(
             metavar="STEPS", help="Where regret bounds are evaluated: 1e5. With intervals or balls, --steps."
         ),
     ] = None,
-    delta: options.Delta = 0.05,
-    as_json: options.Json = False,
+    delta: Delta = 0.05,
+    as_json: Json = False,
 ) -> None:
     """Solve a model exactly and describe it, or bound the best or worst case of an uncertain one."""
     from .._util.validation import check_delta, check_integer
-    from ..mdp.model import MDP
 
     delta = check_delta(delta)
-    found = with_balls(_find(model, start, reward_range), ball, radius, keep_support)
-    sheet = Sheet(prints=not as_json)
-    planning = [value for value in (discount, steps, terminal, follow, save_model) if value is not None]
-    if isinstance(found, MDP) and not planning:
-        regret_horizon = check_integer(options.count(horizon or "1e5", "horizon"), "horizon")
-        is_small = found.n_states <= _QUICK_STATES and found.transitions.nnz <= _QUICK_TRANSITIONS
-        sheet.open(model, found)
-        describe(sheet, found, regret_horizon if diameter or is_small else None, delta, by_state=policy)
+    loaded = _load_model(model, start, reward_range)
+    if radius is not None:
+        loaded = _put_balls_around(loaded, ball or "l1", radius, keep_support)
+    elif ball is not None or keep_support:
+        raise InputError("--ball and --keep-support need a --radius")
+
+    report = _SolveReport(prints_text=not as_json)
+    asks_for_plan = any(option is not None for option in (discount, steps, terminal, follow, save_model))
+    if isinstance(loaded, uo.MDP) and not asks_for_plan:
+        regret_horizon = check_integer(count(horizon or "1e5", "horizon"), "horizon")
+        is_small = loaded.n_states <= _QUICK_STATES and loaded.transitions.nnz <= _QUICK_TRANSITIONS
+        report.heading(model, loaded)
+        _describe_known_model(
+            report, loaded, regret_horizon, delta, with_diameter=diameter or is_small, by_state=policy
+        )
     else:
         if diameter:
             raise InputError("--diameter is for a known model, solved for its best gain")
         if steps is not None and horizon is not None:
             raise InputError("--horizon means --steps here: give one of them")
-        question = Question(pessimistic, discount, steps or horizon, terminal, follow, tol)
-        bound(sheet, model, found, question, save_model, by_state=policy)
+        options = _PlanOptions(
+            pessimistic=pessimistic,
+            discount=discount,
+            steps=steps or horizon,
+            terminal=terminal,
+            follow=follow,
+            tol=tol,
+            save_model=save_model,
+        )
+        _report_plan(report, model, loaded, options, by_state=policy)
     if as_json:
-        print_json(sheet.facts)
+        print_json(report.json)
 
 
-def _find(name: str, start: str | None, reward_range: tuple[float, float] | None) -> Any:
-    """An `MDP` or a `PlausibleMDP`."""
+def _load_model(name: str, start: str | None, reward_range: tuple[float, float] | None) -> _AnyModel:
+    """Return the plain or interval model that a name, a path or a user's ``FILE.py:NAME`` stands for."""
     from ..experiments.user_code import build_object, is_file_spec
-    from ..io.load import load
-    from ..mdp.model import MDP
     from ..planning.files import load_any
 
     with stdout_to_stderr():
-        found = load_any(build_object(name) if is_file_spec(name) else name, start=start)
+        model = load_any(build_object(name) if is_file_spec(name) else name, start=start)
     if reward_range is None:
-        return found
-    if not isinstance(found, MDP):
+        return model
+    if not isinstance(model, uo.MDP):
         raise InputError("--reward-range is for a model without intervals")
-    return load(found, reward_range=reward_range)
+    return uo.load(model, reward_range=reward_range)
+
+
+def _put_balls_around(model: _AnyModel, ball: str, radius: float, keep_support: bool) -> "uo.PlausibleMDP":
+    from .._util.names import look_up
+    from ..experiments.user_code import is_file_spec, load_object
+
+    if not isinstance(model, uo.MDP):
+        raise InputError("--radius puts balls around a known model, and this one has sets already")
+    with stdout_to_stderr():
+        shape = load_object(ball) if is_file_spec(ball) else getattr(uo, look_up(ball, _BALL_CLASSES, "ball"))
+        return uo.PlausibleMDP.around(model, shape, radius, keep_support=keep_support)
+
+
+class _SolveReport:
+    """Collects the results for JSON. If it ``prints_text``, each line is printed as soon as it is known."""
+
+    def __init__(self, *, prints_text: bool) -> None:
+        self.json: dict[str, object] = {}
+        self._prints_text = prints_text
+
+    def record(self, **items: object) -> None:
+        """Add keys to the JSON."""
+        self.json |= items
+
+    def text(self, text: str = "", style: str | None = None) -> None:
+        if self._prints_text:
+            print_line(text, style=style)
+
+    def line(self, label: str, text: str) -> None:
+        self.text(f"{label:<20}  {text}")
+
+    def table(self, rows: Iterable[Sequence[object]]) -> None:
+        if self._prints_text:
+            print_table(rows)
+
+    def heading(self, name: str, model: _AnyModel) -> None:
+        """Record and print the model's name and size."""
+        pairs = int(model.available.sum())
+        self.record(model=name, states=model.n_states, actions=model.n_actions, pairs=pairs)
+        self.text(f"{name}: {model.n_states:,} states, {model.n_actions:,} actions, {pairs:,} pairs", "bold")
+
+    def note(self, note: str) -> None:
+        """Record and print why something was left out."""
+        self.record(note=note)
+        self.text(note)
+
+    def caveats(self, caveats: Sequence[str]) -> None:
+        """Record and print a result's caveats."""
+        self.record(caveats=caveats)
+        for caveat in caveats:
+            self.line("caveat", caveat)
+
+    def state_table(self, model: _AnyModel, policy: "Policy", **figures: "Floats") -> dict[str, object]:
+        """Record and print each state's action and (S,) ``figures``, and return the recorded columns."""
+        actions = _action_labels(policy, model)
+        columns: dict[str, object] = {"state": list(model.states), "action": actions, **figures}
+        self.record(policy=columns)
+        if self._prints_text:
+            print_line()
+            formatted = [map("{:.8g}".format, column) for column in figures.values()]
+            print_table(zip(model.states, actions, *formatted, strict=True), list(columns), left=2)
+        return columns
+
+
+def _action_labels(policy: "Policy", model: _AnyModel) -> list[object]:
+    """Return the label of each state's action, or its list of probabilities if the policy is randomised."""
+    if policy.ndim == 2:
+        return list(policy.tolist())
+    return [model.actions[action] for action in policy.tolist()]
+
+
+def _describe_known_model(
+    report: _SolveReport, mdp: "uo.MDP", horizon: int, delta: float, *, with_diameter: bool, by_state: bool
+) -> None:
+    """Report the gain first, then the structure, and last what is costly to compute."""
+    solution = uo.solve(mdp)
+    _report_solution(report, mdp, solution)
+    _report_structure(report, mdp, with_ergodicity=with_diameter)
+    if with_diameter:
+        is_confirmed = _report_diameter(report, mdp)
+        _report_lower_bound(report, mdp)
+        report.text()
+        if is_confirmed:
+            _report_regret_bounds(report, mdp, horizon, delta)
+        else:
+            report.note(_UNCONFIRMED)
+    else:
+        report.text()
+        report.note(_TOO_COSTLY)
+    if by_state:
+        report.state_table(
+            mdp, solution.policy, gain=solution.gains, bias=solution.bias, occupancy=solution.occupancy
+        )
+
+
+def _report_solution(report: _SolveReport, mdp: "uo.MDP", solution: "uo.Solution") -> None:
+    max_variance = solution.variances.max()
+    root_total_variance = math.sqrt(solution.variances.sum())
+    report.record(
+        reward_range=mdp.reward_range,
+        gain=solution.gain,
+        residual=solution.residual,
+        bias_span=solution.bias_span,
+        max_variance=max_variance,
+        root_total_variance=root_total_variance,
+    )
+    report.line("gain", f"{solution.gain:.12g}  (residual {solution.residual:.0e})")
+    report.caveats(solution.caveats)
+    report.line("reward range", "{:g} to {:g}".format(*mdp.reward_range))
+    report.line("bias span H", f"{solution.bias_span:.8g}")
+    report.line("bias variance V", f"at most {max_variance:.5g}, √ΣV = {root_total_variance:.5g}")
+
+
+def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: bool) -> None:
+    structure = uo.structure(mdp)
+    report.record(
+        structure=structure.kind,
+        structure_from_start=structure.kind_from_start,
+        closed_classes=structure.n_classes,
+    )
+    description: str = structure.kind
+    if with_ergodicity and structure.ergodic:
+        description += ", ergodic"
+    if structure.kind_from_start != structure.kind:
+        description += f"; {structure.kind_from_start} from the start"
+    report.line("structure", description)
+
+    communicates = structure.kind == "communicating"
+    if not communicates:
+        report.line("closed classes", f"{structure.n_classes:,}")
+    for group, states in (
+        ("communicating", structure.communicating),
+        ("transient", structure.transient),
+        ("unreachable", structure.unreachable),
+    ):
+        labels = [mdp.states[state] for state in states.tolist()]
+        report.json[f"{group}_states"] = labels
+        if labels and not communicates:
+            report.line(f"{group} states", abbreviate(labels))
+
+    report.record(max_successors=structure.max_successors)
+    scope = "" if communicates else " on the communicating part"
+    report.line("most successors Γ", f"{structure.max_successors:,}{scope}")
+    if with_ergodicity:
+        report.record(ergodic=structure.ergodic)
+
+
+def _report_diameter(report: _SolveReport, mdp: "uo.MDP") -> bool:
+    """Report the diameter, or bounds on it, and return whether it was confirmed to six digits."""
+    structure = uo.structure(mdp)
+    template = "{}" if structure.kind == "communicating" else "infinite; {} on the communicating part"
+    try:
+        report.record(diameter=uo.diameter(mdp), communicating_diameter=structure.diameter)
+    except uo.PrecisionError as error:
+        low, high = error.bounds
+        report.record(diameter_bounds=error.bounds)
+        report.line("diameter D", template.format(f"between {low} and {high}"))
+        return False
+    report.line("diameter D", template.format(f"{structure.diameter:.8g}"))
+    return True
+
+
+def _report_lower_bound(report: _SolveReport, mdp: "uo.MDP") -> None:
+    constant = uo.burnetas_katehakis(mdp) if uo.structure(mdp).ergodic else None
+    report.record(burnetas_katehakis=constant)
+    if constant is not None:
+        report.line("Burnetas-Katehakis C", f"{constant:.6g}  (regret ≥ C log T in the limit)")
+
+
+def _report_regret_bounds(report: _SolveReport, mdp: "uo.MDP", horizon: int, delta: float) -> None:
+    bounds = uo.regret_bounds(mdp, horizon, delta=delta)
+    as_dicts = {name: dataclasses.asdict(bound) for name, bound in bounds.items()}
+    report.record(horizon=horizon, delta=delta, regret_bounds=as_dicts)
+    if not bounds:
+        report.text("No regret bound applies: what the start reaches is multichain.")
+        return
+
+    rows = []
+    names_by_caveat: dict[str, list[str]] = {}
+    for name, bound in bounds.items():
+        formula = f"{bound.formula}, order only" if bound.order_only else bound.formula
+        rows.append((name, f"{bound.value:.2e}", formula))
+        for caveat in bound.caveats:
+            names_by_caveat.setdefault(caveat, []).append(name)
+    report.text(f"Leading terms of regret bounds at T = {horizon:,}, δ = {delta:g}", "bold")
+    report.table(rows)
+    for caveat, names in names_by_caveat.items():
+        subject = "All" if len(names) == len(bounds) else ", ".join(names)
+        report.text(f"{subject}: {caveat}")
+
+
+class _PlannerOutput(NamedTuple):
+    """A planner's result, its (S, 2) bounds, and the name of its objective in the JSON and in the text."""
+
+    result: "uo.Plan | uo.Values"
+    state_bounds: "Floats"
+    objective: str
+    label: str
+
+
+def _report_plan(
+    report: _SolveReport, name: str, model: _AnyModel, options: _PlanOptions, *, by_state: bool
+) -> None:
+    """Bound the gain, or a sum of rewards, from the model's start."""
+    _check_plan_options(options)
+    policy = None if options.follow is None else _parse_policy(options.follow, model)
+    report.heading(name, model)
+    with stdout_to_stderr():
+        result, state_bounds, objective, label = _run_planner(model, options, policy)
+    low, high = _bounds_from_start(state_bounds, model.start)
+    has_horizon = options.steps is not None
+
+    report.record(
+        objective=objective,
+        discount=options.discount,
+        steps=result.sweeps if has_horizon else None,
+        pessimistic=options.pessimistic,
+        bounds=(low, high),
+        certified=result.certified,
+        converged=result.converged,
+        sweeps=result.sweeps,
+    )
+    low_text, high_text = _format_bound(low, decimal.ROUND_FLOOR), _format_bound(high, decimal.ROUND_CEILING)
+    report.line(label, f"{low_text} to {high_text} from the start")
+    if not isinstance(model, uo.MDP):
+        report.line("case", "the worst" if options.pessimistic else "the best; --pessimistic gives the worst")
+    report.line("policy", "the best" if policy is None else "as given")
+    status = "certified" if result.certified else "not certified"
+    report.line("bounds", f"{status}, after {result.sweeps:,} sweeps")
+    report.caveats(result.caveats)
+
+    if options.save_model is not None:
+        uo.save(result.extreme_model(), options.save_model)
+        saved = str(options.save_model)
+        report.record(saved=saved)
+        report.line("saved", f"{saved}, the model of the first step" if has_horizon else saved)
+    if by_state:
+        changes_with_step = has_horizon and policy is None
+        first_policy = result.policy[0] if changes_with_step else result.policy
+        columns = report.state_table(model, first_policy, low=state_bounds[:, 0], high=state_bounds[:, 1])
+        if changes_with_step:
+            columns["by_step"] = [_action_labels(step_policy, model) for step_policy in result.policy]
+            report.text("These are the first step's actions. --json has every step's.")
+
+
+def _check_plan_options(options: _PlanOptions) -> None:
+    if options.discount is not None and options.steps is not None:
+        raise InputError("give a discount or a number of steps, not both")
+    if options.terminal is not None and options.steps is None:
+        raise InputError("--terminal needs --steps")
+    if options.save_model is not None and os.path.lexists(options.save_model):
+        raise InputError(f"{options.save_model} exists: save the model under another name")
+
+
+def _run_planner(model: _AnyModel, options: _PlanOptions, policy: "PolicyLike | None") -> _PlannerOutput:
+    """Run the planner for the objective that the options ask for."""
+    from .._util.validation import check_integer
+
+    operator = uo.Operator(model, pessimistic=options.pessimistic, policy=policy)
+    if options.discount is not None:
+        values = uo.discounted(operator, options.discount, tol=options.tol)
+        label = f"value at γ = {options.discount}"
+        return _PlannerOutput(values, values.bounds, objective="discounted", label=label)
+    if options.steps is not None:
+        steps = check_integer(count(options.steps, "steps"), "steps")
+        terminal = None if options.terminal is None else _read_list(options.terminal, "--terminal")
+        values = uo.finite_horizon(operator, steps, terminal=terminal)
+        label = f"total of {steps:,} steps"
+        return _PlannerOutput(values, values.bounds, objective="finite horizon", label=label)
+    plan = uo.evi(operator, tol=options.tol)
+    return _PlannerOutput(plan, plan.state_bounds, objective="gain", label="gain")
+
+
+def _parse_policy(text: str, model: _AnyModel) -> "PolicyLike":
+    """Read ``--follow``: STATE=ACTION pairs, an action for each state, or a probability for each pair."""
+    from .._util.validation import as_floats
+
+    items = _read_list(text, "--follow")
+    index_of_label = {str(label): index for index, label in enumerate(model.actions)}
+    if items and all("=" in item and item not in index_of_label for item in items):
+        return _parse_mapping(items)
+
+    n_pairs = model.n_states * model.n_actions
+    if len(items) == model.n_states:
+        return [_parse_action(item, index_of_label) for item in items]
+    if len(items) == n_pairs:
+        return as_floats(items, "--follow").reshape(model.n_states, -1)
+    raise InputError(
+        f"--follow needs {model.n_states:,} actions or {n_pairs:,} probabilities, or the path of a file of "
+        f"them, but has {len(items):,}"
+    )
+
+
+def _parse_mapping(items: list[str]) -> "PolicyLike":
+    """Return the mapping of labels that some STATE=ACTION items give."""
+    action_of_state: dict[int | str, int | str] = {}
+    for item in items:
+        state, _, action = (part.strip() for part in item.rpartition("="))
+        if state in action_of_state:
+            raise InputError(f"--follow names the state {state} twice")
+        action_of_state[state] = action
+    return action_of_state
+
+
+def _parse_action(item: str, index_of_label: dict[str, int]) -> int:
+    """Return the index of an action that is given by its label, or by its index if no label is a number."""
+    if item in index_of_label:
+        return index_of_label[item]
+    labels_are_words = not any(label.lstrip("+-").isdecimal() for label in index_of_label)
+    if labels_are_words and item.isdecimal() and int(item) < len(index_of_label):
+        return int(item)
+    raise InputError(f"--follow: {item!r} is not one of the actions, {abbreviate(list(index_of_label))}")
+
+
+def _read_list(text: str, option: str) -> list[str]:
+    """Return the items of a list that was typed, or that a file holds, with commas or lines between them."""
+    if os.path.isfile(text):  # noqa: PTH113 (A long list is no valid path, for which pathlib raises.)
+        try:
+            text = Path(text).read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"{option}: cannot read {text} as UTF-8 text: {error}") from None
+    items = []
+    for line in text.splitlines():
+        if line.strip():
+            items += [item.strip() for item in line.split(",")]
+    return items
+
+
+def _bounds_from_start(state_bounds: "Floats", start: "Floats") -> tuple[float, float]:
+    """Return the mean of (S, 2) bounds under the start's distribution, rounded outwards."""
+    possible = state_bounds[start > 0]
+    low, high = start[start > 0] @ possible
+    # Each state after the first adds a product and a sum, and each of those rounds by less than 2.3e-16.
+    margin = 2.3e-16 * (len(possible) - 1) * 2 * abs(possible).max()
+    return float(low - margin), float(high + margin)
+
+
+def _format_bound(bound: float, rounding: str) -> str:
+    """Return a bound with 12 digits, rounded in the direction that keeps it true."""
+    return f"{decimal.Context(12, rounding).create_decimal(bound):g}"

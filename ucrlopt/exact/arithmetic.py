@@ -1,123 +1,162 @@
-"""The two kinds of number that the exact solvers work in: float64, and decimals of any length."""
+"""The two arithmetics in which the exact solvers work: float64, and decimals of any length.
+
+The solvers are written once, on NumPy arrays that hold either floats or `Decimal` objects. An arithmetic
+converts the model to its kind of number, says what counts as rounding, and supplies the linear solver.
+
+Decimals are slow, so their work is counted against a budget. The unit is one multiplication of short
+decimals, and a few million of those take a second.
+"""
 
 import decimal
 from contextlib import AbstractContextManager
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from .._util.arrays import Bools, Floats
+from .._util.linalg import elimination_width
 from ..mdp.graph import Moves, Numbers, group_sums, moves_of
 from ..mdp.layouts import entry_rows
 from ..mdp.model import MDP
-from .elimination import Elimination
-from .linear import FloatSystem, System, cut_width
+from .stopped_chain import DecimalStoppedChain, FloatStoppedChain, StoppedChain
 
-WANTED = 1e-9
-"""An answer with a larger relative error is worked out again in decimals, if that is quick."""
-NEEDED = 1e-6
-"""An answer with a larger relative error is worked out again even if that is slow, or else refused."""
+TARGET_ERROR = 1e-9
+"""An answer with a larger relative error is computed again in decimals, within the budget `QUICK`."""
+MAX_ERROR = 1e-6
+"""An answer with a larger relative error is computed again within the budget `SLOW`, or is refused."""
 QUICK = 2e6
+"""The budget for improving an answer that is acceptable already."""
 SLOW = 1e8
-"""What those two may cost, in multiplications of short decimals. Millions take a second."""
+"""The budget for an answer that would otherwise be refused."""
 
-_PER_MOVE = 30
-"""The multiplications for each move in a round of policy iteration, besides elimination."""
+_WORK_PER_MOVE = 30
+"""The work for each move in a round of policy iteration, apart from elimination."""
+_WORK_PER_CONVERSION = 3
+_SHORT_DIGITS = 200
+"""At this many digits a multiplication costs two units. Beyond it, the cost grows quadratically."""
 
 
-class Float64:
-    """Fast arithmetic.
+class FloatArithmetic:
+    """Arithmetic in float64.
 
     Attributes:
         rounding: The relative error of one operation.
-        noise: Values that differ by less than this share of their size are tied.
+        tie_tolerance: Two values are tied if they differ by less than this share of their terms' size.
     """
 
-    rounding: Any = 2.0**-52
-    noise: Any = 1e-13
+    rounding = 2.0**-52
+    tie_tolerance = 1e-13
 
-    def array(self, values: Floats) -> Numbers:
+    def convert(self, values: Floats) -> Numbers:
+        """Return floats as numbers of this arithmetic."""
         return values
 
-    def moves(self, mdp: MDP) -> Moves:
+    def model_moves(self, mdp: MDP) -> Moves:
+        """Return a model's moves, with probabilities in this arithmetic."""
         return moves_of(mdp)
 
-    def system(self, moves: Moves, stops: Bools, width: int | None = None) -> System:
-        return FloatSystem(moves, stops, cut_width(moves) if width is None else width)
+    def stopped_chain(self, moves: Moves, stops: Bools, width: int | None = None) -> StoppedChain:
+        """Factorise the chain that makes ``moves`` until it reaches a state of the mask ``stops``.
+
+        ``width`` is the chain's `chain_width`, if the caller knows it or a bound on it.
+        """
+        return FloatStoppedChain(moves, stops, chain_width(moves) if width is None else width)
 
 
-class TooCostly(Exception):
-    """Decimals would take more work than was allowed."""
+class BudgetExceeded(Exception):
+    """Decimal arithmetic would take more work than its budget allows."""
 
 
-class Decimals:
-    """Arithmetic with many digits, which neither overflows nor underflows. Use it inside `context`.
+class DecimalArithmetic:
+    """Arithmetic with many digits, which neither overflows nor underflows. Use it inside its `context`.
 
-    Half of the digits are taken to be noise, which leaves room for what a slow chain makes of rounding.
+    It has the attributes and methods of `FloatArithmetic`. Only half of the digits are trusted, which leaves
+    room for a slowly mixing chain to amplify the rounding errors.
 
     Args:
-        digits: How many digits to keep. `sharpen` doubles them.
-        allowance: The work after which `TooCostly` is raised.
+        digits: How many digits to keep.
+        budget: The work after which `BudgetExceeded` is raised. The attribute holds what is left of it.
     """
 
-    def __init__(self, digits: int, allowance: float) -> None:
+    def __init__(self, digits: int, budget: float) -> None:
         self._digits = digits
-        self.allowance = allowance
+        self.budget = budget
 
     @property
-    def noise(self) -> Any:
+    def rounding(self) -> Decimal:
         return Decimal(f"1e-{self._digits // 2}")
 
-    rounding = noise
+    @property
+    def tie_tolerance(self) -> Decimal:
+        return self.rounding
 
-    def sharpen(self) -> None:
+    def double_digits(self) -> None:
+        """Keep twice as many digits from the next `context` on."""
         self._digits *= 2
 
-    def context(self) -> AbstractContextManager[Any]:
+    def context(self) -> AbstractContextManager[decimal.Context]:
+        """Return the context in which decimals have these digits, and give NaN or infinity as floats do."""
         context = decimal.Context(
             self._digits, decimal.ROUND_HALF_EVEN, decimal.MIN_EMIN, decimal.MAX_EMAX, traps=[]
         )
         return decimal.localcontext(context)
 
-    def array(self, values: Floats) -> Numbers:
-        self._spend(3 * values.size)
-        return np.asarray(np.frompyfunc(decimal.getcontext().create_decimal_from_float, 1, 1)(values))
+    def convert(self, values: Floats) -> Numbers:
+        self._spend(_WORK_PER_CONVERSION * values.size)
+        to_decimal = np.frompyfunc(decimal.getcontext().create_decimal_from_float, 1, 1)
+        return np.asarray(to_decimal(values))
 
-    def moves(self, mdp: MDP) -> Moves:
-        """The model's moves, from rows that sum to 1 in all of these digits."""
-        self._foresee(_PER_MOVE * mdp.transitions.nnz)
+    def model_moves(self, mdp: MDP) -> Moves:
+        """Return a model's moves, from rows that are normalised to sum to 1 in all of these digits."""
+        self._check_affordable(_WORK_PER_MOVE * mdp.transitions.nnz)
         moves = moves_of(mdp)
-        sums = group_sums(entry_rows(mdp.transitions), self.array(mdp.transitions.data), mdp.available.size)
-        return moves._replace(probability=self.array(moves.probability) / sums[moves.pair])
+        row_sums = group_sums(
+            entry_rows(mdp.transitions), self.convert(mdp.transitions.data), mdp.available.size
+        )
+        return moves._replace(probability=self.convert(moves.probability) / row_sums[moves.pair])
 
-    def system(self, moves: Moves, stops: Bools, width: int | None = None) -> System:
-        self._foresee((cut_width(moves) if width is None else width) ** 3 / 3)
-        self._spend(_PER_MOVE * len(moves.pair) * moves.n_actions)
-        return Elimination(moves, stops, self._spend)
+    def stopped_chain(self, moves: Moves, stops: Bools, width: int | None = None) -> StoppedChain:
+        if width is None:
+            width = chain_width(moves)
+        self._check_affordable(width**3 / 3)  # This is the elimination of the largest dense block.
+        self._spend(_WORK_PER_MOVE * len(moves.pair) * moves.n_actions)
+        return DecimalStoppedChain(moves, stops, self._spend)
 
-    def _foresee(self, multiplications: float) -> float:
-        work = multiplications * (1 + (self._digits / 200) ** 2)
-        if work > self.allowance:
-            raise TooCostly
+    def _check_affordable(self, multiplications: float) -> float:
+        """Return the work of some multiplications at this length, or raise if it exceeds the budget."""
+        work = multiplications * (1 + (self._digits / _SHORT_DIGITS) ** 2)
+        if work > self.budget:
+            raise BudgetExceeded
         return work
 
     def _spend(self, multiplications: float) -> None:
-        self.allowance -= self._foresee(multiplications)
+        self.budget -= self._check_affordable(multiplications)
 
 
-Arithmetic: TypeAlias = Float64 | Decimals
+Arithmetic: TypeAlias = FloatArithmetic | DecimalArithmetic
+Scalar: TypeAlias = float | Decimal
+"""One number of either arithmetic."""
 
 
-def first_digits(moves: Moves) -> int:
-    """Digits enough for the rarest path that a small model can have, and fewer for a large one."""
-    rarest = np.ones(moves.n_states)
-    np.minimum.at(rarest, moves.source, moves.probability)
-    depth = -np.log10(rarest).sum()
-    return int(80 + min(4 * depth, 10_000 / np.sqrt(1 + len(moves.pair))))
+def chain_width(moves: Moves) -> int:
+    """Estimate the size of the largest dense block that elimination fills on the graph of some moves."""
+    return elimination_width(moves.source, moves.target, moves.n_states)
 
 
-def worst_ratio(errors: Numbers, sizes: Any) -> float:
-    """The largest ``errors / sizes``, where 0/0 is 0 and anything undefined is infinite."""
-    ratios = (errors / np.where(errors == 0, 1, sizes)).astype(np.float64)
+def initial_digits(moves: Moves) -> int:
+    """Return how many digits to try first.
+
+    The rarest path takes the least likely move of every state. A small model gets four times the digits of
+    that path's probability, on top of 80. A large model gets fewer, because each digit costs it more.
+    """
+    least_likely = np.ones(moves.n_states)
+    np.minimum.at(least_likely, moves.source, moves.probability)
+    rarest_path_digits = -np.log10(least_likely).sum()
+    return int(80 + min(4 * rarest_path_digits, 10_000 / np.sqrt(1 + len(moves.pair))))
+
+
+def max_relative_error(errors: Numbers, sizes: Numbers | Scalar) -> float:
+    """Return the greatest ``|errors / sizes|``, where 0/0 is 0 and anything else undefined is infinite."""
+    ratios = (errors / np.where(errors == 0, 1, np.asarray(sizes))).astype(np.float64)
     return float(np.inf if np.isnan(ratios).any() else np.abs(ratios).max(initial=0))

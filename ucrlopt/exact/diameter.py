@@ -1,195 +1,266 @@
-"""The diameter: the longest expected trip between two states, each trip made as fast as possible."""
+"""The diameter: the greatest, over pairs of states, of the least expected travel time from one to the other.
+
+The least travel times to one *goal* state solve a stochastic shortest-path problem, which policy iteration
+solves here. The bounds do not rest on its linear solves. Let T be any guess at the times, and call the
+expected decrease of T in one step an action's *descent*. If the best descent of every state lies between a
+and b, then the least times lie between T/b and T/a.
+
+Only the longest time matters. So a goal is abandoned as soon as its upper bound falls to the greatest lower
+bound of any goal so far. A goal whose bounds stay apart in float64 is solved again in decimals.
+"""
 
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Floats, Ints
+from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError, PrecisionError
 from .._util.progress import Progress
 from ..io.load import ModelLike, load
 from ..mdp.graph import Moves, Numbers, moves_of, policy_towards, strong_components_of
 from ..mdp.model import MDP, cached_result
-from .arithmetic import NEEDED, QUICK, SLOW, WANTED, Arithmetic, Decimals, Float64, TooCostly, first_digits
-from .linear import cut_width
+from .arithmetic import (
+    MAX_ERROR,
+    QUICK,
+    SLOW,
+    TARGET_ERROR,
+    Arithmetic,
+    BudgetExceeded,
+    DecimalArithmetic,
+    FloatArithmetic,
+    chain_width,
+    initial_digits,
+)
 
 MAX_DIAMETER_STATES = 100_000
 
-_BATCH_MOVES = 100_000
-"""Small models take many goals at once, up to this many moves in all, to share the cost of each call."""
-_LARGEST = float(np.finfo(np.float64).max)
+_MOVES_PER_BATCH = 100_000
+"""A small model is solved for many goals at once, up to this many moves in all, to share each call's cost."""
+_LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
 
-class Bounds(NamedTuple):
+class DiameterBounds(NamedTuple):
+    """A lower and an upper bound on a diameter, each rounded to the nearest float."""
+
     low: float
     high: float
 
 
 def diameter(mdp: ModelLike) -> float:
-    """The largest, over pairs of states, of the least expected time from one to the other.
+    """Return the greatest, over pairs of states, of the least expected time from one to the other.
 
-    It is infinite when the model does not communicate; `structure` gives that of the communicating part. It
-    costs a shortest-path problem for each state, is refused above 100,000 states, and is remembered with the
-    model.
+    It costs a shortest-path problem for each state, and is refused above 100,000 states. The result is cached
+    with the model.
+
+    Args:
+        mdp: A model, or anything that `load` takes.
+
+    Returns:
+        The diameter, which is infinite if the model does not communicate. `structure` then gives that of the
+        communicating part.
 
     Raises:
         PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the diameter.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> round(uo.diameter("riverswim:6"), 4), uo.diameter("three-state:0")
+        (13.8776, inf)
     """
     mdp = load(mdp)
-    return np.inf if strong_components_of(mdp)[0].any() else reported(cached_result(mdp, _bounds))
+    component, _ = strong_components_of(mdp)
+    if component.any():  # There is more than one strongly connected component.
+        return np.inf
+    return confirm_diameter(cached_result(mdp, _bound_model_diameter))
 
 
-def _bounds(mdp: MDP) -> Bounds:
-    return longest_trip(moves_of(mdp))
+def _bound_model_diameter(mdp: MDP) -> DiameterBounds:
+    return bound_diameter(moves_of(mdp))
 
 
-def reported(bounds: Bounds) -> float:
-    """One figure for a diameter, or an error if its bounds are apart."""
+def confirm_diameter(bounds: DiameterBounds) -> float:
+    """Return the midpoint of the bounds if they agree to six digits, or else raise a `PrecisionError`."""
     low, high = bounds
-    if not high - low <= NEEDED * low:
-        # The bounds are quotients that were rounded to the nearest float.
-        low, high = low * (1 - 4 * Float64.rounding), high * (1 + 4 * Float64.rounding)
-        known = f"at least {low}" if high == np.inf else f"between {low} and {high}"
-        raise PrecisionError(
-            f"the model mixes too slowly for its diameter to be confirmed to six digits: it is {known}",
-            (low, high),
-        )
-    return low + (high - low) / 2
+    if high - low <= MAX_ERROR * low:
+        return low + (high - low) / 2
+    margin = 4 * FloatArithmetic.rounding
+    low, high = low * (1 - margin), high * (1 + margin)
+    known = f"at least {low}" if high == np.inf else f"between {low} and {high}"
+    raise PrecisionError(
+        f"the model mixes too slowly for its diameter to be confirmed to six digits: it is {known}",
+        (low, high),
+    )
 
 
-def longest_trip(moves: Moves) -> Bounds:
-    """Bounds on the diameter of states that communicate."""
-    size = moves.n_states
-    if size > MAX_DIAMETER_STATES:
-        raise InputError(f"the diameter is computed up to {MAX_DIAMETER_STATES:,} states, not {size:,}")
-    if size == 1:
-        return Bounds(0.0, 0.0)
-    # The seldom entered states go first: a long trip found early lets most other goals stop at once.
-    goals = np.argsort(np.bincount(moves.target, moves.probability, size), kind="stable")
-    search = _Search(moves)
+def bound_diameter(moves: Moves) -> DiameterBounds:
+    """Return bounds on the diameter of a model in which all states communicate."""
+    n_states = moves.n_states
+    if n_states > MAX_DIAMETER_STATES:
+        raise InputError(f"the diameter is computed up to {MAX_DIAMETER_STATES:,} states, not {n_states:,}")
+    if n_states == 1:
+        return DiameterBounds(low=0.0, high=0.0)
+    # The states that are seldom entered go first. A long time that is found early ends most other goals at
+    # once.
+    goals = np.argsort(np.bincount(moves.target, moves.probability, n_states), kind="stable")
+    batch_size = max(1, _MOVES_PER_BATCH // len(moves.pair))
+    solver = _TravelTimeSolver(moves)
     high = 0.0
-    with np.errstate(all="ignore"), Progress("Diameter", size) as progress:
-        for first in range(0, size, search.batch):
-            batch = goals[first : first + search.batch]
-            for goal, upper in zip(batch, search.trips(moves, batch, Float64()), strict=True):
-                high = max(high, search.sharpened(goal, float(upper)))
-                if not high - search.low <= search.low:
-                    return Bounds(search.low, np.inf)
+    with np.errstate(all="ignore"), Progress("Diameter", n_states) as progress:
+        for first in range(0, n_states, batch_size):
+            batch = goals[first : first + batch_size]
+            for goal, upper in zip(batch, solver.upper_bounds(moves, batch, FloatArithmetic()), strict=True):
+                high = max(high, solver.refine_in_decimals(goal, float(upper)))
+                if high - solver.low > solver.low:  # Not even one digit is known, so give up.
+                    return DiameterBounds(low=solver.low, high=np.inf)
                 progress.advance()
-    return Bounds(search.low, high)
+    return DiameterBounds(low=solver.low, high=high)
 
 
-class _Search:
-    """Policy iteration for the fastest way to each goal.
-
-    Let T be any guess at the times, and let the best action of each state lower it by between a and b a step
-    on average. Then the least times lie between T/b and T/a. So the bounds do not rest on the linear solves.
+class _TravelTimeSolver:
+    """Bounds the longest of the least travel times to each goal, by policy iteration.
 
     Attributes:
-        low: The greatest lower bound so far on any trip.
-        batch: How many goals to take at once.
+        low: The greatest lower bound so far on any least travel time, and so on the diameter.
     """
 
     def __init__(self, moves: Moves) -> None:
-        self._moves = moves
-        self._width = cut_width(moves)
-        self._allowances = {QUICK: QUICK, SLOW: SLOW}
         self.low = 0.0
-        self.batch = max(1, _BATCH_MOVES // len(moves.pair))
+        self._float_moves = moves
+        self._width = chain_width(moves)
+        self._remaining_budget = {QUICK: QUICK, SLOW: SLOW}  # All goals share these two budgets.
 
-    def sharpened(self, goal: int, upper: float) -> float:
-        """An upper bound on the trips to a goal: ``upper`` if that is tight, or else one from decimals."""
-        if upper - self.low <= WANTED * self.low:
+    def upper_bounds(self, moves: Moves, goals: Ints, arithmetic: Arithmetic) -> Floats:
+        """Return an upper bound on the longest time to each goal, and raise `low`.
+
+        The goals are solved together, as one model that holds a separate copy of the states for each goal.
+
+        Args:
+            moves: The model's moves, with probabilities in ``arithmetic``.
+            goals: The goal states.
+            arithmetic: The arithmetic to work in.
+        """
+        n_states = moves.n_states
+        upper_bounds = np.full(len(goals), np.inf)
+        unfinished = np.arange(len(goals))
+        policy = policy_towards(
+            _disjoint_copies(self._float_moves, len(goals)),
+            goals + n_states * unfinished,
+            np.zeros(n_states * len(goals), int),
+        )
+        evaluated: set[int] = set()
+        while len(unfinished):
+            evaluated.add(hash(policy.tobytes()))
+            copies = _disjoint_copies(moves, len(unfinished))
+            goals_in_copies = goals[unfinished] + n_states * np.arange(len(unfinished))
+            times = self._travel_times(copies, policy, goals_in_copies, arithmetic)
+            improvement = _improve_policy(copies, policy, times, goals_in_copies, arithmetic)
+
+            by_goal = len(unfinished), n_states
+            longest = times.reshape(by_goal).max(axis=1)
+            lower = _divide_times(
+                longest, improvement.descent_upper.reshape(by_goal).max(axis=1), otherwise=0
+            )
+            upper = _divide_times(longest, improvement.descent_lower.reshape(by_goal).min(axis=1), np.inf)
+            self.low = min(float(lower.max(initial=self.low)), _LARGEST_FLOAT)
+            upper_bounds[unfinished] = np.minimum(upper_bounds[unfinished], upper)
+
+            if hash(improvement.policy.tobytes()) in evaluated:
+                break
+            can_improve = improvement.has_changed.reshape(by_goal).any(axis=1)
+            may_be_longest = upper > self.low * (1 + TARGET_ERROR / 1000)
+            continues = can_improve & may_be_longest
+            unfinished = unfinished[continues]
+            policy = improvement.policy.reshape(by_goal)[continues].ravel()
+        return upper_bounds
+
+    def refine_in_decimals(self, goal: int, upper: float) -> float:
+        """Return a goal's upper bound if it is near `low`, or else the best that decimals can afford."""
+        if upper - self.low <= TARGET_ERROR * self.low:
             return upper
-        moves = self._moves
-        purse = QUICK if upper - self.low <= NEEDED * self.low else SLOW
-        decimals = Decimals(first_digits(moves), self._allowances[purse])
-        with suppress(TooCostly):
-            while upper - self.low > WANTED * self.low and self.low < _LARGEST:
+        moves = self._float_moves
+        budget = QUICK if upper - self.low <= MAX_ERROR * self.low else SLOW
+        decimals = DecimalArithmetic(initial_digits(moves), self._remaining_budget[budget])
+        with suppress(BudgetExceeded):
+            while upper - self.low > TARGET_ERROR * self.low and self.low < _LARGEST_FLOAT:
                 with decimals.context():
-                    precise = moves._replace(probability=decimals.array(moves.probability))
-                    upper = min(upper, float(self.trips(precise, np.array([goal]), decimals)[0]))
-                decimals.sharpen()
-        self._allowances[purse] = decimals.allowance
+                    decimal_moves = moves._replace(probability=decimals.convert(moves.probability))
+                    upper = min(upper, float(self.upper_bounds(decimal_moves, np.array([goal]), decimals)[0]))
+                decimals.double_digits()
+        self._remaining_budget[budget] = decimals.budget
         return upper
 
-    def trips(self, moves: Moves, goals: Ints, arithmetic: Arithmetic) -> Floats:
-        """Upper bounds on the longest trip to each goal, from a copy of the model for each. Raises `low`."""
-        size = moves.n_states
-        uppers = np.full(len(goals), np.inf)
-        pending = np.arange(len(goals))
-        policy = policy_towards(
-            _copies(self._moves, len(goals)), goals + size * pending, np.zeros(size * len(goals), int)
-        )
-        seen: set[int] = set()
-        while len(pending):
-            seen.add(hash(policy.tobytes()))
-            copies = _copies(moves, len(pending))
-            ends = goals[pending] + size * np.arange(len(pending))
-            times = self._times(copies, policy, ends, arithmetic)
-            policy, better, slowest, fastest = _improve(copies, policy, times, ends, arithmetic)
-            longest = times.reshape(-1, size).max(axis=1)
-            lower = _quotient(longest, fastest.reshape(-1, size).max(axis=1), 0)
-            upper = _quotient(longest, slowest.reshape(-1, size).min(axis=1), np.inf)
-            self.low = min(float(lower.max(initial=self.low)), _LARGEST)
-            uppers[pending] = np.minimum(uppers[pending], upper)
-            going = better.reshape(-1, size).any(axis=1) & (upper > self.low * (1 + WANTED / 1000))
-            going &= hash(policy.tobytes()) not in seen
-            pending = pending[going]
-            policy = policy.reshape(-1, size)[going].ravel()
-        return uppers
-
-    def _times(self, moves: Moves, policy: Ints, goals: Ints, arithmetic: Arithmetic) -> Numbers:
-        """A policy's expected time from each state to a goal."""
-        played = np.arange(moves.n_states) * moves.n_actions + policy
-        stops = np.zeros(moves.n_states, bool)
+    def _travel_times(self, copies: Moves, policy: Ints, goals: Ints, arithmetic: Arithmetic) -> Numbers:
+        """Return a policy's expected time from each state of each copy to that copy's goal."""
+        played_pairs = np.arange(copies.n_states) * copies.n_actions + policy
+        stops = np.zeros(copies.n_states, bool)
         stops[goals] = True
-        width = round(self._width * len(goals) ** (1 / 3))  # One block that costs as much as all the copies'.
-        system = arithmetic.system(moves.where(moves.pair == played[moves.source]), stops, width)
-        return system.cost(arithmetic.array(np.ones(moves.n_states)))
+        # The work is cubic in the width, so one block of this width costs as much as one block in each copy.
+        width = round(self._width * len(goals) ** (1 / 3))
+        chain = arithmetic.stopped_chain(
+            copies.where(copies.pair == played_pairs[copies.source]), stops, width
+        )
+        return chain.expected_cost(arithmetic.convert(np.ones(copies.n_states)))
 
 
-class _Step(NamedTuple):
-    """A better policy, where it differs, and bounds on how much each state's best action lowers the time."""
+class _PolicyImprovement(NamedTuple):
+    """One step of policy improvement. Each array has an entry for each state.
+
+    Attributes:
+        policy: The improved policy.
+        has_changed: Whether the state's action was changed.
+        descent_lower: A lower bound on the descent of the state's best action, with rounding allowed for.
+        descent_upper: An upper bound on it.
+    """
 
     policy: Ints
-    changed: Numbers
-    slowest: Numbers
-    fastest: Numbers
+    has_changed: Bools
+    descent_lower: Numbers
+    descent_upper: Numbers
 
 
-def _improve(moves: Moves, policy: Ints, times: Numbers, goals: Ints, arithmetic: Arithmetic) -> _Step:
+def _improve_policy(
+    moves: Moves, policy: Ints, times: Numbers, goals: Ints, arithmetic: Arithmetic
+) -> _PolicyImprovement:
+    """Switch each state to the action of greatest descent, unless that is tied with the policy's own."""
     changes = moves.changes(times)
-    fall = -moves.by_pair(changes)
-    n_terms = np.bincount(moves.pair, minlength=fall.size).reshape(fall.shape)
-    rounding = (n_terms + 1) * arithmetic.rounding * moves.by_pair(np.abs(changes))
-    state = np.arange(moves.n_states)
-    best = fall.argmax(axis=1)
-    rates = moves.by_pair(moves.probability)
-    noise = arithmetic.noise * np.abs(times) * (rates[state, best] + rates[state, policy])
-    changed = fall[state, best] - fall[state, policy] > noise
-    slowest = (fall - rounding).max(axis=1)
-    fastest = (fall + rounding).max(axis=1)
-    changed[goals] = False
-    slowest[goals] = fastest[goals] = 1
-    return _Step(np.where(changed, best, policy), changed, slowest, fastest)
+    descent = -moves.by_pair(changes)
+    n_terms: Numbers = np.bincount(moves.pair, minlength=descent.size).reshape(descent.shape)
+    margin = (n_terms + 1) * arithmetic.rounding * moves.by_pair(np.abs(changes))
+    descent_lower = (descent - margin).max(axis=1)
+    descent_upper = (descent + margin).max(axis=1)
+    # At the exact solution every other state has a descent of 1, so with 1 a goal does not affect the bounds.
+    descent_lower[goals] = descent_upper[goals] = 1
+
+    states = np.arange(moves.n_states)
+    best = descent.argmax(axis=1)
+    move_probability = moves.by_pair(moves.probability)
+    both_move_probabilities = move_probability[states, best] + move_probability[states, policy]
+    tolerance = arithmetic.tie_tolerance * np.abs(times) * both_move_probabilities
+    has_changed = descent[states, best] - descent[states, policy] > tolerance
+    has_changed[goals] = False
+    return _PolicyImprovement(
+        policy=np.where(has_changed, best, policy),
+        has_changed=has_changed,
+        descent_lower=descent_lower,
+        descent_upper=descent_upper,
+    )
 
 
-def _quotient(times: Numbers, falls: Numbers, otherwise: float) -> Floats:
-    """``times / falls`` as floats, where that means something."""
-    valid = (falls > 0) & (times > 0) & (times < np.inf) & (falls < np.inf)
-    return np.where(valid, (times / np.where(valid, falls, 1)).astype(np.float64), otherwise)
+def _divide_times(times: Numbers, descents: Numbers, otherwise: float) -> Floats:
+    """Return ``times / descents`` as floats, or ``otherwise`` unless both are positive and finite."""
+    is_valid = (descents > 0) & (times > 0) & (times < np.inf) & (descents < np.inf)
+    return np.where(is_valid, (times / np.where(is_valid, descents, 1)).astype(np.float64), otherwise)
 
 
-def _copies(moves: Moves, count: int) -> Moves:
-    """Separate copies of a graph, side by side."""
-    shift = np.arange(count)[:, None] * moves.n_states
+def _disjoint_copies(moves: Moves, n_copies: int) -> Moves:
+    """Return the moves of a model that consists of separate copies of another, numbered one after another."""
+    first_states = np.arange(n_copies)[:, None] * moves.n_states
     return Moves(
-        moves.n_states * count,
-        moves.n_actions,
-        (moves.pair + shift * moves.n_actions).ravel(),
-        (moves.source + shift).ravel(),
-        (moves.target + shift).ravel(),
-        np.tile(moves.probability, count),
+        n_states=moves.n_states * n_copies,
+        n_actions=moves.n_actions,
+        pair=(moves.pair + first_states * moves.n_actions).ravel(),
+        source=(moves.source + first_states).ravel(),
+        target=(moves.target + first_states).ravel(),
+        probability=np.tile(moves.probability, n_copies),
     )

@@ -1,74 +1,163 @@
-"""Exact solution of a known model: in float64 where that can be confirmed, and else in longer decimals."""
+"""`solve` and `evaluate`: the gain and bias of a known model, confirmed to six digits or refused.
+
+Both work in float64 first, and estimate the error of the result. If that is too large, they repeat the work
+in decimals, and double the digits until the error is negligible or the budget is spent. The result is then
+rounded to a `Solution`.
+"""
 
 import warnings
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
-from .._util.arrays import Floats
-from .._util.errors import ConvergenceWarning, InputError, PrecisionError
+from .._util.arrays import Floats, Policy
+from .._util.errors import ConvergenceWarning, PrecisionError
 from .._util.progress import Progress
-from .._util.validation import as_floats, row_divisors
+from .._util.validation import PolicyLike, check_policy
 from ..io.load import ModelLike, load
-from ..mdp.graph import moves_of
-from ..mdp.model import MDP, cached_result, pair_name
-from .arithmetic import NEEDED, QUICK, SLOW, WANTED, Arithmetic, Decimals, Float64, TooCostly, first_digits
-from .doubts import Doubts, doubts_about
+from ..mdp.graph import Numbers, moves_of
+from ..mdp.layouts import entry_rows
+from ..mdp.model import MDP, cached_result
+from .arithmetic import (
+    MAX_ERROR,
+    QUICK,
+    SLOW,
+    TARGET_ERROR,
+    Arithmetic,
+    BudgetExceeded,
+    DecimalArithmetic,
+    FloatArithmetic,
+    initial_digits,
+)
+from .error_estimates import ErrorEstimates, estimate_errors
+from .evaluation import PolicyEvaluation, WorkingModel
 from .gain_bounds import gain_bounds
-from .iteration import iterate
-from .solution import Solution, solution_of
-from .values import Values, problem_of
+from .policy_iteration import policy_iteration
 
-_SMALL = 400
-"""Up to this many transitions, decimals take milliseconds."""
+_MAX_SMALL_TRANSITIONS = 400
+"""Up to this many transitions, decimals take only milliseconds."""
+_MAX_REWARD_EXPONENT = 300
+"""In float64, rewards are rescaled if the largest lies outside 2^±300, so that sums cannot overflow."""
 
 
-class _Answer(NamedTuple):
-    """A solution, with its gains as ``offset + excess`` in more digits than one float64 holds."""
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A policy's long-run performance, in the model's reward units. Its arrays are read-only.
+
+    Attributes:
+        gain: The long-run mean reward from the model's start.
+        gains: (S,) long-run mean reward g from each state.
+        bias: (S,) expected total h of reward less gain, from each state. Its long-run mean is 0.
+        policy: (S,) indices of actions, or the (S, A) probabilities that `evaluate` was given.
+        bias_span: max h − min h.
+        variances: (S, A) variance of h at the next state. It is 0 where a pair is unavailable.
+        gaps: (S, A) values of g(s) + h(s) − r(s, a) − p(s, a)·h. A gap is 0 where its pair is unavailable, or
+            where it is within rounding of 0.
+        residual: The certificate: the most by which g and h, before they are rounded for this result, miss
+            their defining equations. For `solve` those are the optimality equations. Where g is constant, the
+            true gain is within this of it.
+        occupancy: (S,) long-run share of time in each state, from the model's start.
+        caveats: That the bias is too large for float64, if it is. Usually there are none.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> solution = uo.solve(uo.MDP([[[0, 1]], [[1, 0]]], [[0], [1]]))  # Two states that swap.
+        >>> solution.gain, solution.bias.tolist(), solution.occupancy.tolist()
+        (0.5, [-0.25, 0.25], [0.5, 0.5])
+    """
+
+    gain: float
+    gains: Floats = field(repr=False)
+    bias: Floats = field(repr=False)
+    policy: NDArray[Any] = field(repr=False)
+    bias_span: float
+    variances: Floats = field(repr=False)
+    gaps: Floats = field(repr=False)
+    residual: float
+    occupancy: Floats = field(repr=False, default_factory=lambda: np.empty(0))
+    caveats: tuple[str, ...] = ()
+
+
+class _Candidate(NamedTuple):
+    """A solution that has not been accepted yet.
+
+    Attributes:
+        solution: The result, rounded to float64.
+        errors: The estimates of its error.
+        gain_offset: A number near the gains.
+        gains_less_offset: (S,) gains less that number. Together they hold more digits than one float64 does.
+    """
 
     solution: Solution
-    doubts: Doubts
-    offset: float
-    excess: Floats
+    errors: ErrorEstimates
+    gain_offset: float
+    gains_less_offset: Floats
 
 
 def solve(mdp: ModelLike) -> Solution:
-    """The optimal gain from every state, the optimal bias, and a deterministic policy that attains both.
+    """Find the optimal gain from every state, the optimal bias, and a deterministic policy that attains both.
 
-    The model may be periodic or multichain, and its probabilities and rewards of any sizes. The method is
-    policy iteration on the first three terms of the discounted value's expansion about discount 1: the third
-    breaks ties so that the bias is the largest among gain-optimal policies. The result is remembered with
-    the model.
+    The model may be periodic or multichain, and its probabilities and rewards may be of any sizes. The method
+    is policy iteration on the first three terms of the discounted value's expansion about discount 1. The
+    third term breaks ties, so that the bias is the greatest among gain-optimal policies. The result is cached
+    with the model.
+
+    Args:
+        mdp: A model, or anything that `load` takes.
+
+    Returns:
+        The `Solution` of an optimal policy.
 
     Raises:
         PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the optimal gain from the start.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> solution = uo.solve("riverswim:6")
+        >>> round(solution.gain, 6), solution.policy.tolist()
+        (0.875003, [1, 1, 1, 1, 1, 1])
     """
     mdp = load(mdp)
-    return _accepted(mdp, cached_result(mdp, _optimum), optimal=True)
+    return _accept(mdp, cached_result(mdp, _optimal_candidate), optimal=True)
 
 
-def gains_above(mdp: MDP, base: float) -> Floats:
-    """``solve(mdp).gains - base``, with the digits that rounding a gain near a large ``base`` would lose."""
-    answer = cached_result(mdp, _optimum)
-    return (answer.offset - base) + answer.excess
+def evaluate(mdp: ModelLike, policy: PolicyLike) -> Solution:
+    """Find the gain and the bias of a given policy, as accurately as `solve` does.
 
+    Args:
+        mdp: A model, or anything that `load` takes.
+        policy: (S,) indices of actions, (S, A) probabilities, or a mapping from the labels of states to the
+            labels of actions.
 
-def evaluate(mdp: ModelLike, policy: ArrayLike) -> Solution:
-    """The gain and bias of a policy: an action's index for each state, or (S, A) probabilities.
+    Returns:
+        The policy's `Solution`.
 
     Raises:
         PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the policy's gain from the start.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> round(uo.evaluate("riverswim:3", {0: "left", 1: "left", 2: "right"}).gain, 6)
+        0.005
     """
     mdp = load(mdp)
-    return _accepted(mdp, _best_answer(mdp, _checked_policy(mdp, policy), optimal=False), optimal=False)
+    checked = check_policy(policy, mdp.available, mdp.states, mdp.actions)
+    return _accept(mdp, _most_accurate_candidate(mdp, checked, optimal=False), optimal=False)
 
 
-def _accepted(mdp: MDP, answer: _Answer, *, optimal: bool) -> Solution:
-    """The solution if it is confirmed, and else an error with bounds."""
-    solution = answer.solution
-    if not answer.doubts.coarse <= NEEDED:
+def gains_above(mdp: MDP, base: float) -> Floats:
+    """Return ``solve(mdp).gains - base``, with the digits that a large gain loses in float64."""
+    candidate = cached_result(mdp, _optimal_candidate)
+    return (candidate.gain_offset - base) + candidate.gains_less_offset
+
+
+def _accept(mdp: MDP, candidate: _Candidate, *, optimal: bool) -> Solution:
+    """Return the solution if its error is small enough, or raise an error that carries bounds on the gain."""
+    solution = candidate.solution
+    if candidate.errors.lenient > MAX_ERROR:
         low, high = gain_bounds(mdp, solution.policy, solution.bias, optimal=optimal)
         subject = repr(mdp.name) if optimal else f"this policy on {mdp.name!r}"
         raise PrecisionError(
@@ -81,78 +170,156 @@ def _accepted(mdp: MDP, answer: _Answer, *, optimal: bool) -> Solution:
     return solution
 
 
-def _checked_policy(mdp: MDP, policy: ArrayLike) -> Any:
-    given, shape = as_floats(policy, "policy"), mdp.available.shape
-    stored: Any
-    if given.shape == shape[:1]:
-        if (bad := ~np.isin(given, np.arange(mdp.n_actions))).any():
-            state, last = mdp.states[int(bad.argmax())], mdp.n_actions - 1
-            raise InputError(
-                f"policy plays {given[bad][0]:g} in state {state!r}, but actions are 0 to {last}"
-            )
-        stored = given.astype(np.intp)
-        weights = stored[:, None] == np.arange(mdp.n_actions)
-    elif given.shape == shape:
-        totals = row_divisors(given.sum(axis=1), mdp.n_actions)
-        if (bad := np.isnan(totals) | (given < 0).any(axis=1)).any():
-            raise InputError(f"policy is not a distribution in state {mdp.states[int(bad.argmax())]!r}")
-        stored = weights = given / totals[:, None]
-    else:
-        raise InputError(f"policy must have shape {shape[:1]} or {shape}, not {given.shape}")
-    if (bad := (weights > 0) & ~mdp.available).any():
-        raise InputError(f"policy plays {pair_name(mdp, bad.argmax())}, which is unavailable")
-    return stored
+def _optimal_candidate(mdp: MDP) -> _Candidate:
+    return _most_accurate_candidate(mdp, None, optimal=True)
 
 
-def _optimum(mdp: MDP) -> _Answer:
-    return _best_answer(mdp, None, optimal=True)
-
-
-def _best_answer(mdp: MDP, policy: Any, *, optimal: bool) -> _Answer:
-    """The answer in float64, or if that is in doubt, in ever longer decimals while they can be afforded."""
+def _most_accurate_candidate(mdp: MDP, policy: Policy | None, *, optimal: bool) -> _Candidate:
+    """Work in float64, and if that is not accurate enough, in ever longer decimals while the budget lasts."""
     with np.errstate(all="ignore"), Progress(f"Solving {mdp.name}") as progress:
         progress.show(note="policies tried")
-        answer = _attempt(mdp, Float64(), policy, progress, optimal=optimal)
-        if answer.doubts.fine <= WANTED and not _delicate(mdp, answer.doubts):
-            return answer
+        best = _compute_candidate(mdp, FloatArithmetic(), policy, progress, optimal=optimal)
+        if best.errors.strict <= TARGET_ERROR and not _has_extreme_scales(mdp, best.errors.has_ties):
+            return best
+
         progress.show(note="policies tried, now with more digits")
-        allowance = QUICK if answer.doubts.coarse <= NEEDED else SLOW
-        decimals = Decimals(first_digits(moves_of(mdp)) + int(2 * _reward_digits(mdp)), allowance)
-        with suppress(TooCostly):
+        decimals = DecimalArithmetic(
+            digits=initial_digits(moves_of(mdp)) + int(2 * _reward_orders_of_magnitude(mdp)),
+            budget=QUICK if best.errors.lenient <= MAX_ERROR else SLOW,
+        )
+        with suppress(BudgetExceeded):
             while True:
                 with decimals.context():
-                    sharper = _attempt(mdp, decimals, answer.solution.policy, progress, optimal=optimal)
-                if sharper.doubts.fine <= Float64.rounding:
-                    return sharper
-                if sharper.doubts.coarse <= answer.doubts.coarse:
-                    answer = sharper
-                decimals.sharpen()
-        return answer
+                    candidate = _compute_candidate(
+                        mdp, decimals, best.solution.policy, progress, optimal=optimal
+                    )
+                if candidate.errors.strict <= FloatArithmetic.rounding:
+                    return candidate
+                if candidate.errors.lenient <= best.errors.lenient:
+                    best = candidate
+                decimals.double_digits()
+        return best
 
 
-def _reward_digits(mdp: MDP) -> float:
-    """How many orders of magnitude the rewards span."""
+def _has_extreme_scales(mdp: MDP, has_ties: bool) -> bool:
+    """Return whether a model's scales differ so much that what float64 takes for rounding may be meant.
+
+    A small model is cheap to check in decimals, so less is enough to make it suspect.
+    """
+    probability_orders = -np.log10(mdp.transitions.data.min())
+    if mdp.transitions.nnz > _MAX_SMALL_TRANSITIONS:
+        return bool(has_ties and probability_orders > 9)
+    orders = max(probability_orders, _reward_orders_of_magnitude(mdp))
+    return bool(orders > (3 if has_ties else 9))
+
+
+def _reward_orders_of_magnitude(mdp: MDP) -> float:
+    """Return how many powers of ten lie between the least and the greatest size of a reward other than 0."""
     sizes = np.abs(mdp.rewards[mdp.rewards != 0])
     return float(np.log10(sizes.max()) - np.log10(sizes.min())) if sizes.size else 0.0
 
 
-def _delicate(mdp: MDP, doubts: Doubts) -> bool:
-    """Whether a model's scales differ so much that what float64 takes for rounding may be meant."""
-    digits = -np.log10(mdp.transitions.data.min())
-    if mdp.transitions.nnz > _SMALL:
-        return bool(doubts.ties and digits > 9)
-    return bool(max(digits, _reward_digits(mdp)) > (3 if doubts.ties else 9))
+def _compute_candidate(
+    mdp: MDP, arithmetic: Arithmetic, policy: Policy | None, progress: Progress, *, optimal: bool
+) -> _Candidate:
+    """Solve the model, starting from ``policy``, or if not ``optimal`` evaluate that, in one arithmetic."""
+    reward_unit: float = 1  # Decimals cannot overflow, and can be multiplied by an int but not by a float.
+    if isinstance(arithmetic, FloatArithmetic):
+        _, exponent = np.frexp(np.abs(mdp.rewards).max())
+        reward_unit = 2.0 ** (exponent - np.clip(exponent, -_MAX_REWARD_EXPONENT, _MAX_REWARD_EXPONENT))
+    model = WorkingModel.from_mdp(mdp, arithmetic, reward_unit)
+    if optimal or policy is None:
+        evaluation = policy_iteration(model, policy, progress)
+    else:
+        evaluation = PolicyEvaluation(model, policy)
+    errors = estimate_errors(evaluation, optimal=optimal)
+
+    offset = float(evaluation.offset)
+    offset_remainder = evaluation.offset - arithmetic.convert(np.array([offset]))[0]
+    return _Candidate(
+        solution=_round_to_solution(mdp, evaluation, reward_unit, optimal=optimal),
+        errors=errors,
+        gain_offset=offset * reward_unit,
+        gains_less_offset=((evaluation.gains + offset_remainder) * reward_unit).astype(np.float64),
+    )
 
 
-def _attempt(mdp: MDP, arithmetic: Arithmetic, policy: Any, progress: Progress, *, optimal: bool) -> _Answer:
-    """Solve or evaluate in one kind of number."""
-    # A power of two, which keeps sums of extreme rewards from overflowing.
-    exponent = np.frexp(np.abs(mdp.rewards).max())[1]
-    unit = 2.0 ** (exponent - np.clip(exponent, -300, 300)) if isinstance(arithmetic, Float64) else 1
-    problem = problem_of(mdp, arithmetic, unit)
-    values = iterate(problem, policy, progress) if optimal else Values(problem, policy)
-    doubts = doubts_about(values, optimal=optimal)
-    offset = float(values.offset)
-    rounded_off = values.offset - arithmetic.array(np.array([offset]))[0]
-    excess = ((values.gains + rounded_off) * unit).astype(np.float64)
-    return _Answer(solution_of(mdp, values, unit, optimal=optimal), doubts, offset * unit, excess)
+def _round_to_solution(
+    mdp: MDP, evaluation: PolicyEvaluation, reward_unit: float, *, optimal: bool
+) -> Solution:
+    """Return the `Solution` of an evaluation whose rewards are in multiples of ``reward_unit``."""
+
+    def to_floats(numbers: Numbers) -> Floats:
+        return np.asarray(numbers * reward_unit).astype(np.float64)
+
+    # A mean cannot lie outside the range of its terms, though rounding might put it there.
+    played_rewards = mdp.rewards[evaluation.action_probabilities > 0]
+    gains = np.nan_to_num(to_floats(evaluation.gains + evaluation.offset))
+    gains = gains.clip(played_rewards.min(), played_rewards.max())
+    start_gains = gains[mdp.start > 0]
+
+    bias_span = float(to_floats(np.ptp(evaluation.relative_values)))
+    overflow = f"{mdp.name!r} mixes too slowly, or pays too much, for float64: its bias overflows"
+    start = evaluation.model.arithmetic.convert(mdp.start)
+    solution = Solution(
+        gain=float(np.clip(mdp.start @ gains, start_gains.min(), start_gains.max())),
+        gains=gains,
+        bias=to_floats(evaluation.bias),
+        policy=evaluation.policy,
+        bias_span=bias_span,
+        variances=to_floats(_bias_variances(mdp, evaluation) * reward_unit),  # They have the unit squared.
+        gaps=to_floats(_suboptimality_gaps(evaluation)),
+        residual=float(to_floats(_max_residual(evaluation, optimal=optimal))),
+        occupancy=evaluation.chain.occupancy(start).astype(np.float64),
+        caveats=() if np.isfinite(bias_span) else (overflow,),
+    )
+    for array in (
+        gains,
+        solution.bias,
+        solution.policy,
+        solution.variances,
+        solution.gaps,
+        solution.occupancy,
+    ):
+        array.flags.writeable = False
+    return solution
+
+
+def _suboptimality_gaps(evaluation: PolicyEvaluation) -> Numbers:
+    """Return what each action loses against the policy, or exactly 0 if rounding could explain the loss."""
+    advantage, term_size = evaluation.by_bias
+    # Even in decimals, the rewards that were given have only the 15 digits of float64.
+    reward_rounding = (np.abs(evaluation.rewards) + evaluation.reward_scale[:, None]) / 10**15
+    tolerance = np.maximum(evaluation.model.arithmetic.tie_tolerance * term_size, reward_rounding)
+    is_tied = np.abs(advantage) <= tolerance
+    return np.where(evaluation.model.available & ~is_tied, -advantage, 0)
+
+
+def _bias_variances(mdp: MDP, evaluation: PolicyEvaluation) -> Numbers:
+    """Return the (S, A) variance of the bias at the next state.
+
+    It is computed from the changes of the bias along each move, which stay small where the bias is huge.
+    """
+    moves, values = evaluation.model.moves, evaluation.relative_values
+    mean_change = moves.by_pair(moves.changes(values))
+    deviations = values[moves.target] - values[moves.source] - mean_change.ravel()[moves.pair]
+    from_moves = moves.by_pair(moves.probability * deviations**2)
+
+    # A step that stays in place changes the bias by 0, and so deviates by the mean change.
+    pairs = entry_rows(mdp.transitions)
+    is_loop = mdp.transitions.indices == pairs // mdp.n_actions
+    stay_probability = np.zeros(mdp.available.shape)
+    stay_probability.flat[pairs[is_loop]] = mdp.transitions.data[is_loop]
+    from_staying = evaluation.model.arithmetic.convert(stay_probability) * mean_change**2
+    return from_moves + np.where(stay_probability > 0, from_staying, 0)
+
+
+def _max_residual(evaluation: PolicyEvaluation, *, optimal: bool) -> Numbers:
+    """Return the most by which an equation of the policy, or if ``optimal`` of optimality, is missed."""
+    residuals = [np.abs(evaluation.residuals).max(), np.abs(evaluation.chain.drift(evaluation.gains)).max()]
+    if optimal:
+        # No action may raise the gain, and none that keeps the gain may have r + p·h above g + h.
+        residuals.append(evaluation.by_gain.advantage[evaluation.model.available].max())
+        excess = evaluation.by_bias.advantage + evaluation.residuals[:, None]
+        residuals.append(excess[evaluation.no_worse(evaluation.by_gain)].max(initial=0))
+    return np.max(residuals)

@@ -25,7 +25,7 @@ from ..confidence.support import check_support
 from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
 from ..io.logs.transition_log import TransitionLog, load_log, unit_reward_moments
 from ..planning.evi import evi
-from ..planning.model import PlausibleMDP, assemble
+from ..planning.model import PlausibleMDP, model_from_arrays
 from ..planning.plan import Plan
 
 RuleOrName: TypeAlias = str | Callable[..., object]
@@ -106,7 +106,7 @@ class ConfidenceRegion:
         # The planners recognise an unavailable pair by its reward of −∞.
         lower = np.where(self.available.ravel(), lower, -np.inf)
         upper = np.where(self.available.ravel(), upper, -np.inf)
-        return assemble(estimates.sets, upper, history.visits, lower, estimates.caveats)
+        return model_from_arrays(estimates.sets, upper, history.visits, lower, estimates.caveats)
 
     def check_policy(self, policy: PolicyLike) -> Policy:
         """Return a policy as an array, after checking it against the log's labels and the available pairs."""

@@ -1,3 +1,40 @@
-"""The plausible model, and extended value iteration over it."""
+"""Optimistic and robust planning over sets of transition probabilities, with bounds on every answer.
 
-__all__: list[str] = []
+Terms:
+    A *pair* is a state and an action. An array "by pair" is flat, with (s, a) at index s·A + a.
+    A *row* is a pair's distribution q of the next state.
+    A *plausible model* has a convex set of rows for each pair. It is also called an extended or robust MDP.
+    The *inner problem* of a pair, for a vector u over states, is to maximise q·u over the pair's set. A
+    pessimistic plan minimises it. An *extreme row* is a q that solves it.
+    The *Q-value* of a pair is its reward plus the value of its inner problem.
+    The *Bellman operator* L maps u to each state's greatest Q-value.
+    A *sweep* solves every inner problem once, and so computes Lu.
+    A result is *certified* if each inner problem had a dual bound as well as a feasible point.
+
+The main path is `evi`. It makes an `Operator` from the model, and the operator lays the model out as the
+arrays of a `SweepProblem`. The loop `evi._iterate` then repeats three steps. It solves the inner problems
+(`sweep`), reduces their answers to Lu and to bounds on the gain (`bellman`), and moves u (`acceleration`).
+
+The model:
+    model: `PlausibleMDP` and its constructors.
+    model_arguments: Reads nested lists of sets and rewards, and builds balls around a known model.
+    intervals: Converts intervals on transitions to sparse boxes and back.
+    files: Loads and saves interval models.
+
+The operator:
+    operator: `Operator`, the public form of L, and `Backup`, the result of applying it.
+    sweep: Solves all inner problems, by calling the sets' kernel.
+    bellman: Compiled loops that turn the inner problems' answers into Lu, bounds and a greedy policy.
+    transition_rewards: Rewards that depend on the next state.
+    support_selection: UCRL3's variant of the inner problem.
+    threads: Shares a large sweep among threads.
+
+The planners:
+    evi: Extended value iteration, for the average reward.
+    acceleration: Implicit steps, which replace many sweeps by one linear solve, and their step-size control.
+    multichain: Bounds on the gain from each state, where it differs between states.
+    plan: `Plan`, the result of `evi`.
+    discounted: The discounted sum of rewards, on the loop of `evi`.
+    finite_horizon: The sum of a fixed number of rewards, by backward induction.
+    values: `Values`, the result of the last two, and their treatment of episodic tasks.
+"""

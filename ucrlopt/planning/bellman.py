@@ -1,9 +1,17 @@
-"""From the inner problems' answers to the operator L, its gain bounds and its greedy policy.
+"""Compiled loops that turn the inner problems' answers into Lu, bounds on the gain, and a greedy policy.
 
-Every array by pair is flat, with the pair (s, a) at s·A + a.
+A sweep leaves two numbers for each pair. ``answers.value`` is q·u at a feasible point, and ``answers.bound``
+is a dual bound on the maximum. Between them lies the inner problem's true value, so each Q-value has a lower
+and an upper end, and so has Lu. For any u, the gain from every state satisfies
+
+    min(Lu − u) ≤ gain ≤ max(Lu − u).
+
+The lower bound is taken from the lower end of Lu and the upper bound from its upper end. Both then move
+outwards by a *margin*, which allows for rounding. Indices are cast to unsigned, which is faster in numba.
 """
 
-from typing import NamedTuple
+import math
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,230 +19,337 @@ from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit_no_alloc, select, unsigned
 from ..sets.sweep.kernel import InnerSolutions
 
+EPSILON = float(np.finfo(float).eps)
 LARGEST_REWARD = 1e270
-"""A bias can be 1e20 times a reward, and must not overflow."""
-OVERFLOWING = 1e20 * LARGEST_REWARD
-TOO_LARGE = f"a reward beyond {LARGEST_REWARD:g} in size is too large to plan with: rescale the rewards"
-_BELOW_POINT = 1e-9
-"""A dual bound that is further than this below its own point is no bound."""
-_LOOSE_TIE = 1e-7
-"""Up to this share of u's span, a pair whose two ends enclose the best worth may count as tied with it."""
-_TIE = 1e-13
-"""Actions whose worths differ by less than this share of their size may count as equal."""
+"""Larger rewards are refused, because a bias can be 1e20 times a reward and must not overflow."""
+LARGEST_VALUE = 1e20 * LARGEST_REWARD
+REWARD_TOO_LARGE = (
+    f"a reward beyond {LARGEST_REWARD:g} in size is too large to plan with: rescale the rewards"
+)
+
+_DUAL_BOUND_TOLERANCE = 1e-9
+"""A dual bound that is further than this below the value of its own feasible point certifies nothing."""
+_ROUNDING_TIE = 1e-13
+"""Actions whose Q-values differ by less than this share of their size may count as tied."""
+_DUALITY_GAP_TIE = 1e-7
+"""An action may also count as tied if its Q-value's two ends enclose the best Q-value, and its lower end is
+within this share of the span of u from the best."""
+
+_End = TypeVar("_End", float, Floats)
 
 
-class Goal(NamedTuple):
-    """All that defines L, but for the sets: Lu = max over a of [reward + discount · the extreme q·u]."""
+class OperatorTerms(NamedTuple):
+    """All that defines L apart from the sets: Lu(s) = max over a of [reward + discount · extreme q·u].
 
-    rewards: Floats  # By pair. −∞ where a pair is not to be played.
-    visits: Floats  # By pair. They break ties.
-    shares: Floats  # By pair, for a random policy, whose mean then replaces the maximum. Otherwise empty.
-    sign: float  # 1 for the best row of each set, and −1 for the worst.
+    Attributes:
+        rewards: (S·A,) rewards, which are −∞ for a pair that may not be played.
+        visits: (S·A,) visit counts, which break ties between actions.
+        action_probabilities: (S·A,) probabilities of a randomised policy, whose mean then replaces the
+            maximum over actions. Without such a policy the array is empty.
+        sign: 1 to take the best row of each set, and −1 to take the worst.
+        discount: The discount factor, which is 1 for the average reward.
+        span_limit: H, with which Lu is cut to min(Lu, min Lu + H). It is infinite if there is no limit.
+    """
+
+    rewards: Floats
+    visits: Floats
+    action_probabilities: Floats
+    sign: float
     discount: float
-    span: float  # H, which cuts Lu to min(Lu, min Lu + H), or infinity.
+    span_limit: float
 
 
-class Scale(NamedTuple):
-    """The sweep sees u on [−1, 0]. Its answer x stands for a discounted q·u of ``shift + factor · x``."""
+class AnswerScale(NamedTuple):
+    """How to read a sweep's answers. Kernels only maximise, and only objectives that lie in [−1, 0].
+
+    So u is rescaled before a sweep, and negated for the worst case. An answer x then stands for a discounted
+    q·u of ``shift + factor · x``.
+
+    Attributes:
+        shift: The constant term.
+        factor: The discounted span of u. It is negative for the worst case.
+        magnitude: The size of the entries of u. Rounding errors are in proportion to it.
+    """
 
     shift: float
-    factor: float  # Negative for the worst rows.
-    magnitude: float  # Of the entries of u, for the rounding of what is computed from them.
+    factor: float
+    magnitude: float
 
 
-class Bounds(NamedTuple):
-    """What one sweep proves."""
+class SweepBounds(NamedTuple):
+    """The bounds on the gain that one sweep proves.
 
-    low: float  # At most min(Lu − u). NaN if a maximiser failed, or Lu is about to overflow.
-    high: float  # At least max(Lu − u).
-    blur: float  # How much of high − low is rounding and duality gaps, which more sweeps do not remove.
-    margin: float  # The allowance for rounding at each end.
+    Attributes:
+        low: At most min(Lu − u). It is NaN if a maximiser failed, or if Lu is about to overflow.
+        high: At least max(Lu − u).
+        rounding_floor: The part of high − low that is due to rounding and to duality gaps. More sweeps do
+            not remove it.
+        margin: The allowance for rounding, which ``low`` and ``high`` each include.
+    """
+
+    low: float
+    high: float
+    rounding_floor: float
+    margin: float
 
 
-class Step(NamedTuple):
-    """What one step of backward induction found, beside Lu."""
+class BackupSummary(NamedTuple):
+    """What `back_up_with_policy` finds besides Lu and the policy.
 
-    largest: float  # The size of the numbers that went into Lu. NaN if a maximiser failed.
-    widest: float  # By how much any state's upper end exceeds its lower.
+    Attributes:
+        magnitude: The size of the numbers that went into Lu. It is NaN if a maximiser failed.
+        widest_gap: The most by which the upper end of Lu exceeds its lower end in any state.
+        certified: Whether every inner problem had a valid dual bound.
+    """
+
+    magnitude: float
+    widest_gap: float
     certified: bool
 
 
 @inline
-def _worths(goal: Goal, answers: InnerSolutions, factor: float, pair: int) -> tuple[float, float]:
-    """The two ends of a pair's worth, less the shift: from its feasible point and from its dual bound.
-
-    The point stands in for a bound that is missing, and no bound need exceed the best state's 0.
-    """
+def _q_value_ends(
+    terms: OperatorTerms, answers: InnerSolutions, factor: float, pair: int
+) -> tuple[float, float]:
+    """Return the lower and the upper end of a pair's Q-value, without the scale's shift."""
     value = answers.value[pair]
     bound = answers.bound[pair]
+    # The objective is at most 0, so its maximum is too. A missing bound is NaN, and the value replaces it.
     bound = min(bound, 0.0) if bound > value else value
     if factor < 0:
-        return goal.rewards[pair] + factor * bound, goal.rewards[pair] + factor * value
-    return goal.rewards[pair] + factor * value, goal.rewards[pair] + factor * bound
+        return terms.rewards[pair] + factor * bound, terms.rewards[pair] + factor * value
+    return terms.rewards[pair] + factor * value, terms.rewards[pair] + factor * bound
 
 
 @jit_no_alloc
 def back_up(
-    goal: Goal,
+    terms: OperatorTerms,
     answers: InnerSolutions,
-    scale: Scale,
-    rounding: float,
+    scale: AnswerScale,
+    relative_error: float,
     u: Floats,
-    below: Floats,
-    above: Floats,
-) -> Bounds:
-    """Write the ends of Lu, before any cut at the span limit, and bound the gain.
+    lu_lower: Floats,
+    lu_upper: Floats,
+) -> SweepBounds:
+    """Write the two ends of Lu, and return the bounds on the gain.
 
     Args:
-        rounding: The share of the numbers involved by which the bounds move outwards.
-        below: (S,), written: Lu is at least this, but for rounding.
-        above: (S,), written: Lu is at most this.
+        terms: The operator.
+        answers: The answers of a sweep at ``u``.
+        scale: The scale of those answers.
+        relative_error: The margin for rounding, as a share of the size of the numbers involved.
+        u: (S,) relative values.
+        lu_lower: (S,), written: the lower end of Lu, without the margin and before any span limit.
+        lu_upper: (S,), written: the upper end, likewise.
     """
-    n_actions = len(goal.rewards) // len(u)
-    largest = 0.0
-    total = 0.0  # Carries a failed maximiser's NaN, which max would drop.
-    least_below = least_above = np.inf
+    n_actions = len(terms.rewards) // len(u)
+    magnitude = 0.0
+    sum_of_answers = 0.0  # A failed maximiser gives NaN, which a sum keeps and `max` would drop.
+    least_lower = least_upper = np.inf
     for state in range(len(u)):
         pairs = range(unsigned(state * n_actions), unsigned((state + 1) * n_actions))
-        if len(goal.shares):
-            state_low = state_high = 0.0
+        if len(terms.action_probabilities):
+            state_lower = state_upper = 0.0
             for pair in pairs:
-                if goal.shares[pair] > 0:
-                    lower, upper = _worths(goal, answers, scale.factor, pair)
-                    state_low += goal.shares[pair] * lower
-                    state_high += goal.shares[pair] * upper
-                    largest = max(largest, n_actions * goal.shares[pair] * abs(lower))
-                    total += answers.value[pair]
+                probability = terms.action_probabilities[pair]
+                if probability > 0:
+                    lower, upper = _q_value_ends(terms, answers, scale.factor, pair)
+                    state_lower += probability * lower
+                    state_upper += probability * upper
+                    magnitude = max(magnitude, n_actions * probability * abs(lower))
+                    sum_of_answers += answers.value[pair]
         else:
-            state_low = state_high = -np.inf
+            state_lower = state_upper = -np.inf
             for pair in pairs:
-                lower, upper = _worths(goal, answers, scale.factor, pair)
-                state_low = max(state_low, lower)
-                state_high = max(state_high, upper)
-                total += answers.value[pair]
-            largest = max(largest, abs(state_low))
-        below[state] = state_low + scale.shift
-        above[state] = state_high + scale.shift
-        least_below = min(least_below, below[state])
-        least_above = min(least_above, above[state])
+                lower, upper = _q_value_ends(terms, answers, scale.factor, pair)
+                state_lower = max(state_lower, lower)
+                state_upper = max(state_upper, upper)
+                sum_of_answers += answers.value[pair]
+            magnitude = max(magnitude, abs(state_lower))
+        lu_lower[state] = state_lower + scale.shift
+        lu_upper[state] = state_upper + scale.shift
+        least_lower = min(least_lower, lu_lower[state])
+        least_upper = min(least_upper, lu_upper[state])
 
     low = np.inf
-    high = highest_below = -np.inf
+    high = high_without_gaps = -np.inf
     for state in range(len(u)):
-        rise = min(below[state], least_below + goal.span) - u[state]
-        low = min(low, rise)
-        highest_below = max(highest_below, rise)
-        high = max(high, min(above[state], least_above + goal.span) - u[state])
-    margin = rounding * (largest + scale.magnitude)
-    if total != total or largest >= OVERFLOWING:
+        residual = min(lu_lower[state], least_lower + terms.span_limit) - u[state]
+        low = min(low, residual)
+        high_without_gaps = max(high_without_gaps, residual)
+        high = max(high, min(lu_upper[state], least_upper + terms.span_limit) - u[state])
+    margin = relative_error * (magnitude + scale.magnitude)
+    if math.isnan(sum_of_answers) or magnitude >= LARGEST_VALUE:
         margin = np.nan
-    return Bounds(low - margin, high + margin, high - highest_below + 2 * margin, margin)
+    rounding_floor = high - high_without_gaps + 2 * margin
+    return SweepBounds(low=low - margin, high=high + margin, rounding_floor=rounding_floor, margin=margin)
 
 
 @jit_no_alloc
-def write_residual(span: float, u: Floats, lu: Floats, step: Floats) -> None:
-    """Write min(Lu, min Lu + H) − u into ``step``, less a constant that keeps u from drifting."""
+def write_residual(span_limit: float, u: Floats, lu: Floats, residual: Floats) -> None:
+    """Write the Bellman residual min(Lu, min Lu + H) − u, less its value at state 0.
+
+    Only differences between states matter, and removing the constant keeps u from drifting.
+
+    Args:
+        span_limit: H.
+        u: (S,) relative values.
+        lu: (S,) values of Lu.
+        residual: (S,), written.
+    """
     least = np.inf
     for state in range(len(u)):
         least = min(least, lu[state])
-    ceiling = least + span
-    constant = min(lu[0], ceiling) - u[0]
+    cutoff = least + span_limit
+    constant = min(lu[0], cutoff) - u[0]
     for state in range(len(u)):
-        step[state] = min(lu[state], ceiling) - u[state] - constant
+        residual[state] = min(lu[state], cutoff) - u[state] - constant
 
 
 @jit_no_alloc
-def advance(span: float, u: Floats, step: Floats, share: float) -> None:
-    """Add a share of the step to u, shift its least entry to 0, and cut it at H."""
-    least = np.inf
-    for state in range(len(u)):
-        u[state] += share * step[state]
-        least = min(least, u[state])
-    for state in range(len(u)):
-        u[state] = min(u[state] - least, span)
-
-
-@jit_no_alloc
-def choose(
-    goal: Goal, answers: InnerSolutions, factor: float, allowance: float, policy: Ints
-) -> tuple[float, float]:
-    """Write each state's best action, by the lower ends of their worths, into ``policy``.
-
-    Ties go to the least visited action, or for the worst case to the most visited. A tie is a difference
-    that rounding or a solver's gap could explain, and that is at most ``allowance``.
-
-    Returns:
-        The most that a tie cost in any state. Then the worst duality gap, as a share of u's span, of the
-        pairs that could be their state's best: NaN if any bound is missing or below its own point.
-    """
-    n_actions = len(goal.rewards) // len(policy)
-    loss = worst_gap = 0.0
-    certified = True
-    for state in range(len(policy)):
-        first = unsigned(state * n_actions)
-        pairs = range(first, first + unsigned(n_actions))
-        best = -np.inf
-        for pair in pairs:
-            best = max(best, _worths(goal, answers, factor, pair)[0])
-        enough = best - min(_TIE * (abs(factor) + abs(best)), allowance)
-        tolerable = min(enough, best - min(_LOOSE_TIE * abs(factor), allowance))
-        fewest = np.inf
-        chosen = best
-        for pair in pairs:
-            lower, upper = _worths(goal, answers, factor, pair)
-            gap = answers.bound[pair] - answers.value[pair]
-            certified &= gap >= -_BELOW_POINT or goal.rewards[pair] == -np.inf
-            if upper >= enough or (len(goal.shares) and goal.shares[pair] > 0):
-                worst_gap = max(worst_gap, abs(gap))
-            if upper >= enough and lower >= tolerable and goal.sign * goal.visits[pair] < fewest:
-                policy[state] = pair - first
-                fewest = goal.sign * goal.visits[pair]
-                chosen = lower
-        loss = max(loss, best - chosen)
-    return loss, worst_gap if certified else np.nan
-
-
-@jit_no_alloc
-def write_worths(goal: Goal, answers: InnerSolutions, scale: Scale, rounding: float, ends: Floats) -> None:
-    """Write bounds on every pair's worth, rounded outwards.
+def add_step(span_limit: float, u: Floats, step: Floats, weight: float) -> None:
+    """Add ``weight · step`` to u, shift its least entry to 0, and cut it at the span limit.
 
     Args:
-        ends: (2, A, S), for the lower and the upper ends. In this order NumPy reduces over actions fast.
+        span_limit: H.
+        u: (S,) relative values, changed in place.
+        step: (S,) direction.
+        weight: The share of the step to take.
     """
-    _, n_actions, size = ends.shape
-    for state in range(size):
+    least = np.inf
+    for state in range(len(u)):
+        u[state] += weight * step[state]
+        least = min(least, u[state])
+    for state in range(len(u)):
+        u[state] = min(u[state] - least, span_limit)
+
+
+@jit_no_alloc
+def write_greedy_policy(
+    terms: OperatorTerms, answers: InnerSolutions, factor: float, tie_allowance: float, policy: Ints
+) -> tuple[float, float]:
+    """Write the action of each state whose Q-value has the greatest lower end.
+
+    Actions are tied if rounding or a solver's duality gap could explain the difference between them. An
+    optimistic plan then takes the least visited action, and a pessimistic plan the most visited.
+
+    Args:
+        terms: The operator.
+        answers: The answers of a sweep.
+        factor: The factor of their `AnswerScale`.
+        tie_allowance: Actions that differ by more than this are never tied.
+        policy: (S,), written.
+
+    Returns:
+        The most Q-value that breaking a tie lost in any state, and the worst duality gap of the pairs that
+        could be their state's best. The gap is a share of the span of u. It is NaN if any dual bound is
+        missing or invalid.
+    """
+    n_actions = len(terms.rewards) // len(policy)
+    tie_loss = worst_gap = 0.0
+    certified = True
+    for state in range(len(policy)):
+        first_pair = unsigned(state * n_actions)
+        pairs = range(first_pair, first_pair + unsigned(n_actions))
+        best = -np.inf
+        for pair in pairs:
+            best = max(best, _q_value_ends(terms, answers, factor, pair)[0])
+
+        # An action is tied with the best if both ends of its Q-value reach these thresholds.
+        upper_threshold = best - min(_ROUNDING_TIE * (abs(factor) + abs(best)), tie_allowance)
+        lower_threshold = min(upper_threshold, best - min(_DUALITY_GAP_TIE * abs(factor), tie_allowance))
+        fewest_visits = np.inf
+        chosen_q_value = best
+        for pair in pairs:
+            lower, upper = _q_value_ends(terms, answers, factor, pair)
+            gap = answers.bound[pair] - answers.value[pair]
+            certified &= gap >= -_DUAL_BOUND_TOLERANCE or terms.rewards[pair] == -np.inf
+            could_be_best = upper >= upper_threshold
+            if could_be_best or (len(terms.action_probabilities) and terms.action_probabilities[pair] > 0):
+                worst_gap = max(worst_gap, abs(gap))
+            if could_be_best and lower >= lower_threshold and terms.sign * terms.visits[pair] < fewest_visits:
+                policy[state] = pair - first_pair
+                fewest_visits = terms.sign * terms.visits[pair]
+                chosen_q_value = lower
+        tie_loss = max(tie_loss, best - chosen_q_value)
+    return tie_loss, worst_gap if certified else np.nan
+
+
+@jit_no_alloc
+def write_q_values(
+    terms: OperatorTerms, answers: InnerSolutions, scale: AnswerScale, relative_error: float, ends: Floats
+) -> None:
+    """Write a lower and an upper bound on every pair's Q-value, rounded outwards.
+
+    Args:
+        terms: The operator.
+        answers: The answers of a sweep.
+        scale: The scale of those answers.
+        relative_error: As for `back_up`.
+        ends: (2, A, S), written: the lower and the upper bounds. NumPy reduces over actions fastest when
+            they come before the states.
+    """
+    _, n_actions, n_states = ends.shape
+    for state in range(n_states):
         for action in range(n_actions):
-            lower, upper = _worths(goal, answers, scale.factor, unsigned(state * n_actions + action))
-            margin = rounding * (abs(lower) + scale.magnitude) if lower > -np.inf else 0.0
+            lower, upper = _q_value_ends(terms, answers, scale.factor, unsigned(state * n_actions + action))
+            margin = relative_error * (abs(lower) + scale.magnitude) if lower > -np.inf else 0.0
             ends[0, action, state] = lower + scale.shift - margin
             ends[1, action, state] = upper + scale.shift + margin
 
 
 @jit_no_alloc
-def step_back(goal: Goal, answers: InnerSolutions, factor: float, lu: Floats, policy: Ints) -> Step:
-    """`back_up` and `choose` in one pass, for a finite horizon, which needs no gain bounds and no ties.
+def back_up_with_policy(
+    terms: OperatorTerms, answers: InnerSolutions, factor: float, lu: Floats, policy: Ints
+) -> BackupSummary:
+    """Write Lu and a greedy policy in one pass, for backward induction, which needs no gain and no ties.
 
     Args:
-        lu: (S,), written: the lower end of Lu, less the scale's shift.
+        terms: An operator without a randomised policy.
+        answers: The answers of a sweep.
+        factor: The factor of their `AnswerScale`.
+        lu: (S,), written: the lower end of Lu, without the scale's shift.
         policy: (S,), written: the first best action of each state.
     """
-    n_actions = unsigned(len(goal.rewards) // len(lu))
-    largest = widest = total = 0.0
+    n_actions = unsigned(len(terms.rewards) // len(lu))
+    magnitude = widest_gap = sum_of_answers = 0.0
     certified = True
     pair = unsigned(0)
     for state in range(len(lu)):
-        low = high = -np.inf
-        best = unsigned(0)
+        state_lower = state_upper = -np.inf
+        best_action = unsigned(0)
         for action in range(n_actions):
-            lower, upper = _worths(goal, answers, factor, pair)
-            best = select(lower > low, action, best)
-            low = max(low, lower)
-            high = max(high, upper)
-            total += answers.value[pair]
-            certified &= answers.bound[pair] - answers.value[pair] >= -_BELOW_POINT
+            lower, upper = _q_value_ends(terms, answers, factor, pair)
+            best_action = select(lower > state_lower, action, best_action)
+            state_lower = max(state_lower, lower)
+            state_upper = max(state_upper, upper)
+            sum_of_answers += answers.value[pair]
+            certified &= answers.bound[pair] - answers.value[pair] >= -_DUAL_BOUND_TOLERANCE
             pair += unsigned(1)
-        lu[state] = low
-        policy[state] = best
-        largest = max(largest, abs(low))
-        widest = max(widest, high - low)
-    return Step(largest if total == total else np.nan, widest, certified)
+        lu[state] = state_lower
+        policy[state] = best_action
+        magnitude = max(magnitude, abs(state_lower))
+        widest_gap = max(widest_gap, state_upper - state_lower)
+    if math.isnan(sum_of_answers):
+        magnitude = np.nan
+    return BackupSummary(magnitude=magnitude, widest_gap=widest_gap, certified=certified)
+
+
+def terms_under_policy(terms: OperatorTerms, policy: Ints | Floats) -> OperatorTerms:
+    """Return the terms of the operator that follows a checked policy, and plays no other pair."""
+    if policy.ndim == 2:
+        probabilities = policy.astype(np.float64, order="C").ravel()
+        is_played = probabilities > 0
+    else:
+        probabilities = np.empty(0)
+        n_actions = len(terms.rewards) // len(policy)
+        is_played = (policy[:, None] == np.arange(n_actions)).ravel()
+    rewards = np.where(is_played, terms.rewards, -np.inf)
+    return terms._replace(rewards=rewards, action_probabilities=probabilities)
+
+
+def shift_bounds(low: _End, high: _End, constant: float) -> tuple[_End, _End]:
+    """Return a lower and an upper bound plus a constant, rounded outwards."""
+    if not constant:
+        return low, high
+    return np.nextafter(low + constant, -np.inf), np.nextafter(high + constant, np.inf)

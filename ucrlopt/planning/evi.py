@@ -1,153 +1,490 @@
-"""Extended value iteration: the average reward."""
+"""Extended value iteration (EVI), for the best or the worst case of the average reward.
+
+EVI (Jaksch, Ortner and Auer, 2010) is value iteration with the Bellman operator L of a plausible model. Its
+iterate u holds *relative values*: only the differences between states matter, so the least entry is kept at
+0. Each sweep computes Lu, and proves that the gain from every state lies between min(Lu − u) and
+max(Lu − u). The iteration ends when these *gain bounds* are within the tolerance.
+
+The file reads from the top down:
+
+- `evi` checks its arguments.
+- `run_evi` runs the iteration and builds the `Plan`. If the bounds do not meet soon, `_finish_iteration`
+  asks the `multichain` package whether the gain differs between states.
+- `ValueIteration` runs the loop in blocks of sweeps, either compiled or in the interpreter.
+- `_iterate` is the loop.
+"""
 
 import math
-import os
 import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from .._util.arrays import Floats
-from .._util.errors import ConvergenceWarning, InputError
+from .._util.arrays import Floats, Ints
+from .._util.errors import ConvergenceWarning
+from .._util.jit import jit, jitable
 from .._util.progress import Progress
-from .._util.validation import check_flag, check_integer, check_positive
-from ..mdp.model import MDP
-from .loop import Findings, Iteration
-from .model import PlausibleMDP
-from .multichain.gains import Overall, gains_by_state
-from .operator import Operator, checked_values
-from .plan import ByState, Plan, shifted
-from .question import EXACT_GAP, loaded, operator_for, shortfall
-from .selection import slack_of
-from .sweeper import failure
+from .._util.validation import PolicyLike, check_flag, check_integer, check_positive
+from ..sets.sweep.kernel import SweepCode
+from ..sets.sweep.rows import RowMasks, SetRows
+from .acceleration import (
+    BACKTRACK,
+    DAMPING,
+    IMPLICIT_STEP,
+    STOP,
+    WARM_UP_SWEEPS,
+    Acceleration,
+    SparseImplicitStep,
+    choose_move,
+    new_control_state,
+    solve_implicit_step,
+)
+from .bellman import OperatorTerms, add_step, back_up, shift_bounds, write_greedy_policy, write_residual
+from .multichain.gains import StateGains, UniformBounds, bound_state_gains
+from .operator import Operator, PlanningModel, as_operator, check_state_vector
+from .plan import Plan
+from .support_selection import relative_slack
+from .sweep import (
+    SweepProblem,
+    SweepWorkspace,
+    new_workspace,
+    prepare_for_interpreter,
+    solve_inner_problems,
+    sweep_failure,
+)
 
-_PATIENCE = 20
-"""Once the gain is known by state, sweeps go on for this many times as long as they have."""
-_HIDDEN_ZEROS = (
+_NEGLIGIBLE_GAP = 1e-12
+"""A duality gap up to this share of the span of u is only rounding."""
+_EXTRA_SWEEPS_FACTOR = 20
+"""Once each state's gain is known, EVI goes on to at most this multiple of its sweeps, to find the bias."""
+_MAX_SMALL_STATES = 128
+"""Up to this many states, the whole loop is compiled and implicit steps are dense."""
+_MAX_WARM_UP_STATES = 2000
+_MAX_WARM_UP_NANOSECONDS = 500_000
+"""Up to this many states, and this time for a sweep, the warm-up sweeps are compiled. Beyond that, NumPy's
+sort and the threads gain more than the interpreter costs."""
+_SPARSE_STEP_COST = 60
+"""What a sparse implicit step costs, in sweeps with a compiled kernel."""
+_FIRST_BLOCK_SWEEPS = 200
+_INTERPRETED_BLOCK_SWEEPS = 50
+_COMPILED_BLOCK_NANOSECONDS = 100_000_000
+
+_HIDDEN_ZEROS_HINT = (
     "If a set that has only a cvxpy statement cannot reach some state j, say so with q[j] == 0, restrict or "
     "keep_support=True: no solver can tell a tiny probability from 0"
 )
 
 
+class IterationLimits(NamedTuple):
+    """How far one call of the loop goes.
+
+    Attributes:
+        tol: The loop stops when the gain bounds are this close.
+        max_sweeps: It also stops after this many sweeps in all.
+        block_sweeps: It pauses after this many sweeps. A later call goes on as if it had not paused.
+    """
+
+    tol: float
+    max_sweeps: int
+    block_sweeps: int
+
+
+class IterationResult(NamedTuple):
+    """What the last sweep of a block found. The bounds leave out the problem's offset.
+
+    Attributes:
+        stopped: Whether the iteration has ended. Otherwise it has paused, and u has moved since this sweep.
+        sweeps: The sweeps so far.
+        low: A lower bound on the gain, which ``policy`` earns. It is NaN if the sweep failed.
+        high: An upper bound on the gain.
+        rounding_floor: The part of high − low that more sweeps do not remove.
+        duality_gap: As for `Plan`, but NaN if the sweep was not certified.
+        value_span: The span of u, times the discount.
+        policy: (S,) greedy actions.
+    """
+
+    stopped: bool
+    sweeps: int
+    low: float
+    high: float
+    rounding_floor: float
+    duality_gap: float
+    value_span: float
+    policy: Ints
+
+    @property
+    def width(self) -> float:
+        """The distance between the bounds."""
+        return self.high - self.low
+
+
 def evi(
-    model: PlausibleMDP | Operator | str | os.PathLike[str],
+    model: PlanningModel,
     *,
     pessimistic: bool = False,
-    policy: ArrayLike | None = None,
+    policy: PolicyLike | None = None,
     tol: float = 1e-6,
     max_sweeps: int = 100_000,
     span: float | None = None,
     initial: ArrayLike | None = None,
     accelerate: bool = True,
 ) -> Plan:
-    """The best or the worst case of the gain, between bounds, and a policy that attains the lower one.
+    """Bound the best or the worst case of the gain, and find a policy that earns the lower bound.
 
     With L u(s) = max over a of [reward + max over the pair's set of q·u], it repeats u ← u + 0.9 (Lu − u).
-    At every sweep min(Lu − u) ≤ gain ≤ max(Lu − u): one end comes from feasible points, and the other from
-    dual bounds. Where the gain differs between states, see `Plan.state_bounds`.
+    At every sweep min(Lu − u) ≤ gain ≤ max(Lu − u). One bound comes from feasible points, and the other from
+    dual bounds. Where the gain differs between states, read `Plan.state_bounds`.
 
     Args:
-        model: A plausible model, the path of one, or an `Operator`.
+        model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
         pessimistic: Take the least q·u over each set, and still the best action. The policy is then robust.
-        policy: Bound this policy's gain: an action's index for each state, or (S, A) probabilities.
+        policy: Bound the gain of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
+            mapping from the labels of states to the labels of actions.
         tol: Stop when the bounds are this close, in the rewards' units.
-        max_sweeps: Then warn, and return the bounds so far. With sets that have only a cvxpy statement, it
-            does so sooner if the bounds stop narrowing.
-        span: H. Replace Lu by min(Lu, min Lu + H), which finds the best gain among models whose bias spans at
-            most H, once rewards may be lowered.
-        initial: The first u, such as an earlier plan's values.
+        max_sweeps: After this many sweeps, warn and return the bounds so far. With sets that have only a
+            cvxpy statement, that happens sooner if the bounds stop narrowing.
+        span: H. Replace Lu by min(Lu, min Lu + H). This finds the best gain among the models whose bias
+            spans at most H, if rewards may be lowered.
+        initial: (S,) values for the first u, such as those of an earlier plan.
         accelerate: Replace long runs of sweeps by linear solves. The bounds come from sweeps either way.
+
+    Returns:
+        A `Plan` with the bounds, the policy and the last u.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> model = uo.PlausibleMDP.around("riverswim:6", uo.L1Ball, 0.04, keep_support=True)
+        >>> plan = uo.evi(model, pessimistic=True)
+        >>> [round(bound, 4) for bound in plan.gain_bounds]
+        [0.8158, 0.8158]
+        >>> plan.policy.tolist()
+        [1, 1, 1, 1, 1, 1]
     """
-    found = loaded(model)
-    if isinstance(found, MDP):
-        raise InputError("evi takes a PlausibleMDP, not MDP. For an MDP, use solve, or PlausibleMDP.around")
-    operator = operator_for(found, pessimistic, policy)
+    operator = as_operator(model, pessimistic, policy)
     if span is not None:
         operator = operator.limit_span(span)
-    size = operator.given.n_states
-    u = np.zeros(size) if initial is None else checked_values(initial, size, "initial")
-    return make_plan(
+    n_states = operator.given.n_states
+    u = np.zeros(n_states) if initial is None else check_state_vector(initial, n_states, "initial")
+    u -= u.min()
+    if operator.span is not None:
+        u = np.minimum(u, operator.span)
+    return run_evi(
         operator,
-        np.minimum(u - u.min(), math.inf if operator.span is None else operator.span),
-        check_positive(tol, "tol", or_zero=True),
-        check_integer(max_sweeps, "max_sweeps"),
-        check_flag(accelerate, "accelerate"),
+        u,
+        tol=check_positive(tol, "tol", or_zero=True),
+        max_sweeps=check_integer(max_sweeps, "max_sweeps"),
+        accelerate=check_flag(accelerate, "accelerate"),
     )
 
 
-def make_plan(
+def run_evi(
     operator: Operator, u: Floats, tol: float, max_sweeps: int = 100_000, accelerate: bool = True
 ) -> Plan:
-    """`evi` on checked arguments. It takes over ``u``, whose least entry is 0."""
-    problem = operator._problem(tol)
-    iteration = Iteration(problem, u, tol, max_sweeps, accelerate)
-    found, by_state = iteration.attempt(), None
-    if found is None or not (found.stopped and found.high - found.low <= tol):
-        found, by_state = _persevere(operator, iteration, found, tol, max_sweeps)
-        if found.low != found.low:
-            raise failure(problem.goal, len(u))
-    _, sweeps, low, high, _, gap, span, policy = found
-    converged, certified = high - low <= tol, gap == gap
-    if problem.offset:
-        low, high = map(float, shifted(low, high, problem.offset))
-        by_state = by_state and by_state.raised(problem.offset)
+    """Run `evi` on arguments that are already checked, as agents do in every episode.
 
-    caveats = operator._assumptions(certified=certified)
-    if not converged:
-        caveats += (_why_apart(found, by_state, low, high, problem.has_statements),)
+    The least entry of ``u`` must be 0. The array is changed in place, and becomes the plan's values.
+    """
+    problem = operator._sweep_problem(tol)
+    iteration = ValueIteration(problem, u, tol, max_sweeps, accelerate)
+    result = iteration.try_first_block()
+    state_gains = None
+    if result is None or not (result.stopped and result.width <= tol):
+        result, state_gains = _finish_iteration(operator, iteration, result)
+        if math.isnan(result.low):
+            raise sweep_failure(problem.terms, len(u))
+
+    low, high = result.low, result.high
+    if problem.offset:
+        low, high = map(float, shift_bounds(low, high, problem.offset))
+        if state_gains is not None:
+            state_gains = state_gains.with_offset(problem.offset)
+
+    certified = not math.isnan(result.duality_gap)
+    caveats = operator._caveats(certified=certified)
+    if result.width <= tol:
+        converged = True
+    elif state_gains is not None and state_gains.converged:
+        converged = True
+        caveats += ("the gain differs between states, so gain_bounds cannot meet: see state_bounds",)
+    else:
+        converged = False
+        caveats += (_describe_open_bounds(result, low, high, state_gains, problem.has_statements),)
+        warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=3)
+
+    # Bounds by state are found over the whole sets, so support selection leaves nothing out of them.
+    has_slack = operator.selects_support and state_gains is None
     return Plan(
-        (low, high),
-        policy if operator.policy is None else operator.policy,
-        u if by_state is None else by_state.values,
-        sweeps,
-        converged,
-        certified,
-        gap if certified else None,
-        slack_of(problem.rows) * span if operator.selects_support and by_state is None else 0.0,
-        operator.span,
-        operator,
-        caveats,
-        by_state,
+        gain_bounds=(low, high),
+        policy=result.policy if operator.policy is None else operator.policy,
+        values=u if state_gains is None else state_gains.values,
+        sweeps=result.sweeps,
+        converged=converged,
+        certified=certified,
+        duality_gap=result.duality_gap if certified else None,
+        slack=relative_slack(problem.rows) * result.value_span if has_slack else 0.0,
+        span=operator.span,
+        operator=operator,
+        caveats=caveats,
+        _state_gains=state_gains,
     )
 
 
-def _persevere(
-    operator: Operator, iteration: Iteration, found: Findings | None, tol: float, max_sweeps: int
-) -> tuple[Findings, ByState | None]:
-    """Finish a plan that its first attempt did not. The model's structure may tell what sweeps cannot."""
-    by_state, patience = None, max_sweeps
-    with Progress("Planning") as bar:
-        found = found or iteration.resume()
-        is_hopeless = found.stopped and (found.sweeps == max_sweeps or found.duality_gap > EXACT_GAP)
-        if found.high - found.low > tol > 0 and operator.span is None and not is_hopeless:
-            high = math.inf if operator.selects_support else found.high
-            known = Overall(found.low, high, found.policy, iteration.u.copy())
-            whole_sets = operator._but(selects_support=False)
-            by_state, sweeps = gains_by_state(whole_sets, known, tol, (max_sweeps - found.sweeps) // 2)
-            iteration.spent += sweeps
-            found = found._replace(sweeps=found.sweeps + sweeps)
-        if by_state is not None and by_state.differ:
-            patience = 0
-        elif by_state is not None and by_state.met:  # Only the bias is left to gain.
-            patience = _PATIENCE * found.sweeps
-        while not found.stopped and found.sweeps < patience:
-            found = iteration.resume()
-            bar.show(note=f"{found.sweeps:,} sweeps, bounds {found.high - found.low:.1e} apart")
-    if by_state is None or (found.stopped and found.high - found.low <= max(tol, by_state.widest)):
-        return found, None
-    low, high = float(by_state.bounds[:, 0].min()), float(by_state.bounds[:, 1].max())
-    overall = found._replace(low=low, high=high, blur=0.0, duality_gap=by_state.duality_gap)
-    return overall._replace(policy=by_state.policy), by_state
+def _finish_iteration(
+    operator: Operator, iteration: "ValueIteration", result: IterationResult | None
+) -> tuple[IterationResult, StateGains | None]:
+    """Continue an iteration that its first block did not finish.
+
+    The gain bounds can never meet if the gain differs between states. So before spending more sweeps, this
+    tries to bound the gain of each state from the model's end components.
+
+    Returns:
+        The final result, and the bounds by state if the result is taken from them.
+    """
+    tol, max_sweeps = iteration.tol, iteration.max_sweeps
+    state_gains = None
+    with Progress("Planning") as progress:
+        if result is None:
+            result = iteration.run_block()
+        is_final = result.stopped and (result.sweeps == max_sweeps or result.duality_gap > _NEGLIGIBLE_GAP)
+        if result.width > tol > 0 and operator.span is None and not is_final:
+            known = UniformBounds(
+                low=result.low,
+                # With support selection, the upper bound does not hold for the whole sets.
+                high=math.inf if operator.selects_support else result.high,
+                policy=result.policy,
+                values=iteration.u.copy(),
+            )
+            whole_sets = operator._replace(selects_support=False)
+            state_gains, sweeps = bound_state_gains(whole_sets, known, tol, (max_sweeps - result.sweeps) // 2)
+            iteration.other_sweeps += sweeps
+            result = result._replace(sweeps=result.sweeps + sweeps)
+
+        if state_gains is not None and state_gains.gains_differ:
+            sweep_limit = 0
+        elif state_gains is not None and state_gains.converged:
+            sweep_limit = _EXTRA_SWEEPS_FACTOR * result.sweeps
+        else:
+            sweep_limit = max_sweeps
+        while not result.stopped and result.sweeps < sweep_limit:
+            result = iteration.run_block()
+            progress.show(note=f"{result.sweeps:,} sweeps, bounds {result.width:.1e} apart")
+
+    if state_gains is None or (result.stopped and result.width <= max(tol, state_gains.max_width)):
+        return result, None
+    over_all_states = result._replace(
+        low=float(state_gains.bounds[:, 0].min()),
+        high=float(state_gains.bounds[:, 1].max()),
+        rounding_floor=0.0,
+        duality_gap=state_gains.duality_gap,
+        policy=state_gains.policy,
+    )
+    return over_all_states, state_gains
 
 
-def _why_apart(found: Findings, by_state: ByState | None, low: float, high: float, is_stated: bool) -> str:
-    """The caveat of a plan whose gain bounds did not meet. It is a warning too, unless each state's did."""
-    if by_state is not None and by_state.met:
-        return "the gain differs between states, so gain_bounds cannot meet: see state_bounds"
-    reason = f"{shortfall('EVI', found)}: the gain is between {low:.12g} and {high:.12g}"
-    if by_state is not None:
-        reason += f", and some state's bounds are {by_state.widest:.3g} apart"
-    if is_stated:
-        reason += f". {_HIDDEN_ZEROS}"
-    warnings.warn(reason, ConvergenceWarning, stacklevel=4)
-    return reason
+def _describe_open_bounds(
+    result: IterationResult, low: float, high: float, state_gains: StateGains | None, has_statements: bool
+) -> str:
+    """Return the warning for a plan that did not converge."""
+    message = f"{describe_nonconvergence('EVI', result)}: the gain is between {low:.12g} and {high:.12g}"
+    if state_gains is not None:
+        message += f", and some state's bounds are {state_gains.max_width:.3g} apart"
+    if has_statements:
+        message += f". {_HIDDEN_ZEROS_HINT}"
+    return message
+
+
+def describe_nonconvergence(method: str, result: IterationResult) -> str:
+    """Say that an iteration stopped short of its tolerance, and why if the rounding floor is the cause."""
+    message = f"{method} did not converge in {result.sweeps:,} sweeps"
+    if 2 * result.rounding_floor < result.width:
+        return message
+    cause = "the sets' duality gap" if result.duality_gap > _NEGLIGIBLE_GAP else "rounding"
+    return f"{message}, since {cause} allows no narrower bounds"
+
+
+class _InterpreterSetup(NamedTuple):
+    """The arguments of `_iterate` that are kept from block to block when Python runs it."""
+
+    code: SweepCode
+    workspace: SweepWorkspace
+    acceleration: Acceleration
+
+
+class ValueIteration:
+    """Runs `_iterate` in the way that suits the model's size and sets.
+
+    It runs in short blocks of sweeps, between which Ctrl-C takes effect and progress can be shown. A small
+    model with a compiled kernel runs each block in one compiled call. For any other model the interpreter
+    runs the loop, and calls compiled code for each part of a sweep.
+
+    Attributes:
+        u: (S,) relative values, which are changed in place.
+        tol: The width of the gain bounds at which to stop.
+        max_sweeps: The most sweeps in all.
+        other_sweeps: Sweeps that count towards ``max_sweeps``, but that the step-size control has not seen.
+    """
+
+    def __init__(
+        self, problem: SweepProblem, u: Floats, tol: float, max_sweeps: int, accelerate: bool
+    ) -> None:
+        self.u = u
+        self.tol = tol
+        self.max_sweeps = max_sweeps
+        self.other_sweeps = 0
+        self._problem = problem
+        self._accelerate = accelerate
+        self._control = new_control_state(problem.stall_limit(len(u)) if accelerate else 0)
+        self._best_u = np.empty(len(u))
+        # A sweep takes roughly 10 ns for each transition and for each pair.
+        self._sweep_nanoseconds = 10 * (len(problem.rows.states) + len(problem.terms.rewards))
+        is_small = len(u) <= _MAX_SMALL_STATES
+        self._is_fully_compiled = is_small and problem.is_compilable
+        self._is_large_cold_start = not is_small and not np.count_nonzero(u)
+        self._interpreter: _InterpreterSetup | None = None
+
+    def try_first_block(self) -> IterationResult | None:
+        """Run a first block that is sure to be quick, and return its result if it has a useful one.
+
+        Most plans of an agent end here, and so never pay for a progress line or the interpreter's set-up.
+        """
+        if self._is_fully_compiled:
+            return self._run_compiled(self.max_sweeps, _FIRST_BLOCK_SWEEPS, self._accelerate)
+        is_quick = len(self.u) <= _MAX_WARM_UP_STATES and self._sweep_nanoseconds < _MAX_WARM_UP_NANOSECONDS
+        if not (is_quick and self._problem.is_compilable):
+            return None
+        # An agent starts from its last plan's values, so the warm-up sweeps are often enough.
+        result = self._run_compiled(min(self.max_sweeps, WARM_UP_SWEEPS), WARM_UP_SWEEPS, accelerate=False)
+        if result.sweeps == self.max_sweeps or result.width <= self.tol or math.isnan(result.width):
+            return result
+        self.other_sweeps += result.sweeps
+        self._control = new_control_state()
+        return None
+
+    def run_block(self) -> IterationResult:
+        """Run the next block of sweeps."""
+        max_sweeps = self.max_sweeps - self.other_sweeps
+        if self._is_fully_compiled:
+            block_sweeps = 100 + _COMPILED_BLOCK_NANOSECONDS // self._sweep_nanoseconds
+            result = self._run_compiled(max_sweeps, block_sweeps, self._accelerate)
+        else:
+            if self._interpreter is None:
+                self._interpreter = self._set_up_interpreter()
+            code, workspace, acceleration = self._interpreter
+            limits = IterationLimits(self.tol, max_sweeps, block_sweeps=_INTERPRETED_BLOCK_SWEEPS)
+            result = _iterate(code, workspace, self._problem.terms, limits, acceleration, self.u)
+        return result._replace(sweeps=self.other_sweeps + int(result.sweeps))
+
+    def _run_compiled(self, max_sweeps: int, block_sweeps: int, accelerate: bool) -> IterationResult:
+        code, rows, restriction, terms, _, _ = self._problem
+        # A dense step takes about three sweeps to set up, and S³/20 ns to solve.
+        step_cost = 3 + len(self.u) ** 3 // (20 * self._sweep_nanoseconds) if accelerate else 0
+        limits = self.tol, max_sweeps, block_sweeps
+        fields = _iterate_compiled(
+            code, rows[:], restriction, terms[:], limits, self._control, self._best_u, step_cost, self.u
+        )
+        return IterationResult._make(fields)
+
+    def _set_up_interpreter(self) -> _InterpreterSetup:
+        problem, n_states = self._problem, len(self.u)
+        code, workspace = prepare_for_interpreter(problem, n_states)
+        sparse_step = None
+        if n_states > _MAX_SMALL_STATES:
+            terms = problem.terms
+            is_plain_maximum = terms.span_limit == np.inf and not len(terms.action_probabilities)
+            sparse_step = SparseImplicitStep(
+                problem.linear_solver(n_states),
+                start_by_shortest_paths=self._is_large_cold_start and is_plain_maximum,
+            )
+        # A sweep of sets in Python costs as much as any linear solve.
+        step_cost = _SPARSE_STEP_COST if problem.has_compiled_kernel else 1
+        acceleration = Acceleration(
+            control=self._control,
+            best_u=self._best_u,
+            step_cost=step_cost if self._accelerate else 0,
+            sparse_step=sparse_step,
+        )
+        return _InterpreterSetup(code=code, workspace=workspace, acceleration=acceleration)
+
+
+@jit
+def _iterate_compiled(
+    code: SweepCode,
+    row_fields: tuple[Any, ...],
+    restriction: RowMasks,
+    term_fields: tuple[Any, ...],
+    limit_fields: tuple[float, int, int],
+    control: NDArray[np.void],
+    best_u: Floats,
+    step_cost: int,
+    u: Floats,
+) -> tuple[object, ...]:
+    """Run the compiled form of `_iterate` from Python.
+
+    Named tuples go in and out as plain tuples of their fields, which numba converts several times faster.
+    """
+    workspace = new_workspace(SetRows(*row_fields), restriction, len(u))
+    acceleration = Acceleration(control, best_u, step_cost, None)
+    limits = IterationLimits(*limit_fields)
+    return _iterate(code, workspace, OperatorTerms(*term_fields), limits, acceleration, u)[:]
+
+
+@jitable
+def _iterate(
+    code: SweepCode,
+    workspace: SweepWorkspace,
+    terms: OperatorTerms,
+    limits: IterationLimits,
+    acceleration: Acceleration,
+    u: Floats,
+) -> IterationResult:
+    """Run one block of value iteration, which moves u towards a solution of Lu = u + gain.
+
+    Args:
+        code: The sets' kernel.
+        workspace: The sets, and the arrays that each sweep writes.
+        terms: The rest of the operator.
+        limits: When to stop, and when to pause.
+        acceleration: The state of the step-size control, which is updated.
+        u: (S,) relative values, changed in place.
+    """
+    _, _, needs_sorting = code
+    step = np.empty(len(u))
+    sweeps_in_block = 0
+    while True:
+        scale = solve_inner_problems(code, workspace, terms, u)
+        bounds = back_up(
+            terms,
+            workspace.answers,
+            scale,
+            workspace.relative_error,
+            u,
+            workspace.lu_lower,
+            workspace.lu_upper,
+        )
+        move = choose_move(acceleration, bounds, limits.tol, limits.max_sweeps, u)
+        if move != STOP and move != BACKTRACK:
+            write_residual(terms.span_limit, u, workspace.lu_lower, step)
+            if move == IMPLICIT_STEP:
+                solve_implicit_step(acceleration, needs_sorting, workspace, terms, scale.factor, step)
+            add_step(terms.span_limit, u, step, 1.0 if move == IMPLICIT_STEP else DAMPING)
+        sweeps_in_block += 1
+        if move == STOP or sweeps_in_block == limits.block_sweeps:
+            break
+
+    # Actions within half of the unused tolerance may count as tied. The policy must earn the lower bound,
+    # so lower that bound by what breaking the ties has lost.
+    unused_tol = limits.tol - (bounds.high - bounds.low)
+    tie_allowance = 0.5 * unused_tol if unused_tol >= 0 else 0.0
+    policy = np.empty(len(u), np.int64)
+    tie_loss, duality_gap = write_greedy_policy(terms, workspace.answers, scale.factor, tie_allowance, policy)
+    return IterationResult(
+        stopped=move == STOP,
+        sweeps=acceleration.control[0]["sweeps"],
+        low=bounds.low - tie_loss,
+        high=bounds.high,
+        rounding_floor=bounds.rounding_floor,
+        duality_gap=duality_gap,
+        value_span=abs(scale.factor),
+        policy=policy,
+    )

@@ -1,13 +1,19 @@
-"""Interval models from files and to files. A plain model costs no import of the planner."""
+"""Loading and saving interval models, and telling them from plain ones.
+
+The `io` package reads and writes the formats, as a list of transitions. This module converts between that
+list and a `PlausibleMDP`. It imports that class only when it meets one, so that loading or saving a plain
+model does not load numba.
+"""
 
 import copy
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from ..io.drn import write_drn
 from ..io.files import draft_model_file, name_file_in_errors
@@ -21,18 +27,30 @@ from ..mdp.model import MDP
 from ..mdp.rewards import flat_index
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
     from .model import PlausibleMDP
 
 
-def load_plausible(model: ModelLike, *, start: ArrayLike | None = None) -> "PlausibleMDP":
-    """An interval model, from a table with ``lower`` and ``upper`` for ``probability``, or a ``.drn`` file.
+def load_plausible(model: "ModelLike | PlausibleMDP", *, start: ArrayLike | None = None) -> "PlausibleMDP":
+    """Load an interval model from a ``.drn`` file, or from a table with ``lower`` and ``upper`` columns.
 
     A table with several models under ``idoutcome`` gives the least intervals that hold them all. Any other
     model that `load` takes gives intervals that are single points.
 
     Args:
-        model: A path. ``FILE.drn:NAME`` chooses a reward model, or a label that pays 1 a step.
-        start: A state's label, or a distribution over states.
+        model: A path, or anything else that `load` takes, or a `PlausibleMDP`. ``FILE.drn:NAME`` chooses a
+            reward model, or a label that pays 1 a step.
+        start: The label of the first state, or an (S,) distribution of it. By default the model's own.
+
+    Returns:
+        A `PlausibleMDP` of boxes, or the plausible model that was given.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> lower, upper = uo.load_plausible("riverswim:3").intervals()
+        >>> lower.toarray()[1].round(6).tolist(), upper.toarray()[1].round(6).tolist()
+        ([0.6, 0.4, 0.0], [0.6, 0.4, 0.0])
     """
     from .model import PlausibleMDP
 
@@ -42,40 +60,56 @@ def load_plausible(model: ModelLike, *, start: ArrayLike | None = None) -> "Plau
         other = copy.copy(model)
         other._start = start_distribution(resolve_start_label(start, model.states), model.states)
         return other
-    if (file := as_text_file(model)) is None:
-        return PlausibleMDP._exactly(load(model, start=start))
+    file = as_text_file(model)
+    if file is None:
+        return PlausibleMDP._from_mdp(load(model, start=start))
     with name_file_in_errors(file.path):
-        return _plausible(read_listing(file, intervals=True), start)
+        return _listing_to_model(read_listing(file, intervals=True), start)
 
 
 def load_any(model: ModelLike, start: ArrayLike | None = None) -> "MDP | PlausibleMDP":
-    """What `load` gives, or for a file that lists more than one model, what `load_plausible` does."""
-    if (file := as_text_file(model)) is None:
+    """Return what `load` does, or what `load_plausible` does for a file that lists more than one model."""
+    file = as_text_file(model)
+    if file is None:
         return load(model, start=start)
     with name_file_in_errors(file.path):
         listing = read_listing(file, intervals=False)
-        return load(listing.as_mdp(), start=start) if listing.is_one_model else _plausible(listing, start)
+        if listing.is_one_model:
+            return load(listing.as_mdp(), start=start)
+        return _listing_to_model(listing, start)
 
 
 def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table_only: bool = False) -> None:
-    """Write a model, or a `PlausibleMDP` of boxes. An existing file is replaced whole or not at all.
+    """Write a model to a file. An existing file is replaced whole or not at all.
 
     ``.npz`` holds any MDP, and `load` gives it back exactly. ``.drn`` is Storm's format, and Storm sees each
-    pair's mean reward. ``.csv`` is a plain table of transitions that other tools read, with no place for a
-    start, a reward range or a reward distribution. It is refused if reading it back would change any of
-    those, or a label, unless ``table_only`` accepts that. Only ``.npz`` holds the ends of episodes, so the
-    other formats need ``table_only`` for a Gymnasium model too.
+    pair's mean reward. ``.csv`` is a plain table of transitions that other tools read. It has no place for a
+    start, a reward range or a reward distribution, and is refused if reading it back would change any of
+    those, or a label. Only ``.npz`` holds the ends of a Gymnasium model's episodes.
+
+    Args:
+        mdp: An `MDP` or a `PlausibleMDP` of boxes, or the name or path of one.
+        path: The file, whose suffix chooses the format. An interval model cannot be ``.npz``.
+        table_only: Write a ``.csv`` or ``.drn`` file even if it loses what is named above.
+
+    Examples:
+        >>> import tempfile
+        >>> import ucrlopt as uo
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     uo.save("riverswim:6", f"{folder}/river.npz")
+        ...     uo.load(f"{folder}/river.npz").n_states
+        6
     """
-    model: Any = mdp if hasattr(mdp, "intervals") else load_any(mdp)
+    model = mdp if _is_plausible(mdp) else load_any(mdp)
     if isinstance(model, MDP):
         save_mdp(model, path, table_only=table_only)
         return
     with draft_model_file(path) as draft:
         if draft.suffix == ".npz":
             raise InputError("an interval model is saved as .csv or .drn")
-        if model._episodic is not None and not table_only:
+        if model._without_restarts is not None and not table_only:
             raise InputError(EPISODES_LOST_MESSAGE)
-        listing = _listing_of(model)
+        listing = _model_to_listing(model)
         if draft.suffix == ".csv":
             save_table(listing, draft, intervals=True, table_only=table_only)
         elif listing.rewards_vary:
@@ -84,17 +118,27 @@ def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table
             write_drn(listing, draft, intervals=True)
 
 
-def _listing_of(model: "PlausibleMDP") -> TransitionListing:
+def _is_plausible(model: object) -> "TypeIs[PlausibleMDP]":
+    """Return whether this is a `PlausibleMDP`, without importing that class for a plain model or a name."""
+    if isinstance(model, MDP | str | os.PathLike):
+        return False
+    from .model import PlausibleMDP
+
+    return isinstance(model, PlausibleMDP)
+
+
+def _model_to_listing(model: "PlausibleMDP") -> TransitionListing:
+    """Return the list of transitions of a model of boxes."""
     lower, upper = model.intervals()
     pair = entry_rows(upper)
     state, action = np.divmod(pair, model.n_actions)
-    if model._by_transition is None:
+    if model._transition_rewards is None:
         lower_reward = model.lower_rewards.ravel()[pair]
         reward = model.rewards.ravel()[pair]
     else:
-        index = flat_index(pair, upper.indices, model.n_states)
-        lower_reward = model._by_transition.lower.at(index)
-        reward = model._by_transition.upper.at(index)
+        transitions = flat_index(pair, upper.indices, model.n_states)
+        lower_reward = model._transition_rewards.lower.at(transitions)
+        reward = model._transition_rewards.upper.at(transitions)
     return TransitionListing(
         states=model.states,
         actions=model.actions,
@@ -111,35 +155,35 @@ def _listing_of(model: "PlausibleMDP") -> TransitionListing:
     )
 
 
-def _plausible(listing: TransitionListing, start: Any) -> "PlausibleMDP":
+def _listing_to_model(listing: TransitionListing, start: ArrayLike | None) -> "PlausibleMDP":
+    """Return the interval model of a list of transitions. The ends of a repeated transition add up."""
     from .model import PlausibleMDP
 
     n_states, n_actions = listing.shape
     pair = listing.pair
-    _, first, same = np.unique(pair * n_states + listing.successor, return_index=True, return_inverse=True)
+    transitions = flat_index(pair, listing.successor, n_states)
+    _, first_lines, transition_of_line = np.unique(transitions, return_index=True, return_inverse=True)
 
-    def matrix(values: Any, rows: Any = slice(None)) -> Any:
-        places = pair[rows], listing.successor[rows]
-        return sparse.coo_array((values[rows], places), shape=(n_states * n_actions, n_states))
+    def as_matrix(column: Floats, lines: Ints | slice = slice(None)) -> sparse.coo_array:
+        places = pair[lines], listing.successor[lines]
+        return sparse.coo_array((column[lines], places), shape=(n_states * n_actions, n_states))
 
-    def rewards(values: Any) -> Any:
-        """One for each transition, though it be listed twice."""
+    def as_rewards(column: Floats) -> Floats | sparse.coo_array:
+        """Return one reward for each transition, even if the transition is listed twice."""
         if listing.is_one_model:
             return listing.as_mdp().rewards
-        listing.refuse(
-            values != values[first][same], lambda row: "this transition is listed above with another reward"
-        )
-        return matrix(values, first)
+        differs_from_first = column != column[first_lines][transition_of_line]
+        listing.refuse(differs_from_first, lambda line: "this transition is listed above with another reward")
+        return as_matrix(column, first_lines)
 
     available = np.zeros(listing.shape, bool)
     available[listing.state, listing.action] = True
+    has_reward_intervals = (listing.lower_reward < listing.reward).any()
     model = PlausibleMDP.from_intervals(
-        matrix(listing.lower),
-        matrix(listing.upper),
-        rewards(listing.reward),
-        lower_rewards=rewards(listing.lower_reward)
-        if (listing.lower_reward < listing.reward).any()
-        else None,
+        as_matrix(listing.lower),
+        as_matrix(listing.upper),
+        as_rewards(listing.reward),
+        lower_rewards=as_rewards(listing.lower_reward) if has_reward_intervals else None,
         available=available,
         start=listing.settings.get("start", 0)
         if start is None

@@ -1,26 +1,37 @@
-"""`Operator`: the Bellman operator of a plausible model, for planners to be written on."""
+"""The Bellman operator L of a plausible model, on which all planners are written.
 
+An `Operator` describes a planning problem: a model, a direction, perhaps a fixed policy, and any of the
+variations that published agents use. Users call it on a vector u, and get a `Backup`. The built-in planners
+instead ask it for a `SweepProblem`, which is the same description in the arrays that their loops work on.
+"""
+
+import copy
+import functools
 import math
-from typing import Any, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from .._util.arrays import Bools, Floats
+from .._util.arrays import Bools, Floats, Policy
 from .._util.errors import InputError
-from .._util.validation import as_floats, check_flag, check_positive
+from .._util.validation import PolicyLike, as_floats, check_flag, check_policy, check_positive
+from ..io.load import ModelLike
+from ..mdp.model import MDP
+from ..mdp.rewards import flat_index
+from ..sets.base import support_mask
 from ..sets.batch import is_code_current, sweep_inputs
-from .backup import Backup
-from .bellman import LARGEST_REWARD, TOO_LARGE, Goal
-from .policy import checked_policy, under
-from .selection import selecting
-from .sweeper import Sweeper
+from .bellman import LARGEST_REWARD, REWARD_TOO_LARGE, OperatorTerms, terms_under_policy
+from .files import load_any
+from .model import PlausibleMDP
+from .support_selection import relative_slack, sweepable_with_selection
+from .sweep import GreedyChoice, Sweeper, SweepProblem
 from .transition_rewards import split_rewards
-from .work import Problem
 
-_NO_SHARES = np.empty(0)
-_OFFSET_MATTERS = 1e12
-"""Rewards this many times the tolerance lose digits that matter."""
+_NO_PROBABILITIES = np.empty(0)
+_MAX_REWARD_IN_TOLERANCES = 1e12
+"""Rewards that exceed this multiple of the tolerance lose digits that matter, so an offset is taken off."""
 
 _UNCERTIFIED = "some set's maximiser gave no dual bound, so the bounds are estimates"
 _TRUNCATED = "some pairs are confined to part of the states, so the bounds are for the truncated sets"
@@ -28,154 +39,357 @@ _SPAN_LIMITED = "the bounds are for models whose bias spans at most `span`, with
 _SELECTED = "support selection leaves successors out: the gain over the whole sets is at most high + slack"
 
 
-class Operator:
-    """L u(s) = max over a of the best, or worst, q·(reward + u) over the pair's set.
+class _Truncation(NamedTuple):
+    """The arguments of one call of `Operator.truncate`, with (S·A,) and (S,) masks."""
 
-    Get one from `PlausibleMDP.operator`. Calling it on a vector u runs one compiled sweep and gives a
-    `Backup`. Each sweep starts from the last one's answers, so keep the operator, and use it on one thread.
-    `evi` takes one in place of a model. Its steps each return a new operator.
+    pairs: Bools
+    support: Bools
+    strict: bool
+
+
+class Operator:
+    """The Bellman operator L u(s) = max over a of the best, or worst, q·(reward + u) over the pair's set.
+
+    Calling it on a vector u runs one compiled sweep, and returns a `Backup`. Each sweep starts from the
+    answers of the last one, so keep the operator between calls, and use it on one thread. Every planner takes
+    an operator in place of a model. `truncate`, `limit_span` and `select_support` each return a new operator.
+
+    Args:
+        model: A `PlausibleMDP` or a plain `MDP`, or the name or path of one.
+        pessimistic: Take the least q·u over each set, and the lower rewards.
+        policy: Follow this policy. It is (S,) indices of actions, (S, A) probabilities, or a mapping from the
+            labels of states to the labels of actions.
 
     Attributes:
-        given: The model that it was made from.
+        given: The plausible model that it was made from. Each row of a plain `MDP` is a set of one point.
         pessimistic: Whether each set plays its worst row, and each pair pays its lower reward.
         policy: The policy that replaces the maximum over actions, or None.
         span: The limit that `limit_span` set, or None.
         selects_support: Whether `select_support` was applied.
+
+    Examples:
+        >>> import numpy as np
+        >>> import ucrlopt as uo
+        >>> operator = uo.Operator("riverswim:6")
+        >>> u = np.zeros(6)
+        >>> for _ in range(300):
+        ...     backup = operator(u)
+        ...     u += 0.9 * (backup.values - u)
+        >>> [round(bound, 4) for bound in backup.gain_bounds]
+        [0.875, 0.875]
     """
 
-    given: Any
+    # Agents make an operator in every episode. With the defaults in the class, that sets one attribute.
+    given: PlausibleMDP
     pessimistic = False
-    policy: Any = None
+    policy: Policy | None = None
     span: float | None = None
     selects_support = False
-    _truncations: tuple[tuple[Bools, Bools], ...] = ()
-    _truncated: Any = None
-    _sweeper: Sweeper | None = None
+    _truncations: tuple[_Truncation, ...] = ()
+    _truncated_model: PlausibleMDP | None = None  # A cache.
+    _sweeper: Sweeper | None = None  # A cache, which holds the answers of the last call.
 
-    def __init__(self, model: Any, *, pessimistic: bool = False, policy: ArrayLike | None = None) -> None:
-        self.given = model
+    def __init__(
+        self, model: PlausibleMDP | ModelLike, *, pessimistic: bool = False, policy: PolicyLike | None = None
+    ) -> None:
+        loaded = model if isinstance(model, PlausibleMDP) else load_any(model)
+        self.given = loaded if isinstance(loaded, PlausibleMDP) else PlausibleMDP._from_mdp(loaded)
         if pessimistic is not False:
             self.pessimistic = check_flag(pessimistic, "pessimistic")
         if policy is not None:
-            self.policy = checked_policy(policy, model)
+            self.policy = check_policy(policy, self.given.available, self.given.states, self.given.actions)
+
+    def __call__(self, u: ArrayLike) -> "Backup":
+        """Apply the operator to ``u``, which is (S,) finite numbers."""
+        # The sweep refuses numbers that are not finite, so they need no test here.
+        values = check_state_vector(u, self.given.n_states, "u", finite=False)
+        # A user's sets may have changed since the last call. Support selection takes only our own boxes.
+        sweeper = self._sweeper
+        if sweeper is None or not (
+            self.selects_support or is_code_current(self.model._sets, sweeper.problem.code)
+        ):
+            sweeper = self._sweeper = Sweeper(self._sweep_problem(), len(values), solve_every_pair=True)
+        return Backup(self, sweeper, values)
 
     @property
-    def model(self) -> Any:
-        """The `PlausibleMDP` that is swept: the given one, after any truncation."""
+    def model(self) -> PlausibleMDP:
+        """The plausible model that is swept: the given one, after any truncation."""
         if not self._truncations:
             return self.given
-        if self._truncated is None:
+        if self._truncated_model is None:
             model = self.given
-            for pairs, support in self._truncations:
-                model = model._restricted(pairs, support, lenient=True)
-            self._truncated = model
-        return self._truncated
+            for pairs, support, strict in self._truncations:
+                model = model._truncate(pairs, support, strict=strict)
+            self._truncated_model = model
+        return self._truncated_model
 
-    def truncate(self, pairs: ArrayLike, support: ArrayLike) -> Self:
-        """Confine the pairs of an (S, A) mask to ``support``, a list or mask of states, as TUCRL does."""
-        return self._but(_truncations=(*self._truncations, self.given._masks(pairs, support)))
+    def truncate(self, pairs: ArrayLike, support: ArrayLike, *, strict: bool = False) -> Self:
+        """Return the operator in which some pairs may lead only to some states, as in TUCRL.
+
+        Args:
+            pairs: (S, A) mask of the pairs to confine.
+            support: The states that they may lead to, as a list or as an (S,) mask.
+            strict: What to do about a pair whose known successors all lie outside ``support``. By default
+                the pair may lead anywhere in ``support``, which adds rows to the model. With True, using the
+                operator or its `model` raises an `InputError`, so the sets can only shrink.
+        """
+        pair_mask = np.array(pairs, bool)
+        shape = self.given.n_states, self.given.n_actions
+        if pair_mask.shape != shape:
+            raise InputError(f"pairs must be a mask with shape {shape}")
+        truncation = _Truncation(
+            pairs=pair_mask.ravel(),
+            support=support_mask(support, self.given.n_states),
+            strict=check_flag(strict, "strict"),
+        )
+        return self._replace(_truncations=(*self._truncations, truncation))
 
     def limit_span(self, span: float) -> Self:
-        """Replace Lu by min(Lu, min Lu + ``span``), as SCAL and REGAL.C do."""
+        """Return the operator that replaces Lu by min(Lu, min Lu + H), as in SCAL and REGAL.C.
+
+        Args:
+            span: H, which is at least 0. Infinity removes the limit.
+        """
         limit = check_positive(span, "span", or_zero=True)
-        return self._but(span=limit if limit < math.inf else None)
+        return self._replace(span=limit if limit < math.inf else None)
 
     def select_support(self) -> Self:
-        """Let each box leave out the unseen successors that could add little, as UCRL3 does.
+        """Return the operator in which each box leaves out unseen successors that add little, as in UCRL3.
 
         What was left out is a backup's ``slack``. From call to call, a pair's support only grows.
         """
         if self.pessimistic:
             raise InputError("support selection is for optimistic plans")
-        if self.given._by_transition is not None:
+        if self.given._transition_rewards is not None:
             raise InputError("support selection needs rewards that do not depend on the successor")
-        return self._but(selects_support=True)
+        return self._replace(selects_support=True)
 
-    def __call__(self, u: ArrayLike) -> Backup:
-        values = checked_values(u, self.given.n_states, "u", finite=False)  # The sweep tests that.
-        # A user's sets may have changed since the last call. Support selection has a kernel of its own.
-        if self._sweeper is None or not (
-            self.selects_support or is_code_current(self.model._sets, self._sweeper.problem_code)
-        ):
-            self._sweeper = Sweeper(self._problem(math.inf), len(values), every_pair=True)
-        return Backup(self, self._sweeper, values)
-
-    def _but(self, **changes: Any) -> Self:
-        other = object.__new__(type(self))  # `copy.copy` would cost a small model a sweep or two.
-        other.__dict__ = self.__getstate__() | changes
+    def _replace(self, **attributes: object) -> Self:
+        """Return a copy with some attributes changed, and with empty caches."""
+        other = object.__new__(type(self))  # `copy.copy` would take as long as a sweep of a small model.
+        other.__dict__ = self.__getstate__() | attributes
         return other
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_sweeper": None, "_truncated": None}
+    def __getstate__(self) -> dict[str, object]:
+        return self.__dict__ | {"_sweeper": None, "_truncated_model": None}
 
-    def _problem(self, tol: float, discount: float = 1.0) -> Problem:
-        """The operator for the loops, which are to resolve differences of ``tol``."""
+    def _sweep_problem(self, tol: float = math.inf, discount: float = 1.0) -> SweepProblem:
+        """Lay the operator out as arrays.
+
+        Args:
+            tol: The least difference in gain that the planner must resolve. If the rewards are too large for
+                that, the greatest of them is taken off all, as the problem's offset. By default none is.
+            discount: The discount factor.
+        """
         model = self.model
-        code, rows, restriction = (
-            selecting(model._sets, model._visits) if self.selects_support else sweep_inputs(model._sets)
-        )
-        rewards = model._lower_rewards if self.pessimistic else model._rewards
-        sign = -1.0 if self.pessimistic else 1.0
-        differences = None
-        if model._by_transition is not None:
-            own = model._by_transition.lower if self.pessimistic else model._by_transition.upper
-            rewards, differences = split_rewards(own, model._sets, rewards > -np.inf, sign)
-        shares = _NO_SHARES
-        if self.policy is not None:
-            rewards, shares = under(self.policy, rewards)
-        offset = rewards.item(rewards.argmax())
-        if abs(offset) > LARGEST_REWARD:
-            raise InputError(TOO_LARGE)
-        if abs(offset) > _OFFSET_MATTERS * tol:
-            rewards = rewards - offset
+        if self.selects_support:
+            code, rows, restriction = sweepable_with_selection(model._sets, model._visits)
         else:
-            offset = 0.0
-        span = math.inf if self.span is None else self.span
-        goal = Goal(rewards, model._visits, shares, sign, discount, span)
-        return Problem(code, rows, restriction, goal, offset, differences)
+            code, rows, restriction = sweep_inputs(model._sets)
 
-    def _assumptions(self, *, certified: bool) -> tuple[str, ...]:
-        """The caveats of a result on this operator."""
-        caveats: tuple[str, ...] = self.model.caveats
+        sign = -1.0 if self.pessimistic else 1.0
+        rewards = model._lower_rewards if self.pessimistic else model._rewards
+        differences = None
+        if model._transition_rewards is not None:
+            by_transition = model._transition_rewards.for_plan(self.pessimistic)
+            rewards, differences = split_rewards(by_transition, model._sets, rewards > -np.inf, sign)
+        span_limit = math.inf if self.span is None else self.span
+        terms = OperatorTerms(rewards, model._visits, _NO_PROBABILITIES, sign, discount, span_limit)
+        if self.policy is not None:
+            terms = terms_under_policy(terms, self.policy)
+
+        greatest_reward = terms.rewards.item(terms.rewards.argmax())  # On a small array this beats `max`.
+        if abs(greatest_reward) > LARGEST_REWARD:
+            raise InputError(REWARD_TOO_LARGE)
+        offset = 0.0
+        if abs(greatest_reward) > _MAX_REWARD_IN_TOLERANCES * tol:
+            offset = greatest_reward
+            terms = terms._replace(rewards=terms.rewards - offset)
+        return SweepProblem(code, rows, restriction, terms, offset, differences)
+
+    def _caveats(self, *, certified: bool) -> tuple[str, ...]:
+        """Return the caveats of any result on this operator."""
+        caveats = self.model.caveats
         if self._truncations:
             caveats += (_TRUNCATED,)
         if self.span is not None:
             caveats += (_SPAN_LIMITED,)
         if self.selects_support:
             caveats += (_SELECTED,)
-        return caveats if certified else (*caveats, _UNCERTIFIED)
+        if not certified:
+            caveats += (_UNCERTIFIED,)
+        return caveats
 
-    def _rows_at(self, u: Floats, *, with_rewards: bool = True) -> Any:
-        """The extreme rows of the whole sets, for u plus any rewards on transitions, or for u alone."""
-        problem = self._but(selects_support=False)._problem(math.inf)
+    def _extreme_rows(self, u: Floats, *, with_rewards: bool = True) -> sparse.csr_array:
+        """Return the (S·A, S) extreme rows of the whole sets, whatever support selection leaves out.
+
+        The objective is u plus any rewards that depend on the next state, or u alone without them.
+        """
+        problem = self._replace(selects_support=False)._sweep_problem()
         if not with_rewards:
-            problem = problem.with_pair_rewards(problem.goal)
-        sweeper = Sweeper(problem, len(u), every_pair=True)
-        sweeper(u)
-        return sweeper.rows(self.given.available.ravel())
+            problem = problem.with_pair_rewards(problem.terms)
+        sweeper = Sweeper(problem, len(u), solve_every_pair=True)
+        sweeper.apply(u)
+        return sweeper.extreme_rows(self.given.available.ravel())
 
     def _extreme_rewards(self) -> Floats:
-        """(S, A): the most that a row of each set is paid, or if pessimistic the least."""
-        size = self.given.n_states
-        sweeper = Sweeper(self._problem(math.inf), size, every_pair=True)
-        scale = sweeper.solve(np.zeros(size))
-        rewards = sweeper.goal.rewards + (scale.shift + scale.factor * sweeper.work.answers.value)
-        return rewards.reshape(size, -1)
+        """Return the (S, A) greatest mean reward of a row of each set, or if pessimistic the least."""
+        n_states = self.given.n_states
+        sweeper = Sweeper(self._sweep_problem(), n_states, solve_every_pair=True)
+        scale = sweeper.solve(np.zeros(n_states))
+        rewards = sweeper.terms.rewards + (scale.shift + scale.factor * sweeper.workspace.answers.value)
+        return rewards.reshape(n_states, -1)
+
+    def _mdp_with_rows(self, rows: sparse.csr_array) -> MDP:
+        """Return the `MDP` that has these (S·A, S) rows, and this operator's rewards and labels."""
+        model = self.model
+        if model._transition_rewards is None:
+            rewards = model.lower_rewards if self.pessimistic else model.rewards
+        else:
+            by_transition = model._transition_rewards.for_plan(self.pessimistic)
+            matrix = sparse.coo_array(rows, copy=True)
+            matrix.data = by_transition.at(flat_index(matrix.row, matrix.col, model.n_states))
+            rewards = matrix
+        return MDP(
+            rows,
+            rewards,
+            start=model.start,
+            available=model.available,
+            states=model.states,
+            actions=model.actions,
+            name=f"{'worst' if self.pessimistic else 'best'} case of {model.name}",
+        )
 
     def __repr__(self) -> str:
-        steps = [
-            "pessimistic" if self.pessimistic else "optimistic",
-            "for one policy" * (self.policy is not None),
-            "truncated" * bool(self._truncations),
-            f"span at most {self.span:g}" if self.span is not None else "",
-            "with support selection" * self.selects_support,
-        ]
-        return f"<Operator, {', '.join(filter(None, steps))}>"
+        features = ["pessimistic" if self.pessimistic else "optimistic"]
+        if self.policy is not None:
+            features.append("for one policy")
+        if self._truncations:
+            features.append("truncated")
+        if self.span is not None:
+            features.append(f"span at most {self.span:g}")
+        if self.selects_support:
+            features.append("with support selection")
+        return f"<Operator, {', '.join(features)}>"
 
 
-def checked_values(values: ArrayLike, size: int, name: str, *, finite: bool = True) -> Floats:
-    """A copy of a vector that has one number a state."""
+class Backup:
+    """The result of calling an `Operator` on a vector u. Its bounds are proved if `certified`.
+
+    The properties are computed on first use, so a planner pays only for what it reads.
+
+    Attributes:
+        values: (S,) values of Lu, from the lower ends of the Q-values, and cut at any span limit.
+        gain_bounds: Bounds on min(Lu − u) and max(Lu − u), between which the gain from every state lies.
+        slack: By how much support selection may have lowered a pair's Q-value.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> backup = uo.Operator("riverswim:3")([0, 0, 10])
+        >>> backup.values.round(3).tolist(), backup.policy.tolist()
+        ([0.005, 4.0, 10.5], [0, 1, 1])
+    """
+
+    def __init__(self, operator: Operator, sweeper: Sweeper, u: Floats) -> None:
+        bounds = sweeper.apply(u)
+        workspace = sweeper.workspace
+        lu = workspace.lu_lower
+        self.values: Floats = lu.copy() if operator.span is None else np.minimum(lu, lu.min() + operator.span)
+        # The greedy policy must earn the lower bound, and breaking its ties may lose one more margin.
+        self.gain_bounds = (bounds.low - bounds.margin, bounds.high)
+        self.slack = (
+            relative_slack(workspace.rows) * sweeper.scale.factor if operator.selects_support else 0.0
+        )
+        self._operator = operator
+        self._u = u
+        self._margin = bounds.margin
+        self._sweeper = sweeper
+        # The operator's next call overwrites these in the sweeper, so keep copies.
+        self._sweep_number = sweeper.sweeps
+        self._scale = sweeper.scale
+        self._inner_values = workspace.answers.value.copy()
+        self._dual_bounds = workspace.answers.bound.copy()
+
+    @property
+    def lower(self) -> Floats:
+        """(S, A) lower bounds on the Q-values, reward + the best or worst q·u. No span limit cuts them.
+
+        They are −∞ where a pair is unavailable, or is not played by the operator's policy.
+        """
+        return self._q_values[0]
+
+    @property
+    def upper(self) -> Floats:
+        """(S, A) upper bounds on the Q-values."""
+        return self._q_values[1]
+
+    @property
+    def policy(self) -> Policy:
+        """(S,) greedy actions, or the operator's own policy if it has one."""
+        return self._greedy_choice.policy if self._operator.policy is None else self._operator.policy
+
+    @property
+    def duality_gap(self) -> float | None:
+        """The worst duality gap of the pairs that could be their state's best, divided by the span of u.
+
+        It is None if the backup is not certified.
+        """
+        gap = self._greedy_choice.duality_gap
+        return None if math.isnan(gap) else gap
+
+    @property
+    def certified(self) -> bool:
+        """Whether every inner problem had a dual bound. Otherwise the bounds are estimates."""
+        return self.duality_gap is not None
+
+    @functools.cached_property
+    def rows(self) -> sparse.csr_array:
+        """The rows q that attain the best or worst q·u, as a CSR array with the pair (s, a) in row s·A + a.
+
+        They are those of the whole sets, whatever support selection left out.
+        """
+        if self._sweeper.sweeps != self._sweep_number or self._operator.selects_support:
+            return self._operator._extreme_rows(self._u)
+        return self._sweeper.extreme_rows(self._operator.given.available.ravel())
+
+    @functools.cached_property
+    def _q_values(self) -> Floats:
+        return self._restored_sweeper().q_values()
+
+    @functools.cached_property
+    def _greedy_choice(self) -> GreedyChoice:
+        return self._restored_sweeper().greedy_choice(self._margin)
+
+    def _restored_sweeper(self) -> Sweeper:
+        """Return a sweeper with this backup's values and dual bounds, even after later calls."""
+        if self._sweeper.sweeps == self._sweep_number:
+            return self._sweeper
+        restored = copy.copy(self._sweeper)
+        answers = restored.workspace.answers._replace(value=self._inner_values, bound=self._dual_bounds)
+        restored.workspace = restored.workspace._replace(answers=answers)
+        restored.scale = self._scale
+        return restored
+
+    def __repr__(self) -> str:
+        return f"Backup(gain_bounds={self.gain_bounds}, certified={self.certified})"
+
+
+PlanningModel: TypeAlias = Operator | PlausibleMDP | ModelLike
+"""What every planner takes as its model."""
+
+
+def as_operator(model: PlanningModel, pessimistic: bool, policy: PolicyLike | None) -> Operator:
+    """Return the operator that a planner's arguments of these names describe."""
+    if not isinstance(model, Operator):
+        return Operator(model, pessimistic=pessimistic, policy=policy)
+    if pessimistic or policy is not None:
+        raise InputError("an operator has its own `pessimistic` and `policy`: give them to model.operator")
+    return model
+
+
+def check_state_vector(values: ArrayLike, n_states: int, name: str, *, finite: bool = True) -> Floats:
+    """Return a copy of a vector that has one number for each state."""
     vector = as_floats(values, name)
-    if vector.shape != (size,) or (finite and not np.isfinite(vector).all()):
-        raise InputError(f"{name} must hold {size} finite numbers, one for each state")
+    if vector.shape != (n_states,) or (finite and not np.isfinite(vector).all()):
+        raise InputError(f"{name} must hold {n_states} finite numbers, one for each state")
     return vector

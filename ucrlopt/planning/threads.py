@@ -1,10 +1,13 @@
-"""A large sweep on several threads. Each row is solved alone, so their number changes no result."""
+"""Sharing a large sweep among threads.
+
+Compiled kernels release the GIL, so ordinary Python threads run them in parallel. Each row is solved on its
+own, so the number of threads changes no result.
+"""
 
 import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numba
 import numpy as np
@@ -14,56 +17,66 @@ from .._util.jit import jit
 from ..sets.sweep.kernel import InnerSolutions, StateRanking, kernel_at
 from ..sets.sweep.rows import SetRows
 
-_ENTRIES_A_THREAD = 40_000
+_MIN_TRANSITIONS_PER_THREAD = 40_000
 """Less work than this does not pay for waking a thread."""
 
 
+def threaded_kernel(address: int, n_transitions: int) -> Callable[..., None]:
+    """Return the compiled kernel at an address as a Python function, which shares its rows among threads."""
+    call_kernel = functools.partial(_call_kernel_at, address)
+    n_threads = thread_count(n_transitions)
+    if n_threads == 1:
+        return call_kernel
+
+    def call_on_threads(rows: SetRows, chosen: Ints, *other_arguments: object) -> None:
+        parts = np.array_split(chosen, n_threads)
+        run_on_threads([functools.partial(call_kernel, rows, part, *other_arguments) for part in parts])
+
+    return call_on_threads
+
+
+def thread_count(n_transitions: int) -> int:
+    """Return how many threads share a sweep of this many transitions."""
+    worthwhile = n_transitions // _MIN_TRANSITIONS_PER_THREAD
+    return min(worthwhile, thread_limit()) if worthwhile >= 2 else 1
+
+
 def thread_limit() -> int:
-    """The machine's cores, or fewer if asked, as by joblib and Dask, whose runs are parallel already."""
-    asked = (os.environ.get(name, "") for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"))
-    return max(min([numba.config.NUMBA_NUM_THREADS, *(int(text) for text in asked if text.isdigit())]), 1)
+    """Return the number of cores, or fewer if the environment asks for that.
+
+    joblib and Dask set these variables in their workers, whose runs are parallel already.
+    """
+    limit = numba.config.NUMBA_NUM_THREADS
+    for variable in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
+        setting = os.environ.get(variable, "")
+        if setting.isdigit():
+            limit = min(limit, int(setting))
+    return max(limit, 1)
+
+
+def run_on_threads(calls: Sequence[Callable[[], None]]) -> None:
+    """Make the first call on this thread and each other call on its own thread, and wait for all."""
+    futures = [_thread_pool(os.getpid()).submit(call) for call in calls[1:]]
+    calls[0]()
+    for future in futures:
+        future.result()
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool a process: threads do not survive a fork."""
+def _thread_pool(process_id: int) -> ThreadPoolExecutor:
+    """Return this process's pool. Each process has its own, because threads do not survive a fork."""
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "ucrlopt-sweep")
 
 
 @jit
-def _call(
-    kernel: int,
+def _call_kernel_at(
+    address: int,
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     answers: InnerSolutions,
-    inner: int,
+    maximizer: int,
 ) -> None:
-    kernel_at(kernel)(rows, chosen, ranking, count, answers, inner)
-
-
-def thread_count(entries: int) -> int:
-    """How many threads share a sweep of this many transitions."""
-    return min(entries // _ENTRIES_A_THREAD, thread_limit()) if entries >= 2 * _ENTRIES_A_THREAD else 1
-
-
-def run_together(calls: Sequence[Callable[[], None]]) -> None:
-    """Make the first call on this thread and each other on its own, and wait for all."""
-    waiting = [_pool(os.getpid()).submit(call) for call in calls[1:]]
-    calls[0]()
-    for future in waiting:
-        future.result()
-
-
-def threaded(kernel: int, entries: int) -> Any:
-    """The compiled kernel at an address as a Python function, which shares the rows among threads."""
-    threads = thread_count(entries)
-    if threads == 1:
-        return functools.partial(_call, kernel)
-
-    def call(rows: SetRows, chosen: Ints, *rest: Any) -> None:
-        shares = np.array_split(chosen, threads)
-        run_together([functools.partial(_call, kernel, rows, share, *rest) for share in shares])
-
-    return call
+    """Call the kernel at an address, which only compiled code can do. It writes ``answers``."""
+    kernel_at(address)(rows, chosen, ranking, n_ranked, answers, maximizer)

@@ -1,7 +1,8 @@
-"""Planning with rewards that depend on the next state, so that a row decides what its pair is paid.
+"""Planning with rewards that depend on the next state.
 
-The inner problem of a pair is then the maximum, or the minimum, of q·(r + u) over its set. Each pair gets a
-*base reward*, which is added outside the inner problem as any pair's reward is. Only the differences from it
+The row that a pair plays then decides its mean reward, so its inner problem is the maximum, or the minimum,
+of q·(r + u) over its set. To keep that sparse, r is split in two. Each pair gets a *base reward*, which is
+added outside the inner problem, as the reward of an ordinary pair is. Only the *differences* from the base
 enter the objective, and most of those are 0.
 """
 
@@ -15,86 +16,127 @@ from ..mdp.rewards import TransitionRewards, flat_index
 from ..sets.batch import SetBatch, listed_states
 from ..sets.sweep.rewards import RowRewards
 from ..sets.sweep.rows import INDEX
-from .bellman import LARGEST_REWARD, TOO_LARGE, Scale
+from .bellman import LARGEST_REWARD, REWARD_TOO_LARGE, AnswerScale
 
 
-class RewardEnds(NamedTuple):
-    """The rewards of pessimistic plans, and those of optimistic ones."""
+class TransitionRewardBounds(NamedTuple):
+    """The lower and the upper reward of each transition. They are equal where the reward is known."""
 
     lower: TransitionRewards
     upper: TransitionRewards
 
+    def for_plan(self, pessimistic: bool) -> TransitionRewards:
+        """Return the lower rewards for a pessimistic plan, and the upper ones for an optimistic plan."""
+        return self.lower if pessimistic else self.upper
 
-class Differences(NamedTuple):
-    """The listed transitions' rewards less their pairs' base rewards, negated for a pessimistic plan."""
+
+class RewardDifferences(NamedTuple):
+    """The rewards of some transitions less their pairs' base rewards, negated for a pessimistic plan.
+
+    Attributes:
+        indptr: (S·A + 1,) offsets: pair p has the entries from ``indptr[p]`` to ``indptr[p + 1]``.
+        successors: The next state of each entry.
+        values: The difference of each entry. That of any other transition is 0.
+        greatest: The greatest of the values and 0.
+        spread: ``greatest``, less the least of the values and 0.
+    """
 
     indptr: Ints
-    states: Ints
+    successors: Ints
     values: Floats
-    most: float  # The greatest of the values and 0.
-    spread: float  # That, less the least of the values and 0.
+    greatest: float
+    spread: float
 
     def new_row_rewards(self) -> RowRewards:
-        """Room for `add_to_objective` to write in."""
-        count = len(self.values)
-        return RowRewards(self.indptr, self.states, np.empty(count), np.arange(count, dtype=INDEX))
+        """Return the arrays that `add_to_objective` writes."""
+        n_entries = len(self.values)
+        return RowRewards(
+            self.indptr, self.successors, np.empty(n_entries), np.arange(n_entries, dtype=INDEX)
+        )
 
-    def add_to_objective(self, u: Floats, rewards: RowRewards, scale: Scale, sign: float) -> Scale:
-        """Rescale a sweep's u in place, and write its ``rewards``, so that their sums lie on [−1, 0].
+    def add_to_objective(
+        self, objective: Floats, row_rewards: RowRewards, scale: AnswerScale, sign: float
+    ) -> AnswerScale:
+        """Rescale u and the differences together, so that their sums lie in [−1, 0], as kernels need.
 
         Args:
-            scale: That of ``u`` as it is given.
+            objective: (S,) values of u, already on [−1, 0]. They are rescaled in place.
+            row_rewards: Written: the rescaled differences.
+            scale: The scale of ``objective`` as it is given.
             sign: 1 for the best rows, and −1 for the worst.
 
         Returns:
             The scale of the sweep's answers.
         """
-        span = abs(scale.factor)
-        width = span + self.spread
-        u[:] = (span * u - self.most) / width
-        np.divide(self.values, width, out=rewards.added)
-        return Scale(scale.shift + sign * self.most, sign * width, scale.magnitude + 2 * self.spread)
+        value_span = abs(scale.factor)
+        width = value_span + self.spread
+        objective[:] = (value_span * objective - self.greatest) / width
+        np.divide(self.values, width, out=row_rewards.added)
+        return AnswerScale(
+            shift=scale.shift + sign * self.greatest,
+            factor=sign * width,
+            magnitude=scale.magnitude + 2 * self.spread,
+        )
 
 
 def split_rewards(
     rewards: TransitionRewards, sets: SetBatch, available: Bools, sign: float
-) -> tuple[Floats, Differences | None]:
-    """Each pair's base reward, and the differences from it, or None if no row can meet any.
+) -> tuple[Floats, RewardDifferences | None]:
+    """Split rewards on transitions into base rewards and differences.
 
-    A pair whose set is known to keep to some successors has the best of their rewards as its base, or the
-    worst if ``sign`` is −1, and its other rewards are left out. Any other pair has its default reward.
+    A pair is *closed* if its set is known to keep to a list of successors. Its base is the best of their
+    rewards, or for the worst case the worst, and its other rewards are ignored. The base of any other pair is
+    its default reward.
+
+    Args:
+        rewards: The reward of every transition.
+        sets: The set of each pair.
+        available: (S·A,) mask of the pairs that can be played.
+        sign: 1 for the best rows, and −1 for the worst.
+
+    Returns:
+        The (S·A,) base rewards, which are −∞ where a pair is unavailable, and the differences. Those are None
+        if every transition that can happen pays its pair's base.
     """
-    indptr, states, closed = listed_states(sets)
-    closed = closed & available
+    indptr, successors, is_closed = listed_states(sets)
+    is_closed = is_closed & available
     lengths = np.diff(indptr).astype(np.int64)
-    owners = np.arange(len(lengths)).repeat(lengths)
-    reached = flat_index(owners, states, sets.size)[closed[owners]]
-    reached_rewards = rewards.at(reached)
+    entry_pairs = np.arange(len(lengths)).repeat(lengths)
+    closed_transitions = flat_index(entry_pairs, successors, sets.size)[is_closed[entry_pairs]]
+    closed_rewards = rewards.at(closed_transitions)
 
     base = np.where(available, rewards.default, -np.inf)
-    starts = lengths[closed].cumsum() - lengths[closed]
-    base[closed] = sign * np.maximum.reduceat(sign * reached_rewards, starts)
-    relevant = rewards.where((available & ~closed)[rewards.pair]).with_listed(reached, reached_rewards)
-    _check_finite(relevant, base, available)
-    differing = relevant.where(relevant.listed != base[relevant.pair])
+    closed_starts = lengths[is_closed].cumsum() - lengths[is_closed]
+    base[is_closed] = sign * np.maximum.reduceat(sign * closed_rewards, closed_starts)
+
+    of_open_pairs = rewards.where((available & ~is_closed)[rewards.pair])
+    possible = of_open_pairs.with_listed(closed_transitions, closed_rewards)
+    _check_rewards(possible, base, available)
+    differing = possible.where(possible.listed != base[possible.pair])
     if not len(differing.index):
         return base, None
 
     values = sign * (differing.listed - base[differing.pair])
-    most = max(float(values.max()), 0.0)
+    greatest = max(float(values.max()), 0.0)
     least = min(float(values.min()), 0.0)
-    row_starts = differing.pair.searchsorted(np.arange(len(base) + 1)).astype(INDEX)
-    return base, Differences(row_starts, differing.successor.astype(INDEX), values, most, most - least)
+    return base, RewardDifferences(
+        indptr=differing.pair.searchsorted(np.arange(len(base) + 1)).astype(INDEX),
+        successors=differing.successor.astype(INDEX),
+        values=values,
+        greatest=greatest,
+        spread=greatest - least,
+    )
 
 
-def _check_finite(rewards: TransitionRewards, base: Floats, available: Bools) -> None:
-    faulty = available & ~np.isfinite(base)
-    faulty[rewards.pair[~np.isfinite(rewards.listed)]] = True
-    if faulty.any():
-        state, action = divmod(int(faulty.argmax()), len(base) // rewards.n_states)
+def _check_rewards(possible: TransitionRewards, base: Floats, available: Bools) -> None:
+    """Refuse a reward that is not finite, or is too large, on a transition that can happen."""
+    is_faulty = available & ~np.isfinite(base)
+    is_faulty[possible.pair[~np.isfinite(possible.listed)]] = True
+    if is_faulty.any():
+        state, action = divmod(int(is_faulty.argmax()), len(base) // possible.n_states)
         raise InputError(
             f"the reward of state {state}, action {action} is NaN or infinite for some next state: "
             "give a finite one. For a state that its set cannot reach, any number serves"
         )
-    if np.abs(rewards.listed).max(initial=0) > LARGEST_REWARD:
-        raise InputError(TOO_LARGE)
+    if np.abs(possible.listed).max(initial=0) > LARGEST_REWARD:
+        raise InputError(REWARD_TOO_LARGE)

@@ -1,24 +1,20 @@
-"""Sums of rewards: the result for any, and robust and optimistic planning for discounted ones."""
+"""What `discounted` and `finite_horizon` share: their result, and their treatment of episodic tasks.
 
-import numbers
-import warnings
+A model of an episodic task, such as a Gymnasium environment, restarts whenever an episode ends, so that it
+has an average reward. A sum of rewards should instead stop with the episode. So these planners work on the
+task without restarts, in which *end states* are absorbing and pay nothing.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._util.arrays import Floats
-from .._util.errors import ConvergenceWarning, InputError
-from .._util.progress import Progress
-from .._util.validation import check_integer, check_positive
+from .._util.arrays import Bools, Floats, Policy
+from .._util.errors import InputError
 from ..mdp.model import MDP
-from .loop import Iteration
 from .operator import Operator
-from .plan import as_mdp, shifted
-from .question import Model, operator_for, shortfall, until_episode_ends
-from .sweeper import Sweeper, failure
-from .work import EPSILON
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,95 +22,79 @@ class Values:
     """The result of `discounted` or `finite_horizon`.
 
     Attributes:
-        bounds: (S, 2): the value from each state lies between these. They are proved when ``certified``, and
-            estimates otherwise.
-        policy: What earns the lower ends: in some plausible model, or if the plan is pessimistic in all. It
-            has an action for each state, or over a finite horizon a row of those for each step, first step
-            first, which beyond a million entries are small integers. A policy that was given comes back.
+        bounds: (S, 2) lower and upper bounds on the value from each state. They are proved if ``certified``,
+            and are otherwise estimates.
+        policy: A policy that earns the lower bounds: in some plausible model, or in all of them if the plan
+            is pessimistic. It is (S,) actions, or over a finite horizon (steps, S) actions with the first
+            step first. Beyond a million entries they are small integers. A policy that was given comes back.
         certified: Whether every inner problem that the bounds rest on had a dual bound.
-        converged: Whether the bounds are within the tolerance. Always so over a finite horizon.
+        converged: Whether the bounds are within the tolerance. Over a finite horizon it is always True.
         sweeps: How many times every inner problem was solved.
         operator: The problem that was solved.
         caveats: What the bounds assume, or fall short of.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> values = uo.discounted("riverswim:6", 0.95)
+        >>> values.bounds[0].round(4).tolist(), values.certified
+        ([9.0919, 9.0919], True)
     """
 
     bounds: Floats
-    policy: Any = field(repr=False)
+    policy: Policy = field(repr=False)
     certified: bool
     converged: bool
     sweeps: int
     operator: Operator = field(repr=False)
     caveats: tuple[str, ...]
-    _ahead: Any = field(repr=False)  # The discounted u after a step, or a function from the step to that.
+    # The objective of the inner problems, which is the discounted value of the next state. Over a finite
+    # horizon it is a function of the step.
+    _next_values: Floats | Callable[[int], Floats] = field(repr=False)
 
     def extreme_model(self, step: int = 0) -> MDP:
-        """The plausible model that is worst, for a pessimistic plan, or else best.
+        """Return the plausible model that is worst, for a pessimistic plan, or otherwise best.
 
         Args:
             step: Over a finite horizon the model may change with the step, which counts from 0.
         """
-        u = self._ahead(step) if callable(self._ahead) else self._ahead
-        return as_mdp(self.operator, self.operator._rows_at(u))
+        u = self._next_values if isinstance(self._next_values, np.ndarray) else self._next_values(step)
+        return self.operator._mdp_with_rows(self.operator._extreme_rows(u))
 
 
-def discounted(
-    model: Model,
-    discount: float,
-    *,
-    pessimistic: bool = False,
-    policy: ArrayLike | None = None,
-    tol: float = 1e-6,
-    max_sweeps: int = 100_000,
-) -> Values:
-    """The best or the worst case of the expected sum of rewards, each step's worth ``discount`` of the last.
+class RewardSumProblem(NamedTuple):
+    """The problem over which rewards are summed.
 
-    It runs the loop of `evi`. For any u, with c = discount/(1 − discount), each state's value lies between
-    Lu + c·min(Lu − u) and Lu + c·max(Lu − u). On a Gymnasium model, the sum ends with the episode.
-
-    Args:
-        model: A `PlausibleMDP` or a plain `MDP`, or the name or path of one.
-        discount: From 0 up to, but not including, 1.
-        pessimistic: Take the worst row of each set, and still the best action.
-        policy: Bound this policy's value: an action's index for each state, or (S, A) probabilities.
-        tol: Stop when every state's bounds are this close.
-        max_sweeps: Then warn, and return the bounds so far.
+    Attributes:
+        operator: Its operator, which does not restart at the end of an episode.
+        n_given_states: How many states the user's model has. Any end states that were added follow them.
+        is_end_state: The mask of the end states, with an entry for every state of ``operator``.
     """
-    if isinstance(discount, bool) or not isinstance(discount, numbers.Real) or not 0 <= float(discount) < 1:
-        raise InputError(f"discount must be at least 0 and below 1, not {discount!r}. For 1, use evi")
-    gamma = float(discount)
-    given = operator_for(model, pessimistic, policy)
-    operator, n_given, _ = until_episode_ends(given)
-    step_tol = (
-        check_positive(tol, "tol", or_zero=True) * (1 - gamma) * 0.99
-    )  # The rest is for the last rounding.
-    problem = operator._problem(step_tol, gamma)
-    u = np.zeros(operator.given.n_states)
-    iteration = Iteration(problem, u, step_tol, check_integer(max_sweeps, "max_sweeps"), accelerate=True)
-    with Progress("Planning") as bar:
-        found = iteration.attempt()
-        while found is None or not found.stopped:
-            found = iteration.resume()
-            bar.show(
-                note=f"{found.sweeps:,} sweeps, bounds {(found.high - found.low) / (1 - gamma):.1e} apart"
-            )
-    if found.low != found.low:
-        raise failure(problem.goal, len(u))
 
-    sweeper = Sweeper(problem, len(u))
-    low, high, _, margin = sweeper(u)
-    greedy, loss, gap = sweeper.choose(margin)
-    ahead = gamma / (1 - gamma)
-    level = problem.offset / (1 - gamma)
-    lower = sweeper.work.below + (ahead * (low - loss) - loss - margin)
-    upper = sweeper.work.above + (ahead * high + margin)
-    rounding = 4 * EPSILON * (ahead * max(abs(low), abs(high)) + abs(level))
-    bounds = np.column_stack(shifted(lower - rounding, upper + rounding, level))[:n_given]
+    operator: Operator
+    n_given_states: int
+    is_end_state: Bools
 
-    caveats = operator._assumptions(certified=gap == gap)
-    converged = found.high - found.low <= step_tol
-    if not converged:
-        widest = np.ptp(bounds, axis=1).max()
-        caveats += (f"{shortfall('value iteration', found)}: some are {widest:.3g} apart",)
-        warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=2)
-    played = greedy[:n_given] if given.policy is None else given.policy
-    return Values(bounds, played, gap == gap, converged, found.sweeps + 1, operator, caveats, gamma * u)
+    def extend_policy(self, policy: Policy, state_axis: int = 0) -> Policy:
+        """Return a policy of the user's model, extended to the added end states.
+
+        It does not matter what those play, so they copy state 0.
+        """
+        states = np.arange(len(self.is_end_state))
+        return policy.take(np.where(states < self.n_given_states, states, 0), state_axis)
+
+
+def reward_sum_problem(operator: Operator) -> RewardSumProblem:
+    """Return the problem in which the sum of an operator's rewards ends with the episode."""
+    if operator.span is not None or operator.selects_support:
+        raise InputError("a span limit and support selection are for the average reward: use evi")
+    n_states = operator.given.n_states
+    without_restarts = operator.model._without_restarts
+    if without_restarts is None:
+        return RewardSumProblem(operator, n_states, is_end_state=np.zeros(n_states, bool))
+
+    model, is_end_state = without_restarts()
+    problem = RewardSumProblem(Operator(model, pessimistic=operator.pessimistic), n_states, is_end_state)
+    if operator.policy is None:
+        return problem
+    following_policy = problem.operator._replace(policy=problem.extend_policy(operator.policy))
+    return problem._replace(operator=following_policy)

@@ -18,7 +18,7 @@ from ..agents.model_based import ModelBasedLearner, ModelRecipe, is_plan_of
 from ..agents.protocol import Episode, Learner, Task, count_matrix
 from ..confidence.counts import History
 from ..planning.model import PlausibleMDP
-from ..planning.plan import Plan, rebound
+from ..planning.plan import Plan, rebind_plan
 
 _REBUILT_FIELDS = ("counts", "played", "model", "plan")
 """The fields of a record that the archive's method of the same name computes."""
@@ -129,7 +129,7 @@ class RunRecorder:
         policy = np.asarray(plan.policy)
         if policy.ndim == 1:
             policy = policy.astype(self._action_dtype)
-        compressed_plan = dataclasses.replace(rebound(plan, None), policy=policy)
+        compressed_plan = dataclasses.replace(rebind_plan(plan, None), policy=policy)
         return _StoredDecision(plan=compressed_plan, recipe=recipe, is_plan_compressed=True)
 
 
@@ -210,7 +210,7 @@ class _EpisodeArchive:
         decision = self.decisions[index]
         if decision.plan is None or not decision.is_plan_compressed:
             return decision.plan
-        plan = rebound(decision.plan, self.model(index))
+        plan = rebind_plan(decision.plan, self.model(index))
         if plan.policy.ndim == 1:
             return dataclasses.replace(plan, policy=plan.policy.astype(int))
         return plan

@@ -1,148 +1,293 @@
-"""Gain bounds for each state: what the end components earn, and which of them a play ends in."""
+"""Bounds on the gain from each state, from the gains of the end components and the choice between them.
+
+`bound_state_gains` takes four steps:
+
+1. Find the maximal end components.
+2. Bound the gain of staying in each.
+3. Bound each state's gain from below and from above, by ε-perturbed optimal stopping. The bounds are apart by
+   about ε times the expected time until a play stops, so ε is lowered until they meet.
+4. If they do not meet, the sets may be able to keep a play in a cycle that is no end component of the graph.
+   Fix the extreme rows, and repeat on that one model, whose graph shows the cycle.
+
+All bounds here leave out the offset of the problem's rewards.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from ..._util.arrays import Floats, Ints
-from ..model import PlausibleMDP
+from ..._util.arrays import Bools, Floats, Ints
+from ..bellman import shift_bounds
 from ..operator import Operator
-from ..plan import ByState, as_mdp
-from ..sweeper import Sweeper
-from ..work import Problem
-from .journey import STAY, Journeys, Side
-from .layout import Layout, layout_of
-from .staying import Staying, staying
+from ..sweep import Sweeper, SweepProblem
+from .component_gains import EndComponentGains, bound_component_gains
+from .end_components import ModelGraph, build_model_graph
+from .optimal_stopping import STOPS, StoppingProblem, StoppingSolver
 
-_SHRINK = 1e-3
-"""From one toll to the next. Bounds are apart by the toll times the expected length of the journey."""
+_EPSILON_DECAY = 1e-3
+"""The factor by which ε falls from one round to the next."""
 
 
-class Overall(NamedTuple):
-    """Bounds that hold for every state, and a policy that earns the lower one."""
+class UniformBounds(NamedTuple):
+    """What EVI has found so far.
+
+    Attributes:
+        low: A lower bound on the gain from every state.
+        high: An upper bound on the gain from every state.
+        policy: (S,) actions that earn ``low``.
+        values: (S,) relative values.
+    """
 
     low: float
     high: float
     policy: Ints
-    values: Floats  # EVI's u so far.
+    values: Floats
 
 
-def gains_by_state(operator: Operator, known: Overall, tol: float, budget: int) -> tuple[ByState | None, int]:
-    """Bounds without the problem's offset, or None if the model is all one piece. Then the sweeps spent."""
-    problem = operator._problem(tol)
-    layout = layout_of(operator.model, problem)
-    if layout is None:
-        return None, 0
-    stay = staying(problem, layout.parts, layout.internal_pairs, tol / 4, max(budget // 2, 1))
-    known = _with_rewards_alone(known, problem, layout.size)
-    always_settles = layout.always_settles(problem, budget)
-    below, above = _sides(layout, stay, known, always_settles)
-    journeys = Journeys(problem, layout.size, budget - stay.sweeps)
-    low, high, choice = _close_in(journeys, layout, below, above, tol)
+class StateGains(NamedTuple):
+    """Bounds on the gain from each state, with what is needed to build the extreme model.
 
-    stays = (choice == STAY) & (stay.low[layout.parts.node] >= below.stay)
-    unmoved = np.where(stays, stay.policy, known.policy)
-    policy = np.where(choice == STAY, unmoved, choice % layout.allowed.shape[1])
-    # The worst case must hold every policy down, and the best need only carry this one.
-    travelling = (
-        ~layout.internal_pairs if operator.pessimistic else np.repeat(~stays, operator.given.n_actions)
-    )
-    gap = np.maximum(stay.duality_gap, journeys.sweeper.choose(0.0)[2] if journeys.sweeper.sweeps else 0.0)
-    gains = high if operator.pessimistic else low
-    found = ByState(np.column_stack([low, high]), tol, policy, stay.values, travelling, gains, float(gap))
-    sweeps = stay.sweeps + journeys.sweeper.sweeps
-    if found.met or always_settles:
-        return found, sweeps
-    if problem.has_statements:  # In a model with fixed rows, a mass of 1e-16 would decide where a play ends.
-        return found, sweeps
-
-    if operator.pessimistic:  # Where the sets cut an end component apart, the lower bounds differ within it.
-        cut = (layout.parts.greatest(low) - layout.parts.least(low) > tol)[layout.parts.node]
-        rows = found._replace(gains=low, travelling=travelling | np.repeat(cut, operator.given.n_actions))
-    else:
-        rows = found._replace(values=known.values, travelling=np.zeros(len(travelling), bool))
-    other, more = _with_fixed_rows(operator, rows, known, budget - sweeps)
-    return other if other is not None and other.widest < found.widest else found, sweeps + more
-
-
-def _with_rewards_alone(known: Overall, problem: Problem, size: int) -> Overall:
-    """The better of ``known`` and of the bounds at u = 0, since EVI may have paused in mid-jump."""
-    sweeper = Sweeper(problem, size)
-    bounds = sweeper(np.zeros(size))
-    policy = known.policy if known.low >= bounds.low else sweeper.choose(0.0)[0]
-    return Overall(max(known.low, bounds.low), min(known.high, bounds.high), policy, known.values)
-
-
-def _sides(layout: Layout, stay: Staying, known: Overall, always_settles: bool) -> tuple[Side, Side]:
-    """The stopping problems from below, by state, and from above, by node."""
-    parts, size = layout.parts, layout.size
-    floor, ceiling = np.full(size, known.low), np.full(size, known.high)
-    if always_settles:  # Then a state earns what some end component ahead of it does.
-        inside = parts.lasting[parts.node]
-        floor = layout.least_ahead(np.where(inside, stay.low[parts.node], np.inf))
-        ceiling = -layout.least_ahead(np.where(inside, -stay.high[parts.node], np.inf))
-    floor = np.maximum(floor, stay.low[parts.node])
-    exits = layout.allowed & ~parts.internal.reshape(size, -1)
-    return (
-        Side(
-            upper=False,
-            node=np.arange(size),
-            allowed=layout.allowed,
-            stay=floor,
-            ceiling=np.full(size, np.inf),
-        ),
-        Side(upper=True, node=parts.node, allowed=exits, stay=stay.high, ceiling=parts.greatest(ceiling)),
-    )
-
-
-def _close_in(
-    journeys: Journeys, layout: Layout, below: Side, above: Side, tol: float
-) -> tuple[Floats, Floats, Ints]:
-    """Lower the toll until the bounds meet. Returns them by state, and choices that earn the lower ones."""
-    low, high = below.stay, above.ceiling[above.node]
-    choice = np.full(len(low), STAY)
-    upper = np.minimum(np.maximum(above.stay, above.stay[layout.parts.lasting].min()), above.ceiling)
-    lower = None
-    toll = _SHRINK * min(tol, float((high - low).max()))
-    fatal_noise = 0.0  # The greatest noise of a sweep whose proof failed.
-    while (high - low).max() > tol / 2 and not journeys.exhausted:
-        journeys.worths(above, upper)
-        least_toll = 4 * max(journeys.noise, fatal_noise)
-        toll = max(toll, least_toll)
-        upper = journeys.solve(above, upper, toll)
-        if journeys.prove(above, upper) is not None:
-            high = np.minimum(high, upper[above.node])
-        else:
-            fatal_noise = max(fatal_noise, journeys.noise)
-        if lower is None:  # Where the upper bounds are level, start by heading for the best place to stay.
-            lower = high - toll * layout.steps_to(below.stay == below.stay.max())
-        lower = journeys.solve(below, lower, toll)
-        if (proved := journeys.prove(below, lower)) is not None:
-            low, choice = lower, proved
-        else:
-            fatal_noise = max(fatal_noise, journeys.noise)
-        if toll < 2 * fatal_noise:  # A solver's gap varies from sweep to sweep. Try again with a larger toll.
-            continue
-        if toll <= 2 * least_toll:
-            break
-        toll *= _SHRINK
-    return low, high, choice
-
-
-def _with_fixed_rows(
-    operator: Operator, found: ByState, known: Overall, budget: int
-) -> tuple[ByState | None, int]:
-    """Take the ends that rest on feasible points from the one model that has ``found``'s extreme rows.
-
-    Sets that can drop a successor may hold a play in a circle of their own. That model shows it as an end
-    component.
+    Attributes:
+        bounds: (S, 2) lower and upper bounds.
+        tol: How close each state's bounds were asked to be.
+        policy: (S,) actions that earn the lower bounds.
+        values: (S,) relative values within each end component.
+        gains: (S,) ε-perturbed gains. Of two rows that lead to equal gains, these favour the one that stops
+            sooner.
+        follows_gains: (S·A,) mask of the pairs whose extreme row is that for ``gains``. They decide which end
+            component a play enters. The other pairs play their extreme row for ``values``.
+        duality_gap: The worst of the last sweeps, or NaN if one was not certified.
     """
-    fixed = PlausibleMDP._exactly(as_mdp(operator, found.rows(operator))).operator(policy=operator.policy)
-    exact, sweeps = gains_by_state(fixed, known._replace(low=-np.inf, high=np.inf), found.tol, budget)
-    if exact is None:
-        return None, sweeps
-    exact = exact.raised(fixed._problem(found.tol).offset - operator._problem(found.tol).offset)
-    low, high = found.bounds.T
+
+    bounds: Floats
+    tol: float
+    policy: Ints
+    values: Floats
+    gains: Floats
+    follows_gains: Bools
+    duality_gap: float
+
+    @property
+    def max_width(self) -> float:
+        """The greatest distance between the two bounds of any state."""
+        return float(np.ptp(self.bounds, axis=1).max())
+
+    @property
+    def converged(self) -> bool:
+        """Whether every state's bounds are within the tolerance."""
+        return self.max_width <= self.tol
+
+    @property
+    def gains_differ(self) -> bool:
+        """Whether the gains of two states are proved to be further apart than the tolerance."""
+        return bool(self.bounds[:, 0].max() - self.bounds[:, 1].min() > self.tol)
+
+    def with_offset(self, offset: float) -> "StateGains":
+        """Return the bounds for rewards that are all higher by ``offset``."""
+        bounds = np.column_stack(shift_bounds(self.bounds[:, 0], self.bounds[:, 1], offset))
+        tol = self.tol
+        if offset and self.converged:  # The rounding of the sum must not undo convergence.
+            tol += 4 * float(np.spacing(np.abs(bounds).max()))
+        return self._replace(bounds=bounds, tol=tol)
+
+    def extreme_rows(self, operator: Operator) -> sparse.csr_array:
+        """Return the (S·A, S) rows of the best, or worst, plausible model."""
+        rows_for_gains = operator._extreme_rows(self.gains, with_rewards=False)
+        rows_for_values = operator._extreme_rows(self.values)
+        weights = self.follows_gains.astype(float)
+        return (
+            sparse.diags_array(weights) @ rows_for_gains + sparse.diags_array(1 - weights) @ rows_for_values
+        )
+
+
+def bound_state_gains(
+    operator: Operator, known: UniformBounds, tol: float, max_sweeps: int
+) -> tuple[StateGains | None, int]:
+    """Bound the gain from each state.
+
+    Args:
+        operator: An operator without a span limit or support selection.
+        known: Bounds that hold for all states.
+        tol: How close each state's bounds should be.
+        max_sweeps: About the most sweeps to spend.
+
+    Returns:
+        The bounds, or None if the model's graph does not split it into parts. Then the sweeps that were
+        spent.
+    """
+    problem = operator._sweep_problem(tol)
+    graph = build_model_graph(operator.model, problem)
+    if graph is None:
+        return None, 0
+    component_gains = bound_component_gains(problem, graph, tol / 4, max(max_sweeps // 2, 1))
+
+    known = _tighten_by_rewards(known, problem, graph.n_states)
+    always_enters = graph.always_enters_end_component(problem, max_sweeps)
+    lower_problem, upper_problem = _stopping_problems(graph, component_gains, known, always_enters)
+    solver = StoppingSolver(problem, graph.n_states, max_sweeps - component_gains.sweeps)
+    low, high, strategy = _solve_with_falling_epsilon(solver, graph, lower_problem, upper_problem, tol)
+    sweeps = component_gains.sweeps + solver.sweeper.sweeps
+
+    # A state that stops earns its stop value either in its own end component, or else by the known policy.
+    stops = strategy == STOPS
+    stays_in_component = stops & (component_gains.low[graph.components.node] >= lower_problem.stop_value)
+    stopping_policy = np.where(stays_in_component, component_gains.policy, known.policy)
+    policy = np.where(stops, stopping_policy, strategy % graph.choices.shape[1])
+
+    # The worst model must keep the gain of every policy low. The best model need only serve this policy.
     if operator.pessimistic:
-        return found._replace(bounds=np.column_stack([low, np.minimum(high, exact.bounds[:, 1])])), sweeps
-    return found._replace(bounds=np.column_stack([exact.bounds[:, 0], high]), policy=exact.policy), sweeps
+        gains, follows_gains = high, ~graph.internal_pairs
+    else:
+        gains, follows_gains = low, np.repeat(~stays_in_component, operator.given.n_actions)
+    stopping_gap = solver.sweeper.greedy_choice().duality_gap if solver.sweeper.sweeps else 0.0
+    result = StateGains(
+        bounds=np.column_stack([low, high]),
+        tol=tol,
+        policy=policy,
+        values=component_gains.values,
+        gains=gains,
+        follows_gains=follows_gains,
+        duality_gap=float(np.maximum(component_gains.duality_gap, stopping_gap)),  # This keeps a NaN.
+    )
+    # A solver's rows cannot be fixed, because a stray mass of 1e-16 would then decide where a play ends.
+    if result.converged or always_enters or problem.has_statements:
+        return result, sweeps
+
+    refined, more_sweeps = _refine_with_fixed_rows(operator, graph, result, known, max_sweeps - sweeps)
+    if refined is not None and refined.max_width < result.max_width:
+        result = refined
+    return result, sweeps + more_sweeps
+
+
+def _tighten_by_rewards(known: UniformBounds, problem: SweepProblem, n_states: int) -> UniformBounds:
+    """Return the better of the known bounds and those at u = 0. EVI may have paused after a poor step."""
+    sweeper = Sweeper(problem, n_states)
+    bounds = sweeper.apply(np.zeros(n_states))
+    return UniformBounds(
+        low=max(known.low, bounds.low),
+        high=min(known.high, bounds.high),
+        policy=known.policy if known.low >= bounds.low else sweeper.greedy_choice().policy,
+        values=known.values,
+    )
+
+
+def _stopping_problems(
+    graph: ModelGraph, component_gains: EndComponentGains, known: UniformBounds, always_enters: bool
+) -> tuple[StoppingProblem, StoppingProblem]:
+    """Return the problem for the lower bound, over states, and that for the upper bound, over nodes.
+
+    Args:
+        graph: The model's graph.
+        component_gains: The gains of its end components.
+        known: Bounds that hold for all states.
+        always_enters: Whether every play ends up in an end component. A state's gain then lies between the
+            least and the greatest gain of the end components that it can reach.
+    """
+    components, n_states = graph.components, graph.n_states
+    own_low, own_high = component_gains.low[components.node], component_gains.high[components.node]
+    if always_enters:
+        inside = components.in_end_component
+        at_least = graph.min_reachable(np.where(inside, own_low, np.inf))
+        at_most = -graph.min_reachable(np.where(inside, -own_high, np.inf))
+    else:
+        at_least, at_most = np.full(n_states, known.low), np.full(n_states, known.high)
+    lower_problem = StoppingProblem(
+        is_upper=False,
+        node=np.arange(n_states),
+        choices=graph.choices,
+        stop_value=np.maximum(at_least, own_low),
+        cap=np.full(n_states, np.inf),
+    )
+    upper_problem = StoppingProblem(
+        is_upper=True,
+        node=components.node,
+        choices=graph.choices & ~components.is_internal.reshape(n_states, -1),
+        stop_value=component_gains.high,
+        cap=components.max_by_node(at_most),
+    )
+    return lower_problem, upper_problem
+
+
+def _solve_with_falling_epsilon(
+    solver: StoppingSolver,
+    graph: ModelGraph,
+    lower_problem: StoppingProblem,
+    upper_problem: StoppingProblem,
+    tol: float,
+) -> tuple[Floats, Floats, Ints]:
+    """Lower ε until the bounds meet, or until it is down to the error of a sweep.
+
+    Returns:
+        The (S,) lower and upper bounds that were verified, and a strategy that earns the lower ones.
+    """
+    low, high = lower_problem.stop_value, upper_problem.cap[upper_problem.node]
+    strategy = np.full(len(low), STOPS)
+    # The two iterates, which count as bounds only once they are verified.
+    least_stop_value = upper_problem.stop_value[graph.components.is_end_component].min()
+    upper_v = np.minimum(np.maximum(upper_problem.stop_value, least_stop_value), upper_problem.cap)
+    lower_v = None
+
+    epsilon = _EPSILON_DECAY * min(tol, float((high - low).max()))
+    error_at_failure = 0.0  # The greatest error of a sweep that failed to verify a bound.
+    while (high - low).max() > tol / 2 and not solver.is_out_of_sweeps:
+        # A strict inequality can be verified only if ε exceeds the error of a sweep, which this one measures.
+        solver.q_values(upper_problem, upper_v)
+        least_epsilon = 4 * max(solver.sweep_error, error_at_failure)
+        epsilon = max(epsilon, least_epsilon)
+
+        upper_v = solver.solve(upper_problem, upper_v, epsilon)
+        if solver.verify(upper_problem, upper_v) is not None:
+            high = np.minimum(high, upper_v[upper_problem.node])
+        else:
+            error_at_failure = max(error_at_failure, solver.sweep_error)
+
+        if lower_v is None:
+            # Start from the upper bounds. Where they are level, tilt them towards the best place to stop.
+            is_best_stop = lower_problem.stop_value == lower_problem.stop_value.max()
+            lower_v = high - epsilon * graph.steps_to(is_best_stop)
+        lower_v = solver.solve(lower_problem, lower_v, epsilon)
+        verified_strategy = solver.verify(lower_problem, lower_v)
+        if verified_strategy is not None:
+            low, strategy = lower_v, verified_strategy
+        else:
+            error_at_failure = max(error_at_failure, solver.sweep_error)
+
+        if epsilon < 2 * error_at_failure:
+            continue  # A solver's duality gap varies from sweep to sweep. Try again with a larger ε.
+        if epsilon <= 2 * least_epsilon:
+            break
+        epsilon *= _EPSILON_DECAY
+    return low, high, strategy
+
+
+def _refine_with_fixed_rows(
+    operator: Operator, graph: ModelGraph, result: StateGains, known: UniformBounds, max_sweeps: int
+) -> tuple[StateGains | None, int]:
+    """Bound the gains of one extreme model, and return the improved result and the sweeps spent.
+
+    Any one plausible model bounds the best case from below, and the worst case from above.
+    """
+    low, high = result.bounds.T
+    if operator.pessimistic:
+        # Where the lower bounds differ within an end component, the worst rows cut it apart. Its internal
+        # pairs must then follow the gains too.
+        components = graph.components
+        is_cut = (components.max_by_node(low) - components.min_by_node(low) > result.tol)[components.node]
+        follows_gains = result.follows_gains | np.repeat(is_cut, operator.given.n_actions)
+        rows = result._replace(gains=low, follows_gains=follows_gains).extreme_rows(operator)
+    else:
+        follows_gains = np.zeros_like(result.follows_gains)
+        rows = result._replace(values=known.values, follows_gains=follows_gains).extreme_rows(operator)
+
+    fixed = Operator(operator._mdp_with_rows(rows), policy=operator.policy)
+    nothing_known = known._replace(low=-np.inf, high=np.inf)
+    of_fixed, sweeps = bound_state_gains(fixed, nothing_known, result.tol, max_sweeps)
+    if of_fixed is None:
+        return None, sweeps
+    offset_difference = fixed._sweep_problem(result.tol).offset - operator._sweep_problem(result.tol).offset
+    of_fixed = of_fixed.with_offset(offset_difference)
+    if operator.pessimistic:
+        return result._replace(bounds=np.column_stack([low, np.minimum(high, of_fixed.bounds[:, 1])])), sweeps
+    bounds = np.column_stack([of_fixed.bounds[:, 0], high])
+    return result._replace(bounds=bounds, policy=of_fixed.policy), sweeps

@@ -1,6 +1,11 @@
-"""Where each pair may lead. To include a state too many loosens bounds, but never makes them false."""
+"""The states to which each pair's set can give mass.
 
-from typing import Any, NamedTuple
+The answer comes from how the sets are stored, where that tells. Otherwise the sets are *probed*: a sweep with
+the indicator of a state as u finds the most mass that each set can put there. A state is ruled out only with
+a proof. To include a state too many may loosen the final bounds, but never makes them false.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,104 +14,130 @@ from ..._util.arrays import Bools
 from ...sets.batch import ListKernel, SetBatch, listed_states
 from ...sets.shapes.box import LOWER, UPPER, box_rows
 from ...sets.sweep.rows import StateLists
-from ..sweeper import Sweeper
-from ..work import Problem
+from ..sweep import Sweeper, SweepProblem
 
-_NOTHING = -1 + 1e-14
-"""The sweep sees an indicator on [−1, 0]. A state is barred if a maximiser gives it no mass, and a dual
-bound below this."""
-_MOST_PROBED = 1e9
-"""Probing every state costs a sweep each. This bounds the compiled work, in transitions."""
-_MOST_SPELLED_OUT = 10**7
-"""Rows that are restricted to a mask list all of it, up to this many states in all."""
-_PYTHON_ROW = 20_000
-"""What one set in Python costs, in compiled transitions."""
+_NO_MASS_BOUND = -1 + 1e-14
+"""A sweep rescales an indicator to [−1, 0]. A dual bound below this shows that the state gets no mass."""
+_MAX_PROBING_WORK = 1e9
+"""Each probe costs a sweep. No probes are made if they would take more than this many transitions in all."""
+_PYTHON_SET_WORK = 20_000
+"""What one set in Python costs, in transitions of a compiled sweep."""
+_MAX_MASK_ENTRIES = 10**7
+"""A pair that is confined to a mask lists every state of it, unless that takes more entries than this."""
 
 
-class Successors(NamedTuple):
-    """The possible successors of each row."""
+class PossibleSuccessors(NamedTuple):
+    """The possible successors of each pair.
 
-    lists: Any  # A CSR array with a positive entry for each.
-    anywhere: Bools  # The rows that may also lead to states that they do not list.
-    kept: bool  # Whether every row is known to give each successor some probability.
+    Attributes:
+        listed: (S·A, S) array with a positive entry for each listed successor.
+        may_go_anywhere: (S·A,) mask of the pairs that may also lead to states that are not listed.
+        keeps_support: Whether every row of every set is known to give each successor a positive probability.
+    """
+
+    listed: sparse.csr_array
+    may_go_anywhere: Bools
+    keeps_support: bool
 
 
-def successors(sets: SetBatch, support: StateLists | None, problem: Problem) -> Successors:
-    """From what the rows tell, and where they are silent, from sweeps for the indicators of states.
+def possible_successors(
+    sets: SetBatch, support: StateLists | None, problem: SweepProblem
+) -> PossibleSuccessors:
+    """Return the possible successors of each pair.
 
     Args:
-        support: What the sets were confined to, if that is known.
+        sets: The model's sets.
+        support: The successors to which the sets were confined, if they were.
+        problem: The same sets, laid out for sweeps.
     """
-    rows = problem.rows
-    playable = problem.goal.rewards > -np.inf
-    masks, mask_of = problem.restriction  # The first mask bars nothing.
-    unmasked = np.asarray(masks.all(axis=1))[mask_of]
-    indptr, states, closed = listed_states(sets)
-    possible = np.ones(len(states), bool)
-    kept = False
-    if box_rows(sets) is not None and states is rows.states and len(states):
-        possible = rows.vectors[UPPER] > 0
-        kept = bool(closed[playable].all() and (rows.vectors[LOWER] > 0)[possible].all())
+    rows, playable = problem.rows, problem.playable
+    masks, mask_of_pair = problem.restriction
+    is_unmasked = np.asarray(masks.all(axis=1))[mask_of_pair]
+    # A closed pair is known to keep to these successors. They are its own support if it has one, and
+    # otherwise the states that its row lists.
+    indptr, successors, is_closed = listed_states(sets)
+    are_the_listed_states = successors is rows.states
+
+    is_possible = np.ones(len(successors), bool)
+    keeps_support = False
+    if box_rows(sets) is not None and are_the_listed_states and len(successors):
+        is_possible = rows.vectors[UPPER] > 0
+        keeps_support = bool(is_closed[playable].all() and (rows.vectors[LOWER] > 0)[is_possible].all())
     elif support is not None:
-        indptr, states = support
-        possible, closed = np.ones(len(states), bool), np.ones(len(sets), bool)
-    elif states is rows.states:
-        goal = problem.goal._replace(sign=1.0)
-        probe = Sweeper(problem.with_pair_rewards(goal), sets.size, every_pair=True)
-        closed = closed | _never_spill(probe, playable & unmasked & ~closed)
-        possible = _reached_entries(probe, problem.code[0])
-    pattern = states.astype(np.int32), indptr.astype(np.int32)
-    lists = sparse.csr_array((1.0 * possible, *pattern), (len(sets), sets.size))
-    anywhere = playable & ~closed
-    masked = anywhere & ~unmasked
-    if masked.any() and masks.sum(axis=1)[mask_of[masked]].sum() <= _MOST_SPELLED_OUT:
-        lists = lists + sparse.csr_array(masks * ~masks.all(axis=1, keepdims=True))[mask_of * masked]
-        anywhere &= unmasked
-    return Successors(lists, anywhere, kept)
+        indptr, successors = support
+        is_possible, is_closed = np.ones(len(successors), bool), np.ones(len(sets), bool)
+    elif are_the_listed_states:
+        maximising = problem.with_pair_rewards(problem.terms._replace(sign=1.0))
+        sweeper = Sweeper(maximising, sets.size, solve_every_pair=True)
+        is_closed = is_closed | _find_closed_pairs(sweeper, playable & is_unmasked & ~is_closed)
+        is_possible = _find_possible_entries(sweeper)
+
+    entries = is_possible.astype(float), successors.astype(np.int32), indptr.astype(np.int32)
+    listed = sparse.csr_array(entries, (len(sets), sets.size))
+    may_go_anywhere = playable & ~is_closed
+
+    # A pair that is not closed, but is confined to a mask, can list the states of that mask.
+    is_masked = may_go_anywhere & ~is_unmasked
+    if is_masked.any() and masks.sum(axis=1)[mask_of_pair[is_masked]].sum() <= _MAX_MASK_ENTRIES:
+        # Mask 0 allows every state. It is emptied here, and then stands for "add nothing".
+        proper_masks = sparse.csr_array(masks & ~masks.all(axis=1, keepdims=True))
+        listed = listed + proper_masks[np.where(is_masked, mask_of_pair, 0)]
+        may_go_anywhere &= is_unmasked
+    return PossibleSuccessors(listed=listed, may_go_anywhere=may_go_anywhere, keeps_support=keeps_support)
 
 
-def _indicator(probe: Sweeper, state: int) -> None:
-    u = np.zeros(len(probe.work.below))
-    u[state] = 1
-    probe(u)
+def _find_closed_pairs(sweeper: Sweeper, candidates: Bools) -> Bools:
+    """Return which ``candidates`` put no mass on states that they do not list, such as a ball of radius 0.
 
-
-def _never_spill(probe: Sweeper, doubtful: Bools) -> Bools:
-    """Which of these sparse rows keep to their listed states, as a ball of radius 0 does.
-
-    A row treats all its unlisted states alike, so one of them decides.
+    A set treats all its unlisted states alike, so a probe of one of them decides.
     """
-    rows, answers = probe.work.rows, probe.work.answers
-    owners = np.repeat(np.arange(len(doubtful)), np.diff(rows.indptr))
-    left, closed = doubtful.copy(), np.zeros(len(doubtful), bool)
-    while left.any():
-        # The state that the fewest of them list. Each lacks some state, so this settles at least one.
-        state = int(np.bincount(rows.states[left[owners]], minlength=len(probe.work.below)).argmin())
-        _indicator(probe, state)
-        asked = left.copy()
-        asked[owners[rows.states == state]] = False
-        closed |= asked & (answers.spill == 0) & (answers.bound < _NOTHING)
-        left &= ~asked
-    return closed
+    rows, answers = sweeper.workspace.rows, sweeper.workspace.answers
+    entry_pairs = np.repeat(np.arange(len(candidates)), np.diff(rows.indptr))
+    is_undecided = candidates.copy()
+    is_closed = np.zeros(len(candidates), bool)
+    while is_undecided.any():
+        # Probe the state that the fewest undecided pairs list. Each omits some state, so this decides one.
+        times_listed = np.bincount(rows.states[is_undecided[entry_pairs]], minlength=sweeper.n_states)
+        state = int(times_listed.argmin())
+        _probe(sweeper, state)
+        is_decided = is_undecided.copy()
+        is_decided[entry_pairs[rows.states == state]] = False
+        is_closed |= is_decided & (answers.spill == 0) & (answers.bound < _NO_MASS_BOUND)
+        is_undecided &= ~is_decided
+    return is_closed
 
 
-def _reached_entries(probe: Sweeper, kernel: object) -> Bools:
-    """Which listed entries can have mass. A dense row lists every state, even those that its set bars."""
-    rows, answers = probe.work.rows, probe.work.answers
-    possible = np.asarray(rows.vectors.any(axis=0))
-    undecided = ~possible
+def _find_possible_entries(sweeper: Sweeper) -> Bools:
+    """Return which listed entries can have mass. A dense row lists even the states that its set excludes."""
+    rows, answers = sweeper.workspace.rows, sweeper.workspace.answers
+    n_pairs = len(answers.value)
+    # An entry for which the set stores a number other than 0, such as its centre's mass, counts as possible.
+    is_possible = np.asarray(rows.vectors.any(axis=0))
+    is_undecided = ~is_possible
+
+    # No solver can tell a tiny probability from 0, so cvxpy statements are analysed exactly, and not probed.
+    kernel = sweeper.problem.code[0]
     if isinstance(kernel, ListKernel):
-        for row, mask in zip(*kernel.stated_successors(), strict=True):
-            own = slice(rows.indptr[row], rows.indptr[row + 1])
-            possible[own] = mask
-            undecided[own] = False
-    doubtful = np.unique(rows.states[undecided])
-    cost = len(rows.states) if len(rows.vectors) else _PYTHON_ROW * len(answers.value)
-    if len(doubtful) * cost > _MOST_PROBED:
-        return np.ones(len(possible), bool)
-    owners = np.repeat(np.arange(len(answers.value)), np.diff(rows.indptr))
-    for state in doubtful.tolist():
-        _indicator(probe, state)
-        entries = np.flatnonzero(undecided & (rows.states == state))
-        possible[entries] |= (answers.mass[entries] > 0) | ~(answers.bound[owners[entries]] < _NOTHING)
-    return possible
+        for pair, mask in zip(*kernel.stated_successors(), strict=True):
+            entries = slice(rows.indptr[pair], rows.indptr[pair + 1])
+            is_possible[entries] = mask
+            is_undecided[entries] = False
+
+    states_to_probe = np.unique(rows.states[is_undecided])
+    work_per_probe = len(rows.states) if len(rows.vectors) else _PYTHON_SET_WORK * n_pairs
+    if len(states_to_probe) * work_per_probe > _MAX_PROBING_WORK:
+        return np.ones(len(is_possible), bool)
+    entry_pairs = np.repeat(np.arange(n_pairs), np.diff(rows.indptr))
+    for state in states_to_probe.tolist():
+        _probe(sweeper, state)
+        probed = np.flatnonzero(is_undecided & (rows.states == state))
+        is_bounded_by_zero = answers.bound[entry_pairs[probed]] < _NO_MASS_BOUND
+        is_possible[probed] |= (answers.mass[probed] > 0) | ~is_bounded_by_zero
+    return is_possible
+
+
+def _probe(sweeper: Sweeper, state: int) -> None:
+    """Maximise the probability of one state over every set."""
+    indicator = np.zeros(sweeper.n_states)
+    indicator[state] = 1
+    sweeper.apply(indicator)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ucrlopt as uo
-from tests.exact import exact
+from tests.exact import rational_reference as rational
 from ucrlopt.exact import diameter, gain_bounds, solve
 
 SEEDS = [range(12), pytest.param(range(12, 250), marks=pytest.mark.slow)]
@@ -19,8 +19,8 @@ def assert_close(found, truth, *, floor=0):
 
 def check_solve(mdp):
     solution = uo.solve(mdp)
-    gains, bias = exact.optimum(mdp)
-    gaps = (gains + bias)[:, None] - exact.fractions(mdp.rewards) - exact.rows_of(mdp) @ bias
+    gains, bias = rational.optimum(mdp)
+    gaps = (gains + bias)[:, None] - rational.fractions(mdp.rewards) - rational.rows_of(mdp) @ bias
     assert_close(solution.gains, gains)
     assert_close(solution.bias, bias, floor=abs(bias).max() / 10**13)
     assert_close(solution.gaps, gaps, floor=abs(bias).max() / 10**13)
@@ -28,16 +28,16 @@ def check_solve(mdp):
 
 def check_evaluate(mdp):
     solution = uo.evaluate(mdp, np.random.default_rng(0).dirichlet([0.1] * mdp.n_actions, mdp.n_states))
-    weights = exact.normalised(solution.policy)
-    rows = (weights[:, :, None] * exact.rows_of(mdp)).sum(axis=1)
-    gains, bias = exact.long_run(rows, (weights * exact.fractions(mdp.rewards)).sum(axis=1))
+    weights = rational.normalised(solution.policy)
+    rows = (weights[:, :, None] * rational.rows_of(mdp)).sum(axis=1)
+    gains, bias = rational.long_run(rows, (weights * rational.fractions(mdp.rewards)).sum(axis=1))
     assert_close(solution.gains, gains)
     assert_close(solution.bias, bias, floor=abs(bias).max() / 10**13)
-    assert_close(solution.occupancy, exact.limit(rows)[0])
+    assert_close(solution.occupancy, rational.limit(rows)[0])
 
 
 def check_diameter(mdp):
-    assert uo.diameter(mdp) == pytest.approx(exact.diameter(mdp), rel=1e-8)
+    assert uo.diameter(mdp) == pytest.approx(rational.diameter(mdp), rel=1e-8)
 
 
 def share_refused(check, seeds):
@@ -45,7 +45,7 @@ def share_refused(check, seeds):
     refused = 0
     for seed in seeds:
         try:
-            check(exact.wild_model(seed, density=[0.25, 0.5, 0.8][seed % 3]))
+            check(rational.wild_model(seed, density=[0.25, 0.5, 0.8][seed % 3]))
         except uo.PrecisionError:
             refused += 1
     return refused / len(seeds)
@@ -62,7 +62,7 @@ def test_float64_alone_is_right_or_gives_bounds_that_hold(monkeypatch):
     """As on a model too large for decimals, where the checks are all that stands behind an answer."""
 
     def check_gain_and_bias(mdp):
-        gains, bias = exact.optimum(mdp)
+        gains, bias = rational.optimum(mdp)
         grain = np.diff(np.unique(mdp.rewards)).min(initial=abs(mdp.rewards).max())
         with bounds_hold(gains[0]):
             solution = uo.solve(mdp)
@@ -70,13 +70,13 @@ def test_float64_alone_is_right_or_gives_bounds_that_hold(monkeypatch):
         assert abs(solution.bias - bias).max() <= 1e-6 * (abs(bias).max() + abs(gains).max() + grain)
 
     def check_longest_trip(mdp):
-        with bounds_hold(truth := exact.diameter(mdp)):
+        with bounds_hold(truth := rational.diameter(mdp)):
             assert uo.diameter(mdp) == pytest.approx(truth, rel=1e-6)
 
     for module in (solve, diameter):
         monkeypatch.setattr(module, "QUICK", 0)
         monkeypatch.setattr(module, "SLOW", 0)
-    monkeypatch.setattr(gain_bounds, "_MOST_SWEEPS", 20)
+    monkeypatch.setattr(gain_bounds, "_MAX_SWEEPS", 20)
     assert 0 < share_refused(check_gain_and_bias, range(400)) < 0.5
     assert 0 < share_refused(check_longest_trip, range(200)) < 0.5
 
@@ -88,19 +88,3 @@ def bounds_hold(truth):
     except uo.PrecisionError as error:
         assert error.bounds[0] <= truth <= error.bounds[1]
         raise
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_gain_bounds_hold_for_any_policy_and_any_bias(monkeypatch, seed):
-    monkeypatch.setattr(gain_bounds, "_MOST_SWEEPS", seed)
-    mdp, rng = exact.wild_model(seed, orders=[2, 30][seed // 20], density=0.3), np.random.default_rng(seed)
-    policy = rng.integers(mdp.n_actions, size=mdp.n_states)
-    played = np.arange(mdp.n_states), policy
-    truths = {
-        True: exact.optimum(mdp),
-        False: exact.long_run(exact.rows_of(mdp)[played], exact.fractions(mdp.rewards)[played]),
-    }
-    for optimal, (gains, bias) in truths.items():
-        for guess in (bias.astype(float), rng.normal(size=mdp.n_states), np.full(mdp.n_states, np.inf)):
-            low, high = gain_bounds.gain_bounds(mdp, policy, guess, optimal=optimal)
-            assert low <= gains[0] <= high

@@ -7,10 +7,22 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 
 import ucrlopt as uo
-from tests.planning.reference import loosened, within
+from tests.planning import reference as ref
+from tests.planning.reference import (
+    SEEDS,
+    gain_bounds_met,
+    loosened,
+    nominal_gains,
+    some_policy,
+    truncated_model,
+    truth,
+    within,
+)
 
 
 def walk(size, rightwards, cost=0.0):
@@ -33,7 +45,7 @@ def ruin(size, chance):
 
 
 def meets(plan, gains):
-    return plan.settled and plan.certified and within(plan.state_bounds, gains, 1e-13)
+    return plan.converged and plan.certified and within(plan.state_bounds, gains, 1e-13)
 
 
 @pytest.mark.parametrize("size", [5, 300, pytest.param(2500, marks=pytest.mark.slow)])
@@ -64,7 +76,7 @@ def test_balls_that_keep_their_support_by_request_or_by_nature(pessimistic):
 
 def test_a_restriction_can_close_a_class():
     sets = [[uo.L1Ball([0.5, 0.5, 0], 0.2)], [uo.L1Ball([0.5, 0.5, 0], 0.2)], [uo.L1Ball([0, 0, 1], 0.2)]]
-    model = uo.PlausibleMDP(sets, [[0], [1], [2]]).restrict([[True], [True], [False]], [0, 1])
+    model = truncated_model(uo.PlausibleMDP(sets, [[0], [1], [2]]), [[True], [True], [False]], [0, 1])
     assert meets(uo.evi(model), [0.6, 0.6, 2])
 
 
@@ -73,13 +85,13 @@ def test_a_goal_beyond_a_deep_well_is_still_reached():
     rows = walk(62, [0.2]).transitions.toarray()
     rows[0, :2] = 0.5
     plan = uo.evi(loosened(uo.MDP(rows[:, None], np.eye(62)[-1][:, None]), 0.02), pessimistic=True)
-    assert plan.converged and plan.gain_bounds == pytest.approx((1, 1), abs=1e-12)
+    assert gain_bounds_met(plan) and plan.gain_bounds == pytest.approx((1, 1), abs=1e-12)
 
 
 def test_a_leak_is_not_mistaken_for_a_closed_class():
     sets = [[uo.L1Ball([1, 0], 1e-17)], [uo.L1Ball([0, 1], 0)]]
     plan = uo.evi(uo.PlausibleMDP(sets, [[0], [1]]), max_sweeps=1000)
-    assert within(plan.state_bounds, np.ones(2), 0) and plan.settled
+    assert within(plan.state_bounds, np.ones(2), 0) and plan.converged
 
 
 def test_sets_that_can_hold_a_play_short_of_the_goal():
@@ -104,7 +116,7 @@ def test_a_slow_class_and_a_way_out_of_it_at_any_offset():
     best, worst = uo.evi(model), uo.evi(model, pessimistic=True)
     assert best.state_bounds[0] - 1e6 == pytest.approx(0.928571552, abs=1e-6) and 2 not in best.policy[:6]
     assert worst.state_bounds[0] - 1e6 == pytest.approx(0.48 * 1.7, abs=1e-6) and 2 in worst.policy[:6]
-    assert best.settled and worst.settled
+    assert best.converged and worst.converged
 
 
 class Constrained(uo.ConvexSet):
@@ -157,7 +169,7 @@ def goal_or_trap(absorbing):
 def test_linear_constraints_show_that_a_state_absorbs(absorbing):
     for pessimistic, chance in (True, 0.5), (False, 0.7):
         plan = uo.evi(goal_or_trap(absorbing), pessimistic=pessimistic)
-        assert plan.certified and plan.settled and within(plan.state_bounds, np.array([chance, 1, 0]), 0)
+        assert plan.certified and plan.converged and within(plan.state_bounds, np.array([chance, 1, 0]), 0)
 
 
 @pytest.mark.parametrize(
@@ -201,4 +213,36 @@ def test_bounds_meet_though_a_solvers_gap_varies_between_sweeps():
         sets = [[Constrained(lambda q, p=p: [cp.norm1(q - p) <= 0])] for p in (row, *np.eye(3)[1:])]
         plan = uo.evi(uo.PlausibleMDP(sets, [[3], [4], [1]]), pessimistic=True)
         gain = (4 * row[1] + row[2]) / (row[1] + row[2])
-        assert plan.settled and within(plan.state_bounds, np.array([gain, 4, 1]))
+        assert plan.converged and within(plan.state_bounds, np.array([gain, 4, 1]))
+
+
+@pytest.mark.parametrize("kind", ["best", "fixed", "random"])
+@pytest.mark.parametrize("multichain", [False, True])
+@settings(max_examples=12)
+@given(SEEDS, st.booleans())
+def test_gains_match_every_choice_of_corners(kind, multichain, seed, pessimistic):
+    arrays = ref.random_intervals(seed, 4 if multichain else 3, 2, multichain=multichain)
+    policy = some_policy(kind, seed, arrays[2].shape)
+    plan = uo.evi(uo.PlausibleMDP.from_intervals(*arrays), pessimistic=pessimistic, policy=policy, tol=1e-8)
+    gains = truth(arrays, policy, pessimistic, ref.long_run)
+    assert within(plan.state_bounds, gains) and np.ptp(plan.state_bounds, axis=1).max() <= 1e-8
+    assert plan.converged and plan.certified and ref.gain_bounds_met(plan) == (np.ptp(gains) < 1e-8)
+    assert (truth(arrays, plan.policy, pessimistic, ref.long_run) >= plan.state_bounds[:, 0] - 1e-12).all()
+    extreme = plan.extreme_model()
+    rows = extreme.transitions.toarray().reshape(arrays[0].shape)
+    assert (arrays[0] - 1e-12 <= rows).all() and (rows <= arrays[1] + 1e-12).all()
+    assert within(plan.state_bounds, nominal_gains(extreme, policy), 1e-11)
+
+
+@pytest.mark.filterwarnings("ignore::ucrlopt.ConvergenceWarning")
+@pytest.mark.parametrize("kind", ["best", "random"])
+@settings(max_examples=12)
+@given(SEEDS, st.booleans(), st.sampled_from([3, 230, 1000]))
+@pytest.mark.slow
+def test_state_bounds_hold_where_sets_can_drop_a_successor(kind, seed, pessimistic, sweeps):
+    arrays = ref.random_intervals(seed, 4, 2, multichain=True, keep_support=False)
+    policy = some_policy(kind, seed, (4, 2))
+    model = uo.PlausibleMDP.from_intervals(*arrays)
+    plan = uo.evi(model, pessimistic=pessimistic, policy=policy, max_sweeps=sweeps)
+    assert within(plan.state_bounds, truth(arrays, policy, pessimistic, ref.long_run))
+    assert (truth(arrays, plan.policy, pessimistic, ref.long_run) >= plan.state_bounds[:, 0] - 1e-12).all()

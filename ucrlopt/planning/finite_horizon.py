@@ -1,0 +1,254 @@
+"""The best or the worst case of the sum of a fixed number of rewards, by backward induction.
+
+Starting from the terminal values, each step back replaces u by the lower end of Lu. The upper end needs no
+vector of its own. L never moves two vectors further apart, so the errors of the steps only add up. Each step
+therefore records its widest duality gap and its margin for rounding, and their sums give the bounds.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._util.arrays import Floats, Ints, Policy
+from .._util.errors import InputError
+from .._util.progress import Progress
+from .._util.validation import PolicyLike, as_floats, check_integer, check_policy
+from .bellman import EPSILON, LARGEST_VALUE, back_up_with_policy, terms_under_policy
+from .model import PlausibleMDP
+from .operator import Operator, PlanningModel, as_operator, check_state_vector
+from .sweep import Sweeper, sweep_failure
+from .values import Values, reward_sum_problem
+
+_MAX_HORIZON = 10**7
+_MAX_POLICY_ENTRIES = 2 * 10**9
+"""The most entries of a policy that has one for each step and state."""
+_MAX_INT64_POLICY_ENTRIES = 10**6
+"""Up to this many entries a policy is int64. Beyond it, it has the smallest type that holds the actions."""
+
+
+def finite_horizon(
+    model: PlanningModel,
+    horizon: int,
+    *,
+    pessimistic: bool = False,
+    policy: PolicyLike | Sequence[PolicyLike] | None = None,
+    terminal: ArrayLike | None = None,
+) -> Values:
+    """Bound the best or the worst case of the expected sum of ``horizon`` rewards from each state.
+
+    The row that a set plays may change from step to step. On a Gymnasium model the sum ends with the episode,
+    and an episode that has ended gets no terminal value.
+
+    Args:
+        model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
+        horizon: The number of steps.
+        pessimistic: Take the worst row of each set, and still the best action.
+        policy: Bound the value of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
+            mapping from the labels of states to the labels of actions. It may also be one of those for each
+            step, such as the ``policy`` of an earlier result.
+        terminal: (S,) values of the states after the last step. By default they are 0.
+
+    Returns:
+        `Values` with (S, 2) bounds, and (horizon, S) actions that earn the lower ones.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> values = uo.finite_horizon("riverswim:6", 10)
+        >>> values.bounds[0].round(4).tolist()
+        [0.5107, 0.5107]
+        >>> values.policy[[0, -1], 0].tolist()  # State 0 swims right at first, and left at the end.
+        [1, 0]
+    """
+    steps = check_integer(horizon, "horizon", least=0, most=_MAX_HORIZON)
+    given = as_operator(model, pessimistic, None)
+    step_policies = None
+    if policy is not None:
+        checked, is_by_step = _check_policies(policy, given.given, steps)
+        if is_by_step:
+            step_policies = checked
+        else:
+            given = given._replace(policy=checked)
+    given_policy = given.policy if step_policies is None else step_policies
+
+    problem = reward_sum_problem(given)
+    operator, n_given_states, is_end_state = problem
+    terminal_values = np.zeros(len(is_end_state))
+    if terminal is not None:
+        terminal_values[:n_given_states] = check_state_vector(terminal, n_given_states, "terminal")
+        terminal_values[is_end_state] = 0
+    induction = _BackwardInduction(
+        operator=operator,
+        steps=steps,
+        terminal_values=terminal_values,
+        step_policies=None if step_policies is None else problem.extend_policy(step_policies, state_axis=1),
+    )
+    best_actions = _allocate_policy(steps if given_policy is None else 0, operator.given)
+    result = induction.run(0, best_actions)
+
+    return Values(
+        bounds=np.column_stack([result.lower, result.upper])[:n_given_states] + result.constant,
+        policy=best_actions[:, :n_given_states] if given_policy is None else given_policy,
+        certified=result.certified,
+        converged=True,
+        sweeps=steps,
+        operator=operator,
+        caveats=operator._caveats(certified=result.certified),
+        _next_values=induction.values_after,
+    )
+
+
+class _InductionResult(NamedTuple):
+    """The values at one step. They lie between ``lower + constant`` and ``upper + constant``.
+
+    Attributes:
+        u: (S,) lower ends of the values, less the constant and without any margin for rounding.
+        lower: (S,) lower bounds, less the constant.
+        upper: (S,) upper bounds, less the constant.
+        constant: The part that all states share. It is kept apart so that it costs u no digits.
+        certified: Whether every inner problem had a dual bound.
+    """
+
+    u: Floats
+    lower: Floats
+    upper: Floats
+    constant: float
+    certified: bool
+
+
+class _StepRecord(NamedTuple):
+    """One step back. Lu lies between the new u + ``shift`` and that + ``gap``, up to ``margin``."""
+
+    shift: float
+    gap: float
+    margin: float
+    certified: bool
+
+
+class _BackwardInduction(NamedTuple):
+    """A finite-horizon problem.
+
+    Attributes:
+        operator: The operator of every step.
+        steps: The horizon.
+        terminal_values: (S,) values after the last step.
+        step_policies: (steps, S) actions or (steps, S, A) probabilities to follow, or None.
+    """
+
+    operator: Operator
+    steps: int
+    terminal_values: Floats
+    step_policies: Policy | None
+
+    def run(self, first_step: int, best_actions: Ints) -> _InductionResult:
+        """Go back from the terminal values, and return the values at ``first_step``.
+
+        Args:
+            first_step: The step at which to stop, counting from 0.
+            best_actions: (steps, S), written. It is empty if the best actions are not wanted.
+        """
+        problem = self.operator._sweep_problem(tol=0.0)
+        u = self.terminal_values.copy()
+        sweeper = Sweeper(problem, len(u))
+        n_steps = self.steps - first_step
+        records = np.zeros((n_steps, len(_StepRecord._fields)))
+        discarded_actions = np.empty(len(u), best_actions.dtype)
+        with Progress("Planning", n_steps) as progress:
+            for step in reversed(range(first_step, self.steps)):
+                if self.step_policies is not None:
+                    sweeper.terms = terms_under_policy(problem.terms, self.step_policies[step])
+                actions = best_actions[step] if len(best_actions) else discarded_actions
+                records[step - first_step] = _step_back(sweeper, u, actions)
+                progress.advance()
+
+        shifts, gaps, margins, certified = records.T
+        total_shift = math.fsum(shifts)
+        total_offset = n_steps * problem.offset
+        rounding = np.zeros(len(u))
+        if n_steps > 0:  # The second term is for adding the constant to u.
+            rounding = margins.sum() + 2 * EPSILON * (abs(total_shift) + abs(total_offset) + np.abs(u))
+        return _InductionResult(
+            u=u,
+            lower=u - rounding,
+            upper=u + (rounding + gaps.sum()),
+            constant=total_shift + total_offset,
+            certified=bool(certified.all()),
+        )
+
+    def values_after(self, step: int) -> Floats:
+        """Return the (S,) values after a step, up to a constant. They are not stored, but computed again."""
+        next_step = check_integer(step, "step", least=0, most=max(self.steps - 1, 0)) + 1
+        return self.run(min(next_step, self.steps), np.empty(0, np.int64)).u
+
+
+def _step_back(sweeper: Sweeper, u: Floats, best_actions: Ints) -> _StepRecord:
+    """Replace u by the lower end of Lu, less a constant, and write the (S,) best actions if there are any."""
+    workspace = sweeper.workspace
+    if len(sweeper.terms.action_probabilities):
+        margin = sweeper.apply(u).margin
+        shift = workspace.lu_lower.min()
+        u[:] = workspace.lu_lower - shift
+        return _StepRecord(
+            shift=shift,
+            gap=(workspace.lu_upper - workspace.lu_lower).max(),
+            margin=margin,
+            certified=not math.isnan(sweeper.greedy_choice().duality_gap),
+        )
+
+    scale = sweeper.solve(u)
+    summary = back_up_with_policy(sweeper.terms, workspace.answers, scale.factor, u, best_actions)
+    if math.isnan(summary.magnitude) or summary.magnitude >= LARGEST_VALUE:
+        raise sweep_failure(sweeper.terms, len(u))
+    margin = workspace.relative_error * (summary.magnitude + scale.magnitude)
+    return _StepRecord(shift=scale.shift, gap=summary.widest_gap, margin=margin, certified=summary.certified)
+
+
+def _check_policies(
+    policy: PolicyLike | Sequence[PolicyLike], model: PlausibleMDP, steps: int
+) -> tuple[Policy, bool]:
+    """Return the checked policy, and whether it has a first axis with one policy for each step."""
+    available = model.available
+
+    def check(stationary: PolicyLike) -> Policy:
+        return check_policy(stationary, available, model.states, model.actions)
+
+    def check_each(by_step: Iterable[PolicyLike]) -> Policy:
+        checked: list[ArrayLike] = [check(stationary) for stationary in by_step]
+        return np.array(checked)
+
+    if isinstance(policy, Mapping):
+        return check(policy), False
+    if isinstance(policy, Sequence) and policy and all(isinstance(item, Mapping) for item in policy):
+        if len(policy) != steps:
+            raise InputError(f"policy has {len(policy):,} mappings, but there are {steps:,} steps")
+        return check_each(policy), True
+
+    table = as_floats(policy, "policy")
+    if table.shape not in ((steps, model.n_states), (steps, *available.shape)):
+        return check(table), False
+    if table.shape == available.shape:  # (steps, S) and (S, A) are then the same shape.
+        if np.asarray(policy).dtype.kind == "f":
+            return check(table), False
+        if (table.sum(axis=1) == 1).all():
+            raise InputError(
+                "policy may be probabilities, or actions for each step: give probabilities as floats, "
+                "or give (S, A) probabilities for each step"
+            )
+    if steps == 0:
+        return table, True
+    return check_each(table), True
+
+
+def _allocate_policy(steps: int, model: PlausibleMDP) -> Ints:
+    """Return an empty (steps, S) array for the best actions."""
+    n_entries = steps * model.n_states
+    if n_entries > _MAX_POLICY_ENTRIES:
+        raise InputError(
+            f"a policy for {steps:,} steps and {model.n_states:,} states has over "
+            f"{_MAX_POLICY_ENTRIES:,} entries"
+        )
+    # A negative argument makes NumPy choose a signed type.
+    dtype = np.int64 if n_entries <= _MAX_INT64_POLICY_ENTRIES else np.min_scalar_type(-model.n_actions)
+    return np.empty((steps, model.n_states), dtype)

@@ -1,0 +1,373 @@
+"""One sweep: the solution of every pair's inner problem at a vector u.
+
+The sets supply a *kernel*, a function that solves the inner problems of many rows in one call. It is either
+compiled, and then known by its address, or a `ListKernel`, which asks each set in Python. This module
+rescales u for the kernel, calls it, and keeps its answers in a `SweepWorkspace`, from which the next sweep
+starts.
+
+`solve_inner_problems` is the sweep itself. It runs inside the compiled loop of `evi`, and in the interpreter.
+`Sweeper` wraps it for all other callers, which apply L to one vector at a time.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._util.arrays import Bools, Floats, Ints
+from .._util.errors import InputError
+from .._util.jit import compiled_as, inline, jit, jitable
+from .._util.linalg import ApproximateSolver, MatrixEntries
+from ..sets.batch import ListKernel, check_dense
+from ..sets.maximum import normalise_objective
+from ..sets.sweep.kernel import InnerSolutions, StateRanking, SweepCode, new_ranking, new_solutions
+from ..sets.sweep.rewards import RowRewards, collect_points_with_rewards, dense_objectives, sweep_with_rewards
+from ..sets.sweep.rows import RowMasks, SetRows, longest_row
+from ..sets.sweep.sweep import RowGroups, collect_points, group_rows, sweep
+from .bellman import (
+    EPSILON,
+    LARGEST_REWARD,
+    REWARD_TOO_LARGE,
+    AnswerScale,
+    OperatorTerms,
+    SweepBounds,
+    back_up,
+    write_greedy_policy,
+    write_q_values,
+)
+from .threads import run_on_threads, thread_count, threaded_kernel
+from .transition_rewards import RewardDifferences
+
+_STATEMENT_ERROR = 1e-12
+"""The relative error allowed for a solver's point, which meets a cvxpy statement only up to rounding."""
+_MAX_STATES_FOR_ONE_CALL = 300
+"""Up to this many states a `Sweeper` makes one compiled call. Beyond it, NumPy's faster sort pays."""
+
+
+class SweepProblem(NamedTuple):
+    """An `Operator`, laid out as the arrays that the loops work on.
+
+    Attributes:
+        code: The sets' kernel, the maximiser that it calls, and whether it needs the states sorted by u.
+        rows: The sets, one for each pair.
+        restriction: The states to which each set is confined.
+        terms: The rest of the operator. Its rewards are the true ones less ``offset``.
+        offset: A constant that was taken off every reward, so that it does not swallow their last digits.
+        differences: The part of the rewards that depends on the next state, if there is any.
+    """
+
+    code: SweepCode
+    rows: SetRows
+    restriction: RowMasks
+    terms: OperatorTerms
+    offset: float
+    differences: RewardDifferences | None
+
+    @property
+    def has_compiled_kernel(self) -> bool:
+        """Whether the sets are solved without calling Python."""
+        return not isinstance(self.code[0], ListKernel)
+
+    @property
+    def is_compilable(self) -> bool:
+        """Whether compiled code can run a whole sweep. Only the interpreter adds rewards on transitions."""
+        return self.has_compiled_kernel and self.differences is None
+
+    @property
+    def has_statements(self) -> bool:
+        """Whether some set has no maximiser of its own, and is solved from its cvxpy statement."""
+        kernel = self.code[0]
+        return isinstance(kernel, ListKernel) and kernel.has_statements
+
+    @property
+    def playable(self) -> Bools:
+        """The (S·A,) mask of the pairs that may be played."""
+        return self.terms.rewards > -np.inf
+
+    def stall_limit(self, n_states: int) -> int:
+        """Return for how many sweeps the gain bounds may stop narrowing, or 0 if there is no limit.
+
+        A cvxpy statement may hide that a state is absorbing. The bounds then never meet, while every sweep
+        calls solvers. The limit grows with the number of states, since a sweep carries a value only one step.
+        """
+        if self.has_statements and self.terms.discount == 1:
+            return 200 + 10 * n_states
+        return 0
+
+    def with_pair_rewards(self, terms: OperatorTerms) -> "SweepProblem":
+        """Return the same sets with other terms, and without any rewards that depend on the next state."""
+        return self._replace(terms=terms, differences=None)
+
+    def linear_solver(self, n_states: int) -> ApproximateSolver:
+        """Return a solver for the linear systems of this model's policies."""
+        n_actions = len(self.terms.rewards) // n_states
+        return ApproximateSolver(self.rows.indptr[::n_actions], self.rows.states)
+
+
+class SweepWorkspace(NamedTuple):
+    """The sets, and the arrays that each sweep overwrites.
+
+    Attributes:
+        rows: The sets, one for each pair.
+        groups: The pairs, grouped by the states to which they are confined.
+        ranking: The rescaled u of the last sweep, and the states in order of it.
+        answers: The feasible point, value and dual bound of each inner problem.
+        lu_lower: (S,) lower end of Lu.
+        lu_upper: (S,) upper end of Lu.
+        relative_error: The allowance for rounding in a sum over the longest row.
+        solve_every_pair: Whether each pair needs an accurate answer. Otherwise only each state's best does.
+        differences: As for `SweepProblem`.
+        row_rewards: Those differences, on the scale of the last sweep.
+    """
+
+    rows: SetRows
+    groups: RowGroups
+    ranking: StateRanking
+    answers: InnerSolutions
+    lu_lower: Floats
+    lu_upper: Floats
+    relative_error: float
+    solve_every_pair: bool
+    differences: RewardDifferences | None
+    row_rewards: RowRewards | None
+
+
+class GreedyChoice(NamedTuple):
+    """A greedy policy, with the two results of `write_greedy_policy`."""
+
+    policy: Ints
+    tie_loss: float
+    duality_gap: float
+
+
+class Sweeper:
+    """Applies the L of a problem, without its offset, to one vector at a time.
+
+    Args:
+        problem: The operator's arrays.
+        n_states: S.
+        solve_every_pair: As for `SweepWorkspace`.
+
+    Attributes:
+        terms: The operator's terms. They may be replaced between sweeps.
+        workspace: What the last sweep left.
+        scale: The scale of the last sweep's answers.
+        sweeps: How many sweeps have been made.
+    """
+
+    scale: AnswerScale
+
+    def __init__(self, problem: SweepProblem, n_states: int, *, solve_every_pair: bool = False) -> None:
+        self.problem = problem
+        self.n_states = n_states
+        self.terms = problem.terms
+        self.sweeps = 0
+        self._code, workspace = prepare_for_interpreter(problem, n_states)
+        self.workspace = workspace._replace(solve_every_pair=solve_every_pair)
+        self._solve = solve_inner_problems
+        if problem.is_compilable and n_states <= _MAX_STATES_FOR_ONE_CALL:
+            self._code = problem.code
+            self._solve = _solve_in_one_call
+
+    def solve(self, u: Floats) -> AnswerScale:
+        """Solve the inner problems at u, leave their answers in the workspace, and return their scale."""
+        self.sweeps += 1
+        self.scale = self._solve(self._code, self.workspace, self.terms, u)
+        return self.scale
+
+    def apply(self, u: Floats) -> SweepBounds:
+        """Solve the inner problems at u, leave both ends of Lu in the workspace, and return the bounds."""
+        scale = self.solve(u)
+        space = self.workspace
+        bounds = back_up(
+            self.terms, space.answers, scale, space.relative_error, u, space.lu_lower, space.lu_upper
+        )
+        if math.isnan(bounds.low):
+            raise sweep_failure(self.terms, self.n_states)
+        return bounds
+
+    def greedy_choice(self, tie_allowance: float = 0.0) -> GreedyChoice:
+        """Return the greedy policy of the last sweep."""
+        policy = np.empty(self.n_states, np.int64)
+        answers = self.workspace.answers
+        tie_loss, gap = write_greedy_policy(self.terms, answers, self.scale.factor, tie_allowance, policy)
+        return GreedyChoice(policy=policy, tie_loss=tie_loss, duality_gap=gap)
+
+    def q_values(self) -> Floats:
+        """Return (2, S, A) lower and upper bounds on the Q-values of the last sweep."""
+        ends = np.empty((2, len(self.terms.rewards) // self.n_states, self.n_states))
+        write_q_values(self.terms, self.workspace.answers, self.scale, self.workspace.relative_error, ends)
+        return ends.transpose(0, 2, 1)
+
+    def extreme_entries(self, pairs: Bools, max_unlisted: int = 0) -> MatrixEntries:
+        """Return the last sweep's rows of some pairs, as `extreme_row_entries` does."""
+        _, _, needs_sorting = self._code
+        workspace = self.workspace
+        return extreme_row_entries(needs_sorting, workspace, workspace.row_rewards, pairs, max_unlisted)
+
+    def extreme_rows(self, pairs: Bools) -> sparse.csr_array:
+        """Return the last sweep's rows of some pairs in full, in an array of shape (S·A, S)."""
+        # A row puts the mass `spill` on states that its set does not list, and at most `cap` on each.
+        answers = self.workspace.answers
+        spills = pairs & (answers.spill > 0)
+        most_filled = (answers.spill[spills] / answers.cap[spills]).max(initial=0)
+        max_unlisted = int(min(most_filled + 1, self.n_states))
+        check_dense(max_unlisted * int(pairs.sum()), "the extreme rows of these sets")
+        entry_pairs, successors, masses = self.extreme_entries(pairs, max_unlisted)
+        shape = len(pairs), self.n_states
+        rows = sparse.csr_array((masses.clip(min=0), (entry_pairs, successors)), shape=shape)
+        rows.eliminate_zeros()
+        return rows
+
+
+def sweep_failure(terms: OperatorTerms, n_states: int) -> InputError:
+    """Return the error that explains why a sweep gave NaN."""
+    if len(terms.action_probabilities):
+        unavoidable_rewards = terms.rewards[terms.action_probabilities > 0]
+    else:
+        unavoidable_rewards = terms.rewards.reshape(n_states, -1).max(axis=1)
+    if unavoidable_rewards.min() < -LARGEST_REWARD:
+        return InputError(REWARD_TOO_LARGE)
+    return InputError("a set's maximiser failed, or gave a point that is not a distribution")
+
+
+@jitable
+def new_workspace(rows: SetRows, restriction: RowMasks, n_states: int) -> SweepWorkspace:
+    """Return the workspace before the first sweep, for rewards that do not depend on the next state."""
+    masks, mask_of_pair = restriction
+    return SweepWorkspace(
+        rows=rows,
+        groups=group_rows(rows.indptr, masks, mask_of_pair),
+        ranking=new_ranking(n_states),
+        answers=new_solutions(len(rows.indptr) - 1, len(rows.states)),
+        lu_lower=np.empty(n_states),
+        lu_upper=np.empty(n_states),
+        relative_error=_relative_error(rows.indptr),
+        solve_every_pair=False,
+        differences=None,
+        row_rewards=None,
+    )
+
+
+@jit
+def _relative_error(indptr: Ints) -> float:
+    """Allow for a few operations, and for the longest sum, whose rounding errors add like a random walk."""
+    return EPSILON * (4 + math.sqrt(longest_row(indptr)))
+
+
+def prepare_for_interpreter(problem: SweepProblem, n_states: int) -> tuple[SweepCode, SweepWorkspace]:
+    """Return the code and the workspace with which Python calls `solve_inner_problems`."""
+    workspace = new_workspace(problem.rows, problem.restriction, n_states)
+    if problem.has_statements:
+        workspace = workspace._replace(relative_error=max(workspace.relative_error, _STATEMENT_ERROR))
+    if problem.differences is not None:
+        row_rewards = problem.differences.new_row_rewards()
+        return problem.code, workspace._replace(differences=problem.differences, row_rewards=row_rewards)
+    kernel, maximizer, needs_sorting = problem.code
+    if isinstance(kernel, ListKernel):
+        return problem.code, workspace
+    return (threaded_kernel(kernel, len(problem.rows.states)), maximizer, needs_sorting), workspace
+
+
+@jitable
+def solve_inner_problems(
+    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, u: Floats
+) -> AnswerScale:
+    """Solve every inner problem at the (S,) vector u, write ``workspace.answers``, and return their scale."""
+    top, half_span = normalise_objective(u, terms.sign, workspace.ranking.u)
+    multiplier = terms.sign * terms.discount
+    scale = AnswerScale(
+        shift=multiplier * top, factor=multiplier * 2 * half_span, magnitude=max(abs(top), 2 * half_span)
+    )
+    return _call_kernel(code, workspace, terms, scale)
+
+
+@jit
+def _solve_in_one_call(
+    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, u: Floats
+) -> AnswerScale:
+    """Run the compiled form of `solve_inner_problems` from Python."""
+    return solve_inner_problems(code, workspace, terms, u)
+
+
+@inline
+def _call_kernel_compiled(
+    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, scale: AnswerScale
+) -> AnswerScale:
+    """Stand for `_call_kernel` in compiled code, which meets only problems that are ``is_compilable``."""
+    sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.answers)
+    return scale
+
+
+@compiled_as(_call_kernel_compiled)
+def _call_kernel(
+    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, scale: AnswerScale
+) -> AnswerScale:
+    """Solve every row for ``workspace.ranking.u``, which has this scale, and return the answers' scale."""
+    kernel = code[0]
+    u, row_rewards = workspace.ranking.u, workspace.row_rewards
+    if workspace.differences is not None and row_rewards is not None:
+        scale = workspace.differences.add_to_objective(u, row_rewards, scale, terms.sign)
+
+    only_best_pairs_matter = not workspace.solve_every_pair and not len(terms.action_probabilities)
+    if isinstance(kernel, ListKernel) and only_best_pairs_matter:
+        # Action elimination: given the rewards, the kernel can skip pairs that cannot be their state's best.
+        kernel.aim(terms.rewards.reshape(len(u), -1), scale.factor)
+
+    if row_rewards is None:
+        sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.answers)
+    elif isinstance(kernel, ListKernel):
+        _sweep_with_rewards_in_python(code, workspace, row_rewards)
+    else:
+        _sweep_with_rewards_on_threads(code, workspace, row_rewards)
+    return scale
+
+
+def _sweep_with_rewards_on_threads(code: SweepCode, workspace: SweepWorkspace, rewards: RowRewards) -> None:
+    """Solve each row for u plus its own rewards, with a compiled kernel."""
+    n_threads = thread_count(len(workspace.rows.states))
+    u = workspace.ranking.u
+    sweep_part = functools.partial(
+        sweep_with_rewards, code, workspace.rows, workspace.groups, u, rewards, workspace.answers, u.argsort()
+    )
+    run_on_threads([functools.partial(sweep_part, part, n_threads) for part in range(n_threads)])
+
+
+def _sweep_with_rewards_in_python(code: SweepCode, workspace: SweepWorkspace, rewards: RowRewards) -> None:
+    """Solve each row for u plus its own rewards, with a `ListKernel`, which takes a table of objectives."""
+    kernel, maximizer, _ = code
+    rows, answers = workspace.rows, workspace.answers
+    objectives = dense_objectives(workspace.ranking.u, rewards)
+    # A row that lists no state stands for the whole simplex. It puts all its mass on the best state.
+    is_simplex = np.diff(rows.indptr) == 0
+    answers.value[is_simplex] = answers.bound[is_simplex] = objectives[is_simplex].max(axis=1)
+    answers.spill[is_simplex] = 1.0
+    kernel(rows, np.flatnonzero(~is_simplex), workspace.ranking._replace(u=objectives), 1, answers, maximizer)
+
+
+@jit
+def extreme_row_entries(
+    needs_sorting: bool,
+    workspace: SweepWorkspace,
+    row_rewards: RowRewards | None,
+    pairs: Bools,
+    max_unlisted: int,
+) -> MatrixEntries:
+    """Return the last sweep's extreme rows as arrays of pairs, successors and probabilities.
+
+    Args:
+        needs_sorting: Whether the kernel needs the states sorted by u.
+        workspace: What the sweep left.
+        row_rewards: ``workspace.row_rewards``. Its type as an argument lets numba compile one branch only.
+        pairs: (S·A,) mask of the pairs that are wanted.
+        max_unlisted: The most entries that a row may have for states that its set does not list. If it needs
+            more, two states stand for them all, in the proportion that keeps q·u.
+    """
+    rows, groups, ranking, answers = workspace.rows, workspace.groups, workspace.ranking, workspace.answers
+    if row_rewards is None:
+        return collect_points(needs_sorting, rows, groups, ranking, answers, pairs, max_unlisted)
+    return collect_points_with_rewards(
+        needs_sorting, rows, groups, ranking.u, row_rewards, answers, pairs, max_unlisted
+    )
