@@ -13,7 +13,7 @@ Terms:
 
 The main path is `evi`. It makes an `Operator` from the model, and the operator lays the model out as the
 arrays of a `SweepProblem`. The loop `evi._iterate` then repeats three steps. It solves the inner problems
-(`sweep`), reduces their answers to Lu and to bounds on the gain (`bellman`), and moves u (`acceleration`).
+(`sweep`), reduces their solutions to Lu and to bounds on the gain (`bellman`), and moves u (`acceleration`).
 
 The model:
     model: `PlausibleMDP` and its constructors.
@@ -24,7 +24,7 @@ The model:
 The operator:
     operator: `Operator`, the public form of L, and `Backup`, the result of applying it.
     sweep: Solves all inner problems, by calling the sets' kernel.
-    bellman: Compiled loops that turn the inner problems' answers into Lu, bounds and a greedy policy.
+    bellman: Compiled loops that turn the inner problems' solutions into Lu, bounds and a greedy policy.
     transition_rewards: Rewards that depend on the next state.
     support_selection: UCRL3's variant of the inner problem.
     threads: Shares a large sweep among threads.

@@ -186,7 +186,7 @@ def choose_move(
 @jit
 def _solve_dense_step(
     acceleration: Acceleration,
-    needs_sorting: bool,
+    needs_sort: bool,
     workspace: SweepWorkspace,
     terms: OperatorTerms,
     factor: float,
@@ -195,8 +195,8 @@ def _solve_dense_step(
     """Do the work of `solve_implicit_step` on a small model. Compiled code always calls this."""
     n_states = len(step)
     policy = np.empty(n_states, np.int64)
-    write_greedy_policy(terms, workspace.answers, factor, np.inf, policy)
-    origins, successors, masses = _policy_transitions(needs_sorting, workspace, terms, policy, n_states)
+    write_greedy_policy(terms, workspace.solutions, factor, np.inf, policy)
+    origins, successors, masses = _policy_transitions(needs_sort, workspace, terms, policy, n_states)
     matrix = np.zeros((n_states, n_states))
     for entry in range(len(origins)):
         matrix[origins[entry], successors[entry]] -= masses[entry]
@@ -220,7 +220,7 @@ def _solve_dense_step(
 @compiled_as(_solve_dense_step)
 def solve_implicit_step(
     acceleration: Acceleration,
-    needs_sorting: bool,
+    needs_sort: bool,
     workspace: SweepWorkspace,
     terms: OperatorTerms,
     factor: float,
@@ -230,17 +230,17 @@ def solve_implicit_step(
 
     Args:
         acceleration: The iteration's acceleration.
-        needs_sorting: Whether the kernel needs the states sorted by u.
+        needs_sort: Whether the kernel needs the states sorted by u.
         workspace: What the last sweep left, from which Q is read.
         terms: The operator.
-        factor: The factor of that sweep's `AnswerScale`.
+        factor: The factor of that sweep's `SolutionScale`.
         step: (S,): the residual on entry, and d on return.
     """
     if acceleration.sparse_step is None:
-        _solve_dense_step(acceleration, needs_sorting, workspace, terms, factor, step)
+        _solve_dense_step(acceleration, needs_sort, workspace, terms, factor, step)
     else:
         step_size = acceleration.control[0]["step_size"]
-        acceleration.sparse_step.solve(needs_sorting, workspace, terms, factor, step, step_size)
+        acceleration.sparse_step.solve(needs_sort, workspace, terms, factor, step, step_size)
 
 
 class SparseImplicitStep:
@@ -259,7 +259,7 @@ class SparseImplicitStep:
 
     def solve(
         self,
-        needs_sorting: bool,
+        needs_sort: bool,
         workspace: SweepWorkspace,
         terms: OperatorTerms,
         factor: float,
@@ -270,15 +270,15 @@ class SparseImplicitStep:
         n_states = len(step)
         states = np.arange(n_states)
         policy: Ints = np.zeros(n_states, np.int64)
-        write_greedy_policy(terms, workspace.answers, factor, np.inf, policy)
+        write_greedy_policy(terms, workspace.solutions, factor, np.inf, policy)
         if self._use_shortest_paths:
             self._use_shortest_paths = False
             policy = self._policy_towards(int(step.argmax()), policy, workspace, terms)
             # Turn the greedy policy's residual into this policy's.
-            q_values = (terms.rewards + factor * workspace.answers.value).reshape(n_states, -1)
+            q_values = (terms.rewards + factor * workspace.solutions.value).reshape(n_states, -1)
             step += q_values[states, policy] - q_values.max(axis=1)
 
-        origins, successors, masses = _policy_transitions(needs_sorting, workspace, terms, policy, 0)
+        origins, successors, masses = _policy_transitions(needs_sort, workspace, terms, policy, 0)
         if terms.span_limit < np.inf:  # As in the dense step, a state that is cut takes the minimum's row.
             lu = workspace.lu_lower
             lowest = lu.argmin()
@@ -294,7 +294,7 @@ class SparseImplicitStep:
     ) -> Ints:
         """Return the actions of least expected distance to ``target``, or greedy ones if none gets closer."""
         n_states, n_pairs = len(greedy), len(terms.rewards)
-        rows, masses = workspace.rows, workspace.answers.mass
+        rows, masses = workspace.rows, workspace.solutions.mass
         distance = csgraph.dijkstra(self._solver.graph.T, indices=target)
         entry_pairs = np.repeat(np.arange(n_pairs), np.diff(rows.indptr))
         listed_mass = np.bincount(entry_pairs, masses, n_pairs)
@@ -315,12 +315,12 @@ class SparseImplicitStep:
 
 @jit
 def _policy_transitions(
-    needs_sorting: bool, workspace: SweepWorkspace, terms: OperatorTerms, policy: Ints, max_unlisted: int
+    needs_sort: bool, workspace: SweepWorkspace, terms: OperatorTerms, policy: Ints, max_unlisted: int
 ) -> MatrixEntries:
     """Return Q, times the discount, as arrays of states, successors and probabilities.
 
     Args:
-        needs_sorting: Whether the kernel needs the states sorted by u.
+        needs_sort: Whether the kernel needs the states sorted by u.
         workspace: What the last sweep left.
         terms: The operator. If it has a randomised policy, that is played in place of ``policy``.
         policy: (S,) actions.
@@ -336,7 +336,7 @@ def _policy_transitions(
                 terms.action_probabilities[pair] > 0 if is_randomised else policy[state] == action
             )
     origins, successors, masses = extreme_row_entries(
-        needs_sorting, workspace, workspace.row_rewards, is_played, max_unlisted
+        needs_sort, workspace, workspace.row_rewards, is_played, max_unlisted
     )
     for entry in range(len(origins)):
         pair = origins[entry]

@@ -1,8 +1,8 @@
-"""Compiled loops that turn the inner problems' answers into Lu, bounds on the gain, and a greedy policy.
+"""Compiled loops that turn the inner problems' solutions into Lu, bounds on the gain, and a greedy policy.
 
-A sweep leaves two numbers for each pair. ``answers.value`` is q·u at a feasible point, and ``answers.bound``
-is a dual bound on the maximum. Between them lies the inner problem's true value, so each Q-value has a lower
-and an upper end, and so has Lu. For any u, the gain from every state satisfies
+A sweep leaves two numbers for each pair. ``solutions.value`` is q·u at a feasible point, and
+``solutions.bound`` is a dual bound on the maximum. Between them lies the inner problem's true value, so each
+Q-value has a lower and an upper end, and so has Lu. For any u, the gain from every state satisfies
 
     min(Lu − u) ≤ gain ≤ max(Lu − u).
 
@@ -59,11 +59,11 @@ class OperatorTerms(NamedTuple):
     span_limit: float
 
 
-class AnswerScale(NamedTuple):
-    """How to read a sweep's answers. Kernels only maximise, and only objectives that lie in [−1, 0].
+class SolutionScale(NamedTuple):
+    """How to read a sweep's solutions. Kernels only maximise, and only objectives that lie in [−1, 0].
 
-    So u is rescaled before a sweep, and negated for the worst case. An answer x then stands for a discounted
-    q·u of ``shift + factor · x``.
+    So u is rescaled before a sweep, and negated for the worst case. A solution's value x then stands for a
+    discounted q·u of ``shift + factor · x``.
 
     Attributes:
         shift: The constant term.
@@ -109,11 +109,11 @@ class BackupSummary(NamedTuple):
 
 @inline
 def _q_value_ends(
-    terms: OperatorTerms, answers: InnerSolutions, factor: float, pair: int
+    terms: OperatorTerms, solutions: InnerSolutions, factor: float, pair: int
 ) -> tuple[float, float]:
     """Return the lower and the upper end of a pair's Q-value, without the scale's shift."""
-    value = answers.value[pair]
-    bound = answers.bound[pair]
+    value = solutions.value[pair]
+    bound = solutions.bound[pair]
     # The objective is at most 0, so its maximum is too. A missing bound is NaN, and the value replaces it.
     bound = min(bound, 0.0) if bound > value else value
     if factor < 0:
@@ -124,8 +124,8 @@ def _q_value_ends(
 @jit_no_alloc
 def back_up(
     terms: OperatorTerms,
-    answers: InnerSolutions,
-    scale: AnswerScale,
+    solutions: InnerSolutions,
+    scale: SolutionScale,
     relative_error: float,
     u: Floats,
     lu_lower: Floats,
@@ -135,8 +135,8 @@ def back_up(
 
     Args:
         terms: The operator.
-        answers: The answers of a sweep at ``u``.
-        scale: The scale of those answers.
+        solutions: The solutions of a sweep at ``u``.
+        scale: The scale of those solutions.
         relative_error: The margin for rounding, as a share of the size of the numbers involved.
         u: (S,) relative values.
         lu_lower: (S,), written: the lower end of Lu, without the margin and before any span limit.
@@ -144,7 +144,7 @@ def back_up(
     """
     n_actions = len(terms.rewards) // len(u)
     magnitude = 0.0
-    sum_of_answers = 0.0  # A failed maximiser gives NaN, which a sum keeps and `max` would drop.
+    sum_of_values = 0.0  # A failed maximiser gives NaN, which a sum keeps and `max` would drop.
     least_lower = least_upper = np.inf
     for state in range(len(u)):
         pairs = range(unsigned(state * n_actions), unsigned((state + 1) * n_actions))
@@ -153,18 +153,18 @@ def back_up(
             for pair in pairs:
                 probability = terms.action_probabilities[pair]
                 if probability > 0:
-                    lower, upper = _q_value_ends(terms, answers, scale.factor, pair)
+                    lower, upper = _q_value_ends(terms, solutions, scale.factor, pair)
                     state_lower += probability * lower
                     state_upper += probability * upper
                     magnitude = max(magnitude, n_actions * probability * abs(lower))
-                    sum_of_answers += answers.value[pair]
+                    sum_of_values += solutions.value[pair]
         else:
             state_lower = state_upper = -np.inf
             for pair in pairs:
-                lower, upper = _q_value_ends(terms, answers, scale.factor, pair)
+                lower, upper = _q_value_ends(terms, solutions, scale.factor, pair)
                 state_lower = max(state_lower, lower)
                 state_upper = max(state_upper, upper)
-                sum_of_answers += answers.value[pair]
+                sum_of_values += solutions.value[pair]
             magnitude = max(magnitude, abs(state_lower))
         lu_lower[state] = state_lower + scale.shift
         lu_upper[state] = state_upper + scale.shift
@@ -179,7 +179,7 @@ def back_up(
         high_without_gaps = max(high_without_gaps, residual)
         high = max(high, min(lu_upper[state], least_upper + terms.span_limit) - u[state])
     margin = relative_error * (magnitude + scale.magnitude)
-    if math.isnan(sum_of_answers) or magnitude >= LARGEST_VALUE:
+    if math.isnan(sum_of_values) or magnitude >= LARGEST_VALUE:
         margin = np.nan
     rounding_floor = high - high_without_gaps + 2 * margin
     return SweepBounds(low=low - margin, high=high + margin, rounding_floor=rounding_floor, margin=margin)
@@ -226,7 +226,7 @@ def add_step(span_limit: float, u: Floats, step: Floats, weight: float) -> None:
 
 @jit_no_alloc
 def write_greedy_policy(
-    terms: OperatorTerms, answers: InnerSolutions, factor: float, tie_allowance: float, policy: Ints
+    terms: OperatorTerms, solutions: InnerSolutions, factor: float, tie_allowance: float, policy: Ints
 ) -> tuple[float, float]:
     """Write the action of each state whose Q-value has the greatest lower end.
 
@@ -235,8 +235,8 @@ def write_greedy_policy(
 
     Args:
         terms: The operator.
-        answers: The answers of a sweep.
-        factor: The factor of their `AnswerScale`.
+        solutions: The solutions of a sweep.
+        factor: The factor of their `SolutionScale`.
         tie_allowance: Actions that differ by more than this are never tied.
         policy: (S,), written.
 
@@ -253,7 +253,7 @@ def write_greedy_policy(
         pairs = range(first_pair, first_pair + unsigned(n_actions))
         best = -np.inf
         for pair in pairs:
-            best = max(best, _q_value_ends(terms, answers, factor, pair)[0])
+            best = max(best, _q_value_ends(terms, solutions, factor, pair)[0])
 
         # An action is tied with the best if both ends of its Q-value reach these thresholds.
         upper_threshold = best - min(_ROUNDING_TIE * (abs(factor) + abs(best)), tie_allowance)
@@ -261,8 +261,8 @@ def write_greedy_policy(
         fewest_visits = np.inf
         chosen_q_value = best
         for pair in pairs:
-            lower, upper = _q_value_ends(terms, answers, factor, pair)
-            gap = answers.bound[pair] - answers.value[pair]
+            lower, upper = _q_value_ends(terms, solutions, factor, pair)
+            gap = solutions.bound[pair] - solutions.value[pair]
             certified &= gap >= -_DUAL_BOUND_TOLERANCE or terms.rewards[pair] == -np.inf
             could_be_best = upper >= upper_threshold
             if could_be_best or (len(terms.action_probabilities) and terms.action_probabilities[pair] > 0):
@@ -277,14 +277,14 @@ def write_greedy_policy(
 
 @jit_no_alloc
 def write_q_values(
-    terms: OperatorTerms, answers: InnerSolutions, scale: AnswerScale, relative_error: float, ends: Floats
+    terms: OperatorTerms, solutions: InnerSolutions, scale: SolutionScale, relative_error: float, ends: Floats
 ) -> None:
     """Write a lower and an upper bound on every pair's Q-value, rounded outwards.
 
     Args:
         terms: The operator.
-        answers: The answers of a sweep.
-        scale: The scale of those answers.
+        solutions: The solutions of a sweep.
+        scale: The scale of those solutions.
         relative_error: As for `back_up`.
         ends: (2, A, S), written: the lower and the upper bounds. NumPy reduces over actions fastest when
             they come before the states.
@@ -292,7 +292,7 @@ def write_q_values(
     _, n_actions, n_states = ends.shape
     for state in range(n_states):
         for action in range(n_actions):
-            lower, upper = _q_value_ends(terms, answers, scale.factor, unsigned(state * n_actions + action))
+            lower, upper = _q_value_ends(terms, solutions, scale.factor, unsigned(state * n_actions + action))
             margin = relative_error * (abs(lower) + scale.magnitude) if lower > -np.inf else 0.0
             ends[0, action, state] = lower + scale.shift - margin
             ends[1, action, state] = upper + scale.shift + margin
@@ -300,37 +300,37 @@ def write_q_values(
 
 @jit_no_alloc
 def back_up_with_policy(
-    terms: OperatorTerms, answers: InnerSolutions, factor: float, lu: Floats, policy: Ints
+    terms: OperatorTerms, solutions: InnerSolutions, factor: float, lu: Floats, policy: Ints
 ) -> BackupSummary:
     """Write Lu and a greedy policy in one pass, for backward induction, which needs no gain and no ties.
 
     Args:
         terms: An operator without a randomised policy.
-        answers: The answers of a sweep.
-        factor: The factor of their `AnswerScale`.
+        solutions: The solutions of a sweep.
+        factor: The factor of their `SolutionScale`.
         lu: (S,), written: the lower end of Lu, without the scale's shift.
         policy: (S,), written: the first best action of each state.
     """
     n_actions = unsigned(len(terms.rewards) // len(lu))
-    magnitude = widest_gap = sum_of_answers = 0.0
+    magnitude = widest_gap = sum_of_values = 0.0
     certified = True
     pair = unsigned(0)
     for state in range(len(lu)):
         state_lower = state_upper = -np.inf
         best_action = unsigned(0)
         for action in range(n_actions):
-            lower, upper = _q_value_ends(terms, answers, factor, pair)
+            lower, upper = _q_value_ends(terms, solutions, factor, pair)
             best_action = select(lower > state_lower, action, best_action)
             state_lower = max(state_lower, lower)
             state_upper = max(state_upper, upper)
-            sum_of_answers += answers.value[pair]
-            certified &= answers.bound[pair] - answers.value[pair] >= -_DUAL_BOUND_TOLERANCE
+            sum_of_values += solutions.value[pair]
+            certified &= solutions.bound[pair] - solutions.value[pair] >= -_DUAL_BOUND_TOLERANCE
             pair += unsigned(1)
         lu[state] = state_lower
         policy[state] = best_action
         magnitude = max(magnitude, abs(state_lower))
         widest_gap = max(widest_gap, state_upper - state_lower)
-    if math.isnan(sum_of_answers):
+    if math.isnan(sum_of_values):
         magnitude = np.nan
     return BackupSummary(magnitude=magnitude, widest_gap=widest_gap, certified=certified)
 

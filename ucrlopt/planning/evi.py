@@ -16,18 +16,18 @@ The file reads from the top down:
 
 import math
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._util.arrays import Floats, Ints
+from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import ConvergenceWarning
 from .._util.jit import jit, jitable
 from .._util.progress import Progress
 from .._util.validation import PolicyLike, check_flag, check_integer, check_positive
-from ..sets.sweep.kernel import SweepCode
-from ..sets.sweep.rows import RowMasks, SetRows
+from ..sets.sweep.kernel import Kernel, SweepCode
+from ..sets.sweep.rows import RowMasks, SetRows, SetRowsTuple
 from .acceleration import (
     BACKTRACK,
     DAMPING,
@@ -376,12 +376,12 @@ class ValueIteration:
         return result._replace(sweeps=self.other_sweeps + int(result.sweeps))
 
     def _run_compiled(self, max_sweeps: int, block_sweeps: int, accelerate: bool) -> IterationResult:
-        code, rows, restriction, terms, _, _ = self._problem
+        code, rows, masks, terms, _, _ = self._problem
         # A dense step takes about three sweeps to set up, and S³/20 ns to solve.
         step_cost = 3 + len(self.u) ** 3 // (20 * self._sweep_nanoseconds) if accelerate else 0
         limits = self.tol, max_sweeps, block_sweeps
         fields = _iterate_compiled(
-            code, rows[:], restriction, terms[:], limits, self._control, self._best_u, step_cost, self.u
+            code[:], rows[:], masks[:], terms[:], limits, self._control, self._best_u, step_cost, self.u
         )
         return IterationResult._make(fields)
 
@@ -397,7 +397,7 @@ class ValueIteration:
                 start_by_shortest_paths=self._is_large_cold_start and is_plain_maximum,
             )
         # A sweep of sets in Python costs as much as any linear solve.
-        step_cost = _SPARSE_STEP_COST if problem.has_compiled_kernel else 1
+        step_cost = _SPARSE_STEP_COST if problem.code.is_compiled else 1
         acceleration = Acceleration(
             control=self._control,
             best_u=self._best_u,
@@ -409,10 +409,10 @@ class ValueIteration:
 
 @jit
 def _iterate_compiled(
-    code: SweepCode,
-    row_fields: tuple[Any, ...],
-    restriction: RowMasks,
-    term_fields: tuple[Any, ...],
+    code_fields: tuple[Kernel, int, bool],
+    row_fields: SetRowsTuple,
+    mask_fields: tuple[Bools, Ints],
+    term_fields: tuple[Floats, Floats, Floats, float, float, float],
     limit_fields: tuple[float, int, int],
     control: NDArray[np.void],
     best_u: Floats,
@@ -423,10 +423,12 @@ def _iterate_compiled(
 
     Named tuples go in and out as plain tuples of their fields, which numba converts several times faster.
     """
-    workspace = new_workspace(SetRows(*row_fields), restriction, len(u))
+    workspace = new_workspace(SetRows(*row_fields), RowMasks(*mask_fields), len(u))
     acceleration = Acceleration(control, best_u, step_cost, None)
     limits = IterationLimits(*limit_fields)
-    return _iterate(code, workspace, OperatorTerms(*term_fields), limits, acceleration, u)[:]
+    return _iterate(SweepCode(*code_fields), workspace, OperatorTerms(*term_fields), limits, acceleration, u)[
+        :
+    ]
 
 
 @jitable
@@ -448,14 +450,13 @@ def _iterate(
         acceleration: The state of the step-size control, which is updated.
         u: (S,) relative values, changed in place.
     """
-    _, _, needs_sorting = code
     step = np.empty(len(u))
     sweeps_in_block = 0
     while True:
         scale = solve_inner_problems(code, workspace, terms, u)
         bounds = back_up(
             terms,
-            workspace.answers,
+            workspace.solutions,
             scale,
             workspace.relative_error,
             u,
@@ -466,7 +467,7 @@ def _iterate(
         if move != STOP and move != BACKTRACK:
             write_residual(terms.span_limit, u, workspace.lu_lower, step)
             if move == IMPLICIT_STEP:
-                solve_implicit_step(acceleration, needs_sorting, workspace, terms, scale.factor, step)
+                solve_implicit_step(acceleration, code.needs_sort, workspace, terms, scale.factor, step)
             add_step(terms.span_limit, u, step, 1.0 if move == IMPLICIT_STEP else DAMPING)
         sweeps_in_block += 1
         if move == STOP or sweeps_in_block == limits.block_sweeps:
@@ -477,7 +478,9 @@ def _iterate(
     unused_tol = limits.tol - (bounds.high - bounds.low)
     tie_allowance = 0.5 * unused_tol if unused_tol >= 0 else 0.0
     policy = np.empty(len(u), np.int64)
-    tie_loss, duality_gap = write_greedy_policy(terms, workspace.answers, scale.factor, tie_allowance, policy)
+    tie_loss, duality_gap = write_greedy_policy(
+        terms, workspace.solutions, scale.factor, tie_allowance, policy
+    )
     return IterationResult(
         stopped=move == STOP,
         sweeps=acceleration.control[0]["sweeps"],

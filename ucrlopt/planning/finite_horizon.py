@@ -198,7 +198,7 @@ def _step_back(sweeper: Sweeper, u: Floats, best_actions: Ints) -> _StepRecord:
         )
 
     scale = sweeper.solve(u)
-    summary = back_up_with_policy(sweeper.terms, workspace.answers, scale.factor, u, best_actions)
+    summary = back_up_with_policy(sweeper.terms, workspace.solutions, scale.factor, u, best_actions)
     if math.isnan(summary.magnitude) or summary.magnitude >= LARGEST_VALUE:
         raise sweep_failure(sweeper.terms, len(u))
     margin = workspace.relative_error * (summary.magnitude + scale.magnitude)

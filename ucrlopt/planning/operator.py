@@ -25,7 +25,7 @@ from ..sets.batch import is_code_current, sweep_inputs
 from .bellman import LARGEST_REWARD, REWARD_TOO_LARGE, OperatorTerms, terms_under_policy
 from .files import load_any
 from .model import PlausibleMDP
-from .support_selection import relative_slack, sweepable_with_selection
+from .support_selection import relative_slack, sweep_inputs_with_selection
 from .sweep import GreedyChoice, Sweeper, SweepProblem
 from .transition_rewards import split_rewards
 
@@ -51,8 +51,9 @@ class Operator:
     """The Bellman operator L u(s) = max over a of the best, or worst, q·(reward + u) over the pair's set.
 
     Calling it on a vector u runs one compiled sweep, and returns a `Backup`. Each sweep starts from the
-    answers of the last one, so keep the operator between calls, and use it on one thread. Every planner takes
-    an operator in place of a model. `truncate`, `limit_span` and `select_support` each return a new operator.
+    solutions of the last one, so keep the operator between calls, and use it on one thread. Every planner
+    takes an operator in place of a model. `truncate`, `limit_span` and `select_support` each return a new
+    operator.
 
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, or the name or path of one.
@@ -87,7 +88,7 @@ class Operator:
     selects_support = False
     _truncations: tuple[_Truncation, ...] = ()
     _truncated_model: PlausibleMDP | None = None  # A cache.
-    _sweeper: Sweeper | None = None  # A cache, which holds the answers of the last call.
+    _sweeper: Sweeper | None = None  # A cache, which holds the solutions of the last call.
 
     def __init__(
         self, model: PlausibleMDP | ModelLike, *, pessimistic: bool = False, policy: PolicyLike | None = None
@@ -183,9 +184,9 @@ class Operator:
         """
         model = self.model
         if self.selects_support:
-            code, rows, restriction = sweepable_with_selection(model._sets, model._visits)
+            code, rows, masks = sweep_inputs_with_selection(model._sets, model._visits)
         else:
-            code, rows, restriction = sweep_inputs(model._sets)
+            code, rows, masks = sweep_inputs(model._sets)
 
         sign = -1.0 if self.pessimistic else 1.0
         rewards = model._lower_rewards if self.pessimistic else model._rewards
@@ -205,7 +206,7 @@ class Operator:
         if abs(greatest_reward) > _MAX_REWARD_IN_TOLERANCES * tol:
             offset = greatest_reward
             terms = terms._replace(rewards=terms.rewards - offset)
-        return SweepProblem(code, rows, restriction, terms, offset, differences)
+        return SweepProblem(code, rows, masks, terms, offset, differences)
 
     def _caveats(self, *, certified: bool) -> tuple[str, ...]:
         """Return the caveats of any result on this operator."""
@@ -237,7 +238,7 @@ class Operator:
         n_states = self.given.n_states
         sweeper = Sweeper(self._sweep_problem(), n_states, solve_every_pair=True)
         scale = sweeper.solve(np.zeros(n_states))
-        rewards = sweeper.terms.rewards + (scale.shift + scale.factor * sweeper.workspace.answers.value)
+        rewards = sweeper.terms.rewards + (scale.shift + scale.factor * sweeper.workspace.solutions.value)
         return rewards.reshape(n_states, -1)
 
     def _mdp_with_rows(self, rows: sparse.csr_array) -> MDP:
@@ -307,8 +308,8 @@ class Backup:
         # The operator's next call overwrites these in the sweeper, so keep copies.
         self._sweep_number = sweeper.sweeps
         self._scale = sweeper.scale
-        self._inner_values = workspace.answers.value.copy()
-        self._dual_bounds = workspace.answers.bound.copy()
+        self._inner_values = workspace.solutions.value.copy()
+        self._dual_bounds = workspace.solutions.bound.copy()
 
     @property
     def lower(self) -> Floats:
@@ -365,8 +366,8 @@ class Backup:
         if self._sweeper.sweeps == self._sweep_number:
             return self._sweeper
         restored = copy.copy(self._sweeper)
-        answers = restored.workspace.answers._replace(value=self._inner_values, bound=self._dual_bounds)
-        restored.workspace = restored.workspace._replace(answers=answers)
+        solutions = restored.workspace.solutions._replace(value=self._inner_values, bound=self._dual_bounds)
+        restored.workspace = restored.workspace._replace(solutions=solutions)
         restored.scale = self._scale
         return restored
 

@@ -16,28 +16,26 @@ the greatest remainder is the plan's *slack*.
 Within one plan k only grows. If it were chosen afresh in each sweep, the iteration could cycle for ever.
 """
 
-import functools
-
 import numpy as np
 
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
-from .._util.jit import function_address, inline_no_nan, jit_no_alloc, select, signed, unsigned
+from .._util.jit import inline_no_nan, jit_no_alloc, select, signed, unsigned
 from ..sets.batch import SetBatch, row_masks
 from ..sets.shapes.box import CAP, box_rows, solve_box, solve_box_at_last_pivot
-from ..sets.sweep.kernel import KERNEL_SIGNATURE, InnerSolutions, StateRanking, SweepCode
+from ..sets.sweep.kernel import InnerSolutions, StateRanking, SweepCode, compile_kernel
 from ..sets.sweep.rows import RowMasks, SetRows, row_entries
 from ..sets.sweep.sorting import sort_row
 
-# The kernel keeps three numbers for each pair in `Rows.scalars`, after the two of the box itself.
+# The kernel keeps three numbers for each pair in `SetRows.scalars`, after the two of the box itself.
 _KAPPA_FACTOR = 2  # κ for each observed successor, if u has span 1.
 _UNSEEN_KEPT = 3  # k.
 _REMAINDER = 4  # The remainder at the last sweep.
 _N_SCALARS = 5
 
 
-def sweepable_with_selection(sets: SetBatch, visits: Floats) -> tuple[SweepCode, SetRows, RowMasks]:
-    """Return the kernel, rows and restriction with which to sweep boxes under support selection."""
+def sweep_inputs_with_selection(sets: SetBatch, visits: Floats) -> tuple[SweepCode, SetRows, RowMasks]:
+    """Return the kernel, rows and masks with which to sweep boxes under support selection."""
     rows = box_rows(sets)
     if rows is None:
         raise InputError("support selection needs a rule that gives boxes")
@@ -45,18 +43,12 @@ def sweepable_with_selection(sets: SetBatch, visits: Floats) -> tuple[SweepCode,
     scalars = np.zeros((_N_SCALARS, len(visits)))
     scalars[: len(rows.scalars)] = rows.scalars
     scalars[_KAPPA_FACTOR] = 10 / max(most_visits, 1) ** (2 / 3)
-    return _selection_code(), rows._replace(scalars=scalars), row_masks(sets)
+    return compile_kernel(_selection_kernel, needs_sort=True), rows._replace(scalars=scalars), row_masks(sets)
 
 
 def relative_slack(rows: SetRows) -> float:
     """Return the greatest remainder of the last sweep of these rows, as a share of the span of u."""
     return float(rows.scalars.item(_REMAINDER, rows.scalars[_REMAINDER].argmax()))
-
-
-@functools.cache
-def _selection_code() -> SweepCode:
-    """Return the kernel's address. It calls no maximiser, and needs the states sorted by u."""
-    return function_address(_selection_kernel, KERNEL_SIGNATURE), 0, True
 
 
 @inline_no_nan
@@ -65,7 +57,7 @@ def _selection_kernel(
     chosen: Ints,
     ranking: StateRanking,
     n_ranked: int,
-    answers: InnerSolutions,
+    solutions: InnerSolutions,
     _maximizer: int,
 ) -> None:
     """Solve the inner problems of some boxes, each on its selected support.
@@ -75,23 +67,23 @@ def _selection_kernel(
         chosen: The rows to solve.
         ranking: u on [−1, 0], and the states from best to worst.
         n_ranked: How many states the ranking covers.
-        answers: Written for the chosen rows.
+        solutions: Written for the chosen rows.
     """
-    u, by_value, scalars = ranking.u, answers.by_value, rows.scalars
+    u, by_value, scalars = ranking.u, solutions.by_value, rows.scalars
     max_u, min_u = u[ranking.order[0]], u[ranking.order[n_ranked - 1]]
     is_constant = max_u <= min_u  # Then every row is as good as any other, and there is nothing to select.
 
-    # Solve each row with its k so far. `refill` reuses the last sweep's point, if that is still optimal.
+    # Solve each row with its k so far. The last sweep's pivot saves a sort, if it is still right.
     for row in chosen:
         start, end = row_entries(rows, row)
         n_kept = float(n_ranked - signed(end - start)) if is_constant else scalars[_UNSEEN_KEPT, row]
         if (
-            solve_box_at_last_pivot(rows, row, ranking, answers)
-            and answers.spill[row] <= n_kept * scalars[CAP, row]
+            solve_box_at_last_pivot(rows, row, ranking, solutions)
+            and solutions.spill[row] <= n_kept * scalars[CAP, row]
         ):
             sort_row(rows, row, by_value, ranking.rank)
         else:
-            solve_box(rows, row, ranking, n_ranked, answers, n_kept)
+            solve_box(rows, row, ranking, n_ranked, solutions, n_kept)
     if is_constant:
         return
 
@@ -102,9 +94,9 @@ def _selection_kernel(
         kappa = scalars[_KAPPA_FACTOR, row] * (end - start) * (max_u - min_u)
         remainder = _remainder(rows, start, end, ranking, n_ranked, by_value, scalars[CAP, row], k)
         lacks_best_state = k == 0 and u[rows.states[by_value[start]]] < max_u
-        is_too_large = remainder >= min(kappa, answers.value[row] - min_u)
+        is_too_large = remainder >= min(kappa, solutions.value[row] - min_u)
         if lacks_best_state or (is_too_large and k < n_ranked - signed(end - start)):
-            k, remainder = _grow_support(rows, row, ranking, n_ranked, answers, kappa, k + 1)
+            k, remainder = _grow_support(rows, row, ranking, n_ranked, solutions, kappa, k + 1)
             scalars[_UNSEEN_KEPT, row] = k
         scalars[_REMAINDER, row] = remainder
 
@@ -115,13 +107,13 @@ def _grow_support(
     row: int,
     ranking: StateRanking,
     n_ranked: int,
-    answers: InnerSolutions,
+    solutions: InnerSolutions,
     kappa: float,
     k: int,
 ) -> tuple[int, float]:
-    """Raise k until the remainder is below min(κ, F(X)), write the row's answer, and return both."""
+    """Raise k until the remainder is below min(κ, F(X)), write the row's solution, and return both."""
     start, end = row_entries(rows, row)
-    cap, by_value = rows.scalars[CAP, row], answers.by_value
+    cap, by_value = rows.scalars[CAP, row], solutions.by_value
     n_observed = signed(end - start)
     n_unseen = n_ranked - n_observed
     min_u = ranking.u[ranking.order[n_ranked - 1]]
@@ -136,9 +128,9 @@ def _grow_support(
     # grows with k and the remainder falls.
     low, high = k, n_unseen
     while True:
-        solve_box(rows, row, ranking, n_ranked, answers, float(k))
+        solve_box(rows, row, ranking, n_ranked, solutions, float(k))
         remainder = _remainder(rows, start, end, ranking, n_ranked, by_value, cap, k)
-        if k == high or remainder < answers.value[row] - min_u:
+        if k == high or remainder < solutions.value[row] - min_u:
             high = k
         else:
             low = k + 1

@@ -2,7 +2,7 @@
 
 The sets supply a *kernel*, a function that solves the inner problems of many rows in one call. It is either
 compiled, and then known by its address, or a `ListKernel`, which asks each set in Python. This module
-rescales u for the kernel, calls it, and keeps its answers in a `SweepWorkspace`, from which the next sweep
+rescales u for the kernel, calls it, and keeps its solutions in a `SweepWorkspace`, from which the next sweep
 starts.
 
 `solve_inner_problems` is the sweep itself. It runs inside the compiled loop of `evi`, and in the interpreter.
@@ -30,8 +30,8 @@ from .bellman import (
     EPSILON,
     LARGEST_REWARD,
     REWARD_TOO_LARGE,
-    AnswerScale,
     OperatorTerms,
+    SolutionScale,
     SweepBounds,
     back_up,
     write_greedy_policy,
@@ -52,7 +52,7 @@ class SweepProblem(NamedTuple):
     Attributes:
         code: The sets' kernel, the maximiser that it calls, and whether it needs the states sorted by u.
         rows: The sets, one for each pair.
-        restriction: The states to which each set is confined.
+        masks: The states to which each set is confined.
         terms: The rest of the operator. Its rewards are the true ones less ``offset``.
         offset: A constant that was taken off every reward, so that it does not swallow their last digits.
         differences: The part of the rewards that depends on the next state, if there is any.
@@ -60,25 +60,20 @@ class SweepProblem(NamedTuple):
 
     code: SweepCode
     rows: SetRows
-    restriction: RowMasks
+    masks: RowMasks
     terms: OperatorTerms
     offset: float
     differences: RewardDifferences | None
 
     @property
-    def has_compiled_kernel(self) -> bool:
-        """Whether the sets are solved without calling Python."""
-        return not isinstance(self.code[0], ListKernel)
-
-    @property
     def is_compilable(self) -> bool:
         """Whether compiled code can run a whole sweep. Only the interpreter adds rewards on transitions."""
-        return self.has_compiled_kernel and self.differences is None
+        return self.code.is_compiled and self.differences is None
 
     @property
     def has_statements(self) -> bool:
         """Whether some set has no maximiser of its own, and is solved from its cvxpy statement."""
-        kernel = self.code[0]
+        kernel = self.code.kernel
         return isinstance(kernel, ListKernel) and kernel.has_statements
 
     @property
@@ -113,11 +108,11 @@ class SweepWorkspace(NamedTuple):
         rows: The sets, one for each pair.
         groups: The pairs, grouped by the states to which they are confined.
         ranking: The rescaled u of the last sweep, and the states in order of it.
-        answers: The feasible point, value and dual bound of each inner problem.
+        solutions: The feasible point, value and dual bound of each inner problem.
         lu_lower: (S,) lower end of Lu.
         lu_upper: (S,) upper end of Lu.
         relative_error: The allowance for rounding in a sum over the longest row.
-        solve_every_pair: Whether each pair needs an accurate answer. Otherwise only each state's best does.
+        solve_every_pair: Whether each pair needs an accurate solution. Otherwise only each state's best does.
         differences: As for `SweepProblem`.
         row_rewards: Those differences, on the scale of the last sweep.
     """
@@ -125,7 +120,7 @@ class SweepWorkspace(NamedTuple):
     rows: SetRows
     groups: RowGroups
     ranking: StateRanking
-    answers: InnerSolutions
+    solutions: InnerSolutions
     lu_lower: Floats
     lu_upper: Floats
     relative_error: float
@@ -153,11 +148,11 @@ class Sweeper:
     Attributes:
         terms: The operator's terms. They may be replaced between sweeps.
         workspace: What the last sweep left.
-        scale: The scale of the last sweep's answers.
+        scale: The scale of the last sweep's solutions.
         sweeps: How many sweeps have been made.
     """
 
-    scale: AnswerScale
+    scale: SolutionScale
 
     def __init__(self, problem: SweepProblem, n_states: int, *, solve_every_pair: bool = False) -> None:
         self.problem = problem
@@ -171,8 +166,8 @@ class Sweeper:
             self._code = problem.code
             self._solve = _solve_in_one_call
 
-    def solve(self, u: Floats) -> AnswerScale:
-        """Solve the inner problems at u, leave their answers in the workspace, and return their scale."""
+    def solve(self, u: Floats) -> SolutionScale:
+        """Solve the inner problems at u, leave their solutions in the workspace, and return their scale."""
         self.sweeps += 1
         self.scale = self._solve(self._code, self.workspace, self.terms, u)
         return self.scale
@@ -182,7 +177,7 @@ class Sweeper:
         scale = self.solve(u)
         space = self.workspace
         bounds = back_up(
-            self.terms, space.answers, scale, space.relative_error, u, space.lu_lower, space.lu_upper
+            self.terms, space.solutions, scale, space.relative_error, u, space.lu_lower, space.lu_upper
         )
         if math.isnan(bounds.low):
             raise sweep_failure(self.terms, self.n_states)
@@ -191,28 +186,27 @@ class Sweeper:
     def greedy_choice(self, tie_allowance: float = 0.0) -> GreedyChoice:
         """Return the greedy policy of the last sweep."""
         policy = np.empty(self.n_states, np.int64)
-        answers = self.workspace.answers
-        tie_loss, gap = write_greedy_policy(self.terms, answers, self.scale.factor, tie_allowance, policy)
+        solutions = self.workspace.solutions
+        tie_loss, gap = write_greedy_policy(self.terms, solutions, self.scale.factor, tie_allowance, policy)
         return GreedyChoice(policy=policy, tie_loss=tie_loss, duality_gap=gap)
 
     def q_values(self) -> Floats:
         """Return (2, S, A) lower and upper bounds on the Q-values of the last sweep."""
         ends = np.empty((2, len(self.terms.rewards) // self.n_states, self.n_states))
-        write_q_values(self.terms, self.workspace.answers, self.scale, self.workspace.relative_error, ends)
+        write_q_values(self.terms, self.workspace.solutions, self.scale, self.workspace.relative_error, ends)
         return ends.transpose(0, 2, 1)
 
     def extreme_entries(self, pairs: Bools, max_unlisted: int = 0) -> MatrixEntries:
         """Return the last sweep's rows of some pairs, as `extreme_row_entries` does."""
-        _, _, needs_sorting = self._code
-        workspace = self.workspace
-        return extreme_row_entries(needs_sorting, workspace, workspace.row_rewards, pairs, max_unlisted)
+        needs_sort, workspace = self._code.needs_sort, self.workspace
+        return extreme_row_entries(needs_sort, workspace, workspace.row_rewards, pairs, max_unlisted)
 
     def extreme_rows(self, pairs: Bools) -> sparse.csr_array:
         """Return the last sweep's rows of some pairs in full, in an array of shape (S·A, S)."""
         # A row puts the mass `spill` on states that its set does not list, and at most `cap` on each.
-        answers = self.workspace.answers
-        spills = pairs & (answers.spill > 0)
-        most_filled = (answers.spill[spills] / answers.cap[spills]).max(initial=0)
+        solutions = self.workspace.solutions
+        spills = pairs & (solutions.spill > 0)
+        most_filled = (solutions.spill[spills] / solutions.cap[spills]).max(initial=0)
         max_unlisted = int(min(most_filled + 1, self.n_states))
         check_dense(max_unlisted * int(pairs.sum()), "the extreme rows of these sets")
         entry_pairs, successors, masses = self.extreme_entries(pairs, max_unlisted)
@@ -234,14 +228,13 @@ def sweep_failure(terms: OperatorTerms, n_states: int) -> InputError:
 
 
 @jitable
-def new_workspace(rows: SetRows, restriction: RowMasks, n_states: int) -> SweepWorkspace:
+def new_workspace(rows: SetRows, masks: RowMasks, n_states: int) -> SweepWorkspace:
     """Return the workspace before the first sweep, for rewards that do not depend on the next state."""
-    masks, mask_of_pair = restriction
     return SweepWorkspace(
         rows=rows,
-        groups=group_rows(rows.indptr, masks, mask_of_pair),
+        groups=group_rows(rows.indptr, masks.masks, masks.mask_of),
         ranking=new_ranking(n_states),
-        answers=new_solutions(len(rows.indptr) - 1, len(rows.states)),
+        solutions=new_solutions(len(rows.indptr) - 1, len(rows.states)),
         lu_lower=np.empty(n_states),
         lu_upper=np.empty(n_states),
         relative_error=_relative_error(rows.indptr),
@@ -259,26 +252,26 @@ def _relative_error(indptr: Ints) -> float:
 
 def prepare_for_interpreter(problem: SweepProblem, n_states: int) -> tuple[SweepCode, SweepWorkspace]:
     """Return the code and the workspace with which Python calls `solve_inner_problems`."""
-    workspace = new_workspace(problem.rows, problem.restriction, n_states)
+    workspace = new_workspace(problem.rows, problem.masks, n_states)
     if problem.has_statements:
         workspace = workspace._replace(relative_error=max(workspace.relative_error, _STATEMENT_ERROR))
     if problem.differences is not None:
         row_rewards = problem.differences.new_row_rewards()
         return problem.code, workspace._replace(differences=problem.differences, row_rewards=row_rewards)
-    kernel, maximizer, needs_sorting = problem.code
-    if isinstance(kernel, ListKernel):
+    if not problem.code.is_compiled:
         return problem.code, workspace
-    return (threaded_kernel(kernel, len(problem.rows.states)), maximizer, needs_sorting), workspace
+    kernel = threaded_kernel(problem.code.kernel, len(problem.rows.states))
+    return problem.code._replace(kernel=kernel), workspace
 
 
 @jitable
 def solve_inner_problems(
     code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, u: Floats
-) -> AnswerScale:
-    """Solve every inner problem at the (S,) vector u, write ``workspace.answers``, and return their scale."""
+) -> SolutionScale:
+    """Solve every inner problem at the (S,) vector u into ``workspace.solutions``, and return the scale."""
     top, half_span = normalise_objective(u, terms.sign, workspace.ranking.u)
     multiplier = terms.sign * terms.discount
-    scale = AnswerScale(
+    scale = SolutionScale(
         shift=multiplier * top, factor=multiplier * 2 * half_span, magnitude=max(abs(top), 2 * half_span)
     )
     return _call_kernel(code, workspace, terms, scale)
@@ -287,26 +280,26 @@ def solve_inner_problems(
 @jit
 def _solve_in_one_call(
     code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, u: Floats
-) -> AnswerScale:
+) -> SolutionScale:
     """Run the compiled form of `solve_inner_problems` from Python."""
     return solve_inner_problems(code, workspace, terms, u)
 
 
 @inline
 def _call_kernel_compiled(
-    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, scale: AnswerScale
-) -> AnswerScale:
+    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, scale: SolutionScale
+) -> SolutionScale:
     """Stand for `_call_kernel` in compiled code, which meets only problems that are ``is_compilable``."""
-    sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.answers)
+    sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.solutions)
     return scale
 
 
 @compiled_as(_call_kernel_compiled)
 def _call_kernel(
-    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, scale: AnswerScale
-) -> AnswerScale:
-    """Solve every row for ``workspace.ranking.u``, which has this scale, and return the answers' scale."""
-    kernel = code[0]
+    code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, scale: SolutionScale
+) -> SolutionScale:
+    """Solve every row for ``workspace.ranking.u``, which has this scale, and return the solutions' scale."""
+    kernel = code.kernel
     u, row_rewards = workspace.ranking.u, workspace.row_rewards
     if workspace.differences is not None and row_rewards is not None:
         scale = workspace.differences.add_to_objective(u, row_rewards, scale, terms.sign)
@@ -317,9 +310,9 @@ def _call_kernel(
         kernel.aim(terms.rewards.reshape(len(u), -1), scale.factor)
 
     if row_rewards is None:
-        sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.answers)
+        sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.solutions)
     elif isinstance(kernel, ListKernel):
-        _sweep_with_rewards_in_python(code, workspace, row_rewards)
+        _sweep_with_rewards_in_python(kernel, workspace, row_rewards)
     else:
         _sweep_with_rewards_on_threads(code, workspace, row_rewards)
     return scale
@@ -330,26 +323,32 @@ def _sweep_with_rewards_on_threads(code: SweepCode, workspace: SweepWorkspace, r
     n_threads = thread_count(len(workspace.rows.states))
     u = workspace.ranking.u
     sweep_part = functools.partial(
-        sweep_with_rewards, code, workspace.rows, workspace.groups, u, rewards, workspace.answers, u.argsort()
+        sweep_with_rewards,
+        code,
+        workspace.rows,
+        workspace.groups,
+        u,
+        rewards,
+        workspace.solutions,
+        u.argsort(),
     )
     run_on_threads([functools.partial(sweep_part, part, n_threads) for part in range(n_threads)])
 
 
-def _sweep_with_rewards_in_python(code: SweepCode, workspace: SweepWorkspace, rewards: RowRewards) -> None:
+def _sweep_with_rewards_in_python(kernel: ListKernel, workspace: SweepWorkspace, rewards: RowRewards) -> None:
     """Solve each row for u plus its own rewards, with a `ListKernel`, which takes a table of objectives."""
-    kernel, maximizer, _ = code
-    rows, answers = workspace.rows, workspace.answers
+    rows, solutions = workspace.rows, workspace.solutions
     objectives = dense_objectives(workspace.ranking.u, rewards)
     # A row that lists no state stands for the whole simplex. It puts all its mass on the best state.
     is_simplex = np.diff(rows.indptr) == 0
-    answers.value[is_simplex] = answers.bound[is_simplex] = objectives[is_simplex].max(axis=1)
-    answers.spill[is_simplex] = 1.0
-    kernel(rows, np.flatnonzero(~is_simplex), workspace.ranking._replace(u=objectives), 1, answers, maximizer)
+    solutions.value[is_simplex] = solutions.bound[is_simplex] = objectives[is_simplex].max(axis=1)
+    solutions.spill[is_simplex] = 1.0
+    kernel(rows, np.flatnonzero(~is_simplex), workspace.ranking._replace(u=objectives), 1, solutions, 0)
 
 
 @jit
 def extreme_row_entries(
-    needs_sorting: bool,
+    needs_sort: bool,
     workspace: SweepWorkspace,
     row_rewards: RowRewards | None,
     pairs: Bools,
@@ -358,16 +357,21 @@ def extreme_row_entries(
     """Return the last sweep's extreme rows as arrays of pairs, successors and probabilities.
 
     Args:
-        needs_sorting: Whether the kernel needs the states sorted by u.
+        needs_sort: Whether the kernel needs the states sorted by u.
         workspace: What the sweep left.
         row_rewards: ``workspace.row_rewards``. Its type as an argument lets numba compile one branch only.
         pairs: (S·A,) mask of the pairs that are wanted.
         max_unlisted: The most entries that a row may have for states that its set does not list. If it needs
             more, two states stand for them all, in the proportion that keeps q·u.
     """
-    rows, groups, ranking, answers = workspace.rows, workspace.groups, workspace.ranking, workspace.answers
+    rows, groups, ranking, solutions = (
+        workspace.rows,
+        workspace.groups,
+        workspace.ranking,
+        workspace.solutions,
+    )
     if row_rewards is None:
-        return collect_points(needs_sorting, rows, groups, ranking, answers, pairs, max_unlisted)
+        return collect_points(needs_sort, rows, groups, ranking, solutions, pairs, max_unlisted)
     return collect_points_with_rewards(
-        needs_sorting, rows, groups, ranking.u, row_rewards, answers, pairs, max_unlisted
+        needs_sort, rows, groups, ranking.u, row_rewards, solutions, pairs, max_unlisted
     )

@@ -14,14 +14,14 @@ import numpy as np
 
 from .._util.arrays import Ints
 from .._util.jit import jit
-from ..sets.sweep.kernel import InnerSolutions, StateRanking, kernel_at
+from ..sets.sweep.kernel import InnerSolutions, Kernel, KernelFunction, StateRanking, kernel_at
 from ..sets.sweep.rows import SetRows
 
 _MIN_TRANSITIONS_PER_THREAD = 40_000
 """Less work than this does not pay for waking a thread."""
 
 
-def threaded_kernel(address: int, n_transitions: int) -> Callable[..., None]:
+def threaded_kernel(address: Kernel, n_transitions: int) -> KernelFunction:
     """Return the compiled kernel at an address as a Python function, which shares its rows among threads."""
     call_kernel = functools.partial(_call_kernel_at, address)
     n_threads = thread_count(n_transitions)
@@ -70,13 +70,13 @@ def _thread_pool(process_id: int) -> ThreadPoolExecutor:
 
 @jit
 def _call_kernel_at(
-    address: int,
+    address: Kernel,
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
     n_ranked: int,
-    answers: InnerSolutions,
+    solutions: InnerSolutions,
     maximizer: int,
 ) -> None:
-    """Call the kernel at an address, which only compiled code can do. It writes ``answers``."""
-    kernel_at(address)(rows, chosen, ranking, n_ranked, answers, maximizer)
+    """Call the kernel at an address, which only compiled code can do. It writes ``solutions``."""
+    kernel_at(address)(rows, chosen, ranking, n_ranked, solutions, maximizer)

@@ -16,7 +16,7 @@ from ..mdp.rewards import TransitionRewards, flat_index
 from ..sets.batch import SetBatch, listed_states
 from ..sets.sweep.rewards import RowRewards
 from ..sets.sweep.rows import INDEX
-from .bellman import LARGEST_REWARD, REWARD_TOO_LARGE, AnswerScale
+from .bellman import LARGEST_REWARD, REWARD_TOO_LARGE, SolutionScale
 
 
 class TransitionRewardBounds(NamedTuple):
@@ -55,8 +55,8 @@ class RewardDifferences(NamedTuple):
         )
 
     def add_to_objective(
-        self, objective: Floats, row_rewards: RowRewards, scale: AnswerScale, sign: float
-    ) -> AnswerScale:
+        self, objective: Floats, row_rewards: RowRewards, scale: SolutionScale, sign: float
+    ) -> SolutionScale:
         """Rescale u and the differences together, so that their sums lie in [−1, 0], as kernels need.
 
         Args:
@@ -66,13 +66,13 @@ class RewardDifferences(NamedTuple):
             sign: 1 for the best rows, and −1 for the worst.
 
         Returns:
-            The scale of the sweep's answers.
+            The scale of the sweep's solutions.
         """
         value_span = abs(scale.factor)
         width = value_span + self.spread
         objective[:] = (value_span * objective - self.greatest) / width
         np.divide(self.values, width, out=row_rewards.added)
-        return AnswerScale(
+        return SolutionScale(
             shift=scale.shift + sign * self.greatest,
             factor=sign * width,
             magnitude=scale.magnitude + 2 * self.spread,

@@ -59,7 +59,7 @@ def bound_component_gains(
     internal_problem, offsets = _keep_internal_pairs(problem, graph)
     sweeper = Sweeper(internal_problem, n_states)
     workspace = sweeper.workspace
-    _, _, needs_sorting = problem.code
+    needs_sort = problem.code.needs_sort
     acceleration = Acceleration(
         control=new_control_state(problem.stall_limit(n_states)),
         best_u=np.empty(n_states),
@@ -89,7 +89,7 @@ def bound_component_gains(
         step = residual - components.min_by_node(residual)[components.node]
         if move == IMPLICIT_STEP:
             solve_implicit_step(
-                acceleration, needs_sorting, workspace, sweeper.terms, sweeper.scale.factor, step
+                acceleration, needs_sort, workspace, sweeper.terms, sweeper.scale.factor, step
             )
             u += step
         else:

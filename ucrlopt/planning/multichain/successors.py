@@ -51,7 +51,7 @@ def possible_successors(
         problem: The same sets, laid out for sweeps.
     """
     rows, playable = problem.rows, problem.playable
-    masks, mask_of_pair = problem.restriction
+    masks, mask_of_pair = problem.masks
     is_unmasked = np.asarray(masks.all(axis=1))[mask_of_pair]
     # A closed pair is known to keep to these successors. They are its own support if it has one, and
     # otherwise the states that its row lists.
@@ -91,7 +91,7 @@ def _find_closed_pairs(sweeper: Sweeper, candidates: Bools) -> Bools:
 
     A set treats all its unlisted states alike, so a probe of one of them decides.
     """
-    rows, answers = sweeper.workspace.rows, sweeper.workspace.answers
+    rows, solutions = sweeper.workspace.rows, sweeper.workspace.solutions
     entry_pairs = np.repeat(np.arange(len(candidates)), np.diff(rows.indptr))
     is_undecided = candidates.copy()
     is_closed = np.zeros(len(candidates), bool)
@@ -102,21 +102,21 @@ def _find_closed_pairs(sweeper: Sweeper, candidates: Bools) -> Bools:
         _probe(sweeper, state)
         is_decided = is_undecided.copy()
         is_decided[entry_pairs[rows.states == state]] = False
-        is_closed |= is_decided & (answers.spill == 0) & (answers.bound < _NO_MASS_BOUND)
+        is_closed |= is_decided & (solutions.spill == 0) & (solutions.bound < _NO_MASS_BOUND)
         is_undecided &= ~is_decided
     return is_closed
 
 
 def _find_possible_entries(sweeper: Sweeper) -> Bools:
     """Return which listed entries can have mass. A dense row lists even the states that its set excludes."""
-    rows, answers = sweeper.workspace.rows, sweeper.workspace.answers
-    n_pairs = len(answers.value)
+    rows, solutions = sweeper.workspace.rows, sweeper.workspace.solutions
+    n_pairs = len(solutions.value)
     # An entry for which the set stores a number other than 0, such as its centre's mass, counts as possible.
     is_possible = np.asarray(rows.vectors.any(axis=0))
     is_undecided = ~is_possible
 
     # No solver can tell a tiny probability from 0, so cvxpy statements are analysed exactly, and not probed.
-    kernel = sweeper.problem.code[0]
+    kernel = sweeper.problem.code.kernel
     if isinstance(kernel, ListKernel):
         for pair, mask in zip(*kernel.stated_successors(), strict=True):
             entries = slice(rows.indptr[pair], rows.indptr[pair + 1])
@@ -131,8 +131,8 @@ def _find_possible_entries(sweeper: Sweeper) -> Bools:
     for state in states_to_probe.tolist():
         _probe(sweeper, state)
         probed = np.flatnonzero(is_undecided & (rows.states == state))
-        is_bounded_by_zero = answers.bound[entry_pairs[probed]] < _NO_MASS_BOUND
-        is_possible[probed] |= (answers.mass[probed] > 0) | ~is_bounded_by_zero
+        is_bounded_by_zero = solutions.bound[entry_pairs[probed]] < _NO_MASS_BOUND
+        is_possible[probed] |= (solutions.mass[probed] > 0) | ~is_bounded_by_zero
     return is_possible
 
 
