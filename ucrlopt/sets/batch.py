@@ -346,13 +346,13 @@ class ListKernel:
                 with_statement_only[row] = member
             else:
                 self._with_maximizer[row] = member
-        self._statements = ActionEliminator(with_statement_only, size) if with_statement_only else None
-        self._pair_scores: QValueTerms | None = None
+        self._eliminator = ActionEliminator(with_statement_only, size) if with_statement_only else None
+        self._q_value_terms: QValueTerms | None = None
 
     @property
     def has_statements(self) -> bool:
         """Whether some set is solved from its statement alone."""
-        return self._statements is not None
+        return self._eliminator is not None
 
     def aim(self, rewards: Floats, scale: float) -> None:
         """Allow action elimination in the next sweep: only each state's best action needs tight bounds.
@@ -361,16 +361,16 @@ class ListKernel:
             rewards: (S, A) The reward of each pair, or −∞ where it is unavailable.
             scale: A pair's Q-value is its reward plus ``scale`` times the maximum over its set.
         """
-        self._pair_scores = QValueTerms(rewards, scale)
+        self._q_value_terms = QValueTerms(rewards=rewards, scale=scale)
 
     def stated_successors(self) -> tuple[Ints, Bools]:
         """Return the n rows that have only a statement, and an (n, S) mask of where each may have mass.
 
         A state is ruled out only by an exact proof, since no solver can tell a tiny probability from 0.
         """
-        if self._statements is None:
+        if self._eliminator is None:
             return np.empty(0, np.int64), np.empty((0, 0), bool)
-        return self._statements.rows, ~self._statements.barred
+        return self._eliminator.rows, ~self._eliminator.barred
 
     def __call__(
         self,
@@ -382,8 +382,8 @@ class ListKernel:
         maximizer: Address,
     ) -> None:
         """Solve every set, whatever ``chosen`` is. ``ranking.u`` may be (rows, S), an objective each."""
-        pair_scores = self._pair_scores
-        self._pair_scores = None
+        q_value_terms = self._q_value_terms
+        self._q_value_terms = None
         objectives = np.atleast_2d(ranking.u)
         for row, member in self._with_maximizer.items():
             objective = objectives[row % len(objectives)]
@@ -391,13 +391,13 @@ class ListKernel:
             solutions.mass[rows.indptr[row] : rows.indptr[row + 1]] = maximum.argmax
             solutions.value[row] = objective @ maximum.argmax
             solutions.bound[row] = np.nan if maximum.upper_bound is None else maximum.upper_bound
-        if self._statements is not None:
-            stated_rows = self._statements.rows
+        if self._eliminator is not None:
+            stated_rows = self._eliminator.rows
             own_objectives = objectives[stated_rows % len(objectives)]
-            self._statements.answer(own_objectives, solutions.value, solutions.bound, pair_scores)
+            self._eliminator.answer(own_objectives, solutions.value, solutions.bound, q_value_terms)
             # Each row lists all the states or none, so the masses form a matrix.
             size = objectives.shape[1]
-            solutions.mass.reshape(-1, size)[rows.indptr[stated_rows] // size] = self._statements.points
+            solutions.mass.reshape(-1, size)[rows.indptr[stated_rows] // size] = self._eliminator.points
 
 
 def _call_maximize(convex_set: ConvexSet, u: Floats) -> Maximum:

@@ -10,7 +10,8 @@ from scipy import sparse
 
 import ucrlopt as uo
 from tests.sets.reference import assert_certified, assert_exact, maximum
-from ucrlopt.sets.batch import listed_states, sweep_inputs
+from ucrlopt.sets.batch import listed_states, sparse_rows, sweep_inputs
+from ucrlopt.sets.batch_edits import restrict_to_supports
 from verification.strategies import distributions, objectives, radii
 
 NAN = math.nan
@@ -117,3 +118,18 @@ def test_sparse_boxes_may_differ_in_pattern_and_need_no_sort():
 def test_bad_input_names_the_cause(build, cause):
     with pytest.raises(uo.InputError, match=cause):
         build()
+
+
+@pytest.mark.parametrize("restricted", [False, True])
+def test_an_upper_end_of_zero_is_kept_beside_a_positive_cap(restricted):
+    """The rule bars a successor that was seen once, and gives each unseen one up to 0.3."""
+
+    def interval(successes, n):
+        return 0 * successes, np.select([successes == 0, successes == 1], [0.3, 0.0], 1.0)
+
+    rule = uo.batch_rule(lambda counts, delta: counts.boxes(interval))
+    batch = rule([[1, 5, 0], [0, 2, 2]], 0.05)
+    if restricted:
+        batch = restrict_to_supports(batch, sparse_rows(np.ones((2, 3)))[:2])
+    assert batch.contains([0.2, 0.8, 0]).tolist() == [False, True]
+    assert batch.maximize([2, 0, 1]).upper_bound == near([0.3, 1.3])

@@ -11,7 +11,8 @@ interval, so
 The maximiser attains this when θ is the u of the pivot.
 
 Sparse rows. A row has an interval for each state that it lists, and all the unlisted states share the
-interval [0, cap]. A row is *closed* if its cap is 0. There are two kernels.
+interval [0, cap]. A row is *closed* if its cap is 0. Only a closed row may list an upper end of 0. There are
+two kernels.
 
 - If every row is closed, only listed states matter, and each row sorts its own.
 - Otherwise the sweep ranks all the states once. A row never visits its unlisted states one by one: the ranks
@@ -32,7 +33,15 @@ from ..._util.errors import InputError
 from ..._util.jit import inline_no_nan, jit_no_alloc, select, signed, unsigned
 from ..._util.validation import SUM_TOLERANCE, as_floats
 from ..base import ConvexSet, SupportLike, support_mask
-from ..batch import CompiledBatch, DenseOrSparse, SetBatch, as_dense_or_sparse, sparse_rows, stack_sets
+from ..batch import (
+    CompiledBatch,
+    DenseOrSparse,
+    SetBatch,
+    as_dense_or_sparse,
+    full_rows,
+    sparse_rows,
+    stack_sets,
+)
 from ..compiled import CompiledSet, Simplex, format_array
 from ..dispatch import KernelSpec
 from ..sweep.kernel import GAP_TOLERANCE, Address, InnerSolutions, StateRanking, SweepCode, compile_kernel
@@ -442,11 +451,27 @@ def sparse_boxes(
         upper: (entries,) Their upper ends.
         caps: (n,) Each row's upper end for every state that it does not list.
     """
-    scalars = np.empty((2, len(caps)))
-    scalars[:] = caps  # The row SPARE is computed next.
+    scalars = np.zeros((2, len(caps)))
+    scalars[CAP] = caps
     rows = SetRows(indptr=indptr, states=states, vectors=np.array((lower, upper), float), scalars=scalars)
     _check_and_complete(size, rows, _SUM_ROUNDING)
+    if np.count_nonzero(upper) < len(upper) and rows.scalars[CAP].any():
+        # Beside a positive cap, a listed state whose upper end is 0 could not be told from an unlisted one.
+        rows = _as_closed_rows(size, rows)
     return CompiledBatch(Box, size, rows)
+
+
+def _as_closed_rows(size: int, rows: SetRows) -> SetRows:
+    """Return the same boxes as closed rows that list every state. Whole simplices stay as they are."""
+    n_listed = np.diff(rows.indptr)
+    is_box = n_listed > 0
+    indptr, states = full_rows(is_box, size)
+    ends = np.zeros((2, len(states)))
+    ends[UPPER] = rows.scalars[CAP, is_box].repeat(size)
+    ends[:, indptr[:-1].repeat(n_listed) + rows.states] = rows.vectors
+    scalars = rows.scalars.copy()
+    scalars[CAP] = 0.0
+    return SetRows(indptr=indptr, states=states, vectors=ends, scalars=scalars)
 
 
 def box_rows(batch: SetBatch) -> SetRows | None:

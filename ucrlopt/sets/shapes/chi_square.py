@@ -57,7 +57,7 @@ class ChiSquareBall(Ball):
 
         if self.radius == np.inf:
             return []
-        if self.radius == 0:  # The conic form would have no interior, which solvers need.
+        if self.radius == 0:
             return [q == self.center]
         support = np.flatnonzero(self.center)
         residuals = (q[support] - self.center[support]) / np.sqrt(self.center[support])
