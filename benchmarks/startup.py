@@ -55,7 +55,8 @@ def main() -> None:
 
     for stored in (False, True):
         cost = ratio(partial(study, stored=stored), loop, 3)
-        show(f"a {'stored ' * stored}study of short runs, against a loop", cost)
+        kind = "stored study" if stored else "study"
+        show(f"a {kind} of short runs, against a loop", cost)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ The formulas use these symbols:
     SA  the number of available state-action pairs, so that A is the mean number of actions in a state.
     D   the diameter.
     H   the span of the optimal bias h.
-    Γ   the largest number of successors of any pair.
+    Γ   the largest number of successors of a pair. UCRL3 and TUCRL count only the communicating part.
     ΣV  the sum, over the pairs, of the variance of h at the next state.
 
 The theorems assume rewards in [0, 1]. So each bound is computed on that scale, and then multiplied by the
@@ -148,7 +148,7 @@ def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dic
     bounds["tucrl"] = _tucrl_bound(inputs, n_communicating_pairs)
     if model_structure.kind != "multichain":
         bias_span = max(solve(mdp).bias_span / reward_width, 1.0)
-        # Here Γ is taken over all pairs, with those of transient states.
+        # SCAL's Γ is over all pairs, including those of transient states.
         max_successors = int(np.diff(mdp.transitions.indptr).max())
         scal_order = bias_span * sqrt(max_successors * mdp.n_pairs * horizon)
         regal_order = bias_span * sqrt(mdp.n_states * mdp.n_pairs * horizon)

@@ -1,4 +1,4 @@
-"""An agent's fingerprint changes exactly when its code does, and each run plays a faithful copy of it."""
+"""An agent's fingerprint changes when its code does, and each run plays a faithful copy of it."""
 
 import dataclasses
 import enum
