@@ -40,8 +40,8 @@ def _promoting_method(name: str) -> Callable[..., Any]:
 class MPArray(np.ndarray[Any, Any]):
     """An array in high precision.
 
-    Invariant: its entries are `MPReal` objects, integers or booleans, and never floats. Every number that is
-    read or computed from it, even its size or a count of True entries, is an `MPReal` or an `MPInt`.
+    Invariant: its entries are `MPReal` objects, integers or booleans, and never floats. Its numbers, its
+    shape, and what ufuncs compute from it, even a count of True entries, are read as `MPReal` or `MPInt`.
 
     ``np.asarray(array)`` gives a plain view of the same entries, on which NumPy's own code runs.
     """

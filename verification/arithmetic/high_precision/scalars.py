@@ -84,6 +84,9 @@ class MPReal:
     No operation rounds silently. One whose outcome the interval does not determine raises an
     `UndecidedError`, and ``float(x)`` raises an `UnsupportedStepError`.
 
+    The invariant trusts two things: mpmath's accuracy, as `extend_monotone` describes, and that a float in
+    the user's code is within `ROUNDING_TOLERANCE` of what was meant.
+
     As in NumPy, division by an exact 0 and arguments outside a function's domain give infinities and NaN.
 
     Attributes:
@@ -557,8 +560,9 @@ def _integer_operator(name: str) -> Callable[..., Any]:
 class MPInt(int):
     """An integer in high precision. It is an ``int``, so it serves as an index or a length.
 
-    Invariant: its arithmetic gives an `MPInt` or an `MPReal`. So 1 / n is never rounded to a float, and a
-    product with one of NumPy's integers does not overflow.
+    Invariant: its own operators give an `MPInt` or an `MPReal`. So 1 / n is never rounded to a float, and a
+    product with one of NumPy's integers does not overflow. A plain bool or float on the left of an operator
+    would bypass them, which the module `recompilation` prevents.
     """
 
     __add__, __radd__ = _integer_operator("__add__"), _integer_operator("__radd__")

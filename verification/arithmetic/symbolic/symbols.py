@@ -38,7 +38,7 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[..., Any]:
     """Return the operator method that applies the ufunc of this name."""
 
     def method(self: "Symbol", *others: object) -> object:
-        # With a list, Python's float raises, and NumPy's either repeats the list or broadcasts.
+        # Python's float and NumPy's treat a list differently, so neither is imitated.
         if self._kind != "array" and any(isinstance(other, list | tuple) for other in others):
             raise TracingError("it combines a number with a list")
         operands = (*others, self) if reflected else (self, *others)
