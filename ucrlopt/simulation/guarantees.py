@@ -88,7 +88,7 @@ class GuaranteeChecker:
             return
         duality_gap = np.inf if plan.duality_gap is None else plan.duality_gap
         self._max_duality_gap = max(self._max_duality_gap, duality_gap)
-        if not plan.settled:
+        if not plan.converged:
             self._n_unconverged += 1
         if plan.span is not None:
             self._least_span_limit = min(self._least_span_limit, plan.span)
