@@ -7,6 +7,7 @@ Planning is done with the rewards mapped onto [0, 1], which is the scale that th
 `ConfidenceRegion.to_reward_units` maps bounds back.
 """
 
+import os
 import warnings
 from collections.abc import Callable, Collection
 from typing import NamedTuple, TypeAlias
@@ -22,11 +23,15 @@ from ..confidence.counts import History
 from ..confidence.estimator import estimate
 from ..confidence.registry import REWARD_RULES
 from ..confidence.support import check_support
+from ..io.logs.columns import FrameLike
 from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
 from ..io.logs.transition_log import TransitionLog, load_log, unit_reward_moments
 from ..planning.evi import evi
 from ..planning.model import PlausibleMDP, model_from_arrays
 from ..planning.plan import Plan
+
+LogLike: TypeAlias = TransitionLog | str | os.PathLike[str] | FrameLike
+"""A log, or anything that `load_log` takes."""
 
 RuleOrName: TypeAlias = str | Callable[..., object]
 """A confidence rule: the name of a built-in one, or a user's function."""
@@ -57,7 +62,7 @@ class ConfidenceRegion:
 
     def __init__(
         self,
-        log: object,
+        log: LogLike,
         *,
         rule: RuleOrName,
         rewards: RuleOrName | None,
@@ -158,7 +163,7 @@ def plan_without_warning(
         return evi(model, pessimistic=pessimistic, policy=policy, tol=tol)
 
 
-def _load_stated_log(source: object, not_needed: Collection[str]) -> TransitionLog:
+def _load_stated_log(source: LogLike, not_needed: Collection[str]) -> TransitionLog:
     """Return the log, or raise one error that lists every option which the user still has to state.
 
     Args:

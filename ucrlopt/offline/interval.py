@@ -16,7 +16,7 @@ from .._util.arrays import Floats, Policy
 from .._util.errors import ConvergenceWarning, InputError
 from .._util.validation import PolicyLike
 from .bottlenecks import Bottleneck, find_bottlenecks
-from .confidence_region import ConfidenceRegion, ExtremePlans, RuleOrName, plan_both_ends
+from .confidence_region import ConfidenceRegion, ExtremePlans, LogLike, RuleOrName, plan_both_ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class GainInterval:
 
 
 def gain_interval(
-    log: object,
+    log: LogLike,
     rule: RuleOrName = "mix-ucrl",
     *,
     rewards: RuleOrName | None = None,

@@ -12,7 +12,7 @@ from scipy import sparse
 from .._util.arrays import Policy
 from .._util.errors import InputError
 from .._util.validation import PolicyLike
-from .confidence_region import ConfidenceRegion, RuleOrName, plan_without_warning
+from .confidence_region import ConfidenceRegion, LogLike, RuleOrName, plan_without_warning
 from .interval import GainInterval, bound_gain
 
 
@@ -45,7 +45,7 @@ class SafePolicy:
 
 
 def safe_policy(
-    log: object,
+    log: LogLike,
     baseline: PolicyLike,
     rule: RuleOrName = "mix-ucrl",
     *,
