@@ -251,21 +251,16 @@ class Estimator:
             return functools.partial(
                 _recompute, self._new_estimator, self._context.t, self._context.n_reached
             )
-        if (
-            self._depends_on_time
-            or not isinstance(earlier, _StoredSets)
-            or earlier.depth == _MAX_SNAPSHOT_DEPTH
-        ):
+        few_sets_changed = not self._depends_on_time
+        if few_sets_changed and isinstance(earlier, _StoredSets) and earlier.depth < _MAX_SNAPSHOT_DEPTH:
             return _StoredSets(
-                earlier=None, depth=0, pairs=_NO_PAIRS, sets=self.sets, upper=self.upper.copy()
+                earlier=earlier,
+                depth=earlier.depth + 1,
+                pairs=latest.pairs,
+                sets=latest.sets,
+                upper=self.upper[latest.pairs],
             )
-        return _StoredSets(
-            earlier=earlier,
-            depth=earlier.depth + 1,
-            pairs=latest.pairs,
-            sets=latest.sets,
-            upper=self.upper[latest.pairs],
-        )
+        return _StoredSets(earlier=None, depth=0, pairs=_NO_PAIRS, sets=self.sets, upper=self.upper.copy())
 
 
 def delta_per_pair(delta: float, n_pairs: int) -> float:
