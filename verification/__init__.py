@@ -1,19 +1,27 @@
-"""Checks that try to refute a lemma, a confidence rule, a set or a run. Each returns a `Report`."""
+"""Checks that try to refute a lemma, a tail bound, a confidence rule, a set or a run. Each returns a `Report`.
+
+Imports go one way, from the last of these layers to the first:
+
+- `arithmetic`: runs a user's function in high precision, on symbols or on intervals.
+- `primitives` and `core`: the functions with which claims are written, and the engine that the checks share.
+- `catalogue`: published inequalities and tail bounds.
+- The kinds of check: `claims`, `tails`, `proofs`, `coverage`, `sets` and `audits`.
+- `constants`: `best_constant`, for claims and for tail bounds.
+
+`strategies` holds Hypothesis strategies for your own tests of a maximiser.
+"""
 
 from .audits import AuditReport, audit
-from .catalogue import CLAIMS
-from .claims.arrays import Distribution, Sequence, Vector
-from .claims.chains import mixing_time, stationary
+from .catalogue import CLAIMS, TAILS
 from .claims.check import check_claim
-from .claims.claim import Claim, claim
-from .claims.claim_report import ClaimReport, ConstantReport
-from .claims.divergences import chi_square, entropy, hellinger, kl, total_variation
-from .claims.functions import exp, log, mean, span, sqrt, transport_bound, variance
-from .claims.matrices import Kernel, Matrix
-from .claims.models import SmallMDP
-from .claims.variables import Integer, Real
+from .claims.report import ClaimReport, ConstantReport
 from .constants import best_constant
+from .core.arguments import Arguments
+from .core.claim import Claim, claim
+from .core.matrix_variables import Kernel, Matrix, SmallMDP
 from .core.report import Report
+from .core.variables import Integer, Real
+from .core.vector_variables import Distribution, Sequence, Vector
 from .coverage import (
     BASELINES,
     INTERVALS,
@@ -31,10 +39,12 @@ from .coverage import (
     miss_probability,
     ucrl3_printed,
 )
+from .primitives.chains import mixing_time, stationary
+from .primitives.divergences import chi_square, entropy, hellinger, kl, total_variation
+from .primitives.moments import exp, log, mean, span, sqrt, transport_bound, variance
 from .proofs.prove import prove
 from .proofs.report import ProofReport
 from .sets import SHAPES, SetReport, check_set
-from .tails.catalogue import TAILS
 from .tails.check import check_tail
 from .tails.report import TailConstantReport, TailReport
 
@@ -44,6 +54,7 @@ __all__ = [
     "INTERVALS",
     "SHAPES",
     "TAILS",
+    "Arguments",
     "AuditReport",
     "BernoulliInterval",
     "Claim",

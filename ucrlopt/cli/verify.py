@@ -1,6 +1,9 @@
-"""``ucrlopt verify``: every check on what ships, or the fitting ones on a user's own file."""
+"""``ucrlopt verify``: every check on what ships, or the fitting ones on a user's own file.
 
-from typing import Annotated, Any, NamedTuple
+This module runs the checks and prints their reports. `verify_checks` decides which they are.
+"""
+
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -9,13 +12,20 @@ import ucrlopt as uo
 from .._util.errors import InputError
 from .output import print_json, print_line, print_to_stderr, stdout_to_stderr
 
+if TYPE_CHECKING:
+    from verification import Report
 
-class _Outcome(NamedTuple):
+
+class _FinishedCheck(NamedTuple):
     group: str
     name: str
-    report: Any
+    report: "Report"
     known_false: bool
-    passed: bool
+
+    @property
+    def passed(self) -> bool:
+        """Whether the verdict is the one expected."""
+        return self.report.refuted if self.known_false else self.report.verdict in ("not refuted", "proved")
 
 
 def verify(
@@ -47,59 +57,73 @@ def verify(
     Exits with 1 if anything is refuted or inconclusive. What is known to be false passes by being refuted.
     """
     from ..experiments.user_code import is_file_spec
-    from . import verify_checks as checks
+    from . import verify_checks
 
-    own = is_file_spec(target)
-    is_file = own and str(target).endswith(".py")
+    is_own = is_file_spec(target)
+    is_file = is_own and str(target).endswith(".py")
     if as_json and as_latex:
         raise InputError("give --json or --latex, not both")
-    if kind is not None and (is_file or not own):
+    if kind is not None and (is_file or not is_own):
         raise InputError("--as says what FILE.py:NAME is, and none was given")
     skipped: dict[str, str] = {}
     with stdout_to_stderr():
         if is_file:
-            groups, skipped = checks.whole_file(str(target))
+            groups, skipped = verify_checks.checks_of_file(str(target))
+        elif is_own:
+            groups = verify_checks.checks_of_object(str(target), kind)
         else:
-            groups = checks.own_object(str(target), kind) if own else checks.shipped(target)
+            groups = verify_checks.shipped_checks(target)
 
-    outcomes: list[_Outcome] = []
-    for group, members in groups.items():
-        for check in members:
-            with stdout_to_stderr(), uo.Progress(f"check {len(outcomes) + 1}, {check.name}"):
+    finished: list[_FinishedCheck] = []
+    for group, checks in groups.items():
+        for check in checks:
+            with stdout_to_stderr(), uo.Progress(f"check {len(finished) + 1}, {check.name}"):
                 report = check.run(seed=seed)
-            passed = report.refuted if check.known_false else report.verdict in ("not refuted", "proved")
-            outcomes.append(outcome := _Outcome(group, check.name, report, check.known_false, passed))
+            result = _FinishedCheck(
+                group=group, name=check.name, report=report, known_false=check.known_false
+            )
+            finished.append(result)
             if as_latex:
                 print(f"{report.to_latex()}\\par\\medskip\n")
             elif not as_json:
-                _show(outcome, in_full=own or not passed)
+                _print_result(result, in_full=is_own or not result.passed)
+
     if as_json:
-        print_json(_as_json(outcomes, skipped if is_file else None))
+        print_json(_json_summary(finished, skipped if is_file else None))
     else:
-        tell = print_to_stderr if as_latex else print_line
+        print_summary = (
+            print_to_stderr if as_latex else print_line
+        )  # With --latex, standard output holds nothing else.
         for name, reason in skipped.items():
-            tell(f"skipped {name}: {reason}")
-        tell(f"{sum(outcome.passed for outcome in outcomes)} of {len(outcomes)} checks passed.")
-    if not all(outcome.passed for outcome in outcomes):
+            print_summary(f"skipped {name}: {reason}")
+        print_summary(f"{sum(result.passed for result in finished)} of {len(finished)} checks passed.")
+    if not all(result.passed for result in finished):
         raise typer.Exit(1)
 
 
-def _as_json(outcomes: list[_Outcome], skipped: dict[str, str] | None) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for outcome in outcomes:
-        entry = outcome.report.to_dict() | {"known_false": outcome.known_false, "passed": outcome.passed}
-        result.setdefault(outcome.group, {})[outcome.name] = entry
+def _json_summary(finished: list[_FinishedCheck], skipped: dict[str, str] | None) -> dict[str, object]:
+    groups: dict[str, dict[str, object]] = {}
+    for result in finished:
+        entry = result.report.to_dict() | {"known_false": result.known_false, "passed": result.passed}
+        groups.setdefault(result.group, {})[result.name] = entry
+    summary: dict[str, object] = dict(groups)
     if skipped is not None:
-        result["skipped"] = skipped
-    return result | {"passed": all(outcome.passed for outcome in outcomes)}
+        summary["skipped"] = skipped
+    summary["passed"] = all(result.passed for result in finished)
+    return summary
 
 
-def _show(outcome: _Outcome, *, in_full: bool) -> None:
-    report = outcome.report
-    known = ", and known to be false" if outcome.known_false else ""
-    miss = f" (miss {report.miss:.3g}, δ = {report.delta:g})" if hasattr(report, "miss") else ""
-    mark = "ok" if outcome.passed else "FAIL"
-    line = f"{mark:<4}  {outcome.group:<8}  {outcome.name}: {report.verdict}{known}"
-    print_line(line if in_full else line + miss, style=None if outcome.passed else "red")
+def _print_result(result: _FinishedCheck, *, in_full: bool) -> None:
+    """Print one line, and with ``in_full`` the body of the report below it."""
+    from verification import CoverageReport, IntervalReport
+
+    report = result.report
+    line = f"{'ok' if result.passed else 'FAIL':<4}  {result.group:<8}  {result.name}: {report.verdict}"
+    if result.known_false:
+        line += ", and known to be false"
+    if not in_full and isinstance(report, CoverageReport | IntervalReport):
+        line += f" (miss {report.miss:.3g}, δ = {report.delta:g})"
+    print_line(line, style=None if result.passed else "red")
     if in_full:
-        print_line(repr(report).partition("\n")[2])
+        _, _, body = repr(report).partition("\n")
+        print_line(body)

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+from ucrlopt._util.validation import check_integer
 
-from ..core.inputs import Array, count, generator
+from ..core.search import seeded_generator
 from .audit_report import OUTCOMES, AuditReport, Fault
 from .inner import disagreement
 from .plans import Planned, contradiction, follows, forbids_truth, planned
@@ -37,7 +39,7 @@ def audit(run: "uo.Run", *, samples: int = 100, seed: int = 0) -> AuditReport:
         raise uo.InputError(f"the agent {run.agent} plays step by step, so it has no plans to audit")
     if run.mdp is None:
         raise uo.InputError("this run was not recorded: make it with ucrlopt.run(..., record=True)")
-    samples, rng = count(samples, "samples", 1, 10**6), generator(seed)
+    samples, rng = check_integer(samples, "samples", most=10**6), seeded_generator(seed)
     records = run.records
     auditor = _Auditor(records, run.mdp)
     with uo.Progress("Auditing", len(records) + samples) as bar:
@@ -50,6 +52,7 @@ def audit(run: "uo.Run", *, samples: int = 100, seed: int = 0) -> AuditReport:
     return AuditReport(
         subject=f"{run.agent} on {run.mdp.name}",
         verdict="refuted" if faults else "inconclusive" if doubts else "not refuted",
+        reason="; ".join(doubts) if doubts and not faults else None,
         witness=faults[0] if faults else None,
         counts={check: {key: auditor.counts[check, key] for key in keys} for check, keys in OUTCOMES.items()},
         faults=faults,
@@ -133,7 +136,7 @@ class _Auditor:
             )
 
     def check_inner_problems(
-        self, problems: Array, samples: int, rng: np.random.Generator, bar: "uo.Progress"
+        self, problems: Floats, samples: int, rng: np.random.Generator, bar: "uo.Progress"
     ) -> float:
         """Sample from each episode's ``problems``. Returns the worst difference from the oracle."""
         ends, worst = problems.cumsum(), np.nan

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..core.inputs import Array
+from ucrlopt._util.arrays import Floats
+
 from ..core.report import Report
 
 if TYPE_CHECKING:
@@ -80,12 +81,12 @@ class AuditReport(Report):
     oracle_error: float
     left_at: int | None
     horizon: int
-    times: Array
-    margins: Array
-    slacks: Array
-    t1: Array
-    t2: Array
-    correction: Array
+    times: Floats
+    margins: Floats
+    slacks: Floats
+    t1: Floats
+    t2: Floats
+    correction: Floats
     _doubts: tuple[str, ...]
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
@@ -94,10 +95,10 @@ class AuditReport(Report):
         Args:
             ax: Two axes to draw on, or one for the terms alone.
         """
-        from ..core.figure import canvas
+        from ..core.figure import figure_and_axes
         from .plot import draw_optimism, draw_terms
 
-        figure, axes = canvas(ax, 2, (10, 4.8))
+        figure, axes = figure_and_axes(ax, 2, (10, 4.8))
         if ax is None:
             figure.suptitle(f"{self.subject}: {self.verdict}", parse_math=False)
         steps = np.r_[self.times, self.horizon + 1]

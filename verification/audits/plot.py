@@ -3,11 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from ucrlopt._util.arrays import Floats
+
 from ..core.figure import COLOURS
-from ..core.inputs import Array
 
 
-def draw_terms(axes: Axes, steps: Array, t1: Array, t2: Array, correction: Array) -> None:
+def draw_terms(axes: Axes, steps: Floats, t1: Floats, t2: Floats, correction: Floats) -> None:
     terms = {
         r"$T_1 = (\tilde p - \hat p) \cdot h$": t1,
         r"$T_2 = (\hat p - p) \cdot h$": t2,
@@ -20,7 +21,7 @@ def draw_terms(axes: Axes, steps: Array, t1: Array, t2: Array, correction: Array
     axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
 
 
-def draw_optimism(axes: Axes, steps: Array, margins: Array, slacks: Array, left_at: int | None) -> None:
+def draw_optimism(axes: Axes, steps: Floats, margins: Floats, slacks: Floats, left_at: int | None) -> None:
     axes.stairs(margins, steps, baseline=None, color=COLOURS[0], lw=1.5, label="upper bound − g*")
     floor = "optimism needs at least −slack" if slacks.any() else "optimism needs at least 0"
     axes.stairs(-slacks, steps, baseline=None, color=COLOURS[1], lw=1.5, ls="--", label=floor)

@@ -3,12 +3,12 @@
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
 from .plans import Planned
 
 
-def regret_terms(record: "uo.EpisodeRecord", episode: Planned, mdp: "uo.MDP") -> Array:
+def regret_terms(record: "uo.EpisodeRecord", episode: Planned, mdp: "uo.MDP") -> Floats:
     """(p̃ − p̂)·h, (p̂ − p)·h and (p̃ − p)·(h̃ − h), summed over an episode's steps.
 
     p̃ maximises over the pair's set, as planned, at the plan's values h̃, and h is the optimal bias. An

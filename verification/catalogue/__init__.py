@@ -1,18 +1,60 @@
-"""The inequalities behind the regret analyses of optimistic agents, and two false forms of them.
+"""Published inequalities and tail bounds behind the regret analyses of optimistic agents.
 
-A claim is vacuous where one of its divergences is infinite. Where a constant is tight it is the parameter
-``c``, and the claim has a twin in which that is about 2% too bold.
+`CLAIMS` and `TAILS` hold them by name. A few entries are false forms that have been printed, and are marked
+``known_false``. A claim is vacuous where one of its divergences is infinite.
+
+Where a constant is tight, it is the keyword parameter ``c``, and the claim has a *twin*: a mutant whose
+constant is changed by about 2%, which makes it false. The twins measure the power of the search.
+
+- `entry`: the decorator that makes a function an entry.
+- `transport`: how far an expectation moves with the distribution.
+- `divergences`: inequalities between divergences.
+- `moments`: variances and moment generating functions.
+- `scalars`: inequalities in a few numbers.
+- `sums`: sums over episodes, and elliptical potentials.
+- `models`: Markov chains and MDPs.
+- `tails`: concentration inequalities at one sample size.
+
+Unlike the other packages' ``__init__``, this one imports its modules, since it gathers their entries.
 """
 
+import difflib
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from ..claims.claim import Claim
-from . import divergences, models, moments, scalars, sums, transport
+import ucrlopt as uo
 
-_GROUPS = transport, divergences, moments, scalars, sums, models
+from ..core.claim import Claim
+from . import divergences, models, moments, scalars, sums, tails, transport
 
 CLAIMS: Mapping[str, Claim] = MappingProxyType(
-    {entry.name: entry for group in _GROUPS for entry in vars(group).values() if isinstance(entry, Claim)}
+    {
+        value.name: value
+        for module in (transport, divergences, moments, scalars, sums, models)
+        for value in vars(module).values()
+        if isinstance(value, Claim)
+    }
 )
-"""The catalogue, by name. `check_claim` takes an entry or its name, and its twin as ``"NAME-twin"``."""
+"""The inequalities, by name. `check_claim` takes an entry or its name, and its twin as ``"NAME-twin"``."""
+
+TAILS: Mapping[str, Claim] = MappingProxyType({bound.name: bound for bound in tails.TAIL_BOUNDS})
+"""Tail bounds, true and false, by name. `check_tail` takes an entry or its name."""
+
+
+def look_up_claim(name: str) -> Claim:
+    """Return an entry of `CLAIMS`, or the twin of one."""
+    twins = {claim.twin.name: claim.twin for claim in CLAIMS.values() if claim.twin}
+    return _look_up(name, {**CLAIMS, **twins}, "claim", "CLAIMS")
+
+
+def look_up_tail(name: str) -> Claim:
+    """Return an entry of `TAILS`."""
+    return _look_up(name, TAILS, "tail bound", "TAILS")
+
+
+def _look_up(name: str, entries: Mapping[str, Claim], noun: str, table_name: str) -> Claim:
+    # The names are too many to list in an error, so it gives only the nearest.
+    if name not in entries:
+        nearest = difflib.get_close_matches(name.lower(), entries, n=1, cutoff=0)[0]
+        raise uo.InputError(f"unknown {noun} {name!r}. The nearest in {table_name} is {nearest!r}")
+    return entries[name]

@@ -1,24 +1,27 @@
-"""How a claim enters the catalogue."""
+"""The decorator that makes a function an entry of the catalogue, and the side conditions that entries share."""
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Callable
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from ..claims.arrays import Distribution, Vector
-from ..claims.claim import Claim
-from ..claims.matrices import Kernel
-from ..claims.models import SmallMDP
-from ..claims.variables import Real
-from ..core.inputs import Array
-from ..core.kinds import parameter_names
+from ucrlopt._util.arrays import Floats
 
-Chain: TypeAlias = tuple[Any, ...]
+from ..core.claim import Claim, ClaimFunction, Over
+from ..core.matrix_variables import Kernel, SmallMDP
+from ..core.resolver import parameter_names
+from ..core.variables import Real
+from ..core.vector_variables import Distribution, Vector
+from ..primitives.operands import Numeric
 
-_KINDS = {
+Chain: TypeAlias = tuple[Numeric, ...]
+"""The terms of a claim, each of which is at most the next."""
+
+_USUAL_RANGES: Over = {
     **dict.fromkeys(("P", "Q", "R"), Distribution()),
     **dict.fromkeys(("f", "g"), Vector()),
     **dict.fromkeys(("p", "q"), Real(0, 1)),
@@ -30,45 +33,66 @@ _KINDS = {
 def entry(
     statement: str,
     *,
-    bold: float | None = None,
-    over: dict[str, Any] | None = None,
+    false_constant: float | None = None,
+    over: Over | None = None,
+    assume: ClaimFunction | None = None,
+    known_false: bool = False,
+    source: str = "",
     evaluations: int | None = None,
-    **fields: Any,
 ) -> Callable[[Callable[..., Chain]], Claim]:
-    """Make a function a `Claim`. Its twin has ``bold`` for ``c``, and ``over`` adds to the usual kinds."""
+    """Return a decorator that makes a function a `Claim`, whose name is the function's with hyphens.
 
-    def enter(function: Callable[..., Chain]) -> Claim:
+    Args:
+        statement: The formula, as text.
+        false_constant: The value of the parameter ``c`` in the claim's twin, or None for no twin.
+        over: The ranges of the variables that have none of the catalogue's usual names.
+        assume: The side condition.
+        known_false: Whether a counterexample is known.
+        source: Where it is published.
+        evaluations: The default effort of a check, if the claim is too slow for the usual one.
+    """
+
+    def decorate(function: Callable[..., Chain]) -> Claim:
         function.__qualname__ += ".function"  # Where pickle finds it, once the claim has taken its name.
-        kinds = _KINDS | (over or {})
+        ranges = {**_USUAL_RANGES, **(over or {})}
         claim = Claim(
             name=function.__name__.replace("_", "-"),
             function=function,
             statement=statement,
-            over=MappingProxyType({name: kinds[name] for name in parameter_names(function)}),
+            over=MappingProxyType({name: ranges[name] for name in parameter_names(function)}),
+            assume=assume,
+            known_false=known_false,
+            source=source,
             _evaluations=evaluations,
-            **fields,
         )
-        if bold is None:
+        if false_constant is None:
             return claim
-        usual = (function.__kwdefaults__ or {})["c"]
-        change = f"a factor of {bold:.4g}" if usual == 1 else f"{bold:.4g} for {usual:.4g}"
-        twin = dataclasses.replace(
-            claim,
-            name=f"{claim.name}-twin",
-            function=functools.partial(function, c=bold),
-            statement=f"{statement}, but with {change}",
-            known_false=True,
-            source="",
-        )
-        return dataclasses.replace(claim, twin=twin)
+        return dataclasses.replace(claim, twin=_mutate_constant(claim, false_constant))
 
-    return enter
+    return decorate
 
 
-def pq_is_finite(P: Array, Q: Array) -> bool:
-    """Whether KL(P‖Q) is finite."""
+def _mutate_constant(claim: Claim, false_constant: float) -> Claim:
+    true_constant = inspect.signature(claim.function).parameters["c"].default
+    if true_constant == 1:
+        change = f"a factor of {false_constant:.4g}"
+    else:
+        change = f"{false_constant:.4g} for {true_constant:.4g}"
+    return dataclasses.replace(
+        claim,
+        name=f"{claim.name}-twin",
+        function=functools.partial(claim.function, c=false_constant),
+        statement=f"{claim.statement}, but with {change}",
+        known_false=True,
+        source="",
+    )
+
+
+def kl_pq_is_finite(P: Floats, Q: Floats) -> bool:
+    """Return whether KL(P‖Q) is finite."""
     return np.count_nonzero(Q) == len(Q) or np.count_nonzero(Q[P > 0]) == np.count_nonzero(P)
 
 
-def qp_is_finite(P: Array, Q: Array) -> bool:
-    return pq_is_finite(Q, P)
+def kl_qp_is_finite(P: Floats, Q: Floats) -> bool:
+    """Return whether KL(Q‖P) is finite."""
+    return kl_pq_is_finite(Q, P)

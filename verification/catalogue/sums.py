@@ -1,58 +1,66 @@
 """Sums over episodes, and their matrix forms. Zₖ = max(1, z₁ + … + zₖ), and Aₖ = a₁ + … + aₖ."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ..claims.arrays import Sequence
-from ..claims.matrices import Matrix
-from ..core.inputs import Array
+from ucrlopt._util.arrays import Floats
+
+from ..core.matrix_variables import Matrix
+from ..core.vector_variables import Sequence
 from .entry import Chain, entry
 
-_COUNTS = {"z": Sequence(0), "a": Sequence(0)}
+_NONNEGATIVE_SEQUENCES = {"z": Sequence(0), "a": Sequence(0)}
 _FEATURES = {"X": Matrix(None, 2, -100, 100)}
 _GRAM = Matrix(low=-1000, high=1000, psd=True)
 _ABBASI = "Abbasi-Yadkori, Pál and Szepesvári, 2011"
 
 
-def _before(z: Array) -> Array:
-    """Z₀, …, Zₙ₋₁."""
+def _earlier_totals(z: Floats) -> Floats:
+    """Return Z₀, …, Zₙ₋₁."""
     return np.maximum(1, np.concatenate([[0], z[:-1].cumsum()]))
 
 
-def _at_most_doubles(z: Array) -> Any:
-    return (z <= _before(z)).all()
+def _at_most_doubles(z: Floats) -> np.bool_:
+    """Return whether each term is at most the total before it, as under the doubling rule of UCRL2."""
+    return (z <= _earlier_totals(z)).all()
 
 
 @entry(
     "Σ zₖ/√Zₖ₋₁ ≤ (1 + √2) √Zₙ, if 0 ≤ zₖ ≤ Zₖ₋₁",
-    bold=0.98 * (1 + math.sqrt(2)),
-    over=_COUNTS,
+    false_constant=0.98 * (1 + math.sqrt(2)),
+    over=_NONNEGATIVE_SEQUENCES,
     assume=_at_most_doubles,
     source="Jaksch, Ortner and Auer, 2010",
 )
-def sum_lemma(z: Array, *, c: float = 1 + math.sqrt(2)) -> Chain:
-    return (z / np.sqrt(_before(z))).sum(), c * math.sqrt(max(1, z.sum()))
+def sum_lemma(z: Floats, *, c: float = 1 + math.sqrt(2)) -> Chain:
+    return (z / np.sqrt(_earlier_totals(z))).sum(), c * math.sqrt(max(1, z.sum()))
 
 
-@entry("Σ zₖ/Zₖ₋₁ ≤ 1 + log₂ Zₙ, if 0 ≤ zₖ ≤ Zₖ₋₁", bold=0.98, over=_COUNTS, assume=_at_most_doubles)
-def logarithmic_sum_lemma(z: Array, *, c: float = 1) -> Chain:
-    return (z / _before(z)).sum(), 1 + c * math.log2(max(1, z.sum()))
+@entry(
+    "Σ zₖ/Zₖ₋₁ ≤ 1 + log₂ Zₙ, if 0 ≤ zₖ ≤ Zₖ₋₁",
+    false_constant=0.98,
+    over=_NONNEGATIVE_SEQUENCES,
+    assume=_at_most_doubles,
+)
+def logarithmic_sum_lemma(z: Floats, *, c: float = 1) -> Chain:
+    return (z / _earlier_totals(z)).sum(), 1 + c * math.log2(max(1, z.sum()))
 
 
-@entry("Σ aₖ/√Aₖ ≤ 2 √Aₙ, for a ≥ 0", bold=1.96, over=_COUNTS, assume=lambda a: a[0] > 0)
-def self_normalised_sum(a: Array, *, c: float = 2) -> Chain:
+@entry(
+    "Σ aₖ/√Aₖ ≤ 2 √Aₙ, for a ≥ 0", false_constant=1.96, over=_NONNEGATIVE_SEQUENCES, assume=lambda a: a[0] > 0
+)
+def self_normalised_sum(a: Floats, *, c: float = 2) -> Chain:
     return (a / np.sqrt(a.cumsum())).sum(), c * math.sqrt(a.sum())
 
 
-@entry("Σ aₖ/(1 + Aₖ) ≤ log(1 + Aₙ), for a ≥ 0", bold=0.98, over=_COUNTS)
-def harmonic_sum(a: Array, *, c: float = 1) -> Chain:
+@entry("Σ aₖ/(1 + Aₖ) ≤ log(1 + Aₙ), for a ≥ 0", false_constant=0.98, over=_NONNEGATIVE_SEQUENCES)
+def harmonic_sum(a: Floats, *, c: float = 1) -> Chain:
     return (a / (1 + a.cumsum())).sum(), c * math.log1p(a.sum())
 
 
-def _potentials(X: Array) -> Array:
-    """xₖᵀ Vₖ₋₁⁻¹ xₖ, for the rows xₖ of X in the plane, and Vₖ = I + x₁x₁ᵀ + … + xₖxₖᵀ."""
+def _potentials(X: Floats) -> Floats:
+    """Return xₖᵀ Vₖ₋₁⁻¹ xₖ, for the rows xₖ of X in the plane, and Vₖ = I + x₁x₁ᵀ + … + xₖxₖᵀ."""
     a, b, d, potentials = 1, 0, 1, []  # V is [[a, b], [b, d]].
     for x, y in X.tolist():
         potentials.append((d * x * x - 2 * b * x * y + a * y * y) / (a * d - b * b))
@@ -60,37 +68,44 @@ def _potentials(X: Array) -> Array:
     return np.array(potentials)
 
 
-def _log_volume(A: Array) -> Any:
-    """log det(I + A)."""
+def _log_volume(A: Floats) -> float:
+    """Return log det(I + A)."""
     return np.linalg.slogdet(np.eye(len(A)) + A)[1]
 
 
 @entry(
     "Σ min(1, xₖᵀVₖ₋₁⁻¹xₖ) ≤ 2 log det Vₙ, for Vₖ = I + Σ xᵢxᵢᵀ in the plane", over=_FEATURES, source=_ABBASI
 )
-def elliptical_potential(X: Array) -> Chain:
+def elliptical_potential(X: Floats) -> Chain:
     return np.minimum(1, _potentials(X)).sum(), 2 * _log_volume(X.T.dot(X))
 
 
-@entry("Σ min(1, xₖᵀVₖ₋₁⁻¹xₖ) ≤ log₂ det Vₙ, for Vₖ = I + Σ xᵢxᵢᵀ in the plane", bold=0.98, over=_FEATURES)
-def elliptical_potential_sharp(X: Array, *, c: float = 1) -> Chain:
+@entry(
+    "Σ min(1, xₖᵀVₖ₋₁⁻¹xₖ) ≤ log₂ det Vₙ, for Vₖ = I + Σ xᵢxᵢᵀ in the plane",
+    false_constant=0.98,
+    over=_FEATURES,
+)
+def elliptical_potential_sharp(X: Floats, *, c: float = 1) -> Chain:
     return np.minimum(1, _potentials(X)).sum(), c * _log_volume(X.T.dot(X)) / math.log(2)
 
 
 @entry(
-    "log det(I + A) ≤ d log(1 + tr A/d), for A psd of order d", bold=0.98, over={"A": _GRAM}, source=_ABBASI
+    "log det(I + A) ≤ d log(1 + tr A/d), for A psd of order d",
+    false_constant=0.98,
+    over={"A": _GRAM},
+    source=_ABBASI,
 )
-def determinant_trace(A: Array, *, c: float = 1) -> Chain:
+def determinant_trace(A: Floats, *, c: float = 1) -> Chain:
     return _log_volume(A), c * len(A) * math.log1p(A.trace() / len(A))
 
 
 @entry(
     "log(fᵀ(I + A + B)f / fᵀ(I + A)f) ≤ log det(I + A + B) − log det(I + A), for A and B psd",
-    bold=0.98,
+    false_constant=0.98,
     over={"A": _GRAM, "B": _GRAM},
     assume=lambda f: np.count_nonzero(f) > 0,
     source=_ABBASI,
 )
-def determinant_ratio(A: Array, B: Array, f: Array, *, c: float = 1) -> Chain:
+def determinant_ratio(A: Floats, B: Floats, f: Floats, *, c: float = 1) -> Chain:
     growth = B.dot(f).dot(f) / (A.dot(f) + f).dot(f)
     return math.log1p(growth), c * (_log_volume(A + B) - _log_volume(A))

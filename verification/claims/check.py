@@ -1,199 +1,41 @@
-"""`check_claim`, from the user's arguments to the report."""
+"""`check_claim`, and `best_constant` for an inequality: from the user's arguments to the report."""
 
-import difflib
+import dataclasses
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.validation import check_integer
 
-from ..catalogue import CLAIMS
-from ..core.inputs import count, generator
-from ..core.kinds import is_tail
-from .arrays import LONGEST_SEQUENCE, MOST_POINTS, ListedLaws
-from .arrays import Sequence as SequenceVariable
-from .claim import Claim
-from .claim_report import ClaimReport
-from .climb import draw
-from .guesses import guess_note, wrongly_read
-from .models import SmallMDP
-from .problem import Inequality, Problem, quietly
-from .refute import Refutation
-from .sides import Sides
+from ..catalogue import CLAIMS, look_up_claim
+from ..core.best_constant import find_best_constant
+from ..core.calling import suppress_warnings
+from ..core.claim import Claim, ClaimFunction, Over, Sizes
+from ..core.matrix_variables import SmallMDP
+from ..core.refutation import Refutation, refute
+from ..core.resolver import Specification, is_tail_bound, specify
+from ..core.search import seeded_generator
+from ..core.sides import Sides
+from .evaluator import ClaimEvaluator
+from .inequality import InequalityClaim
+from .report import OUTCOME_PHRASES, ClaimReport, ConstantReport
+from .tightness import has_ratio
 
 _EVALUATIONS = 10_000
 _MDP_EVALUATIONS = 500
-_PROBES = 60
-_FEWEST_HELD = 30
-_MOST_ENTRIES = 10**6  # Of a matrix on the alphabet.
-
-
-def named_claim(name: str) -> Claim:
-    """The entry of `CLAIMS`, or its twin."""
-    entries = {**CLAIMS, **{entry.twin.name: entry.twin for entry in CLAIMS.values() if entry.twin}}
-    if name not in entries:
-        nearest = difflib.get_close_matches(name.lower(), entries, n=1, cutoff=0)[0]
-        raise uo.InputError(f"unknown claim {name!r}. The nearest in CLAIMS is {nearest!r}")
-    return entries[name]
-
-
-def _evaluations_for(kinds: Iterable[Any]) -> int:
-    return _MDP_EVALUATIONS if any(isinstance(kind, SmallMDP) for kind in kinds) else _EVALUATIONS
-
-
-def usual_evaluations(claim: Claim) -> int:
-    """How many points `check_claim` tries by default."""
-    return claim._evaluations or _evaluations_for(claim.over.values())
-
-
-def _listed_sizes(problem: Problem) -> set[int] | None:
-    """The lengths of the distributions that ``over`` lists for P and Q, which fix the alphabet."""
-    return {size for kind in problem.kinds if isinstance(kind, ListedLaws) for size in kind.sizes} or None
-
-
-def _sizes(given: int | Iterable[int] | None, problem: Problem) -> Sequence[int]:
-    """A sorted list, or a range for the default."""
-    usual = min(kind._most_points if kind._on_alphabet else 256 for kind in problem.kinds)
-    if given is None:
-        has_sequence = any(isinstance(kind, SequenceVariable) and kind._on_alphabet for kind in problem.kinds)
-        return range(2, 1 + (LONGEST_SEQUENCE if has_sequence and usual == 256 else usual))
-    most = MOST_POINTS if usual == 256 else math.isqrt(_MOST_ENTRIES)
-    sizes = sorted(
-        {count(size, "a size", 1, most) for size in (given if isinstance(given, Iterable) else [given])}
-    )
-    if not sizes:
-        raise uo.InputError("sizes holds no alphabet size")
-    return sizes
-
-
-class Inquiry:
-    """The checked arguments of a search."""
-
-    def __init__(
-        self,
-        claim: Inequality | str,
-        over: Mapping[str, Any] | None,
-        assume: Callable[..., Any] | None,
-        sizes: int | Iterable[int] | None,
-        evaluations: int | None,
-        seed: int,
-        constant: str | None = None,
-    ) -> None:
-        if isinstance(claim, str):
-            claim = named_claim(claim)
-        if not isinstance(over := {} if over is None else over, Mapping):
-            raise uo.InputError(f"over must be a dict from names to ranges, not {over!r}")
-        name = getattr(getattr(claim, "func", claim), "__name__", "claim")
-        self.subject = name.replace("<lambda>", "claim")
-        self.statement = None
-        conditions = [assume]
-        if isinstance(claim, Claim):
-            self.subject = claim.name
-            self.statement = claim.statement
-            conditions.insert(0, claim.assume)
-            evaluations = claim._evaluations if evaluations is None else evaluations
-            sizes = claim.sizes if sizes is None else sizes
-            over = {**claim.over, **over}
-            claim = claim.function
-        if is_tail(claim, over):
-            raise uo.InputError(
-                f"{self.subject} reads as a tail bound, which check_tail checks. "
-                "To search over its empirical distribution instead, give that a range in over"
-            )
-        self.problem = Problem(claim, over, [c for c in conditions if c is not None], constant)
-        self.sizes = _sizes(_listed_sizes(self.problem) if sizes is None else sizes, self.problem)
-        if evaluations is None:
-            evaluations = _evaluations_for(self.problem.kinds)
-        self.evaluations = count(evaluations, "evaluations", 100, 10**7)
-        self.rng = generator(seed)
-
-    def sound_out(self) -> None:
-        """Call the claim on a few sizes, to count its links and to refuse a result of the wrong form."""
-        problem = self.problem
-        rng = generator(0)  # The seed has no say in where a range is cut.
-        problem.cut_costly_ranges([draw(problem.kinds, self.sizes[0], rng) for _ in range(_PROBES)])
-        with problem.cheaply():
-            for size in [*self.sizes[:3]] * 10:
-                problem.admitted(draw(problem.kinds, size, self.rng))
-
-    def refute(self, evaluations: int, progress: uo.Progress) -> Refutation:
-        attempt = Refutation(self.problem, self.sizes, self.rng, progress)
-        attempt.run(evaluations)
-        return attempt
-
-    def fields(self, attempt: Refutation) -> dict[str, Any]:
-        """The fields of a `ClaimReport` on ``attempt``."""
-        problem = self.problem
-        doubt = _doubt(attempt)
-        witness = None if doubt else attempt.witness
-        best = attempt.witness or attempt.unconfirmed or attempt.tightest
-        closest = attempt.closest if best is attempt.tightest else best
-        lhs, rhs, _ = best.sides if best else Sides(math.nan, math.nan)
-        is_catalogued = self.subject.removesuffix("-twin") in CLAIMS and self.statement
-        return {
-            "subject": self.subject,
-            "statement": self.statement,
-            "verdict": "refuted" if witness else "inconclusive" if doubt else "not refuted",
-            "reason": doubt,
-            "witness": problem.arguments(witness.point) if witness else None,
-            "tightest": problem.arguments(best.point) if best else None,
-            "link": best.link if best and problem.links > 1 else None,
-            "lhs": lhs,
-            "rhs": rhs,
-            "ratio": _ratio(lhs, rhs),
-            "greatest_ratio": _ratio(*closest.sides[:2]) if closest else math.nan,
-            "precision": witness.precision if witness else None,
-            "counts": dict(attempt.counts),
-            "sizes": tuple(sorted({size for _, _, size in attempt.samples} - {0})),
-            "error": max(attempt.errors, key=attempt.errors.__getitem__, default=None),
-            "caveats": () if doubt else tuple(_caveats(attempt)),
-            "_is_unconfirmed": best is not None and best is attempt.unconfirmed,
-            "_reading": "" if is_catalogued else problem.reading(),
-            "_samples": np.reshape(attempt.samples, (-1, 3)),
-        }
-
-
-def _ratio(lhs: float, rhs: float) -> float:
-    if lhs < 0:
-        return rhs / lhs + 0.0
-    return lhs / rhs if not rhs <= 0 else math.inf
-
-
-def _caveats(attempt: Refutation) -> Iterable[str]:
-    if attempt.problem.guessed:
-        yield guess_note(attempt.problem.guessed)
-    if not attempt.witness:
-        for name, end in attempt.problem.cut.items():
-            yield f"{name} was searched only up to {end:,.0f}, because the claim's work grows with it"
-
-
-def _doubt(attempt: Refutation) -> str | None:
-    """Why a witness is none, or why a search that found none is no evidence for the claim."""
-    counts, guessed = attempt.counts, attempt.problem.guessed
-    if attempt.witness:
-        return wrongly_read(attempt.problem, attempt.witness.point)
-    if attempt.unconfirmed:
-        return f"it fails in float64, but this step could not be redone in high precision: {attempt.step}"
-    if counts["nan"] + counts["raised"] > counts["held"] + counts["rounding"]:
-        return "the claim raised or gave NaN at most points" + f", and {guess_note(guessed)}" * bool(guessed)
-    if counts["held"] >= _FEWEST_HELD:
-        return None
-    reasons = {
-        "excluded": "the side condition was met too seldom",
-        "infinite": "a side was infinite at nearly every point",
-        "rounding": "the claim failed nearly everywhere, but only by rounding or overflow",
-    }
-    return reasons[max(reasons, key=counts.__getitem__)]
+_FEWEST_EVALUATIONS = 100
+_COST_PROBES = 60
+_TRIAL_CALLS = 10  # On each of the three smallest alphabets.
 
 
 def check_claim(
-    claim: Inequality | str,
+    claim: ClaimFunction | str,
     *,
-    over: Mapping[str, Any] | None = None,
-    assume: Callable[..., Any] | None = None,
-    sizes: int | Iterable[int] | None = None,
+    over: Over | None = None,
+    assume: ClaimFunction | None = None,
+    sizes: Sizes = None,
     evaluations: int | None = None,
     seed: int = 0,
 ) -> ClaimReport:
@@ -202,8 +44,8 @@ def check_claim(
     Args:
         claim: A function that returns ``(lhs, rhs)``, to mean lhs ≤ rhs, or ``(a, b, c)`` for a chain; a
             `Claim`; or a name in `CLAIMS`. Arrays are compared entry by entry. Parameters named ``P`` and
-            ``Q`` are distributions on one alphabet, and ``f`` is a real function on it. Without ``over``, any
-            three parameters are guessed to be these, and ``p`` and ``q`` to be distributions.
+            ``Q`` are distributions on one alphabet, and ``f`` is a real function on it. On m points, each of
+            them has shape (m,).
         over: What other parameters range over, by name: a `Real`, `Integer`, `Vector`, `Sequence`, `Matrix`,
             `Distribution`, `Kernel` or `SmallMDP`, a ``(low, high)`` tuple of reals, a ``range``, or a list
             of the values to try. For ``P`` or ``Q``, a list of numbers is one distribution.
@@ -215,10 +57,133 @@ def check_claim(
         seed: The same seed gives the same report.
 
     Returns:
-        A report. If it is inconclusive, its ``reason`` says why.
+        A `ClaimReport`. It is refuted only by a point at which the claim also fails in high precision.
+
+    Examples:
+        Pinsker's inequality is false with 1.9 in place of 2:
+
+        >>> import verification as vf
+        >>> def pinsker(P, Q):
+        ...     return abs(P - Q).sum() ** 2, 1.9 * vf.kl(P, Q)
+        >>> report = vf.check_claim(pinsker)
+        >>> report.verdict, len(report.witness.P)
+        ('refuted', 2)
     """
-    inquiry = Inquiry(claim, over, assume, sizes, evaluations, seed)
-    with quietly(), uo.Progress(inquiry.subject) as progress:
-        inquiry.sound_out()
-        progress.show(total=inquiry.evaluations * inquiry.problem.links)
-        return ClaimReport(**inquiry.fields(inquiry.refute(inquiry.evaluations, progress)))
+    function = look_up_claim(claim) if isinstance(claim, str) else claim
+    specification = specify(function, over=over, assume=assume, sizes=sizes, evaluations=evaluations)
+    with suppress_warnings(), uo.Progress(specification.name) as progress:
+        evaluator, budget = _prepare(specification, seed)
+        progress.show(total=budget * evaluator.claim.links)
+        return _build_report(specification, evaluator, refute(evaluator, budget, progress), budget)
+
+
+def best_claim_constant(
+    specification: Specification, between: tuple[float, float], seed: int
+) -> ConstantReport:
+    """Return the result of `best_constant` for an inequality."""
+    with suppress_warnings(), uo.Progress(f"the constant of {specification.name}") as progress:
+        evaluator, budget = _prepare(specification, seed, constant=between[1])
+        check_budget = max(_FEWEST_EVALUATIONS, budget // 2)
+        progress.show(total=budget + check_budget)
+        best = find_best_constant(
+            evaluator, between, search_evaluations=budget, check_evaluations=check_budget, progress=progress
+        )
+        check = _build_report(specification, evaluator, best.refutation, check_budget)
+        forced_by = evaluator.claim.arguments(best.forcing.point, best.checked) if best.forcing else None
+    if best.reason:
+        check = dataclasses.replace(
+            check, verdict=best.verdict, reason=best.reason, witness=None, precision=None
+        )
+    side = "below" if best.direction == "least" else "above"
+    return ConstantReport(
+        **vars(check),
+        value=best.value,
+        direction=best.direction,
+        side=side if best.forcing else None,
+        fails_at=best.fails_at,
+        holds_at=best.checked if best.verdict == "not refuted" else math.nan,
+        forced_by=forced_by,
+        _summary=best.describe(),
+    )
+
+
+def usual_evaluations(claim: Claim) -> int:
+    """Return how many points `check_claim` tries by default."""
+    return claim._evaluations or _default_evaluations(claim.over.values())
+
+
+def _default_evaluations(variables: Iterable[object]) -> int:
+    return _MDP_EVALUATIONS if any(isinstance(variable, SmallMDP) for variable in variables) else _EVALUATIONS
+
+
+def _prepare(
+    specification: Specification, seed: int, constant: float = math.nan
+) -> tuple[ClaimEvaluator, int]:
+    """Return the evaluator and the number of evaluations, after a few trial calls of the claim."""
+    function, over = specification.function, specification.over
+    if is_tail_bound(function, over):
+        raise uo.InputError(
+            f"{specification.name} reads as a tail bound, which check_tail checks. "
+            "To search over its empirical distribution instead, give that a range in over"
+        )
+    claim = InequalityClaim(
+        function, over, specification.conditions, specification.constant, specification.sizes
+    )
+    domain = claim.domain
+    evaluations = specification.evaluations
+    if evaluations is None:
+        evaluations = _default_evaluations(domain.variables)
+    evaluations = check_integer(evaluations, "evaluations", least=_FEWEST_EVALUATIONS, most=10**7)
+    evaluator = ClaimEvaluator(claim, seeded_generator(seed), constant)
+
+    probe_rng = seeded_generator(0)  # The user's seed has no say in where a range ends.
+    claim.limit_costly_ranges(
+        [domain.draw(domain.sizes[0], probe_rng) for _ in range(_COST_PROBES)], constant
+    )
+    # The trial calls count the links of a chain, and refuse a result of the wrong form.
+    cheap = domain.cheap_part()
+    for size in list(domain.sizes[:3]) * _TRIAL_CALLS:
+        evaluator.evaluate_if_admitted(cheap.draw(size, evaluator.rng))
+    return evaluator, evaluations
+
+
+def _build_report(
+    specification: Specification, evaluator: ClaimEvaluator, refutation: Refutation[Sides], evaluations: int
+) -> ClaimReport:
+    claim, log, witness = evaluator.claim, refutation.log, refutation.witness
+    failure = witness or refutation.unconfirmed
+    shown = failure or evaluator.tightness.tightest(attempts=evaluations // 30)
+    closest = failure or evaluator.tightness.closest()
+    sides = shown.evaluation if shown else Sides(math.nan, math.nan)
+    arguments = claim.arguments(shown.point, evaluator.constant) if shown else None
+
+    counts = {outcome: log.counts[outcome] for outcome in OUTCOME_PHRASES}
+    counts["rounding"] += log.counts["unconfirmed"]
+    samples = [(held.size, held.relative_gap, size) for size, held in log.held if has_ratio(held)]
+    caveats = [
+        f"{name} was searched only up to {end:,.0f}, because the claim's work grows with it"
+        for name, end in claim.domain.cost_limits.items()
+    ]
+    # The statement of a catalogue's claim says what its variables are.
+    is_catalogued = specification.name.removesuffix("-twin") in CLAIMS and specification.statement
+    return ClaimReport(
+        subject=specification.name,
+        statement=specification.statement,
+        verdict=refutation.verdict,
+        reason=refutation.reason,
+        caveats=tuple(caveats) if refutation.verdict == "not refuted" else (),
+        witness=arguments if witness else None,
+        tightest=arguments,
+        link=sides.link if claim.links > 1 else None,
+        lhs=sides.lhs,
+        rhs=sides.rhs,
+        ratio=sides.ratio,
+        greatest_ratio=closest.evaluation.ratio if closest else math.nan,
+        precision=witness.precision if witness else None,
+        counts=counts,
+        sizes=tuple(sorted({size for _, _, size in samples if size})),
+        error=log.commonest_error,
+        _is_unconfirmed=refutation.unconfirmed is not None,
+        _ranges="" if is_catalogued else claim.describe_ranges(),
+        _samples=np.reshape(samples, (-1, 3)),
+    )

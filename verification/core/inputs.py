@@ -3,7 +3,6 @@
 import numbers
 from typing import Any, TypeAlias
 
-import numpy as np
 from numpy.typing import NDArray
 
 import ucrlopt as uo
@@ -17,7 +16,3 @@ def count(value: Any, name: str, least: float, most: float) -> int:
     if not (isinstance(value, numbers.Real) and least <= number <= most and number == int(number)):
         raise uo.InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
     return int(number)
-
-
-def generator(seed: int) -> np.random.Generator:
-    return np.random.default_rng(count(seed, "seed", 0, 2**128))

@@ -1,9 +1,9 @@
-"""Numbers and tables as LaTeX that needs no package. Text goes through `ucrlopt.latex_text`."""
+"""Numbers, names and tables as LaTeX that needs no package. Text goes through `ucrlopt.latex_text`."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,32 @@ import ucrlopt as uo
 
 _LARGEST_DENOMINATOR = 100_000
 _SIMPLE_DENOMINATOR = 1000
+_GREEK = "alpha beta gamma delta epsilon eta theta kappa lambda mu nu pi rho sigma tau phi psi omega"
+_SYMBOLS = {name: f"\\{name}" for name in _GREEK.split()} | {"lam": r"\lambda", "eps": r"\varepsilon"}
+
+
+def latex_value(value: object, digits: int | None = None) -> str:
+    """Return a number, vector or matrix for maths mode: round numbers as fractions, and others as decimals."""
+    if isinstance(value, int | np.integer):
+        return str(int(value))
+    array = np.asarray(value)
+    if array.ndim == 1:
+        return r"\left(" + r",\ ".join(latex_value(x, digits) for x in array) + r"\right)"
+    if array.ndim == 2:
+        rows = [" & ".join(latex_value(x, digits) for x in row) for row in array]
+        body = r" \\[3pt] ".join(rows)
+        return rf"\left(\begin{{array}}{{{'c' * array.shape[1]}}} {body} \end{{array}}\right)"
+    ratio = fraction(float(array))
+    if ratio is None:
+        return latex_decimal(float(array), digits)
+    if ratio.denominator == 1:
+        return str(ratio.numerator)
+    sign = "-" if ratio < 0 else ""
+    return rf"{sign}\frac{{{abs(ratio.numerator)}}}{{{ratio.denominator}}}"
 
 
 def fraction(value: float) -> Fraction | None:
-    """The round fraction that ``value`` is the nearest float to, such as 1/3 or 1001/10000, or None."""
+    """Return the round fraction that ``value`` is the nearest float to, such as 1/3 or 1001/10000, or None."""
     if not abs(value) < 1e15:
         return None
     for exact in (Fraction(value).limit_denominator(_SIMPLE_DENOMINATOR), Fraction(repr(float(value)))):
@@ -23,53 +45,50 @@ def fraction(value: float) -> Fraction | None:
     return None
 
 
-def decimal(value: float, digits: int | None = None) -> str:
-    """For maths mode: so many significant digits, or by default enough to give the same float back."""
-    if not math.isfinite(value):
-        return r"\mathrm{NaN}" if math.isnan(value) else r"\infty" if value > 0 else r"-\infty"
+def latex_decimal(value: float, digits: int | None = None) -> str:
+    """Return a float for maths mode, in so many significant digits. By default no digit is lost."""
+    if math.isnan(value):
+        return r"\mathrm{NaN}"
+    if math.isinf(value):
+        return r"\infty" if value > 0 else r"-\infty"
     text = repr(float(value)) if digits is None else f"{value:.{digits}g}"
     mantissa, _, exponent = text.partition("e")
     mantissa = mantissa.removesuffix(".0")
     if not exponent:
         return mantissa
     power = f"10^{{{int(exponent)}}}"
-    return mantissa[:-1] + power if mantissa in ("1", "-1") else rf"{mantissa} \times {power}"
+    return mantissa.removesuffix("1") + power if mantissa in ("1", "-1") else rf"{mantissa} \times {power}"
 
 
-def exact(value: Any, digits: int | None = None) -> str:
-    """For maths mode: a number, vector or matrix in fractions where it is round, and else as a `decimal`."""
-    if np.ndim(value) == 1:
-        return r"\left(" + r",\ ".join(exact(x, digits) for x in value) + r"\right)"
-    if np.ndim(value) == 2:
-        rows = r" \\[3pt] ".join(" & ".join(exact(x, digits) for x in row) for row in value)
-        return rf"\left(\begin{{array}}{{{'c' * len(value[0])}}} {rows} \end{{array}}\right)"
-    if isinstance(value, int | np.integer):
-        return str(int(value))
-    if (ratio := fraction(float(value))) is None:
-        return decimal(float(value), digits)
-    if ratio.denominator == 1:
-        return str(ratio.numerator)
-    return rf"{'-' * (ratio < 0)}\frac{{{abs(ratio.numerator)}}}{{{ratio.denominator}}}"
+def latex_symbol(name: str) -> str:
+    """Return a parameter's name for maths mode. ``P_hat``, ``K2`` and ``gamma`` are set as they are read."""
+    if name in _SYMBOLS or re.fullmatch("[A-Za-z]", name):
+        return _SYMBOLS.get(name, name)
+    if match := re.fullmatch("([A-Za-z]+)_hat", name):
+        return rf"\hat{{{latex_symbol(match[1])}}}"
+    if match := re.fullmatch("([A-Za-z]+)_?([0-9]+)", name):
+        return f"{latex_symbol(match[1])}_{{{match[2]}}}"
+    return rf"\mathit{{{name}}}" if re.fullmatch("[A-Za-z]+", name) else rf"\mbox{{{uo.latex_text(name)}}}"
 
 
-def table(rows: Iterable[Sequence[str]], columns: str, headings: Sequence[str] = ()) -> str:
-    """A ruled tabular. Cells and headings are LaTeX already, and ``columns`` is as in ``"lrr"``."""
-
-    def line(cells: Sequence[str]) -> str:
-        # Without the braces, a cell that starts with [ or * would be an option of the row above.
-        return "{}" * cells[0].startswith(("[", "*")) + " & ".join(cells) + r" \\"
-
-    head = [line(headings), r"\hline"] if headings else []
-    body = [line(row) for row in rows]
-    return "\n".join(
-        [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *head, *body, r"\hline", r"\end{tabular}"]
-    )
+def labelled_table(rows: Iterable[tuple[str, str]]) -> str:
+    """Return a table of plain (label, text) rows. Long text wraps, and its own line breaks are kept."""
+    cells = []
+    for label, text in rows:
+        lines = [uo.latex_text(line) for line in text.splitlines() if line]
+        cells.append((uo.latex_text(label), r" \newline ".join(lines)))
+    return latex_table(cells, r"lp{0.72\linewidth}")
 
 
-def labelled(rows: Iterable[tuple[str, str]]) -> str:
-    """A table of plain (label, text) rows. Long text wraps, and its own lines are kept."""
-    cells = [
-        (uo.latex_text(label), r" \newline ".join(map(uo.latex_text, filter(None, text.splitlines()))))
-        for label, text in rows
-    ]
-    return table(cells, r"lp{0.72\linewidth}")
+def latex_table(rows: Iterable[Sequence[str]], columns: str, headings: Sequence[str] = ()) -> str:
+    """Return a ruled tabular. Cells and headings are LaTeX already, and ``columns`` is as in ``"lrr"``."""
+    head = [_table_row(headings), r"\hline"] if headings else []
+    body = [_table_row(row) for row in rows]
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *head, *body, r"\hline", r"\end{tabular}"]
+    return "\n".join(lines)
+
+
+def _table_row(cells: Sequence[str]) -> str:
+    # Without the braces, a cell that starts with [ or * would be read as an option of the row above.
+    guard = "{}" if cells[0].startswith(("[", "*")) else ""
+    return guard + " & ".join(cells) + r" \\"

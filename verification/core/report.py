@@ -1,47 +1,27 @@
-"""What every check returns."""
+"""`Report`, the base class of what every check returns, with its forms as text, HTML, LaTeX and JSON."""
 
 import dataclasses
 import html
 import math
-import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.text import encodable
 
-from .latex import labelled
+from .latex import labelled_table
 
 Verdict: TypeAlias = Literal["refuted", "not refuted", "inconclusive", "proved"]
+"""The conclusion of a check."""
 
-_COLOURS = {"refuted": "#d55e00", "not refuted": "#009e73", "inconclusive": "#b07d00", "proved": "#0072b2"}
-
-
-def printable(text: str) -> str:
-    """``text`` with whatever standard output cannot encode spelled out."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def plain(value: Any) -> Any:
-    """``value`` in the types of strict JSON: a figure that is not finite becomes None."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
-    if hasattr(value, "_asdict"):
-        return plain(value._asdict())
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if dataclasses.is_dataclass(value):
-        names = (field.name for field in dataclasses.fields(value))
-        return {name: plain(getattr(value, name)) for name in names if not name.startswith("_")}
-    return repr(value)
+_VERDICT_COLOURS = {
+    "refuted": "#d55e00",
+    "not refuted": "#009e73",
+    "inconclusive": "#b07d00",
+    "proved": "#0072b2",
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -52,42 +32,58 @@ class Report:
         subject: The name of what was checked.
         verdict: ``"refuted"``, ``"not refuted"`` or ``"inconclusive"``. "Not refuted" is evidence,
             never a proof; "inconclusive" means that the check could not tell. Only `prove` says ``"proved"``.
-        witness: An input on which the subject fails, or None unless it is refuted.
+        witness: An input on which the subject fails, or None unless it is refuted. Its type depends on the
+            check.
+        reason: Why the verdict is inconclusive, or None.
+        caveats: What the verdict assumes, and what the check leaves open.
+
+    Examples:
+        >>> import verification as vf
+        >>> report = vf.check_claim(lambda x: (x, 1), over={"x": (0, 1)}, assume=lambda x: x > 2)
+        >>> report.verdict, report.reason, report.caveats
+        ('inconclusive', 'the side condition was met too seldom', ())
     """
 
     # A subclass repeats the decorator above, so that it keeps this repr, and overrides `_rows`.
     subject: str
     verdict: Verdict
     witness: Any = None
+    reason: str | None = None
+    caveats: tuple[str, ...] = ()
 
     @property
     def refuted(self) -> bool:
         """Whether the check found a failure."""
         return self.verdict == "refuted"
 
-    def to_dict(self) -> dict[str, Any]:
-        """The report's fields and ``refuted``, ready for strict JSON: None stands for NaN and infinity."""
-        return {"refuted": self.refuted, **plain(self)}
+    def to_dict(self) -> dict[str, object]:
+        """Return the report's fields and ``refuted``, for strict JSON: None stands for NaN and infinity."""
+        return {"refuted": self.refuted, **_public_fields_as_json(self)}
 
     def to_latex(self) -> str:
-        """The report as LaTeX for a paper. It needs no package, and all text in it is escaped."""
+        """Return the report as LaTeX for a paper. It needs no package, and all text in it is escaped."""
         heading = rf"\noindent\textbf{{{uo.latex_text(self.subject)}}}: {self.verdict}."
         return f"{heading}\\par\\nopagebreak\\smallskip\\noindent\n{self._latex()}\n"
 
     def _latex(self) -> str:
-        """What follows the heading: by default the `_rows`, as a table."""
-        return labelled(self._rows())
+        """Return what follows the heading: by default the `_rows`, as a table."""
+        return labelled_table(self._rows())
 
     def _rows(self) -> Iterable[tuple[str, str]]:
-        """The (label, text) lines under the heading. Both are plain text, and text may have several lines."""
-        return [] if self.witness is None else [("witness", str(self.witness))]
+        """Yield the (label, text) rows under the heading. Both are plain, and text may have several lines."""
+        if self.reason:
+            yield "why", self.reason
+        if self.witness is not None:
+            yield "witness", str(self.witness)
+        for caveat in self.caveats:
+            yield "caveat", caveat
 
     def __repr__(self) -> str:
         rows = list(self._rows())
         width = max((len(label) for label, _ in rows), default=0)
-        margin = "\n" + " " * (width + 4)
-        lines = [f"  {label:<{width}}  {margin.join(text.splitlines())}" for label, text in rows]
-        return printable("\n".join([f"{self.subject}: {self.verdict}", *lines]))
+        new_line = "\n" + " " * (width + 4)
+        lines = [f"  {label:<{width}}  {new_line.join(text.splitlines())}" for label, text in rows]
+        return encodable("\n".join([f"{self.subject}: {self.verdict}", *lines]))
 
     def _repr_html_(self) -> str:
         cell = 'style="text-align:left;vertical-align:top;white-space:pre-wrap"'
@@ -95,6 +91,45 @@ class Report:
             f"<tr><th {cell}>{html.escape(label)}</th><td {cell}><code>{html.escape(text)}</code></td></tr>"
             for label, text in self._rows()
         )
-        verdict = f'<b style="color:{_COLOURS[self.verdict]}">{self.verdict}</b>'
+        verdict = f'<b style="color:{_VERDICT_COLOURS[self.verdict]}">{self.verdict}</b>'
         # MathJax skips <code>, so a dollar sign in a user's text stays one.
         return f"<div><p><code>{html.escape(self.subject)}</code>: {verdict}</p><table>{rows}</table></div>"
+
+
+@runtime_checkable
+class _HasNamedFields(Protocol):
+    """A named tuple, or `Arguments`."""
+
+    def _asdict(self) -> Mapping[str, object]: ...
+
+
+def as_json(value: object) -> object:
+    """Return a value in the types of strict JSON. A number that is not finite becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, _HasNamedFields):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        return _public_fields_as_json(value)
+    return repr(value)
+
+
+def _public_fields_as_json(record: Any) -> dict[str, object]:
+    names = [field.name for field in dataclasses.fields(record) if not field.name.startswith("_")]
+    return {name: as_json(getattr(record, name)) for name in names}
+
+
+def describe_counts(counts: Mapping[str, int], phrases: Mapping[str, str], noun: str) -> str:
+    """Return a line such as "32 points: 31 held, 1 violated it", for the outcomes that have ``phrases``."""
+    total = sum(counts[outcome] for outcome in phrases)
+    heading = f"{total:,} {noun}" if total == 1 else f"{total:,} {noun}s"
+    parts = [f"{counts[outcome]:,} {phrase}" for outcome, phrase in phrases.items() if counts[outcome]]
+    return f"{heading}: {', '.join(parts)}" if parts else heading

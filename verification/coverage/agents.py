@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import ucrlopt as uo
 
-from ..core.inputs import generator
+from ..core.search import seeded_generator
 from .report import CoverageReport
 from .tally import Evidence, Promise, counted
 
@@ -46,7 +46,7 @@ def check_agent_coverage(
     model = uo.load(mdp)
     promise = Promise(delta, horizon, runs, confidence, 10**13, usual_runs=200)
     play = functools.partial(uo.run, model, agent, horizon=promise.horizon, delta=promise.delta)
-    rng = generator(seed)
+    rng = seeded_generator(seed)
     misses: list[MissedModel] = []
     caveats: dict[str, None] = {}
     name = ""

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.inputs import Array
-from ..tails.outcomes import least_chance, most_chance
+from ucrlopt._util.arrays import Floats
+
+from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 from .runs import Runs
 from .tally import STRICT_RISK, Evidence, Promise
 
@@ -37,16 +38,16 @@ class _Standing(NamedTuple):
         found = self.screened + self.hidden
         seen = self.overlap + self.hidden
         low = max(
-            least_chance(found, self.runs, 0.9 * risk),
-            least_chance(seen, self.audited, 0.1 * risk / max(seen * (seen + 1), 1)),
+            clopper_pearson_lower(found, self.runs, 0.9 * risk),
+            clopper_pearson_lower(seen, self.audited, 0.1 * risk / max(seen * (seen + 1), 1)),
         )
         passed = self.runs - self.screened
         sampled = self.audited - self.overlap
         share = 0.25 / (self.hidden * (self.hidden + 1)) if self.hidden else 0.75
         # Sampling without replacement has the thinner tail, so the binomial bound serves.
-        rate = most_chance(self.hidden, sampled, 0.8 * risk * share)
+        rate = clopper_pearson_upper(self.hidden, sampled, 0.8 * risk * share)
         most_hidden = min(int(passed * rate), self.hidden + passed - sampled)
-        return float(low), float(most_chance(self.screened + most_hidden, self.runs, 0.2 * risk))
+        return float(low), float(clopper_pearson_upper(self.screened + most_hidden, self.runs, 0.2 * risk))
 
     def projected(self, audited: int) -> "_Standing":
         """What a longer audit would show, if misses went on hiding at the same rate."""
@@ -55,7 +56,7 @@ class _Standing(NamedTuple):
         return self._replace(audited=audited, overlap=overlap, hidden=min(hidden, audited - overlap))
 
 
-def audited(runs: Runs, play: Callable[[Array], None], promise: Promise) -> Evidence:
+def audited(runs: Runs, play: Callable[[Floats], None], promise: Promise) -> Evidence:
     """Audit screened runs, by ``play(chosen)``, until the verdict is clear or out of reach."""
     screened = runs.first_miss > 0
     standing = _Standing(len(screened), int(screened.sum()), 0, 0, 0)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
-from ..tails.catalogue import agrawal_level, maurer_pontil_radius, weissman_radius
+from ..catalogue.tails import agrawal_level, maurer_pontil_radius, weissman_radius
 from .streams import StreamRule
 
 _ONE_N = "a baseline that is proved at each n alone, and not at all n at once"
@@ -18,7 +18,7 @@ _MOST_STAKE = 0.5
 _GRID = 64
 
 
-def _by_successors(level: Callable[[int], float], counts: uo.Counts) -> Array:
+def _by_successors(level: Callable[[int], float], counts: uo.Counts) -> Floats:
     sizes, place = np.unique(counts.n_successors, return_inverse=True)
     return np.array([level(int(size)) for size in sizes])[place]
 
@@ -34,18 +34,18 @@ def _agrawal(counts: uo.Counts, delta: float) -> uo.SetBatch:
     )
 
 
-def _hoeffding(mean: Array, variance: Array, n: Array, delta: float) -> tuple[Array, Array]:
+def _hoeffding(mean: Floats, variance: Floats, n: Floats, delta: float) -> tuple[Floats, Floats]:
     radius = np.sqrt(math.log(2 / delta) / (2 * n))
     return mean - radius, mean + radius
 
 
-def _maurer_pontil(mean: Array, variance: Array, n: Array, delta: float) -> tuple[Array, Array]:
+def _maurer_pontil(mean: Floats, variance: Floats, n: Floats, delta: float) -> tuple[Floats, Floats]:
     """Each side gets half of δ. One reward gets the radius of two, which is above 1."""
     radius = maurer_pontil_radius(variance, np.maximum(n, 2), delta / 2)
     return mean - radius, mean + radius
 
 
-def _forecasts(rewards: Array, delta: float) -> tuple[Array, Array]:
+def _forecasts(rewards: Floats, delta: float) -> tuple[Floats, Floats]:
     """For each reward, a guess at it and a stake on it, both from the rewards before it."""
     n = np.arange(1, len(rewards) + 1)
     means = np.r_[0.5, (0.5 + rewards.cumsum()) / (n + 1)]
@@ -53,7 +53,7 @@ def _forecasts(rewards: Array, delta: float) -> tuple[Array, Array]:
     return means[:-1], np.sqrt(2 * math.log(2 / delta) / (variances[:-1] * n * np.log1p(n)))
 
 
-def _predictable_mixture(rewards: Array, delta: float) -> tuple[Array, Array]:
+def _predictable_mixture(rewards: Floats, delta: float) -> tuple[Floats, Floats]:
     """The predictable plug-in empirical Bernstein bound of Waudby-Smith and Ramdas (2024)."""
     guesses, stakes = _forecasts(rewards, delta)
     stakes = np.minimum(stakes, _MOST_STAKE)
@@ -63,14 +63,14 @@ def _predictable_mixture(rewards: Array, delta: float) -> tuple[Array, Array]:
     return np.maximum.accumulate(center - radius), np.minimum.accumulate(center + radius)
 
 
-def _betting(rewards: Array, delta: float) -> tuple[Array, Array]:
+def _betting(rewards: Floats, delta: float) -> tuple[Floats, Floats]:
     """Their hedged capital: a mean is ruled out once a bet against it has multiplied its stake by 2/δ."""
     stakes = _forecasts(rewards, delta)[1]
     level = math.log(2 / delta)
     return _least_mean(rewards, stakes, level), 1 - _least_mean(1 - rewards, stakes, level)
 
 
-def _least_mean(rewards: Array, stakes: Array, level: float) -> Array:
+def _least_mean(rewards: Floats, stakes: Floats, level: float) -> Floats:
     """Capital falls as the mean rises, so any grid is valid. This one closes in as the stream doubles."""
     lower = np.zeros(len(rewards))
     start = 0

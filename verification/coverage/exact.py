@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+from ucrlopt._util.validation import check_integer
 
-from ..core.inputs import Array, count
 from ..core.report import Report
 from .inputs import probability
 from .intervals import INTERVALS, BernoulliInterval
@@ -28,7 +29,7 @@ _LAST_BITS = 1e-15
 _ZOOMS = 2
 _ZOOM_POINTS = 16
 
-_Holds = Callable[[Array, int, Array], Array]
+_Holds = Callable[[Floats, int, Floats], Floats]
 
 
 class _Membership(NamedTuple):
@@ -63,9 +64,9 @@ class IntervalReport(Report):
     horizon: int
     p: float
     miss: float
-    curve: Array
-    means: Array
-    misses: Array
+    curve: Floats
+    means: Floats
+    misses: Floats
     caveats: tuple[str, ...] = ()
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
@@ -94,7 +95,7 @@ def miss_probability(interval: Callable[..., Any] | str, p: float, horizon: int)
         horizon: The largest n, up to a million.
     """
     means = np.array([probability(p, "p", closed=True)])
-    steps = count(horizon, "horizon", 1, _MOST_STEPS)
+    steps = check_integer(horizon, "horizon", most=_MOST_STEPS)
     membership = _membership(interval, None)
     with uo.Progress(f"miss probability of {membership.name}", steps) as bar:
         return float(_missed_by(membership.holds, means, steps, bar)[0, -1])
@@ -117,7 +118,7 @@ def check_interval(
         horizon: The largest n.
     """
     delta = probability(delta, "delta")
-    steps = count(horizon, "horizon", 1, _MOST_STEPS)
+    steps = check_integer(horizon, "horizon", most=_MOST_STEPS)
     membership = _membership(interval, delta)
     fresh = (
         _grid(steps)
@@ -159,12 +160,12 @@ def check_interval(
     )
 
 
-def _grid(horizon: int) -> Array:
+def _grid(horizon: int) -> Floats:
     rare = np.geomspace(min(1e-4, 0.1 / horizon), 0.015, 14)
     return np.r_[rare, np.arange(1, 50) / 50, 1 - rare[::-1]]
 
 
-def _missed_by(holds: _Holds, means: Array, horizon: int, bar: uo.Progress) -> Array:
+def _missed_by(holds: _Holds, means: Floats, horizon: int, bar: uo.Progress) -> Floats:
     """For each mean and each n, the probability of a miss so far.
 
     ``mass[i, j]`` is the probability of ``first[i] + j`` successes with no miss yet. The paths that miss are
@@ -210,7 +211,7 @@ def _membership(interval: Any, delta: float | None) -> _Membership:
     except TypeError as error:
         raise uo.InputError(f"the interval {name} cannot be called with (successes, n): {error}") from None
 
-    def holds(successes: Array, n: int, p: Array) -> Array:
+    def holds(successes: Floats, n: int, p: Floats) -> Floats:
         least = successes[:, 0].min()
         asked = np.arange(least, successes[:, -1].max() + 1)
         answer = interval(asked.copy(), n, **options)

@@ -11,12 +11,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.inputs import Array
+from ucrlopt._util.arrays import Floats
 
 _MOST_STATES = 10
 
 
-def screen(misses: Callable[[Array], Array], counts: Array, p: Array, quota: int) -> Array:
+def screen(misses: Callable[[Floats], Floats], counts: Floats, p: Floats, quota: int) -> Floats:
     """Which rows of ``counts`` are found to miss, by trying ``quota`` of them, and more while some miss."""
     missed = np.zeros(len(counts), bool)
     tried = np.zeros(len(counts), bool)
@@ -30,7 +30,7 @@ def screen(misses: Callable[[Array], Array], counts: Array, p: Array, quota: int
     return missed
 
 
-def _distances(counts: Array, p: Array) -> Array:
+def _distances(counts: Floats, p: Floats) -> Floats:
     """One row a measure of how far each vector's frequencies are from p."""
     truth = np.maximum(p[p > 0, None], 1e-30).astype(np.float32)  # Single precision is enough to rank.
     n = int(counts[0].sum())
@@ -60,7 +60,7 @@ def _distances(counts: Array, p: Array) -> Array:
     return np.vstack([overall, turns, -turns])
 
 
-def _front(scores: Array, missed: Array, depth: int) -> Array:
+def _front(scores: Floats, missed: Floats, depth: int) -> Floats:
     """Up to ``depth`` vectors that have not missed: each measure's furthest, then its second, and so on."""
     standing = np.flatnonzero(~missed)
     if len(standing) <= depth:

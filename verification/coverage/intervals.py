@@ -14,10 +14,9 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
-
-_Proxy = Callable[[Array], Any]
+_Proxy = Callable[[Floats], Any]
 _HALVINGS = 54
 
 
@@ -38,7 +37,7 @@ class BernoulliInterval:
     _below: _Proxy = field(repr=False, default=np.ones_like)
     _above: _Proxy = field(repr=False, default=np.ones_like)
 
-    def __call__(self, successes: ArrayLike, n: ArrayLike, delta: float = 0.05) -> tuple[Array, Array]:
+    def __call__(self, successes: ArrayLike, n: ArrayLike, delta: float = 0.05) -> tuple[Floats, Floats]:
         inside = np.stack([np.divide(successes, n)] * 2)
         outside = np.stack([np.zeros_like(inside[0]), np.ones_like(inside[0])])
         for _ in range(_HALVINGS):
@@ -47,29 +46,29 @@ class BernoulliInterval:
             inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
         return outside[0], outside[1]
 
-    def _holds(self, successes: Any, n: Any, q: Array, delta: float) -> Array:
+    def _holds(self, successes: Any, n: Any, q: Floats, delta: float) -> Floats:
         """Whether q is in the interval, which needs no search for its ends."""
         excess, radius = np.divide(successes, n) - q, self._radius(np.asarray(n), delta)
         return (excess <= radius * np.sqrt(self._below(q))) & (-excess <= radius * np.sqrt(self._above(q)))
 
 
-def _laplace(n: Array, d: float) -> Array:
+def _laplace(n: Floats, d: float) -> Floats:
     return np.sqrt((1 + 1 / n) * np.log(np.sqrt(n + 1) / d) / (2 * n))
 
 
-def _hoeffding(n: Array, d: float) -> Array:
+def _hoeffding(n: Floats, d: float) -> Floats:
     return np.sqrt(np.log(2 / d) / (2 * n))
 
 
-def _beta(n: Array, d: float) -> Array:
+def _beta(n: Floats, d: float) -> Floats:
     return 2 * _laplace(n, d / 2)
 
 
-def _g(q: Array) -> Array:
+def _g(q: Floats) -> Floats:
     return np.divide(q - 0.5, logit(q), out=np.full(np.shape(q), 0.25), where=q != 0.5)
 
 
-def _g_minus(q: Array) -> Array:
+def _g_minus(q: Floats) -> Floats:
     return np.where(q < 0.5, _g(q), q * (1 - q))
 
 
@@ -108,7 +107,7 @@ INTERVALS: Mapping[str, BernoulliInterval] = MappingProxyType({entry.name: entry
 
 
 def _printed_boxes(counts: uo.Counts, delta: float) -> uo.SetBatch:
-    def interval(successes: Array, n: Array) -> tuple[Array, Array]:
+    def interval(successes: Floats, n: Floats) -> tuple[Floats, Floats]:
         distinct, back = np.unique(successes + 1j * n, return_inverse=True)
         lower, upper = INTERVALS["ucrl3-beta-printed"](distinct.real, distinct.imag, delta)
         return lower[back], upper[back]

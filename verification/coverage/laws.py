@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
 from .inputs import distribution, probability, tolerance, too_small_to_see
 from .worst import rare_masses
 
@@ -24,7 +24,7 @@ class Law:
 
     def __init__(self, given: Any) -> None:
         self.given = given
-        self.rewards: Array | None = None
+        self.rewards: Floats | None = None
         if isinstance(given, numbers.Real):
             chance = probability(given, "a Bernoulli mean", closed=True)
             given = {0: 1 - chance, 1: chance}
@@ -38,12 +38,12 @@ class Law:
         self.doubt = too_small_to_see(sides)
         self._slack = tolerance(sides)
 
-    def draw(self, size: int, rng: np.random.Generator) -> Array:
+    def draw(self, size: int, rng: np.random.Generator) -> Floats:
         if self.rewards is None:
             return np.asarray(self.given.rvs(size=size, random_state=rng), float)
         return rng.choice(self.rewards, size, p=self.chances)
 
-    def is_outside(self, lower: Array, upper: Array) -> Array:
+    def is_outside(self, lower: Floats, upper: Floats) -> Floats:
         return (self.mean < lower - self._slack) | (self.mean > upper + self._slack)
 
     def __str__(self) -> str:

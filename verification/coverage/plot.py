@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..core.figure import BLUE, COLOURS, RED, canvas
-from ..core.inputs import Array
-from ..tails.outcomes import least_chance, most_chance
+from ucrlopt._util.arrays import Floats
+
+from ..core.figure import BLUE, COLOURS, RED, figure_and_axes
+from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 
 
 def _promise(axes: Axes, delta: float, highest: float) -> None:
@@ -31,7 +32,7 @@ def _legend(figure: Figure, axes: Axes, own: bool, entries: Any = None) -> None:
 
 def interval_figure(report: Any, ax: Any) -> Figure:
     """Of an `IntervalReport`."""
-    figure, (by_mean, *rest) = canvas(ax, 2, (9, 4))
+    figure, (by_mean, *rest) = figure_and_axes(ax, 2, (9, 4))
     by_mean.plot(report.means, report.misses, ".-", c=BLUE, ms=3, lw=1)
     by_mean.plot(report.p, report.miss, "*", ms=12, c=RED, mec="k", label=f"worst found, p = {report.p:.4g}")
     by_mean.set(xlabel="mean, p", ylabel="probability of a miss so far", title=f"by n = {report.horizon:,}")
@@ -48,7 +49,7 @@ def interval_figure(report: Any, ax: Any) -> Figure:
 
 def coverage_figure(report: Any, clock: str, ax: Any) -> Figure:
     """Of a `CoverageReport`."""
-    figure, (axes,) = canvas(ax, 1, (7, 4.5))
+    figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
     if report.n:
         axes.plot(
             report.n, report.miss, "o", c=BLUE, label=f"of {report.runs:,} runs" if report.runs else "exact"
@@ -70,15 +71,15 @@ def _misses_so_far(axes: Axes, report: Any) -> None:
     label = f"of {report.runs:,} runs" + ("" if report.exhaustive else ", at least")
     axes.step(steps, misses / report.runs, where="post", c=BLUE, label=label)
     risk = (1 - report.confidence) / 2
-    low = np.minimum(least_chance(misses, report.runs, risk), report.interval[0])
-    high = most_chance(misses, report.runs, risk)
+    low = np.minimum(clopper_pearson_lower(misses, report.runs, risk), report.interval[0])
+    high = clopper_pearson_upper(misses, report.runs, risk)
     high = high + report.interval[1] - high[-1]  # Misses that were not found may lie at any step.
     band = f"{100 * report.confidence:g}% interval"
     axes.fill_between(steps, low, high, step="post", color=BLUE, alpha=0.2, lw=0, label=band)
 
 
-def widths_figure(n: Array, widths: Mapping[str, Array], unit: str, ax: Any) -> Figure:
-    figure, (absolute, *rest) = canvas(ax, 2, (9, 4.5))
+def widths_figure(n: Floats, widths: Mapping[str, Floats], unit: str, ax: Any) -> Figure:
+    figure, (absolute, *rest) = figure_and_axes(ax, 2, (9, 4.5))
     first, reference = next(iter(widths.items()))
     styles = zip(itertools.cycle(COLOURS), itertools.cycle("osD^v"), itertools.cycle(["-", "--", ":"]))
     lines = []

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
-from ..core.latex import decimal, table
+from ..core.latex import latex_decimal, latex_table
 from ..core.report import Report
 
 if TYPE_CHECKING:
@@ -42,16 +42,15 @@ class CoverageReport(Report):
     delta: float
     horizon: int
     n: int | None = None
-    p: Array | None = None
+    p: Floats | None = None
     law: Any = None
     runs: int
     miss: float
     interval: tuple[float, float]
     confidence: float
-    first_misses: Array
+    first_misses: Floats
     exhaustive: bool
     audited: int
-    caveats: tuple[str, ...]
     _truth: str
     _method: str
     _notes: tuple[tuple[str, str], ...]
@@ -89,19 +88,20 @@ def coverage_table(reports: Iterable[CoverageReport] | Mapping[str, CoverageRepo
     labels = list(reports) if isinstance(reports, Mapping) else [report.subject for report in listed]
     lines = [[uo.latex_text(label), *_cells(report)] for label, report in zip(labels, listed, strict=True)]
     return (
-        table(lines, "lllrrll", ["rule", "truth", "$n$", r"$\delta$", "miss", "interval", "verdict"]) + "\n"
+        latex_table(lines, "lllrrll", ["rule", "truth", "$n$", r"$\delta$", "miss", "interval", "verdict"])
+        + "\n"
     )
 
 
 def _cells(report: CoverageReport) -> list[str]:
-    low, high = (decimal(end, 3) for end in report.interval)
+    low, high = (latex_decimal(end, 3) for end in report.interval)
     truth = report._truth if len(report._truth) <= 36 else report._truth[:32].rpartition(" ")[0] + " …"
     at_least = "" if report.exhaustive else r"\geq "
     return [
         uo.latex_text(truth),
         f"${report.n}$" if report.n else rf"$\leq {report.horizon}$",
-        f"${decimal(report.delta, 3)}$",
-        f"${at_least}{decimal(report.miss, 3)}$",
+        f"${latex_decimal(report.delta, 3)}$",
+        f"${at_least}{latex_decimal(report.miss, 3)}$",
         f"$[{low}, {high}]$" if report.runs else "exact",
         rf"\textbf{{{report.verdict}}}" if report.refuted else report.verdict,
     ]

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 import ucrlopt as uo
+from ucrlopt._util.validation import check_integer
 
-from ..core.inputs import count, generator
-from ..core.kinds import parameter_names
+from ..core.resolver import kind_of, takes_reward_stream
+from ..core.search import seeded_generator
 from .baselines import BASELINES
 from .inputs import MOST_STEPS, Clock
 from .laws import Law, candidate_laws
 from .report import CoverageReport
 from .reward_trials import MomentTrial, StreamTrial
-from .streams import StreamRule, reads_stream
+from .streams import StreamRule
 from .tally import USUAL_HORIZON, Promise
 from .worst import worst
 
@@ -21,11 +22,11 @@ from .worst import worst
 def any_reward_rule(rule: Callable[..., Any] | str) -> uo.RewardRule | StreamRule:
     """`ucrlopt.reward_rule`, which also knows the baselines by name, and rules that read the stream."""
     named: Any = BASELINES.get(rule, rule) if isinstance(rule, str) else rule
-    if isinstance(named, uo.Rule) or parameter_names(named)[:1] == ["counts"]:
+    if kind_of(named) == "rule":
         raise uo.InputError("this is a rule for transitions: use check_coverage or compare_widths")
     if isinstance(named, StreamRule):
         return named
-    return StreamRule(named) if reads_stream(named) else uo.reward_rule(named)
+    return StreamRule(named) if takes_reward_stream(named) else uo.reward_rule(named)
 
 
 def check_reward_coverage(
@@ -60,8 +61,8 @@ def check_reward_coverage(
     """
     sizer = any_reward_rule(rule)
     promise = Promise(delta, horizon, runs, confidence, MOST_STEPS, n)
-    count(promise.horizon, "n", 1, MOST_STEPS)
-    rng = generator(seed)
+    check_integer(promise.horizon, "n", most=MOST_STEPS)
+    rng = seeded_generator(seed)
     trial: StreamTrial | MomentTrial
     if isinstance(sizer, StreamRule):
         if promise.n is None:

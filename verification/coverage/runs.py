@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..core.inputs import Array
+from ucrlopt._util.arrays import Floats
+
 from .inputs import check_room
 
 
@@ -21,16 +22,16 @@ class Runs:
         example: The counts of the earliest miss found, or None.
     """
 
-    def __init__(self, p: Array, runs: int, steps: Array, rng: np.random.Generator) -> None:
+    def __init__(self, p: Floats, runs: int, steps: Floats, rng: np.random.Generator) -> None:
         check_room(runs, len(p))
         self._p = p
         self._steps = steps
         self._draws = rng.spawn(1)[0]
         self._labels = rng.integers(2**64, size=len(p), dtype=np.uint64)
         self.first_miss = np.zeros(runs, np.int64)
-        self.example: Array | None = None
+        self.example: Floats | None = None
 
-    def play(self, chosen: Array, misses: Callable[[Array], Array]) -> None:
+    def play(self, chosen: Floats, misses: Callable[[Floats], Floats]) -> None:
         """Follow the ``chosen`` runs until each misses. ``misses`` judges the count vectors at one n."""
         live = np.arange(len(chosen))
         for n, counts, keys in self._walk(chosen):
@@ -49,7 +50,7 @@ class Runs:
         reached = (len(np.unique(keys)) for _, _, keys in self._walk(np.arange(len(self.first_miss))))
         return all(total <= limit for total in itertools.accumulate(reached))
 
-    def _walk(self, chosen: Array) -> Iterator[tuple[int, Array, Array]]:
+    def _walk(self, chosen: Floats) -> Iterator[tuple[int, Floats, Floats]]:
         """At each step: n, each chosen run's counts, and a hash of them that is far quicker to sort."""
         draws = copy.deepcopy(self._draws)
         runs = len(self.first_miss)
@@ -65,6 +66,6 @@ class Runs:
                 keys = counts.astype(np.uint64) @ self._labels
             yield n, counts, keys
 
-    def misses(self) -> Array:
+    def misses(self) -> Floats:
         """When each run that missed was first found to, ascending."""
         return np.sort(self.first_miss[self.first_miss > 0])

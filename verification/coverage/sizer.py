@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
-from ..core.kinds import parameter_names
+from ..core.resolver import kind_of
 from .baselines import BASELINES
 from .inputs import Clock, time_at
 from .tally import Promise
@@ -18,7 +18,7 @@ from .trial import BY_OBJECT, BY_STATEMENT, IN_BULK, Effort
 def transition_rule(rule: Callable[..., Any] | str) -> uo.Rule:
     """`ucrlopt.rule`, which also knows the baselines by name."""
     named = BASELINES.get(rule, rule) if isinstance(rule, str) else rule
-    if isinstance(named, uo.RewardRule) or parameter_names(named)[:1] in (["mean"], ["rewards"]):
+    if kind_of(named) == "reward-rule":
         raise uo.InputError("this is a rule for rewards: use check_reward_coverage or compare_reward_widths")
     return uo.rule(named)
 
@@ -37,14 +37,14 @@ class Sizer:
         self._t = t
         self._told = told
 
-    def __call__(self, counts: Array, delta: float, truth: Array) -> uo.SetBatch:
+    def __call__(self, counts: Floats, delta: float, truth: Floats) -> uo.SetBatch:
         mask = self._support(truth)
         support = None if mask is None else np.broadcast_to(mask, counts.shape)
         return self.rule(
             counts, delta, t=time_at(self._t, int(counts[0].sum())), support=support, **self._told
         )
 
-    def _support(self, truth: Array) -> Array | None:
+    def _support(self, truth: Floats) -> Floats | None:
         if self.mask is None:
             return truth > 0 if self._own_support else None
         if self.mask.shape != truth.shape:
@@ -53,7 +53,7 @@ class Sizer:
             raise uo.InputError(f"p has mass on state {outside[0]}, which is outside the declared support")
         return self.mask
 
-    def on_support(self, masses: Array) -> Array:
+    def on_support(self, masses: Floats) -> Floats:
         """A row from one mass for each possible successor."""
         if self.mask is None:
             return masses
@@ -61,12 +61,12 @@ class Sizer:
         row[self.mask] = masses
         return row
 
-    def told(self, truth: Array) -> str:
+    def told(self, truth: Floats) -> str:
         """A line on the support, if one is declared."""
         mask = self._support(truth)
         return "" if mask is None else f"\nwith {mask.sum()} of {len(mask)} states declared possible"
 
-    def effort(self, truth: Array, promise: Promise) -> Effort:
+    def effort(self, truth: Floats, promise: Promise) -> Effort:
         """How many sets it can be asked for, going by one of them."""
         counts = np.diff(np.rint(truth.cumsum() * promise.horizon), prepend=0)
         if type(self(counts[None], promise.delta, truth)[0]).contains is uo.ConvexSet.contains:
@@ -74,7 +74,7 @@ class Sizer:
         return IN_BULK if self.rule.batched else BY_OBJECT
 
 
-def _mask(support: Any) -> Array:
+def _mask(support: Any) -> Floats:
     mask = np.array(support, object)
     if mask.ndim != 1 or not set(mask) <= {0, 1} or not mask.any():
         raise uo.InputError(f"support must be True, or a mask with a possible successor, not {support!r}")

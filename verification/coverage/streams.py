@@ -1,6 +1,5 @@
 """Reward rules that read the whole stream, as betting and predictable mixtures do."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -8,19 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
-
-from ..core.inputs import Array
-from ..core.kinds import STREAMS, parameter_names
-
-
-def reads_stream(rule: Any) -> bool:
-    """Whether it is ``rule(rewards, delta)``, and not ``rule(mean, variance, n, delta)``."""
-    names = parameter_names(rule)
-    if isinstance(rule, uo.Rule | uo.RewardRule) or len(names) < 2 or names[0] == "counts":
-        return False
-    declared = inspect.signature(rule).parameters
-    later = [name for name in names[2:] if declared[name].default is inspect.Parameter.empty]
-    return not later and (names[0] in STREAMS or names[1] in ("delta", "δ", "alpha"))
+from ucrlopt._util.arrays import Floats
 
 
 class StreamRule:
@@ -36,7 +23,7 @@ class StreamRule:
     def __repr__(self) -> str:
         return f"<a reward rule that reads the stream: {self.name}>"
 
-    def __call__(self, rewards: ArrayLike, delta: float) -> tuple[Array, Array]:
+    def __call__(self, rewards: ArrayLike, delta: float) -> tuple[Floats, Floats]:
         stream = np.array(rewards, float)
         answer = self._function(stream.copy(), delta)
         try:
@@ -48,7 +35,7 @@ class StreamRule:
             raise uo.InputError(f"the reward rule {self.name} must return (lower, upper): {shapes}")
         return lower.clip(0, 1), upper.clip(0, 1)
 
-    def bounds(self, rewards: Array, steps: Array, delta: float) -> Array:
+    def bounds(self, rewards: Floats, steps: Floats, delta: float) -> Floats:
         """The bounds after each of ``steps`` rewards, as (2, steps). The last step is the whole stream."""
         last = np.array(self(rewards, delta))
         if last.ndim == 2:
@@ -65,7 +52,7 @@ class StreamRule:
         half = len(rewards) // 2
         first = np.array(self(rewards, delta))
 
-        def agrees(stream: Array) -> bool:
+        def agrees(stream: Floats) -> bool:
             return np.allclose(
                 first[:, :half], np.array(self(stream, delta))[:, :half], 0, 1e-6, equal_nan=True
             )

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+from ucrlopt._util.validation import check_integer
 
-from ..core.inputs import Array, count
+from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 from ..core.report import Verdict
-from ..tails.outcomes import least_chance, most_chance
 from .inputs import MOST_RUNS, probability
 from .report import CoverageReport
 
@@ -28,7 +29,7 @@ class Evidence(NamedTuple):
     miss: float
     interval: tuple[float, float]
     least: float  # A lower bound that is wrong with probability `STRICT_RISK`. It alone can refute.
-    first_misses: Array
+    first_misses: Floats
     runs: int  # 0 if `miss` is exact.
     audited: int  # How many of the runs were judged at every step.
     method: str
@@ -43,8 +44,11 @@ def counted(
         share: The part of each risk that this look at the runs may use, if there are several looks.
     """
     misses = len(first_misses)
-    interval = float(least_chance(misses, runs, share * risk)), float(most_chance(misses, runs, share * risk))
-    least = float(least_chance(misses, runs, share * STRICT_RISK))
+    interval = (
+        float(clopper_pearson_lower(misses, runs, share * risk)),
+        float(clopper_pearson_upper(misses, runs, share * risk)),
+    )
+    least = float(clopper_pearson_lower(misses, runs, share * STRICT_RISK))
     ascending = np.sort(np.array(first_misses, np.int64))
     return Evidence(misses / runs, interval, least, ascending, runs, runs, method)
 
@@ -69,9 +73,9 @@ class Promise:
         self.delta = probability(delta, "delta")
         self.confidence = probability(confidence, "confidence")
         self.risk = (1 - self.confidence) / 2
-        self.n = None if n is None else count(n, "n", 1, 10**9)
-        self.horizon = self.n or count(horizon, "horizon", 1, longest)
-        self.runs = usual_runs if runs is None else count(runs, "runs", 1, MOST_RUNS)
+        self.n = None if n is None else check_integer(n, "n", most=10**9)
+        self.horizon = self.n or check_integer(horizon, "horizon", most=longest)
+        self.runs = usual_runs if runs is None else check_integer(runs, "runs", most=MOST_RUNS)
         self._may_add_runs = runs is None
 
     def expect(self, miss: float) -> None:
@@ -91,11 +95,11 @@ class Promise:
             evidence = simulate()
         return evidence
 
-    def steps(self) -> Array:
+    def steps(self) -> Floats:
         """The sample sizes for which the promise is made."""
         return np.arange(self.n or 1, self.horizon + 1)
 
-    def some_steps(self) -> Array:
+    def some_steps(self) -> Floats:
         """Few of them, evenly on a logarithmic scale, for a rough estimate."""
         return (
             self.steps() if self.n else np.unique(np.geomspace(1, self.horizon, 50).round().astype(np.int64))
@@ -132,11 +136,13 @@ class Promise:
             why = f"the interval holds δ. Pass checks={self.runs} to judge every run in full, or more runs"
         if doubt and verdict == "not refuted":
             verdict, why = "inconclusive", doubt
-        notes = {"why": why if verdict == "inconclusive" else None, "searched": searched, "checked": checked}
+        reason = why if verdict == "inconclusive" else None
+        notes = {"why": reason, "searched": searched, "checked": checked}
         limits = [] if verdict == "refuted" else [self._limit(clock)]
         return CoverageReport(
             subject=subject.replace("<lambda>", "rule"),
             verdict=verdict,
+            reason=reason,
             witness=witness if verdict == "refuted" else None,
             delta=self.delta,
             horizon=self.horizon,

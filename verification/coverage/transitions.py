@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+from ucrlopt._util.validation import check_integer
 
-from ..core.inputs import Array, count, generator
-from ..tails.ranges import alphabets
-from ..tails.rows import move_row, rounded_row
+from ..core.domain import check_sizes
+from ..core.search import seeded_generator
+from ..tails.domain import MOST_POINTS, move_distribution
 from .inputs import MOST_RUNS, MOST_STEPS, Clock, distribution, row_text, tolerance, too_small_to_see
 from .report import CoverageReport
 from .sizer import Sizer
 from .tally import USUAL_HORIZON, Promise
 from .trial import Trial
-from .worst import SIZES, Finding, candidate_rows, worst
+from .worst import SIZES, Finding, candidate_rows, rounded_row, worst
 
 _CHEAP_SIZE = 10
 
@@ -25,7 +27,7 @@ class MissedRow(NamedTuple):
     """Counts whose set does not hold p."""
 
     n: int
-    counts: Array
+    counts: Floats
     set: uo.ConvexSet
 
     def __str__(self) -> str:
@@ -79,12 +81,12 @@ def check_coverage(
     """
     sizer = Sizer(rule, t, support, pair=pair, n_actions=n_actions, n_pairs=n_pairs, n_reached=n_reached)
     promise = Promise(delta, horizon, runs, confidence, MOST_STEPS, n)
-    quota = None if checks is None else count(checks, "checks", 2, MOST_RUNS)
-    rng = generator(seed)
+    quota = None if checks is None else check_integer(checks, "checks", least=2, most=MOST_RUNS)
+    rng = seeded_generator(seed)
     if p is not None and sizes is not None:
         raise uo.InputError("sizes is for the search, so give it without p")
 
-    def trial_at(truth: Array) -> Trial:
+    def trial_at(truth: Floats) -> Trial:
         slack = tolerance(truth)
         effort = sizer.effort(truth, promise)
         return Trial(
@@ -123,15 +125,16 @@ def check_coverage(
 def _worst_row(
     sizer: Sizer,
     sizes: Any,
-    trial_at: Callable[[Array], Trial],
+    trial_at: Callable[[Floats], Trial],
     promise: Promise,
     rng: np.random.Generator,
     bar: uo.Progress,
-) -> tuple[Finding[Array], str | None]:
+) -> tuple[Finding[Floats], str | None]:
     """The search's finding, and a caveat if it had to leave sizes out."""
-    rows: list[Array] = []
+    rows: list[Floats] = []
     refusals: dict[int, Exception] = {}
-    for size in alphabets(sizes, SIZES) if sizer.mask is None else [int(sizer.mask.sum())]:
+    given = SIZES if sizes is None else sizes
+    for size in check_sizes(given, MOST_POINTS) if sizer.mask is None else [int(sizer.mask.sum())]:
         fresh = [sizer.on_support(row) for row in candidate_rows(size, promise.horizon)]
         try:
             sizer.effort(fresh[0], promise)
@@ -144,11 +147,12 @@ def _worst_row(
         refusal.add_note(f"The rule was tried on {size} states. If it is for another number, give sizes=.")
         raise refusal
 
-    def estimate(row: Array, effort: int) -> float:
+    def estimate(row: Floats, effort: int) -> float:
         return trial_at(row).estimate(effort * (1000 if promise.n else 300), rng)
 
-    def neighbour(row: Array) -> Array:
-        return rounded_row(move_row(row, 10 ** rng.uniform(-1.5, 0), rng), 3)
+    def neighbour(row: Floats) -> Floats:
+        step = 10 ** rng.uniform(-1.5, 0) * rng.standard_normal(len(row))
+        return rounded_row(move_distribution(row, step, rng.random()), 3)
 
     found = worst(rows, estimate, bar, neighbour, 100 if promise.n else 12)
     tried = ", ".join(map(str, sorted({len(row) for row in rows})))

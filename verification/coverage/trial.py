@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
-from ..tails.outcomes import enumerated, mass_error
+from ..tails.outcomes import enumerate_outcomes as enumerated
+from ..tails.outcomes import enumeration_error
 from .audit import audited
 from .extremes import screen
 from .runs import Runs
@@ -42,13 +43,15 @@ class Trial:
         checked: What was checked, in words.
     """
 
-    def __init__(self, misses: Callable[[Array], Array], p: Array, promise: Promise, effort: Effort) -> None:
+    def __init__(
+        self, misses: Callable[[Floats], Floats], p: Floats, promise: Promise, effort: Effort
+    ) -> None:
         self._judge = misses
-        self._asked: list[tuple[Array, Array]] = []
+        self._asked: list[tuple[Floats, Floats]] = []
         self._p = p
         self._promise = promise
         self._effort = effort
-        self.example: Array | None = None
+        self.example: Floats | None = None
         self.checked = ""
 
     def estimate(self, runs: int, rng: np.random.Generator) -> float:
@@ -72,7 +75,7 @@ class Trial:
                 )
         return found
 
-    def _misses(self, counts: Array) -> Array:
+    def _misses(self, counts: Floats) -> Floats:
         """It remembers the first answer, the first few that have a miss, and the last."""
         missed = self._judge(counts)
         if len(self._asked) == _ASKED_AGAIN or (len(self._asked) > 1 and not self._asked[-1][1].any()):
@@ -85,25 +88,25 @@ class Trial:
         if (miss := self._exact(self._effort.enumerated)) is not None:
             self.checked = f"{promise.scope()}, and all its outcomes"
             # A probability that equals δ but for rounding keeps the promise.
-            least = miss * (1 - 1e-6 - mass_error(promise.horizon))
+            least = miss * (1 - 1e-6 - enumeration_error(promise.horizon))
             return Evidence(miss, (miss, miss), least, np.empty(0, np.int64), 0, 0, "exact")
         runs = Runs(self._p, promise.runs, promise.steps(), rng)
         everything = promise.n or promise.runs * promise.delta <= _FEW_MISSES
         everything = everything or runs.reach_at_most(self._effort.total)
         thinned: set[int] = set()
 
-        def show(task: str, counts: Array) -> None:
+        def show(task: str, counts: Floats) -> None:
             bar.show(note=f"{task}, at n = {counts[0].sum():,} of {promise.horizon:,}")
 
-        def screened(counts: Array) -> Array:
+        def screened(counts: Floats) -> Floats:
             show(f"{promise.runs:,} runs", counts)
             if everything or len(counts) <= self._effort.whole:
                 return self._misses(counts)
             thinned.add(counts[0].sum())
             return screen(self._misses, counts, self._p, self._effort.screened)
 
-        def audit(chosen: Array) -> None:
-            def in_full(counts: Array) -> Array:
+        def audit(chosen: Floats) -> None:
+            def in_full(counts: Floats) -> Floats:
                 show(f"auditing runs {chosen[0] + 1:,} to {chosen[-1] + 1:,}", counts)
                 return self._misses(counts) if counts[0].sum() in thinned else np.zeros(len(counts), bool)
 

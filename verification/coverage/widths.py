@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+from ucrlopt._util.validation import check_integer
 
-from ..core.inputs import Array, count, generator
+from ..core.search import seeded_generator
 from .inputs import MOST_RUNS, Clock, check_room, distribution, probability, time_at
 from .laws import Law
 from .rewards import any_reward_rule
@@ -48,9 +50,9 @@ def compare_widths(
     truth = distribution(p, "p")
     delta = probability(delta, "delta")
     sizes = _sample_sizes(horizon, 10**15)
-    runs = count(runs, "runs", 1, MOST_RUNS)
+    runs = check_integer(runs, "runs", most=MOST_RUNS)
     check_room(runs, len(truth))
-    rng = generator(seed)
+    rng = seeded_generator(seed)
     samples = rng.multinomial(np.diff(sizes, prepend=0)[:, None], truth, (len(sizes), runs)).cumsum(axis=0)
     objectives: Any = rng.random((runs, len(truth))) if u is None else u
     whole = _spread(uo.L1Ball.batch(np.tile(truth, (runs, 1)), np.inf), objectives)
@@ -93,12 +95,12 @@ def compare_reward_widths(
     truth = Law(law)
     delta = probability(delta, "delta")
     sizes = _sample_sizes(horizon, _LONGEST_STREAM)
-    runs = count(runs, "runs", 1, MOST_RUNS)
-    rng = generator(seed)
+    runs = check_integer(runs, "runs", most=MOST_RUNS)
+    rng = seeded_generator(seed)
     told: dict[str, Any] = {"pair": pair, "n_states": n_states, "n_actions": n_actions, "n_pairs": n_pairs}
     labelled = _labelled(rules, any_reward_rule)
 
-    def bounds(rule: uo.RewardRule | StreamRule, rewards: Array) -> Array:
+    def bounds(rule: uo.RewardRule | StreamRule, rewards: Floats) -> Floats:
         if isinstance(rule, StreamRule):
             return rule.bounds(rewards, sizes, delta)
         samples = {int(n): rewards[:n] for n in sizes}
@@ -108,7 +110,7 @@ def compare_reward_widths(
 
     for rule in labelled.values():
         if isinstance(rule, StreamRule):
-            rule.check_causal(sizes[-1], delta, generator(seed))
+            rule.check_causal(sizes[-1], delta, seeded_generator(seed))
     widths = {name: np.zeros(len(sizes)) for name in labelled}
     with uo.Progress("comparing widths", runs) as bar:
         for _ in range(runs):
@@ -120,12 +122,12 @@ def compare_reward_widths(
     return Widths(sizes, widths, _caveats(labelled), "upper − lower")
 
 
-def _sample_sizes(horizon: int, longest: int) -> Array:
-    steps = count(horizon, "horizon", 1, longest)
+def _sample_sizes(horizon: int, longest: int) -> Floats:
+    steps = check_integer(horizon, "horizon", most=longest)
     return np.unique(np.geomspace(1, steps, 1 + int(np.ceil(2 * np.log10(steps)))).round().astype(np.int64))
 
 
-def _spread(sets: uo.SetBatch, u: Any) -> Array:
+def _spread(sets: uo.SetBatch, u: Any) -> Floats:
     try:
         return sets.maximize(u).value + sets.maximize(np.negative(u, dtype=float)).value
     except uo.OracleError:

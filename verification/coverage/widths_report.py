@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+from ucrlopt._util.text import encodable
 
-from ..core.inputs import Array
-from ..core.latex import decimal, table
-from ..core.report import printable
+from ..core.latex import latex_decimal, latex_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,8 +27,8 @@ class Widths:
         caveats: For each rule that is known not to cover at all n at once, why.
     """
 
-    n: Array
-    widths: Mapping[str, Array]
+    n: Floats
+    widths: Mapping[str, Floats]
     caveats: Mapping[str, str] = field(default_factory=dict)
     _unit: str = "as a share of sp(u)"
 
@@ -50,13 +50,13 @@ class Widths:
         for name, row in cells.items():
             leads = (row == best) & (best > 0) & (best < 1) & (name not in self.caveats)
             figures = [
-                rf"{{\boldmath${decimal(w)}$}}" if bold else f"${decimal(w)}$"
+                rf"{{\boldmath${latex_decimal(w)}$}}" if bold else f"${latex_decimal(w)}$"
                 for w, bold in zip(row, leads, strict=True)
             ]
             lines.append([uo.latex_text(self._marked(name)), *figures])
         headings = ["width at $n$", *(f"${n}$" for n in self.n[shown])]
         notes = [rf"\par\noindent{{\footnotesize {uo.latex_text(note)}}}" for note in self._footnotes()]
-        return "\n".join([table(lines, "l" + "r" * len(best), headings), *notes, ""])
+        return "\n".join([latex_table(lines, "l" + "r" * len(best), headings), *notes, ""])
 
     def _shown(self) -> slice:
         return slice((len(self.n) - 1) % 2, None, 2)
@@ -73,4 +73,4 @@ class Widths:
         lines = [f"{'width at n':<{margin}}" + "".join(f" {n:>10,}" for n in self.n[shown])]
         for name, widths in self.widths.items():
             lines.append(f"{self._marked(name):<{margin}}" + "".join(f" {w:>10.4g}" for w in widths[shown]))
-        return printable("\n".join([*lines, *self._footnotes()]))
+        return encodable("\n".join([*lines, *self._footnotes()]))

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import ucrlopt as uo
 from ucrlopt._util.validation import check_finite, check_integer, check_positive
 
-from ..claims.claim import Claim
-from ..claims.problem import quietly
+from ..core.calling import suppress_warnings
+from ..core.claim import Claim
 from .interval_prover import prove_by_intervals
 from .report import ProofReport
 from .scalar_claim import ScalarClaim
@@ -68,7 +68,7 @@ def prove(
         slack=check_finite(slack, "slack"),
     )
     budget = check_integer(boxes, "boxes", most=_MOST_BOXES)
-    with quietly(), uo.Progress(f"Proving {name}") as progress:
+    with suppress_warnings(), uo.Progress(f"Proving {name}") as progress:
         return prove_by_intervals(scalar_claim, budget, progress)
 
 

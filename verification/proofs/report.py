@@ -4,8 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
-from ..claims.arguments import symbol
-from ..core.latex import decimal, exact, labelled
+from ..core.latex import labelled_table, latex_decimal, latex_symbol, latex_value
 from ..core.report import Report
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | list[float]]
@@ -55,14 +54,14 @@ class ProofReport(Report):
         yield from self._detail_rows()
 
     def _latex(self) -> str:
-        slack = f" + {decimal(self.slack)}" if self.slack else ""
+        slack = f" + {latex_decimal(self.slack)}" if self.slack else ""
         domain = ", ".join(_range_as_latex(name, given) for name, given in self.over.items())
         opening = "It is proved that" if self.verdict == "proved" else "The claim is that"
         inequality = rf"$\mathrm{{lhs}} \le \mathrm{{rhs}}{slack}$"
         lines = [f"{opening} {inequality} for all {domain}{self._condition_clause()}."]
         if self.witness is not None:
             lines.append(f"It fails at {self.witness._latex()}.")
-        return "\n".join([*lines, r"\par\smallskip\noindent", labelled(self._detail_rows())])
+        return "\n".join([*lines, r"\par\smallskip\noindent", labelled_table(self._detail_rows())])
 
     def _condition_clause(self) -> str:
         return ", wherever the side condition holds" if self.conditional else ""
@@ -91,6 +90,6 @@ def _ranges_as_text(ranges: Ranges) -> str:
 
 
 def _range_as_latex(name: str, given: tuple[float, float] | list[float]) -> str:
-    numbers = ", ".join(map(exact, given))
+    numbers = ", ".join(map(latex_value, given))
     members = rf"\{{{numbers}\}}" if isinstance(given, list) else f"[{numbers}]"
-    return rf"${symbol(name)} \in {members}$"
+    return rf"${latex_symbol(name)} \in {members}$"

@@ -22,11 +22,11 @@ from ..arithmetic.high_precision.precision import HighPrecisionError
 from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, MPReal, to_exact, to_real
 from ..arithmetic.intervals import IntervalArray
 from ..arithmetic.symbolic.tracing import ClaimTrace, SymbolicTracer
-from ..claims.arguments import Arguments
-from ..claims.parameters import caller
-from ..claims.problem import Problem
-from ..claims.sides import Sides, links
-from ..claims.variables import Real
+from ..claims.inequality import InequalityClaim
+from ..core.arguments import Arguments
+from ..core.calling import make_caller
+from ..core.sides import Sides, chain_links
+from ..core.variables import Real
 from .report import Ranges
 
 _MOST_VARIABLES = 3
@@ -72,7 +72,7 @@ class ScalarClaim:
 
         lists = {name: _read_list(name, given) for name, given in over.items() if _is_list(given)}
         spans = {name: (values[0], values[-1]) for name, values in lists.items()}
-        self._in_float64 = Problem(function, {**over, **spans}, conditions)
+        self._in_float64 = InequalityClaim(function, {**over, **spans}, conditions)
         self._names = self._in_float64.names
         self.hull = _read_box(self._names, self._in_float64.kinds)
         self.ranges: Ranges = {**self.ranges_of(self.hull), **lists}
@@ -97,7 +97,7 @@ class ScalarClaim:
         self, function: Callable[..., object], copy: Callable[..., object], values: Sequence[object]
     ) -> Callable[[], object]:
         """Return the call of a function's rebound copy on these values of the variables."""
-        call = caller(function, self._names, "claim")
+        call = make_caller(function, self._names, "claim")
         return functools.partial(call, copy, dict(zip(self._names, values, strict=True)))
 
     def trace(self) -> ClaimTrace:
@@ -159,7 +159,7 @@ class ScalarClaim:
         if not all(np.asarray(evaluate(condition)).all() for condition in self._conditions):
             return None
         excesses: list[MPReal] = []
-        for lhs, rhs in links(evaluate(self._function)):
+        for lhs, rhs in chain_links(evaluate(self._function)):
             excesses += map(to_real, np.asarray(to_mp_array(lhs) - to_mp_array(rhs)).flat)
         excesses = [excess for excess in excesses if not excess.is_nan]
 

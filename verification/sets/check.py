@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.validation import check_integer
 
-from ..core.inputs import count, generator
+from ..core.search import seeded_generator
 from .inputs import family_of
 from .report import SetReport
 
@@ -44,11 +45,11 @@ def check_set(
     from .search import Search  # It loads cvxpy.
 
     listed: Any = sizes if np.iterable(sizes) else [sizes]
-    allowed = sorted(count(size, "each size", 1, _MAX_SIZE) for size in listed)
+    allowed = sorted(check_integer(size, "each size", most=_MAX_SIZE) for size in listed)
     if not allowed:
         raise uo.InputError("sizes is empty")
-    family, rng = family_of(make, allowed), generator(seed)
-    trials = max(count(trials, "trials", 1, 10**9), family.least_trials)
+    family, rng = family_of(make, allowed), seeded_generator(seed)
+    trials = max(check_integer(trials, "trials", most=10**9), family.least_trials)
     search = Search(family, allowed[0])
     # What matters of a division by zero shows in the answer.
     with uo.Progress(f"check_set {family.name}", trials) as bar, np.errstate(all="ignore"):

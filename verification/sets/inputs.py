@@ -15,8 +15,8 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..core.kinds import reads_counts
-from ..core.report import plain
+from ..core.report import as_json
+from ..core.resolver import takes_counts
 from .shapes import SHAPES
 
 
@@ -73,7 +73,7 @@ def _is_rule(subject: Any) -> bool:
     """Whether a function is ``rule(counts, delta)``. If not, it must take a centre and a radius."""
     if not callable(subject):
         return False
-    if reads_counts(subject):
+    if takes_counts(subject):
         return True
     try:
         inspect.signature(subject).bind("center", "radius")
@@ -169,4 +169,4 @@ def _round_center(center: Any, digits: int) -> Any:
 
 
 def _cost(case: Any) -> tuple[int, int]:
-    return len(case.u), len(str(plain(case[1:] if isinstance(case, ExampleInput) else case)))
+    return len(case.u), len(str(as_json(case[1:] if isinstance(case, ExampleInput) else case)))

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from ..core.inputs import Array
 from .blame import Fault, users_code
 from .inputs import ExampleInput, reordered
 from .trial import ACCURACY, REACH, Trial, normalised, text, tolerance_for
@@ -75,7 +75,7 @@ def _merely_wide(trial: Trial, rival: uo.Maximum) -> bool:
     return not trial.fast and (bound is None or rival.value <= bound + trial.slack)
 
 
-def _search_lines(trial: Trial, ends: list[Array]) -> None:
+def _search_lines(trial: Trial, ends: list[Floats]) -> None:
     center, u = trial.statement.anchor, trial.u
     if center is None or np.ptp(u) == 0:
         return
@@ -94,7 +94,7 @@ def _search_lines(trial: Trial, ends: list[Array]) -> None:
                 raise _beaten(trial, "a line search", rival)
 
 
-def _directions(trial: Trial, center: Array, ends: list[Array]) -> Iterator[Array]:
+def _directions(trial: Trial, center: Floats, ends: list[Floats]) -> Iterator[Floats]:
     u, states = trial.u, np.eye(len(trial.u))
     ends = [trial.point, states[u.argmax()], *ends, *([trial.wider.point] if trial.wider else [])]
     directions = [end - center for end in ends]
@@ -104,7 +104,7 @@ def _directions(trial: Trial, center: Array, ends: list[Array]) -> Iterator[Arra
     return (direction - direction.sum() * center for direction in directions)
 
 
-def _beaten(trial: Trial, finder: str, rival: Array) -> Fault:
+def _beaten(trial: Trial, finder: str, rival: Floats) -> Fault:
     value, better = trial.best.value, rival @ trial.u
     return Fault(
         "optimality",
@@ -168,7 +168,7 @@ def membership(trial: Trial) -> bool:
     if getattr(trial.set.contains, "__func__", None) is uo.ConvexSet.contains:
         return False
 
-    def accepts(q: Array, *tol: float) -> bool:
+    def accepts(q: Floats, *tol: float) -> bool:
         with users_code("contains"):
             return bool(trial.set.contains(q.copy(), *tol))
 

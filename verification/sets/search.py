@@ -90,6 +90,7 @@ class Search:
         return SetReport(
             subject=self._family.name,
             verdict=verdict,
+            reason=detail if verdict == "inconclusive" else None,
             witness=self._witness,
             failed=self.fault.check if self.fault else None,
             detail=detail,

@@ -1,169 +1,195 @@
-"""A user's tail bound, called on many draws.
+"""Calling a user's tail bound on many draws.
 
-What a bound means is what it returns for one draw. It is given many at once only while that is seen to agree
-with single calls, so a missing ``axis`` costs time and changes no result.
+What a bound means is what it returns for one draw. It is given a *batch*, a matrix with one draw in each row,
+only while the results are seen to agree with single calls. So a missing ``axis`` costs time, and changes no
+result.
 """
 
 import itertools
-from collections import Counter
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-import ucrlopt as uo
+from ucrlopt._util.arrays import Floats, Ints
 
-from ..core.inputs import Array
-from .signature import COUNTED, NamedCall, Names
+from ..core.calling import NamedCall, NamedValues, describe_error
+from ..core.claim import ClaimFunction
+from ..core.resolver import TailRoles
+from ..core.sides import stack_terms, wrong_result_error
 
-_TIE = 1e-9
-"""Sides that agree to this relative accuracy are equal: a quantile or a root is seldom more accurate."""
-_DUST = 1e-12
-"""So are sides that differ by less than this share of their usual size, or of 1 if that is smaller."""
-_TRIAL_ROWS = 7
+_RELATIVE_TIE = 1e-9  # Sides that agree so far are equal. A quantile or a root is seldom more accurate.
+_ABSOLUTE_TIE = 1e-12  # So are sides that differ by this share of their usual size, or of 1 if that is less.
+_TRIAL_BATCH = 7  # The first batch is small, because a bound that misreads it could fill the memory.
+_SPOT_CHECKS = 3  # How many draws of each batch are also evaluated singly.
 
 
-class Sides(NamedTuple):
-    """lhs ≤ rhs at each draw. Both are NaN where the bound raised."""
+class SidesByDraw(NamedTuple):
+    """The worst inequality of a bound, at each of several draws.
 
-    lhs: Array
-    rhs: Array
-    noise: float = _DUST  # A gap up to this size is a tie.
+    Attributes:
+        lhs: (draws,) left sides, which are NaN where the bound raised.
+        rhs: (draws,) right sides, likewise.
+        tie: A gap up to this size counts as equality.
+        error: The first exception that the bound raised, or None.
+    """
 
-    def margins(self) -> Array:
-        """(lhs − rhs)/(|lhs| + |rhs|): positive where the bound fails, and NaN where it is undefined.
+    lhs: Floats
+    rhs: Floats
+    tie: float
+    error: str | None = None
+
+    @property
+    def gaps(self) -> Floats:
+        """lhs − rhs."""
+        return self.lhs - self.rhs
+
+    def margins(self) -> Floats:
+        """Return (lhs − rhs)/(|lhs| + |rhs|): positive where the bound fails, and NaN where it is undefined.
 
         A tie counts as −1, so that it neither refutes a bound nor attracts the search.
         """
-        gaps = np.where(self.lhs == self.rhs, 0, self.lhs - self.rhs)
+        gaps = np.where(self.lhs == self.rhs, 0, self.gaps)  # Equal infinities are a tie too.
         margins = np.where(np.isinf(gaps), np.sign(gaps), gaps / (abs(self.lhs) + abs(self.rhs)))
-        return np.where((abs(gaps) <= self.noise) | (abs(margins) <= _TIE), -1, margins)
+        return np.where((abs(gaps) <= self.tie) | (abs(margins) <= _RELATIVE_TIE), -1, margins)
 
 
-class Bound:
-    """The function, and what has been learnt about how to call it.
+class TailBound:
+    """The user's function, and what has been learnt about how to call it.
+
+    Its methods take ``values``, all its arguments but the draw, and ``frequencies``, a (draws, points) array.
 
     Attributes:
-        fixed: The value of a constant under study.
-        batched: Whether it takes many draws at once. None until that is known.
-        needs_rows: Whether it takes nothing but a matrix of draws.
-        entrywise: Whether it has returned several inequalities for one draw.
-        errors: How often it raised each exception.
+        call: Calls the function.
+        constant_name: The parameter whose best value is sought, or None.
+        takes_batches: Whether it takes many draws at once, or None while that is unknown.
+        needs_matrix: Whether it takes nothing but a batch, so that a single draw must be a matrix of one row.
+        is_entrywise: Whether it has returned several inequalities for one draw.
     """
 
-    def __init__(self, function: Callable[..., Any], names: Names, constant: str | None) -> None:
-        offered = [
-            names.draw,
-            names.P,
-            names.n,
-            names.delta,
-            names.m,
-            *names.others,
-            *filter(None, [constant]),
-        ]
-        self.call = NamedCall(function, offered, "the bound")
-        self._names = names
-        self.fixed: dict[str, float] = {}
-        self.batched: bool | None = None
-        self.needs_rows = False
-        self.entrywise = False
-        self.errors: Counter[str] = Counter()
-        self._noise = _DUST
+    def __init__(self, function: ClaimFunction, roles: TailRoles, constant_name: str | None) -> None:
+        names = [roles.draw, roles.truth, roles.n, roles.delta, roles.m, *roles.others]
+        self.call = NamedCall(function, [*names, constant_name] if constant_name else names, "the bound")
+        self.constant_name = constant_name
+        self.takes_batches: bool | None = None
+        self.needs_matrix = False
+        self.is_entrywise = False
+        self._roles = roles
+        self._tie = _ABSOLUTE_TIE
 
-    def learn_scale(self, samples: list[Sides]) -> None:
-        """Tell ties by the sides' usual sizes, so that a bound on very small numbers can fail too."""
+    def learn_scale(self, samples: Sequence[SidesByDraw]) -> None:
+        """Set the size of a tie from the sides' usual sizes, so that a bound on tiny numbers can fail too."""
         sizes = abs(np.hstack([(sample.lhs, sample.rhs) for sample in samples]))
-        largest = sizes.max(axis=1, initial=0, where=np.isfinite(sizes))
-        self._noise = _DUST * min([1, *filter(None, largest)])
+        largest_of_each_side = sizes.max(axis=1, initial=0, where=np.isfinite(sizes))
+        self._tie = _ABSOLUTE_TIE * min([1, *filter(None, largest_of_each_side)])
 
-    def sides(self, values: Mapping[str, Any], frequencies: Array) -> Sides:
-        """The sides at each row of ``frequencies``, by the quickest way that is right."""
-        if self.batched is None and len(frequencies) > _TRIAL_ROWS:
-            self._checked_batch(values, frequencies[:_TRIAL_ROWS])  # A wrong one could fill the memory.
-        if self.batched and len(frequencies) > 3 and (found := self._checked_batch(values, frequencies)):
-            return found
-        return self.one_by_one(values, frequencies)
+    def sides(self, values: NamedValues, frequencies: Floats) -> SidesByDraw:
+        """Return the sides at each draw, by the quickest way that is right."""
+        if self.takes_batches is None and len(frequencies) > _TRIAL_BATCH:
+            self._sides_of_batch(values, frequencies[:_TRIAL_BATCH])
+        if self.takes_batches and len(frequencies) > _SPOT_CHECKS:
+            sides = self._sides_of_batch(values, frequencies)
+            if sides is not None:
+                return sides
+        return self.sides_one_by_one(values, frequencies)
 
-    def one_by_one(self, values: Mapping[str, Any], frequencies: Array) -> Sides:
-        draws = self._draws(values, frequencies)
-        results = [self._result(values, draw) for draw in (draws[:, None] if self.needs_rows else draws)]
+    def sides_one_by_one(self, values: NamedValues, frequencies: Floats) -> SidesByDraw:
+        """Return the sides at each draw, from one call for each."""
+        draws = self._as_draws(values, frequencies)
+        results = []
+        first_error = None
+        for draw in draws[:, None] if self.needs_matrix else draws:
+            try:
+                results.append(self._call_on(values, draw))
+            except Exception as error:
+                results.append((np.nan, np.nan))
+                first_error = first_error or describe_error(error)
+
+        pairs = _as_float_pairs(results)
+        if pairs is not None:  # The usual case, in its fastest form.
+            return SidesByDraw(pairs[:, 0], pairs[:, 1], self._tie, first_error)
+        chains = [_stack_chain(result) for result in results]
+        self.is_entrywise |= any(chain[0].size > 1 for chain in chains)
+        lhs, rhs = np.hstack([self._worst_entries(chain.reshape(len(chain), 1, -1)) for chain in chains])
+        return SidesByDraw(lhs, rhs, self._tie, first_error)
+
+    def _sides_of_batch(self, values: NamedValues, frequencies: Floats) -> SidesByDraw | None:
+        """Return the sides from one call, or None if single calls contradict them. It sets `takes_batches`."""
+        count, size = frequencies.shape
+        # With a square batch, a vector over the points could pass for one over the draws. So a row is added.
+        padded = np.vstack([frequencies, frequencies[:1]]) if count == size else frequencies
+        lhs, rhs = self._call_on_batch(values, padded)[:, :count]
+        gaps = lhs - rhs
+
+        checked = [gaps.argmax(), gaps.argmin(), count // 2]
+        singly = self.sides_one_by_one(values, frequencies[checked])
+        agrees = np.allclose(
+            [lhs[checked], rhs[checked]],
+            [singly.lhs, singly.rhs],
+            rtol=1e-10,
+            atol=self._tie / 10,
+            equal_nan=True,
+        )
+        if not agrees:
+            self.takes_batches = False
+            return None
+        if self.takes_batches is None and len(set(gaps[np.isfinite(gaps)])) > 2:  # Equal gaps prove little.
+            self.takes_batches = True
+        return SidesByDraw(lhs, rhs, self._tie, singly.error)
+
+    def _call_on_batch(self, values: NamedValues, frequencies: Floats) -> Floats:
+        """Return the (2, draws) sides of a batch. They are NaN if the bound raises, or misreads the batch."""
+        count = len(frequencies)
         try:
-            table = np.array(results)
-        except ValueError:  # The sides differ in shape.
-            table = np.empty(0)
-        if table.dtype == float and table.shape == (len(results), 2):
-            return Sides(table[:, 0], table[:, 1], self._noise)
-        entries = [_entries(result) for result in results]
-        self.entrywise |= any(entry[0].size > 1 for entry in entries)
-        lhs, rhs = np.hstack([_worst(entry.reshape(len(entry), 1, -1), self._noise) for entry in entries])
-        return Sides(lhs, rhs, self._noise)
+            terms = _stack_chain(self._call_on(values, self._as_draws(values, frequencies)))
+        except Exception:  # What it raises on a batch says nothing about the bound.
+            return np.full((2, count), np.nan)
+        if terms.shape[1:2] != (count,):
+            return np.full((2, count), np.nan)
+        return self._worst_entries(terms.reshape(len(terms), count, -1))
 
-    def _draws(self, values: Mapping[str, Any], frequencies: Array) -> Array:
-        draws = frequencies.copy() if np.ndim(values[self._names.P]) else frequencies[:, 1].copy()
-        if self._names.draw in COUNTED:
-            return np.rint(draws * values[self._names.n]).astype(np.int64)
+    def _as_draws(self, values: NamedValues, frequencies: Floats) -> Floats | Ints:
+        """Return a copy of the draws in the bound's form: vectors or Bernoulli means, and perhaps as counts."""
+        is_vector = isinstance(values[self._roles.truth], np.ndarray)
+        draws = frequencies.copy() if is_vector else frequencies[:, 1].copy()
+        if self._roles.draw_is_counts:
+            return np.rint(draws * np.asarray(values[self._roles.n])).astype(np.int64)
         return draws
 
-    def _result(self, values: Mapping[str, Any], draws: Any) -> Any:
-        own = {name: value.copy() if type(value) is np.ndarray else value for name, value in values.items()}
-        own[self._names.draw] = draws
-        try:
-            return self.call(own | self.fixed)
-        except Exception as error:
-            self.errors[f"{type(error).__name__}: {error}"] += 1
-            return np.nan, np.nan
+    def _call_on(self, values: NamedValues, draw: object) -> object:
+        # Arrays are copied, since the bound may overwrite them.
+        copies = {
+            name: value.copy() if type(value) is np.ndarray else value for name, value in values.items()
+        }
+        copies[self._roles.draw] = draw
+        return self.call(copies)
 
-    def _checked_batch(self, values: Mapping[str, Any], frequencies: Array) -> Sides | None:
-        """The sides from one call, or None if single calls at the extremes contradict them."""
-        count, size = frequencies.shape
-        errors = self.errors.copy()  # What it raises on a batch says nothing of the bound.
-        # A square batch would let a vector over the points pass for one over the draws.
-        padded = np.vstack([frequencies, frequencies[:1]]) if count == size else frequencies
-        result = self._result(values, self._draws(values, padded))
-        self.errors = errors
-        found = _by_draw(result, len(padded), self._noise)[:, :count]
-        gaps = found[0] - found[1]
-        probes = [gaps.argmax(), gaps.argmin(), count // 2]
-        expected = np.array(self.one_by_one(values, frequencies[probes])[:2])
-        agree = np.allclose(found[:, probes], expected, rtol=1e-10, atol=self._noise / 10, equal_nan=True)
-        if not agree or (self.batched is None and len(set(gaps[np.isfinite(gaps)])) > 2):
-            self.batched = agree
-        return Sides(found[0], found[1], self._noise) if agree else None
+    def _worst_entries(self, terms: Floats) -> Floats:
+        """Return the (2, draws) sides of each draw's worst inequality, from (terms, draws, entries)."""
+        if terms.shape[0] == 2 and terms.shape[2] == 1:
+            return terms[:, :, 0]
+        links = list(itertools.pairwise(terms))
+        lhs = np.hstack([left for left, _ in links])
+        rhs = np.hstack([right for _, right in links])
+        # A failure is worse than a NaN, which is worse than a pass.
+        worst = np.nan_to_num(SidesByDraw(lhs, rhs, self._tie).margins(), nan=0).argmax(axis=1)
+        return np.array([lhs, rhs])[:, np.arange(len(worst)), worst]
 
 
-def _entries(result: Any) -> Array:
-    """The terms of a chain a ≤ b ≤ …, broadcast and stacked."""
+def _as_float_pairs(results: list[object]) -> Floats | None:
+    """Return the results as a (draws, 2) array, or None unless each is a pair of floats."""
     try:
-        if not isinstance(result, tuple | list) or len(result) < 2 or any(term is None for term in result):
-            raise TypeError
-        terms = np.array(np.broadcast_arrays(*result))
-        return (
-            np.where(terms.imag == 0, terms.real, np.nan) if np.iscomplexobj(terms) else terms.astype(float)
-        )
+        table = np.array(results)
+    except ValueError:  # The sides differ in shape.
+        return None
+    return table if table.dtype == float and table.shape == (len(results), 2) else None
+
+
+def _stack_chain(result: object) -> Floats:
+    """Return the terms that a bound returned, broadcast and stacked on a new first axis."""
+    if not isinstance(result, tuple | list) or len(result) < 2:
+        raise wrong_result_error(result)
+    try:
+        return stack_terms(result)
     except OverflowError:
         return np.full(2, np.nan)
-    except (TypeError, ValueError):
-        raise uo.InputError(
-            f"a tail bound must return (lhs, rhs), to mean lhs <= rhs, not {result!r}"
-        ) from None
-
-
-def _by_draw(result: Any, count: int, noise: float) -> Array:
-    """The sides of a batch of ``count`` draws, as (2, count). NaN if the result is not shaped for that."""
-    try:
-        terms = _entries(result)
-    except uo.InputError:
-        return np.full((2, count), np.nan)
-    if terms.shape[1:2] != (count,):
-        return np.full((2, count), np.nan)
-    return _worst(terms.reshape(len(terms), count, -1), noise)
-
-
-def _worst(terms: Array, noise: float) -> Array:
-    """From (terms, draws, entries), the two sides of each draw's worst inequality, as (2, draws)."""
-    if terms.shape[0] == 2 and terms.shape[2] == 1:
-        return terms[:, :, 0]
-    lhs, rhs = (np.hstack(side) for side in zip(*itertools.pairwise(terms), strict=True))
-    # A failing entry outranks a NaN, and a NaN outranks an entry that holds.
-    worst = np.nan_to_num(Sides(lhs, rhs, noise).margins(), nan=0).argmax(axis=1)
-    return np.array([lhs, rhs])[:, np.arange(len(worst)), worst]

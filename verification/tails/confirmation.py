@@ -1,144 +1,156 @@
-"""Redoing a tail bound in high precision, at an exact setting and at each outcome where it seems to fail."""
+"""Redoing a tail bound in high precision, at an exact setting and at each outcome where it seems to fail.
+
+P sums to exactly 1 here, and the frequencies are exact fractions, so a tie is seen as a tie.
+"""
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arithmetic.high_precision.arrays import to_mp_array
+from ucrlopt._util.arrays import Floats, Ints
+
 from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
 from ..arithmetic.high_precision.precision import HighPrecisionError, UnsupportedStepError
-from ..arithmetic.high_precision.scalars import exact_distribution, to_exact, to_real, to_reals
-from ..claims.problem import agrees
-from ..claims.sides import links
-from ..core.inputs import Array
-from .bound import Bound
-from .outcomes import LEAST_FREQUENCY, Outcomes
-from .signature import COUNTED
-from .space import Setting, Space
+from ..arithmetic.high_precision.scalars import to_exact, to_real, to_reals
+from ..core.calling import NamedCall, NamedValues, is_met
+from ..core.domain import Point
+from ..core.sides import chain_links, confirms_gap
+from .bound import TailBound
+from .domain import TailDomain
+from .outcomes import LEAST_FREQUENCY, DrawOutcomes
 
-_MOST_MISSES_IN_A_ROW = 40
-_EXTRA_ENTRIES = 3000
-"""Once a violation is confirmed, more outcomes are redone until they have so many entries in all."""
+_MOST_MISSES_IN_A_ROW = 40  # After so many failures that are not confirmed, the rest are given up.
+_MISSES_PER_UNSUPPORTED_STEP = 10  # Such a step will probably recur at every outcome.
+_EXTRA_ENTRIES = 3000  # Once the bound is refuted, more outcomes are redone until they hold so many entries.
 
 
-class Recount(NamedTuple):
-    """The probability of the outcomes that fail in float64, by what high precision says of them."""
+class RedoneFailures(NamedTuple):
+    """The probability of the outcomes that fail in float64, split by what high precision says of them.
+
+    Attributes:
+        confirmed: That of the outcomes at which the bound truly fails.
+        dismissed: That of those at which it holds, or ties.
+        unconfirmed: That of those at which a step could not be redone.
+        step: The first such step, or None.
+    """
 
     confirmed: float
-    dismissed: float  # They hold, or tie.
-    unconfirmed: float  # A step could not be redone.
-    step: str | None  # The first such step.
+    dismissed: float
+    unconfirmed: float
+    step: str | None
 
 
-class Confirmer:
-    """P sums to exactly 1 here, and the frequencies are exact fractions, so a tie is seen as a tie."""
+class ExactTailBound:
+    """A tail bound, its side conditions and its formula for δ, as copies that run in high precision."""
 
-    def __init__(self, bound: Bound, space: Space) -> None:
+    def __init__(self, bound: TailBound, domain: TailDomain) -> None:
         self._bound = bound
-        self._space = space
+        self._domain = domain
         self._lifter = HighPrecisionEvaluator()
 
-    def exact_setting(self, setting: Setting) -> Setting | None:
-        """The setting with δ rounded from its exact value. None if it is then not allowed.
+    def delta_if_admitted(self, point: Point, constant: float) -> float | None:
+        """Return the exact δ rounded upwards, or None if the exact setting is not allowed.
 
         Raises:
             Unconfirmed: If a step of a side condition, or of the formula for δ, could not be redone.
         """
 
-        def task() -> Setting | None:
-            values = self._values(setting)
-            delta = values[self._space.names.delta].bounds()[1]
-            met = (condition(values, self._lifter.lift) for condition in self._space.conditions)
-            if not (0 < delta < 1 and all(map(np.all, met))):
+        def compute() -> float | None:
+            values = self._exact_values(point, constant)
+            _, delta = to_real(values[self._domain.roles.delta]).bounds()
+            if not 0 < delta < 1:
                 return None
-            return setting._replace(delta=delta)
+            values.pop(self._bound.constant_name or "", None)
+            return delta if all(is_met(self._call(c, values)) for c in self._domain.conditions) else None
 
-        return self._lifter.run(task)
+        return self._lifter.run(compute)
 
-    def recount(
+    def redo_failures(
         self,
-        setting: Setting,
-        outcomes: Outcomes,
-        suspects: Array,
-        gaps: Array,
-        is_enough: Callable[[float], bool],
-    ) -> Recount:
-        """Redo the ``suspects``, the likeliest first, for as long as they can still refute the bound.
+        point: Point,
+        constant: float,
+        outcomes: DrawOutcomes,
+        failures: Ints,
+        gaps: Floats,
+        refutes: Callable[[float], bool],
+    ) -> RedoneFailures:
+        """Redo the failures one by one, for as long as they can still refute the bound.
 
         Args:
-            gaps: lhs − rhs in float64, at each outcome.
-            is_enough: Whether a probability of failure refutes the bound.
+            point: The setting.
+            constant: The value of the constant, if the bound has one.
+            outcomes: The outcomes of the draw.
+            failures: The indices of those that fail in float64, the likeliest first.
+            gaps: (outcomes,) values of lhs − rhs in float64.
+            refutes: Whether a confirmed probability of failure is enough to refute the bound.
         """
-        weights = outcomes.weights
-        suspects = suspects[np.argsort(-weights[suspects], kind="stable")]
-        later = np.r_[weights[suspects][::-1].cumsum()[-2::-1], 0]
+        weights = outcomes.weights[failures]
+        later_weights = np.append(weights[::-1].cumsum()[-2::-1], 0)  # Of the failures after each one.
         confirmed = dismissed = unconfirmed = 0.0
         step = None
         misses_in_a_row = extra_entries = 0
-        for place, rest in zip(suspects, later, strict=False):
+        for index, weight, later_weight in zip(failures, weights, later_weights, strict=False):
             misses_in_a_row += 1
             try:
-                if self._lifter.run(functools.partial(self._fails, setting, outcomes, place, gaps[place])):
-                    confirmed += weights[place]
+                if self._lifter.run(
+                    functools.partial(self._fails, point, constant, outcomes, index, gaps[index])
+                ):
+                    confirmed += weight
                     misses_in_a_row = 0
                 else:
-                    dismissed += weights[place]
+                    dismissed += weight
             except HighPrecisionError as error:
-                unconfirmed += weights[place]
+                unconfirmed += weight
                 step = step or str(error)
                 if isinstance(error, UnsupportedStepError) and not confirmed:
-                    misses_in_a_row += _MOST_MISSES_IN_A_ROW // 4  # It will probably recur.
-            if is_enough(confirmed):
-                extra_entries += len(setting.P)
+                    misses_in_a_row += _MISSES_PER_UNSUPPORTED_STEP
+
+            if refutes(confirmed):
+                extra_entries += self._domain.size(point)
                 if extra_entries > _EXTRA_ENTRIES:
                     break
-            elif misses_in_a_row >= _MOST_MISSES_IN_A_ROW or not is_enough(confirmed + unconfirmed + rest):
-                unconfirmed += rest if unconfirmed > dismissed else 0
+            elif misses_in_a_row >= _MOST_MISSES_IN_A_ROW or not refutes(
+                confirmed + unconfirmed + later_weight
+            ):
+                if unconfirmed > dismissed:  # The rest are taken to be like most of those so far.
+                    unconfirmed += later_weight
                 break
-        return Recount(confirmed, dismissed, unconfirmed, step)
+        return RedoneFailures(confirmed=confirmed, dismissed=dismissed, unconfirmed=unconfirmed, step=step)
 
-    def _law(self, setting: Setting) -> Array:
-        if self._space.means:
-            mean = to_exact(setting.P[1])
-            return np.array([1 - mean, mean])
-        return exact_distribution(setting.P)
+    def _fails(self, point: Point, constant: float, outcomes: DrawOutcomes, index: int, gap: float) -> bool:
+        values = self._exact_values(point, constant)
+        values[self._domain.roles.draw] = self._exact_draw(point, outcomes, index)
+        return confirms_gap(chain_links(self._call(self._bound.call, values)), gap)
 
-    def _values(self, setting: Setting) -> dict[str, Any]:
-        """As `Space.values`, in high precision."""
-        space, names = self._space, self._space.names
-        law = self._law(setting)
-        others = (kind._precise(state) for kind, state in zip(space.kinds, setting.others, strict=True))
-        plain = {
-            names.P: law[1] if space.means else law,
-            names.n: setting.n,
-            names.delta: to_exact(setting.delta),
-            names.m: len(law),
-            **dict(zip(names.others, others, strict=True)),
-            **{name: to_exact(value) for name, value in self._bound.fixed.items()},
-        }
-        values = {name: self._lifter.lift(value) for name, value in plain.items()}
-        if space.delta_of:
-            values[names.delta] = to_real(np.asarray(space.delta_of(values, self._lifter.lift)).item())
+    def _call(self, call: NamedCall, values: NamedValues) -> object:
+        return call.caller(self._lifter.lift(call.function), values)
+
+    def _exact_values(self, point: Point, constant: float) -> dict[str, object]:
+        """Return all that the bound is given but the draw, in high precision."""
+        domain, lift = self._domain, self._lifter.lift
+        values = {name: lift(value) for name, value in domain.exact_values(point).items()}
+        values[domain.roles.m] = lift(domain.size(point))
+        if domain.delta_formula:
+            values[domain.roles.delta] = to_real(np.asarray(self._call(domain.delta_formula, values)).item())
+        if self._bound.constant_name:
+            values[self._bound.constant_name] = lift(to_exact(constant))
         return values
 
-    def _draw(self, setting: Setting, outcomes: Outcomes, place: int) -> Any:
-        frequencies = outcomes.frequencies[place]
+    def _exact_draw(self, point: Point, outcomes: DrawOutcomes, index: int) -> object:
+        frequencies = outcomes.frequencies[index]
         if outcomes.logarithms is None:
-            counts = np.rint(frequencies * setting.n).astype(np.int64)
-            draw = counts if self._space.names.draw in COUNTED else to_reals(counts) / setting.n
+            n = self._domain.n(point)
+            counts = np.rint(frequencies * n).astype(np.int64)
+            draw = counts if self._domain.roles.draw_is_counts else to_reals(counts) / n
         else:
+            # Entries that underflowed are restored from their logarithms, and the largest takes up the rest.
             draw = to_exact(frequencies)
-            for point in np.flatnonzero(frequencies == LEAST_FREQUENCY):
-                draw[point] = to_exact(outcomes.logarithms[place, point]).exp()
+            for tiny in np.flatnonzero(frequencies == LEAST_FREQUENCY):
+                draw[tiny] = to_exact(outcomes.logarithms[index, tiny]).exp()
             largest = frequencies.argmax()
             draw[largest] = 1 - np.delete(draw, largest).sum()
-        draw = draw[1] if self._space.means else draw
-        return self._lifter.lift(np.array([draw]) if self._bound.needs_rows else draw)
-
-    def _fails(self, setting: Setting, outcomes: Outcomes, place: int, gap: float) -> bool:
-        values = self._values(setting) | {self._space.names.draw: self._draw(setting, outcomes, place)}
-        result = self._bound.call(values, self._lifter.lift)
-        gaps = [np.asarray(to_mp_array(lhs) - to_mp_array(rhs)) for lhs, rhs in links(result)]
-        return agrees(np.concatenate(gaps, axis=None), gap)
+        if self._domain.is_bernoulli:
+            draw = draw[1]
+        return self._lifter.lift(np.array([draw]) if self._bound.needs_matrix else draw)

@@ -1,54 +1,68 @@
-"""What n draws from P can give: every outcome with its probability, or a sample of outcomes."""
+"""The outcomes of a tail bound's random draw: all likely ones with their probabilities, or a sample."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, gammaln, xlogy
+from scipy.special import gammaln, xlogy
 
-from ..core.inputs import Array
+from ucrlopt._util.arrays import Floats, Ints
 
 LAWS = ("multinomial", "dirichlet")
+
 LEAST_FREQUENCY = 1e-300
 """A Dirichlet draw is never 0 where P is not, so a smaller entry is raised to this."""
-_MOST_FOR_GAMMA = 10**9
-"""For more trials than this, differences of log Γ lose too many digits."""
+
+_MOST_TRIALS_FOR_GAMMA = 10**9  # For more trials, differences of log Γ lose too many digits.
 
 
-class Outcomes(NamedTuple):
-    """Distinct values of P̂."""
+class DrawOutcomes(NamedTuple):
+    """Distinct values of the draw P̂.
 
-    frequencies: Array  # (outcomes, points)
-    weights: Array  # Each one's probability, or its share of the draws.
-    draws: int  # 0 if the weights are probabilities.
-    logarithms: Array | None = None  # Of Dirichlet draws, whose entries can underflow.
+    Attributes:
+        frequencies: (outcomes, points) values.
+        weights: (outcomes,) probabilities, or shares of the sample.
+        draws: The size of the sample, or 0 if the weights are probabilities.
+        logarithms: For Dirichlet draws, whose entries can underflow, the logarithms of ``frequencies``.
+    """
+
+    frequencies: Floats
+    weights: Floats
+    draws: int
+    logarithms: Floats | None = None
 
 
-def enumerated(P: Array, n: int, floor: float, limit: int) -> Outcomes | None:
-    """The multinomial outcomes of probability above ``floor``, or None if there are more than ``limit``.
+def enumerate_outcomes(P: Floats, n: int, floor: float, limit: int) -> DrawOutcomes | None:
+    """Return the multinomial outcomes of probability above ``floor``, or None if they exceed ``limit``.
 
-    The counts are chosen one point at a time, each a binomial of what is left.
+    The counts are chosen one point at a time. Each is binomial, given the samples that are left. A partial
+    outcome is dropped as soon as its probability is below the floor.
     """
     support = np.flatnonzero(P)
     support = support[P[support].argsort()]  # Rare points branch least, so they go first.
-    later = P[support][::-1].cumsum()[::-1]
-    level = -math.log(max(floor, 1e-320))
+    remaining_mass = P[support][::-1].cumsum()[::-1]
+    log_floor = math.log(max(floor, 1e-320))
+
+    # For each partial outcome: its counts so far, the samples that are left, and its log-probability.
     counts = np.zeros((1, len(P)), np.int64)
     left = np.array([n])
     log_mass = np.zeros(1)
     for place, point in enumerate(support[:-1]):
-        hit = P[point] / later[place]
-        # By Bernstein's inequality, a count beyond this reach takes the outcome below the floor.
-        room = level + log_mass
-        reach = np.sqrt(2 * left * hit * (1 - hit) * room) + 2 * room / 3
-        least = np.maximum(np.ceil(left * hit - reach), 0).astype(np.int64)
-        branches = np.maximum(np.minimum(left * hit + reach, left).astype(np.int64) - least + 1, 0)
+        chance = P[point] / remaining_mass[place]
+        # By Bernstein's inequality, a count further than this from its mean takes the outcome below the floor.
+        room = log_mass - log_floor
+        radius = np.sqrt(2 * left * chance * (1 - chance) * room) + 2 * room / 3
+        least = np.maximum(np.ceil(left * chance - radius), 0).astype(np.int64)
+        most = np.minimum(left * chance + radius, left).astype(np.int64)
+        branches = np.maximum(most - least + 1, 0)
         if branches.sum() > 4 * limit:
             return None
+
+        # Extend each partial outcome, the parent, by every count from its `least` to its `most`.
         parent = np.repeat(np.arange(len(left)), branches)
         hits = np.arange(len(parent)) + (least + branches - branches.cumsum())[parent]
-        log_mass = log_mass[parent] + _log_binomial(hits, left[parent], hit)
-        kept = np.flatnonzero(log_mass > -level)
+        log_mass = log_mass[parent] + _log_binomial_mass(hits, left[parent], chance)
+        kept = np.flatnonzero(log_mass > log_floor)
         if len(kept) > limit:
             return None
         counts = counts[parent[kept]]
@@ -56,52 +70,49 @@ def enumerated(P: Array, n: int, floor: float, limit: int) -> Outcomes | None:
         left = left[parent[kept]] - hits[kept]
         log_mass = log_mass[kept]
     counts[:, support[-1]] = left
-    return Outcomes(counts / n, np.exp(log_mass), 0)
+    return DrawOutcomes(frequencies=counts / n, weights=np.exp(log_mass), draws=0)
 
 
-def _log_binomial(hits: Array, trials: Array, chance: float) -> Array:
-    if trials.max(initial=0) > _MOST_FOR_GAMMA:
+def _log_binomial_mass(hits: Ints, trials: Ints, chance: float) -> Floats:
+    if trials.max(initial=0) > _MOST_TRIALS_FOR_GAMMA:
         from scipy.stats import binom
 
         with np.errstate(divide="ignore"):
             return np.log(binom.pmf(hits, trials, chance))
-    ways = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(trials - hits + 1)
-    return np.minimum(ways + xlogy(hits, chance) + (trials - hits) * math.log1p(-chance), 0)
+    log_ways = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(trials - hits + 1)
+    return np.minimum(log_ways + xlogy(hits, chance) + (trials - hits) * math.log1p(-chance), 0)
 
 
-def mass_error(n: int) -> float:
-    """A bound on the relative error of an enumerated probability, whose logarithm sums terms of n log n."""
-    n = min(n, _MOST_FOR_GAMMA)
+def enumeration_error(n: int) -> float:
+    """Return a bound on the relative error of an enumerated probability. Its logarithm sums terms of n log n."""
+    n = min(n, _MOST_TRIALS_FOR_GAMMA)
     return 1e-9 + 1e-14 * n * math.log(n)
 
 
-def sampled(law: str, P: Array, n: int, draws: int, rng: np.random.Generator) -> Outcomes:
-    """Independent draws of P̂: multinomial frequencies, or points of Dirichlet(nP)."""
-    support = np.flatnonzero(P)
+def sample_outcomes(law: str, P: Floats, n: int, draws: int, rng: np.random.Generator) -> DrawOutcomes:
+    """Return independent draws of P̂: multinomial frequencies, or points of Dirichlet(nP)."""
     if law == "dirichlet":
-        # Gamma(a) is Gamma(a + 1) × Uniform^(1/a). In logarithms, small entries keep their digits.
-        shapes = n * P[support]
-        size = draws, len(support)
-        logs = np.log(rng.standard_gamma(shapes + 1, size)) - rng.standard_exponential(size) / shapes
-        logs -= logs.max(axis=1, keepdims=True)
-        logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
-        frequencies, logarithms = np.zeros((2, draws, len(P)))
-        frequencies[:, support] = np.maximum(np.exp(logs), LEAST_FREQUENCY)
-        logarithms[:, support] = logs
-        return Outcomes(frequencies, np.full(draws, 1 / draws), draws, logarithms)
-    seen = rng.multinomial(n, P[support], draws)
-    hashes = seen @ rng.integers(2**63, size=len(support))
+        return _sample_dirichlet(P, n, draws, rng)
+    support = np.flatnonzero(P)
+    counts = rng.multinomial(n, P[support], draws)
+    # Equal rows are merged, so that the bound is called once for each. A random hash finds them quickly.
+    hashes = counts @ rng.integers(2**63, size=len(support))
     _, first, repeats = np.unique(hashes, return_index=True, return_counts=True)
     frequencies = np.zeros((len(first), len(P)))
-    frequencies[:, support] = seen[first] / n
-    return Outcomes(frequencies, repeats / draws, draws)
+    frequencies[:, support] = counts[first] / n
+    return DrawOutcomes(frequencies=frequencies, weights=repeats / draws, draws=draws)
 
 
-def least_chance(hits: Any, trials: Any, risk: Any) -> Array:
-    """Clopper and Pearson's lower bound on a binomial probability. It is wrong with probability ``risk``."""
-    return np.where(hits == 0, 0.0, betaincinv(hits, trials - hits + 1, risk))
-
-
-def most_chance(hits: Any, trials: Any, risk: Any) -> Array:
-    """The upper bound likewise."""
-    return 1 - least_chance(trials - hits, trials, risk)
+def _sample_dirichlet(P: Floats, n: int, draws: int, rng: np.random.Generator) -> DrawOutcomes:
+    support = np.flatnonzero(P)
+    shapes = n * P[support]
+    size = draws, len(support)
+    # Gamma(a) is Gamma(a + 1) × Uniform^(1/a). In logarithms, small entries keep their digits.
+    logs = np.log(rng.standard_gamma(shapes + 1, size)) - rng.standard_exponential(size) / shapes
+    logs -= logs.max(axis=1, keepdims=True)
+    logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
+    frequencies, logarithms = np.zeros((2, draws, len(P)))
+    frequencies[:, support] = np.maximum(np.exp(logs), LEAST_FREQUENCY)
+    logarithms[:, support] = logs
+    weights = np.full(draws, 1 / draws)
+    return DrawOutcomes(frequencies=frequencies, weights=weights, draws=draws, logarithms=logarithms)

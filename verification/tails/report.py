@@ -1,38 +1,45 @@
-"""What a search has to say about a tail bound."""
+"""The reports of `check_tail`, and of `best_constant` on a tail bound, with their text, LaTeX and plot."""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..claims.arguments import Arguments, symbol
-from ..core.inputs import Array
-from ..core.latex import decimal, labelled
-from ..core.report import Report
-from .judge import RISK, Measure
+from ucrlopt._util.arrays import Floats
+
+from ..core.arguments import Arguments
+from ..core.latex import labelled_table, latex_decimal, latex_symbol
+from ..core.probability import RISK
+from ..core.report import Report, describe_counts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_STANDINGS = {
+OUTCOME_PHRASES = {
     "held": "held",
     "violated": "violated it",
     "rounding": "violated it only within rounding",
     "unconfirmed": "violated it in a way that high precision could not redo",
     "unresolved": "were beyond what simulation can tell",
     "undefined": "raised or gave NaN",
+    "extreme": "were too large or too small for float64",
 }
+"""The outcomes of the settings that met the side condition, and how the report words each."""
+
+_LEAST_PLOTTED_RATIO = 1e-4
+_MOST_UNIFORM_POINTS_LISTED = 4
+_MOST_ENTRIES_LISTED = 16
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TailReport(Report):
     """The outcome of `check_tail`.
 
-    The ``witness`` and ``worst`` are the bound's arguments without the draw, as in ``witness.P``,
-    ``witness.n`` and ``witness.delta``.
+    The ``witness`` and ``worst`` are the bound's `Arguments` without the draw, as in ``witness.P``,
+    ``witness.n`` and ``witness.delta``. The ``caveats`` say how far the evidence for a bound goes.
 
     Attributes:
         statement: The formula, if one was given.
@@ -42,12 +49,18 @@ class TailReport(Report):
         interval: Holds that probability. If it was simulated, each end is wrong with probability below 1e-9.
             At a witness, its lower end rests only on failures that were redone in high precision.
         draws: The fresh draws on which it was estimated, or 0 if it is exact.
-        sizes: The alphabet sizes at which some setting was judged.
+        sizes: The alphabet sizes at which some setting held, or violated the bound.
         counts: How many settings ``held``, ``violated`` the bound, did so only within ``rounding``, were
-            ``unconfirmed`` in high precision, were ``unresolved`` by simulation, left it ``undefined``, or
-            were ``excluded`` by a side condition.
+            ``unconfirmed`` in high precision, were ``unresolved`` by simulation, left it ``undefined``, were
+            too ``extreme`` for float64, or were ``excluded`` by a side condition.
         error: The commonest exception, or None.
-        caveats: How far the evidence for a bound goes.
+
+    Examples:
+        >>> import verification as vf
+        >>> over = {"p": 0.5, "n": 4, "delta": 0.1}
+        >>> report = vf.check_tail(lambda p_hat, p: (p_hat, 0.75), over=over, evaluations=10)
+        >>> report.verdict, round(report.probability, 4), report.worst.n
+        ('not refuted', 0.0625, 4)
     """
 
     statement: str | None
@@ -59,32 +72,42 @@ class TailReport(Report):
     sizes: tuple[int, ...]
     counts: Mapping[str, int]
     error: str | None
-    caveats: tuple[str, ...]
-    _delta: float
-    _reading: str
-    _doubt: str | None
-    _points: Array  # For each setting that was judged: n, its probability over δ, and its draws.
+    _delta: float  # At the worst setting.
+    _law_in_words: str
+    _samples: Floats  # A row for each setting, with the worst last: n, its probability over δ, and its draws.
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
-        """Each setting's probability of failure, over its δ, against n. It draws on ``ax`` if given."""
-        from .plot import ratio_figure
+        """Plot each setting's probability of failure, over its δ, against n.
 
-        return ratio_figure(f"{self.subject}: {self.verdict}", self._points, ax)
+        Args:
+            ax: The axes to draw on. By default a new figure is made.
+        """
+        from ..core.figure import BLUE, ORANGE, RED, figure_and_axes
+
+        figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
+        n, ratios, draws = self._samples.T
+        ratios = ratios.clip(_LEAST_PLOTTED_RATIO)
+        for shown, colour, label in ((draws == 0, BLUE, "enumerated"), (draws > 0, ORANGE, "simulated")):
+            if shown.any():
+                axes.plot(n[shown], ratios[shown], ".", c=colour, ms=4, alpha=0.5, label=label)
+        axes.plot(n[-1:], ratios[-1:], "*", c=RED, mec="k", ms=13, label="worst found")
+        axes.axhline(1, c=RED, ls="--", label="promised")
+        axes.set(xscale="log", yscale="log", xlabel="draws, n")
+        axes.set_ylabel("probability of failure / δ\n(the lowest row is 1e-4 or less)")
+        axes.set_ylim(_LEAST_PLOTTED_RATIO / 2, 8 * ratios.max(initial=1))
+        axes.set_title(f"{self.subject}: {self.verdict}", parse_math=False)
+        axes.legend(loc="upper center", ncols=4, frameon=False, fontsize="small", columnspacing=1)
+        return figure
 
     def _rows(self) -> Iterator[tuple[str, str]]:
-        if self.statement:
-            yield "claim", self.statement
-        yield "law", self._reading
-        if self._doubt:
-            yield "why", self._doubt
+        yield from self._context_rows()
+        if self.reason:
+            yield "why", self.reason
         if self.worst is not None:
-            yield self._worst_label(), _lines(self.worst)
-            yield "fails", self._failure()
-        tally = ", ".join(
-            f"{self.counts[key]:,} {text}" for key, text in _STANDINGS.items() if self.counts[key]
-        )
-        total = sum(self.counts[key] for key in _STANDINGS)
-        yield "tried", f"{total:,} setting{'s' * (total != 1)}" + f": {tally}" * bool(total)
+            lines = [f"{name} = {_describe_value(value)}" for name, value in vars(self.worst).items()]
+            yield self._worst_label(), "\n".join(lines)
+            yield "fails", self._describe_simulation() if self.draws else self._describe_enumeration()
+        yield "tried", describe_counts(self.counts, OUTCOME_PHRASES, "setting")
         if self.sizes:
             yield "sizes", ", ".join(map(str, self.sizes))
         if self.error and self.counts["undefined"]:
@@ -92,39 +115,48 @@ class TailReport(Report):
         if self.caveats:
             yield "caveats", "\n".join(self.caveats)
 
+    def _context_rows(self) -> Iterator[tuple[str, str]]:
+        """Yield the rows that say what was claimed."""
+        if self.statement:
+            yield "claim", self.statement
+        yield "law", self._law_in_words
+
     def _worst_label(self) -> str:
         return "witness" if self.refuted else "worst"
 
-    def _failure(self) -> str:
-        against = f"against δ = {self._delta:.8g}"
-        if not self.draws:
-            if self.counts["unconfirmed"] and not self.refuted:
-                return f"with probability {self.probability:.8g} in float64, {against}"
-            if not self.refuted or math.isclose(self.interval[0], self.probability, rel_tol=1e-8):
-                return f"with probability {self.probability:.8g}, exactly, {against}"
-            return (
-                f"with probability {self.probability:.8g}, {against}\n"
-                f"outcomes of probability {self.interval[0]:.8g} were redone in high precision, and fail"
-            )
-        low, high = self.interval
-        basis = "\nthe lower end counts only the failures that were redone in high precision"
+    def _describe_enumeration(self) -> str:
+        probability, against = f"with probability {self.probability:.8g}", f"against δ = {self._delta:.8g}"
+        if self.counts["unconfirmed"] and not self.refuted:
+            return f"{probability} in float64, {against}"
+        confirmed = self.interval[0]
+        if not self.refuted or math.isclose(confirmed, self.probability, rel_tol=1e-8):
+            return f"{probability}, exactly, {against}"
         return (
-            f"in {round(self.probability * self.draws):,} of {self.draws:,} fresh draws, {against}\n"
-            f"the probability is from {low:.4g} to {high:.4g}, with error {RISK:g}"
-            f"{basis if self.refuted else ''}"
+            f"{probability}, {against}\n"
+            f"outcomes of probability {confirmed:.8g} were redone in high precision, and fail"
         )
+
+    def _describe_simulation(self) -> str:
+        low, high = self.interval
+        failures = round(self.probability * self.draws)
+        lines = [
+            f"in {failures:,} of {self.draws:,} fresh draws, against δ = {self._delta:.8g}",
+            f"the probability is from {low:.4g} to {high:.4g}, with error {RISK:g}",
+        ]
+        if self.refuted:
+            lines.append("the lower end counts only the failures that were redone in high precision")
+        return "\n".join(lines)
 
     def _latex(self) -> str:
         if self.witness is None:
             return super()._latex()
         if self.draws:
-            least = decimal(_floored(self.interval[0]))
-            chance = f"at least ${least}$ (by simulation, with error ${decimal(RISK)}$)"
+            least = latex_decimal(_floor_to_three_digits(self.interval[0]))
+            probability = f"at least ${least}$ (by simulation, with error ${latex_decimal(RISK)}$)"
         else:
-            chance = f"${decimal(self.probability, 8)}$"
-        context = labelled(row for row in self._rows() if row[0].endswith(("claim", "law", "constant")))
-        sentence = f"At {_equations(self.witness)}, the bound fails with probability {chance}."
-        return f"{context}\n\n\\smallskip\\noindent {sentence}"
+            probability = f"${latex_decimal(self.probability, 8)}$"
+        sentence = f"At {_latex_setting(self.witness)}, the bound fails with probability {probability}."
+        return f"{labelled_table(self._context_rows())}\n\n\\smallskip\\noindent {sentence}"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -138,75 +170,57 @@ class TailConstantReport(TailReport):
         forced_by: The setting at which ``value`` fails, with ``probability``. None if no constant in the
             range ever failed.
         checked: A constant 5% safer. The verdict is that of a fresh search with it.
+
+    Examples:
+        >>> import verification as vf
+        >>> over = {"p": 0.5, "n": 100, "delta": 0.05}
+        >>> best = vf.best_constant(lambda p_hat, p, c: (p_hat - p, c), over=over, evaluations=20)
+        >>> best.direction, round(best.value, 3)
+        ('least', 0.08)
     """
 
     value: float
     direction: str
     forced_by: Arguments | None
     checked: float
+    _summary: str  # What is known of the constant, in words.
 
     def __float__(self) -> float:
         return self.value
 
+    def _context_rows(self) -> Iterator[tuple[str, str]]:
+        yield f"{self.direction} constant", self._summary
+        yield from super()._context_rows()
+
     def _worst_label(self) -> str:
         return super()._worst_label() if self.forced_by is None else "forced by"
 
-    def _rows(self) -> Iterator[tuple[str, str]]:
-        label = f"{self.direction} constant"
-        if not math.isfinite(self.value):
-            yield label, "unknown" if math.isnan(self.value) else "none in the range"
-        elif self.forced_by is None:
-            yield label, f"{self.value:.6g}, the end of the range: the bound never failed"
-        else:
-            side = "above" if self.direction == "least" else "below"
-            survived = f"; {self.checked:.4g} was not refuted" if self.verdict == "not refuted" else ""
-            yield label, f"{side} {self.value:.4g}, which fails{survived}"
-        yield from super()._rows()
+
+def _describe_value(value: object) -> str:
+    if not isinstance(value, np.ndarray):
+        return repr(value)
+    if _is_long_and_uniform(value):
+        return f"uniform on {len(value)} points"
+    if value.size > _MOST_ENTRIES_LISTED:
+        return f"{np.array2string(value, precision=6, threshold=8, separator=', ')} ({value.size} numbers)"
+    return repr(value.tolist())
 
 
-def shown_measure(measure: Measure | None) -> dict[str, Any]:
-    """The fields of a report that describe one setting's probability."""
-    if measure is None:
-        return {"probability": math.nan, "interval": (0.0, 1.0), "draws": 0, "_delta": math.nan}
-    return {
-        "probability": measure.probability,
-        "interval": measure.interval(),
-        "draws": measure.draws,
-        "_delta": measure.setting.delta,
-    }
+def _latex_setting(setting: Arguments) -> str:
+    """Return the setting as LaTeX, with a long uniform distribution in words."""
+    values = vars(setting)
+    uniform = [name for name, value in values.items() if _is_long_and_uniform(value)]
+    rest = Arguments._from_mapping({name: value for name, value in values.items() if name not in uniform})
+    phrases = [f"${latex_symbol(name)}$ uniform on {len(values[name])} points" for name in uniform]
+    return ",\\quad\n".join([*phrases, rest._latex()])
 
 
-def _is_flat(value: Any) -> bool:
-    return np.ndim(value) == 1 and len(value) > 4 and bool((value == 1 / len(value)).all())
+def _is_long_and_uniform(value: object) -> bool:
+    if not isinstance(value, np.ndarray) or value.ndim != 1:
+        return False
+    return len(value) > _MOST_UNIFORM_POINTS_LISTED and bool((value == 1 / len(value)).all())
 
 
-def _lines(arguments: Arguments) -> str:
-    def text(value: Any) -> str:
-        if _is_flat(value):
-            return f"uniform on {len(value)} points"
-        if isinstance(value, np.ndarray) and value.size > 16:
-            return (
-                f"{np.array2string(value, precision=6, threshold=8, separator=', ')} ({value.size} numbers)"
-            )
-        return repr(value.tolist() if isinstance(value, np.ndarray) else value)
-
-    return "\n".join(f"{name} = {text(value)}" for name, value in vars(arguments).items())
-
-
-def _equations(arguments: Arguments) -> str:
-    """As LaTeX, with a long uniform distribution cut short."""
-    named = vars(arguments)
-    flat = [
-        rf"${symbol(name)}$ uniform on {len(value)} points"
-        for name, value in named.items()
-        if _is_flat(value)
-    ]
-    rest = Arguments()
-    vars(rest).update({name: value for name, value in named.items() if not _is_flat(value)})
-    return ",\\quad\n".join([*flat, rest._latex()])
-
-
-def _floored(value: float) -> float:
-    """To three digits, and never upwards."""
+def _floor_to_three_digits(value: float) -> float:
     places = 2 - math.floor(math.log10(value))
     return math.floor(value * 10**places) / 10**places

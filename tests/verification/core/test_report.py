@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 import verification as vf
-from verification.core.kinds import kind_of
-from verification.core.latex import exact
+from verification.core.latex import latex_value
+from verification.core.resolver import kind_of
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from verification.core.latex import exact
     ],
 )
 def test_numbers_lose_no_digit(value, latex):
-    assert exact(value) == latex
+    assert latex_value(value) == latex
 
 
 def test_a_counterexample_is_given_in_fractions():

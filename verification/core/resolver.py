@@ -1,0 +1,396 @@
+"""What a user's function and its parameters mean.
+
+This is the only module that interprets the names of parameters. It answers three questions:
+
+- `kind_of`: which check fits this object?
+- `claim_variables`: what does each parameter of an inequality range over?
+- `tail_roles`: which parameter of a tail bound is the random draw, and which are P, n and δ?
+
+Each answer rests on types, on names and on ``over``, never on the number of parameters. A variable that was
+misread could refute a true claim. So where the names do not tell, the error says what to write.
+"""
+
+import inspect
+import numbers
+import re
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+
+import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+
+from .calling import declared_parameters, required_names
+from .claim import Claim, ClaimFunction, Over, Sizes, check_over, function_name
+from .matrix_variables import SmallMDP
+from .variables import Choice, Integer, Real, Variable
+from .vector_variables import Distribution, ListedDistributions, Vector, as_distribution
+
+Kind: TypeAlias = Literal["claim", "tail", "rule", "reward-rule", "interval", "set", "agent"]
+
+VARIABLES_BY_NAME: Mapping[str, Variable] = {"P": Distribution(), "Q": Distribution(), "f": Vector()}
+"""The parameters of an inequality that need no entry in ``over``."""
+
+_CENTER_NAMES = ("center", "centre")
+_STREAM_NAMES = ("rewards", "stream", "samples")
+_COUNT_NAMES = ("counts", "count", "successes")
+_KIND_BY_FIRST_PARAMETER: dict[str, Kind] = {
+    **dict.fromkeys(VARIABLES_BY_NAME, "claim"),
+    **dict.fromkeys(_CENTER_NAMES, "set"),
+    **dict.fromkeys(("mean", "means", *_STREAM_NAMES), "reward-rule"),
+    "counts": "rule",
+    "successes": "interval",
+}
+_TRUTH_NAMES = ("P", "p")
+_SAMPLE_SIZE_NAMES = ("n", "N")
+_DELTA_NAMES = ("delta", "δ", "d", "alpha")
+_ALPHABET_SIZE_NAMES = ("m", "S")
+
+
+class Specification(NamedTuple):
+    """What is to be checked: the options of a `Claim`, merged with those of the call.
+
+    Attributes:
+        name: What the report calls the claim.
+        statement: Its formula as text, or None.
+        function: The function that returns its sides.
+        over: What its variables range over.
+        conditions: The side conditions, all of which must hold.
+        sizes: The alphabet sizes, or None for the default.
+        evaluations: How many points to try, or None for the default.
+        law: The law of a tail bound's draw, or None for the default.
+        constant: The name of the parameter whose best value is sought, or None.
+    """
+
+    name: str
+    statement: str | None
+    function: ClaimFunction
+    over: Over
+    conditions: list[ClaimFunction]
+    sizes: Sizes
+    evaluations: int | None
+    law: str | None
+    constant: str | None
+
+
+def specify(
+    claim: ClaimFunction,
+    *,
+    over: Over | None = None,
+    assume: ClaimFunction | None = None,
+    sizes: Sizes = None,
+    evaluations: int | None = None,
+    law: str | None = None,
+    constant: str | None = None,
+    unnamed: str = "claim",
+) -> Specification:
+    """Merge the options of a call with those that a `Claim` stores. The call's options take precedence.
+
+    ``unnamed`` is what the report calls a function that has no name.
+    """
+    if not isinstance(claim, Claim):
+        claim = Claim(name=function_name(claim, unnamed), function=claim)
+    return Specification(
+        name=claim.name,
+        statement=claim.statement or None,
+        function=claim.function,
+        over={**claim.over, **check_over(over)},
+        conditions=[condition for condition in (claim.assume, assume) if condition is not None],
+        sizes=claim.sizes if sizes is None else sizes,
+        evaluations=claim._evaluations if evaluations is None else evaluations,
+        law=law or claim.law,
+        constant=constant,
+    )
+
+
+# Which check fits an object.
+
+
+@runtime_checkable
+class DeclaresKind(Protocol):
+    """An object of this package that says which check fits it."""
+
+    _checked_as: Kind
+
+
+def kind_of(subject: object) -> Kind | None:
+    """Return the kind of check that fits ``subject``, or None if neither its type nor its names show it."""
+    if isinstance(subject, Claim):
+        return "tail" if subject.law or is_tail_bound(subject.function, subject.over) else "claim"
+    if isinstance(subject, DeclaresKind):
+        return subject._checked_as
+    if isinstance(subject, uo.Rule):
+        return "rule"
+    if isinstance(subject, uo.RewardRule):
+        return "reward-rule"
+    if isinstance(subject, uo.Agent):
+        return "agent"
+    if _is_set(subject):
+        return "set"
+    if is_tail_bound(subject):
+        return "tail"
+    names = parameter_names(subject)
+    return _KIND_BY_FIRST_PARAMETER.get(names[0]) if names else None
+
+
+def _is_set(subject: object) -> bool:
+    """Return whether ``subject`` is a convex set, a class of them or a list of them."""
+    if isinstance(subject, type):
+        return issubclass(subject, uo.ConvexSet)
+    first = subject[0] if isinstance(subject, list | tuple) and subject else subject
+    return isinstance(first, uo.ConvexSet)
+
+
+def is_tail_bound(function: object, over: Collection[str] = ()) -> bool:
+    """Return whether the function takes a random draw, to which ``over`` gives no range of its own.
+
+    A draw is an estimate of a distribution or of another parameter, such as ``P_hat`` or ``mu_hat``. Counts
+    are a draw only beside ``P`` or ``p``, since a confidence rule takes counts too.
+    """
+    if not parameter_names(function):
+        return False
+    names = required_names(declared_parameters(function, "a claim"))
+    unranged = [name for name in names if name not in over]
+    if any(_estimated_name(name) in (*names, "P", "p", "Q", "q") for name in unranged):
+        return True
+    return any(name in _COUNT_NAMES for name in unranged) and any(name in _TRUTH_NAMES for name in names)
+
+
+def takes_counts(make_set: object) -> bool:
+    """Return whether a function that makes sets is ``rule(counts, delta)``, not ``make(center, radius)``."""
+    match parameter_names(make_set):
+        case ["counts", *_]:
+            return True
+        case [first, "delta", *_]:
+            return first not in (*_CENTER_NAMES, "p") and not isinstance(make_set, type)
+    return False
+
+
+def takes_reward_stream(rule: object) -> bool:
+    """Return whether a reward rule is ``rule(rewards, delta)``, not ``rule(mean, variance, n, delta)``."""
+    names = parameter_names(rule)
+    if isinstance(rule, uo.Rule | uo.RewardRule) or len(names) < 2 or names[0] == "counts":
+        return False
+    required = required_names(declared_parameters(rule, "a reward rule"))
+    if any(name in required for name in names[2:]):
+        return False
+    return names[0] in _STREAM_NAMES or names[1] in _DELTA_NAMES
+
+
+def parameter_names(subject: object) -> list[str]:
+    """Return the parameters that can be given by position. There are none if ``subject`` is no function."""
+    try:
+        parameters = declared_parameters(subject, "the subject").values()
+    except uo.InputError:
+        return []
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+
+
+# What the parameters of an inequality range over.
+
+
+def claim_variables(function: ClaimFunction, over: Over, constant: str | None) -> dict[str, Variable]:
+    """Return the variables of an inequality by name, in the order of its parameters.
+
+    A parameter that has a default keeps it, unless ``over`` names it.
+    """
+    parameters = declared_parameters(function, "claim")
+    _check_names_exist(parameters, over, constant)
+    variables = {name: _claim_variable(name, given) for name, given in over.items()}
+    for name in required_names(parameters):
+        if name in variables or name == constant:
+            continue
+        if name not in VARIABLES_BY_NAME:
+            raise _missing_range_error(name, "P and Q, which are distributions, and the vector f")
+        variables[name] = VARIABLES_BY_NAME[name]
+    if not variables:
+        raise uo.InputError("the claim has no variable to search over. Name its parameters, or give over=")
+    in_order = {name: variables[name] for name in [*parameters, *variables] if name in variables}
+    return _with_models_of_one_shape(in_order)
+
+
+def as_variable(name: str, given: object) -> Variable:
+    """Return the variable that the entry ``over[name]`` stands for."""
+    label = f"over[{name!r}]"
+    if isinstance(given, Variable):
+        return given
+    if isinstance(given, type) and issubclass(given, Variable):
+        return given()
+    if isinstance(given, numbers.Real):
+        return Choice([given])
+    if isinstance(given, tuple) and len(given) == 2 and all(isinstance(end, numbers.Real) for end in given):
+        try:
+            return Real(*given)
+        except uo.InputError as error:
+            raise uo.InputError(f"{label}: {error}") from None
+    if isinstance(given, np.ndarray):
+        given = list(given)
+    elif isinstance(given, set | frozenset):
+        given = sorted(given, key=repr)  # The order of a set may differ from one process to the next.
+    if not isinstance(given, range | list | tuple):
+        raise uo.InputError(
+            f"{label} must be (low, high), a range, a list of choices, or a variable such as Real, Integer, "
+            f"Vector, Sequence, Matrix, Distribution, Kernel or SmallMDP, not {given!r}"
+        )
+    if not given:
+        raise uo.InputError(f"{label} holds no value")
+    if isinstance(given, range) and given.step == 1:
+        return Integer(given[0], given[-1])
+    return Choice(given)
+
+
+def listed_distributions(name: str, choice: Choice) -> list[Floats]:
+    """Return the distributions that ``over[name]`` lists. A list of numbers is a single distribution."""
+    rows = [choice.options] if isinstance(choice.options[0], numbers.Real) else choice.options
+    try:
+        return [as_distribution(row, name) for row in rows]
+    except uo.InputError as error:
+        raise uo.InputError(
+            f"{error}. {name} is a distribution, so over[{name!r}] must list probabilities that sum to 1, "
+            "or several such lists. For a list of numbers to try, use another name"
+        ) from None
+
+
+def _claim_variable(name: str, given: object) -> Variable:
+    """Return the variable for ``over[name]``. For ``P`` and ``Q``, a list holds probabilities."""
+    variable = as_variable(name, given)
+    names_distribution = isinstance(VARIABLES_BY_NAME.get(name), Distribution)
+    if names_distribution and isinstance(variable, Choice) and isinstance(given, list | tuple | np.ndarray):
+        lists_matrices = np.ndim(given[0]) >= 2
+        if not lists_matrices:
+            return ListedDistributions(listed_distributions(name, variable))
+    return variable
+
+
+def _with_models_of_one_shape(variables: dict[str, Variable]) -> dict[str, Variable]:
+    """Give all MDPs the tightest of their limits, so that a claim can compare them entry by entry."""
+    models = {name: variable for name, variable in variables.items() if isinstance(variable, SmallMDP)}
+    if not models:
+        return variables
+    states = min(model.states for model in models.values())
+    actions = min(model.actions for model in models.values())
+    return variables | dict.fromkeys(models, SmallMDP(states=states, actions=actions))
+
+
+def _check_names_exist(
+    parameters: Mapping[str, inspect.Parameter], ranged: Collection[str], constant: str | None
+) -> None:
+    """Refuse a ranged variable, or a constant, that the claim does not take."""
+    if constant in ranged:
+        raise uo.InputError(f"{constant!r} is the constant, so it cannot be in over; use between=")
+    if any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        return
+    for name in [*ranged, constant]:
+        if name is not None and name not in parameters:
+            raise uo.InputError(f"the claim has no parameter {name!r}; it takes {', '.join(parameters)}")
+
+
+def _missing_range_error(name: str, known_by_name: str) -> uo.InputError:
+    return uo.InputError(
+        f"say what {name!r} ranges over: give over={{{name!r}: (0, 1)}} for a number, "
+        f"over={{{name!r}: verification.Distribution()}} for a distribution, or the like, to the check or to "
+        f"@verification.claim. Only these are known by name: {known_by_name}"
+    )
+
+
+# What the parameters of a tail bound stand for.
+
+
+class TailRoles(NamedTuple):
+    """What a tail bound calls each of its quantities. One that it does not take has its usual name.
+
+    Attributes:
+        draw: The random draw, such as ``P_hat``.
+        truth: The distribution, or the Bernoulli mean, from which it is drawn.
+        n: The sample size.
+        delta: The probability with which the bound may fail.
+        m: The size of the alphabet.
+        others: The further variables, whose ranges are in ``over``.
+    """
+
+    draw: str
+    truth: str
+    n: str
+    delta: str
+    m: str
+    others: tuple[str, ...]
+
+    @property
+    def draw_is_counts(self) -> bool:
+        """Whether the draw is given as counts, and not as frequencies."""
+        return self.draw in _COUNT_NAMES
+
+    @property
+    def truth_may_be_mean(self) -> bool:
+        """Whether the truth can be a Bernoulli mean. A capital letter always names a distribution."""
+        return not self.truth[0].isupper()
+
+
+def tail_roles(function: ClaimFunction, over: Over, constant: str | None) -> TailRoles:
+    """Return the role of each parameter of a tail bound."""
+    parameters = declared_parameters(function, "a tail bound")
+    names = [name for name in parameters if name != constant]
+    draw = _draw_name(names, over)
+    truth = _truth_name(draw, names, over)
+    n = _first_present(_SAMPLE_SIZE_NAMES, names)
+    m = _first_present(_ALPHABET_SIZE_NAMES, names)
+    delta = _first_present(_DELTA_NAMES, names)
+    if "delta" in over and delta in over:  # Then a parameter `d` or `alpha` is a further variable.
+        delta = "delta"
+
+    if m in over:
+        raise uo.InputError(f"{m!r} is the number of points, so give sizes= in place of over")
+    if delta not in names and "delta" not in over:
+        raise uo.InputError(
+            "the bound has no parameter delta. Add one, or say how often it may fail: "
+            "over={'delta': 0.05}, or a function of its other variables"
+        )
+    others = tuple(name for name in over if name not in (truth, n, delta, "P", "n", "delta"))
+    _check_names_exist(parameters, others, constant)
+    truth_is_named = truth in names or truth in over or _estimated_name(draw) in _TRUTH_NAMES
+    if not truth_is_named and len(names) > 1 and names[1] in others:
+        raise _unknown_source_error(draw, names[1])
+    for name in required_names(parameters):
+        if name not in (draw, truth, n, delta, m, constant, *others):
+            raise _missing_range_error(name, "P_hat, P, n, delta and m")
+    return TailRoles(draw=draw, truth=truth, n=n, delta=delta, m=m, others=others)
+
+
+def _draw_name(names: list[str], over: Over) -> str:
+    """Return the first parameter that has the name of an estimate, or of counts, and no range."""
+    for name in names:
+        if name not in over and (name in _COUNT_NAMES or _estimated_name(name)):
+            return name
+    known = (*over, *_TRUTH_NAMES, *_SAMPLE_SIZE_NAMES, *_DELTA_NAMES, *_ALPHABET_SIZE_NAMES)
+    if len(names) > 1 and names[0] not in known:
+        raise _unknown_source_error(names[0], names[1])
+    raise uo.InputError("a tail bound takes the random draw first, as in bound(P_hat, P, n, delta)")
+
+
+def _truth_name(draw: str, names: list[str], over: Over) -> str:
+    """Return ``P`` or ``p``, or else the parameter that the draw estimates, as ``mu`` for ``mu_hat``."""
+    if "P" in names:
+        return "P"
+    if "p" in names or "p" in over:
+        return "p"
+    estimated = _estimated_name(draw)
+    return estimated if estimated is not None and estimated in names else "P"
+
+
+def _estimated_name(name: str) -> str | None:
+    """Return ``mu`` for ``mu_hat``, ``muhat``, ``mu_hat_n`` or ``hat_mu``, and None for any other form."""
+    match = re.fullmatch("(.+?)_?hat(?:_?n)?|hat_?(.+)", name, flags=re.IGNORECASE)
+    return (match[1] or match[2]) if match else None
+
+
+def _first_present(spellings: tuple[str, ...], names: list[str]) -> str:
+    """Return the first of the ``spellings`` that is among the ``names``, or else the usual one."""
+    return next((name for name in spellings if name in names), spellings[0])
+
+
+def _unknown_source_error(draw: str, source: str) -> uo.InputError:
+    return uo.InputError(
+        f"cannot tell whether {draw!r} is drawn from {source!r}. If so, call them P_hat and P, or p_hat and "
+        "p for a Bernoulli mean. If not, call the draw P_hat or counts, and add a parameter P"
+    )

@@ -1,0 +1,220 @@
+"""How often a tail bound fails at one setting: roughly for the search, and beyond doubt for a verdict.
+
+The numbers of outcomes depend on how the bound can be called, and never on a clock, so reports repeat.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ucrlopt._util.arrays import Bools, Floats, Ints
+
+from ..arithmetic.high_precision.precision import HighPrecisionError
+from ..core.calling import NamedValues
+from ..core.domain import Point
+from ..core.evaluator import Confirmation
+from ..core.probability import SCREENING_RISK, FailureRate, ProbabilityEvaluator
+from ..core.rounding import RoundingFilter
+from ..core.vector_variables import Distribution
+from .bound import SidesByDraw, TailBound
+from .confirmation import ExactTailBound
+from .domain import TailDomain
+from .outcomes import DrawOutcomes, enumerate_outcomes, enumeration_error, sample_outcomes
+
+# The size of a sample in the search. A bound that takes batches gets more draws, unless the alphabet is large.
+_FEWEST_DRAWS = 200
+_MOST_DRAWS = 1500
+_ENTRIES_PER_SAMPLE = 30_000
+
+# An enumeration leaves out each outcome whose probability is below this share of δ.
+_NEGLECTED_IN_SEARCH = 1e-5
+_NEGLECTED_IN_CONFIRMATION = 1e-16
+
+# The limits of the enumeration that confirms a setting.
+_MOST_OUTCOMES_SINGLY = 30_000
+_MOST_OUTCOMES_IN_BATCH = 200_000
+_MOST_ENTRIES_IN_BATCH = 2_000_000
+
+_MOST_TESTED_FOR_STABILITY = 200
+_CLEAR_GAP = 1e-6  # A gap above this share of the inputs' size exceeds the square root of a rounding error.
+_WIDE_STEP = 1e-7  # A smaller gap must outlast this change, which shows digits lost in 1 + x and the like.
+
+
+class _Measurement(NamedTuple):
+    """The bound on the outcomes of one setting."""
+
+    outcomes: DrawOutcomes
+    sides: SidesByDraw
+    margins: Floats
+    rate: FailureRate
+
+    def failures(self) -> Ints:
+        """Return the indices of the outcomes at which the bound fails, the likeliest first."""
+        failing = np.flatnonzero(self.margins > 0)
+        return failing[np.argsort(-self.outcomes.weights[failing], kind="stable")]
+
+
+class TailEvaluator(ProbabilityEvaluator):
+    """A tail bound as the core sees it.
+
+    Attributes:
+        bound: The user's function.
+        law: ``"multinomial"`` or ``"dirichlet"``.
+    """
+
+    domain: TailDomain
+
+    def __init__(
+        self, bound: TailBound, domain: TailDomain, law: str, rng: Generator, constant: float
+    ) -> None:
+        super().__init__(domain, rng, constant)
+        self.bound = bound
+        self.law = law
+        self._exact_bound = ExactTailBound(bound, domain)
+        # The last setting that was evaluated, with its effort and its outcomes.
+        self._last_point: Point = ()
+        self._last_effort = 0
+        self._last_outcomes: DrawOutcomes | None = None
+
+    def admits(self, point: Point) -> bool:
+        """Return whether δ is defined, and the side conditions hold."""
+        return self.domain.admits(point)
+
+    def usual_draws(self, point: Point) -> int:
+        """Return the size of a sample in the search."""
+        if not self.bound.takes_batches:
+            return _FEWEST_DRAWS
+        return max(min(_MOST_DRAWS, _ENTRIES_PER_SAMPLE // self.domain.size(point)), _FEWEST_DRAWS)
+
+    def evaluate(self, point: Point, effort: int = 1) -> FailureRate:
+        """Return the probability of failure in float64: from the likely outcomes if few, or from a sample."""
+        return self._measure(point, self._search_outcomes(point, effort)).rate
+
+    def arguments(self, point: Point, delta: float) -> NamedValues:
+        """Return all that the bound is given, but the draw."""
+        values = self.domain.arguments(point)
+        values[self.domain.roles.delta] = delta
+        if self.bound.constant_name:
+            values[self.bound.constant_name] = self.constant
+        return values
+
+    def sample(self, point: Point, draws: int) -> DrawOutcomes:
+        """Return so many fresh draws."""
+        return sample_outcomes(
+            self.law, self.domain.distribution(point), self.domain.n(point), draws, self.rng
+        )
+
+    def _enumerate(self, point: Point, neglected_share: float, limit: int) -> DrawOutcomes | None:
+        delta = self.domain.delta(point)
+        if self.law != "multinomial" or math.isnan(delta):
+            return None
+        P = self.domain.distribution(point)
+        return enumerate_outcomes(P, self.domain.n(point), neglected_share * delta, limit)
+
+    def _search_outcomes(self, point: Point, effort: int) -> DrawOutcomes:
+        """Return the outcomes on which the search measures a setting. Repeated calls get the same ones."""
+        if self._last_outcomes is None or point is not self._last_point or effort > self._last_effort:
+            draws = effort * self.usual_draws(point)
+            outcomes = self._enumerate(point, _NEGLECTED_IN_SEARCH, 2 * draws) or self.sample(point, draws)
+            self._last_point, self._last_effort, self._last_outcomes = point, effort, outcomes
+        return self._last_outcomes
+
+    def _measure(self, point: Point, outcomes: DrawOutcomes, risk: float = SCREENING_RISK) -> _Measurement:
+        delta = self.domain.delta(point)
+        sides = self.bound.sides(self.arguments(point, delta), outcomes.frequencies)
+        margins = sides.margins()
+        if self.law == "dirichlet":  # An infinite gap there comes from a draw that was rounded to 0 or 1.
+            margins = np.where(sides.gaps == np.inf, np.nan, margins)
+
+        weights = outcomes.weights
+        descending = np.argsort(-margins)  # NaN comes last.
+        rank = int(weights[descending].cumsum().searchsorted(delta, side="right"))
+        quantile = float(margins[descending[min(rank, len(margins) - 1)]])
+        rate = FailureRate(
+            delta=delta,
+            probability=min(float(weights[margins > 0].sum()), 1),
+            undefined=min(float(weights[np.isnan(margins)].sum()), 1),
+            margin_quantile=-math.inf if math.isnan(quantile) else quantile,
+            draws=outcomes.draws,
+            relative_error=enumeration_error(self.domain.n(point)),
+            risk=risk,
+            error=sides.error,
+        )
+        return _Measurement(outcomes=outcomes, sides=sides, margins=margins, rate=rate)
+
+    # Telling a violation from rounding.
+
+    def is_stable(self, point: Point, evaluation: FailureRate, trials: int) -> bool:
+        """Return whether the bound still fails too often, if only its stable failures are counted."""
+        measurement = self._measure(point, self._search_outcomes(point, effort=1))
+        tested = measurement.failures()[:_MOST_TESTED_FOR_STABILITY]
+        if not tested.size:
+            return False
+        weights = measurement.outcomes.weights[tested]
+        draws, gaps = measurement.outcomes.frequencies[tested], measurement.sides.gaps[tested]
+        is_stable = self._stable_failures(point, draws, gaps, trials)
+        stable_share = weights[is_stable].sum() / weights.sum()
+        return evaluation._replace(probability=stable_share * evaluation.probability).gap > 0
+
+    def _stable_failures(self, point: Point, draws: Floats, gaps: Floats, trials: int) -> Bools:
+        """Return the mask of the draws whose gaps outlast a perturbation of both the setting and the draw."""
+        delta = self.domain.delta(point)
+
+        def gaps_at(perturbed: Point) -> Floats:
+            return self.bound.sides(self.arguments(perturbed[:-1], delta), perturbed[-1]).gaps
+
+        rounding_filter = RoundingFilter([*self.domain.variables, Distribution()], gaps_at, self.rng)
+        is_stable = rounding_filter.is_stable((*point, draws), gaps, trials)
+        pairs = zip(self.domain.variables, point, strict=True)
+        input_size = max([1, *(abs(state).max() for variable, state in pairs if variable._is_continuous)])
+        is_clear = gaps > _CLEAR_GAP * input_size
+        if not is_clear.all():
+            is_clear |= rounding_filter.noise((*point, draws), gaps, trials, step=_WIDE_STEP) < gaps / 3
+        return is_stable & is_clear
+
+    # Confirming a setting.
+
+    def confirm_exactly(self, point: Point) -> Confirmation[FailureRate] | None:
+        """Return the final outcome from all outcomes that matter, or None if they are too many."""
+        limit = _MOST_OUTCOMES_SINGLY
+        if self.bound.takes_batches:
+            limit = min(_MOST_OUTCOMES_IN_BATCH, _MOST_ENTRIES_IN_BATCH // self.domain.size(point))
+        outcomes = self._enumerate(point, _NEGLECTED_IN_CONFIRMATION, limit)
+        return None if outcomes is None else self._confirm(point, self._measure(point, outcomes))
+
+    def confirm_by_simulation(self, point: Point, draws: int, risk: float) -> Confirmation[FailureRate]:
+        """Return the outcome on so many fresh draws."""
+        return self._confirm(point, self._measure(point, self.sample(point, draws), risk))
+
+    def _confirm(self, point: Point, measurement: _Measurement) -> Confirmation[FailureRate]:
+        """Return an outcome that is ``"violated"`` only on failures that high precision confirms."""
+        rate = measurement.rate
+        if not rate._replace(confirmed=rate.probability).gap > 0:  # Even if every failure is real, it holds.
+            return Confirmation(rate.outcome, rate)
+        dismissed = Confirmation("rounding", rate)
+
+        def unconfirmed(step: str | None) -> Confirmation[FailureRate]:
+            # An excess that the rounding of 1 − δ can explain casts no doubt on the bound.
+            return Confirmation("unconfirmed", rate, step=step) if rate.gap > 0 else dismissed
+
+        try:
+            exact_delta = self._exact_bound.delta_if_admitted(point, self.constant)
+        except HighPrecisionError as error:
+            return unconfirmed(str(error))
+        if exact_delta is None:
+            return dismissed
+
+        def refutes(probability: float) -> bool:
+            return rate._replace(delta=exact_delta, confirmed=probability).gap > 0
+
+        outcomes, gaps = measurement.outcomes, measurement.sides.gaps
+        redone = self._exact_bound.redo_failures(
+            point, self.constant, outcomes, measurement.failures(), gaps, refutes
+        )
+        if refutes(redone.confirmed):
+            probability = max(rate.probability - redone.dismissed - redone.unconfirmed, redone.confirmed)
+            rate = rate._replace(probability=probability, confirmed=redone.confirmed)
+            return Confirmation("violated", rate, precision="mpmath")
+        return unconfirmed(redone.step) if refutes(redone.confirmed + redone.unconfirmed) else dismissed
