@@ -1,7 +1,7 @@
 """The search against claims whose truth is known: every verdict on every seed, and its CPU time.
 
 Run it as ``python benchmarks/claims.py [GROUP ...] [--seeds N]``. By default it takes ``hard`` and ``twins``
-on 3 seeds, in about a minute. ``catalogue``, ``hurried`` and ``discontinuous`` are true, so each search runs
+on 3 seeds, in about a minute. ``catalogue``, ``naive`` and ``discontinuous`` are true, so each search runs
 to its end: allow a minute or two a seed for each. It exits with 1 if a true claim is refuted, a hard one is
 missed, or on some seed under 95% of the twins are refuted.
 """
@@ -17,9 +17,7 @@ import verification as vf
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.verification.claims import discontinuous as jumps
-from tests.verification.claims import test_traps as traps
-from tests.verification.claims.hurried import THEOREMS
+from tests.verification.claims import discontinuous_theorems, examples, naive_theorems
 
 
 def is_refuted(report):
@@ -36,19 +34,19 @@ def is_just_below(truth):
 
 def has_round_witness(report):
     masses = [*report.witness.P, *report.witness.Q] if report.refuted else [0]
-    return min(masses) >= 1e-3 and traps.is_round(masses, 5)
+    return min(masses) >= 1e-3 and examples.is_round(masses, 5)
 
 
 def hard():
-    doubling = {"over": {"z": vf.Vector(0)}, "assume": traps.at_most_doubles}
-    yield "sum lemma with 2.3", partial(vf.check_claim, traps.sum_lemma, **doubling), is_refuted
+    doubling = {"over": {"z": vf.Vector(0)}, "assume": examples.at_most_doubles}
+    yield "sum lemma with 2.3", partial(vf.check_claim, examples.sum_lemma, **doubling), is_refuted
     yield (
         "its constant",
-        partial(vf.best_constant, traps.sum_lemma, **doubling),
+        partial(vf.best_constant, examples.sum_lemma, **doubling),
         is_just_below(1 + math.sqrt(2)),
     )
-    yield "Pinsker with V^6/250", partial(vf.check_claim, traps.refined_pinsker), is_refuted
-    yield "variance shift", partial(vf.check_claim, traps.variance_shift), has_round_witness
+    yield "Pinsker with V^6/250", partial(vf.check_claim, examples.refined_pinsker), is_refuted
+    yield "variance shift", partial(vf.check_claim, examples.variance_shift), has_round_witness
     yield "constant of transport-1", partial(vf.best_constant, "transport-1-sharp"), is_just_below(1 / 3)
 
 
@@ -63,13 +61,13 @@ def catalogue():
         yield name, partial(vf.check_claim, claim), is_refuted if claim.known_false else stands
 
 
-def hurried():
-    for name, (claim, over) in THEOREMS.items():
+def naive():
+    for name, (claim, over) in naive_theorems.THEOREMS.items():
         yield name, partial(vf.check_claim, claim, over=over), lambda report: not report.refuted
 
 
 def discontinuous():
-    for name, (claim, over) in jumps.THEOREMS.items():
+    for name, (claim, over) in discontinuous_theorems.THEOREMS.items():
         yield name, partial(vf.check_claim, claim, over=over), lambda report: not report.refuted
 
 
@@ -78,7 +76,7 @@ GROUPS = {
     "hard": (hard, 1),
     "twins": (twins, 0.95),
     "catalogue": (catalogue, 1),
-    "hurried": (hurried, 1),
+    "naive": (naive, 1),
 }
 """For each group, its cases and the share of them that must be right on every seed."""
 
@@ -93,7 +91,7 @@ def measure(name, search, is_right, seeds):
     right = [is_right(report) for report in reports]
     undecided = sum(report.verdict == "inconclusive" for report in reports)
     row = f"{name:36} {sum(right):3}/{seeds} right  mean {sum(times) / seeds:.1f} s  worst {max(times):.1f} s"
-    print(row + f"  ({undecided} inconclusive)" * bool(undecided), flush=True)
+    print(f"{row}  ({undecided} inconclusive)" if undecided else row, flush=True)
     return right
 
 

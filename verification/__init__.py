@@ -1,4 +1,4 @@
-"""Checks that try to refute a lemma, a tail bound, a confidence rule, a set or a run. Each returns a `Report`.
+"""Checks that try to refute a lemma, a tail bound, a rule, a set or a run. Each returns a `Report`.
 
 Imports go one way, from the last of these layers to the first:
 

@@ -240,8 +240,8 @@ def test_a_whole_files_latex_compiles(tmp_path):
 LEMMAS = """
 import verification as vf
 
-def pinsker(p, q):
-    return 2 * vf.total_variation(p, q) ** 2, vf.kl(p, q)
+def pinsker(P, Q):
+    return 2 * vf.total_variation(P, Q) ** 2, vf.kl(P, Q)
 
 def small_mass(P, eps=0.5):
     return P.min(), eps / 2

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 from ucrlopt._util.validation import check_integer
 
 from ..core.search import seeded_generator
@@ -136,7 +135,7 @@ class _Auditor:
             )
 
     def check_inner_problems(
-        self, problems: Floats, samples: int, rng: np.random.Generator, bar: "uo.Progress"
+        self, problems: np.ndarray, samples: int, rng: np.random.Generator, bar: "uo.Progress"
     ) -> float:
         """Sample from each episode's ``problems``. Returns the worst difference from the oracle."""
         ends, worst = problems.cumsum(), np.nan

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ucrlopt._util.arrays import Floats
-
 from ..core.report import Report
 
 if TYPE_CHECKING:
@@ -81,12 +79,12 @@ class AuditReport(Report):
     oracle_error: float
     left_at: int | None
     horizon: int
-    times: Floats
-    margins: Floats
-    slacks: Floats
-    t1: Floats
-    t2: Floats
-    correction: Floats
+    times: np.ndarray
+    margins: np.ndarray
+    slacks: np.ndarray
+    t1: np.ndarray
+    t2: np.ndarray
+    correction: np.ndarray
     _doubts: tuple[str, ...]
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":

@@ -3,13 +3,12 @@
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 _TOLERANCE = 1e-6
 """As a share of u's span: ten times what the oracle checks its own answers to."""
 
 
-def disagreement(convex_set: uo.ConvexSet, u: Floats) -> tuple[float, str | None]:
+def disagreement(convex_set: uo.ConvexSet, u: np.ndarray) -> tuple[float, str | None]:
     """How far the set's own maximum is from the oracle's, as a share of sp(u), and any fault.
 
     Raises:

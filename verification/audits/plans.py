@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 _SWEEPS = 300
 
@@ -19,7 +18,7 @@ class Planned(NamedTuple):
     given: "uo.PlausibleMDP"
     solved: "uo.PlausibleMDP"
     is_stated: bool  # Whether the plan told its problem. If not, ``solved`` is ``given``.
-    reached: Floats  # The mask of the states visited before the episode, and its first.
+    reached: np.ndarray  # The mask of the states visited before the episode, and its first.
 
     @property
     def allowed(self) -> float:
@@ -34,7 +33,7 @@ class Planned(NamedTuple):
         is_exact = self.plan.duality_gap is not None and self.plan.duality_gap < 1e-12
         return 1e-9 if is_exact else 1e-6
 
-    def inner_problem(self, state: int, action: int) -> tuple[float, Floats]:
+    def inner_problem(self, state: int, action: int) -> tuple[float, np.ndarray]:
         """A constant and an objective f, such that a row q of the pair has the Q-value constant + q·f."""
         rewards = self.given.successor_rewards(state, action)
         return float(rewards.max()), self.plan.values + (rewards - rewards.max())

@@ -3,12 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ucrlopt._util.arrays import Floats
-
 from ..core.figure import COLOURS
 
 
-def draw_terms(axes: Axes, steps: Floats, t1: Floats, t2: Floats, correction: Floats) -> None:
+def draw_terms(axes: Axes, steps: np.ndarray, t1: np.ndarray, t2: np.ndarray, correction: np.ndarray) -> None:
     terms = {
         r"$T_1 = (\tilde p - \hat p) \cdot h$": t1,
         r"$T_2 = (\hat p - p) \cdot h$": t2,
@@ -21,7 +19,9 @@ def draw_terms(axes: Axes, steps: Floats, t1: Floats, t2: Floats, correction: Fl
     axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
 
 
-def draw_optimism(axes: Axes, steps: Floats, margins: Floats, slacks: Floats, left_at: int | None) -> None:
+def draw_optimism(
+    axes: Axes, steps: np.ndarray, margins: np.ndarray, slacks: np.ndarray, left_at: int | None
+) -> None:
     axes.stairs(margins, steps, baseline=None, color=COLOURS[0], lw=1.5, label="upper bound − g*")
     floor = "optimism needs at least −slack" if slacks.any() else "optimism needs at least 0"
     axes.stairs(-slacks, steps, baseline=None, color=COLOURS[1], lw=1.5, ls="--", label=floor)

@@ -3,12 +3,11 @@
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from .plans import Planned
 
 
-def regret_terms(record: "uo.EpisodeRecord", episode: Planned, mdp: "uo.MDP") -> Floats:
+def regret_terms(record: "uo.EpisodeRecord", episode: Planned, mdp: "uo.MDP") -> np.ndarray:
     """(p̃ − p̂)·h, (p̂ − p)·h and (p̃ − p)·(h̃ − h), summed over an episode's steps.
 
     p̃ maximises over the pair's set, as planned, at the plan's values h̃, and h is the optimal bias. An

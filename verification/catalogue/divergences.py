@@ -80,4 +80,4 @@ def data_processing(P: Floats, Q: Floats, K: Floats, *, c: float = 1) -> Chain:
 @entry("|ent(P) − ent(Q)| ≤ TV log(m − 1) + ent(TV), for the entropy ent on m points", false_constant=0.98)
 def entropy_continuity(P: Floats, Q: Floats, *, c: float = 1) -> Chain:
     distance = min(total_variation(P, Q), 1)
-    return abs(entropy(P) - entropy(Q)), c * distance * log(len(P) - 1) + entropy(distance)
+    return np.abs(entropy(P) - entropy(Q)), c * distance * log(len(P) - 1) + entropy(distance)

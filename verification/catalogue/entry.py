@@ -1,4 +1,4 @@
-"""The decorator that makes a function an entry of the catalogue, and the side conditions that entries share."""
+"""The decorator that makes a function an entry of the catalogue, and the usual side conditions."""
 
 import dataclasses
 import functools

@@ -39,7 +39,7 @@ def _communicates(mdp: "uo.MDP") -> bool:
     return bool(np.linalg.matrix_power(moves + np.eye(mdp.n_states), mdp.n_states).all())
 
 
-def _discounted_value(K: Floats, r: Floats, gamma: float) -> Floats:
+def _discounted_value(K: Floats, r: Numeric, gamma: float) -> np.ndarray:
     """Return the discounted value v_K."""
     return np.linalg.solve(np.eye(len(K)) - gamma * K, r)
 

@@ -17,7 +17,7 @@ from ..primitives.operands import Numeric
 from .entry import Chain
 
 
-def weissman_radius(size: int, n: Numeric, delta: float) -> Numeric:
+def weissman_radius(size: int, n: int, delta: float) -> float:
     """Return Weissman's L1 radius √(2 log((2^m − 2)/δ)/n). It works in logarithms, so any m will do."""
     log_subsets = size * math.log(2) + math.log1p(-(2.0 ** (1 - max(size, 2))))
     return np.sqrt(2 * (log_subsets - math.log(delta)) / n)

@@ -57,7 +57,7 @@ class ClaimEvaluator(Evaluator[Sides]):
             return dismissed
         except HighPrecisionError as error:
             return Confirmation("unconfirmed", evaluation, step=str(error))
-        # A solver gets its inputs in float64, so its error bound counts only if their last bits do not matter.
+        # A solver gets its inputs in float64, so its bound counts only if their last bits do not matter.
         if precision == "float64" and not (_suits_solvers(point) and self.may_be_real(point, evaluation)):
             return dismissed
         return Confirmation("violated", evaluation, precision) if precision else dismissed
@@ -86,7 +86,7 @@ class ClaimEvaluator(Evaluator[Sides]):
         return bool(floats) and self.claim.sides_at(values | floats, self.constant, self._link).gap < gap / 2
 
     def stages(self, evaluations: int, log: SearchLog[Sides]) -> Iterator[Stage[Sides]]:
-        """Yield the usual searches, for each link. Otherwise an equality in one link would hide the others."""
+        """Yield the usual searches, for each link. Else an equality in one link would hide the others."""
         self.tightness = TightnessTracker(self.domain)
         links = [
             ClaimEvaluator(self.claim, self.rng, self.constant, link) for link in range(self.claim.links)

@@ -170,8 +170,10 @@ class ClaimReport(Report):
     def _describe_sides(self) -> str:
         if self.refuted or self.ratio > 1 + 1e-12:
             relation = ">"
+        elif self.lhs <= self.rhs:
+            relation = "<="
         else:
-            relation = "<=" if self.lhs <= self.rhs else "~"
+            relation = "~"
         digits = self._digits
         text = f"{self.lhs:.{digits}g} {relation} {self.rhs:.{digits}g}"
         if math.isfinite(self.ratio):

@@ -124,7 +124,7 @@ class TightnessTracker:
     def _nontrivial_score(
         self, evaluator: Evaluator[Sides], floor: float, record: PointRecord[Sides], incumbent: float
     ) -> float:
-        """Return the ratio's score, or −∞ at a point that is nearer than ``floor`` to the trivial equality."""
+        """Return the ratio's score, or −∞ at a point nearer than ``floor`` to the trivial equality."""
         if not (_can_guide(record) and record.evaluation.closeness > incumbent):
             return -math.inf
         distance = self._least_distance(record.point) if self._comparable_pairs else record.evaluation.size

@@ -68,7 +68,7 @@ class Arguments(tuple[Any, ...]):
 
 
 def _equations(name: str, value: object, digits: int | None) -> Iterator[str]:
-    """Yield the LaTeX for one variable. An MDP takes one equation for each action, and one for its rewards."""
+    """Yield the LaTeX for one variable. An MDP has an equation for each action, and one for its rewards."""
     symbol = latex_symbol(name)
     if isinstance(value, uo.MDP):
         for action, rows in enumerate(_dense_transitions(value).swapaxes(0, 1)):

@@ -230,7 +230,7 @@ class _ThresholdSearch(Generic[E]):
             self._confirm_finalist(start.point, start.score)
 
     def follow_outwards(self) -> None:
-        """Make the extreme numbers of the forcing point more extreme, for as long as that raises the level."""
+        """Make the extreme numbers of the forcing point more extreme, while that raises the level."""
         for power in (1.5, 1.05):
             previous_level = -math.inf
             while self.point and self.level > previous_level:

@@ -78,7 +78,7 @@ def make_caller(function: ClaimFunction, names: Sequence[str], role: str) -> Cal
     styles = {parameter.kind for parameter in parameters.values()}
     takes_any_keyword = inspect.Parameter.VAR_KEYWORD in styles
     if inspect.Parameter.VAR_POSITIONAL in styles and not named and not takes_any_keyword:
-        return lambda function, values: function(*values.values())
+        return lambda function, values: function(*[values[name] for name in names])
     by_keyword = [name for name in (names if takes_any_keyword else named) if name not in by_position]
     if len(by_keyword) == len(names):  # The usual case, in its fastest form.
         return lambda function, values: function(**values)

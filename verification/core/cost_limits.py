@@ -105,7 +105,7 @@ def _costliest_points(
 
 
 def _affordable_ends(meter: "CostMeter", run: _Run, point: Point, starts: dict[int, float]) -> _Ends:
-    """Return how far some variables can rise together. ``starts`` maps their indices to their first values."""
+    """Return how far some variables can rise together. ``starts`` maps their indices to first values."""
 
     def cost_at(value: float, step_limit: float) -> _Cost:
         return meter.measure(functools.partial(run, _with_value(point, starts, value)), step_limit)

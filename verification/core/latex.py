@@ -16,7 +16,7 @@ _SYMBOLS = {name: f"\\{name}" for name in _GREEK.split()} | {"lam": r"\lambda", 
 
 
 def latex_value(value: object, digits: int | None = None) -> str:
-    """Return a number, vector or matrix for maths mode: round numbers as fractions, and others as decimals."""
+    """Return a number, vector or matrix for maths mode: round numbers as fractions, others as decimals."""
     if isinstance(value, int | np.integer):
         return str(int(value))
     array = np.asarray(value)
@@ -36,7 +36,7 @@ def latex_value(value: object, digits: int | None = None) -> str:
 
 
 def fraction(value: float) -> Fraction | None:
-    """Return the round fraction that ``value`` is the nearest float to, such as 1/3 or 1001/10000, or None."""
+    """Return the round fraction that ``value`` is the nearest float to, such as 1/3 or 7/100, or None."""
     if not abs(value) < 1e15:
         return None
     for exact in (Fraction(value).limit_denominator(_SIMPLE_DENOMINATOR), Fraction(repr(float(value)))):

@@ -307,7 +307,7 @@ class _CovarianceAdaptation:
         self._factor *= math.sqrt(1 - rate)
 
     def _stretch(self, direction: Floats, growth: Callable[[float], float]) -> None:
-        """Lengthen the steps along a direction v by the factor 1 + growth(‖A⁻¹v‖²): a rank-one update of A."""
+        """Lengthen the steps along a direction v by the factor 1 + growth(‖A⁻¹v‖²), a rank-one update."""
         try:
             whitened = np.linalg.solve(self._factor, direction)
         except np.linalg.LinAlgError:

@@ -121,7 +121,7 @@ class FailureRate(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        """``"violated"``, ``"held"``, or why it is neither: ``"undefined"``, or ``"unresolved"`` by the draws."""
+        """``"violated"``, ``"held"``, or why it is neither: ``"undefined"`` or ``"unresolved"``."""
         if self.gap > 0:
             return "violated"
         if self.upper_bound <= self.allowance:

@@ -75,7 +75,7 @@ class RoundingFilter:
         noise = np.zeros(np.shape(gap))
         for phase in math.tau * self._rng.random(trials):
             other = self._gap_at(self._perturb(point, step, phase, is_relative=True))
-            change = np.where(other == gap, 0, np.fmin(abs(other - gap), math.inf))
+            change = np.where(other == gap, 0, np.fmin(np.abs(other - gap), math.inf))
             noise = np.maximum(noise, change)
             if (noise > stop_above).all():
                 break
@@ -125,7 +125,7 @@ class RoundingFilter:
         return min(self._detrended_gaps(places, ray).max(), 1e-14 * abs(state[0]))
 
     def _detrended_gaps(self, places: Floats, ray: list[Point]) -> Floats:
-        """Return estimates of the noise without the trend: fourth divided differences, scaled to unit norm."""
+        """Return estimates of the noise without the trend: fourth divided differences of unit norm."""
         windows = sliding_window_view(places, 5)
         weights = 1 / (windows[:, :, None] - windows[:, None, :] + np.eye(5)).prod(axis=2)
         gaps = sliding_window_view(np.array([self._gap_at(point) for point in ray]), 5)

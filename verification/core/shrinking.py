@@ -120,7 +120,7 @@ def _widen_gap(evaluator: Evaluator[E], witness: PointRecord[E], evaluations: in
 
 
 def shrink(domain: Domain, point: Point, keeps: Callable[[Point], object], attempts: int) -> Point:
-    """Return the simplest point found for which ``keeps`` is true. It is called at most ``attempts`` times."""
+    """Return the simplest point found for which ``keeps`` is true, in at most ``attempts`` calls of it."""
     tried: set[bytes] = set()
     while True:
         complexity = _complexity(domain, point)
@@ -232,6 +232,10 @@ def _moderate_extremes(state: State, power: float) -> State:
     return np.where(is_extreme(state), round_significant(raise_extremes(state, power), 1), state)
 
 
+def _round_decimals(state: State, places: int) -> State:
+    return state.round(places)
+
+
 def _scale(state: State, factor: float) -> State:
     return round_significant(state * factor, 15)
 
@@ -247,7 +251,7 @@ def _list_simplifications() -> Iterator[Callable[[State], State]]:
     yield lambda state: (state - state.min()) / (np.ptp(state) or 1)
     yield lambda state: state - state.min()
     for digits in range(13):
-        yield functools.partial(np.round, decimals=digits)
+        yield functools.partial(_round_decimals, places=digits)
         yield functools.partial(round_significant, digits=digits + 1)
     for factor in (1e-3, 1e3, 0.1, 10, 0.5, 2):
         yield functools.partial(_scale, factor=factor)

@@ -122,7 +122,7 @@ def _entries(lhs: object, rhs: object) -> list[Sides]:
         pairs = stack_terms([lhs, rhs]).reshape(2, -1).T.tolist()
     except OverflowError:
         return [Sides(math.nan, math.nan, "OverflowError: a side is too large for a float")]
-    return [Sides(*pair) for pair in pairs] or [Sides(math.nan, math.nan)]
+    return [Sides(left, right) for left, right in pairs] or [Sides(math.nan, math.nan)]
 
 
 def stack_terms(terms: Sequence[object]) -> Floats:

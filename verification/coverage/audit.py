@@ -13,8 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ucrlopt._util.arrays import Floats
-
 from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 from .runs import Runs
 from .tally import STRICT_RISK, Evidence, Promise
@@ -56,7 +54,7 @@ class _Standing(NamedTuple):
         return self._replace(audited=audited, overlap=overlap, hidden=min(hidden, audited - overlap))
 
 
-def audited(runs: Runs, play: Callable[[Floats], None], promise: Promise) -> Evidence:
+def audited(runs: Runs, play: Callable[[np.ndarray], None], promise: Promise) -> Evidence:
     """Audit screened runs, by ``play(chosen)``, until the verdict is clear or out of reach."""
     screened = runs.first_miss > 0
     standing = _Standing(len(screened), int(screened.sum()), 0, 0, 0)

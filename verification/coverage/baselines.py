@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from ..catalogue.tails import agrawal_level, maurer_pontil_radius, weissman_radius
 from .streams import StreamRule
@@ -18,7 +17,7 @@ _MOST_STAKE = 0.5
 _GRID = 64
 
 
-def _by_successors(level: Callable[[int], float], counts: uo.Counts) -> Floats:
+def _by_successors(level: Callable[[int], float], counts: uo.Counts) -> np.ndarray:
     sizes, place = np.unique(counts.n_successors, return_inverse=True)
     return np.array([level(int(size)) for size in sizes])[place]
 
@@ -34,18 +33,22 @@ def _agrawal(counts: uo.Counts, delta: float) -> uo.SetBatch:
     )
 
 
-def _hoeffding(mean: Floats, variance: Floats, n: Floats, delta: float) -> tuple[Floats, Floats]:
+def _hoeffding(
+    mean: np.ndarray, variance: np.ndarray, n: np.ndarray, delta: float
+) -> tuple[np.ndarray, np.ndarray]:
     radius = np.sqrt(math.log(2 / delta) / (2 * n))
     return mean - radius, mean + radius
 
 
-def _maurer_pontil(mean: Floats, variance: Floats, n: Floats, delta: float) -> tuple[Floats, Floats]:
+def _maurer_pontil(
+    mean: np.ndarray, variance: np.ndarray, n: np.ndarray, delta: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Each side gets half of δ. One reward gets the radius of two, which is above 1."""
     radius = maurer_pontil_radius(variance, np.maximum(n, 2), delta / 2)
     return mean - radius, mean + radius
 
 
-def _forecasts(rewards: Floats, delta: float) -> tuple[Floats, Floats]:
+def _forecasts(rewards: np.ndarray, delta: float) -> tuple[np.ndarray, np.ndarray]:
     """For each reward, a guess at it and a stake on it, both from the rewards before it."""
     n = np.arange(1, len(rewards) + 1)
     means = np.r_[0.5, (0.5 + rewards.cumsum()) / (n + 1)]
@@ -53,7 +56,7 @@ def _forecasts(rewards: Floats, delta: float) -> tuple[Floats, Floats]:
     return means[:-1], np.sqrt(2 * math.log(2 / delta) / (variances[:-1] * n * np.log1p(n)))
 
 
-def _predictable_mixture(rewards: Floats, delta: float) -> tuple[Floats, Floats]:
+def _predictable_mixture(rewards: np.ndarray, delta: float) -> tuple[np.ndarray, np.ndarray]:
     """The predictable plug-in empirical Bernstein bound of Waudby-Smith and Ramdas (2024)."""
     guesses, stakes = _forecasts(rewards, delta)
     stakes = np.minimum(stakes, _MOST_STAKE)
@@ -63,14 +66,14 @@ def _predictable_mixture(rewards: Floats, delta: float) -> tuple[Floats, Floats]
     return np.maximum.accumulate(center - radius), np.minimum.accumulate(center + radius)
 
 
-def _betting(rewards: Floats, delta: float) -> tuple[Floats, Floats]:
+def _betting(rewards: np.ndarray, delta: float) -> tuple[np.ndarray, np.ndarray]:
     """Their hedged capital: a mean is ruled out once a bet against it has multiplied its stake by 2/δ."""
     stakes = _forecasts(rewards, delta)[1]
     level = math.log(2 / delta)
     return _least_mean(rewards, stakes, level), 1 - _least_mean(1 - rewards, stakes, level)
 
 
-def _least_mean(rewards: Floats, stakes: Floats, level: float) -> Floats:
+def _least_mean(rewards: np.ndarray, stakes: np.ndarray, level: float) -> np.ndarray:
     """Capital falls as the mean rises, so any grid is valid. This one closes in as the stream doubles."""
     lower = np.zeros(len(rewards))
     start = 0

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 from ucrlopt._util.validation import check_integer
 
 from ..core.report import Report
@@ -29,7 +28,7 @@ _LAST_BITS = 1e-15
 _ZOOMS = 2
 _ZOOM_POINTS = 16
 
-_Holds = Callable[[Floats, int, Floats], Floats]
+_Holds = Callable[[np.ndarray, int, np.ndarray], np.ndarray]
 
 
 class _Membership(NamedTuple):
@@ -64,9 +63,9 @@ class IntervalReport(Report):
     horizon: int
     p: float
     miss: float
-    curve: Floats
-    means: Floats
-    misses: Floats
+    curve: np.ndarray
+    means: np.ndarray
+    misses: np.ndarray
     caveats: tuple[str, ...] = ()
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
@@ -160,12 +159,12 @@ def check_interval(
     )
 
 
-def _grid(horizon: int) -> Floats:
+def _grid(horizon: int) -> np.ndarray:
     rare = np.geomspace(min(1e-4, 0.1 / horizon), 0.015, 14)
     return np.r_[rare, np.arange(1, 50) / 50, 1 - rare[::-1]]
 
 
-def _missed_by(holds: _Holds, means: Floats, horizon: int, bar: uo.Progress) -> Floats:
+def _missed_by(holds: _Holds, means: np.ndarray, horizon: int, bar: uo.Progress) -> np.ndarray:
     """For each mean and each n, the probability of a miss so far.
 
     ``mass[i, j]`` is the probability of ``first[i] + j`` successes with no miss yet. The paths that miss are
@@ -211,7 +210,7 @@ def _membership(interval: Any, delta: float | None) -> _Membership:
     except TypeError as error:
         raise uo.InputError(f"the interval {name} cannot be called with (successes, n): {error}") from None
 
-    def holds(successes: Floats, n: int, p: Floats) -> Floats:
+    def holds(successes: np.ndarray, n: int, p: np.ndarray) -> np.ndarray:
         least = successes[:, 0].min()
         asked = np.arange(least, successes[:, -1].max() + 1)
         answer = interval(asked.copy(), n, **options)

@@ -11,12 +11,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ucrlopt._util.arrays import Floats
-
 _MOST_STATES = 10
 
 
-def screen(misses: Callable[[Floats], Floats], counts: Floats, p: Floats, quota: int) -> Floats:
+def screen(
+    misses: Callable[[np.ndarray], np.ndarray], counts: np.ndarray, p: np.ndarray, quota: int
+) -> np.ndarray:
     """Which rows of ``counts`` are found to miss, by trying ``quota`` of them, and more while some miss."""
     missed = np.zeros(len(counts), bool)
     tried = np.zeros(len(counts), bool)
@@ -30,7 +30,7 @@ def screen(misses: Callable[[Floats], Floats], counts: Floats, p: Floats, quota:
     return missed
 
 
-def _distances(counts: Floats, p: Floats) -> Floats:
+def _distances(counts: np.ndarray, p: np.ndarray) -> np.ndarray:
     """One row a measure of how far each vector's frequencies are from p."""
     truth = np.maximum(p[p > 0, None], 1e-30).astype(np.float32)  # Single precision is enough to rank.
     n = int(counts[0].sum())
@@ -60,7 +60,7 @@ def _distances(counts: Floats, p: Floats) -> Floats:
     return np.vstack([overall, turns, -turns])
 
 
-def _front(scores: Floats, missed: Floats, depth: int) -> Floats:
+def _front(scores: np.ndarray, missed: np.ndarray, depth: int) -> np.ndarray:
     """Up to ``depth`` vectors that have not missed: each measure's furthest, then its second, and so on."""
     standing = np.flatnonzero(~missed)
     if len(standing) <= depth:

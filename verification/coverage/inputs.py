@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from ..core.vector_variables import as_distribution
 
@@ -30,7 +29,7 @@ def probability(value: Any, name: str, *, closed: bool = False) -> float:
     return number
 
 
-def distribution(values: ArrayLike, name: str) -> Floats:
+def distribution(values: ArrayLike, name: str) -> np.ndarray:
     """A normalised copy of a distribution. One number p stands for (1 − p, p)."""
     if isinstance(values, numbers.Real):
         chance = probability(values, name, closed=True)
@@ -38,7 +37,7 @@ def distribution(values: ArrayLike, name: str) -> Floats:
     return as_distribution(values, name)
 
 
-def row_text(p: Floats) -> str:
+def row_text(p: np.ndarray) -> str:
     if len(p) > 2 and np.ptp(p) == 0:
         return f"uniform on {len(p)} states"
     runs = [(f"{mass:.6g}", len(list(equal))) for mass, equal in itertools.groupby(p)]
@@ -46,12 +45,12 @@ def row_text(p: Floats) -> str:
     return f"({', '.join(parts)})" if len(parts) <= 12 else f"({', '.join(parts[:8])}, … on {len(p)} states)"
 
 
-def tolerance(masses: Floats) -> float:
+def tolerance(masses: np.ndarray) -> float:
     """By how much a set may miss through rounding: little enough that no mass of the truth hides in it."""
     return float(np.clip(1e-3 * masses[masses > 0].min(), _LEAST_TOLERANCE, 1e-9))
 
 
-def too_small_to_see(masses: Floats) -> str | None:
+def too_small_to_see(masses: np.ndarray) -> str | None:
     """Why no rule can pass, if a set could leave out a mass of the truth and be within `tolerance`."""
     if masses[masses > 0].min() > 10 * _LEAST_TOLERANCE:
         return None

@@ -14,9 +14,8 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
-_Proxy = Callable[[Floats], Any]
+_Proxy = Callable[[np.ndarray], Any]
 _HALVINGS = 54
 
 
@@ -37,7 +36,9 @@ class BernoulliInterval:
     _below: _Proxy = field(repr=False, default=np.ones_like)
     _above: _Proxy = field(repr=False, default=np.ones_like)
 
-    def __call__(self, successes: ArrayLike, n: ArrayLike, delta: float = 0.05) -> tuple[Floats, Floats]:
+    def __call__(
+        self, successes: ArrayLike, n: ArrayLike, delta: float = 0.05
+    ) -> tuple[np.ndarray, np.ndarray]:
         inside = np.stack([np.divide(successes, n)] * 2)
         outside = np.stack([np.zeros_like(inside[0]), np.ones_like(inside[0])])
         for _ in range(_HALVINGS):
@@ -46,29 +47,29 @@ class BernoulliInterval:
             inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
         return outside[0], outside[1]
 
-    def _holds(self, successes: Any, n: Any, q: Floats, delta: float) -> Floats:
+    def _holds(self, successes: Any, n: Any, q: np.ndarray, delta: float) -> np.ndarray:
         """Whether q is in the interval, which needs no search for its ends."""
         excess, radius = np.divide(successes, n) - q, self._radius(np.asarray(n), delta)
         return (excess <= radius * np.sqrt(self._below(q))) & (-excess <= radius * np.sqrt(self._above(q)))
 
 
-def _laplace(n: Floats, d: float) -> Floats:
+def _laplace(n: np.ndarray, d: float) -> np.ndarray:
     return np.sqrt((1 + 1 / n) * np.log(np.sqrt(n + 1) / d) / (2 * n))
 
 
-def _hoeffding(n: Floats, d: float) -> Floats:
+def _hoeffding(n: np.ndarray, d: float) -> np.ndarray:
     return np.sqrt(np.log(2 / d) / (2 * n))
 
 
-def _beta(n: Floats, d: float) -> Floats:
+def _beta(n: np.ndarray, d: float) -> np.ndarray:
     return 2 * _laplace(n, d / 2)
 
 
-def _g(q: Floats) -> Floats:
+def _g(q: np.ndarray) -> np.ndarray:
     return np.divide(q - 0.5, logit(q), out=np.full(np.shape(q), 0.25), where=q != 0.5)
 
 
-def _g_minus(q: Floats) -> Floats:
+def _g_minus(q: np.ndarray) -> np.ndarray:
     return np.where(q < 0.5, _g(q), q * (1 - q))
 
 
@@ -107,7 +108,7 @@ INTERVALS: Mapping[str, BernoulliInterval] = MappingProxyType({entry.name: entry
 
 
 def _printed_boxes(counts: uo.Counts, delta: float) -> uo.SetBatch:
-    def interval(successes: Floats, n: Floats) -> tuple[Floats, Floats]:
+    def interval(successes: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distinct, back = np.unique(successes + 1j * n, return_inverse=True)
         lower, upper = INTERVALS["ucrl3-beta-printed"](distinct.real, distinct.imag, delta)
         return lower[back], upper[back]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from .inputs import distribution, probability, tolerance, too_small_to_see
 from .worst import rare_masses
@@ -24,7 +23,7 @@ class Law:
 
     def __init__(self, given: Any) -> None:
         self.given = given
-        self.rewards: Floats | None = None
+        self.rewards: np.ndarray | None = None
         if isinstance(given, numbers.Real):
             chance = probability(given, "a Bernoulli mean", closed=True)
             given = {0: 1 - chance, 1: chance}
@@ -38,12 +37,12 @@ class Law:
         self.doubt = too_small_to_see(sides)
         self._slack = tolerance(sides)
 
-    def draw(self, size: int, rng: np.random.Generator) -> Floats:
+    def draw(self, size: int, rng: np.random.Generator) -> np.ndarray:
         if self.rewards is None:
             return np.asarray(self.given.rvs(size=size, random_state=rng), float)
         return rng.choice(self.rewards, size, p=self.chances)
 
-    def is_outside(self, lower: Floats, upper: Floats) -> Floats:
+    def is_outside(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         return (self.mean < lower - self._slack) | (self.mean > upper + self._slack)
 
     def __str__(self) -> str:

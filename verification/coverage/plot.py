@@ -8,8 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ucrlopt._util.arrays import Floats
-
 from ..core.figure import BLUE, COLOURS, RED, figure_and_axes
 from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 
@@ -78,7 +76,7 @@ def _misses_so_far(axes: Axes, report: Any) -> None:
     axes.fill_between(steps, low, high, step="post", color=BLUE, alpha=0.2, lw=0, label=band)
 
 
-def widths_figure(n: Floats, widths: Mapping[str, Floats], unit: str, ax: Any) -> Figure:
+def widths_figure(n: np.ndarray, widths: Mapping[str, np.ndarray], unit: str, ax: Any) -> Figure:
     figure, (absolute, *rest) = figure_and_axes(ax, 2, (9, 4.5))
     first, reference = next(iter(widths.items()))
     styles = zip(itertools.cycle(COLOURS), itertools.cycle("osD^v"), itertools.cycle(["-", "--", ":"]))

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from ..core.latex import latex_decimal, latex_table
 from ..core.report import Report
@@ -42,13 +43,13 @@ class CoverageReport(Report):
     delta: float
     horizon: int
     n: int | None = None
-    p: Floats | None = None
+    p: np.ndarray | None = None
     law: Any = None
     runs: int
     miss: float
     interval: tuple[float, float]
     confidence: float
-    first_misses: Floats
+    first_misses: np.ndarray
     exhaustive: bool
     audited: int
     _truth: str

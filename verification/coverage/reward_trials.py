@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from .inputs import Clock, time_at
 from .laws import Law
@@ -42,7 +41,7 @@ class MomentTrial:
         self._t = t
         self.witness: MissedMean | None = None
 
-    def _misses(self, law: Law, n: int, means: Floats, variances: Floats) -> Floats:
+    def _misses(self, law: Law, n: int, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         means = means.clip(0, 1)
         variances = np.minimum(variances, means * (1 - means))
         lower, upper = self._rule(means, variances, n, self._promise.delta, t=time_at(self._t, n))
@@ -51,7 +50,7 @@ class MomentTrial:
             self.witness = MissedMean(n, *(float(x[missed][0]) for x in (means, variances, lower, upper)))
         return missed
 
-    def _counts_miss(self, law: Law, counts: Floats) -> Floats:
+    def _counts_miss(self, law: Law, counts: np.ndarray) -> np.ndarray:
         n = int(counts[0].sum())
         means = counts @ law.rewards / n
         return self._misses(law, n, means, np.vecdot(counts, (law.rewards - means[:, None]) ** 2) / n)
@@ -100,7 +99,7 @@ class StreamTrial:
         self._promise = promise
         self.witness: MissedMean | None = None
 
-    def _first_miss(self, law: Law, steps: Floats, rng: np.random.Generator) -> int:
+    def _first_miss(self, law: Law, steps: np.ndarray, rng: np.random.Generator) -> int:
         rewards = law.draw(self._promise.horizon, rng)
         bounds = self._rule.bounds(rewards, steps, self._promise.delta)
         if not len(missed := np.flatnonzero(law.is_outside(*bounds))):

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ucrlopt._util.arrays import Floats
-
 from .inputs import check_room
 
 
@@ -22,16 +20,16 @@ class Runs:
         example: The counts of the earliest miss found, or None.
     """
 
-    def __init__(self, p: Floats, runs: int, steps: Floats, rng: np.random.Generator) -> None:
+    def __init__(self, p: np.ndarray, runs: int, steps: np.ndarray, rng: np.random.Generator) -> None:
         check_room(runs, len(p))
         self._p = p
         self._steps = steps
         self._draws = rng.spawn(1)[0]
         self._labels = rng.integers(2**64, size=len(p), dtype=np.uint64)
         self.first_miss = np.zeros(runs, np.int64)
-        self.example: Floats | None = None
+        self.example: np.ndarray | None = None
 
-    def play(self, chosen: Floats, misses: Callable[[Floats], Floats]) -> None:
+    def play(self, chosen: np.ndarray, misses: Callable[[np.ndarray], np.ndarray]) -> None:
         """Follow the ``chosen`` runs until each misses. ``misses`` judges the count vectors at one n."""
         live = np.arange(len(chosen))
         for n, counts, keys in self._walk(chosen):
@@ -50,7 +48,7 @@ class Runs:
         reached = (len(np.unique(keys)) for _, _, keys in self._walk(np.arange(len(self.first_miss))))
         return all(total <= limit for total in itertools.accumulate(reached))
 
-    def _walk(self, chosen: Floats) -> Iterator[tuple[int, Floats, Floats]]:
+    def _walk(self, chosen: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """At each step: n, each chosen run's counts, and a hash of them that is far quicker to sort."""
         draws = copy.deepcopy(self._draws)
         runs = len(self.first_miss)
@@ -66,6 +64,6 @@ class Runs:
                 keys = counts.astype(np.uint64) @ self._labels
             yield n, counts, keys
 
-    def misses(self) -> Floats:
+    def misses(self) -> np.ndarray:
         """When each run that missed was first found to, ascending."""
         return np.sort(self.first_miss[self.first_miss > 0])

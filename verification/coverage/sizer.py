@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from ..core.resolver import kind_of
 from .baselines import BASELINES
@@ -37,14 +36,14 @@ class Sizer:
         self._t = t
         self._told = told
 
-    def __call__(self, counts: Floats, delta: float, truth: Floats) -> uo.SetBatch:
+    def __call__(self, counts: np.ndarray, delta: float, truth: np.ndarray) -> uo.SetBatch:
         mask = self._support(truth)
         support = None if mask is None else np.broadcast_to(mask, counts.shape)
         return self.rule(
             counts, delta, t=time_at(self._t, int(counts[0].sum())), support=support, **self._told
         )
 
-    def _support(self, truth: Floats) -> Floats | None:
+    def _support(self, truth: np.ndarray) -> np.ndarray | None:
         if self.mask is None:
             return truth > 0 if self._own_support else None
         if self.mask.shape != truth.shape:
@@ -53,7 +52,7 @@ class Sizer:
             raise uo.InputError(f"p has mass on state {outside[0]}, which is outside the declared support")
         return self.mask
 
-    def on_support(self, masses: Floats) -> Floats:
+    def on_support(self, masses: np.ndarray) -> np.ndarray:
         """A row from one mass for each possible successor."""
         if self.mask is None:
             return masses
@@ -61,12 +60,12 @@ class Sizer:
         row[self.mask] = masses
         return row
 
-    def told(self, truth: Floats) -> str:
+    def told(self, truth: np.ndarray) -> str:
         """A line on the support, if one is declared."""
         mask = self._support(truth)
         return "" if mask is None else f"\nwith {mask.sum()} of {len(mask)} states declared possible"
 
-    def effort(self, truth: Floats, promise: Promise) -> Effort:
+    def effort(self, truth: np.ndarray, promise: Promise) -> Effort:
         """How many sets it can be asked for, going by one of them."""
         counts = np.diff(np.rint(truth.cumsum() * promise.horizon), prepend=0)
         if type(self(counts[None], promise.delta, truth)[0]).contains is uo.ConvexSet.contains:
@@ -74,7 +73,7 @@ class Sizer:
         return IN_BULK if self.rule.batched else BY_OBJECT
 
 
-def _mask(support: Any) -> Floats:
+def _mask(support: Any) -> np.ndarray:
     mask = np.array(support, object)
     if mask.ndim != 1 or not set(mask) <= {0, 1} or not mask.any():
         raise uo.InputError(f"support must be True, or a mask with a possible successor, not {support!r}")

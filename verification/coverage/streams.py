@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 
 class StreamRule:
@@ -23,7 +22,7 @@ class StreamRule:
     def __repr__(self) -> str:
         return f"<a reward rule that reads the stream: {self.name}>"
 
-    def __call__(self, rewards: ArrayLike, delta: float) -> tuple[Floats, Floats]:
+    def __call__(self, rewards: ArrayLike, delta: float) -> tuple[np.ndarray, np.ndarray]:
         stream = np.array(rewards, float)
         answer = self._function(stream.copy(), delta)
         try:
@@ -35,7 +34,7 @@ class StreamRule:
             raise uo.InputError(f"the reward rule {self.name} must return (lower, upper): {shapes}")
         return lower.clip(0, 1), upper.clip(0, 1)
 
-    def bounds(self, rewards: Floats, steps: Floats, delta: float) -> Floats:
+    def bounds(self, rewards: np.ndarray, steps: np.ndarray, delta: float) -> np.ndarray:
         """The bounds after each of ``steps`` rewards, as (2, steps). The last step is the whole stream."""
         last = np.array(self(rewards, delta))
         if last.ndim == 2:
@@ -52,7 +51,7 @@ class StreamRule:
         half = len(rewards) // 2
         first = np.array(self(rewards, delta))
 
-        def agrees(stream: Floats) -> bool:
+        def agrees(stream: np.ndarray) -> bool:
             return np.allclose(
                 first[:, :half], np.array(self(stream, delta))[:, :half], 0, 1e-6, equal_nan=True
             )

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 from ucrlopt._util.validation import check_integer
 
 from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
@@ -29,7 +28,7 @@ class Evidence(NamedTuple):
     miss: float
     interval: tuple[float, float]
     least: float  # A lower bound that is wrong with probability `STRICT_RISK`. It alone can refute.
-    first_misses: Floats
+    first_misses: np.ndarray
     runs: int  # 0 if `miss` is exact.
     audited: int  # How many of the runs were judged at every step.
     method: str
@@ -95,11 +94,11 @@ class Promise:
             evidence = simulate()
         return evidence
 
-    def steps(self) -> Floats:
+    def steps(self) -> np.ndarray:
         """The sample sizes for which the promise is made."""
         return np.arange(self.n or 1, self.horizon + 1)
 
-    def some_steps(self) -> Floats:
+    def some_steps(self) -> np.ndarray:
         """Few of them, evenly on a logarithmic scale, for a rough estimate."""
         return (
             self.steps() if self.n else np.unique(np.geomspace(1, self.horizon, 50).round().astype(np.int64))

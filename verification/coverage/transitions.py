@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 from ucrlopt._util.validation import check_integer
 
 from ..core.domain import check_sizes
@@ -27,7 +26,7 @@ class MissedRow(NamedTuple):
     """Counts whose set does not hold p."""
 
     n: int
-    counts: Floats
+    counts: np.ndarray
     set: uo.ConvexSet
 
     def __str__(self) -> str:
@@ -86,7 +85,7 @@ def check_coverage(
     if p is not None and sizes is not None:
         raise uo.InputError("sizes is for the search, so give it without p")
 
-    def trial_at(truth: Floats) -> Trial:
+    def trial_at(truth: np.ndarray) -> Trial:
         slack = tolerance(truth)
         effort = sizer.effort(truth, promise)
         return Trial(
@@ -125,13 +124,13 @@ def check_coverage(
 def _worst_row(
     sizer: Sizer,
     sizes: Any,
-    trial_at: Callable[[Floats], Trial],
+    trial_at: Callable[[np.ndarray], Trial],
     promise: Promise,
     rng: np.random.Generator,
     bar: uo.Progress,
-) -> tuple[Finding[Floats], str | None]:
+) -> tuple[Finding[np.ndarray], str | None]:
     """The search's finding, and a caveat if it had to leave sizes out."""
-    rows: list[Floats] = []
+    rows: list[np.ndarray] = []
     refusals: dict[int, Exception] = {}
     given = SIZES if sizes is None else sizes
     for size in check_sizes(given, MOST_POINTS) if sizer.mask is None else [int(sizer.mask.sum())]:
@@ -147,10 +146,10 @@ def _worst_row(
         refusal.add_note(f"The rule was tried on {size} states. If it is for another number, give sizes=.")
         raise refusal
 
-    def estimate(row: Floats, effort: int) -> float:
+    def estimate(row: np.ndarray, effort: int) -> float:
         return trial_at(row).estimate(effort * (1000 if promise.n else 300), rng)
 
-    def neighbour(row: Floats) -> Floats:
+    def neighbour(row: np.ndarray) -> np.ndarray:
         step = 10 ** rng.uniform(-1.5, 0) * rng.standard_normal(len(row))
         return rounded_row(move_distribution(row, step, rng.random()), 3)
 

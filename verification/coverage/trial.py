@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from ..tails.outcomes import enumerate_outcomes as enumerated
 from ..tails.outcomes import enumeration_error
@@ -44,14 +43,14 @@ class Trial:
     """
 
     def __init__(
-        self, misses: Callable[[Floats], Floats], p: Floats, promise: Promise, effort: Effort
+        self, misses: Callable[[np.ndarray], np.ndarray], p: np.ndarray, promise: Promise, effort: Effort
     ) -> None:
         self._judge = misses
-        self._asked: list[tuple[Floats, Floats]] = []
+        self._asked: list[tuple[np.ndarray, np.ndarray]] = []
         self._p = p
         self._promise = promise
         self._effort = effort
-        self.example: Floats | None = None
+        self.example: np.ndarray | None = None
         self.checked = ""
 
     def estimate(self, runs: int, rng: np.random.Generator) -> float:
@@ -75,7 +74,7 @@ class Trial:
                 )
         return found
 
-    def _misses(self, counts: Floats) -> Floats:
+    def _misses(self, counts: np.ndarray) -> np.ndarray:
         """It remembers the first answer, the first few that have a miss, and the last."""
         missed = self._judge(counts)
         if len(self._asked) == _ASKED_AGAIN or (len(self._asked) > 1 and not self._asked[-1][1].any()):
@@ -95,18 +94,18 @@ class Trial:
         everything = everything or runs.reach_at_most(self._effort.total)
         thinned: set[int] = set()
 
-        def show(task: str, counts: Floats) -> None:
+        def show(task: str, counts: np.ndarray) -> None:
             bar.show(note=f"{task}, at n = {counts[0].sum():,} of {promise.horizon:,}")
 
-        def screened(counts: Floats) -> Floats:
+        def screened(counts: np.ndarray) -> np.ndarray:
             show(f"{promise.runs:,} runs", counts)
             if everything or len(counts) <= self._effort.whole:
                 return self._misses(counts)
             thinned.add(counts[0].sum())
             return screen(self._misses, counts, self._p, self._effort.screened)
 
-        def audit(chosen: Floats) -> None:
-            def in_full(counts: Floats) -> Floats:
+        def audit(chosen: np.ndarray) -> None:
+            def in_full(counts: np.ndarray) -> np.ndarray:
                 show(f"auditing runs {chosen[0] + 1:,} to {chosen[-1] + 1:,}", counts)
                 return self._misses(counts) if counts[0].sum() in thinned else np.zeros(len(counts), bool)
 

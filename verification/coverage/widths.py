@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 from ucrlopt._util.validation import check_integer
 
 from ..core.search import seeded_generator
@@ -100,7 +99,7 @@ def compare_reward_widths(
     told: dict[str, Any] = {"pair": pair, "n_states": n_states, "n_actions": n_actions, "n_pairs": n_pairs}
     labelled = _labelled(rules, any_reward_rule)
 
-    def bounds(rule: uo.RewardRule | StreamRule, rewards: Floats) -> Floats:
+    def bounds(rule: uo.RewardRule | StreamRule, rewards: np.ndarray) -> np.ndarray:
         if isinstance(rule, StreamRule):
             return rule.bounds(rewards, sizes, delta)
         samples = {int(n): rewards[:n] for n in sizes}
@@ -122,12 +121,12 @@ def compare_reward_widths(
     return Widths(sizes, widths, _caveats(labelled), "upper − lower")
 
 
-def _sample_sizes(horizon: int, longest: int) -> Floats:
+def _sample_sizes(horizon: int, longest: int) -> np.ndarray:
     steps = check_integer(horizon, "horizon", most=longest)
     return np.unique(np.geomspace(1, steps, 1 + int(np.ceil(2 * np.log10(steps)))).round().astype(np.int64))
 
 
-def _spread(sets: uo.SetBatch, u: Any) -> Floats:
+def _spread(sets: uo.SetBatch, u: Any) -> np.ndarray:
     try:
         return sets.maximize(u).value + sets.maximize(np.negative(u, dtype=float)).value
     except uo.OracleError:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 from ucrlopt._util.text import encodable
 
 from ..core.latex import latex_decimal, latex_table
@@ -27,8 +26,8 @@ class Widths:
         caveats: For each rule that is known not to cover at all n at once, why.
     """
 
-    n: Floats
-    widths: Mapping[str, Floats]
+    n: np.ndarray
+    widths: Mapping[str, np.ndarray]
     caveats: Mapping[str, str] = field(default_factory=dict)
     _unit: str = "as a share of sp(u)"
 

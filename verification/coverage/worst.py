@@ -6,7 +6,6 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from ..core.variables import round_significant
 from ..tails.domain import without_tiny_masses
@@ -66,7 +65,7 @@ def rare_masses(horizon: int) -> list[float]:
     return [mass for mass in masses if mass * horizon >= 0.3 or mass >= 0.01]
 
 
-def candidate_rows(size: int, horizon: int) -> Iterator[Floats]:
+def candidate_rows(size: int, horizon: int) -> Iterator[np.ndarray]:
     """Flat rows, rare successors at either end, one likely successor, and few successors of many states."""
     yield np.full(size, 1 / size)
     rare = rare_masses(horizon)
@@ -81,11 +80,11 @@ def candidate_rows(size: int, horizon: int) -> Iterator[Floats]:
     for mass in rare[0:5:2] if size <= 10 else rare[1:2]:
         yield _tail(size, mass)
     if size <= 30:
-        yield rounded_row(without_tiny_masses(0.5 ** np.arange(size)), 2)
+        yield rounded_row(without_tiny_masses(np.power(0.5, np.arange(size))), 2)
     yield np.r_[0.5, np.zeros(size - 2), 0.5]
 
 
-def rounded_row(row: Floats, digits: int) -> Floats:
+def rounded_row(row: np.ndarray, digits: int) -> np.ndarray:
     """Return the row to a few significant digits, with its largest mass taking up the rest."""
     rounded = round_significant(row, digits)
     rounded[row.argmax()] = 0
@@ -93,5 +92,5 @@ def rounded_row(row: Floats, digits: int) -> Floats:
     return rounded if rounded.min() >= 0 else row
 
 
-def _tail(size: int, mass: float) -> Floats:
+def _tail(size: int, mass: float) -> np.ndarray:
     return np.r_[1 - mass, np.full(size - 1, mass / (size - 1))]

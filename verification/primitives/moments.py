@@ -13,8 +13,7 @@ import ucrlopt as uo
 from ucrlopt._util.arrays import Floats
 
 from ..arithmetic.high_precision.arrays import to_mp_array
-from ..arithmetic.high_precision.scalars import MPReal as Precise
-from ..arithmetic.high_precision.scalars import interval_between, minimum, to_floats, to_real
+from ..arithmetic.high_precision.scalars import MPReal, interval_between, minimum, to_floats, to_real
 from .operands import Numeric, as_numbers, as_vector_pair, overridable
 
 _LARGEST_EXPONENT = 500  # Below this, exp does not overflow.
@@ -178,13 +177,13 @@ def transport_bound(P: ArrayLike, f: ArrayLike, divergence: Numeric) -> Numeric:
     if scaled.dtype == object:
         return top * _enclose_transport_bound(weights, scaled, to_real(divergence))
     rate = _best_rate(weights, scaled, float(divergence), accuracy=1e-7)
-    return top * min(1, (_cumulant(weights, scaled, rate) + float(divergence)) / rate)
+    return top * min(1, float(_cumulant(weights, scaled, rate) + divergence) / rate)
 
 
 # In the helpers below, g is f − E_P f, scaled so that its largest value is 1.
 
 
-def _cumulant(P: Floats, g: Floats, rate: "float | Precise") -> float:
+def _cumulant(P: Floats, g: Floats, rate: float | MPReal) -> Numeric:
     """Return φ(rate) = log E_P exp(rate·g)."""
     if rate < _LARGEST_EXPONENT:
         return np.log1p(P.dot(np.expm1(rate * g)))
@@ -192,12 +191,12 @@ def _cumulant(P: Floats, g: Floats, rate: "float | Precise") -> float:
 
 
 def _best_rate(P: Floats, g: Floats, divergence: float, accuracy: float) -> float:
-    """Return the λ at which the exponential tilt of P has the given divergence: λφ′(λ) − φ(λ) = divergence."""
+    """Return the λ at which the exponential tilt of P has this divergence: λφ′(λ) − φ(λ) = divergence."""
     from scipy.optimize import brentq
 
     weighted, below_top = P * g, g - 1
 
-    def excess_divergence(log_rate: float) -> float:
+    def excess_divergence(log_rate: float) -> Numeric:
         rate = np.exp(log_rate)
         tilt = np.exp(rate * below_top)
         return rate * weighted.dot(tilt) / P.dot(tilt) - _cumulant(P, g, rate) - divergence
@@ -210,7 +209,7 @@ def _best_rate(P: Floats, g: Floats, divergence: float, accuracy: float) -> floa
     return np.exp(brentq(excess_divergence, low, high, xtol=accuracy))
 
 
-def _enclose_transport_bound(P: Floats, g: Floats, divergence: Precise) -> Precise:
+def _enclose_transport_bound(P: Floats, g: Floats, divergence: MPReal) -> MPReal:
     """Return an interval that holds the bound, from a rate λ that is found in float64.
 
     Any λ gives an upper end. The tilt of P by λ, mixed with P until it is within the divergence, gives a

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from .blame import Fault, users_code
 from .inputs import ExampleInput, reordered
@@ -75,7 +74,7 @@ def _merely_wide(trial: Trial, rival: uo.Maximum) -> bool:
     return not trial.fast and (bound is None or rival.value <= bound + trial.slack)
 
 
-def _search_lines(trial: Trial, ends: list[Floats]) -> None:
+def _search_lines(trial: Trial, ends: list[np.ndarray]) -> None:
     center, u = trial.statement.anchor, trial.u
     if center is None or np.ptp(u) == 0:
         return
@@ -94,7 +93,7 @@ def _search_lines(trial: Trial, ends: list[Floats]) -> None:
                 raise _beaten(trial, "a line search", rival)
 
 
-def _directions(trial: Trial, center: Floats, ends: list[Floats]) -> Iterator[Floats]:
+def _directions(trial: Trial, center: np.ndarray, ends: list[np.ndarray]) -> Iterator[np.ndarray]:
     u, states = trial.u, np.eye(len(trial.u))
     ends = [trial.point, states[u.argmax()], *ends, *([trial.wider.point] if trial.wider else [])]
     directions = [end - center for end in ends]
@@ -104,7 +103,7 @@ def _directions(trial: Trial, center: Floats, ends: list[Floats]) -> Iterator[Fl
     return (direction - direction.sum() * center for direction in directions)
 
 
-def _beaten(trial: Trial, finder: str, rival: Floats) -> Fault:
+def _beaten(trial: Trial, finder: str, rival: np.ndarray) -> Fault:
     value, better = trial.best.value, rival @ trial.u
     return Fault(
         "optimality",
@@ -168,7 +167,7 @@ def membership(trial: Trial) -> bool:
     if getattr(trial.set.contains, "__func__", None) is uo.ConvexSet.contains:
         return False
 
-    def accepts(q: Floats, *tol: float) -> bool:
+    def accepts(q: np.ndarray, *tol: float) -> bool:
         with users_code("contains"):
             return bool(trial.set.contains(q.copy(), *tol))
 

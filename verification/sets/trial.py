@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 
 from ..core.resolver import parameter_names
 from .blame import Fault, blamed, users_code
@@ -22,15 +21,15 @@ REACH = 3e-7
 """How far outside its set a point may lie, in total variation. The oracle's own points need about half."""
 
 
-def text(q: Floats) -> str:
+def text(q: np.ndarray) -> str:
     return f"[{', '.join(f'{mass:.10g}' for mass in q)}]"
 
 
-def tolerance_for(u: Floats) -> float:
+def tolerance_for(u: np.ndarray) -> float:
     return float(ACCURACY * (np.ptp(u) + max(1, abs(u).max())))
 
 
-def normalised(q: Floats) -> Floats:
+def normalised(q: np.ndarray) -> np.ndarray:
     point = np.maximum(q, 0)
     return point / point.sum()
 
@@ -86,10 +85,10 @@ class Trial:
         return self.ask(self.u)
 
     @cached_property
-    def point(self) -> Floats:
+    def point(self) -> np.ndarray:
         return normalised(self.best.argmax)
 
-    def ask(self, u: Floats, when: str = "") -> uo.Maximum:
+    def ask(self, u: np.ndarray, when: str = "") -> uo.Maximum:
         """The maximiser's answer, which must at least be consistent with itself."""
         best = self._call(given := u.copy(), when)
         if not np.array_equal(given, u):
@@ -116,7 +115,7 @@ class Trial:
             raise Fault("bound", f"{when}upper_bound {bound:.12g} is below the value {value:.12g}")
         return uo.Maximum(value, q, bound)
 
-    def _call(self, u: Floats, when: str) -> Any:
+    def _call(self, u: np.ndarray, when: str) -> Any:
         if not self.fast:
             Statement(
                 self.set
@@ -125,7 +124,7 @@ class Trial:
         with users_code(f"{when}maximize", again=lambda: _interpret(self.set, u)):
             return self.set.maximize(u)
 
-    def _solved(self, u: Floats) -> uo.Maximum | None:
+    def _solved(self, u: np.ndarray) -> uo.Maximum | None:
         try:
             answer = _general(self._pristine, u)
         except uo.OracleError:
@@ -160,7 +159,7 @@ class Trial:
         return None
 
 
-def _general(convex_set: uo.ConvexSet, u: Floats) -> uo.Maximum:
+def _general(convex_set: uo.ConvexSet, u: np.ndarray) -> uo.Maximum:
     """The answer from the statement alone. A statement that is not convex is the user's fault."""
     try:
         return uo.ConvexSet.maximize(convex_set, u)
@@ -170,7 +169,7 @@ def _general(convex_set: uo.ConvexSet, u: Floats) -> uo.Maximum:
         raise blamed(refusal) from None
 
 
-def _interpret(convex_set: uo.ConvexSet, u: Floats) -> None:
+def _interpret(convex_set: uo.ConvexSet, u: np.ndarray) -> None:
     """Run a compiled set's ``maximizer`` in the interpreter, where an exception shows whose it is."""
     if isinstance(convex_set, uo.CompiledSet):
         maximizer = getattr(convex_set.maximizer, "py_func", convex_set.maximizer)

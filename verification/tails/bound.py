@@ -114,7 +114,7 @@ class TailBound:
         return SidesByDraw(lhs, rhs, self._tie, first_error)
 
     def _sides_of_batch(self, values: NamedValues, frequencies: Floats) -> SidesByDraw | None:
-        """Return the sides from one call, or None if single calls contradict them. It sets `takes_batches`."""
+        """Return the sides from one call, or None if single calls contradict them. Set `takes_batches`."""
         count, size = frequencies.shape
         # With a square batch, a vector over the points could pass for one over the draws. So a row is added.
         padded = np.vstack([frequencies, frequencies[:1]]) if count == size else frequencies
@@ -149,7 +149,7 @@ class TailBound:
         return self._worst_entries(terms.reshape(len(terms), count, -1))
 
     def _as_draws(self, values: NamedValues, frequencies: Floats) -> Floats | Ints:
-        """Return a copy of the draws in the bound's form: vectors or Bernoulli means, and perhaps as counts."""
+        """Return a copy of the draws in the bound's form: vectors or Bernoulli means, or counts."""
         is_vector = isinstance(values[self._roles.truth], np.ndarray)
         draws = frequencies.copy() if is_vector else frequencies[:, 1].copy()
         if self._roles.draw_is_counts:

@@ -23,7 +23,7 @@ from .confirmation import ExactTailBound
 from .domain import TailDomain
 from .outcomes import DrawOutcomes, enumerate_outcomes, enumeration_error, sample_outcomes
 
-# The size of a sample in the search. A bound that takes batches gets more draws, unless the alphabet is large.
+# The size of a sample in the search. A bound that takes batches gets more, unless the alphabet is large.
 _FEWEST_DRAWS = 200
 _MOST_DRAWS = 1500
 _ENTRIES_PER_SAMPLE = 30_000

@@ -49,7 +49,7 @@ def enumerate_outcomes(P: Floats, n: int, floor: float, limit: int) -> DrawOutco
     log_mass = np.zeros(1)
     for place, point in enumerate(support[:-1]):
         chance = P[point] / remaining_mass[place]
-        # By Bernstein's inequality, a count further than this from its mean takes the outcome below the floor.
+        # By Bernstein's inequality, a count this far from its mean takes the outcome below the floor.
         room = log_mass - log_floor
         radius = np.sqrt(2 * left * chance * (1 - chance) * room) + 2 * room / 3
         least = np.maximum(np.ceil(left * chance - radius), 0).astype(np.int64)
@@ -84,7 +84,7 @@ def _log_binomial_mass(hits: Ints, trials: Ints, chance: float) -> Floats:
 
 
 def enumeration_error(n: int) -> float:
-    """Return a bound on the relative error of an enumerated probability. Its logarithm sums terms of n log n."""
+    """Return a bound on the relative error of an enumerated probability, whose log has terms n log n."""
     n = min(n, _MOST_TRIALS_FOR_GAMMA)
     return 1e-9 + 1e-14 * n * math.log(n)
 

@@ -56,6 +56,28 @@ def bump(x, centre, width):
     return np.exp(-(((x - centre) / width) ** 2))
 
 
+def sum_lemma(z, c=2.3):
+    Z = np.maximum(1, np.concatenate([[0], np.cumsum(z)]))
+    return np.sum(z / np.sqrt(Z[:-1])), c * np.sqrt(Z[-1])
+
+
+def at_most_doubles(z):
+    return np.all(z <= np.maximum(1, np.concatenate([[0], np.cumsum(z)[:-1]])))
+
+
+def refined_pinsker(P, Q):
+    V = abs(P - Q).sum()
+    return V**2 / 2 + V**4 / 36 + V**6 / 250, vf.kl(P, Q)
+
+
+def variance_shift(P, Q, f):
+    return vf.variance(Q, f), vf.variance(P, f) + 400 * vf.span(f) ** 2 * vf.kl(P, Q)
+
+
+def is_round(values, digits):
+    return all(float(f"{x:.{digits}g}") == x for x in values)
+
+
 UNIT = {"x": (0, 1)}
 
 # True, and tight somewhere: each is violated in float64 at some of the points that the search tries.

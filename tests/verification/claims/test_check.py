@@ -28,13 +28,6 @@ def test_a_subtly_false_claim_is_refuted_by_a_witness_that_violates_it(name):
     assert np.any(lhs > rhs)
 
 
-def test_a_witness_has_few_points_and_round_numbers():
-    P, Q, f = vf.check_claim(lambda P, Q, f: transport(P, Q, f, 0.3)).witness
-    assert len(P) == 2
-    assert all(float(f"{x:.4g}") == x for x in [*P, *Q, *f])
-    assert P.sum() == pytest.approx(1, abs=1e-15) == Q.sum()
-
-
 def test_a_witness_is_marked_by_the_arithmetic_that_confirmed_it():
     exact = vf.check_claim(lambda P, Q: (l1(P, Q), vf.sqrt(vf.kl(P, Q))))
     assert exact.precision == "mpmath"
@@ -139,19 +132,6 @@ def test_a_witness_can_be_read_in_every_way():
     assert claim(**witness)[0] > 5
 
 
-def test_three_parameters_of_any_names_are_two_distributions_and_a_function():
-    report = vf.check_claim(lambda mu, nu, g: (nu @ g - mu @ g, l1(mu, nu)))
-    assert report.refuted
-    assert report.witness.mu.sum() == report.witness.nu.sum() == pytest.approx(1)
-
-
-@pytest.mark.slow
-def test_a_false_claim_about_mdps_gets_a_small_model():
-    report = vf.check_claim(lambda mdp: (uo.solve(mdp).bias_span, 10), over={"mdp": vf.SmallMDP()})
-    assert report.witness.mdp.n_states == 2
-    assert uo.solve(uo.MDP(**report.to_dict()["witness"]["mdp"])).bias_span > 10
-
-
 def test_the_seed_decides_the_search():
     first, again, other = (vf.check_claim("pinsker", seed=s, evaluations=500).to_dict() for s in (1, 1, 2))
     assert first == again != other
@@ -221,6 +201,32 @@ def test_inputs_too_small_for_a_hundred_digits_refute_nothing(seed):
 
 
 def test_the_report_says_how_it_read_the_variables():
-    claim = vf.Claim(name="mine", function=lambda p, x: (x * (1 - x), p[0] + 0.1), over={"x": [0, 1]})
+    claim = vf.Claim(
+        name="mine",
+        function=lambda p, x: (x * (1 - x), p[0] + 0.1),
+        over={"p": vf.Distribution(), "x": [0, 1]},
+    )
     text = repr(vf.check_claim(claim, evaluations=100))
     assert "mine: not refuted" in text and "p: Distribution" in text and "x: one of the 2 values" in text
+
+
+def test_an_equality_in_a_chain_does_not_hide_a_failure_after_it():
+    def chain(P, Q):
+        distance = vf.total_variation(P, Q)
+        return abs(P - Q).sum() / 2, distance, vf.sqrt(vf.kl(P, Q) / 2.01), np.inf
+
+    report = vf.check_claim(chain)
+    assert (report.verdict, report.link) == ("refuted", 1)
+    assert chain(*report.witness)[1:3] == (report.lhs, report.rhs)
+    assert "terms 2 and 3" in repr(report)
+
+
+def test_a_true_chain_is_one_claim():
+    report = vf.check_claim(lambda x: (x / (1 + x), np.log1p(x), x), over={"x": (0, 9)}, evaluations=300)
+    assert report.verdict == "not refuted" and sum(report.counts.values()) > 500
+
+
+def test_the_tightest_point_is_away_from_p_equal_to_q():
+    report = vf.check_claim("pinsker", evaluations=1500)
+    assert vf.total_variation(*report.tightest) >= 0.0099
+    assert 0.999 < report.ratio <= report.greatest_ratio * (1 + 1e-5) and report.greatest_ratio <= 1

@@ -4,29 +4,6 @@ import subprocess
 import pytest
 
 import verification as vf
-from verification.core.latex import latex_value
-from verification.core.resolver import kind_of
-
-
-@pytest.mark.parametrize(
-    ("value", "latex"),
-    [
-        (0.1, r"\frac{1}{10}"),
-        (-1 / 3, r"-\frac{1}{3}"),
-        (0.8999, r"\frac{8999}{10000}"),
-        (1000.0, "1000"),
-        (2e-9, r"2 \times 10^{-9}"),
-        (2**0.5, "1.4142135623730951"),
-        ([0.5, float("inf")], r"\left(\frac{1}{2},\ \infty\right)"),
-    ],
-)
-def test_numbers_lose_no_digit(value, latex):
-    assert latex_value(value) == latex
-
-
-def test_a_counterexample_is_given_in_fractions():
-    report = vf.check_claim(lambda gamma: (gamma * (1 - gamma), 0.245), over={"gamma": (0, 1)})
-    assert r"$\gamma = \frac{1}{2}$" in report.to_latex()
 
 
 @pytest.mark.slow
@@ -49,19 +26,16 @@ def test_any_text_compiles(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("function", "kind"),
+    "check",
     [
-        (lambda P, Q, f: 0, "claim"),
-        (lambda P_hat, P, n, delta: 0, "tail"),
-        (vf.claim(lambda P_hat, n: 0, over={"P_hat": vf.Distribution(), "n": [1]}), "claim"),
-        (lambda counts, delta: 0, "rule"),
-        (lambda mean, variance, n, delta: 0, "reward-rule"),
-        (lambda rewards, delta: 0, "reward-rule"),
-        (lambda successes, n: 0, "interval"),
-        (lambda center, delta: 0, "set"),
-        (lambda a, b: 0, None),
-        (3, None),
+        lambda: vf.check_claim(lambda x: (x, 1), over={"x": (0, 1)}, assume=lambda x: x > 2, evaluations=100),
+        lambda: vf.check_tail("weissman", assume=lambda n: n < 0, evaluations=10),
+        lambda: vf.check_coverage("ucrl2", [0.5, 0.5], horizon=5, runs=3),
     ],
+    ids=["claim", "tail", "coverage"],
 )
-def test_a_functions_kind_is_read_from_its_parameters(function, kind):
-    assert kind_of(function) == kind
+def test_an_inconclusive_report_of_any_kind_gives_its_reason_and_caveats(check):
+    report = check()
+    assert report.verdict == "inconclusive" and report.reason in repr(report)
+    assert {"verdict", "reason", "caveats"} <= report.to_dict().keys()
+    assert isinstance(report.caveats, tuple)

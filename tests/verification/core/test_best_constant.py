@@ -1,10 +1,21 @@
 import math
 
+import numpy as np
 import pytest
+import scipy.stats
 
 import ucrlopt as uo
 import verification as vf
-from tests.verification.claims.examples import l1, naive_transport, scipy_kl, transport
+from tests.verification.claims.examples import (
+    at_most_doubles,
+    l1,
+    naive_transport,
+    scipy_kl,
+    sum_lemma,
+    transport,
+)
+
+FROM_ONE = (1, math.inf)
 
 
 @pytest.mark.slow
@@ -78,6 +89,56 @@ def test_a_tail_bound_is_handed_to_the_search_for_tails():
     assert 0.3 < report.value <= 0.5
 
 
-def test_a_constant_that_rests_on_a_guess_is_inconclusive():
-    report = vf.best_constant(lambda p, q, c: (vf.kl(p, q), c * (p - q) ** 2 / q / (1 - q)), evaluations=300)
-    assert report.verdict == "inconclusive" and "over=" in report.reason
+@pytest.mark.slow
+def test_the_best_constant_of_the_sum_lemma():
+    report = vf.best_constant(sum_lemma, over={"z": vf.Vector(0)}, assume=at_most_doubles, evaluations=4000)
+    assert 1 + math.sqrt(2) - 1e-3 < report.value <= 1 + math.sqrt(2)
+
+
+@pytest.mark.parametrize(
+    ("claim", "over", "value"),
+    [
+        (lambda T, c: (math.log(T), c), {"T": FROM_ONE}, 709.78),
+        (lambda T, c: (np.log(T), c), {"T": vf.Integer(1)}, 709.78),
+        (lambda T, c: (np.log(T * T), c), {"T": FROM_ONE}, 709.78),
+        (lambda T, c: (1000 + math.log(math.log(T)), 100 * c), {"T": (3, math.inf)}, 10.07),
+        (lambda delta, c: (c, -1 / math.log(delta)), {"delta": (0, 0.5)}, 1 / 744.44),
+    ],
+)
+def test_a_constant_that_changes_where_float64_ends_is_inconclusive(claim, over, value):
+    report = vf.best_constant(claim, over=over, evaluations=2000)
+    assert report.verdict == "inconclusive" and "where float64 ends" in report.reason
+    assert report.value == pytest.approx(value, rel=0.05) and math.isnan(report.holds_at)
+
+
+@pytest.mark.parametrize(
+    ("claim", "over", "limit"),
+    [
+        (lambda T, c: (math.log(T), c * math.log(2 * T)), {"T": FROM_ONE}, 1),
+        (lambda T, c: (math.log(T), c * (1 + math.log(T))), {"T": vf.Integer(1)}, 1),
+        (lambda d, c: (scipy.stats.norm.isf(d), c * math.sqrt(-math.log(d))), {"d": (0, 0.5)}, math.sqrt(2)),
+    ],
+)
+def test_a_limit_that_is_neared_slowly_is_bracketed(claim, over, limit):
+    report = vf.best_constant(claim, over=over, evaluations=1000)
+    assert report.verdict == "not refuted"
+    assert 0.99 * limit < report.value < limit < report.holds_at < 1.01 * limit
+
+
+def test_a_constant_that_grows_with_the_alphabet_is_inconclusive():
+    def claim(P, c):
+        return vf.entropy(P), c
+
+    report = vf.best_constant(claim, evaluations=2000)
+    assert report.verdict == "inconclusive" and "sizes=" in report.reason
+    limited = vf.best_constant(claim, sizes=[2, 5], evaluations=1000)
+    assert (limited.verdict, limited.value) == ("not refuted", pytest.approx(math.log(5), rel=1e-3))
+
+
+@pytest.mark.parametrize(
+    ("claim", "high", "value"),
+    [(lambda T, c: (T / (1 + T), c), math.inf, 1), (lambda T, c: (math.log10(T), c), 1e100, 100)],
+)
+def test_a_constant_that_settles_is_found(claim, high, value):
+    report = vf.best_constant(claim, over={"T": (1, high)}, evaluations=2000)
+    assert (report.verdict, report.value) == ("not refuted", pytest.approx(value, rel=1e-6))

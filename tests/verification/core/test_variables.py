@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 
@@ -65,52 +63,3 @@ def test_a_sequence_keeps_its_order_and_stays_whole(order, sign):
 def test_bad_input_names_its_cause(make, message):
     with pytest.raises(uo.InputError, match=message):
         make()
-
-
-def test_an_equality_in_a_chain_does_not_hide_a_failure_after_it():
-    def chain(P, Q):
-        distance = vf.total_variation(P, Q)
-        return abs(P - Q).sum() / 2, distance, vf.sqrt(vf.kl(P, Q) / 2.01), np.inf
-
-    report = vf.check_claim(chain)
-    assert (report.verdict, report.link) == ("refuted", 1)
-    assert chain(*report.witness)[1:3] == (report.lhs, report.rhs)
-    assert "terms 2 and 3" in repr(report)
-
-
-def test_a_true_chain_is_one_claim():
-    report = vf.check_claim(lambda x: (x / (1 + x), np.log1p(x), x), over={"x": (0, 9)}, evaluations=300)
-    assert report.verdict == "not refuted" and sum(report.counts.values()) > 500
-
-
-def test_the_tightest_point_is_away_from_p_equal_to_q():
-    report = vf.check_claim("pinsker", evaluations=1500)
-    assert vf.total_variation(*report.tightest) >= 0.0099
-    assert 0.999 < report.ratio <= report.greatest_ratio * (1 + 1e-5) and report.greatest_ratio <= 1
-
-
-def test_a_guess_that_the_words_bear_out_gives_a_witness():
-    report = vf.check_claim(lambda a, b, c: (vf.mean(b, c) - vf.mean(a, c), vf.kl(a, b) * vf.span(c)))
-    assert report.refuted and "guessed" in report.caveats[0]
-
-
-def test_a_list_that_sums_to_one_means_its_items():
-    report = vf.check_claim(lambda p: (p, 0.5), over={"p": [0.3, 0.7]})
-    assert report.witness.p == 0.7
-
-
-@pytest.mark.parametrize("listed", [[0.3, 0.7], np.array([0.3, 0.7]), [[0.3, 0.7]], [[0.5, 0.5], [0.3, 0.7]]])
-def test_a_list_for_a_distribution_fixes_it_and_the_alphabet(listed):
-    report = vf.check_claim(lambda P, f: (P @ f, 0.6 * f.sum()), over={"P": listed, "f": vf.Vector(0, 1)})
-    assert report.witness.P.tolist() == [0.3, 0.7]
-    assert report.counts["raised"] == 0
-
-
-def test_a_listed_distribution_sums_to_exactly_one():
-    over = {"P": [0.7, 0.2, 0.1]}  # In float64 their sum is below 1.
-    assert not vf.check_claim(lambda P: (1, math.floor(P.sum())), over=over, evaluations=100).refuted
-
-
-def test_a_list_for_a_distribution_must_be_one():
-    with pytest.raises(uo.InputError, match="sum to 1"):
-        vf.check_claim(lambda P: (P, 1), over={"P": [0.1, 0.2]})

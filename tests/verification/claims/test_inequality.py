@@ -10,7 +10,7 @@ import scipy.stats
 
 import ucrlopt as uo
 import verification as vf
-from tests.verification.claims.discontinuous import FALSE_AT_A_TIE, THEOREMS, chebyshev
+from tests.verification.claims.discontinuous_theorems import FALSE_AT_A_TIE, THEOREMS, chebyshev
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,4 +1,4 @@
-"""Theorems as a hurried user writes them. In float64 or int64, most are violated somewhere."""
+"""Theorems written with no care for rounding. In float64 or int64, most are violated somewhere."""
 
 import functools
 import math

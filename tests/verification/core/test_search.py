@@ -1,4 +1,4 @@
-"""An infinite range is searched as far as float64 reaches."""
+"""The search reaches narrow corners, and goes as far as float64 does."""
 
 import math
 
@@ -7,6 +7,7 @@ import pytest
 import scipy.stats
 
 import verification as vf
+from tests.verification.claims.examples import at_most_doubles, refined_pinsker, sum_lemma
 
 FROM_ONE = (1, math.inf)
 
@@ -17,10 +18,6 @@ def before(z):
 
 def sum_of_shares(z, c=4):
     return np.sum(z / before(z)), c + 1.4 * np.log(max(1, z.sum()))
-
-
-def at_most_doubles(z):
-    return np.all(z <= before(z))
 
 
 @pytest.mark.parametrize(
@@ -76,50 +73,14 @@ def test_overflow_and_underflow_refute_nothing(claim, over):
     assert report.counts["held"] > 100
 
 
-@pytest.mark.parametrize(
-    ("claim", "over", "value"),
-    [
-        (lambda T, c: (math.log(T), c), {"T": FROM_ONE}, 709.78),
-        (lambda T, c: (np.log(T), c), {"T": vf.Integer(1)}, 709.78),
-        (lambda T, c: (np.log(T * T), c), {"T": FROM_ONE}, 709.78),
-        (lambda T, c: (1000 + math.log(math.log(T)), 100 * c), {"T": (3, math.inf)}, 10.07),
-        (lambda delta, c: (c, -1 / math.log(delta)), {"delta": (0, 0.5)}, 1 / 744.44),
-    ],
-)
-def test_a_constant_that_changes_where_float64_ends_is_inconclusive(claim, over, value):
-    report = vf.best_constant(claim, over=over, evaluations=2000)
-    assert report.verdict == "inconclusive" and "where float64 ends" in report.reason
-    assert report.value == pytest.approx(value, rel=0.05) and math.isnan(report.holds_at)
+@pytest.mark.slow
+def test_the_sum_lemma_is_refuted_with_too_small_a_constant():
+    report = vf.check_claim(sum_lemma, over={"z": vf.Vector(0)}, assume=at_most_doubles)
+    assert report.refuted
+    lhs, rhs = sum_lemma(*report.witness)
+    assert lhs > rhs and at_most_doubles(*report.witness)
 
 
-@pytest.mark.parametrize(
-    ("claim", "over", "limit"),
-    [
-        (lambda T, c: (math.log(T), c * math.log(2 * T)), {"T": FROM_ONE}, 1),
-        (lambda T, c: (math.log(T), c * (1 + math.log(T))), {"T": vf.Integer(1)}, 1),
-        (lambda d, c: (scipy.stats.norm.isf(d), c * math.sqrt(-math.log(d))), {"d": (0, 0.5)}, math.sqrt(2)),
-    ],
-)
-def test_a_limit_that_is_neared_slowly_is_bracketed(claim, over, limit):
-    report = vf.best_constant(claim, over=over, evaluations=1000)
-    assert report.verdict == "not refuted"
-    assert 0.99 * limit < report.value < limit < report.holds_at < 1.01 * limit
-
-
-def test_a_constant_that_grows_with_the_alphabet_is_inconclusive():
-    def claim(P, c):
-        return vf.entropy(P), c
-
-    report = vf.best_constant(claim, evaluations=2000)
-    assert report.verdict == "inconclusive" and "sizes=" in report.reason
-    limited = vf.best_constant(claim, sizes=[2, 5], evaluations=1000)
-    assert (limited.verdict, limited.value) == ("not refuted", pytest.approx(math.log(5), rel=1e-3))
-
-
-@pytest.mark.parametrize(
-    ("claim", "high", "value"),
-    [(lambda T, c: (T / (1 + T), c), math.inf, 1), (lambda T, c: (math.log10(T), c), 1e100, 100)],
-)
-def test_a_constant_that_settles_is_found(claim, high, value):
-    report = vf.best_constant(claim, over={"T": (1, high)}, evaluations=2000)
-    assert (report.verdict, report.value) == ("not refuted", pytest.approx(value, rel=1e-6))
+@pytest.mark.slow
+def test_the_search_does_not_settle_at_p_equal_to_q():
+    assert all(vf.check_claim(refined_pinsker, seed=seed).refuted for seed in range(10))

@@ -10,7 +10,7 @@ import scipy.stats
 
 import ucrlopt as uo
 import verification as vf
-from tests.verification.claims import hurried
+from tests.verification.claims import naive_theorems
 
 
 class Helpers:
@@ -25,7 +25,7 @@ class Helpers:
 HELPERS = Helpers()
 TABLE = {"squashed": lambda P, Q: math.sqrt(1 - math.exp(-vf.kl(P, Q)))}
 
-SIBLINGS = {
+THEOREMS_WITH_HELPERS = {
     "an instance": (lambda x: (0.5, HELPERS.softplus(x) * math.exp(x)), {"x": (0, 100)}),
     "a static method": (lambda P: (len(P), Helpers.powers(len(P))), None),
     "a dict of functions": (lambda P, Q: (vf.total_variation(P, Q), TABLE["squashed"](P, Q)), None),
@@ -38,20 +38,23 @@ SIBLINGS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*hurried.THEOREMS, *SIBLINGS])
-def test_a_hurried_theorem_is_not_refuted(name):
+@pytest.mark.parametrize("name", [*naive_theorems.THEOREMS, *THEOREMS_WITH_HELPERS])
+def test_a_naive_theorem_is_not_refuted(name):
     """The benchmark gives these the full search, on many seeds."""
-    claim, over = (hurried.THEOREMS | SIBLINGS)[name]
+    claim, over = (naive_theorems.THEOREMS | THEOREMS_WITH_HELPERS)[name]
     assert not vf.check_claim(claim, over=over, evaluations=400).refuted
 
 
 @pytest.mark.parametrize(
     ("claim", "over"),
     [
-        (lambda P, Q: (hurried.tv(P, Q), 0.98 * math.sqrt(1 - math.exp(-hurried.kl(P, Q)))), None),
-        (lambda P, Q: (2.02 * hurried.tv(P, Q) ** 2, hurried.masked_kl(P, Q)), None),
+        (
+            lambda P, Q: (naive_theorems.tv(P, Q), 0.98 * math.sqrt(1 - math.exp(-naive_theorems.kl(P, Q)))),
+            None,
+        ),
+        (lambda P, Q: (2.02 * naive_theorems.tv(P, Q) ** 2, naive_theorems.masked_kl(P, Q)), None),
         (lambda n: (np.prod(np.arange(1, n + 1)), 4**n), {"n": range(1, 30)}),
-        (lambda n: (hurried.harmonic(n), math.log(n) + 0.99), {"n": range(1, 99)}),
+        (lambda n: (naive_theorems.harmonic(n), math.log(n) + 0.99), {"n": range(1, 99)}),
         (lambda f: (scipy.special.logsumexp(f), f.max() + 0.6), None),
         (lambda n: (n * isinstance(n, int), 5), {"n": range(9)}),
         (lambda P: (P[np.argsort(P)][-1], 0.9), None),
@@ -62,7 +65,7 @@ def test_a_hurried_theorem_is_not_refuted(name):
         (lambda a: (scipy.optimize.brentq(lambda x: x * x - a, 0, 9), a), {"a": (0.01, 9)}),
     ],
 )
-def test_a_hurried_falsehood_is_refuted(claim, over):
+def test_a_naive_falsehood_is_refuted(claim, over):
     report = vf.check_claim(claim, over=over, evaluations=2000)
     assert (report.verdict, report.precision, report.caveats) == ("refuted", "mpmath", ())
     with np.errstate(divide="ignore"):
@@ -89,6 +92,25 @@ def test_a_solver_that_warns_refutes_nothing():
 
 
 def test_the_users_function_and_libraries_are_left_as_they_are():
-    before = dict(vars(hurried)), math.sqrt, np.log
-    assert vf.check_claim(lambda P, Q: (hurried.tv(P, Q), hurried.kl(P, Q))).precision == "mpmath"
-    assert before == (vars(hurried), math.sqrt, np.log)
+    before = dict(vars(naive_theorems)), math.sqrt, np.log
+    assert (
+        vf.check_claim(lambda P, Q: (naive_theorems.tv(P, Q), naive_theorems.kl(P, Q))).precision == "mpmath"
+    )
+    assert before == (vars(naive_theorems), math.sqrt, np.log)
+
+
+@pytest.mark.slow
+def test_rounding_inside_math_does_not_refute_bretagnolle_huber():
+    def claim(P, Q):
+        return abs(P - Q).sum() / 2, math.sqrt(1 - math.exp(-vf.kl(P, Q)))
+
+    assert [vf.check_claim(claim, seed=seed, evaluations=4000).verdict for seed in range(3)] == [
+        "not refuted"
+    ] * 3
+
+
+def test_integer_overflow_refutes_nothing():
+    def claim(n):
+        return 2 ** (n - 1), np.prod(np.arange(1, n + 1))
+
+    assert not vf.check_claim(claim, over={"n": range(1, 30)}, evaluations=500).refuted

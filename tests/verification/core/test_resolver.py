@@ -1,0 +1,117 @@
+import math
+
+import numpy as np
+import pytest
+
+import ucrlopt as uo
+import verification as vf
+from verification.core.resolver import kind_of
+
+
+@pytest.mark.parametrize(
+    ("function", "kind"),
+    [
+        (lambda P, Q, f: 0, "claim"),
+        (lambda P_hat, P, n, delta: 0, "tail"),
+        (vf.claim(lambda P_hat, n: 0, over={"P_hat": vf.Distribution(), "n": [1]}), "claim"),
+        (lambda counts, delta: 0, "rule"),
+        (lambda mean, variance, n, delta: 0, "reward-rule"),
+        (lambda rewards, delta: 0, "reward-rule"),
+        (lambda successes, n: 0, "interval"),
+        (lambda center, delta: 0, "set"),
+        (lambda counts, p, n, delta: 0, "tail"),
+        (lambda mu_hat, mu, n, delta: 0, "tail"),
+        (lambda what, n: 0, None),
+        (lambda a, b, c: 0, None),
+        (lambda x, n: 0, None),
+        (lambda a, b: 0, None),
+        (3, None),
+    ],
+)
+def test_a_functions_kind_is_read_from_its_parameters(function, kind):
+    assert kind_of(function) == kind
+
+
+@pytest.mark.parametrize(
+    ("claim", "name"),
+    [
+        (lambda P, Q, R: (vf.kl(P, R) - vf.kl(P, Q), vf.log(Q / R).max()), "R"),
+        (lambda p, q: (vf.kl(p, q), (p - q) ** 2 / (q * (1 - q))), "p"),
+        (lambda P, Q, R: (P @ R, 1), "R"),
+        (lambda P, Q, weight: (vf.total_variation(P, Q) * weight, 1), "weight"),
+        (lambda a, b, c: (3 * a * b * c, a**3 + b**3 + c**3), "a"),
+    ],
+)
+def test_a_range_that_the_name_does_not_give_is_asked_for(claim, name):
+    with pytest.raises(uo.InputError, match=f"say what '{name}' ranges over: give over="):
+        vf.check_claim(claim)
+
+
+def test_the_search_for_a_constant_asks_too():
+    with pytest.raises(uo.InputError, match="over="):
+        vf.best_constant(lambda p, q, c: (vf.kl(p, q), c * (p - q) ** 2 / q / (1 - q)))
+
+
+def test_parameters_of_any_names_can_be_two_distributions_and_a_function():
+    over = {"mu": vf.Distribution(), "nu": vf.Distribution(), "g": vf.Vector()}
+    report = vf.check_claim(lambda mu, nu, g: (nu @ g - mu @ g, abs(mu - nu).sum()), over=over)
+    assert report.refuted and not report.caveats
+    assert report.witness.mu.sum() == report.witness.nu.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        lambda x, y, /: (x, y),
+        lambda x, /, y: (x, y),
+        lambda **values: (values["x"], values["y"]),
+    ],
+)
+def test_every_style_of_parameter_gets_its_own_variable(claim):
+    assert vf.check_claim(claim, over={"x": (0, 1), "y": (2, 3)}, evaluations=100).verdict == "not refuted"
+
+
+def test_a_side_condition_is_matched_by_name_and_not_by_its_number_of_parameters():
+    with pytest.raises(uo.InputError, match="from x, y, not 'b'"):
+        vf.check_claim(lambda x, y: (x, y), over={"x": (0, 1), "y": (0, 1)}, assume=lambda b, a: a <= b)
+
+
+def test_the_draw_of_a_tail_bound_is_known_by_its_name():
+    with pytest.raises(uo.InputError, match="call them P_hat and P"):
+        vf.check_tail(lambda x, P, n, delta: (x[0], 1))
+
+
+def test_two_models_have_one_shape():
+    def claim(first, second):
+        shapes.add((first.rewards.shape, second.rewards.shape))
+        return abs(first.rewards - second.rewards).max(), 1
+
+    shapes = set()
+    report = vf.check_claim(
+        claim, over={"first": vf.SmallMDP(), "second": vf.SmallMDP(states=4)}, evaluations=200
+    )
+    assert len(shapes) > 3
+    assert all(first == second for first, second in shapes)
+    assert (report.verdict, report.counts["raised"]) == ("not refuted", 0)
+
+
+def test_a_list_that_sums_to_one_means_its_items():
+    report = vf.check_claim(lambda p: (p, 0.5), over={"p": [0.3, 0.7]})
+    assert report.witness.p == 0.7
+
+
+@pytest.mark.parametrize("listed", [[0.3, 0.7], np.array([0.3, 0.7]), [[0.3, 0.7]], [[0.5, 0.5], [0.3, 0.7]]])
+def test_a_list_for_a_distribution_fixes_it_and_the_alphabet(listed):
+    report = vf.check_claim(lambda P, f: (P @ f, 0.6 * f.sum()), over={"P": listed, "f": vf.Vector(0, 1)})
+    assert report.witness.P.tolist() == [0.3, 0.7]
+    assert report.counts["raised"] == 0
+
+
+def test_a_listed_distribution_sums_to_exactly_one():
+    over = {"P": [0.7, 0.2, 0.1]}  # In float64 their sum is below 1.
+    assert not vf.check_claim(lambda P: (1, math.floor(P.sum())), over=over, evaluations=100).refuted
+
+
+def test_a_list_for_a_distribution_must_be_one():
+    with pytest.raises(uo.InputError, match="sum to 1"):
+        vf.check_claim(lambda P: (P, 1), over={"P": [0.1, 0.2]})
