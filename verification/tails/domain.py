@@ -86,9 +86,9 @@ class TailDomain(ProbabilityDomain):
         if not self.is_bernoulli:
             return point[1]
         mean = point[1][0]
-        return np.array(
-            [(1 - to_exact(mean)).estimate(), mean]
-        )  # For 0.999, the first is 0.001 to 16 digits.
+        # Near 1, the mean is read as it is written, so that the complement of 0.999 is 0.001 to 16 digits.
+        complement = (1 - to_exact(mean)).estimate() if mean > 0.9 else 1 - mean
+        return np.array([complement, mean])
 
     def delta(self, point: Point) -> float:
         """Return δ. It is NaN where its formula is undefined, or gives a number that claims nothing."""
