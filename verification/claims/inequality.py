@@ -123,7 +123,7 @@ class InequalityClaim:
         The side conditions must hold at the exact point, and the gap must agree with that in float64.
 
         Raises:
-            Unconfirmed: If a step of the claim or of a side condition could not be redone.
+            HighPrecisionError: If a step of the claim or of a side condition could not be redone.
         """
         lift = self._lifter.lift
 

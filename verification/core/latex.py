@@ -3,14 +3,13 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from fractions import Fraction
 
 import numpy as np
 
 import ucrlopt as uo
 
-_LARGEST_DENOMINATOR = 100_000
-_SIMPLE_DENOMINATOR = 1000
+from ..arithmetic.high_precision.scalars import simple_fraction
+
 _GREEK = "alpha beta gamma delta epsilon eta theta kappa lambda mu nu pi rho sigma tau phi psi omega"
 _SYMBOLS = {name: f"\\{name}" for name in _GREEK.split()} | {"lam": r"\lambda", "eps": r"\varepsilon"}
 
@@ -26,23 +25,13 @@ def latex_value(value: object, digits: int | None = None) -> str:
         rows = [" & ".join(latex_value(x, digits) for x in row) for row in array]
         body = r" \\[3pt] ".join(rows)
         return rf"\left(\begin{{array}}{{{'c' * array.shape[1]}}} {body} \end{{array}}\right)"
-    ratio = fraction(float(array))
+    ratio = simple_fraction(float(array))
     if ratio is None:
         return latex_decimal(float(array), digits)
     if ratio.denominator == 1:
         return str(ratio.numerator)
     sign = "-" if ratio < 0 else ""
     return rf"{sign}\frac{{{abs(ratio.numerator)}}}{{{ratio.denominator}}}"
-
-
-def fraction(value: float) -> Fraction | None:
-    """Return the round fraction that ``value`` is the nearest float to, such as 1/3 or 7/100, or None."""
-    if not abs(value) < 1e15:
-        return None
-    for exact in (Fraction(value).limit_denominator(_SIMPLE_DENOMINATOR), Fraction(repr(float(value)))):
-        if float(exact) == value and exact.denominator <= _LARGEST_DENOMINATOR and abs(exact.numerator) < 1e7:
-            return exact
-    return None
 
 
 def latex_decimal(value: float, digits: int | None = None) -> str:

@@ -288,9 +288,9 @@ def _check_names_exist(
 
 def _missing_range_error(name: str, known_by_name: str) -> uo.InputError:
     return uo.InputError(
-        f"say what {name!r} ranges over: give over={{{name!r}: (0, 1)}} for a number, "
-        f"over={{{name!r}: verification.Distribution()}} for a distribution, or the like, to the check or to "
-        f"@verification.claim. Only these are known by name: {known_by_name}"
+        f"say what {name!r} ranges over, in the check or in @verification.claim. A finite real range for "
+        f"{name} is written over={{{name!r}: (0, 1)}}, and a distribution "
+        f"over={{{name!r}: verification.Distribution()}}. Only these are known by name: {known_by_name}"
     )
 
 

@@ -263,8 +263,10 @@ def as_distribution(values: object, name: str) -> Floats:
     masses = as_floats(values, name)
     if masses.ndim != 1 or not masses.size:
         raise uo.InputError(f"{name} must be a vector of probabilities, not of shape {masses.shape}")
-    if not (np.isfinite(masses) & (masses >= 0)).all():
-        raise uo.InputError(f"{name} must be finite and not negative")
+    if not np.isfinite(masses).all():
+        raise uo.InputError(f"{name} holds NaN or infinity")
+    if (masses < 0).any():
+        raise uo.InputError(f"{name} holds a negative probability")
     divisor = row_divisors(np.asarray(masses.sum()), len(masses))
     if np.isnan(divisor):
         raise uo.InputError(f"{name} must sum to 1, not {masses.sum():g}")

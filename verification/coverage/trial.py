@@ -7,8 +7,7 @@ import numpy as np
 
 import ucrlopt as uo
 
-from ..tails.outcomes import enumerate_outcomes as enumerated
-from ..tails.outcomes import enumeration_error
+from ..tails.outcomes import enumerate_outcomes, enumeration_error
 from .audit import audited
 from .extremes import screen
 from .runs import Runs
@@ -127,7 +126,7 @@ class Trial:
         """The miss probability at one n, if the outcomes that matter are within ``limit``."""
         n = self._promise.n
         limit = min(limit, _MOST_COUNTS_AT_ONCE // len(self._p))
-        if n is None or not (outcomes := enumerated(self._p, n, 1e-14 * self._promise.delta, limit)):
+        if n is None or not (outcomes := enumerate_outcomes(self._p, n, 1e-14 * self._promise.delta, limit)):
             return None
         counts = np.rint(outcomes.frequencies * n).astype(np.int64)
         missed = outcomes.weights * self._misses(counts)

@@ -5,6 +5,7 @@ is the cumulant generating function, and φ* its convex conjugate.
 """
 
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -183,8 +184,8 @@ def transport_bound(P: ArrayLike, f: ArrayLike, divergence: Numeric) -> Numeric:
 # In the helpers below, g is f − E_P f, scaled so that its largest value is 1.
 
 
-def _cumulant(P: Floats, g: Floats, rate: float | MPReal) -> Numeric:
-    """Return φ(rate) = log E_P exp(rate·g)."""
+def _cumulant(P: Floats, g: Floats, rate: Any) -> Numeric:
+    """Return φ(rate) = log E_P exp(rate·g). The rate is a float, or an `MPReal`, which NumPy's stubs lack."""
     if rate < _LARGEST_EXPONENT:
         return np.log1p(P.dot(np.expm1(rate * g)))
     return rate + np.log(P @ np.exp(rate * (g - 1)))
@@ -215,7 +216,9 @@ def _enclose_transport_bound(P: Floats, g: Floats, divergence: MPReal) -> MPReal
     Any λ gives an upper end. The tilt of P by λ, mixed with P until it is within the divergence, gives a
     lower end.
     """
-    rate = to_real(Fraction(_best_rate(to_floats(P), to_floats(g), divergence.estimate(), accuracy=1e-14)))
+    rate: Any = to_real(
+        Fraction(_best_rate(to_floats(P), to_floats(g), divergence.estimate(), accuracy=1e-14))
+    )
     cumulant = _cumulant(P, g, rate)
     tilted_mean = (P * np.exp(rate * g - cumulant)).dot(g)
     tilt_share = minimum(to_real(1), divergence / (rate * tilted_mean - cumulant))

@@ -54,7 +54,7 @@ class ExactTailBound:
         """Return the exact δ rounded upwards, or None if the exact setting is not allowed.
 
         Raises:
-            Unconfirmed: If a step of a side condition, or of the formula for δ, could not be redone.
+            HighPrecisionError: If a step of a side condition, or of the formula for δ, could not be redone.
         """
 
         def compute() -> float | None:

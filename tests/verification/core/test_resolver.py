@@ -43,7 +43,7 @@ def test_a_functions_kind_is_read_from_its_parameters(function, kind):
     ],
 )
 def test_a_range_that_the_name_does_not_give_is_asked_for(claim, name):
-    with pytest.raises(uo.InputError, match=f"say what '{name}' ranges over: give over="):
+    with pytest.raises(uo.InputError, match=f"say what '{name}' ranges over.*over="):
         vf.check_claim(claim)
 
 
