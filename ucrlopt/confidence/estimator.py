@@ -62,7 +62,7 @@ class ConfidenceRules:
         self.caveats: tuple[str, ...] = tuple(dict.fromkeys(caveat for caveat in caveats if caveat))
 
 
-class ConfidenceRegion(NamedTuple):
+class SetsAndRewardBounds(NamedTuple):
     """The transitions and rewards that one history leaves plausible, with the pair (s, a) at s·A + a.
 
     Attributes:
@@ -87,7 +87,7 @@ def estimate(
     delta: float,
     reward_share: float = 0.5,
     support: ArrayLike | sparse.sparray | None = None,
-) -> ConfidenceRegion:
+) -> SetsAndRewardBounds:
     """Return every pair's set and reward bounds, which hold together with probability 1 − ``delta``.
 
     Args:
@@ -113,7 +113,7 @@ def estimate(
     reached_states = np.union1d(visited_states, history.states[history.tally > 0])
     estimator = Estimator(rules, available, check_delta(delta), support)
     estimator.update(history, t=history.visits.sum(), n_reached=len(reached_states))
-    return ConfidenceRegion(
+    return SetsAndRewardBounds(
         sets=estimator.sets, lower=estimator.lower, upper=estimator.upper, caveats=rules.caveats
     )
 
