@@ -1,12 +1,13 @@
 """The exact solution of a known model: its gain, bias, structure and diameter.
 
 Terms:
-    The *gain* g of a policy is its long-run mean reward from each state. Its *bias* h is the expected total
-    of reward less gain. With P and r the policy's transitions and rewards, they satisfy g = Pg and g + h = r
-    + Ph. *Relative values* are the bias up to a constant. A *move* is a transition to a different state. The
-    solvers work with moves, and never form the probability 1 − p of staying, so that a small probability of
-    leaving keeps all its digits. An *arithmetic* is the kind of number in which a computation runs: float64,
-    or decimals of any length.
+
+- The *gain* g of a policy is its long-run mean reward from each state. Its *bias* h is the expected total of
+  reward less gain. With P and r the policy's transitions and rewards, g = Pg and g + h = r + Ph.
+- *Relative values* are the bias up to a constant.
+- A *move* is a transition to a different state. The solvers work with moves, and never form the probability
+  1 − p of staying, so that a small probability of leaving keeps all its digits.
+- An *arithmetic* is the kind of number in which a computation runs: float64, or decimals of any length.
 
 The main path is `solve.solve`. It runs policy iteration in float64, and then estimates the error of the
 result. If that is too large, it runs the same code again in ever longer decimals. If those would cost too

@@ -6,7 +6,8 @@ at a term only among the actions that are tied on the earlier ones. The third te
 final policy has the greatest bias among the gain-optimal ones.
 
 Plain policy iteration can take a round for each state, so `_Heuristics` proposes bolder policies. They affect
-only the number of rounds: the iteration ends only at a policy that `improve_policy` does not improve.
+only the number of rounds. The iteration ends when `improve_policy` gives no policy that has not been
+evaluated yet.
 """
 
 from collections.abc import Iterator

@@ -1,15 +1,17 @@
 """Optimistic and robust planning over sets of transition probabilities, with bounds on every answer.
 
 Terms:
-    A *pair* is a state and an action. An array "by pair" is flat, with (s, a) at index s·A + a.
-    A *row* is a pair's distribution q of the next state.
-    A *plausible model* has a convex set of rows for each pair. It is also called an extended or robust MDP.
-    The *inner problem* of a pair, for a vector u over states, is to maximise q·u over the pair's set. A
-    pessimistic plan minimises it. An *extreme row* is a q that solves it.
-    The *Q-value* of a pair is its reward plus the value of its inner problem.
-    The *Bellman operator* L maps u to each state's greatest Q-value.
-    A *sweep* solves every inner problem once, and so computes Lu.
-    A result is *certified* if each inner problem had a dual bound as well as a feasible point.
+
+- A *pair* is a state and an action. An array "by pair" is flat, with (s, a) at index s·A + a.
+- A *row* is a pair's distribution q of the next state.
+- A *plausible model* has a convex set of rows for each pair. It is also called an extended or robust MDP.
+- The *inner problem* of a pair, for a vector u over states, is to maximise q·u over the pair's set. A
+  pessimistic plan minimises it. An *extreme row* is a q that solves it.
+- The *Q-value* of a pair is its reward plus the value of its inner problem.
+- The *Bellman operator* L maps u to each state's greatest Q-value.
+- A *sweep* solves every inner problem once, and so computes Lu.
+- The *gain* is the long-run mean reward. The *span* of a vector is its maximum less its minimum.
+- A result is *certified* if each inner problem had a dual bound as well as a feasible point.
 
 The main path is `evi`. It makes an `Operator` from the model, and the operator lays the model out as the
 arrays of a `SweepProblem`. The loop `evi._iterate` then repeats three steps. It solves the inner problems

@@ -27,7 +27,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._util.arrays import Floats, Ints
-from .._util.jit import compiled_as, jit, jit_no_alloc, record_dtype, unsigned
+from .._util.jit import compiled_as, jit, jit_no_alloc, jitable, record_dtype, unsigned
 from .._util.linalg import ApproximateSolver, MatrixEntries
 from .bellman import OperatorTerms, SweepBounds, write_greedy_policy
 from .sweep import SweepWorkspace, extreme_row_entries
@@ -104,12 +104,36 @@ def new_control_state(stall_limit: int = 0) -> NDArray[np.void]:
     return control
 
 
-@jit_no_alloc
-def _choose_move(
+@jitable
+def choose_move(
     acceleration: Acceleration, bounds: SweepBounds, tol: float, max_sweeps: int, u: Floats
 ) -> int:
-    """Do the work of `choose_move`."""
-    control, best_u, step_cost = acceleration.control[0], acceleration.best_u, acceleration.step_cost
+    """Count a sweep that gave ``bounds`` at u, and return the move that follows it.
+
+    Args:
+        acceleration: Its ``control`` and ``best_u`` are written.
+        bounds: The gain bounds of the sweep.
+        tol: The width of the bounds at which to stop.
+        max_sweeps: The most sweeps in all.
+        u: (S,) relative values. On a `BACKTRACK` they are replaced by the best of the run.
+    """
+    # The fields go one by one, because compiled code cannot receive a sparse step from Python.
+    control, best_u, step_cost, _ = acceleration
+    return _choose_move(control, best_u, step_cost, bounds, tol, max_sweeps, u)
+
+
+@jit_no_alloc
+def _choose_move(
+    control_state: NDArray[np.void],
+    best_u: Floats,
+    step_cost: int,
+    bounds: SweepBounds,
+    tol: float,
+    max_sweeps: int,
+    u: Floats,
+) -> int:
+    """Do the work of `choose_move`. The first three arguments are fields of an `Acceleration`."""
+    control = control_state[0]
     width = bounds.high - bounds.low
     if control.sweeps == 0:
         control.previous_width = width if step_cost == 1 else np.inf
@@ -164,23 +188,6 @@ def _choose_move(
     control.earliest_run = control.sweeps + control.backoff
     control.backoff *= 2
     return BACKTRACK
-
-
-@compiled_as(_choose_move)
-def choose_move(
-    acceleration: Acceleration, bounds: SweepBounds, tol: float, max_sweeps: int, u: Floats
-) -> int:
-    """Count a sweep that gave ``bounds`` at u, and return the move that follows it.
-
-    Args:
-        acceleration: Its ``control`` and ``best_u`` are written.
-        bounds: The gain bounds of the sweep.
-        tol: The width of the bounds at which to stop.
-        max_sweeps: The most sweeps in all.
-        u: (S,) relative values. On a `BACKTRACK` they are replaced by the best of the run.
-    """
-    # Compiled code cannot receive the sparse step, which is a Python object.
-    return _choose_move(acceleration._replace(sparse_step=None), bounds, tol, max_sweeps, u)
 
 
 @jit

@@ -233,8 +233,7 @@ class PlausibleMDP:
             policy: Follow this policy. It is (S,) indices of actions, (S, A) probabilities, or a mapping from
                 the labels of states to the labels of actions.
         """
-        # The operator's module imports this one. So the class is taken from the package, which loads lazily.
-        return uo.Operator(self, pessimistic=pessimistic, policy=policy)
+        return _operator_class()(self, pessimistic=pessimistic, policy=policy)
 
     @property
     def states(self) -> Sequence[Label]:
@@ -399,6 +398,12 @@ class PlausibleMDP:
         if self._rewards[pair] == -np.inf:
             raise InputError(f"action {action} is unavailable in state {state}")
         return pair
+
+
+@functools.cache
+def _operator_class() -> "type[uo.Operator]":
+    """Return `Operator`. Its module imports this one, so it is taken from the package, which loads lazily."""
+    return uo.Operator
 
 
 def model_from_arrays(
