@@ -25,7 +25,7 @@ def on_model(task: str, work: Callable[[uo.MDP], object], spec: str, repeats: in
     mdp = uo.load(spec)
     values, shape = np.ones(mdp.n_states), mdp.rewards.shape
     sweep = seconds(lambda: (mdp.rewards + (mdp.transitions @ values).reshape(shape)).max(axis=1), repeats=20)
-    # A model remembers its answers, and a pickled copy does not.
+    # A model caches its results, and a pickled copy has an empty cache.
     copies = [pickle.loads(pickle.dumps(mdp)) for _ in range(repeats + 1)]
     report(f"{task}, `{spec}`", seconds(lambda: work(copies.pop()), repeats=repeats), sweep, "sweeps")
 
@@ -53,7 +53,7 @@ def grid(side: int, dimensions: int) -> uo.MDP:
 
 
 def growth(what: str, work: Callable[[uo.MDP], object], large: uo.MDP, small: uo.MDP, most: float) -> None:
-    """Each call gets a copy, which remembers no answer."""
+    """Each call gets a copy, whose cache is empty."""
     cost = ratio(lambda: work(uo.load(large, start=0)), lambda: work(uo.load(small, start=0)), repeats=1)
     show(what, cost, most=most)
 

@@ -22,7 +22,7 @@ _GOAL_REWARD = 0.99
 _MAX_LINES = 22
 """A queue with more lines has more than `MAX_STATES` states, even if each line holds only one job."""
 _MAX_DEMAND = 1000
-"""The least probability of a demand, 2 to the power of minus this, is still a normal float64."""
+"""The rarest demand then has the probability 2**-1000, which float64 still holds."""
 
 
 def riverswim(
@@ -208,18 +208,18 @@ def queue(
     after_service = state - stride * (lengths > 0)
     service = (1 - arrival) / lines
     cost = check_finite(holding, "holding") * lengths.sum(axis=1, keepdims=True)
-    unpaid = 0 - cost  # Unlike a negation, this gives 0 and not −0 for an empty queue.
+    reward = 0 - cost  # Unlike a negation, this gives 0 and not −0 for an empty queue.
 
     groups = [
-        TransitionGroup(state, action=0, successor=state, probability=arrival, reward=unpaid),
-        TransitionGroup(state, action=0, successor=after_service, probability=service, reward=unpaid),
+        TransitionGroup(state, action=0, successor=state, probability=arrival, reward=reward),
+        TransitionGroup(state, action=0, successor=after_service, probability=service, reward=reward),
     ]
     for line in range(lines):
         has_room = lengths[:, line] < n - 1
         source, action = state[has_room], line + 1
         groups += [
             TransitionGroup(source, action, source + stride[line], arrival, reward=payment - cost[has_room]),
-            TransitionGroup(source, action, after_service[has_room], service, reward=unpaid[has_room]),
+            TransitionGroup(source, action, after_service[has_room], service, reward=reward[has_room]),
         ]
     admissions = ["admit"] if lines == 1 else [f"admit to {line + 1}" for line in range(lines)]
     return build_model((n_states, n_actions), groups, pair_rewards=False, actions=["reject", *admissions])

@@ -248,7 +248,7 @@ class MDP(Immutable):
         return f"<MDP {self.name!r}: {sizes}>"
 
     def __getstate__(self) -> dict[str, object]:
-        """Give each copy and each pickle an empty cache. Cached results may be large, and use the start."""
+        """Give a copy or a pickle an empty cache, since results may be large or depend on the settings."""
         return vars(self) | {"_cache": {}}
 
     def _set_transitions(self, entries: sparse.coo_array) -> None:
@@ -298,9 +298,12 @@ class MDP(Immutable):
         is_impossible = ~np.isin(given.index, possible, assume_unique=True)
         others = given.where(is_impossible & available[given.pair] & np.isfinite(given.listed))
         # A sparse matrix of transition rewards says nothing of an impossible transition that it omits.
-        has_defaults = not sparse.issparse(rewards) or np.shape(cast(ArrayLike, rewards)) == shape
-        others = replace(others, default=np.where(available & has_defaults, given.default, np.nan))
-        are_pair_rewards = not len(others.index) and (transition_rewards == others.default[pair]).all()
+        if isinstance(rewards, sparse.sparray | sparse.spmatrix) and rewards.shape != shape:
+            default = np.full(len(available), np.nan)
+        else:
+            default = np.where(available, given.default, np.nan)
+        others = replace(others, default=default)
+        are_pair_rewards = not len(others.index) and (transition_rewards == default[pair]).all()
 
         means = np.zeros(shape)
         means[self.available] = group_means(transition_rewards, matrix.data, matrix.indptr[:-1][available])

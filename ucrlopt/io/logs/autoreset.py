@@ -137,13 +137,10 @@ def _must_be_next_step(log: OrderedLog, restart: int | None, listed_states: Sequ
     if not log.is_in_order:
         return False
     # A first step would begin in the state that the user named.
-    states_after_termination = log.following_state[log.terminated & ~log.is_last]
-    if (
-        restart is not None
-        and len(states_after_termination)
-        and (states_after_termination != restart).mean() > 0.5
-    ):
-        return True
+    if restart is not None:
+        begins_elsewhere = log.following_state[log.terminated & ~log.is_last] != restart
+        if begins_elsewhere.sum() > len(begins_elsewhere) / 2:
+            return True
     resets = reset_rows(log)
     if log.reward[resets].any() or _evidence_against_resets(log) > _WEAK_EVIDENCE:
         return False

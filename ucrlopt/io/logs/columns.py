@@ -141,7 +141,7 @@ class _ArrowColumn(Protocol):
     def to_pylist(self) -> list[object]: ...
 
 
-FrameLike: TypeAlias = _ArrowTable | _DataFrame | _ColumnMapping
+_FrameLike: TypeAlias = _ArrowTable | _DataFrame | _ColumnMapping
 """An Arrow table, a pandas or Polars DataFrame, or a dict of columns."""
 
 
@@ -164,8 +164,12 @@ def read_file(path: Path) -> RawLog:
     return RawLog(main=main, others=others, error=table.error)
 
 
-def read_frame(frame: FrameLike) -> RawLog:
-    """Return the columns of an Arrow table, a DataFrame or a dict."""
+def read_frame(frame: object) -> RawLog:
+    """Return the columns of an Arrow table, a DataFrame or a dict. Anything else is refused."""
+    if not isinstance(frame, _FrameLike):
+        raise InputError(
+            f"a log is a TransitionLog, a path, a DataFrame or a dict of columns, not {type(frame).__name__}"
+        )
     keys = _column_keys(frame)
     headings = [str(key) for key in keys]
     position_of = {name: find_column(headings, name, LOG_ALIASES) for name in _MAIN_COLUMNS}
@@ -189,16 +193,12 @@ def read_arrays(main: Mapping[str, ArrayLike], optional: Mapping[str, ArrayLike 
     )
 
 
-def _column_keys(frame: object) -> list[str]:
+def _column_keys(frame: _FrameLike) -> list[str]:
     if isinstance(frame, _ArrowTable):  # This comes first, since an Arrow table's ``columns`` are its data.
         return list(frame.column_names)
     if isinstance(frame, _DataFrame):
         return list(frame.columns)
-    if isinstance(frame, _ColumnMapping):
-        return list(frame.keys())
-    raise InputError(
-        f"a log is a TransitionLog, a path, a DataFrame or a dict of columns, not {type(frame).__name__}"
-    )
+    return list(frame.keys())
 
 
 def _as_cells(column: object) -> Cells:

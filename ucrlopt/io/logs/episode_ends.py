@@ -208,7 +208,7 @@ def _may_mark_ends(log: OrderedLog, column: RawColumn) -> bool:
         return False
     if heading_suggests_ends:
         return True
-    # Any one of the values may be the mark of an end, either on time or late.
+    # Each of the values may be the mark of an end, either on time or late.
     on_time = [value_index == index for index in range(len(values))]
     late = [log.rows_before(marked) for marked in on_time]
     return any(_resets_follow(log, marked) for marked in on_time + late)

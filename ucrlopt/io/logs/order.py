@@ -142,17 +142,19 @@ class OrderedLog:
         n_gaps = int(self.gaps.sum())
         if n_gaps == 0:
             return True
-        # An explanation is rejected if reading the rows as interleaved would leave clearly fewer gaps.
+        # Each explanation below must also compete with reading the rows as interleaved.
         candidates = range(2, min(_MAX_PASSES, self.n_rows // ENOUGH_ROWS) + 1)
         gaps_if_interleaved = min(
             (_count_gaps(self.state, self.next_state, self.ends, num_envs) for num_envs in candidates),
             default=math.inf,
         )
         if n_gaps > 1 and self._gaps_fit_a_time_limit():
+            # This explanation is strong, so it stands unless interleaving would halve the gaps.
             return n_gaps < 2 * gaps_if_interleaved
         # Losing so few rows changes a frequency by far less than its confidence radius.
         are_few = n_gaps <= max(1, math.sqrt((~self.ends).sum()) / 2)
         all_lead_to_start = (self.following_state[self.gaps] == self.state[0]).all()
+        # These explanations are weaker, so they stand only if interleaving would leave clearly more gaps.
         return bool(are_few or all_lead_to_start) and n_gaps < 0.8 * gaps_if_interleaved
 
     def _gaps_fit_a_time_limit(self) -> bool:

@@ -239,9 +239,11 @@ def _select_steps(log: OrderedLog, mode: ResetMode, limit: int | None, restart: 
 
 def _refuse_steps_that_need_limit(log: OrderedLog, mode: ResetMode) -> None:
     """Refuse a truncated step whose outcome the log hides. Only a finite time limit allows dropping it."""
-    lacks_successor = autoreset.truncated_without_final_state(log) & (mode == "same-step")
-    may_be_terminated = log.truncated & log.end_kind_is_unknown
-    is_hidden = lacks_successor | may_be_terminated
+    is_hidden = np.zeros(log.n_rows, bool)
+    if mode == "same-step":
+        is_hidden |= autoreset.truncated_without_final_state(log)
+    if log.end_kind_is_unknown:
+        is_hidden |= log.truncated
     if is_hidden.any():
         raise log.error(is_hidden, "this step is truncated, but max_episode_steps is inf")
 

@@ -21,7 +21,7 @@ from ..._util.validation import check_integer
 from ...mdp.checks import MAX_STATES, check_labels, check_size
 from ...mdp.model import Immutable, freeze_fields
 from ..files import name_file_in_errors
-from .columns import FrameLike, RawLog, parse_columns, read_arrays, read_file, read_frame
+from .columns import RawLog, parse_columns, read_arrays, read_file, read_frame
 from .episode_ends import find_episode_ends
 from .options import INTERVAL_OPTIONS, LogConventions, MissingOptions, MissingOptionsError, check_conventions
 from .order import order_rows
@@ -35,7 +35,7 @@ _MAX_REWARD_SPAN = 1e150
 
 
 def load_log(
-    path: str | os.PathLike[str] | FrameLike,
+    path: object,
     *,
     states: DeclaredLabels = None,
     actions: DeclaredLabels = None,
@@ -54,8 +54,9 @@ def load_log(
     log does not show it, so try without them first.
 
     Args:
-        path: The log. A file may be written in any of the ways that a model's table may. Each column has
-            shape (T,), or (T, ``num_envs``) if each of T time steps has an entry for every environment.
+        path: The path of a file, a pandas or Polars DataFrame, an Arrow table, or a dict of columns. A file
+            may be written in any of the ways that a model's table may. Each column has shape (T,), or
+            (T, ``num_envs``) if each of T time steps has an entry for every environment.
         states: The label of every state, or their number if they are 0, 1, 2 and so on, or ``"seen"`` if
             the log shows them all. A confidence interval needs this.
         actions: The same for the actions. An interval for the optimal gain needs this.
@@ -345,7 +346,7 @@ def _reward_moments(pair: Ints, reward: Floats, visits: Ints) -> _RewardMoments:
     n_pairs = len(visits)
     divisors = np.maximum(visits, 1)
     pivot = np.zeros(n_pairs)
-    pivot[pair] = reward  # Any one of a pair's rewards will do.
+    pivot[pair] = reward  # It does not matter which of a pair's rewards is left.
     # In units of the span of the rewards, the squares neither overflow nor vanish.
     span = float(np.ptp(reward)) or 1.0
     scaled = (reward - pivot[pair]) / span
