@@ -141,7 +141,7 @@ class _ArrowColumn(Protocol):
     def to_pylist(self) -> list[object]: ...
 
 
-_FrameLike: TypeAlias = _ArrowTable | _DataFrame | _ColumnMapping
+FrameLike: TypeAlias = _ArrowTable | _DataFrame | _ColumnMapping
 """An Arrow table, a pandas or Polars DataFrame, or a dict of columns."""
 
 
@@ -166,7 +166,7 @@ def read_file(path: Path) -> RawLog:
 
 def read_frame(frame: object) -> RawLog:
     """Return the columns of an Arrow table, a DataFrame or a dict. Anything else is refused."""
-    if not isinstance(frame, _FrameLike):
+    if not isinstance(frame, FrameLike):
         raise InputError(
             f"a log is a TransitionLog, a path, a DataFrame or a dict of columns, not {type(frame).__name__}"
         )
@@ -193,7 +193,7 @@ def read_arrays(main: Mapping[str, ArrayLike], optional: Mapping[str, ArrayLike 
     )
 
 
-def _column_keys(frame: _FrameLike) -> list[str]:
+def _column_keys(frame: FrameLike) -> list[str]:
     if isinstance(frame, _ArrowTable):  # This comes first, since an Arrow table's ``columns`` are its data.
         return list(frame.column_names)
     if isinstance(frame, _DataFrame):

@@ -21,7 +21,7 @@ from ..._util.validation import check_integer
 from ...mdp.checks import MAX_STATES, check_labels, check_size
 from ...mdp.model import Immutable, freeze_fields
 from ..files import name_file_in_errors
-from .columns import RawLog, parse_columns, read_arrays, read_file, read_frame
+from .columns import FrameLike, RawLog, parse_columns, read_arrays, read_file, read_frame
 from .episode_ends import find_episode_ends
 from .options import INTERVAL_OPTIONS, LogConventions, MissingOptions, MissingOptionsError, check_conventions
 from .order import order_rows
@@ -35,7 +35,7 @@ _MAX_REWARD_SPAN = 1e150
 
 
 def load_log(
-    path: object,
+    path: str | os.PathLike[str] | FrameLike,
     *,
     states: DeclaredLabels = None,
     actions: DeclaredLabels = None,
