@@ -7,6 +7,7 @@ from ucrlopt._util.validation import check_finite, check_integer, check_positive
 
 from ..core.calling import suppress_warnings
 from ..core.claim import Claim
+from ..core.resolver import specify
 from .interval_prover import prove_by_intervals
 from .report import ProofReport
 from .scalar_claim import ScalarClaim
@@ -47,32 +48,17 @@ def prove(
         >>> report.verdict, report.witness.p
         ('refuted', 0.5)
     """
-    over = {} if over is None else over
-    if not isinstance(over, Mapping):
-        raise uo.InputError(f"over must be a dict from names to ranges, not {over!r}")
-    conditions = [assume]
-    if isinstance(claim, Claim):
-        name, function = claim.name, claim.function
-        over = {**claim.over, **over}
-        conditions.append(claim.assume)
-        slack = claim.slack if slack is None else slack
-    else:
-        name, function = _name_of(claim), claim
+    specification = specify(claim, over=over, assume=assume)
+    if slack is None and isinstance(claim, Claim):
+        slack = claim.slack
     slack = 0.0 if slack is None else check_positive(slack, "slack", or_zero=True)
-
     scalar_claim = ScalarClaim(
-        name=name,
-        function=function,
-        over=over,
-        conditions=[condition for condition in conditions if condition is not None],
+        name=specification.name,
+        function=specification.function,
+        over=specification.over,
+        conditions=specification.conditions,
         slack=check_finite(slack, "slack"),
     )
     budget = check_integer(boxes, "boxes", most=_MOST_BOXES)
-    with suppress_warnings(), uo.Progress(f"Proving {name}") as progress:
+    with suppress_warnings(), uo.Progress(f"Proving {specification.name}") as progress:
         return prove_by_intervals(scalar_claim, budget, progress)
-
-
-def _name_of(function: object) -> str:
-    """Return the name of a function or of a ``functools.partial``, or "claim" if it has none."""
-    unwrapped = getattr(function, "func", function)
-    return getattr(unwrapped, "__name__", "claim").replace("<lambda>", "claim")

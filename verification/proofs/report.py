@@ -22,10 +22,8 @@ class ProofReport(Report):
         boxes: How many boxes were examined for the claim's inequalities.
         excess: If the claim is refuted, lhs − rhs at the witness, which is 0 if it underflows. Otherwise the
             largest positive lhs − rhs that was seen within the slack, or None if there was none.
-        reason: Why the result is inconclusive, or None.
         left: If the result is inconclusive, ranges that contain every point that is not settled.
         share_left: The share of the whole range's volume that is not settled.
-        caveats: The conventions that the verdict rests on.
 
     Examples:
         >>> import verification as vf
@@ -39,10 +37,8 @@ class ProofReport(Report):
     slack: float
     boxes: int = 0
     excess: float | None = None
-    reason: str | None = None
     left: Ranges | None = None
     share_left: float = 0.0
-    caveats: tuple[str, ...] = ()
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         slack = f" + {self.slack:g}" if self.slack else ""

@@ -165,7 +165,7 @@ def test_a_claim_that_needs_its_slack_is_told_so():
 @pytest.mark.parametrize(
     ("claim", "options", "message"),
     [
-        (pinsker, {}, "finite real range for p"),
+        (pinsker, {}, "what 'p' ranges over"),
         (lambda x: (x, 1), {"over": {"x": (0, np.inf)}}, "finite real range"),
         (lambda x: (x, 1), {"over": {"x": vf.Integer(0, 3)}}, "finite real range"),
         (lambda a, b, c, d: (a, 1), {"over": dict.fromkeys("abcd", (0, 1))}, "at most 3"),
