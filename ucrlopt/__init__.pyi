@@ -6,6 +6,7 @@ from ._util.errors import PrecisionError as PrecisionError
 from ._util.progress import Progress as Progress
 from ._util.text import latex_text as latex_text
 from .agents.base import Agent as Agent
+from .agents.catalogue import BuiltinDescription as BuiltinDescription
 from .agents.catalogue import agent as agent
 from .agents.catalogue import names as names
 from .agents.optimistic import OptimisticAgent as OptimisticAgent
@@ -27,6 +28,8 @@ from .exact.solve import solve as solve
 from .exact.structure import Structure as Structure
 from .exact.structure import structure as structure
 from .experiments.compare import compare as compare
+from .experiments.jobs import RunFailure as RunFailure
+from .experiments.jobs import RunKey as RunKey
 from .experiments.study import Study as Study
 from .experiments.study import load_study as load_study
 from .io.load import load as load

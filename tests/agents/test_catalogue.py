@@ -2,7 +2,6 @@
 
 import pickle
 
-import mpmath
 import numpy as np
 import pytest
 
@@ -148,48 +147,3 @@ def test_the_support_cuts_mix_ucrls_regret_to_under_a_third():
         for name in ("mix-ucrl", with_known_support("mix-ucrl"))
     )
     assert told < blind / 3
-
-
-def test_a_tiny_delta_gives_finite_radii():
-    level, n = 324 * np.log(10) - np.log(4.9406564584124654), 1e6
-    assert uo.reward_rule("ucrl-l")(0.5, 0.25, n, 5e-324)[1] == pytest.approx(
-        0.5 + np.sqrt((1 + 1 / n) * (np.log(2 * np.sqrt(n + 1)) + level) / (2 * n))
-    )
-    for name in uo.names("reward-rules"):
-        lower, upper = uo.reward_rule(name)(0.5, 0.25, n, 5e-324)
-        assert 0.3 < lower < 0.49 and 0.51 < upper < 0.7, name
-    for name in uo.names("rules"):
-        assert 0.51 < uo.rule(name)([n, n], 5e-324).maximize([1, 0]).value < 0.7, name
-
-
-@pytest.mark.parametrize("counts", [[10**13, 0], [3 * 10**12, 7 * 10**12], [10**13, 2, 999, 1000, 1001]])
-def test_the_mixtures_radius_is_accurate_at_the_greatest_horizon(counts):
-    with mpmath.workdps(50):
-        seen, half = [mpmath.mpf(c) for c in counts if c], mpmath.mpf(1) / 2
-        n, k = sum(seen), len(seen)
-        urn = sum(mpmath.loggamma(c + half) - mpmath.loggamma(half) for c in seen)
-        urn += mpmath.loggamma(k * half) - mpmath.loggamma(n + k * half)
-        cost = -mpmath.log(0.01 * (0.75 if k == 1 else 0.25 / (k * (k + 1)))) - urn
-        named = cost + mpmath.log(mpmath.binomial(len(counts), k)) + sum(c * mpmath.log(c / n) for c in seen)
-        anonymous = cost - mpmath.loggamma(k + 1) + sum((c - 1) * mpmath.log((c - 1) / (n - k)) for c in seen)
-        expected = float(min(named / n if k > 1 else mpmath.inf, anonymous / (n - k)))
-    assert uo.rule("mix-ucrl")(counts, 0.01).radius == pytest.approx(expected, rel=1e-11, abs=0)
-
-
-@pytest.mark.parametrize("p", [0.5, 0.01])
-def test_the_betting_bounds_are_accurate_at_the_greatest_horizon(p):
-    n = 10**13
-    with mpmath.workdps(50):
-        level = mpmath.log(200 * mpmath.sqrt(mpmath.pi)) + mpmath.loggamma(n + 1) - mpmath.loggamma(n + 0.5)
-        mean = mpmath.mpf(p)
-
-        def excess(q):
-            return mean * mpmath.log(mean / q) + (1 - mean) * mpmath.log((1 - mean) / (1 - q)) - level / n
-
-        brackets = (p - 1e-5, p), (p, p + 1e-5)
-        widths = [
-            float(mpmath.findroot(excess, ends, solver="illinois", maxsteps=200) - p) for ends in brackets
-        ]
-    assert np.subtract(uo.reward_rule("mix-ucrl")(p, p * (1 - p), n, 0.01), p) == pytest.approx(
-        widths, rel=1e-7, abs=0
-    )

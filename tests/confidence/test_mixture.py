@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import mpmath
 import numpy as np
 import pytest
 from hypothesis import given
@@ -98,3 +99,36 @@ def test_bernoulli_rewards_get_the_kl_interval(wins, n):
 def test_a_constant_reward_has_an_upper_bound_within_order_one_over_n():
     upper = uo.reward_rule("mix-ucrl")(0.3, 0, 10**6, 0.01)[1]
     assert 1 - upper == pytest.approx(0.7 * (0.01 / 2) ** 1e-6, rel=1e-12)
+
+
+@pytest.mark.parametrize("counts", [[10**13, 0], [3 * 10**12, 7 * 10**12], [10**13, 2, 999, 1000, 1001]])
+def test_the_mixtures_radius_is_accurate_at_the_greatest_horizon(counts):
+    with mpmath.workdps(50):
+        seen, half = [mpmath.mpf(c) for c in counts if c], mpmath.mpf(1) / 2
+        n, k = sum(seen), len(seen)
+        urn = sum(mpmath.loggamma(c + half) - mpmath.loggamma(half) for c in seen)
+        urn += mpmath.loggamma(k * half) - mpmath.loggamma(n + k * half)
+        cost = -mpmath.log(0.01 * (0.75 if k == 1 else 0.25 / (k * (k + 1)))) - urn
+        named = cost + mpmath.log(mpmath.binomial(len(counts), k)) + sum(c * mpmath.log(c / n) for c in seen)
+        anonymous = cost - mpmath.loggamma(k + 1) + sum((c - 1) * mpmath.log((c - 1) / (n - k)) for c in seen)
+        expected = float(min(named / n if k > 1 else mpmath.inf, anonymous / (n - k)))
+    assert uo.rule("mix-ucrl")(counts, 0.01).radius == pytest.approx(expected, rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize("p", [0.5, 0.01])
+def test_the_betting_bounds_are_accurate_at_the_greatest_horizon(p):
+    n = 10**13
+    with mpmath.workdps(50):
+        level = mpmath.log(200 * mpmath.sqrt(mpmath.pi)) + mpmath.loggamma(n + 1) - mpmath.loggamma(n + 0.5)
+        mean = mpmath.mpf(p)
+
+        def excess(q):
+            return mean * mpmath.log(mean / q) + (1 - mean) * mpmath.log((1 - mean) / (1 - q)) - level / n
+
+        brackets = (p - 1e-5, p), (p, p + 1e-5)
+        widths = [
+            float(mpmath.findroot(excess, ends, solver="illinois", maxsteps=200) - p) for ends in brackets
+        ]
+    assert np.subtract(uo.reward_rule("mix-ucrl")(p, p * (1 - p), n, 0.01), p) == pytest.approx(
+        widths, rel=1e-7, abs=0
+    )

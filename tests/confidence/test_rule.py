@@ -136,3 +136,15 @@ def test_an_interval_is_passed_each_pairs_numbers_beside_its_entries():
 def test_expected_counts_below_one_give_a_set_around_their_frequencies(name):
     counts = np.array([0.5, 100] + [0] * 500)
     assert uo.rule(name)(counts, 0.05).contains(counts / counts.sum())
+
+
+def test_a_tiny_delta_gives_finite_radii():
+    level, n = 324 * np.log(10) - np.log(4.9406564584124654), 1e6
+    assert uo.reward_rule("ucrl-l")(0.5, 0.25, n, 5e-324)[1] == pytest.approx(
+        0.5 + np.sqrt((1 + 1 / n) * (np.log(2 * np.sqrt(n + 1)) + level) / (2 * n))
+    )
+    for name in uo.names("reward-rules"):
+        lower, upper = uo.reward_rule(name)(0.5, 0.25, n, 5e-324)
+        assert 0.3 < lower < 0.49 and 0.51 < upper < 0.7, name
+    for name in uo.names("rules"):
+        assert 0.51 < uo.rule(name)([n, n], 5e-324).maximize([1, 0]).value < 0.7, name

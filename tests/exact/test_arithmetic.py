@@ -74,8 +74,8 @@ def test_float64_alone_is_right_or_gives_bounds_that_hold(monkeypatch):
             assert uo.diameter(mdp) == pytest.approx(truth, rel=1e-6)
 
     for module in (solve, diameter):
-        monkeypatch.setattr(module, "QUICK", 0)
-        monkeypatch.setattr(module, "SLOW", 0)
+        monkeypatch.setattr(module, "QUICK_BUDGET", 0)
+        monkeypatch.setattr(module, "SLOW_BUDGET", 0)
     monkeypatch.setattr(gain_bounds, "_MAX_SWEEPS", 20)
     assert 0 < share_refused(check_gain_and_bias, range(400)) < 0.5
     assert 0 < share_refused(check_longest_trip, range(200)) < 0.5

@@ -128,7 +128,7 @@ def test_a_wrong_answer_is_refused_with_bounds_that_hold(monkeypatch):
     mdp = uo.load("garnet:20,4,3,0")
     low, high = value_iteration_bounds(mdp, 500)
     monkeypatch.setattr(policy_iteration, "improve_policy", lambda evaluation: evaluation.policy)
-    monkeypatch.setattr(_solve, "SLOW", 0)
+    monkeypatch.setattr(_solve, "SLOW_BUDGET", 0)
     for use in (
         uo.solve,
         lambda mdp: uo.run(mdp, "ucrl2", horizon=10),

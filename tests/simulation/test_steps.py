@@ -29,7 +29,7 @@ def test_reward_moments_are_those_of_the_counts():
     simulator = Simulator(uo.MDP(np.full((3, 1, 3), 1 / 3), np.tile(transition_rewards, (3, 1, 1))), 1000, 0)
     simulator.play(schedule_of(np.ones((3, 1)), np.full(3, np.inf)))
     history = simulator.history()
-    rewards = np.repeat(transition_rewards, history.tally[:3].astype(int))
+    rewards = np.repeat(transition_rewards, history.counts[:3].astype(int))
     assert history.reward_means[0] == pytest.approx(rewards.mean(), abs=1e-15)
     assert history.reward_variances[0] == pytest.approx(rewards.var(), rel=1e-6, abs=0)
 

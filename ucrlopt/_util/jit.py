@@ -18,6 +18,7 @@ import hashlib
 import inspect
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +27,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from llvmlite.binding import parse_assembly
-from numba.core import cgutils
+from numba.core import cgutils, event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
 from numba.core.registry import CPUDispatcher, cpu_target
@@ -292,3 +293,23 @@ def record_dtype(**fields: DTypeLike) -> np.dtype[np.void]:
     An item of such an array has the fields as attributes, both in compiled code and in Python.
     """
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+COMPILE_EVENT = "numba:compile"
+"""numba sends this event when it compiles a function, but not when it loads one from its disk cache."""
+
+
+class CompileNotice(event.Listener):  # type: ignore[misc]
+    """A listener for `COMPILE_EVENT` that prints one line when the first function of ucrlopt is compiled."""
+
+    def __init__(self) -> None:
+        self._has_printed = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        module = str(compilation.data["dispatcher"].py_func.__module__)
+        if module.startswith("ucrlopt") and not self._has_printed:
+            self._has_printed = True
+            print("Compiling, which takes some seconds. Later runs reuse the result.", file=sys.stderr)
+
+    def on_end(self, compilation: event.Event) -> None:
+        """Do nothing. numba requires this method."""

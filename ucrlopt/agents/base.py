@@ -283,7 +283,7 @@ class _EpisodicPlayer:
         return History(
             indptr=keys.searchsorted(first_key_of_pair).astype(INDEX),
             states=(keys % self._n_states).astype(INDEX),
-            tally=counts.astype(float),
+            counts=counts.astype(float),
             visits=self._visits,
             reward_means=self._reward_means,
             reward_variances=self._squared_deviations / np.maximum(self._visits, 1),

@@ -122,10 +122,10 @@ class _OptimisticLearner(ModelBasedLearner):
 
     def _update_confidence_sets(self, experience: Experience) -> None:
         n_reached = 0
-        if self._estimator.needs_reached:
+        if self._estimator.needs_n_reached:
             n_reached = int(np.count_nonzero(reached_states(experience.visits, experience.state)))
         self._new_estimates = self._estimator.update(experience._history, experience.t, n_reached)
 
     def _sets_recipe(self) -> SetsRecipe:
-        self._previous_recipe = self._estimator.memento(self._new_estimates, self._previous_recipe)
+        self._previous_recipe = self._estimator.snapshot(self._new_estimates, self._previous_recipe)
         return self._previous_recipe

@@ -110,13 +110,13 @@ class ModelSampler(ABC):
             check_dense(task.available.size * task.n_states, "a sampler's rows, with no known support,")
             self._support = Support(*full_rows(np.ones(task.available.size, bool), task.n_states))
         else:
-            self._support = Support.of(task.support)
+            self._support = Support.from_mask(task.support)
         self._row_starts = self._support.indptr[:-1].astype(np.intp)  # Each pair's first entry.
         self._row_sizes = self._support.sizes.astype(np.intp)  # Each pair's number of entries.
 
     def draw(self, rng: Generator, history: History) -> tuple[SetBatch, Floats | None]:
         """Return the hull of each pair's sampled rows, and the (S·A,) rewards or None if those are known."""
-        counts = self._support.tally(history, self._task.n_actions)
+        counts = self._support.aligned_counts(history, self._task.n_actions)
         rows = self._draw_rows(rng, counts, history.visits)
         rewards = self._draw_rewards(rng, history) if self._task.rewards is None else None
         return sparse_hulls(self._task.n_states, self._support.indptr, self._support.states, rows), rewards

@@ -143,11 +143,11 @@ class Experience:
         # Start from the whole simplex for each pair, and give each visited pair a ball of radius 0 instead.
         sets = simplex_batch(task.available.size, task.n_states)
         zeros = np.zeros(task.available.size)
-        visited = history.since(zeros, task.n_states, zeros)
+        visited = history.changed_pairs(zeros, task.n_states, zeros)
         if len(visited.pairs):
             sets = replace_sets(sets, visited.pairs, visited.counts.balls(L1Ball, 0.0))
         if task.support is not None:
-            sets = restrict_to_supports(sets, Support.of(task.support))
+            sets = restrict_to_supports(sets, Support.from_mask(task.support))
         return model_from_arrays(sets, pair_rewards.ravel(), history.visits.copy())
 
 
@@ -157,7 +157,7 @@ def count_matrix(history: History, n_states: int) -> sparse.csr_array:
     It stores no zeros. The simulator's history lists every successor that the true model allows, so stored
     zeros would show the true support to the agent.
     """
-    data = history.tally.astype(np.int64)
+    data = history.counts.astype(np.int64)
     indices, indptr = history.states.astype(np.int32), history.indptr.astype(np.int32)
     counts = sparse.csr_array((data, indices, indptr), shape=(len(history.visits), n_states))
     counts.eliminate_zeros()

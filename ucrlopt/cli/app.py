@@ -79,7 +79,7 @@ def _with_error_reporting(command: Callable[..., None]) -> Callable[..., None]:
         try:
             from numba.core import event
 
-            from ..experiments.compile_notice import COMPILE_EVENT, CompileNotice
+            from .._util.jit import COMPILE_EVENT, CompileNotice
 
             compile_notice = event.install_listener(COMPILE_EVENT, CompileNotice())
             with interruptible(), warnings.catch_warnings(), compile_notice:

@@ -93,7 +93,7 @@ def interval(
         raise InputError("give --policy or --baseline, not both")
     time_limit = None
     if max_episode_steps is not None:
-        time_limit = options.count(max_episode_steps, "--max-episode-steps")
+        time_limit = options.parse_count(max_episode_steps, "--max-episode-steps")
     not_needed = set()
     if reward_range is not None:
         not_needed.add("reward_range")
@@ -172,7 +172,7 @@ def _errors_naming_flags(not_needed: Collection[str]) -> Iterator[None]:
     except MissingOptionsError as error:
         reasons = {
             _flag(option): _replace_options_by_flags(INTERVAL_OPTIONS.get(option, reason))
-            for option, reason in error.needs.items()
+            for option, reason in error.missing.items()
             if option not in not_needed
         }
         raise MissingOptionsError(reasons) from None

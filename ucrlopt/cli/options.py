@@ -24,7 +24,7 @@ _MAX_EXACT_INTEGER = 2**53
 """Below this, a float holds every whole number exactly."""
 
 
-def count(text: str, name: str) -> int | float:
+def parse_count(text: str, name: str) -> int | float:
     """Parse a count as people type it: 100000, 1e5 or 100_000.
 
     A number that is not whole is returned as a float, for the library to refuse in its own words.

@@ -20,7 +20,7 @@ from typer import Option
 import ucrlopt as uo
 
 from .._util.errors import InputError
-from .options import Delta, Json, Model, RewardRange, Start, count
+from .options import Delta, Json, Model, RewardRange, Start, parse_count
 from .output import abbreviate, print_json, print_line, print_table, stdout_to_stderr
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _AnyModel: TypeAlias = "uo.MDP | uo.PlausibleMDP"
 
-_QUICK_STATES = 1000
+_MAX_STATES_FOR_DIAMETER = 1000
 _QUICK_TRANSITIONS = 100_000
 """Up to these sizes the diameter takes seconds at most, so it is computed without being asked for."""
 
@@ -107,8 +107,10 @@ def solve(
     report = _SolveReport(prints_text=not as_json)
     asks_for_plan = any(option is not None for option in (discount, steps, terminal, follow, save_model))
     if isinstance(loaded, uo.MDP) and not asks_for_plan:
-        regret_horizon = check_integer(count(horizon or "1e5", "horizon"), "horizon")
-        is_small = loaded.n_states <= _QUICK_STATES and loaded.transitions.nnz <= _QUICK_TRANSITIONS
+        regret_horizon = check_integer(parse_count(horizon or "1e5", "horizon"), "horizon")
+        is_small = (
+            loaded.n_states <= _MAX_STATES_FOR_DIAMETER and loaded.transitions.nnz <= _QUICK_TRANSITIONS
+        )
         report.heading(model, loaded)
         _describe_known_model(
             report, loaded, regret_horizon, delta, with_diameter=diameter or is_small, by_state=policy
@@ -408,7 +410,7 @@ def _run_planner(model: _AnyModel, options: _PlanOptions, policy: "PolicyLike | 
         label = f"value at γ = {options.discount}"
         return _PlannerOutput(values, values.bounds, objective="discounted", label=label)
     if options.steps is not None:
-        steps = check_integer(count(options.steps, "steps"), "steps")
+        steps = check_integer(parse_count(options.steps, "steps"), "steps")
         terminal = None if options.terminal is None else _read_list(options.terminal, "--terminal")
         values = uo.finite_horizon(operator, steps, terminal=terminal)
         label = f"total of {steps:,} steps"

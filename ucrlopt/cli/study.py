@@ -105,8 +105,8 @@ def run(
 
     flags = {
         "agents": agents or None,
-        "horizon": None if horizon is None else options.count(horizon, "horizon"),
-        "runs": None if runs is None else options.count(runs, "runs"),
+        "horizon": None if horizon is None else options.parse_count(horizon, "horizon"),
+        "runs": None if runs is None else options.parse_count(runs, "runs"),
         "seed": seed,
         "delta": delta,
         "simulation": simulation,

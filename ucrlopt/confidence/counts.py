@@ -1,8 +1,8 @@
 """What has been observed: the `History` of all the pairs, and the `Counts` that a rule is given.
 
 Both are sparse matrices in CSR form, with a row for each pair. An *entry* is one successor of one pair, and
-row r has the entries from ``indptr[r]`` up to ``indptr[r + 1]``. `History.since` selects the pairs that need
-new confidence sets, and `Counts.balls` and `Counts.boxes` build those sets.
+row r has the entries from ``indptr[r]`` up to ``indptr[r + 1]``. `History.changed_pairs` selects the pairs
+that need new confidence sets, and `Counts.balls` and `Counts.boxes` build those sets.
 """
 
 from collections.abc import Callable
@@ -186,7 +186,7 @@ class History(NamedTuple):
     Attributes:
         indptr: (S·A + 1,) where each pair's entries start.
         states: (entries,) each entry's successor, ascending within its pair.
-        tally: (entries,) how often that successor was observed. A simulation lists every true successor
+        counts: (entries,) how often that successor was observed. A simulation lists every true successor
             from the start, so an entry whose count is 0 is never shown to an agent or a rule.
         visits: (S·A,) how often each pair was played.
         reward_means: (S·A,) each pair's mean reward, or 0 if it is unvisited.
@@ -195,13 +195,13 @@ class History(NamedTuple):
 
     indptr: Ints
     states: Ints
-    tally: Floats
+    counts: Floats
     visits: Floats
     reward_means: Floats
     reward_variances: Floats
 
     @classmethod
-    def of(
+    def from_counts(
         cls,
         counts: ArrayLike | sparse.sparray,
         reward_means: Floats | None = None,
@@ -209,12 +209,12 @@ class History(NamedTuple):
     ) -> "History":
         """Return the history of a dense or sparse (pairs, S) matrix of counts. Rewards default to 0."""
         matrix = checked_csr(counts, "counts") if sparse.issparse(counts) else as_floats(counts, "counts")
-        indptr, states, tally = sparse_rows(matrix)
-        if not (np.isfinite(tally) & (tally > 0)).all():
+        indptr, states, counts = sparse_rows(matrix)
+        if not (np.isfinite(counts) & (counts > 0)).all():
             raise InputError("counts must be finite and not negative, with no NaN")
         n_pairs = len(indptr) - 1
         pair_of_entry = np.repeat(np.arange(n_pairs), np.diff(indptr))
-        visits = np.bincount(pair_of_entry, weights=tally, minlength=n_pairs).astype(float)
+        visits = np.bincount(pair_of_entry, weights=counts, minlength=n_pairs).astype(float)
         if ((visits > 0) & (visits < 1)).any():
             raise InputError("a pair's counts sum to less than one visit: give counts, not frequencies")
         means = np.zeros(n_pairs) if reward_means is None else np.array(reward_means, float)
@@ -222,13 +222,13 @@ class History(NamedTuple):
         return cls(
             indptr=indptr,
             states=states,
-            tally=tally,
+            counts=counts,
             visits=visits,
             reward_means=means,
             reward_variances=variances,
         )
 
-    def since(self, earlier_visits: Floats, n_states: int, n_successors: Floats) -> PairStatistics:
+    def changed_pairs(self, earlier_visits: Floats, n_states: int, n_successors: Floats) -> PairStatistics:
         """Return the statistics of the pairs that have more visits than ``earlier_visits``.
 
         The statistics cover all the visits of those pairs, and not only the new ones.
@@ -260,7 +260,7 @@ def _select_pairs(
 
     Args:
         history: The fields of a `History`. numba takes a plain tuple faster than a named one.
-        earlier_visits: (S·A,) as for `History.since`.
+        earlier_visits: (S·A,) as for `History.changed_pairs`.
         n_successors: (S·A,) likewise.
 
     Returns:
@@ -269,13 +269,13 @@ def _select_pairs(
         possible successors, and the rewards' mean and variance. They are tables because returning an array
         takes as long as all the other work does on a small model.
     """
-    all_indptr, all_states, tally, visits, means, variances = history
+    all_indptr, all_states, counts, visits, means, variances = history
     n_pairs = n_entries = 0
     for pair in range(len(earlier_visits)):
         if visits[pair] > earlier_visits[pair]:
             n_pairs += 1
             for entry in range(all_indptr[pair], all_indptr[pair + 1]):
-                n_entries += tally[entry] > 0
+                n_entries += counts[entry] > 0
 
     pairs = np.empty(n_pairs, np.int64)
     indptr = np.empty(n_pairs + 1, INDEX)
@@ -287,11 +287,11 @@ def _select_pairs(
         if not visits[pair] > earlier_visits[pair]:
             continue
         for entry in range(all_indptr[pair], all_indptr[pair + 1]):
-            if tally[entry] > 0:
+            if counts[entry] > 0:
                 states[filled] = all_states[entry]
-                by_entry[0, filled] = tally[entry]
+                by_entry[0, filled] = counts[entry]
                 by_entry[1, filled] = visits[pair]
-                by_entry[2, filled] = tally[entry] / visits[pair]
+                by_entry[2, filled] = counts[entry] / visits[pair]
                 filled += 1
         # Rounding may have taken the moments beyond what data on [0, 1] can have.
         mean = min(max(means[pair], 0.0), 1.0)

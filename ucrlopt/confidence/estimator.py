@@ -103,14 +103,16 @@ def estimate(
     n_actions = available.shape[1]
     entry_is_available = np.repeat(available.ravel(), np.diff(history.indptr).astype(np.int64))
     history = history._replace(
-        tally=history.tally * entry_is_available, visits=history.visits * available.ravel()
+        counts=history.counts * entry_is_available, visits=history.visits * available.ravel()
     )
     if support is not None:
         support = check_support(support, available)
-        Support.of(support).tally(history, n_actions)  # This raises if an observation lies outside it.
+        Support.from_mask(support).aligned_counts(
+            history, n_actions
+        )  # This raises if an observation lies outside it.
 
     visited_states = np.flatnonzero(history.visits) // n_actions
-    reached_states = np.union1d(visited_states, history.states[history.tally > 0])
+    reached_states = np.union1d(visited_states, history.states[history.counts > 0])
     estimator = Estimator(rules, available, check_delta(delta), support)
     estimator.update(history, t=history.visits.sum(), n_reached=len(reached_states))
     return SetsAndRewardBounds(
@@ -176,7 +178,7 @@ class Estimator:
         # The sets of such a rule change between episodes even where the counts do not.
         self._depends_on_time = bool(self._declared & {"t", "n_reached"})
 
-        self._support = None if support is None else Support.of(support)
+        self._support = None if support is None else Support.from_mask(support)
         self._initial_sets = simplex_batch(available.size, n_states)
         self._n_successors = np.full(available.size, float(n_states))
         if self._support is not None:
@@ -191,7 +193,7 @@ class Estimator:
         self.upper = np.ones(available.size)
 
     @property
-    def needs_reached(self) -> bool:
+    def needs_n_reached(self) -> bool:
         """Whether `update` must be told ``n_reached``."""
         return "n_reached" in self._declared
 
@@ -208,7 +210,9 @@ class Estimator:
         """
         context = self._context
         earlier_visits = self._initial_visits if self._depends_on_time else self._visits_at_last_update
-        pairs, counts, means, variances = history.since(earlier_visits, context.n_states, self._n_successors)
+        pairs, counts, means, variances = history.changed_pairs(
+            earlier_visits, context.n_states, self._n_successors
+        )
         if len(pairs) == 0:
             return Estimates(pairs, simplex_batch(0, context.n_states))
         # A built-in set only grows with t. If it held the truth, it still does until its counts change.
@@ -237,7 +241,7 @@ class Estimator:
             raise reward_rule._nan_error()
         return Estimates(pairs, new_sets, bounds)
 
-    def memento(self, latest: Estimates, earlier: EstimatorSnapshot | None) -> EstimatorSnapshot:
+    def snapshot(self, latest: Estimates, earlier: EstimatorSnapshot | None) -> EstimatorSnapshot:
         """Return a snapshot of the last update, from which a recorded run restores the episode's model.
 
         Built-in rules are simply called again, so their snapshot stores no sets. A user's rule may be random,

@@ -145,7 +145,7 @@ class Rule(_RuleBase):
         array = _dense_or_sparse(counts, "counts")
         if array.ndim not in (1, 2) or 0 in array.shape:
             raise InputError(f"counts must be a vector, or have one pair a row, but has shape {array.shape}")
-        history = History.of(array.reshape(1, -1) if array.ndim == 1 else array)
+        history = History.from_counts(array.reshape(1, -1) if array.ndim == 1 else array)
         if not history.visits.all():
             raise InputError("a rule needs counts with at least one visit")
         n_rows, n_states = len(history.visits), array.shape[-1]
@@ -157,7 +157,7 @@ class Rule(_RuleBase):
         n_successors = np.full(n_rows, float(n_states)) if known_support is None else known_support.sizes
         context.n_successors = n_successors
 
-        statistics = history.since(np.zeros(n_rows), n_states, n_successors)
+        statistics = history.changed_pairs(np.zeros(n_rows), n_states, n_successors)
         sets = self._apply(statistics.counts, check_delta(delta), context)
         if known_support is not None:
             sets = restrict_to_supports(sets, known_support)
@@ -352,6 +352,6 @@ def _support_of_counts(mask: ArrayLike | sparse.sparray, shape: tuple[int, ...],
     matrix = as_sparse_mask(array.reshape(len(history.visits), -1))
     if not np.diff(matrix.indptr).all():
         raise InputError("support must leave every pair a successor")
-    support = Support.of(matrix)
-    support.tally(history, None)  # This raises if an observation lies outside the support.
+    support = Support.from_mask(matrix)
+    support.aligned_counts(history, None)  # This raises if an observation lies outside the support.
     return support

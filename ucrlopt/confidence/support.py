@@ -69,7 +69,7 @@ class Support(NamedTuple):
     states: Ints
 
     @classmethod
-    def of(cls, mask: sparse.csr_array) -> "Support":
+    def from_mask(cls, mask: sparse.csr_array) -> "Support":
         """Convert a canonical CSR mask. An empty row, which is an unavailable pair's, is given state 0."""
         is_empty = np.diff(mask.indptr) == 0
         indptr = mask.indptr + np.r_[0, is_empty.cumsum()]
@@ -85,7 +85,7 @@ class Support(NamedTuple):
         """Return the rows of the given pairs."""
         return Support(*_take_rows(self.indptr, self.states, pairs))
 
-    def tally(self, history: History, n_actions: int | None) -> Floats:
+    def aligned_counts(self, history: History, n_actions: int | None) -> Floats:
         """Return the (entries,) counts that a history has for the entries of this support.
 
         Args:
@@ -96,7 +96,7 @@ class Support(NamedTuple):
             InputError: The history has a successor outside the support.
         """
         counts, bad_row, bad_successor = _align_counts(
-            self.indptr, self.states, history.indptr, history.states, history.tally
+            self.indptr, self.states, history.indptr, history.states, history.counts
         )
         if bad_row >= 0:
             raise outside_support_error(bad_row, bad_successor, n_actions)

@@ -22,12 +22,12 @@ from ..mdp.model import MDP
 from .stopped_chain import DecimalStoppedChain, FloatStoppedChain, StoppedChain
 
 TARGET_ERROR = 1e-9
-"""An answer with a larger relative error is computed again in decimals, within the budget `QUICK`."""
+"""An answer with a larger relative error is computed again in decimals, within the budget `QUICK_BUDGET`."""
 MAX_ERROR = 1e-6
-"""An answer with a larger relative error is computed again within the budget `SLOW`, or is refused."""
-QUICK = 2e6
+"""An answer with a larger relative error is computed again within the budget `SLOW_BUDGET`, or is refused."""
+QUICK_BUDGET = 2e6
 """The budget for improving an answer that is acceptable already."""
-SLOW = 1e8
+SLOW_BUDGET = 1e8
 """The budget for an answer that would otherwise be refused."""
 
 _WORK_PER_MOVE = 30

@@ -22,8 +22,8 @@ from ..mdp.graph import Moves, Numbers, moves_of, policy_towards, strong_compone
 from ..mdp.model import MDP, cached_result
 from .arithmetic import (
     MAX_ERROR,
-    QUICK,
-    SLOW,
+    QUICK_BUDGET,
+    SLOW_BUDGET,
     TARGET_ERROR,
     Arithmetic,
     BudgetExceeded,
@@ -128,7 +128,10 @@ class _TravelTimeSolver:
         self.low = 0.0
         self._float_moves = moves
         self._width = chain_width(moves)
-        self._remaining_budget = {QUICK: QUICK, SLOW: SLOW}  # All goals share these two budgets.
+        self._remaining_budget = {
+            QUICK_BUDGET: QUICK_BUDGET,
+            SLOW_BUDGET: SLOW_BUDGET,
+        }  # All goals share these two budgets.
 
     def upper_bounds(self, moves: Moves, goals: Ints, arithmetic: Arithmetic) -> Floats:
         """Return an upper bound on the longest time to each goal, and raise `low`.
@@ -179,7 +182,7 @@ class _TravelTimeSolver:
         if upper - self.low <= TARGET_ERROR * self.low:
             return upper
         moves = self._float_moves
-        budget = QUICK if upper - self.low <= MAX_ERROR * self.low else SLOW
+        budget = QUICK_BUDGET if upper - self.low <= MAX_ERROR * self.low else SLOW_BUDGET
         decimals = DecimalArithmetic(initial_digits(moves), self._remaining_budget[budget])
         with suppress(BudgetExceeded):
             while upper - self.low > TARGET_ERROR * self.low and self.low < _LARGEST_FLOAT:
@@ -198,7 +201,7 @@ class _TravelTimeSolver:
         # The work is cubic in the width, so one block of this width costs as much as one block in each copy.
         width = round(self._width * len(goals) ** (1 / 3))
         chain = arithmetic.stopped_chain(
-            copies.where(copies.pair == played_pairs[copies.source]), stops, width
+            copies.select(copies.pair == played_pairs[copies.source]), stops, width
         )
         return chain.expected_cost(arithmetic.convert(np.ones(copies.n_states)))
 
@@ -223,10 +226,10 @@ def _improve_policy(
     moves: Moves, policy: Ints, times: Numbers, goals: Ints, arithmetic: Arithmetic
 ) -> _PolicyImprovement:
     """Switch each state to the action of greatest descent, unless that is tied with the policy's own."""
-    changes = moves.changes(times)
-    descent = -moves.by_pair(changes)
+    changes = moves.drift_terms(times)
+    descent = -moves.sum_by_pair(changes)
     n_terms: Numbers = np.bincount(moves.pair, minlength=descent.size).reshape(descent.shape)
-    margin = (n_terms + 1) * arithmetic.rounding * moves.by_pair(np.abs(changes))
+    margin = (n_terms + 1) * arithmetic.rounding * moves.sum_by_pair(np.abs(changes))
     descent_lower = (descent - margin).max(axis=1)
     descent_upper = (descent + margin).max(axis=1)
     # At the exact solution every other state has a descent of 1, so with 1 a goal does not affect the bounds.
@@ -234,7 +237,7 @@ def _improve_policy(
 
     states = np.arange(moves.n_states)
     best = descent.argmax(axis=1)
-    move_probability = moves.by_pair(moves.probability)
+    move_probability = moves.sum_by_pair(moves.probability)
     both_move_probabilities = move_probability[states, best] + move_probability[states, policy]
     tolerance = arithmetic.tie_tolerance * np.abs(times) * both_move_probabilities
     has_changed = descent[states, best] - descent[states, policy] > tolerance

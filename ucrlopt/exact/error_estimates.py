@@ -96,7 +96,7 @@ def _evaluation_errors(evaluation: PolicyEvaluation, condition_number: Numbers) 
     value_error = np.abs(chain.stopped.expected_cost(residuals)).max(keepdims=True)
     yield _AbsoluteError(value_error, np.ptp(evaluation.relative_values) + reward_scale.max())
     # The residual of g = Pg can recur in the same way.
-    gain_term_sizes = chain.moves.by_state(chain.moves.sizes(reward_scale))
+    gain_term_sizes = chain.moves.sum_by_state(chain.moves.rounding_scales(reward_scale))
     yield _AbsoluteError(np.abs(chain.drift(evaluation.gains)) * condition_number, gain_term_sizes)
 
 
@@ -130,18 +130,18 @@ def _gain_tie_error(
     """
     model, reward_scale = evaluation.model, evaluation.reward_scale
     moves = model.moves
-    changes, term_sizes = moves.changes(evaluation.gains), moves.sizes(reward_scale)
-    reaches_other_gains = moves.by_pair(np.abs(changes) > model.arithmetic.tie_tolerance * term_sizes) > 0
+    changes, term_sizes = moves.drift_terms(evaluation.gains), moves.rounding_scales(reward_scale)
+    reaches_other_gains = moves.sum_by_pair(np.abs(changes) > model.arithmetic.tie_tolerance * term_sizes) > 0
     may_leak = reaches_other_gains & keeps_gain & is_below_best
     leaks = (
-        np.abs(moves.by_pair(changes)) + model.arithmetic.rounding * moves.by_pair(term_sizes)
+        np.abs(moves.sum_by_pair(changes)) + model.arithmetic.rounding * moves.sum_by_pair(term_sizes)
     ) * may_leak
 
     is_kept = keeps_gain.ravel()[moves.pair]
     leak_model = dataclasses.replace(
         model,
-        moves=moves.where(is_kept),
-        float_moves=model.float_moves.where(is_kept),
+        moves=moves.select(is_kept),
+        float_moves=model.float_moves.select(is_kept),
         available=keeps_gain,
         rewards=leaks,
         reward_remainders=0 * leaks,
@@ -160,6 +160,6 @@ def _same_as_policy(evaluation: PolicyEvaluation) -> Bools:
     """
     moves, rewards = evaluation.model.float_moves, evaluation.rewards
     direction = np.random.default_rng(0).random(moves.n_states)
-    projections = moves.by_pair(moves.probability**0.01 * direction[moves.target])
+    projections = moves.sum_by_pair(moves.probability**0.01 * direction[moves.target])
     same_moves = projections == evaluation.under_policy(projections)[:, None]
     return same_moves & (rewards == evaluation.under_policy(rewards)[:, None])

@@ -123,7 +123,7 @@ class PolicyEvaluation:
         self.policy = policy
         self.action_probabilities = _action_probabilities(model, policy)
         by_pair = self.action_probabilities.ravel()
-        moves = model.moves.where((by_pair > 0)[model.moves.pair])
+        moves = model.moves.select((by_pair > 0)[model.moves.pair])
         moves = moves._replace(probability=moves.probability * by_pair[moves.pair])
         self.chain = MarkovChain(moves, model.arithmetic)
 
@@ -157,25 +157,29 @@ class PolicyEvaluation:
         if (self.gains == self.gains[0]).all():
             return ActionComparison(np.zeros_like(self.rewards), np.zeros_like(self.rewards))
         moves = self.model.moves
-        changes = moves.changes(self.gains)
-        term_sizes = moves.by_pair(moves.sizes(self.reward_scale) * (changes != 0))
-        return self._compare(moves.by_pair(changes), term_sizes)
+        changes = moves.drift_terms(self.gains)
+        term_sizes = moves.sum_by_pair(moves.rounding_scales(self.reward_scale) * (changes != 0))
+        return self._compare(moves.sum_by_pair(changes), term_sizes)
 
     @cached_property
     def by_bias(self) -> ActionComparison:
         """The comparison by r(s, a) + p(s, a)·h."""
         moves = self.model.moves
-        value_sizes = moves.by_pair(moves.sizes(np.abs(self.relative_values)))
+        value_sizes = moves.sum_by_pair(moves.rounding_scales(np.abs(self.relative_values)))
         term_sizes = np.abs(self.rewards) + self.reward_scale[:, None] + value_sizes
-        return self._compare(self.rewards + moves.by_pair(moves.changes(self.relative_values)), term_sizes)
+        return self._compare(
+            self.rewards + moves.sum_by_pair(moves.drift_terms(self.relative_values)), term_sizes
+        )
 
     @cached_property
     def by_second_bias(self) -> ActionComparison:
         """The comparison by p(s, a)·w, where (I − P)w = −h. Among tied actions it finds the greatest bias."""
         moves = self.model.moves
         second_bias = self.chain.align_classes(self.chain.stopped.expected_cost(-self.bias))
-        term_sizes = moves.sizes(np.abs(second_bias) + np.abs(self.relative_values) + self.reward_scale)
-        return self._compare(moves.by_pair(moves.changes(second_bias)), moves.by_pair(term_sizes))
+        term_sizes = moves.rounding_scales(
+            np.abs(second_bias) + np.abs(self.relative_values) + self.reward_scale
+        )
+        return self._compare(moves.sum_by_pair(moves.drift_terms(second_bias)), moves.sum_by_pair(term_sizes))
 
     def better(self, comparison: ActionComparison) -> Bools:
         """Return the (S, A) mask of the pairs that are better than the policy by more than a tie."""
@@ -224,7 +228,9 @@ class PolicyEvaluation:
     def _update_residuals(self, rewards: Numbers, values: Numbers) -> None:
         moves = self.chain.moves
         self.residuals = rewards - self.gains + self.chain.drift(values)
-        self.term_sizes = np.abs(rewards) + self.reward_scale + moves.by_state(moves.sizes(np.abs(values)))
+        self.term_sizes = (
+            np.abs(rewards) + self.reward_scale + moves.sum_by_state(moves.rounding_scales(np.abs(values)))
+        )
 
     def _is_rounding(self, residuals: Numbers) -> bool:
         error = max_relative_error(residuals, self.term_sizes + self.model.reward_resolution)
@@ -258,7 +264,7 @@ class MarkovChain:
         # This array, and those below that count entries or visits, have an item for each recurrent state.
         classes, self._class_of = np.unique(component[self.is_recurrent], return_inverse=True)
         self.n_classes = len(classes)
-        self._move_probability = moves.by_state(moves.probability)
+        self._move_probability = moves.sum_by_state(moves.probability)
 
         entries = self._guess_entry_rates()[self.is_recurrent]
         for _ in range(_MAX_ANCHOR_TRIES):
@@ -296,7 +302,7 @@ class MarkovChain:
 
     def drift(self, values: Numbers) -> Numbers:
         """Return Pv − v for some (S,) values v."""
-        return self.moves.by_state(self.moves.changes(values))
+        return self.moves.sum_by_state(self.moves.drift_terms(values))
 
     def align_classes(self, values: Numbers) -> Numbers:
         """Subtract the long-run mean from some (S,) values, so that those of different classes compare.
@@ -333,7 +339,7 @@ class MarkovChain:
 
     def _visits_between_returns(self) -> Numbers:
         """Return the expected steps in each recurrent state, between two departures from its anchor."""
-        departures = self.moves.where(self.is_anchor[self.moves.source])
+        departures = self.moves.select(self.is_anchor[self.moves.source])
         first_moves = departures.probability / self._move_probability[departures.source]
         visits = self.stopped.expected_visits(group_sums(departures.target, first_moves, self.moves.n_states))
         leaving = self._move_probability[self._anchors]
@@ -347,7 +353,7 @@ class MarkovChain:
         jump_probabilities = (moves.probability / self._move_probability[moves.source]).astype(np.float64)
         rates = group_sums(moves.target, jump_probabilities, moves.n_states)
         if moves.n_states > 1000:  # A wrong guess then costs more than these products do.
-            forward = moves.graph(jump_probabilities).T
+            forward = moves.adjacency_matrix(jump_probabilities).T
             for _ in range(30):
                 rates = rates / 4 + forward @ rates  # The first term damps a periodic chain.
         return rates

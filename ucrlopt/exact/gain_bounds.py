@@ -101,7 +101,7 @@ class _ExactOperator:
         else:
             moves = moves_of(self._mdp)
             is_played = (self._action_probabilities > 0).ravel()
-            component, is_closed = strong_components(moves.where(is_played[moves.pair]))
+            component, is_closed = strong_components(moves.select(is_played[moves.pair]))
         # A lower bound is computed as the upper bound of the negated residuals.
         residuals = side * self._residuals(values, side)
         residuals[~np.isfinite(residuals)] = np.inf

@@ -183,5 +183,5 @@ class _Heuristics:
         usual_difference = self._best_reward.max() - np.median(self._best_reward)
         is_barred: Bools = (losses > _PENALTY_FACTOR * usual_difference).ravel()[self._moves.pair]
         if is_barred.any():
-            return policy_towards(self._moves.where(~is_barred), targets, heading)
+            return policy_towards(self._moves.select(~is_barred), targets, heading)
         return heading

@@ -23,8 +23,8 @@ from ..mdp.layouts import entry_rows
 from ..mdp.model import MDP, cached_result
 from .arithmetic import (
     MAX_ERROR,
-    QUICK,
-    SLOW,
+    QUICK_BUDGET,
+    SLOW_BUDGET,
     TARGET_ERROR,
     Arithmetic,
     BudgetExceeded,
@@ -185,7 +185,7 @@ def _most_accurate_candidate(mdp: MDP, policy: Policy | None, *, optimal: bool) 
         progress.show(note="policies tried, now with more digits")
         decimals = DecimalArithmetic(
             digits=initial_digits(moves_of(mdp)) + int(2 * _reward_orders_of_magnitude(mdp)),
-            budget=QUICK if best.errors.lenient <= MAX_ERROR else SLOW,
+            budget=QUICK_BUDGET if best.errors.lenient <= MAX_ERROR else SLOW_BUDGET,
         )
         with suppress(BudgetExceeded):
             while True:
@@ -301,9 +301,9 @@ def _bias_variances(mdp: MDP, evaluation: PolicyEvaluation) -> Numbers:
     It is computed from the changes of the bias along each move, which stay small where the bias is huge.
     """
     moves, values = evaluation.model.moves, evaluation.relative_values
-    mean_change = moves.by_pair(moves.changes(values))
+    mean_change = moves.sum_by_pair(moves.drift_terms(values))
     deviations = values[moves.target] - values[moves.source] - mean_change.ravel()[moves.pair]
-    from_moves = moves.by_pair(moves.probability * deviations**2)
+    from_moves = moves.sum_by_pair(moves.probability * deviations**2)
 
     # A step that stays in place changes the bias by 0, and so deviates by the mean change.
     pairs = entry_rows(mdp.transitions)

@@ -44,8 +44,8 @@ class FloatStoppedChain:
 
     def __init__(self, moves: Moves, stops: Bools, width: int) -> None:
         self._continues = ~stops
-        self._move_probability = np.where(stops, 1, moves.by_state(moves.probability))
-        inner = moves.where(self._continues[moves.source] & self._continues[moves.target])
+        self._move_probability = np.where(stops, 1, moves.sum_by_state(moves.probability))
+        inner = moves.select(self._continues[moves.source] & self._continues[moves.target])
         jump_chain = inner.source, inner.target, inner.probability / self._move_probability[inner.source]
         self._solver = AccurateSolver(jump_chain, moves.n_states, moves.source[stops[moves.target]], width)
 
@@ -90,8 +90,8 @@ class DecimalStoppedChain:
     def __init__(self, moves: Moves, stops: Bools, spend: Callable[[float], None]) -> None:
         self._successors: list[dict[int, Decimal]] = [{} for _ in stops]
         self._predecessors: list[set[int]] = [set() for _ in stops]
-        self._stop_probability = moves.by_state(moves.probability * stops[moves.target]).tolist()
-        inner = moves.where(~stops[moves.source] & ~stops[moves.target])
+        self._stop_probability = moves.sum_by_state(moves.probability * stops[moves.target]).tolist()
+        inner = moves.select(~stops[moves.source] & ~stops[moves.target])
         for source, target, probability in zip(
             inner.source.tolist(), inner.target.tolist(), inner.probability, strict=True
         ):

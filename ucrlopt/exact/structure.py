@@ -61,7 +61,7 @@ class Structure:
         if self.kind == "communicating":
             return diameter(self._mdp)
         in_part = np.isin(np.arange(self._mdp.n_states), self.communicating)
-        return confirm_diameter(bound_diameter(moves_of(self._mdp).among(in_part)))
+        return confirm_diameter(bound_diameter(moves_of(self._mdp).restrict_to(in_part)))
 
     @cached_property
     def ergodic(self) -> bool:
@@ -112,7 +112,7 @@ def _compute_structure(mdp: MDP) -> Structure:
     # These are the states from which every policy has a positive probability of entering a closed class.
     is_attracted = is_closed.copy()
     if not is_closed.all():
-        search = _AttractorSearch(moves.where(~is_closed[moves.source]), mdp.available)
+        search = _AttractorSearch(moves.select(~is_closed[moves.source]), mdp.available)
         is_attracted[list(search.attractor(np.flatnonzero(is_closed).tolist()))] = True
 
     def classify(states: Bools) -> _Kind:

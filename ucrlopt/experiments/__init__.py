@@ -22,5 +22,4 @@ Modules:
     resume: The checks that keep a resumed study from mixing the runs of different code.
     study: `Study`, which holds the results, and `load_study`.
     tables: Summary statistics, and their tables as text, CSV and LaTeX.
-    compile_notice: The message that says why a first run is slow.
 """

@@ -23,8 +23,8 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from numba.core import event
 
 from .._util.errors import InputError
+from .._util.jit import COMPILE_EVENT, CompileNotice
 from ..mdp.model import MDP
-from .compile_notice import COMPILE_EVENT, CompileNotice
 from .identity import PickledAgent, StudyAgent, source_digest
 from .jobs import RunJob, RunKey, RunRecord, StudySettings
 from .user_code import describe_error

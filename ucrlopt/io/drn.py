@@ -67,7 +67,7 @@ def read_drn(path: Path, options: str | None) -> TransitionListing:
         lower=lower,
         upper=upper,
         lower_reward=np.array(lower_rewards)[choice],
-        reward=np.array(upper_rewards)[choice],
+        upper_reward=np.array(upper_rewards)[choice],
         lines=lines,
         settings=_read_settings(contents, name=re.sub(f"(?i){DRN_SUFFIX}$", "", path.name)),
         caveats=tuple(printable(caveat) for caveat in metadata.get("caveats", ())),
@@ -247,7 +247,7 @@ def _format_lines(listing: TransitionListing, *, intervals: bool) -> Iterator[st
             if listing.state[row] != state:
                 state = int(listing.state[row])
                 yield f"state {state} [0] init" if start[state] else f"state {state} [0]"
-            lower_reward, upper_reward = float(listing.lower_reward[row]), float(listing.reward[row])
+            lower_reward, upper_reward = float(listing.lower_reward[row]), float(listing.upper_reward[row])
             reward = upper_reward if lower_reward == upper_reward else [lower_reward, upper_reward]
             yield f"\taction {names[listing.action[row]]} [{reward}]"
         probability = [lower, upper] if intervals else upper

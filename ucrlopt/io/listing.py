@@ -32,7 +32,7 @@ class TransitionListing:
         lower: (L,) The lower end of each probability.
         upper: (L,) The upper end of each probability.
         lower_reward: (L,) The lower end of each reward.
-        reward: (L,) The upper end of each reward.
+        upper_reward: (L,) The upper end of each reward.
         lines: (L,) The line of the file on which each row stands.
         settings: Whichever settings of `MDP` the file gives, such as its start.
         caveats: How the intervals differ from what the file says, if they do.
@@ -51,7 +51,7 @@ class TransitionListing:
     lower: Floats
     upper: Floats
     lower_reward: Floats
-    reward: Floats
+    upper_reward: Floats
     lines: Ints
     settings: ModelSettings = field(default_factory=ModelSettings)
     caveats: tuple[str, ...] = ()
@@ -72,25 +72,27 @@ class TransitionListing:
     @property
     def is_one_model(self) -> bool:
         """Whether every interval is a single point."""
-        return bool((self.lower == self.upper).all() and (self.lower_reward == self.reward).all())
+        return bool((self.lower == self.upper).all() and (self.lower_reward == self.upper_reward).all())
 
     @property
     def rewards_vary(self) -> bool:
         """Whether some pair lists two different rewards."""
-        return not (is_function_of(self.lower_reward, self.pair) and is_function_of(self.reward, self.pair))
+        return not (
+            is_function_of(self.lower_reward, self.pair) and is_function_of(self.upper_reward, self.pair)
+        )
 
     @property
     def has_pair_rewards(self) -> bool:
         """Whether a successor that is not listed would pay the same as the listed successors of its pair."""
-        return self.declares_pair_rewards or shows_pair_rewards(self.pair, self.successor, self.reward)
+        return self.declares_pair_rewards or shows_pair_rewards(self.pair, self.successor, self.upper_reward)
 
     def as_mdp(self) -> MDP:
         """Return the model that is listed. Intervals that are not single points are refused."""
         self.refuse(
-            (self.lower < self.upper) | (self.lower_reward < self.reward),
+            (self.lower < self.upper) | (self.lower_reward < self.upper_reward),
             lambda row: f"{self.why_not_one_model}, and an MDP is one model. Use load_plausible",
         )
-        rows = TransitionGroup(self.state, self.action, self.successor, self.upper, self.reward)
+        rows = TransitionGroup(self.state, self.action, self.successor, self.upper, self.upper_reward)
         mdp = build_model(
             self.shape,
             [rows],
@@ -128,8 +130,10 @@ class TransitionListing:
             lambda row: f"probability {upper[row]:g} is not between 0 and 1 (a percentage needs its % sign)",
         )
         self.refuse(
-            self.lower_reward > self.reward,
-            lambda row: f"the reward's interval [{self.lower_reward[row]:g}, {self.reward[row]:g}] is empty",
+            self.lower_reward > self.upper_reward,
+            lambda row: (
+                f"the reward's interval [{self.lower_reward[row]:g}, {self.upper_reward[row]:g}] is empty"
+            ),
         )
         self.refuse(
             ~np.isin(self.successor, self.state),

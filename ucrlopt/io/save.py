@@ -145,7 +145,7 @@ def _list_transitions(mdp: MDP, rewards: TransitionRewards, index: Ints) -> Tran
         lower=probability,
         upper=probability,
         lower_reward=reward,
-        reward=reward,
+        upper_reward=reward,
         lines=np.arange(len(pair)),
         settings={
             "start": mdp.start,

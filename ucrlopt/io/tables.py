@@ -75,7 +75,7 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
         lower=numbers[lower_column],
         upper=numbers[upper_column],
         lower_reward=numbers[lower_reward_column],
-        reward=numbers["reward"],
+        upper_reward=numbers["reward"],
         lines=np.array(table.lines),
         settings={"name": path.stem},
     )
@@ -120,7 +120,7 @@ def _interval_hull(listing: TransitionListing, outcome: Ints) -> TransitionListi
     lower = np.add.reduceat(listing.lower[order], merge_starts)
     upper = np.add.reduceat(listing.upper[order], merge_starts)
     lower_reward = group_means(listing.lower_reward[order], listing.upper[order], merge_starts)
-    reward = group_means(listing.reward[order], listing.upper[order], merge_starts)
+    reward = group_means(listing.upper_reward[order], listing.upper[order], merge_starts)
     merged_rows = order[merge_starts]
 
     # Then take each transition's extremes over the distributions. One that omits it gives it probability 0.
@@ -136,7 +136,7 @@ def _interval_hull(listing: TransitionListing, outcome: Ints) -> TransitionListi
         lower=np.where(is_in_every_distribution, np.minimum.reduceat(lower, starts), 0.0),
         upper=np.maximum.reduceat(upper, starts),
         lower_reward=np.minimum.reduceat(lower_reward, starts),
-        reward=np.maximum.reduceat(reward, starts),
+        upper_reward=np.maximum.reduceat(reward, starts),
         caveats=(_INTERVAL_HULL_CAVEAT,),
         why_not_one_model="the column idoutcome tells several models apart",
     )
@@ -182,9 +182,9 @@ def _write_table(listing: TransitionListing, path: Path, *, intervals: bool) -> 
         columns["upper"] = listing.upper
     else:
         columns["probability"] = listing.upper
-    if (listing.lower_reward < listing.reward).any():
+    if (listing.lower_reward < listing.upper_reward).any():
         columns["lower_reward"] = listing.lower_reward
-    columns["reward"] = listing.reward
+    columns["reward"] = listing.upper_reward
 
     cells = [column.tolist() for column in columns.values()]
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -204,7 +204,7 @@ def _describe_losses(written: TransitionListing, reread: TransitionListing, *, i
     # A table holds no settings, so the model that is read from it has the default ones.
     settings = written.settings
     default_start = np.arange(len(reread.states)) == 0
-    default_range = choose_reward_range(reread.reward[reread.upper > 0])
+    default_range = choose_reward_range(reread.upper_reward[reread.upper > 0])
     if not np.array_equal(settings.get("start", default_start), default_start):
         losses.append("its start")
     if settings.get("reward_range", default_range) != default_range:

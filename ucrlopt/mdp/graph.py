@@ -48,7 +48,7 @@ class Moves(NamedTuple):
     target: Ints
     probability: Numbers
 
-    def where(self, keep: Bools) -> "Moves":
+    def select(self, keep: Bools) -> "Moves":
         """Return the moves in the (M,) mask ``keep``."""
         return Moves(
             n_states=self.n_states,
@@ -59,10 +59,10 @@ class Moves(NamedTuple):
             probability=self.probability[keep],
         )
 
-    def among(self, inside: Bools) -> "Moves":
+    def restrict_to(self, inside: Bools) -> "Moves":
         """Return the moves within a closed set, given as an (S,) mask. Its states are renumbered from 0."""
         new_index = np.cumsum(inside) - 1
-        kept = self.where(inside[self.source])
+        kept = self.select(inside[self.source])
         source = new_index[kept.source]
         return Moves(
             n_states=int(inside.sum()),
@@ -73,24 +73,24 @@ class Moves(NamedTuple):
             probability=kept.probability,
         )
 
-    def by_pair(self, terms: Numbers) -> Numbers:
+    def sum_by_pair(self, terms: Numbers) -> Numbers:
         """Return the (S, A) sums of (M,) terms over the moves of each pair."""
         sums = group_sums(self.pair, terms, self.n_states * self.n_actions)
         return sums.reshape(self.n_states, self.n_actions)
 
-    def by_state(self, terms: Numbers) -> Numbers:
+    def sum_by_state(self, terms: Numbers) -> Numbers:
         """Return the (S,) sums of (M,) terms over the moves that leave each state."""
         return group_sums(self.source, terms, self.n_states)
 
-    def changes(self, values: Numbers) -> Numbers:
+    def drift_terms(self, values: Numbers) -> Numbers:
         """Return p·(v(target) − v(source)) for each move. Their sum over a pair is p(s, a)·v − v(s)."""
         return self.probability * (values[self.target] - values[self.source])
 
-    def sizes(self, magnitudes: Numbers) -> Numbers:
-        """Return the scale of the rounding error in each of the `changes`, given (S,) bounds on |v|."""
+    def rounding_scales(self, magnitudes: Numbers) -> Numbers:
+        """Return the scale of the rounding error in each of the `drift_terms`, given (S,) bounds on |v|."""
         return self.probability * (magnitudes[self.target] + magnitudes[self.source])
 
-    def graph(self, weights: Floats) -> sparse.csr_array:
+    def adjacency_matrix(self, weights: Floats) -> sparse.csr_array:
         """Return the (S, S) adjacency matrix with (M,) weights. Parallel moves stay separate entries."""
         indptr = np.searchsorted(self.source, np.arange(self.n_states + 1)).astype(np.int32)
         indices = self.target.astype(np.int32)
@@ -112,7 +112,7 @@ def _list_moves(mdp: MDP) -> Moves:
         target=mdp.transitions.indices.astype(np.intp),
         probability=mdp.transitions.data,
     )
-    return with_self_loops.where(with_self_loops.source != with_self_loops.target)
+    return with_self_loops.select(with_self_loops.source != with_self_loops.target)
 
 
 class StrongComponents(NamedTuple):
@@ -138,7 +138,7 @@ def _find_components(mdp: MDP) -> StrongComponents:
 
 def strong_components(moves: Moves) -> StrongComponents:
     """Return the strongly connected components of the graph with these moves."""
-    graph = moves.graph(np.ones(len(moves.pair)))
+    graph = moves.adjacency_matrix(np.ones(len(moves.pair)))
     graph.sum_duplicates()
     n_components, component = csgraph.connected_components(graph, connection="strong")
     source_component = component[moves.source]
@@ -150,7 +150,7 @@ def strong_components(moves: Moves) -> StrongComponents:
 
 def reachable_states(moves: Moves, sources: Bools) -> Bools:
     """Return the (S,) mask of the states that can be reached from those in the mask ``sources``."""
-    graph = moves.graph(np.ones(len(moves.pair)))
+    graph = moves.adjacency_matrix(np.ones(len(moves.pair)))
     return np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(sources), min_only=True))
 
 
@@ -168,11 +168,11 @@ def policy_towards(moves: Moves, goals: Ints, policy: Ints) -> Ints:
         policy: (S,) The actions to keep in the goals, and in the states that cannot reach one.
     """
     length = 1 / np.maximum(moves.probability, _LEAST_PROBABILITY)
-    reversed_graph = moves.graph(length).T.tocsr()
+    reversed_graph = moves.adjacency_matrix(length).T.tocsr()
     distance = csgraph.dijkstra(reversed_graph, indices=goals, min_only=True).clip(max=_UNREACHABLE_DISTANCE)
     change = distance[moves.target] - distance[moves.source]
-    can_get_closer = moves.by_pair(change < 0) > 0
-    expected_change = moves.by_pair(moves.probability * change)
+    can_get_closer = moves.sum_by_pair(change < 0) > 0
+    expected_change = moves.sum_by_pair(moves.probability * change)
     best = np.where(can_get_closer, expected_change, np.inf).argmin(axis=1)
     return np.where(can_get_closer.any(axis=1), best, policy)
 

@@ -296,7 +296,7 @@ class MDP(Immutable):
             raise InputError(f"{pair_name(self, pair[first])} has the reward {reward}{hint}")
 
         is_impossible = ~np.isin(given.index, possible, assume_unique=True)
-        others = given.where(is_impossible & available[given.pair] & np.isfinite(given.listed))
+        others = given.select(is_impossible & available[given.pair] & np.isfinite(given.listed))
         # A sparse matrix of transition rewards says nothing of an impossible transition that it omits.
         if isinstance(rewards, sparse.sparray | sparse.spmatrix) and rewards.shape != shape:
             default = np.full(len(available), np.nan)

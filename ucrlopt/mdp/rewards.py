@@ -59,7 +59,7 @@ class TransitionRewards:
             rewards[is_listed] = self.listed[position[is_listed]]
         return rewards
 
-    def where(self, keep: Bools) -> Self:
+    def select(self, keep: Bools) -> Self:
         """Return a copy that lists only the transitions in the (L,) mask ``keep``."""
         return replace(self, index=self.index[keep], listed=self.listed[keep])
 
@@ -70,7 +70,7 @@ class TransitionRewards:
         order = all_indices.argsort(kind="stable")
         return replace(self, index=all_indices[order], listed=all_rewards[order])
 
-    def completed(self, reward: float) -> Self:
+    def with_default(self, reward: float) -> Self:
         """Return a copy in which ``reward`` is the default of each pair that has none."""
         return replace(self, default=np.where(np.isnan(self.default), reward, self.default))
 

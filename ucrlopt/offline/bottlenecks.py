@@ -118,7 +118,7 @@ class _PointEstimate(NamedTuple):
         """Return the history to expect from (S·A,) ``visits``, in which no possible successor is unseen."""
         counts = sparse.csr_array(sparse.diags_array(visits) @ self.transitions)
         counts.data = np.maximum(counts.data.round(), counts.data > 0)
-        return History.of(counts, self.reward_means, self.reward_variances)
+        return History.from_counts(counts, self.reward_means, self.reward_variances)
 
 
 def _point_estimate(region: ConfidenceRegion) -> _PointEstimate:

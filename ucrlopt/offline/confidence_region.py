@@ -9,7 +9,7 @@ Planning is done with the rewards mapped onto [0, 1], which is the scale that th
 
 import os
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +21,7 @@ from .._util.errors import ConvergenceWarning, InputError
 from .._util.validation import PolicyLike, as_floats, check_delta, check_policy, check_reward_range
 from ..confidence.counts import History
 from ..confidence.estimator import estimate
-from ..confidence.registry import REWARD_RULES
+from ..confidence.registry import REWARD_RULES, RuleLike
 from ..confidence.support import check_support
 from ..io.logs.columns import FrameLike
 from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
@@ -33,8 +33,6 @@ from ..planning.plan import Plan
 LogLike: TypeAlias = TransitionLog | str | os.PathLike[str] | FrameLike
 """A log, or anything that `load_log` takes."""
 
-RuleOrName: TypeAlias = str | Callable[..., object]
-"""A confidence rule: the name of a built-in one, or a user's function."""
 
 _DEFAULT_REWARD_RULE = "mix-ucrl"
 _SCALING_ERROR = 2.0**-50
@@ -64,8 +62,8 @@ class ConfidenceRegion:
         self,
         log: LogLike,
         *,
-        rule: RuleOrName,
-        rewards: RuleOrName | None,
+        rule: RuleLike,
+        rewards: RuleLike | None,
         delta: float,
         reward_range: tuple[float, float] | None,
         available: ArrayLike | None,
@@ -86,15 +84,17 @@ class ConfidenceRegion:
         self.available = _check_log_available(self.log, available, self.support)
 
         self._rule = rule
-        self._reward_rule: RuleOrName | None = None
+        self._reward_rule: RuleLike | None = None
         self._known_rewards: Floats | None = None  # (S·A,), on [0, 1].
         if known_rewards is None:
             self._reward_rule = rewards or _default_reward_rule(rule)
             self.reward_range = check_reward_range(reward_range, self.log.reward_range)
-            self.history = History.of(self.log.counts, *unit_reward_moments(self.log, *self.reward_range))
+            self.history = History.from_counts(
+                self.log.counts, *unit_reward_moments(self.log, *self.reward_range)
+            )
         elif rewards is None:
             self._known_rewards, self.reward_range = _scale_known_rewards(known_rewards, self.available)
-            self.history = History.of(self.log.counts)
+            self.history = History.from_counts(self.log.counts)
         else:
             raise InputError("give known_rewards or a rule for rewards, not both")
         self.model = self.plausible_model(self.history)
@@ -174,7 +174,7 @@ def _load_stated_log(source: LogLike, not_needed: Collection[str]) -> Transition
         log = source if isinstance(source, TransitionLog) else load_log(source)
     except MissingOptionsError as error:
         # The log could not be read without some option, such as restart, that nothing else settles.
-        reasons = error.needs | {"reward_range": INTERVAL_OPTIONS["reward_range"]}
+        reasons = error.missing | {"reward_range": INTERVAL_OPTIONS["reward_range"]}
     else:
         reasons = {option: INTERVAL_OPTIONS[option] for option in (*log.undeclared, "reward_range")}
     reasons = {option: reason for option, reason in reasons.items() if option not in not_needed}
@@ -188,7 +188,7 @@ def _load_stated_log(source: LogLike, not_needed: Collection[str]) -> Transition
     raise unstated
 
 
-def _default_reward_rule(rule: RuleOrName) -> str:
+def _default_reward_rule(rule: RuleLike) -> str:
     """Return the rule for rewards with the same name as the rule for transitions, or else the default."""
     if isinstance(rule, str) and rule.partition(":")[0].strip() in REWARD_RULES:
         return rule

@@ -15,8 +15,9 @@ from scipy import sparse
 from .._util.arrays import Floats, Policy
 from .._util.errors import ConvergenceWarning, InputError
 from .._util.validation import PolicyLike
+from ..confidence.registry import RuleLike
 from .bottlenecks import Bottleneck, find_bottlenecks
-from .confidence_region import ConfidenceRegion, ExtremePlans, LogLike, RuleOrName, plan_both_ends
+from .confidence_region import ConfidenceRegion, ExtremePlans, LogLike, plan_both_ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +76,9 @@ class GainInterval:
 
 def gain_interval(
     log: LogLike,
-    rule: RuleOrName = "mix-ucrl",
+    rule: RuleLike = "mix-ucrl",
     *,
-    rewards: RuleOrName | None = None,
+    rewards: RuleLike | None = None,
     delta: float = 0.05,
     reward_range: tuple[float, float] | None = None,
     available: ArrayLike | None = None,

@@ -12,7 +12,8 @@ from scipy import sparse
 from .._util.arrays import Policy
 from .._util.errors import InputError
 from .._util.validation import PolicyLike
-from .confidence_region import ConfidenceRegion, LogLike, RuleOrName, plan_without_warning
+from ..confidence.registry import RuleLike
+from .confidence_region import ConfidenceRegion, LogLike, plan_without_warning
 from .interval import GainInterval, bound_gain
 
 
@@ -47,9 +48,9 @@ class SafePolicy:
 def safe_policy(
     log: LogLike,
     baseline: PolicyLike,
-    rule: RuleOrName = "mix-ucrl",
+    rule: RuleLike = "mix-ucrl",
     *,
-    rewards: RuleOrName | None = None,
+    rewards: RuleLike | None = None,
     delta: float = 0.05,
     reward_range: tuple[float, float] | None = None,
     available: ArrayLike | None = None,

@@ -148,7 +148,7 @@ def _model_to_listing(model: "PlausibleMDP") -> TransitionListing:
         lower=lower.data,
         upper=upper.data,
         lower_reward=lower_reward,
-        reward=reward,
+        upper_reward=reward,
         lines=np.arange(len(pair)),
         settings={"start": model.start, "name": model.name},
         caveats=model.caveats,
@@ -178,11 +178,11 @@ def _listing_to_model(listing: TransitionListing, start: ArrayLike | None) -> "P
 
     available = np.zeros(listing.shape, bool)
     available[listing.state, listing.action] = True
-    has_reward_intervals = (listing.lower_reward < listing.reward).any()
+    has_reward_intervals = (listing.lower_reward < listing.upper_reward).any()
     model = PlausibleMDP.from_intervals(
         as_matrix(listing.lower),
         as_matrix(listing.upper),
-        as_rewards(listing.reward),
+        as_rewards(listing.upper_reward),
         lower_rewards=as_rewards(listing.lower_reward) if has_reward_intervals else None,
         available=available,
         start=listing.settings.get("start", 0)

@@ -168,7 +168,7 @@ def read_reward_bounds(
         default = np.zeros(n_pairs)
         default[intervals.pair] = values
         rewards = TransitionRewards(n_states, transitions, values, default)
-        return rewards.where(values != default[intervals.pair])
+        return rewards.select(values != default[intervals.pair])
 
     upper = by_transition(upper_rewards)
     lower = upper if lower_rewards is None else by_transition(lower_rewards)

@@ -160,7 +160,7 @@ class PlausibleMDP:
         """
         matrix = as_pair_matrix(counts, "counts").tocsr()
         n_pairs, n_states = matrix.shape
-        history = History.of(matrix)
+        history = History.from_counts(matrix)
         candidates = check_available(available, (n_states, n_pairs // n_states))
         checked_rewards, playable = check_rewards(rewards, candidates)
         estimates = estimate(history, playable, rule, None, delta, support=support)
@@ -369,7 +369,7 @@ class PlausibleMDP:
         if rewards is not None:
             low, high = reward_range
             model._transition_rewards = TransitionRewardBounds(
-                lower=rewards.completed(low), upper=rewards.completed(high)
+                lower=rewards.with_default(low), upper=rewards.with_default(high)
             )
         return model
 

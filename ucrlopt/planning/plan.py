@@ -68,11 +68,6 @@ class Plan:
         low, high = self.gain_bounds
         return np.tile([low, high + self.slack], (len(self.values), 1))
 
-    @property
-    def settled(self) -> bool:
-        """The same as ``converged``."""
-        return self.converged
-
     def extreme_model(self) -> MDP:
         """Return the plausible model that is worst, for a pessimistic plan, or otherwise best."""
         if self.operator is None:

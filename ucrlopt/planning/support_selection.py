@@ -69,7 +69,7 @@ def _selection_kernel(
         n_ranked: How many states the ranking covers.
         solutions: Written for the chosen rows.
     """
-    u, by_value, scalars = ranking.u, solutions.by_value, rows.scalars
+    u, sorted_entries, scalars = ranking.u, solutions.sorted_entries, rows.scalars
     max_u, min_u = u[ranking.order[0]], u[ranking.order[n_ranked - 1]]
     is_constant = max_u <= min_u  # Then every row is as good as any other, and there is nothing to select.
 
@@ -79,9 +79,9 @@ def _selection_kernel(
         n_kept = float(n_ranked - signed(end - start)) if is_constant else scalars[_UNSEEN_KEPT, row]
         if (
             solve_box_at_last_pivot(rows, row, ranking, solutions)
-            and solutions.spill[row] <= n_kept * scalars[CAP, row]
+            and solutions.extra_mass[row] <= n_kept * scalars[CAP, row]
         ):
-            sort_row(rows, row, by_value, ranking.rank)
+            sort_row(rows, row, sorted_entries, ranking.rank)
         else:
             solve_box(rows, row, ranking, n_ranked, solutions, n_kept)
     if is_constant:
@@ -92,8 +92,8 @@ def _selection_kernel(
         start, end = row_entries(rows, row)
         k = signed(scalars[_UNSEEN_KEPT, row])
         kappa = scalars[_KAPPA_FACTOR, row] * (end - start) * (max_u - min_u)
-        remainder = _remainder(rows, start, end, ranking, n_ranked, by_value, scalars[CAP, row], k)
-        lacks_best_state = k == 0 and u[rows.states[by_value[start]]] < max_u
+        remainder = _remainder(rows, start, end, ranking, n_ranked, sorted_entries, scalars[CAP, row], k)
+        lacks_best_state = k == 0 and u[rows.states[sorted_entries[start]]] < max_u
         is_too_large = remainder >= min(kappa, solutions.value[row] - min_u)
         if lacks_best_state or (is_too_large and k < n_ranked - signed(end - start)):
             k, remainder = _grow_support(rows, row, ranking, n_ranked, solutions, kappa, k + 1)
@@ -113,23 +113,23 @@ def _grow_support(
 ) -> tuple[int, float]:
     """Raise k until the remainder is below min(κ, F(X)), write the row's solution, and return both."""
     start, end = row_entries(rows, row)
-    cap, by_value = rows.scalars[CAP, row], solutions.by_value
+    cap, sorted_entries = rows.scalars[CAP, row], solutions.sorted_entries
     n_observed = signed(end - start)
     n_unseen = n_ranked - n_observed
     min_u = ranking.u[ranking.order[n_ranked - 1]]
 
     # Bisect first as if no state were observed. That needs no pass over the row, and overstates k by at most
     # the number of observed successors. Then bisect within that range.
-    at_most = _least_k(rows, start, start, ranking, n_ranked, by_value, cap, kappa, k, n_unseen)
+    at_most = _least_k(rows, start, start, ranking, n_ranked, sorted_entries, cap, kappa, k, n_unseen)
     at_least = max(k, at_most - n_observed)
-    k = _least_k(rows, start, end, ranking, n_ranked, by_value, cap, kappa, at_least, at_most)
+    k = _least_k(rows, start, end, ranking, n_ranked, sorted_entries, cap, kappa, at_least, at_most)
 
     # The remainder is now below κ, and nearly always below F(X) too. If it is not, bisect once more: F(X)
     # grows with k and the remainder falls.
     low, high = k, n_unseen
     while True:
         solve_box(rows, row, ranking, n_ranked, solutions, float(k))
-        remainder = _remainder(rows, start, end, ranking, n_ranked, by_value, cap, k)
+        remainder = _remainder(rows, start, end, ranking, n_ranked, sorted_entries, cap, k)
         if k == high or remainder < solutions.value[row] - min_u:
             high = k
         else:
@@ -146,7 +146,7 @@ def _least_k(
     end: int,
     ranking: StateRanking,
     n_ranked: int,
-    by_value: Ints,
+    sorted_entries: Ints,
     cap: float,
     kappa: float,
     low: int,
@@ -155,7 +155,7 @@ def _least_k(
     """Return the least k from ``low`` to ``high`` whose `_remainder` is below κ, or else ``high``."""
     while low < high:
         middle = (low + high) >> 1
-        is_enough = _remainder(rows, start, end, ranking, n_ranked, by_value, cap, middle) < kappa
+        is_enough = _remainder(rows, start, end, ranking, n_ranked, sorted_entries, cap, middle) < kappa
         low, high = select(is_enough, low, middle + 1), select(is_enough, middle, high)
     return high
 
@@ -167,7 +167,7 @@ def _remainder(
     end: int,
     ranking: StateRanking,
     n_ranked: int,
-    by_value: Ints,
+    sorted_entries: Ints,
     cap: float,
     k: int,
 ) -> float:
@@ -179,7 +179,7 @@ def _remainder(
         end: The end of its entries, unsigned.
         ranking: u, the states from best to worst, and the cumulative sums of u in that order.
         n_ranked: How many states the ranking covers.
-        by_value: The entries of each row, from best to worst.
+        sorted_entries: The entries of each row, from best to worst.
         cap: The most mass that an unseen state may have.
         k: How many unseen states are kept.
     """
@@ -193,7 +193,7 @@ def _remainder(
     first, last = k, k + n_filled
     observed_between = 0.0
     for place in range(start, end):
-        state = rows.states[by_value[place]]
+        state = rows.states[sorted_entries[place]]
         before_first, before_last = signed(rank[state]) <= first, signed(rank[state]) <= last
         observed_between += select(before_first != before_last, u[state], 0.0)
         first, last = first + before_first, last + before_last

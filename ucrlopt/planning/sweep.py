@@ -203,10 +203,10 @@ class Sweeper:
 
     def extreme_rows(self, pairs: Bools) -> sparse.csr_array:
         """Return the last sweep's rows of some pairs in full, in an array of shape (S·A, S)."""
-        # A row puts the mass `spill` on states that its set does not list, and at most `cap` on each.
+        # A row puts the mass `extra_mass` on states that its set does not list, and at most `cap` on each.
         solutions = self.workspace.solutions
-        spills = pairs & (solutions.spill > 0)
-        most_filled = (solutions.spill[spills] / solutions.cap[spills]).max(initial=0)
+        spills = pairs & (solutions.extra_mass > 0)
+        most_filled = (solutions.extra_mass[spills] / solutions.cap[spills]).max(initial=0)
         max_unlisted = int(min(most_filled + 1, self.n_states))
         check_dense(max_unlisted * int(pairs.sum()), "the extreme rows of these sets")
         entry_pairs, successors, masses = self.extreme_entries(pairs, max_unlisted)
@@ -307,7 +307,7 @@ def _call_kernel(
     only_best_pairs_matter = not workspace.solve_every_pair and not len(terms.action_probabilities)
     if isinstance(kernel, ListKernel) and only_best_pairs_matter:
         # Action elimination: given the rewards, the kernel can skip pairs that cannot be their state's best.
-        kernel.aim(terms.rewards.reshape(len(u), -1), scale.factor)
+        kernel.allow_elimination(terms.rewards.reshape(len(u), -1), scale.factor)
 
     if row_rewards is None:
         sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.solutions)
@@ -342,7 +342,7 @@ def _sweep_with_rewards_in_python(kernel: ListKernel, workspace: SweepWorkspace,
     # A row that lists no state stands for the whole simplex. It puts all its mass on the best state.
     is_simplex = np.diff(rows.indptr) == 0
     solutions.value[is_simplex] = solutions.bound[is_simplex] = objectives[is_simplex].max(axis=1)
-    solutions.spill[is_simplex] = 1.0
+    solutions.extra_mass[is_simplex] = 1.0
     kernel(rows, np.flatnonzero(~is_simplex), workspace.ranking._replace(u=objectives), 1, solutions, 0)
 
 

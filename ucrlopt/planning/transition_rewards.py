@@ -109,10 +109,10 @@ def split_rewards(
     closed_starts = lengths[is_closed].cumsum() - lengths[is_closed]
     base[is_closed] = sign * np.maximum.reduceat(sign * closed_rewards, closed_starts)
 
-    of_open_pairs = rewards.where((available & ~is_closed)[rewards.pair])
+    of_open_pairs = rewards.select((available & ~is_closed)[rewards.pair])
     possible = of_open_pairs.with_listed(closed_transitions, closed_rewards)
     _check_rewards(possible, base, available)
-    differing = possible.where(possible.listed != base[possible.pair])
+    differing = possible.select(possible.listed != base[possible.pair])
     if not len(differing.index):
         return base, None
 

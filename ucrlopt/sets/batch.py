@@ -354,7 +354,7 @@ class ListKernel:
         """Whether some set is solved from its statement alone."""
         return self._eliminator is not None
 
-    def aim(self, rewards: Floats, scale: float) -> None:
+    def allow_elimination(self, rewards: Floats, scale: float) -> None:
         """Allow action elimination in the next sweep: only each state's best action needs tight bounds.
 
         Args:
@@ -363,14 +363,14 @@ class ListKernel:
         """
         self._q_value_terms = QValueTerms(rewards=rewards, scale=scale)
 
-    def stated_successors(self) -> tuple[Ints, Bools]:
+    def possible_successors(self) -> tuple[Ints, Bools]:
         """Return the n rows that have only a statement, and an (n, S) mask of where each may have mass.
 
         A state is ruled out only by an exact proof, since no solver can tell a tiny probability from 0.
         """
         if self._eliminator is None:
             return np.empty(0, np.int64), np.empty((0, 0), bool)
-        return self._eliminator.rows, ~self._eliminator.barred
+        return self._eliminator.rows, ~self._eliminator.zero_states
 
     def __call__(
         self,
@@ -394,7 +394,7 @@ class ListKernel:
         if self._eliminator is not None:
             stated_rows = self._eliminator.rows
             own_objectives = objectives[stated_rows % len(objectives)]
-            self._eliminator.answer(own_objectives, solutions.value, solutions.bound, q_value_terms)
+            self._eliminator.bound_maxima(own_objectives, solutions.value, solutions.bound, q_value_terms)
             # Each row lists all the states or none, so the masses form a matrix.
             size = objectives.shape[1]
             solutions.mass.reshape(-1, size)[rows.indptr[stated_rows] // size] = self._eliminator.points

@@ -102,7 +102,7 @@ class RunRecorder:
     def end_episode(self, history: History) -> None:
         """Store the parts of the history that the episode changed."""
         previous = self._previous_history
-        entries = np.flatnonzero(history.tally != previous.tally).astype(np.uint32)
+        entries = np.flatnonzero(history.counts != previous.counts).astype(np.uint32)
         pairs = np.flatnonzero(history.visits != previous.visits).astype(np.uint32)
         pair_statistics = [
             history.visits[pairs],
@@ -111,7 +111,7 @@ class RunRecorder:
         ]
         change = _HistoryChange(
             entries=entries,
-            entry_counts=history.tally[entries],
+            entry_counts=history.counts[entries],
             pairs=pairs,
             pair_statistics=np.array(pair_statistics),
         )
@@ -169,7 +169,7 @@ class _HistoryChange(NamedTuple):
     def apply_to(self, history: History) -> None:
         """Turn the history before the episode into the history after it, in place."""
         visits, reward_means, reward_variances = self.pair_statistics
-        history.tally[self.entries] = self.entry_counts
+        history.counts[self.entries] = self.entry_counts
         history.visits[self.pairs] = visits
         history.reward_means[self.pairs] = reward_means
         history.reward_variances[self.pairs] = reward_variances
@@ -230,7 +230,7 @@ class _EpisodeArchive:
 def _copy_history(history: History) -> History:
     """Return a copy that shares only the list of entries, which never changes during a run."""
     return history._replace(
-        tally=history.tally.copy(),
+        counts=history.counts.copy(),
         visits=history.visits.copy(),
         reward_means=history.reward_means.copy(),
         reward_variances=history.reward_variances.copy(),

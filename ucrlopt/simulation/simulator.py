@@ -90,7 +90,7 @@ class Simulator:
         self._history = History(
             indptr=indptr,
             states=successors,
-            tally=counts.entries,
+            counts=counts.entries,
             visits=counts.visits,
             reward_means=reward_means,
             reward_variances=reward_variances,

@@ -38,15 +38,15 @@ class MissingOptionsError(InputError):
     """The user has not stated all the facts on which an interval rests.
 
     Attributes:
-        needs: The missing options.
+        missing: The missing options.
     """
 
-    def __init__(self, needs: MissingOptions) -> None:
-        super().__init__(needs)
-        self.needs = needs
+    def __init__(self, missing: MissingOptions) -> None:
+        super().__init__(missing)
+        self.missing = missing
 
     def __str__(self) -> str:
-        lines = [f"  {option}: {explanation}" for option, explanation in self.needs.items()]
+        lines = [f"  {option}: {explanation}" for option, explanation in self.missing.items()]
         return "\n".join(["an interval rests on facts that the log does not show. State them:", *lines])
 
 

@@ -266,10 +266,10 @@ def _fill_log(
         steps = build_steps(with_ends, conventions, listed_states, missing)
     except MissingOptionsError as error:
         # Also list what an interval will need, so that the user does not meet a second error after this one.
-        needs = error.needs | {name: INTERVAL_OPTIONS[name] for name in undeclared}
+        missing = error.missing | {name: INTERVAL_OPTIONS[name] for name in undeclared}
         explanation = INTERVAL_OPTIONS["reward_range"]
-        needs["reward_range"] = f"for gain_interval, unless the rewards are known: {explanation}"
-        raise MissingOptionsError(needs) from None
+        missing["reward_range"] = f"for gain_interval, unless the rewards are known: {explanation}"
+        raise MissingOptionsError(missing) from None
     _count_steps(log, steps, listed_states, listed_actions)
     freeze_fields(log, undeclared=undeclared)
 

@@ -102,7 +102,7 @@ def _find_closed_pairs(sweeper: Sweeper, candidates: Bools) -> Bools:
         _probe(sweeper, state)
         is_decided = is_undecided.copy()
         is_decided[entry_pairs[rows.states == state]] = False
-        is_closed |= is_decided & (solutions.spill == 0) & (solutions.bound < _NO_MASS_BOUND)
+        is_closed |= is_decided & (solutions.extra_mass == 0) & (solutions.bound < _NO_MASS_BOUND)
         is_undecided &= ~is_decided
     return is_closed
 
@@ -118,7 +118,7 @@ def _find_possible_entries(sweeper: Sweeper) -> Bools:
     # No solver can tell a tiny probability from 0, so cvxpy statements are analysed exactly, and not probed.
     kernel = sweeper.problem.code.kernel
     if isinstance(kernel, ListKernel):
-        for pair, mask in zip(*kernel.stated_successors(), strict=True):
+        for pair, mask in zip(*kernel.possible_successors(), strict=True):
             entries = slice(rows.indptr[pair], rows.indptr[pair + 1])
             is_possible[entries] = mask
             is_undecided[entries] = False

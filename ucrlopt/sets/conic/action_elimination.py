@@ -64,11 +64,13 @@ class ActionEliminator:
                 self._store(index, *maximizer.last_result)
 
     @property
-    def barred(self) -> Bools:
+    def zero_states(self) -> Bools:
         """(m, S) mask of the states at which each set is proved to have no mass."""
         return np.array([maximizer.zero_states for maximizer in self._maximizers])
 
-    def answer(self, objectives: Floats, values: Floats, bounds: Floats, terms: QValueTerms | None) -> None:
+    def bound_maxima(
+        self, objectives: Floats, values: Floats, bounds: Floats, terms: QValueTerms | None
+    ) -> None:
         """Write a lower and an upper bound on the maximum of each set.
 
         Args:

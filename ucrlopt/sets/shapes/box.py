@@ -209,13 +209,16 @@ def _closed_kernel(
 
 @inline_no_nan
 def _fill_closed_row(rows: SetRows, row: int, u: Floats, solutions: InnerSolutions) -> None:
-    """Find a closed row's maximiser. Write its ``mass``, ``warm_start`` and ``by_value``, worst first."""
-    sort_row(rows, row, solutions.by_value, u)
+    """Find a closed row's maximiser.
+
+    This writes its ``mass`` and ``warm_start``, and its ``sorted_entries`` with the worst first.
+    """
+    sort_row(rows, row, solutions.sorted_entries, u)
     start, end = row_entries(rows, row)
     remaining = rows.scalars[SPARE, row]
-    pivot_entry = solutions.by_value[end - unsigned(1)]
+    pivot_entry = solutions.sorted_entries[end - unsigned(1)]
     for step in range(end - start):
-        entry = solutions.by_value[end - unsigned(1) - unsigned(step)]
+        entry = solutions.sorted_entries[end - unsigned(1) - unsigned(step)]
         added = min(rows.vectors[UPPER, entry] - rows.vectors[LOWER, entry], remaining)
         solutions.mass[entry] = rows.vectors[LOWER, entry] + added
         pivot_entry = select(remaining > 0, entry, pivot_entry)
@@ -274,7 +277,7 @@ def solve_box(
         row: The one to solve.
         ranking: The objective, with all the permitted states ranked.
         count: How many they are.
-        solutions: Every field is written for this row. Its part of ``by_value`` is left best first.
+        solutions: Every field is written for this row. Its part of ``sorted_entries`` is left best first.
         n_allowed: Only this many unlisted states, the best, may be filled. Any mass that then finds no room
             goes to the worst state. The box's own kernel allows them all, and support selection fewer.
     """
@@ -282,7 +285,7 @@ def solve_box(
         listed = _fill_listed_states(rows, row, ranking, solutions, n_allowed)
         if listed.was_sorted:
             break
-        sort_row(rows, row, solutions.by_value, ranking.rank)
+        sort_row(rows, row, solutions.sorted_entries, ranking.rank)
 
     # If mass remains after the last listed state that it reached, it fills further unlisted states.
     cap = rows.scalars[CAP, row]
@@ -304,7 +307,7 @@ def solve_box(
         bound += _dual_term(rows, entry, ranking.u[rows.states[entry]] - theta)
     solutions.bound[row] = bound
     solutions.value[row] = listed.value + cap * full_u + remaining * theta
-    solutions.spill[row] = cap * n_full + select(has_room, remaining, 0.0)
+    solutions.extra_mass[row] = cap * n_full + select(has_room, remaining, 0.0)
     solutions.cap[row] = cap
     unlisted_pivot = select(has_room, 1 + signed(next_rank), 0)
     listed_pivot = -1 - signed(ranking.order[max(signed(next_rank) - 1, 0)])
@@ -337,7 +340,7 @@ class _ListedFill(NamedTuple):
 def _fill_listed_states(
     rows: SetRows, row: int, ranking: StateRanking, solutions: InnerSolutions, n_allowed: float
 ) -> _ListedFill:
-    """Write the ``mass`` of each listed state, assuming that ``solutions.by_value`` has them best first."""
+    """Write the ``mass`` of each listed state, given ``solutions.sorted_entries`` with the best first."""
     start, end = row_entries(rows, row)
     cap = rows.scalars[CAP, row]
     spare = remaining = rows.scalars[SPARE, row]  # Only the listed states' widths are taken off ``spare``.
@@ -345,7 +348,7 @@ def _fill_listed_states(
     value = n_unlisted_above = n_reached = reached_u = 0.0
     n_visited = n_above = least_change = 0.0
     for position in range(start, end):
-        entry = solutions.by_value[position]
+        entry = solutions.sorted_entries[position]
         state_u = ranking.u[rows.states[entry]]
 
         # The number of unlisted states above this one can fall only if the entries are out of order.
@@ -386,7 +389,7 @@ def solve_box_at_last_pivot(
     """Try the pivot that `solve_box` last found for a row, and return whether it is still the pivot.
 
     Every state above it is put at its upper end, every state below it at its lower end, and it takes the
-    rest. That point is the maximiser if the rest fits in its interval. The row's ``mass``, ``spill``,
+    rest. That point is the maximiser if the rest fits in its interval. The row's ``mass``, ``extra_mass``,
     ``value`` and ``bound`` are written, and mean nothing if the result is False.
     """
     stored = signed(solutions.warm_start[row])
@@ -423,7 +426,7 @@ def solve_box_at_last_pivot(
     solutions.mass[entry] += select(is_listed, remaining, 0.0)
     solutions.value[row] = value + cap * full_excess
     solutions.bound[row] = bound + cap * full_excess
-    solutions.spill[row] = cap * n_full + select(is_listed, 0.0, remaining)
+    solutions.extra_mass[row] = cap * n_full + select(is_listed, 0.0, remaining)
     return (remaining >= 0) & (remaining <= pivot_width)
 
 

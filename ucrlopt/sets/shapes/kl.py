@@ -293,7 +293,7 @@ def _evaluate_divergence(
 def _write_points(
     rows: SetRows, chosen: Ints, ranking: StateRanking, block: _RowBlock, solutions: InnerSolutions
 ) -> None:
-    """Write each row's ``mass``, ``spill`` and ``value``, from its root in the block."""
+    """Write each row's ``mass``, ``extra_mass`` and ``value``, from its root in the block."""
     for index in range(len(chosen)):
         row = chosen[index]
         start, end = row_entries(rows, row)
@@ -304,16 +304,16 @@ def _write_points(
             solutions.mass[entry] = rows.vectors[0, entry] * (x / (x + drop))  # ∝ pᵢ/(ν − uᵢ).
             total += solutions.mass[entry]
             total_drop += solutions.mass[entry] * drop
-        spill = spill_gain = 0.0
+        extra_mass = extra_gain = 0.0
         factor = 1 / total
         if slack > 0:
-            spill = _one_minus_exp(slack)
+            extra_mass = _one_minus_exp(slack)
             factor = ieee_math.exp(-slack) / total
-            spill_gain = spill * (ranking.u[best_state(rows, row, ranking)] - best_u)
+            extra_gain = extra_mass * (ranking.u[best_state(rows, row, ranking)] - best_u)
         for entry in range(start, end):
             solutions.mass[entry] = max(solutions.mass[entry] * factor, _LEAST_MASS)
-        solutions.value[row] = best_u + spill_gain - factor * total_drop
-        solutions.spill[row] = spill
+        solutions.value[row] = best_u + extra_gain - factor * total_drop
+        solutions.extra_mass[row] = extra_mass
 
 
 @inline

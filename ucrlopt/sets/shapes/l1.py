@@ -77,7 +77,7 @@ def _l1_kernel(
     """Solve the chosen balls. The arguments are those of `KernelFunction`.
 
     ``rows.vectors[0]`` holds the centres and ``rows.scalars[0]`` the radii. In ``solutions``, ``mass`` is
-    what each state keeps of the centre, and ``spill`` is the mass that has moved to the best state.
+    what each state keeps of the centre, and ``extra_mass`` is the mass that has moved to the best state.
     """
     u = ranking.u
     for row in chosen:
@@ -90,20 +90,23 @@ def _l1_kernel(
 
 @inline_no_nan
 def _move_mass(rows: SetRows, row: int, u: Floats, solutions: InnerSolutions) -> None:
-    """Find a row's maximiser. Write its ``mass``, ``spill``, ``warm_start`` and ``by_value``, worst first."""
-    sort_row(rows, row, solutions.by_value, u)
+    """Find a row's maximiser.
+
+    This writes its ``mass``, ``extra_mass`` and ``warm_start``, and its ``sorted_entries``, worst first.
+    """
+    sort_row(rows, row, solutions.sorted_entries, u)
     start, end = row_entries(rows, row)
     to_move = min(0.5 * rows.scalars[0, row], 1.0)
     moved = 0.0
-    pivot_entry = solutions.by_value[start]
+    pivot_entry = solutions.sorted_entries[start]
     for position in range(start, end):
-        entry = solutions.by_value[position]
+        entry = solutions.sorted_entries[position]
         taken = min(rows.vectors[0, entry], to_move)
         pivot_entry = select(to_move > 0, entry, pivot_entry)
         solutions.mass[entry] = rows.vectors[0, entry] - taken
         to_move -= taken
         moved += taken
-    solutions.spill[row] = moved
+    solutions.extra_mass[row] = moved
     solutions.warm_start[row] = 1 + rows.states[pivot_entry]
 
 
@@ -112,7 +115,7 @@ def _evaluate_gap(rows: SetRows, row: int, u: Floats, max_u: float, solutions: I
     """Write the ``value`` of a row's stored point and the ``bound`` at its pivot, and return their gap."""
     start, end = row_entries(rows, row)
     theta = u[unsigned(solutions.warm_start[row] - 1)]
-    value = solutions.spill[row] * max_u
+    value = solutions.extra_mass[row] * max_u
     bound = min(0.5 * rows.scalars[0, row], 1.0) * (max_u - theta)
     for entry in range(start, end):
         value += solutions.mass[entry] * u[rows.states[entry]]

@@ -44,7 +44,7 @@ class InnerSolutions(NamedTuple):
     """Each row's best point and dual bound, and what a kernel keeps from one sweep for the next.
 
     A point can give mass to many unlisted states, so it is stored in a short form. It has ``mass`` on the
-    listed states, and a further mass ``spill``, which lies as follows.
+    listed states, and a further mass ``extra_mass``, which lies as follows.
 
     - If ``cap`` is infinite, all of it lies on the row's `best_state`, whether or not that is listed.
     - Otherwise it fills the unlisted states from the best down, with at most ``cap`` on each. If the point
@@ -53,21 +53,21 @@ class InnerSolutions(NamedTuple):
     Attributes:
         value: (rows,) The point's q·u, or NaN if a maximiser gave something that is not a distribution.
         bound: (rows,) A dual bound on the maximum, or NaN for none.
-        mass: (entries,) The mass on each listed state, apart from the spill.
-        spill: (rows,) The further mass.
+        mass: (entries,) The mass on each listed state, apart from the extra mass.
+        extra_mass: (rows,) The further mass.
         cap: (rows,) The most of it that one state takes.
         warm_start: (rows,) One number whose meaning the kernel chooses. It is 0 before the first sweep.
-        by_value: (entries,) Each row's entries, in the order into which the kernel last sorted them. That
-            order changes little between sweeps, so sorting again is cheap.
+        sorted_entries: (entries,) Each row's entries, in the order into which the kernel last sorted them.
+            That order changes little between sweeps, so sorting again is cheap.
     """
 
     value: Floats
     bound: Floats
     mass: Floats
-    spill: Floats
+    extra_mass: Floats
     cap: Floats
     warm_start: Floats
-    by_value: Ints
+    sorted_entries: Ints
 
 
 Address: TypeAlias = int
@@ -171,17 +171,17 @@ def new_ranking(size: int) -> StateRanking:
 @jit
 def new_solutions(n_rows: int, n_entries: int) -> InnerSolutions:
     """Allocate the solutions, as a kernel expects to find them before the first sweep."""
-    by_value = np.empty(n_entries, INDEX)
+    sorted_entries = np.empty(n_entries, INDEX)
     for entry in range(n_entries):
-        by_value[entry] = entry
+        sorted_entries[entry] = entry
     return InnerSolutions(
         value=_constant_array(n_rows, 0.0),
         bound=_constant_array(n_rows, 0.0),
         mass=_constant_array(n_entries, 0.0),
-        spill=_constant_array(n_rows, 0.0),
+        extra_mass=_constant_array(n_rows, 0.0),
         cap=_constant_array(n_rows, np.inf),
         warm_start=_constant_array(n_rows, 0.0),
-        by_value=by_value,
+        sorted_entries=sorted_entries,
     )
 
 

@@ -33,14 +33,14 @@ class RowRewards(NamedTuple):
         indptr: (rows + 1,) Row r has the rewards from ``indptr[r]`` up to ``indptr[r + 1]``.
         states: (rewards,) The state of each reward, ascending within each row.
         added: (rewards,) The amount that is added to u there.
-        by_value: (rewards,) The indices of each row's rewards, in ascending order of its last objective.
-            Sweeps write it, and keep it because the next order is nearly the same.
+        sorted_entries: (rewards,) The indices of each row's rewards, in ascending order of its last
+            objective. Sweeps write it, and keep it because the next order is nearly the same.
     """
 
     indptr: Ints
     states: Ints
     added: Floats
-    by_value: Ints
+    sorted_entries: Ints
 
 
 class _RankingPair(NamedTuple):
@@ -103,7 +103,7 @@ def collect_points_with_rewards(
 ) -> PointTriplets:
     """Return the points that `sweep_with_rewards` found, as `collect_points` does for a plain sweep.
 
-    Where a row's spill lies depends on its own objective, so each row is ranked again.
+    Where a row's extra mass lies depends on its own objective, so each row is ranked again.
     """
     point_rows, states, masses = new_triplets(rows, wanted, room)
     rankings = _new_ranking_pair(u)
@@ -230,20 +230,22 @@ def _rank_by_merging(
     The states with a reward are sorted, and then merged with the others, which keep their common order.
     """
     common, own = rankings
-    shell_sort(rewards.by_value, start, end, rewards.states, own.u)
-    next_rewarded = signed(end) - 1  # A position in ``rewards.by_value``, which is read backwards.
+    shell_sort(rewards.sorted_entries, start, end, rewards.states, own.u)
+    next_rewarded = signed(end) - 1  # A position in ``rewards.sorted_entries``, which is read backwards.
     next_other = 0  # A position in ``common.order``.
     for rank in range(count):
-        while next_rewarded >= signed(start) and not mask[rewards.states[rewards.by_value[next_rewarded]]]:
+        while (
+            next_rewarded >= signed(start) and not mask[rewards.states[rewards.sorted_entries[next_rewarded]]]
+        ):
             next_rewarded -= 1
         while next_other < count and has_state(rewards.states, start, end, common.order[next_other]):
             next_other += 1
         takes_rewarded = next_rewarded >= signed(start)
         if takes_rewarded and next_other < count:
-            rewarded_u = own.u[rewards.states[rewards.by_value[next_rewarded]]]
+            rewarded_u = own.u[rewards.states[rewards.sorted_entries[next_rewarded]]]
             takes_rewarded = rewarded_u >= own.u[common.order[next_other]]
         if takes_rewarded:
-            state = rewards.states[rewards.by_value[next_rewarded]]
+            state = rewards.states[rewards.sorted_entries[next_rewarded]]
             next_rewarded -= 1
         else:
             state = common.order[next_other]

@@ -190,17 +190,17 @@ def _store_point(
     buffer: RowBuffer, width: int, row: int, ranking: StateRanking, solutions: InnerSolutions
 ) -> None:
     """Write ``buffer.q`` and its value into ``solutions``. The value is NaN if q is not a distribution."""
-    value = total = least = spill = 0.0
+    value = total = least = extra_mass = 0.0
     for position in range(width):
         mass = buffer.q[position]
         if buffer.entries[position] >= 0:
             solutions.mass[buffer.entries[position]] = mass
         else:
-            spill = mass
+            extra_mass = mass
         value += mass * ranking.u[buffer.states[position]]
         total += mass
         least = min(least, mass)
-    solutions.spill[row] = spill
+    solutions.extra_mass[row] = extra_mass
     is_distribution = abs(total - 1) <= DISTRIBUTION_TOLERANCE and least >= -DISTRIBUTION_TOLERANCE
     solutions.value[row] = value if is_distribution else np.nan
 

@@ -21,7 +21,7 @@ def sort_row(rows: SetRows, row: int, entries: Ints, key: Floats | Ints) -> None
     Args:
         rows: The sets.
         row: The row to sort.
-        entries: (entries,) Indices of entries, such as `InnerSolutions.by_value`. Written.
+        entries: (entries,) Indices of entries, such as `InnerSolutions.sorted_entries`. Written.
         key: (S,) A number for each state, such as its u or its rank.
     """
     start, end = row_entries(rows, row)

@@ -30,11 +30,11 @@ PointTriplets: TypeAlias = tuple[Ints, Ints, Floats]
 """(rows, states, masses): points in coordinate form. Where a row repeats a state, the masses add."""
 
 _EXTRA_PAIRS = 3
-"""`write_point` may need a pair for the worst state, and two for a spill that it cannot write in full."""
+"""`write_point` may need a pair for the worst state, and two for extra mass that it cannot write in full."""
 _SUM_ROUNDING = 1e-12
 """A point whose masses fall short of 1 by less than this is complete."""
-_SPILL_ROUNDING = 1e-15
-"""The share of the cap below which what is left of a spill is rounding error."""
+_EXTRA_MASS_ROUNDING = 1e-15
+"""The share of the cap below which what is left of the extra mass is rounding error."""
 
 
 class RowGroups(NamedTuple):
@@ -133,7 +133,7 @@ def solve_simplex_rows(rows: SetRows, chosen: Ints, ranking: StateRanking, solut
     """Solve rows that list no state. Each is a whole simplex, so all its mass goes to the best state."""
     for row in chosen:
         solutions.value[row] = solutions.bound[row] = ranking.u[best_state(rows, row, ranking)]
-        solutions.spill[row] = 1.0
+        solutions.extra_mass[row] = 1.0
 
 
 @inline
@@ -258,7 +258,7 @@ def new_triplets(rows: SetRows, wanted: Bools, room: int) -> PointTriplets:
 
 @inline
 def max_point_length(rows: SetRows, row: int, room: int) -> int:
-    """Return how many (state, mass) pairs to give `write_point`, with ``room`` of them for the spill."""
+    """Return how many (state, mass) pairs to give `write_point`, with ``room`` of them for the extra mass."""
     return signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + _EXTRA_PAIRS
 
 
@@ -274,8 +274,8 @@ def write_point(
 ) -> int:
     """Expand a row's point from the short form of `InnerSolutions` into (state, mass) pairs.
 
-    The spill may cover more states than the output has room for. It is then split between just two states,
-    one at each end of that range of u, so that q·u is unchanged. That point need not lie in the set.
+    The extra mass may cover more states than the output has room for. It is then split between just two
+    states, one at each end of that range of u, so that q·u is unchanged. That point need not lie in the set.
 
     Args:
         rows: The sets.
@@ -290,39 +290,41 @@ def write_point(
         The number of pairs written.
     """
     u, order = ranking.u, ranking.order
-    spill, cap = solutions.spill[row], solutions.cap[row]
+    extra_mass, cap = solutions.extra_mass[row], solutions.cap[row]
     start, end = row_entries(rows, row)
     written = signed(0)
-    missing = 1.0 - spill
-    spill_value = solutions.value[row]  # The other masses' part of q·u is taken off as they are written.
+    missing = 1.0 - extra_mass
+    extra_value = solutions.value[row]  # The other masses' part of q·u is taken off as they are written.
     for entry in range(start, end):
         written = _append_pair(states, masses, written, rows.states[entry], solutions.mass[entry])
         missing -= solutions.mass[entry]
-        spill_value -= solutions.mass[entry] * u[rows.states[entry]]
+        extra_value -= solutions.mass[entry] * u[rows.states[entry]]
 
     if cap == np.inf:
-        if spill > 0:
-            written = _append_pair(states, masses, written, best_state(rows, row, ranking), spill)
+        if extra_mass > 0:
+            written = _append_pair(states, masses, written, best_state(rows, row, ranking), extra_mass)
         return written
 
     if missing > _SUM_ROUNDING:
         written = _append_pair(states, masses, written, order[count - 1], missing)
-        spill_value -= missing * u[order[count - 1]]
+        extra_value -= missing * u[order[count - 1]]
 
-    if spill > cap * (len(states) - written):
+    if extra_mass > cap * (len(states) - written):
         best = order[0]
-        worst = order[min(int(spill / cap) + written, count - 1)]
-        on_best = (spill_value - spill * u[worst]) / (u[best] - u[worst]) if u[best] > u[worst] else spill
-        on_best = min(max(on_best, 0.0), spill)
+        worst = order[min(int(extra_mass / cap) + written, count - 1)]
+        on_best = (
+            (extra_value - extra_mass * u[worst]) / (u[best] - u[worst]) if u[best] > u[worst] else extra_mass
+        )
+        on_best = min(max(on_best, 0.0), extra_mass)
         written = _append_pair(states, masses, written, best, on_best)
-        return _append_pair(states, masses, written, worst, spill - on_best)
+        return _append_pair(states, masses, written, worst, extra_mass - on_best)
 
     for rank in range(count):
-        if spill <= _SPILL_ROUNDING * cap or written == len(states):
+        if extra_mass <= _EXTRA_MASS_ROUNDING * cap or written == len(states):
             break
         if not has_state(rows.states, start, end, order[rank]):
-            written = _append_pair(states, masses, written, order[rank], min(spill, cap))
-            spill -= min(spill, cap)
+            written = _append_pair(states, masses, written, order[rank], min(extra_mass, cap))
+            extra_mass -= min(extra_mass, cap)
     return written
 
 
