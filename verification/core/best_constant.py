@@ -33,19 +33,19 @@ from .variables import LARGEST_FLOAT, SMALLEST_FLOAT, is_extreme, raise_extremes
 
 _RESOLUTION = 1e-4  # A threshold counts if the claim is confirmed to fail this far below it.
 _PRINTED_DIGITS = 4
-_MOST_CHECKS = 4
-_DECISIVE_VOTES = 12
+_MOST_CHECKS = 4  # How often a result is checked by a fresh search, if each check finds a witness.
+_DECISIVE_VOTES = 12  # The lead at which the vote on the safe direction ends.
 
 # How far below an estimated threshold the claim is tried, in turn, until it is confirmed to fail.
 _RETREATS_FROM_ROOT = (1e-10, 1e-8, 1e-6, _RESOLUTION)
 _RETREATS_FROM_JUMP = (0, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
 _BISECTION_RESOLUTION = 1e-5
-_FINALISTS = 3
+_FINALISTS = 3  # The best starts, whose thresholds are confirmed when the search ends.
 _FINALIST_EFFORT = 16
 _COSTLY_SHRINKING_ATTEMPTS = 4  # At a point where one confirmation may take seconds.
 
 _LEAST_GROWTH = 1e-5  # A smaller relative rise of the threshold towards an extreme does not count.
-_MOST_RATIO_OF_RISES = 0.6
+_MOST_RATIO_OF_RISES = 0.6  # A threshold settles only if each rise is at most this share of the last.
 _MOST_EXTRAPOLATED = 0.01  # The share of the threshold that may be left to rise beyond float64.
 
 

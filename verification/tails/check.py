@@ -168,7 +168,7 @@ def _shown_arguments(
 
 
 def _extent_of_evidence(domain: TailDomain, decided: list[PointRecord[FailureRate]]) -> tuple[str, ...]:
-    caveats = ["the bound is judged at each n alone, and not at all n at once"]
+    caveats = ["the bound is checked at each n alone, and not at all n at once"]
     for label, is_simulated in (("enumerated", False), ("simulated", True)):
         records = [record for record in decided if bool(record.evaluation.draws) == is_simulated]
         if records:
