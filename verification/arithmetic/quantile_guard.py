@@ -27,7 +27,7 @@ _DEFAULT_PARAMETER_LIMIT = 1e6
 def guard_quantiles(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """Return a guarded copy if the function or a helper of it asks for a quantile, and else the function."""
     guard = QuantileGuard()
-    copy = guard.lift(function)
+    copy = guard.substitute(function)
     return copy if guard.asks_for_quantiles else function
 
 
@@ -40,7 +40,7 @@ class QuantileGuard(Rebinder):
 
     asks_for_quantiles = False
 
-    def lift(self, value: object) -> Any:
+    def substitute(self, value: object) -> Any:
         if isinstance(value, types.ModuleType) and value.__name__ in ("scipy", "scipy.stats"):
             return AttributeProxy(value, self)
         if _is_discrete_distribution(value):
@@ -48,7 +48,7 @@ class QuantileGuard(Rebinder):
         if isinstance(value, types.MethodType) and _is_discrete_distribution(value.__self__):
             self.asks_for_quantiles |= value.__name__ in _QUANTILE_METHODS
             return getattr(_GuardedDistribution(value.__self__, []), value.__name__)
-        return super().lift(value)
+        return super().substitute(value)
 
     def rewrite_code(self, code: types.CodeType) -> types.CodeType:
         self.asks_for_quantiles |= not _QUANTILE_METHODS.isdisjoint(code.co_names)

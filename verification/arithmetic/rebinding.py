@@ -8,9 +8,9 @@ helpers are rebound too. The user's functions and the libraries are never change
 A subclass chooses the arithmetic, by overriding some of these methods:
 
 =================  ===========================================================================
-`lift`             The substitute of any value, such as a number, an array or ``np.log``.
-`lift_object`      The substitute of a user's module, class, instance or bound method.
-`lift_constant`    The substitute of a literal in the code.
+`substitute`             The substitute of any value, such as a number, an array or ``np.log``.
+`substitute_object`      The substitute of a user's module, class, instance or bound method.
+`substitute_constant`    The substitute of a literal in the code.
 `builtins`         The built-in names, such as ``range`` and ``float``.
 `rewrite_code`     The code itself, which the subclass may inspect or replace.
 =================  ===========================================================================
@@ -35,32 +35,34 @@ class Rebinder:
     def __init__(self) -> None:
         self._copies: dict[types.FunctionType, types.FunctionType] = {}
 
-    def lift(self, value: Any) -> Any:
+    def substitute(self, value: Any) -> Any:
         """Return the substitute that a copy sees in place of ``value``. For a function, this is its copy."""
         if (function := function_of_claim(value)) is not None:
-            return self.lift(function)
+            return self.substitute(function)
         if isinstance(value, functools.partial):
-            keywords = {name: self.lift(item) for name, item in value.keywords.items()}
-            return functools.partial(self.lift(value.func), *map(self.lift, value.args), **keywords)
+            keywords = {name: self.substitute(item) for name, item in value.keywords.items()}
+            return functools.partial(
+                self.substitute(value.func), *map(self.substitute, value.args), **keywords
+            )
         if type(value) is dict and any(map(callable, value.values())):
-            return {key: self.lift(item) for key, item in value.items()}
+            return {key: self.substitute(item) for key, item in value.items()}
         if type(value) in (list, tuple) and any(map(callable, value)):
-            return type(value)(map(self.lift, value))
+            return type(value)(map(self.substitute, value))
         if library_of(value) or _cannot_be_proxied(value):
             return value
         if isinstance(value, types.FunctionType):
             return self._copies.get(value) or self.copy_function(value)
-        return self.lift_object(value)
+        return self.substitute_object(value)
 
-    def lift_object(self, value: object) -> object:
+    def substitute_object(self, value: object) -> object:
         """Return the substitute of anything of the user's that is not a plain function."""
         return value
 
-    def lift_method(self, method: types.MethodType) -> types.MethodType:
+    def substitute_method(self, method: types.MethodType) -> types.MethodType:
         """Return the copy of a method's function, bound to the substitute of its instance."""
-        return types.MethodType(self.lift(method.__func__), self.lift(method.__self__))
+        return types.MethodType(self.substitute(method.__func__), self.substitute(method.__self__))
 
-    def lift_constant(self, value: object) -> object:
+    def substitute_constant(self, value: object) -> object:
         """Return the substitute of a literal in a function's code."""
         return value
 
@@ -68,7 +70,7 @@ class Rebinder:
         """Return the built-in names that a copy sees. A module that the copy imports is substituted too."""
 
         def import_substitute(*args: Any, **options: Any) -> object:
-            return self.lift(builtins.__import__(*args, **options))
+            return self.substitute(builtins.__import__(*args, **options))
 
         return vars(builtins) | {"__import__": import_substitute}
 
@@ -87,14 +89,14 @@ class Rebinder:
 
         used_names = {name for code in walk_code(function.__code__) for name in code.co_names}
         for name in used_names & function.__globals__.keys():
-            namespace[name] = self.lift(namespace[name])
+            namespace[name] = self.substitute(namespace[name])
         empty_cell = types.CellType()
         for cell, original in zip(cells, original_cells, strict=True):
             if original != empty_cell:  # A variable that is not yet assigned stays unassigned.
-                cell.cell_contents = self.lift(original.cell_contents)
-        copy.__defaults__ = tuple(map(self.lift, function.__defaults__ or ()))
+                cell.cell_contents = self.substitute(original.cell_contents)
+        copy.__defaults__ = tuple(map(self.substitute, function.__defaults__ or ()))
         keyword_defaults = function.__kwdefaults__ or {}
-        copy.__kwdefaults__ = {name: self.lift(item) for name, item in keyword_defaults.items()}
+        copy.__kwdefaults__ = {name: self.substitute(item) for name, item in keyword_defaults.items()}
         return copy
 
     def _copy_code(self, code: types.CodeType) -> types.CodeType:
@@ -106,7 +108,7 @@ class Rebinder:
             return tuple(map(self._copy_constant, constant))
         if isinstance(constant, types.CodeType):
             return self._copy_code(constant)
-        return self.lift_constant(constant)
+        return self.substitute_constant(constant)
 
 
 class AttributeProxy:
@@ -118,7 +120,7 @@ class AttributeProxy:
         self.__rebinder = rebinder
 
     def __getattr__(self, name: str) -> Any:
-        return self.__rebinder.lift(getattr(self.__target, name))
+        return self.__rebinder.substitute(getattr(self.__target, name))
 
 
 def _cannot_be_proxied(value: object) -> bool:

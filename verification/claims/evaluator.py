@@ -44,7 +44,7 @@ class ClaimEvaluator(Evaluator[Sides]):
 
     def evaluate_if_admitted(self, point: Point, effort: int = 1) -> Sides | None:
         """Return the sides, or None at an excluded point. An exception in a side condition is reported."""
-        return self.claim.admitted(point, self.constant, self._link)
+        return self.claim.sides_if_admitted(point, self.constant, self._link)
 
     def confirm(self, point: Point, evaluation: Sides) -> Confirmation[Sides]:
         """Redo a violation in high precision."""

@@ -34,7 +34,8 @@ class InequalityClaim:
     Attributes:
         domain: The points at which it can be evaluated.
         names: The variables' names.
-        kinds: The variables as the user gave them, before any range was cut short for its cost.
+        given_variables: The variables as the user gave them,
+            before any range was cut short for its cost.
         links: How many links the claim has, as far as its calls have shown.
     """
 
@@ -48,7 +49,7 @@ class InequalityClaim:
     ) -> None:
         self.domain = Domain(claim_variables(claim, over, constant_name), sizes)
         self.names = self.domain.names
-        self.kinds = self.domain.variables
+        self.given_variables = self.domain.variables
         self.links = 1
         self._constant_name = constant_name
         self._claim = NamedCall(claim, [*self.names, constant_name] if constant_name else self.names, "claim")
@@ -58,8 +59,10 @@ class InequalityClaim:
     def limit_costly_ranges(self, points: Sequence[Point], constant: float) -> None:
         """Give an end to each infinite range with which the cost grows, as measured from these points."""
         meter = CostMeter()
-        claim_copy = meter.lift(self._claim.function)
-        condition_copies = [(condition, meter.lift(condition.function)) for condition in self._conditions]
+        claim_copy = meter.substitute(self._claim.function)
+        condition_copies = [
+            (condition, meter.substitute(condition.function)) for condition in self._conditions
+        ]
 
         def run(point: Point) -> None:
             values = self.domain.arguments(point)
@@ -77,7 +80,9 @@ class InequalityClaim:
         except Exception:
             return False
 
-    def admitted(self, point: Point, constant: float = math.nan, link: int | None = None) -> Sides | None:
+    def sides_if_admitted(
+        self, point: Point, constant: float = math.nan, link: int | None = None
+    ) -> Sides | None:
         """Return the sides, or None if a side condition is false. If one raises, the sides are NaN."""
         try:
             if not self._meets_conditions(point):
@@ -125,17 +130,17 @@ class InequalityClaim:
         Raises:
             HighPrecisionError: If a step of the claim or of a side condition could not be redone.
         """
-        lift = self._lifter.lift
+        substitute = self._lifter.substitute
 
         def exact_values() -> NamedValues:
-            return {name: lift(value) for name, value in self.domain.exact_values(point).items()}
+            return {name: substitute(value) for name, value in self.domain.exact_values(point).items()}
 
         def fails() -> bool:
             for condition in self._conditions:
-                if not is_met(condition.caller(lift(condition.function), exact_values())):
+                if not is_met(condition.caller(substitute(condition.function), exact_values())):
                     return False
             values = self._with_constant(exact_values(), to_exact(constant) if self._constant_name else None)
-            result = self._claim.caller(lift(self._claim.function), values)
+            result = self._claim.caller(substitute(self._claim.function), values)
             return confirms_gap(self._chosen_links(result, sides.link), sides.gap)
 
         if not self._lifter.run(fails):
@@ -154,7 +159,7 @@ class InequalityClaim:
 
     def describe_ranges(self) -> str:
         """Return a line for each variable whose range does not follow from its name."""
-        pairs = zip(self.names, self.kinds, strict=True)
+        pairs = zip(self.names, self.given_variables, strict=True)
         return "\n".join(
             f"{name}: {given!r}" for name, given in pairs if VARIABLES_BY_NAME.get(name) != given
         )

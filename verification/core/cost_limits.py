@@ -201,7 +201,7 @@ class CostMeter(QuantileGuard):
         """Return the built-in names that a copy sees, with a ``range`` that counts."""
         return super().builtins() | {"range": self._counted_range}
 
-    def lift(self, value: Any) -> Any:
+    def substitute(self, value: Any) -> Any:
         """Return what a copy sees in place of ``value``. Factorials and their like count their factors."""
 
         def counted(n: int, *k: int) -> int:
@@ -212,7 +212,7 @@ class CostMeter(QuantileGuard):
             return AttributeProxy(value, self)
         if any(value is function for function in _COMBINATORIAL_FUNCTIONS):
             return counted
-        return super().lift(value)
+        return super().substitute(value)
 
     def _counted_range(self, *ends: int) -> range:
         items = range(*ends)

@@ -74,7 +74,7 @@ class ScalarClaim:
         spans = {name: (values[0], values[-1]) for name, values in lists.items()}
         self._in_float64 = InequalityClaim(function, {**over, **spans}, conditions)
         self._names = self._in_float64.names
-        self.hull = _read_box(self._names, self._in_float64.kinds)
+        self.hull = _read_box(self._names, self._in_float64.given_variables)
         self.ranges: Ranges = {**self.ranges_of(self.hull), **lists}
         if math.prod(map(len, lists.values())) > _MOST_CASES:
             raise uo.InputError(f"the lists in over make more than {_MOST_CASES:,} combinations")
@@ -104,7 +104,7 @@ class ScalarClaim:
         """Return the claim and its side conditions as expressions, or raise a `TracingError`."""
         tracer = SymbolicTracer(self.hull)
         functions = [self._function, *self._conditions]
-        claim, *conditions = (self._bind(f, tracer.lift(f), tracer.variables) for f in functions)
+        claim, *conditions = (self._bind(f, tracer.substitute(f), tracer.variables) for f in functions)
         return tracer.trace(claim, conditions)
 
     # In float64.
@@ -115,7 +115,7 @@ class ScalarClaim:
 
     def sides_at(self, point: Floats) -> Sides | None:
         """Return the sides of the claim's worst inequality in float64, or None if a side condition fails."""
-        return self._in_float64.admitted(_to_search_point(point))
+        return self._in_float64.sides_if_admitted(_to_search_point(point))
 
     def is_clear_failure(self, sides: Sides) -> bool:
         """Return whether the claim fails in float64 by far more than rounding usually explains."""
@@ -154,7 +154,7 @@ class ScalarClaim:
         ]
 
         def evaluate(function: Callable[..., object]) -> object:
-            return self._bind(function, self._evaluator.lift(function), values)()
+            return self._bind(function, self._evaluator.substitute(function), values)()
 
         if not all(np.asarray(evaluate(condition)).all() for condition in self._conditions):
             return None

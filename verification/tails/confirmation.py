@@ -125,17 +125,17 @@ class ExactTailBound:
         return confirms_gap(chain_links(self._call(self._bound.call, values)), gap)
 
     def _call(self, call: NamedCall, values: NamedValues) -> object:
-        return call.caller(self._lifter.lift(call.function), values)
+        return call.caller(self._lifter.substitute(call.function), values)
 
     def _exact_values(self, point: Point, constant: float) -> dict[str, object]:
         """Return all that the bound is given but the draw, in high precision."""
-        domain, lift = self._domain, self._lifter.lift
-        values = {name: lift(value) for name, value in domain.exact_values(point).items()}
-        values[domain.roles.m] = lift(domain.size(point))
+        domain, substitute = self._domain, self._lifter.substitute
+        values = {name: substitute(value) for name, value in domain.exact_values(point).items()}
+        values[domain.roles.m] = substitute(domain.size(point))
         if domain.delta_formula:
             values[domain.roles.delta] = to_real(np.asarray(self._call(domain.delta_formula, values)).item())
         if self._bound.constant_name:
-            values[self._bound.constant_name] = lift(to_exact(constant))
+            values[self._bound.constant_name] = substitute(to_exact(constant))
         return values
 
     def _exact_draw(self, point: Point, outcomes: DrawOutcomes, index: int) -> object:
@@ -153,4 +153,4 @@ class ExactTailBound:
             draw[largest] = 1 - np.delete(draw, largest).sum()
         if self._domain.is_bernoulli:
             draw = draw[1]
-        return self._lifter.lift(np.array([draw]) if self._bound.needs_matrix else draw)
+        return self._lifter.substitute(np.array([draw]) if self._bound.needs_matrix else draw)

@@ -64,5 +64,5 @@ NEAR = st.builds(
 def traced(name):
     function, exact = FORMULAS[name]
     tracer = SymbolicTracer(IntervalArray(np.full(2, -10.0), np.full(2, 10.0)))
-    copy = tracer.lift(function)
+    copy = tracer.substitute(function)
     return tracer.trace(lambda: (copy(*tracer.variables), 0)).inequalities[0].lhs, exact

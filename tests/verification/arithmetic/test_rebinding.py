@@ -10,11 +10,11 @@ SCALE = 2.0
 
 
 class Negating(Rebinder):
-    def lift(self, value):
-        return -value if isinstance(value, float) else super().lift(value)
+    def substitute(self, value):
+        return -value if isinstance(value, float) else super().substitute(value)
 
-    def lift_constant(self, value):
-        return self.lift(value)
+    def substitute_constant(self, value):
+        return self.substitute(value)
 
 
 def read_scale(depth):
@@ -27,14 +27,14 @@ def test_globals_helpers_closures_defaults_and_constants_are_substituted():
     def function(default=4.0, *, keyword=5.0):
         return read_scale(2), enclosed, default, keyword, (lambda: 6.0)()
 
-    assert Negating().lift(function)() == (-2, -3, -4, -5, -6)
+    assert Negating().substitute(function)() == (-2, -3, -4, -5, -6)
     assert function() == (2, 3, 4, 5, 6)
 
 
 def test_a_claim_and_a_partial_are_rebound_through_their_functions():
     claim = vf.claim(read_scale)
     assert function_of_claim(claim) is read_scale and function_of_claim(read_scale) is None
-    assert Negating().lift(claim)(0) == Negating().lift(functools.partial(read_scale, 1))() == -2
+    assert Negating().substitute(claim)(0) == Negating().substitute(functools.partial(read_scale, 1))() == -2
 
 
 def test_a_library_is_told_from_the_users_code():

@@ -66,7 +66,7 @@ _TYPE_SUBSTITUTES: dict[type, type] = {
 class HighPrecisionEvaluator(Rebinder):
     """Makes high-precision copies of functions, and runs them.
 
-    Call `lift` inside the task that is given to `run`, since a conversion depends on the working precision.
+    Call `substitute` inside the task given to `run`, since a conversion depends on the working precision.
 
     Attributes:
         used_solver: Whether the last `run` called one of ucrlopt's solvers, and so rests on its error bound.
@@ -77,7 +77,7 @@ class HighPrecisionEvaluator(Rebinder):
         >>> is_one(49)
         False
         >>> evaluator = HighPrecisionEvaluator()
-        >>> evaluator.run(lambda: evaluator.lift(is_one)(evaluator.lift(49)))
+        >>> evaluator.run(lambda: evaluator.substitute(is_one)(evaluator.substitute(49)))
         True
     """
 
@@ -122,7 +122,7 @@ class HighPrecisionEvaluator(Rebinder):
     def _record_solver_call(self) -> None:
         self.used_solver = True
 
-    def lift(self, value: Any) -> Any:
+    def substitute(self, value: Any) -> Any:
         """Return the high-precision substitute of a function, a number, a container or any other value."""
         if isinstance(value, MPReal | AttributeProxy | SolverProxy | FrozenDistribution | str | None):
             return value
@@ -130,19 +130,19 @@ class HighPrecisionEvaluator(Rebinder):
             _check_size(np.size(value))
             return promote(value)
         if type(value) in (list, tuple, set, frozenset):
-            return type(value)(map(self.lift, value))
+            return type(value)(map(self.substitute, value))
         if isinstance(value, tuple) and hasattr(value, "_make"):  # A named tuple.
-            return value._make(map(self.lift, value))
+            return value._make(map(self.substitute, value))
         if type(value) is dict:
-            return {self.lift_constant(key): self.lift(item) for key, item in value.items()}
+            return {self.substitute_constant(key): self.substitute(item) for key, item in value.items()}
         if isinstance(value, np.vectorize):
-            return _vectorize(self.lift(value.pyfunc))
+            return _vectorize(self.substitute(value.pyfunc))
         wraps_function = isinstance(value, functools.partial) or function_of_claim(value) is not None
         if library_of(value) and not wraps_function:
-            return self._lift_library_value(value)
-        return super().lift(value)
+            return self._substitute_library_value(value)
+        return super().substitute(value)
 
-    def _lift_library_value(self, value: Any) -> object:
+    def _substitute_library_value(self, value: Any) -> object:
         if isinstance(value, type) and issubclass(value, BaseException | np.bool_ | bool):
             return value
         if isinstance(value, type) and value in _TYPE_SUBSTITUTES:
@@ -152,23 +152,23 @@ class HighPrecisionEvaluator(Rebinder):
         if library_of(value) == "ucrlopt":
             return SolverProxy(value, self._record_solver_call)
         if _is_frozen_distribution(value):
-            return FrozenDistribution(value.dist, self.lift(value.args), self.lift(value.kwds))
+            return FrozenDistribution(value.dist, self.substitute(value.args), self.substitute(value.kwds))
         if isinstance(value, types.SimpleNamespace):
             return AttributeProxy(value, self)
         if callable(value) or isinstance(value, types.ModuleType):
             return _LibraryProxy(value, self)
         return value
 
-    def lift_object(self, value: object) -> object:
+    def substitute_object(self, value: object) -> object:
         if isinstance(value, types.MethodType):
-            return self.lift_method(value)
+            return self.substitute_method(value)
         if hasattr(value, "__wrapped__"):  # A function that is cached, or compiled by numba.
-            return self.lift(value.__wrapped__)
+            return self.substitute(value.__wrapped__)
         return _UserObjectProxy(value, self)
 
-    def lift_constant(self, value: object) -> object:
+    def substitute_constant(self, value: object) -> object:
         if isinstance(value, frozenset):
-            return frozenset(map(self.lift_constant, value))
+            return frozenset(map(self.substitute_constant, value))
         return promote(value) if isinstance(value, int | float) else value
 
     def builtins(self) -> dict[str, object]:
@@ -253,7 +253,7 @@ class _LibraryProxy(AttributeProxy):
         if owner is not None and is_scipy_distribution(owner):
             return functools.partial(call_distribution_method, owner, function.__name__)
         if _is_frozen_distribution(owner):
-            return getattr(self._evaluator.lift(owner), function.__name__)
+            return getattr(self._evaluator.substitute(owner), function.__name__)
         if function is np.vectorize:
             return _vectorize
         if function is np.finfo:
@@ -311,7 +311,7 @@ class _UserObjectProxy(AttributeProxy):
     def __getattr__(self, name: str) -> Any:
         class_attribute = getattr(type(self.__target), name, None)
         if isinstance(class_attribute, property):
-            return self.__evaluator.lift(class_attribute.fget)(self)
+            return self.__evaluator.substitute(class_attribute.fget)(self)
         return super().__getattr__(name)
 
     def __call__(self, *args: object, **options: object) -> object:
@@ -324,7 +324,7 @@ class _UserObjectProxy(AttributeProxy):
             return to_real(value) if isinstance(value, MPInt) else value
 
         instance = self.__target(*map(protect, args), **{key: protect(x) for key, x in options.items()})
-        return self.__evaluator.lift(instance)
+        return self.__evaluator.substitute(instance)
 
 
 # Substitutes of the built-in functions.

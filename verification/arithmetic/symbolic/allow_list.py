@@ -58,29 +58,29 @@ class SymbolicRebinder(Rebinder):
         }
         return substitutes | {"__import__": super().builtins()["__import__"]}
 
-    def lift(self, value: Any) -> Any:
+    def substitute(self, value: Any) -> Any:
         cls = type(value)
         if cls in _IMMUTABLE_TYPES or isinstance(value, np.number | np.bool_) or _is_plain_named_tuple(value):
             return value
         if cls in (tuple, frozenset):
-            return cls(map(self.lift, value))
+            return cls(map(self.substitute, value))
         if _is_plain_named_tuple(cls):
-            return cls(*map(self.lift, value))
+            return cls(*map(self.substitute, value))
         if cls in (list, set):
-            return self._watch(cls(map(self.lift, value)))
+            return self._watch(cls(map(self.substitute, value)))
         if cls is dict:
-            return self._watch({self.lift(key): self.lift(item) for key, item in value.items()})
+            return self._watch({self.substitute(key): self.substitute(item) for key, item in value.items()})
         if cls is np.ndarray and value.dtype != object:
             return self._watch(to_constant_array(value.copy()))
         if isinstance(value, types.ModuleType):
-            return _AttributesOnly(value.__name__, lambda name: self.lift(getattr(value, name)))
+            return _AttributesOnly(value.__name__, lambda name: self.substitute(getattr(value, name)))
         if isinstance(value, functools.partial) or function_of_claim(value) is not None:
-            return super().lift(value)
+            return super().substitute(value)
         if (substitute := _find_library_substitute(value)) is not None:
             return substitute
-        return self._lift_unlisted(value)
+        return self._substitute_unlisted(value)
 
-    def _lift_unlisted(self, value: Any) -> object:
+    def _substitute_unlisted(self, value: Any) -> object:
         """Forbid a library's function or object that has no substitute, and rebind one of the user's."""
         name = getattr(value, "__name__", type(value).__name__)
         if isinstance(value, np.vectorize):  # It takes the name and the module of the function that it wraps.
@@ -90,28 +90,28 @@ class SymbolicRebinder(Rebinder):
         if isinstance(value, types.FunctionType):
             if construct := _find_forbidden_construct(value.__code__):
                 return _Forbidden(f"{'it' if name == '<lambda>' else name} {construct}")
-            return super().lift(value)
+            return super().substitute(value)
         if isinstance(value, types.MethodType):
-            return self.lift_method(value)
+            return self.substitute_method(value)
         if is_jitted(value) or isinstance(value, _CACHED_FUNCTION_TYPE):
-            return self.lift(value.__wrapped__)
-        return _AttributesOnly(name, functools.partial(self._lift_attribute, value))
+            return self.substitute(value.__wrapped__)
+        return _AttributesOnly(name, functools.partial(self._substitute_attribute, value))
 
-    def _lift_attribute(self, owner: object, name: str) -> object:
+    def _substitute_attribute(self, owner: object, name: str) -> object:
         """Substitute an attribute of a user's object, without running any of the user's original code."""
         is_class = isinstance(owner, type)
         if name == "__call__" and is_class:
             return _Forbidden("it makes an instance of a class")
         attribute = inspect.getattr_static(owner, name)
         if isinstance(attribute, property) and not is_class:
-            return self.lift(attribute.fget)(self.lift(owner))
+            return self.substitute(attribute.fget)(self.substitute(owner))
         if isinstance(
             attribute, types.FunctionType | staticmethod | classmethod | types.MemberDescriptorType
         ):
-            return self.lift(getattr(owner, name))
+            return self.substitute(getattr(owner, name))
         if hasattr(type(attribute), "__get__") and not callable(attribute):
             return _Forbidden(f"it uses .{name}, which is computed by a descriptor")
-        return self.lift(attribute)
+        return self.substitute(attribute)
 
     def _watch(self, container: Any) -> object:
         self._snapshots.append((container, container.copy()))

@@ -62,7 +62,7 @@ class SymbolicTracer:
 
     Examples:
         >>> tracer = SymbolicTracer(IntervalArray(np.zeros(2), np.ones(2)))
-        >>> claim = tracer.lift(lambda p, q: (p if p > q else q, 1))
+        >>> claim = tracer.substitute(lambda p, q: (p if p > q else q, 1))
         >>> trace = tracer.trace(lambda: claim(*tracer.variables))
         >>> trace.inequalities[0].lhs.op
         'max'
@@ -73,14 +73,14 @@ class SymbolicTracer:
         self._rebinder = SymbolicRebinder()
         self.variables = [Symbol(TracedNumber(ex.variable(i)), "float") for i in range(len(domain.low))]
 
-    def lift(self, function: Callable[..., _Result]) -> Callable[..., _Result]:
+    def substitute(self, function: Callable[..., _Result]) -> Callable[..., _Result]:
         """Return the copy of a user's function that can be called on symbols."""
-        return self._rebinder.lift(function)
+        return self._rebinder.substitute(function)
 
     def trace(
         self, claim: Callable[[], object], conditions: Sequence[Callable[[], object]] = ()
     ) -> ClaimTrace:
-        """Trace a claim and its side conditions, each given as a call of a lifted copy on the `variables`.
+        """Trace a claim and its side conditions, each given as a call of a rebound copy on the `variables`.
 
         Raises:
             TracingError: If one of them does something that cannot be traced.

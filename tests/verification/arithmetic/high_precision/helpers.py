@@ -7,7 +7,9 @@ from verification.arithmetic.high_precision.evaluator import HighPrecisionEvalua
 
 def evaluate(function, *arguments):
     evaluator = HighPrecisionEvaluator()
-    return evaluator.run(lambda: evaluator.lift(function)(*(evaluator.lift(x) for x in arguments)))
+    return evaluator.run(
+        lambda: evaluator.substitute(function)(*(evaluator.substitute(x) for x in arguments))
+    )
 
 
 def encloses(result, expected):

@@ -37,7 +37,7 @@ def chosen_logarithm(p, q, z):
 def test_the_derivative_of_a_logarithm_whose_numerator_was_merged_from_two_branches():
     """Merging leaves a numerator whose first weight is 3, and the derivative contains x log(x/y) for it."""
     tracer = SymbolicTracer(IntervalArray(np.full(3, 0.5), np.full(3, 2.0)))
-    copy = tracer.lift(chosen_logarithm)
+    copy = tracer.substitute(chosen_logarithm)
     expression = tracer.trace(lambda: copy(*tracer.variables)).inequalities[0].lhs
     slope = IntervalEvaluator(IntervalArray.point([2.0, 1.0, 1.0]))(differentiate(expression, 2))
     assert slope.middle == pytest.approx(30 * np.log(2.5) + 15)
