@@ -8,11 +8,13 @@ The formulas use these symbols:
 
     T   the horizon.
     S   the number of states.
-    SA  the number of available state-action pairs, so that A is the mean number of actions in a state.
+    SA  the number of available state-action pairs. If states differ in their actions, A is the mean number.
     D   the diameter.
     H   the span of the optimal bias h.
-    Γ   the largest number of successors of a pair. UCRL3 and TUCRL count only the communicating part.
+    Γ   the largest number of successors of a pair.
     ΣV  the sum, over the pairs, of the variance of h at the next state.
+
+TUCRL's leading term takes SA, D and Γ from the communicating part of the model.
 
 The theorems assume rewards in [0, 1]. So each bound is computed on that scale, and then multiplied by the
 width of the model's reward range.
@@ -58,7 +60,8 @@ class RegretBound:
         formula: That term in symbols, which `regret_bounds` defines.
         order_only: Whether the term lacks its constant and logarithms. If so, the value shows how regret
             grows, but it is not a bound.
-        remainder: The order of the next term, or 0 if none is stated. At short horizons it can dominate.
+        remainder: The next term without its constant, or 0 if it is not evaluated here. At short horizons it
+            can exceed the leading term.
         caveats: What the value leaves out or assumes, and its source if that was not the original paper.
 
     Examples:
@@ -76,14 +79,14 @@ class RegretBound:
 
 
 class _BoundInputs(NamedTuple):
-    """The quantities that several bounds share. Their symbols are T, log δ, S, SA, D and Γ."""
+    """The quantities that several bounds share."""
 
-    horizon: int
-    log_delta: float
-    n_states: int
-    n_pairs: int
-    diameter: float
-    max_successors: int
+    horizon: int  # T
+    log_delta: float  # log δ
+    n_states: int  # S
+    n_pairs: int  # SA
+    diameter: float  # D
+    max_successors: int  # Γ
 
 
 def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dict[str, RegretBound]:
@@ -150,10 +153,8 @@ def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dic
         bias_span = max(solve(mdp).bias_span / reward_width, 1.0)
         # SCAL's Γ is over all pairs, including those of transient states.
         max_successors = int(np.diff(mdp.transitions.indptr).max())
-        scal_order = bias_span * sqrt(max_successors * mdp.n_pairs * horizon)
-        regal_order = bias_span * sqrt(mdp.n_states * mdp.n_pairs * horizon)
-        bounds["scal"] = _growth_order(scal_order, "H √(ΓSAT)", _KNOWN_SPAN)
-        bounds["regal-c"] = _growth_order(regal_order, "H S √(AT)", _KNOWN_SPAN)
+        bounds["scal"] = _scal_bound(inputs._replace(max_successors=max_successors), bias_span)
+        bounds["regal-c"] = _regal_bound(inputs, bias_span)
     if is_communicating:
         bounds["minimax"] = _minimax_bound(inputs)
     return {name: _in_reward_units(_with_source(bound, name), reward_width) for name, bound in bounds.items()}
@@ -204,6 +205,16 @@ def _tucrl_bound(inputs: _BoundInputs, n_communicating_pairs: int) -> RegretBoun
     )
 
 
+def _scal_bound(inputs: _BoundInputs, bias_span: float) -> RegretBound:
+    value = bias_span * sqrt(inputs.max_successors * inputs.n_pairs * inputs.horizon)
+    return _growth_order(value, "H √(ΓSAT)", _KNOWN_SPAN)
+
+
+def _regal_bound(inputs: _BoundInputs, bias_span: float) -> RegretBound:
+    value = bias_span * sqrt(inputs.n_states * inputs.n_pairs * inputs.horizon)
+    return _growth_order(value, "H S √(AT)", _KNOWN_SPAN)
+
+
 def _minimax_bound(inputs: _BoundInputs) -> RegretBound:
     return _growth_order(
         sqrt(inputs.diameter * inputs.n_pairs * inputs.horizon),
@@ -234,18 +245,19 @@ def _in_reward_units(bound: RegretBound, reward_width: float) -> RegretBound:
 # The asymptotic lower bound
 
 _MAX_KL_RADIUS = 100.0
-"""At this radius, the maximum of q·u over a KL ball is within rounding of max u."""
+"""The largest radius that `_least_divergence` tries. The ball then reaches any value, up to rounding."""
 
 
 def burnetas_katehakis(mdp: ModelLike) -> float:
     """Return the constant C in the lower bound liminf E[regret] / log T ≥ C of an ergodic model.
 
-    The bound is that of Burnetas and Katehakis (1997). It holds for any agent that is consistent on all
-    ergodic models with these rewards and unknown supports.
+    The bound is that of Burnetas and Katehakis (1997). It holds for any agent whose regret grows more
+    slowly than every power of T, on all ergodic models with these rewards and unknown supports.
 
-    Let g and h be the optimal gain and bias. A distribution q of the next state makes the pair (s, a) look
-    optimal if r(s, a) + q·h ≥ g + h(s). Let K(s, a) be the least KL(p(s, a) ‖ q) over such q. Then
-    C = Σ gap(s, a) / K(s, a), where the sum is over the suboptimal pairs that have such a q.
+    Let g and h be the optimal gain and bias, and let gap(s, a) = g + h(s) − r(s, a) − p(s, a)·h. A
+    distribution q of the next state makes the pair (s, a) look optimal if r(s, a) + q·h ≥ g + h(s). Let
+    K(s, a) be the least KL(p(s, a) ‖ q) over such q. Then C = Σ gap(s, a) / K(s, a), where the sum is over
+    the pairs that have a positive gap and such a q.
 
     Args:
         mdp: An ergodic model, or anything that `load` takes. Any other model is refused.

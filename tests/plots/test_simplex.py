@@ -76,3 +76,11 @@ def test_labels_stay_text_on_the_callers_axes():
 def test_bad_input_names_the_cause(sets, options, cause):
     with pytest.raises(uo.InputError, match=cause):
         uo.plot_sets(sets, **options)
+
+
+def test_bad_mathematics_and_bad_axes_are_refused_before_drawing():
+    ball = uo.L1Ball([0.3, 0.3, 0.4], 0.1)
+    with pytest.raises(uo.InputError, match="as mathematics"):
+        uo.plot_sets(ball, labels=r"$\unknown$", math=True)
+    with pytest.raises(uo.InputError, match="ax must be"):
+        uo.plot_sets(ball, ax=3)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +14,7 @@ import ucrlopt as uo
 
 from .._util.errors import InputError
 from . import options
-from .output import print_json, print_line, print_table, stdout_to_stderr
+from .output import format_bounds, print_json, print_line, print_table, stdout_to_stderr
 
 if TYPE_CHECKING:
     from .._util.arrays import Label, Policy
@@ -41,7 +40,7 @@ def interval(
         str, Option(metavar="NAME", help="The confidence rule for transitions: a name, or FILE.py:NAME.")
     ] = "mix-ucrl",
     rewards: Annotated[
-        str | None, Option(metavar="NAME", help="The rule for rewards. By default that of the same name.")
+        str | None, Option(metavar="NAME", help="The rule for rewards. By default the one named by --rule.")
     ] = None,
     delta: options.Delta = 0.05,
     reward_range: options.RewardRange = None,
@@ -59,7 +58,8 @@ def interval(
     autoreset_mode: Annotated[
         str | None,
         Option(
-            metavar="MODE", help="Who reset the environment: next-step, same-step, or disabled for the loop."
+            metavar="MODE",
+            help="How the environment was reset: next-step, same-step, or disabled if your loop did it.",
         ),
     ] = None,
     max_episode_steps: Annotated[
@@ -71,7 +71,9 @@ def interval(
     done: Annotated[
         str | None,
         Option(
-            metavar="KIND", help="What a done column marks: terminated, truncated or either, maybe -late."
+            metavar="KIND",
+            help="What a done column marks: terminated, truncated or either. Add -late, as in either-late, "
+            "if it is true on the row after the last step.",
         ),
     ] = None,
     policy: Annotated[
@@ -163,7 +165,7 @@ def _errors_naming_flags(not_needed: Collection[str]) -> Iterator[None]:
     """Reword the library's errors so that they name flags, such as ``--num-envs``, and not Python arguments.
 
     Args:
-        not_needed: The arguments that an error must not ask for, because other flags have settled them.
+        not_needed: The arguments that an error must not ask for, because they were given or do not matter.
     """
     from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
 
@@ -283,10 +285,10 @@ def _format_interval(gain: "uo.GainInterval") -> str:
     """Return "between LOW and HIGH", rounded outwards so that the printed interval still holds."""
     # The two ends agree in about as many leading digits as this ratio has. Print two digits more than that.
     size_over_width = max(abs(gain.low), abs(gain.high)) / (gain.high - gain.low or 1)
-    digits = min(max(_MIN_DIGITS, len(f"{size_over_width:.0f}") + 2), _MAX_DIGITS)
-    low = Context(digits, ROUND_FLOOR).create_decimal(gain.low)
-    high = Context(digits, ROUND_CEILING).create_decimal(gain.high)
-    return f"between {low:g} and {high:g}"
+    n_shared_digits = len(f"{size_over_width:.0f}")
+    digits = min(max(_MIN_DIGITS, n_shared_digits + 2), _MAX_DIGITS)
+    low, high = format_bounds(gain.low, gain.high, digits)
+    return f"between {low} and {high}"
 
 
 def _print_policies(result: _IntervalResult) -> None:
@@ -298,7 +300,7 @@ def _print_policies(result: _IntervalResult) -> None:
         actions = [policy[state] for policy in policies.values()]
         rows.append((state, *actions, f"{visits:,}"))
     print_line()
-    print_table(rows, ("state", *policies, "visits"), left=1 + len(policies))
+    print_table(rows, ("state", *policies, "visits"), n_left_aligned=1 + len(policies))
     if log.n_states > _MAX_STATES_SHOWN:
         print_line(f"--json has the other {log.n_states - _MAX_STATES_SHOWN:,} states.")
 
@@ -309,6 +311,6 @@ def _print_bottlenecks(pairs: "Sequence[uo.Bottleneck]") -> None:
         (pair.state, pair.action, f"{pair.visits:,}", f"{pair.share:.0%}", f"{pair.more_visits:,}")
         for pair in pairs[:_MAX_PAIRS_SHOWN]
     ]
-    print_table(rows, ("state", "action", "visits", "share", "more visits"), left=2)
+    print_table(rows, ("state", "action", "visits", "share", "more visits"), n_left_aligned=2)
     if len(pairs) > _MAX_PAIRS_SHOWN:
         print_line(f"--json has the other {len(pairs) - _MAX_PAIRS_SHOWN:,} pairs.")

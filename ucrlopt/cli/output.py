@@ -4,6 +4,7 @@ A user's text is never read as Rich's markup, and its control characters are esc
 when there is something to print, which keeps ``--help`` fast.
 """
 
+import decimal
 import json
 import math
 import sys
@@ -31,22 +32,22 @@ def print_to_stderr(text: object) -> None:
 
 
 def print_table(
-    rows: Iterable[Sequence[object]], headings: Sequence[str] = (), *, left: int | None = None
+    rows: Iterable[Sequence[object]], headings: Sequence[str] = (), *, n_left_aligned: int | None = None
 ) -> None:
     """Print a table with no borders.
 
     Args:
         rows: The cells of each row. There has to be at least one row if there are no headings.
         headings: The heading of each column, if the table has headings.
-        left: How many columns, from the first, are aligned to the left. The others are aligned to the right.
-            By default all are aligned to the left.
+        n_left_aligned: How many columns, from the first, are aligned to the left. By default all are. The
+            others are aligned to the right.
     """
     from rich.table import Table
 
     lines = [[printable(cell) for cell in row] for row in rows]
     table = Table(box=None, show_header=bool(headings), pad_edge=False)
     for index, heading in enumerate(headings or [""] * len(lines[0])):
-        is_left = left is None or index < left
+        is_left = n_left_aligned is None or index < n_left_aligned
         table.add_column(heading, justify="left" if is_left else "right", overflow="fold")
     for line in lines:
         table.add_row(*line)
@@ -71,10 +72,17 @@ def stdout_to_stderr() -> AbstractContextManager[object]:
     return redirect_stdout(sys.stderr)
 
 
-def abbreviate(items: Sequence[object], most: int = 12) -> str:
-    """Return the items separated by commas. Of a long list, give only the first ``most`` and the count."""
-    shown = ", ".join(map(str, items[:most]))
-    return shown if len(items) <= most else f"{shown}, ... ({len(items):,} in all)"
+def abbreviate(items: Sequence[object], limit: int = 12) -> str:
+    """Return the items separated by commas. Of a long list, give only the first ``limit`` and the count."""
+    shown = ", ".join(map(str, items[:limit]))
+    return shown if len(items) <= limit else f"{shown}, ... ({len(items):,} in all)"
+
+
+def format_bounds(low: float, high: float, digits: int) -> tuple[str, str]:
+    """Return two bounds with this many significant digits, rounded outwards so that they stay true."""
+    rounded_low = decimal.Context(digits, decimal.ROUND_FLOOR).create_decimal(low)
+    rounded_high = decimal.Context(digits, decimal.ROUND_CEILING).create_decimal(high)
+    return f"{rounded_low:g}", f"{rounded_high:g}"
 
 
 def _console() -> "Console":

@@ -8,7 +8,6 @@ The library is imported inside the functions, so that ``--help`` starts at once.
 """
 
 import dataclasses
-import decimal
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -21,7 +20,7 @@ import ucrlopt as uo
 
 from .._util.errors import InputError
 from .options import Delta, Json, Model, RewardRange, Start, parse_count
-from .output import abbreviate, print_json, print_line, print_table, stdout_to_stderr
+from .output import abbreviate, format_bounds, print_json, print_line, print_table, stdout_to_stderr
 
 if TYPE_CHECKING:
     from .._util.arrays import Floats, Policy
@@ -29,14 +28,18 @@ if TYPE_CHECKING:
 
 _AnyModel: TypeAlias = "uo.MDP | uo.PlausibleMDP"
 
+# Up to these sizes the diameter takes seconds at most, so it is computed without being asked for.
 _MAX_STATES_FOR_DIAMETER = 1000
-_QUICK_TRANSITIONS = 100_000
-"""Up to these sizes the diameter takes seconds at most, so it is computed without being asked for."""
+_MAX_TRANSITIONS_FOR_DIAMETER = 100_000
+
+_BOUND_DIGITS = 12
+_EPSILON = 2.3e-16
+"""A little more than the machine epsilon, 2⁻⁵², which bounds the relative error of one operation."""
 
 _BALL_CLASSES = {"l1": "L1Ball", "kl": "KLBall", "reverse-kl": "ReverseKLBall", "chi-square": "ChiSquareBall"}
-_PER_STATE = "One for each state, with commas between, or a file of them."
-_TOO_COSTLY = "The diameter and the regret bounds are costly at this size: ask with --diameter."
-_UNCONFIRMED = "The diameter cannot be confirmed to six digits, so there are no regret bounds."
+_PER_STATE_HELP = "One for each state, with commas between, or a file of them."
+_DIAMETER_SKIPPED_NOTE = "The diameter and the regret bounds are costly at this size: ask with --diameter."
+_DIAMETER_IMPRECISE_NOTE = "The diameter cannot be confirmed to six digits, so there are no regret bounds."
 
 
 class _PlanOptions(NamedTuple):
@@ -62,13 +65,14 @@ def solve(
     discount: Annotated[float | None, Option(metavar="GAMMA", help="Sum discounted rewards.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Sum the rewards of this many steps.")] = None,
     terminal: Annotated[
-        str | None, Option(metavar="VALUES", help=f"What states are worth after the last step. {_PER_STATE}")
+        str | None,
+        Option(metavar="VALUES", help=f"What states are worth after the last step. {_PER_STATE_HELP}"),
     ] = None,
     follow: Annotated[
         str | None,
         Option(
             metavar="ACTIONS",
-            help=f"Play these actions, STATE=ACTION pairs or rows of probabilities. {_PER_STATE}",
+            help=f"Play these actions, STATE=ACTION pairs or rows of probabilities. {_PER_STATE_HELP}",
         ),
     ] = None,
     radius: Annotated[float | None, Option(metavar="R", help="Put a ball around each row.")] = None,
@@ -84,11 +88,13 @@ def solve(
     diameter: Annotated[
         bool, Option("--diameter", help="Compute the diameter and the bounds even on a large model.")
     ] = False,
-    policy: Annotated[bool, Option("--policy", help="Show each state's action and its figures.")] = False,
+    by_state: Annotated[bool, Option("--policy", help="Show each state's action and its values.")] = False,
     horizon: Annotated[
         str | None,
         Option(
-            metavar="STEPS", help="Where regret bounds are evaluated: 1e5. With intervals or balls, --steps."
+            metavar="STEPS",
+            help="The horizon of the regret bounds, 1e5 by default. With intervals or balls, "
+            "it is another name for --steps.",
         ),
     ] = None,
     delta: Delta = 0.05,
@@ -109,18 +115,19 @@ def solve(
     if isinstance(loaded, uo.MDP) and not asks_for_plan:
         regret_horizon = check_integer(parse_count(horizon or "1e5", "horizon"), "horizon")
         is_small = (
-            loaded.n_states <= _MAX_STATES_FOR_DIAMETER and loaded.transitions.nnz <= _QUICK_TRANSITIONS
+            loaded.n_states <= _MAX_STATES_FOR_DIAMETER
+            and loaded.transitions.nnz <= _MAX_TRANSITIONS_FOR_DIAMETER
         )
         report.heading(model, loaded)
         _describe_known_model(
-            report, loaded, regret_horizon, delta, with_diameter=diameter or is_small, by_state=policy
+            report, loaded, regret_horizon, delta, with_diameter=diameter or is_small, by_state=by_state
         )
     else:
         if diameter:
             raise InputError("--diameter is for a known model, solved for its best gain")
         if steps is not None and horizon is not None:
             raise InputError("--horizon means --steps here: give one of them")
-        options = _PlanOptions(
+        plan_options = _PlanOptions(
             pessimistic=pessimistic,
             discount=discount,
             steps=steps or horizon,
@@ -129,7 +136,7 @@ def solve(
             tol=tol,
             save_model=save_model,
         )
-        _report_plan(report, model, loaded, options, by_state=policy)
+        _report_plan(report, model, loaded, plan_options, by_state=by_state)
     if as_json:
         print_json(report.json)
 
@@ -160,7 +167,11 @@ def _put_balls_around(model: _AnyModel, ball: str, radius: float, keep_support: 
 
 
 class _SolveReport:
-    """Collects the results for JSON. If it ``prints_text``, each line is printed as soon as it is known."""
+    """The output of the command, as text or as JSON.
+
+    The ``print_`` methods print at once, so that the gain is seen before the diameter is computed. They do
+    nothing unless the report ``prints_text``. `record` adds to ``json``, and the other methods do both.
+    """
 
     def __init__(self, *, prints_text: bool) -> None:
         self.json: dict[str, object] = {}
@@ -170,14 +181,14 @@ class _SolveReport:
         """Add keys to the JSON."""
         self.json |= items
 
-    def text(self, text: str = "", style: str | None = None) -> None:
+    def print_text(self, text: str = "", style: str | None = None) -> None:
         if self._prints_text:
             print_line(text, style=style)
 
-    def line(self, label: str, text: str) -> None:
-        self.text(f"{label:<20}  {text}")
+    def print_field(self, label: str, text: str) -> None:
+        self.print_text(f"{label:<20}  {text}")
 
-    def table(self, rows: Iterable[Sequence[object]]) -> None:
+    def print_table(self, rows: Iterable[Sequence[object]]) -> None:
         if self._prints_text:
             print_table(rows)
 
@@ -185,28 +196,30 @@ class _SolveReport:
         """Record and print the model's name and size."""
         pairs = int(model.available.sum())
         self.record(model=name, states=model.n_states, actions=model.n_actions, pairs=pairs)
-        self.text(f"{name}: {model.n_states:,} states, {model.n_actions:,} actions, {pairs:,} pairs", "bold")
+        self.print_text(
+            f"{name}: {model.n_states:,} states, {model.n_actions:,} actions, {pairs:,} pairs", "bold"
+        )
 
     def note(self, note: str) -> None:
         """Record and print why something was left out."""
         self.record(note=note)
-        self.text(note)
+        self.print_text(note)
 
     def caveats(self, caveats: Sequence[str]) -> None:
         """Record and print a result's caveats."""
         self.record(caveats=caveats)
         for caveat in caveats:
-            self.line("caveat", caveat)
+            self.print_field("caveat", caveat)
 
-    def state_table(self, model: _AnyModel, policy: "Policy", **figures: "Floats") -> dict[str, object]:
-        """Record and print each state's action and (S,) ``figures``, and return the recorded columns."""
+    def state_table(self, model: _AnyModel, policy: "Policy", **quantities: "Floats") -> dict[str, object]:
+        """Record and print each state's action and (S,) ``quantities``, and return the recorded columns."""
         actions = _action_labels(policy, model)
-        columns: dict[str, object] = {"state": list(model.states), "action": actions, **figures}
+        columns: dict[str, object] = {"state": list(model.states), "action": actions, **quantities}
         self.record(policy=columns)
         if self._prints_text:
             print_line()
-            formatted = [map("{:.8g}".format, column) for column in figures.values()]
-            print_table(zip(model.states, actions, *formatted, strict=True), list(columns), left=2)
+            formatted = [map("{:.8g}".format, column) for column in quantities.values()]
+            print_table(zip(model.states, actions, *formatted, strict=True), list(columns), n_left_aligned=2)
         return columns
 
 
@@ -215,6 +228,9 @@ def _action_labels(policy: "Policy", model: _AnyModel) -> list[object]:
     if policy.ndim == 2:
         return list(policy.tolist())
     return [model.actions[action] for action in policy.tolist()]
+
+
+# The exact description of a known model
 
 
 def _describe_known_model(
@@ -227,14 +243,14 @@ def _describe_known_model(
     if with_diameter:
         is_confirmed = _report_diameter(report, mdp)
         _report_lower_bound(report, mdp)
-        report.text()
+        report.print_text()
         if is_confirmed:
             _report_regret_bounds(report, mdp, horizon, delta)
         else:
-            report.note(_UNCONFIRMED)
+            report.note(_DIAMETER_IMPRECISE_NOTE)
     else:
-        report.text()
-        report.note(_TOO_COSTLY)
+        report.print_text()
+        report.note(_DIAMETER_SKIPPED_NOTE)
     if by_state:
         report.state_table(
             mdp, solution.policy, gain=solution.gains, bias=solution.bias, occupancy=solution.occupancy
@@ -252,11 +268,11 @@ def _report_solution(report: _SolveReport, mdp: "uo.MDP", solution: "uo.Solution
         max_variance=max_variance,
         root_total_variance=root_total_variance,
     )
-    report.line("gain", f"{solution.gain:.12g}  (residual {solution.residual:.0e})")
+    report.print_field("gain", f"{solution.gain:.12g}  (residual {solution.residual:.0e})")
     report.caveats(solution.caveats)
-    report.line("reward range", "{:g} to {:g}".format(*mdp.reward_range))
-    report.line("bias span H", f"{solution.bias_span:.8g}")
-    report.line("bias variance V", f"at most {max_variance:.5g}, √ΣV = {root_total_variance:.5g}")
+    report.print_field("reward range", "{:g} to {:g}".format(*mdp.reward_range))
+    report.print_field("bias span H", f"{solution.bias_span:.8g}")
+    report.print_field("bias variance V", f"at most {max_variance:.5g}, √ΣV = {root_total_variance:.5g}")
 
 
 def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: bool) -> None:
@@ -271,11 +287,11 @@ def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: b
         description += ", ergodic"
     if structure.kind_from_start != structure.kind:
         description += f"; {structure.kind_from_start} from the start"
-    report.line("structure", description)
+    report.print_field("structure", description)
 
     communicates = structure.kind == "communicating"
     if not communicates:
-        report.line("closed classes", f"{structure.n_classes:,}")
+        report.print_field("closed classes", f"{structure.n_classes:,}")
     for group, states in (
         ("communicating", structure.communicating),
         ("transient", structure.transient),
@@ -284,11 +300,11 @@ def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: b
         labels = [mdp.states[state] for state in states.tolist()]
         report.json[f"{group}_states"] = labels
         if labels and not communicates:
-            report.line(f"{group} states", abbreviate(labels))
+            report.print_field(f"{group} states", abbreviate(labels))
 
     report.record(max_successors=structure.max_successors)
     scope = "" if communicates else " on the communicating part"
-    report.line("most successors Γ", f"{structure.max_successors:,}{scope}")
+    report.print_field("most successors Γ", f"{structure.max_successors:,}{scope}")
     if with_ergodicity:
         report.record(ergodic=structure.ergodic)
 
@@ -302,9 +318,9 @@ def _report_diameter(report: _SolveReport, mdp: "uo.MDP") -> bool:
     except uo.PrecisionError as error:
         low, high = error.bounds
         report.record(diameter_bounds=error.bounds)
-        report.line("diameter D", template.format(f"between {low} and {high}"))
+        report.print_field("diameter D", template.format(f"between {low} and {high}"))
         return False
-    report.line("diameter D", template.format(f"{structure.diameter:.8g}"))
+    report.print_field("diameter D", template.format(f"{structure.diameter:.8g}"))
     return True
 
 
@@ -312,7 +328,7 @@ def _report_lower_bound(report: _SolveReport, mdp: "uo.MDP") -> None:
     constant = uo.burnetas_katehakis(mdp) if uo.structure(mdp).ergodic else None
     report.record(burnetas_katehakis=constant)
     if constant is not None:
-        report.line("Burnetas-Katehakis C", f"{constant:.6g}  (regret ≥ C log T in the limit)")
+        report.print_field("Burnetas-Katehakis C", f"{constant:.6g}  (regret ≥ C log T in the limit)")
 
 
 def _report_regret_bounds(report: _SolveReport, mdp: "uo.MDP", horizon: int, delta: float) -> None:
@@ -320,7 +336,7 @@ def _report_regret_bounds(report: _SolveReport, mdp: "uo.MDP", horizon: int, del
     as_dicts = {name: dataclasses.asdict(bound) for name, bound in bounds.items()}
     report.record(horizon=horizon, delta=delta, regret_bounds=as_dicts)
     if not bounds:
-        report.text("No regret bound applies: what the start reaches is multichain.")
+        report.print_text("No regret bound applies: what the start reaches is multichain.")
         return
 
     rows = []
@@ -330,11 +346,14 @@ def _report_regret_bounds(report: _SolveReport, mdp: "uo.MDP", horizon: int, del
         rows.append((name, f"{bound.value:.2e}", formula))
         for caveat in bound.caveats:
             names_by_caveat.setdefault(caveat, []).append(name)
-    report.text(f"Leading terms of regret bounds at T = {horizon:,}, δ = {delta:g}", "bold")
-    report.table(rows)
+    report.print_text(f"Leading terms of regret bounds at T = {horizon:,}, δ = {delta:g}", "bold")
+    report.print_table(rows)
     for caveat, names in names_by_caveat.items():
         subject = "All" if len(names) == len(bounds) else ", ".join(names)
-        report.text(f"{subject}: {caveat}")
+        report.print_text(f"{subject}: {caveat}")
+
+
+# A planner's bounds
 
 
 class _PlannerOutput(NamedTuple):
@@ -356,39 +375,41 @@ def _report_plan(
     with stdout_to_stderr():
         result, state_bounds, objective, label = _run_planner(model, options, policy)
     low, high = _bounds_from_start(state_bounds, model.start)
-    has_horizon = options.steps is not None
+    is_finite_horizon = options.steps is not None
 
     report.record(
         objective=objective,
         discount=options.discount,
-        steps=result.sweeps if has_horizon else None,
+        steps=result.sweeps if is_finite_horizon else None,
         pessimistic=options.pessimistic,
         bounds=(low, high),
         certified=result.certified,
         converged=result.converged,
         sweeps=result.sweeps,
     )
-    low_text, high_text = _format_bound(low, decimal.ROUND_FLOOR), _format_bound(high, decimal.ROUND_CEILING)
-    report.line(label, f"{low_text} to {high_text} from the start")
+    low_text, high_text = format_bounds(low, high, _BOUND_DIGITS)
+    report.print_field(label, f"{low_text} to {high_text} from the start")
     if not isinstance(model, uo.MDP):
-        report.line("case", "the worst" if options.pessimistic else "the best; --pessimistic gives the worst")
-    report.line("policy", "the best" if policy is None else "as given")
+        report.print_field(
+            "case", "the worst" if options.pessimistic else "the best; --pessimistic gives the worst"
+        )
+    report.print_field("policy", "the best" if policy is None else "as given")
     status = "certified" if result.certified else "not certified"
-    report.line("bounds", f"{status}, after {result.sweeps:,} sweeps")
+    report.print_field("bounds", f"{status}, after {result.sweeps:,} sweeps")
     report.caveats(result.caveats)
 
     if options.save_model is not None:
         uo.save(result.extreme_model(), options.save_model)
         saved = str(options.save_model)
         report.record(saved=saved)
-        report.line("saved", f"{saved}, the model of the first step" if has_horizon else saved)
+        report.print_field("saved", f"{saved}, the model of the first step" if is_finite_horizon else saved)
     if by_state:
-        changes_with_step = has_horizon and policy is None
+        changes_with_step = is_finite_horizon and policy is None
         first_policy = result.policy[0] if changes_with_step else result.policy
         columns = report.state_table(model, first_policy, low=state_bounds[:, 0], high=state_bounds[:, 1])
         if changes_with_step:
             columns["by_step"] = [_action_labels(step_policy, model) for step_policy in result.policy]
-            report.text("These are the first step's actions. --json has every step's.")
+            report.print_text("These are the first step's actions. --json has every step's.")
 
 
 def _check_plan_options(options: _PlanOptions) -> None:
@@ -417,6 +438,19 @@ def _run_planner(model: _AnyModel, options: _PlanOptions, policy: "PolicyLike | 
         return _PlannerOutput(values, values.bounds, objective="finite horizon", label=label)
     plan = uo.evi(operator, tol=options.tol)
     return _PlannerOutput(plan, plan.state_bounds, objective="gain", label="gain")
+
+
+def _bounds_from_start(state_bounds: "Floats", start: "Floats") -> tuple[float, float]:
+    """Return the mean of (S, 2) bounds under the start's distribution, rounded outwards."""
+    possible = state_bounds[start > 0]
+    low, high = start[start > 0] @ possible
+    # Each state after the first adds a product and a sum, and each of those is rounded.
+    n_operations = 2 * (len(possible) - 1)
+    margin = _EPSILON * n_operations * abs(possible).max()
+    return float(low - margin), float(high + margin)
+
+
+# Reading --follow and --terminal
 
 
 def _parse_policy(text: str, model: _AnyModel) -> "PolicyLike":
@@ -472,17 +506,3 @@ def _read_list(text: str, option: str) -> list[str]:
         if line.strip():
             items += [item.strip() for item in line.split(",")]
     return items
-
-
-def _bounds_from_start(state_bounds: "Floats", start: "Floats") -> tuple[float, float]:
-    """Return the mean of (S, 2) bounds under the start's distribution, rounded outwards."""
-    possible = state_bounds[start > 0]
-    low, high = start[start > 0] @ possible
-    # Each state after the first adds a product and a sum, and each of those rounds by less than 2.3e-16.
-    margin = 2.3e-16 * (len(possible) - 1) * 2 * abs(possible).max()
-    return float(low - margin), float(high + margin)
-
-
-def _format_bound(bound: float, rounding: str) -> str:
-    """Return a bound with 12 digits, rounded in the direction that keeps it true."""
-    return f"{decimal.Context(12, rounding).create_decimal(bound):g}"

@@ -36,7 +36,7 @@ _RUN_FIELDS_IN_JSON = (
     "caveats",
 )
 
-_SIGNATURE_COLUMNS = 7
+_MARKER_COLUMNS = 7
 """An earlier table is recognised by this many of its first headings, since a release may add more columns."""
 
 _PlotsOption = Annotated[
@@ -54,7 +54,7 @@ _LowerBoundOption = Annotated[
     bool, Option("--lower-bound", help="Plot the Burnetas-Katehakis bound of ergodic models.")
 ]
 _MathOption = Annotated[
-    bool, Option("--math", help="Set what names hold between dollar signs as mathematics.")
+    bool, Option("--math", help="Typeset the parts of names between dollar signs as mathematics.")
 ]
 
 
@@ -113,7 +113,7 @@ def run(
         "out": out,
     }
     with stdout_to_stderr():
-        arguments = _arguments_before_flags(models)
+        arguments = _default_arguments(models)
         arguments |= {name: value for name, value in flags.items() if value is not None}
         if jobs is not None or scheduler is not None:
             # These two exclude each other, so either flag replaces both of a study file's settings.
@@ -124,7 +124,7 @@ def run(
         }
 
     # Refuse a bad plot at once, and not after hours of runs.
-    plot_request = _check_plot_request(
+    plot_request = _make_plot_request(
         plots, no_plot, arguments.get("out"), gap=gap, scale=scale, lower_bound=lower_bound, math=math
     )
     if lower_bound:
@@ -135,8 +135,8 @@ def run(
     _exit_if_incomplete(study)
 
 
-def _arguments_before_flags(models: Sequence[str]) -> dict[str, Any]:
-    """Return the keyword arguments for `compare` that the MODEL arguments give, or the study file does."""
+def _default_arguments(models: Sequence[str]) -> dict[str, Any]:
+    """Return the arguments for `compare` that flags may override: the models, or a whole study file."""
     from ..experiments.inputs import read_study_file
 
     if not any(model.lower().endswith(".toml") for model in models):
@@ -183,9 +183,11 @@ def report(
         Option("--table", metavar="PATH", help="Write the table to this .csv or .tex file. May be repeated."),
     ] = None,
     layout: Annotated[
-        str, Option(metavar="NAME", help="A .tex table's: rows, or grid for agents by models.")
+        str, Option(metavar="NAME", help="The layout of a .tex table: rows, or grid for agents by models.")
     ] = "rows",
-    tidy: Annotated[Path | None, Option(metavar="PATH", help="Write a .csv file with a row a run.")] = None,
+    tidy: Annotated[
+        Path | None, Option(metavar="PATH", help="Write a .csv file with a row for each run.")
+    ] = None,
     curves: Annotated[
         Path | None, Option(metavar="PATH", help="Write a .csv file with a row for each point of each curve.")
     ] = None,
@@ -198,7 +200,7 @@ def report(
     from ..io.files import name_file_in_errors
 
     study = read_study(folder)
-    plot_request = _check_plot_request(
+    plot_request = _make_plot_request(
         plots, no_plot, folder, gap=gap, scale=scale, lower_bound=lower_bound, math=math
     )
     summary_formats = {".csv": study.to_csv(), ".tex": study.to_latex(layout=layout, gap=gap, math=math)}
@@ -207,7 +209,7 @@ def report(
         requested.append((tidy, {".csv": format_csv(study.columns())}))
     if curves:
         requested.append((curves, {".csv": format_csv(study.columns(curves=True))}))
-    texts = _check_table_files(requested)
+    texts = _table_texts(requested)
 
     _show_study(study, plot_request, as_json)
     for path, text in texts.items():
@@ -220,7 +222,7 @@ def report(
 # Output files
 
 
-def _check_table_files(requested: Sequence[tuple[Path, Mapping[str, str]]]) -> dict[Path, str]:
+def _table_texts(requested: Sequence[tuple[Path, Mapping[str, str]]]) -> dict[Path, str]:
     """Return the text to write to each path, after checking that all of them may be written.
 
     Args:
@@ -233,19 +235,20 @@ def _check_table_files(requested: Sequence[tuple[Path, Mapping[str, str]]]) -> d
         if path in texts:
             raise InputError(f"{path} is named twice")
         texts[path] = text_by_suffix[path.suffix.lower()]
+        # The marker is the first headings of a CSV file, or the comment that starts a LaTeX table.
         first_line = texts[path].partition("\n")[0]
-        signature = ",".join(first_line.split(",")[:_SIGNATURE_COLUMNS])
-        _check_replaceable(path.expanduser(), signature)
+        marker = ",".join(first_line.split(",")[:_MARKER_COLUMNS])
+        _check_replaceable(path.expanduser(), marker)
     return texts
 
 
-def _check_replaceable(path: Path, signature: str) -> None:
-    """Refuse a path that holds anything but an earlier output, which is recognised by ``signature`` in it."""
+def _check_replaceable(path: Path, marker: str) -> None:
+    """Refuse a path that holds anything but an earlier output, recognised by the text ``marker`` in it."""
     from ..io.files import name_file_in_errors
 
     with name_file_in_errors(path):
         content = path.read_bytes() if path.exists() else b""
-        if content and signature.encode() not in content:
+        if content and marker.encode() not in content:
             raise InputError(
                 "this file exists, and is not an earlier result. Move it, or choose another name"
             )
@@ -268,7 +271,7 @@ class _PlotRequest:
     math: bool
 
 
-def _check_plot_request(
+def _make_plot_request(
     paths: Sequence[Path] | None,
     no_plot: bool,
     study_folder: Path | None,
@@ -369,12 +372,12 @@ def _has_finished_run(study: "uo.Study") -> bool:
 
 def _print_tables(study: "uo.Study") -> None:
     from ..experiments.study import summary_rows
-    from ..experiments.tables import HEADINGS, LEGEND, format_cells
+    from ..experiments.tables import HEADINGS, TABLE_CAPTION, format_cells
 
     for model, group in itertools.groupby(summary_rows(study), lambda row: row.model):
         rows = list(group)
         print_line(f"{model}: {study.horizon:,} steps, δ = {study.delta:g}, seed {study.seed}", style="bold")
-        print_table(map(format_cells, rows), HEADINGS, left=1)
+        print_table(map(format_cells, rows), HEADINGS, n_left_aligned=1)
         for row in rows:
             if not row.is_complete:
                 print_line(f"{row.agent} is incomplete: {row.incomplete_note}")
@@ -383,7 +386,7 @@ def _print_tables(study: "uo.Study") -> None:
         print_line()
     for caveat in study.caveats:
         print_line(caveat)
-    print_line(LEGEND if _has_finished_run(study) else "No run has finished.", style="dim")
+    print_line(TABLE_CAPTION if _has_finished_run(study) else "No run has finished.", style="dim")
 
 
 def _study_as_json(study: "uo.Study") -> dict[str, object]:

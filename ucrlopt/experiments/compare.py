@@ -5,7 +5,7 @@ import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import TypeAlias
 
 from .._util.errors import InputError, PrecisionError
@@ -15,7 +15,7 @@ from ..agents.random_streams import check_seed
 from ..io.load import ModelLike
 from ..mdp.model import MDP
 from ..simulation.run import MAX_HORIZON, Run, check_simulation
-from .identity import StudyAgent
+from .agent_copies import StudyAgent
 from .inputs import AgentLike, resolve_agents, resolve_models
 from .jobs import RunFailure, RunJob, RunKey, RunRecord, StudySettings
 from .resume import start_or_resume, study_fingerprints
@@ -52,7 +52,8 @@ def compare(
         mdp: One model, a list of models, or a dict from names to models. A model is anything that `load`
             takes, or ``"FILE.py:NAME"``.
         agents: One agent, a list of agents, or a dict from names to agents. An agent is anything that `run`
-            takes, or ``"FILE.py:NAME"``. Each run plays a fresh copy. Names that clash are numbered.
+            takes, or ``"FILE.py:NAME"``. Each run plays a fresh copy. If two agents have the same name, the
+            second gets " (2)" after it.
         horizon: The number of steps in each run.
         runs: How many times each agent plays each model.
         seed: The study's seed. A run's seed depends on this and on the run's number, and on nothing else.
@@ -107,7 +108,9 @@ def compare(
         store = StudyStore(out)
         fingerprints = study_fingerprints(models, study_agents)
         replay = functools.partial(_replay, executor, show_progress=progress is not False)
-        stored_runs = start_or_resume(store, settings, models, study_agents, fingerprints, n_runs, replay)
+        stored_runs = start_or_resume(
+            store, settings, models, study_agents, fingerprints, n_runs=n_runs, replay=replay
+        )
         finished = {key: stored_runs[key] for key in keys if key in stored_runs}
         store_record = functools.partial(store.add_record, fingerprints=fingerprints)
 
@@ -116,6 +119,7 @@ def compare(
     new_runs, failures = _play(executor, unplayed, models, store_record, study_progress)
     finished |= new_runs
 
+    # A failure may come from another process, so it holds its error as text, which starts with the type.
     input_errors = (InputError.__name__, PrecisionError.__name__)
     if not finished and all(failure.error.startswith(input_errors) for failure in failures):
         raise InputError(str(failures[0]))
@@ -156,7 +160,7 @@ def _run_keys(models: Sequence[str], agents: Sequence[str], n_runs: int) -> list
 def _replay(
     executor: StudyExecutor, keys: Sequence[RunKey], models: Mapping[str, MDP], *, show_progress: bool
 ) -> list[RunRecord]:
-    """Play stored runs again, in the same place as new runs, and return their records."""
+    """Play stored runs again, with the executor that plays new runs, and return their records."""
     line = Progress(f"Checking {len(keys):,} of the stored runs") if show_progress else nullcontext()
     with line, closing(executor.play(keys, models)) as records:
         return list(records)
@@ -165,21 +169,27 @@ def _replay(
 class _StudyProgress:
     """Reports how many runs have ended, on the progress line or to the user's callback.
 
-    Attributes:
-        line: The context in which the progress line is shown, if it is wanted.
+    Args:
+        option: The ``progress`` argument of `compare`.
+        n_stored: How many of the runs were found in the study's folder.
+        n_unplayed: How many are to be played.
     """
 
     def __init__(self, option: _ProgressOption, *, n_stored: int, n_unplayed: int) -> None:
         self._callback = option if callable(option) else None
+        self._shows_line = option in (None, True)
+        self._line = Progress(f"{n_unplayed:,} runs", n_unplayed)
         self._n_stored = n_stored
         self._n_total = n_stored + n_unplayed
         self._n_played = 0
-        self._progress = Progress(f"{n_unplayed:,} runs", n_unplayed)
-        self.line = self._progress if option in (None, True) else nullcontext()
+
+    def showing_line(self) -> AbstractContextManager[object]:
+        """Return a context in which the progress line is shown, if the user wants it."""
+        return self._line if self._shows_line else nullcontext()
 
     def report(self, fraction: float = 0) -> None:
         """Report the runs that have ended, plus this fraction of the run that is under way."""
-        self._progress.show(done=self._n_played + fraction)
+        self._line.show(done=self._n_played + fraction)
         if self._callback is not None:
             self._callback(self._n_stored + self._n_played + fraction, self._n_total)
 
@@ -201,8 +211,8 @@ def _play(
     failures: dict[RunKey, RunFailure] = {}
     already_warned: set[tuple[str, str]] = set()
     progress.report()
-    with progress.line, closing(executor.play(keys, models, progress.report)) as records:
-        for record in _fail_if_inputs_changed(records, executor.settings):
+    with progress.showing_line(), closing(executor.play(keys, models, progress.report)) as records:
+        for record in _with_changed_files_as_failures(records, executor.settings):
             if store_record is not None:
                 store_record(record)
             key, result = record.key, record.result
@@ -218,21 +228,24 @@ def _play(
     return finished, [failures[key] for key in sorted(failures)]
 
 
-def _fail_if_inputs_changed(records: Iterable[RunRecord], settings: StudySettings) -> Iterator[RunRecord]:
-    """Yield the records, but fail any run that read a file which has changed since a run first read it.
+def _with_changed_files_as_failures(
+    records: Iterable[RunRecord], settings: StudySettings
+) -> Iterator[RunRecord]:
+    """Yield the records, with a failure in place of any run that read a file after it had changed.
 
-    A file that some run has written is a log or a cache. It is dropped from the inputs of later records.
+    A file has changed if its content differs from what the first run to read it saw. A file that some run has
+    written is taken to be a log or a cache, and is dropped from the ``input_files`` of later records.
     """
     first_digests: dict[str, str] = {}
     written: set[str] = set()
     for record in records:
         written |= record.written_files
-        inputs = [file for file in record.input_files if file.path not in written]
-        for file in inputs:
+        input_files = [file for file in record.input_files if file.path not in written]
+        for file in input_files:
             first_digests.setdefault(file.path, file.digest)
-        changed = [file.path for file in inputs if file.digest != first_digests[file.path]]
+        changed = [file.path for file in input_files if file.digest != first_digests[file.path]]
         if changed:
             job = RunJob(key=record.key, settings=settings, source_digest=record.source_digest)
             yield job.failure_record(f"it read {changed[0]}, which changed while the study was running")
         else:
-            yield record._replace(input_files=inputs)
+            yield record._replace(input_files=input_files)

@@ -81,7 +81,10 @@ _active_tracker: ContextVar[FileTracker | None] = ContextVar("active_tracker", d
 
 
 def untracked(progress: Callable[[int], object]) -> Callable[[int], object]:
-    """Return a version of a progress callback whose files are not seen by a tracker that starts later."""
+    """Wrap a progress callback, so that the files which it opens during a run are not counted as the run's.
+
+    Call this before tracking starts. The callback then runs in the present context, which has no tracker.
+    """
     context = copy_context()
     return lambda steps: context.run(progress, steps)
 

@@ -178,6 +178,7 @@ def _agent_from_table(table: _TomlTable) -> SupportsSteps:
 
 
 def _check_keys(table: _TomlTable, known_keys: Sequence[str], description: str) -> None:
+    """Refuse an unknown key, with an error that starts "unknown DESCRIPTION 'key'" and suggests another."""
     for key in table:
         look_up(key, dict.fromkeys(known_keys), description)
 

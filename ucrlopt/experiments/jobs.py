@@ -1,6 +1,7 @@
 """One run of a study, as a job that any process can play, and the record of its result.
 
-A job never raises because its agent did. The error becomes a `RunFailure`, so that the other runs go on.
+If the agent raises an error, the job returns it as a `RunFailure`, so that the other runs go on. A job is
+unrelated to the ``jobs`` argument of `compare`, which follows joblib in meaning a number of processes.
 """
 
 import dataclasses
@@ -15,8 +16,9 @@ import numpy as np
 
 from ..mdp.model import MDP
 from ..simulation.run import Run, run
+from .agent_copies import PickledAgent
 from .file_tracking import FileTracker, InputFile, untracked
-from .identity import PickledAgent, source_digest
+from .fingerprints import source_digest
 from .user_code import describe_error, format_traceback
 
 
@@ -31,19 +33,30 @@ class StudySettings(NamedTuple):
     def run_seed(self, number: int) -> int:
         """Return the seed of the run with this number, which is the same for every model and agent.
 
-        Seeds are consecutive, so that they are distinct. They have 32 bits, so that any library accepts them.
+        The first seed is a hash of the study's. The others follow it consecutively, so that all are distinct.
+        They have 32 bits, so that any library accepts them.
         """
         first_seed = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
         return (first_seed + number) % 2**32
 
 
 class RunKey(NamedTuple):
-    """What identifies a run within its study.
+    """What identifies a run within its study. `Study.missing` lists these.
 
     Attributes:
         model: The model's name.
         agent: The agent's name.
         run: The run's number among that agent's runs on that model, from 0.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> import pathlib, tempfile, warnings
+        >>> with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        ...     _ = uo.compare("riverswim:4", "ucrl2", horizon=1000, runs=2, out=folder)
+        ...     next(pathlib.Path(folder).glob("runs/*/*/000001.json")).unlink()  # As if interrupted.
+        ...     study = uo.load_study(folder)
+        >>> study.missing
+        (RunKey(model='riverswim:4', agent='ucrl2', run=1),)
     """
 
     model: str
@@ -53,15 +66,28 @@ class RunKey(NamedTuple):
 
 @dataclass(frozen=True)
 class RunFailure:
-    """A run that raised an error, or whose process died.
+    """A run that raised an error, or whose process died. `Study.failures` lists these.
 
     Attributes:
         model: The model's name.
         agent: The agent's name.
         run: The run's number among that agent's runs on that model, from 0.
         seed: The run's seed. Passing it to `run` repeats the failure.
-        error: The error, on one line.
+        error: The error's type, its message, and the line of the user's code that raised it. If nothing was
+            raised, this says what went wrong.
         traceback: The error's traceback, or "" if there is none.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> import warnings
+        >>> def broken_rule(counts, delta):
+        ...     return 1 / 0
+        >>> agents = {"ucrl2": "ucrl2", "mine": uo.OptimisticAgent(broken_rule)}
+        >>> with warnings.catch_warnings(action="ignore"):
+        ...     study = uo.compare("riverswim:4", agents, horizon=1000, runs=1)
+        >>> failure = study.failures[0]
+        >>> failure.agent, failure.run, "division by zero" in failure.error
+        ('mine', 0, True)
     """
 
     model: str
@@ -122,7 +148,8 @@ class RunJob(NamedTuple):
             return self.failure_record(
                 "its worker has another version of ucrlopt than the process that began the study"
             )
-        # The fingerprint covers the files that hold the agent's code, and lets their comments change.
+        # The agent's own source files are not tracked. Its fingerprint already covers their code, and
+        # tracking them would make an edited comment count as a change.
         tracker = FileTracker(ignored=agent.fingerprint.user_files)
         is_tracked = self.track_files and not agent.fingerprint.is_builtin
         report_steps = None if progress is None else untracked(progress)
@@ -163,5 +190,5 @@ class RunJob(NamedTuple):
 
 @functools.lru_cache(maxsize=2)
 def _unpickle_model(content: bytes) -> MDP:
-    """Return the model. A worker keeps it for its next jobs, so that it is solved only once there."""
+    """Return the model. A worker's next jobs get the same object, and so reuse its cached solution."""
     return pickle.loads(content)

@@ -10,6 +10,7 @@ A call may add to a folder only if it passes three checks:
 A call that fails one of these checks changes nothing in an existing study.
 """
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
@@ -20,8 +21,9 @@ from .._util.errors import InputError
 from ..io.load import load
 from ..mdp.model import MDP
 from ..simulation.run import Run
+from .agent_copies import StudyAgent
 from .file_tracking import file_digest
-from .identity import StudyAgent, model_fingerprint, source_digest
+from .fingerprints import model_fingerprint, source_digest
 from .jobs import RunFailure, RunKey, RunRecord, StudySettings
 from .store import FORMAT_VERSION, KINDS, Fingerprints, StudyStore, library_versions
 
@@ -46,6 +48,7 @@ def start_or_resume(
     models: Mapping[str, MDP],
     agents: Mapping[str, StudyAgent],
     fingerprints: Fingerprints,
+    *,
     n_runs: int,
     replay: _Replay,
 ) -> dict[RunKey, Run]:
@@ -58,7 +61,7 @@ def start_or_resume(
         agents: The call's agents, by name.
         fingerprints: The `study_fingerprints` of those models and agents.
         n_runs: How many runs the call asks of each agent on each model.
-        replay: A function that plays the given runs on the given models, where new runs would be played.
+        replay: A function that plays the given runs on the given models, just as new runs are played.
 
     Raises:
         InputError: If the call conflicts with the stored study.
@@ -67,15 +70,15 @@ def start_or_resume(
         store.start(settings)
     run_paths = store.run_paths()
     stored = store.read_fingerprints()
-    binding = _without_agents_that_only_failed(store, stored)
-    _raise_if_any(store, _setting_conflicts(store, settings) + _fingerprint_conflicts(binding, fingerprints))
+    to_match = _without_agents_that_only_failed(store, stored)
+    _raise_if_any(store, _setting_conflicts(store, settings) + _fingerprint_conflicts(to_match, fingerprints))
 
-    combined = {kind: stored[kind] | fingerprints[kind] for kind in KINDS}
-    records = store.read_runs(run_paths, settings, combined)
+    stored_and_new = {kind: stored[kind] | fingerprints[kind] for kind in KINDS}
+    records = store.read_runs(run_paths, settings, stored_and_new)
     _raise_if_any(store, _replay_conflicts(store, records, models, agents, replay))
 
     for kind in KINDS:
-        for position, (name, digest) in enumerate(combined[kind].items()):
+        for position, (name, digest) in enumerate(stored_and_new[kind].items()):
             if stored[kind].get(name) != digest:
                 store.add_fingerprint(kind, name, digest, position, replace=name in stored[kind])
     # Another process may have added the same name meanwhile. The first to write wins, so look again.
@@ -99,7 +102,8 @@ def _raise_if_any(store: StudyStore, conflicts: list[str]) -> None:
 def _without_agents_that_only_failed(store: StudyStore, stored: Fingerprints) -> Fingerprints:
     """Return the stored fingerprints that a call has to match.
 
-    An agent that has failures and no finished run has nothing to mix. It may be corrected under its name.
+    An agent whose runs have all failed is left out. No result of its old code is stored, so the user may
+    correct that code and keep the agent's name.
     """
     failed = {key.agent for key in store.read_failures(stored)}
     only_failed = {name for name in failed if not store.has_runs(name)}
@@ -130,24 +134,22 @@ def _fingerprint_conflicts(stored: Fingerprints, given: Fingerprints) -> list[st
 
 def _replay_conflicts(
     store: StudyStore,
-    stored: _Records,
+    records: _Records,
     models: Mapping[str, MDP],
     agents: Mapping[str, StudyAgent],
     replay: _Replay,
 ) -> list[str]:
-    """Replay stored runs to their ends, and return a conflict for each agent that now plays differently.
+    """Replay stored runs in full, and return a conflict for each agent that now plays differently.
 
     Each agent's first run on each model is replayed. If a file that the agent read has changed, then so are
     its other runs on those models, since the change may show in only some of them.
     """
-    keys_by_agent = {name: _runs_to_check(stored, name, agent, models) for name, agent in agents.items()}
-    needed_models = {}
-    first_runs = []
-    for keys in keys_by_agent.values():
-        for model in sorted({key.model for key in keys}):
-            first_runs.append(min(key for key in keys if key.model == model))
-            if model not in needed_models:
-                needed_models[model] = models[model] if model in models else load(store.model_path(model))
+    keys_by_agent = {name: _runs_to_check(records, name, agent, models) for name, agent in agents.items()}
+    first_runs = [key for keys in keys_by_agent.values() for key in _first_run_on_each_model(keys)]
+    needed_models = {
+        name: models[name] if name in models else load(store.model_path(name))
+        for name in dict.fromkeys(key.model for key in first_runs)
+    }
 
     def play_again(keys: Sequence[RunKey]) -> dict[RunKey, RunRecord]:
         return {record.key: record for record in replay(keys, needed_models)}
@@ -156,10 +158,10 @@ def _replay_conflicts(
     conflicts = []
     for agent, keys in keys_by_agent.items():
         replayed = {key: record for key, record in first_replays.items() if key.agent == agent}
-        changed_file = _changed_input([stored[key] for key in keys], replayed.values())
-        if changed_file and _first_difference(stored, replayed) is None:
+        changed_file = _changed_input_file([records[key] for key in keys], replayed.values())
+        if changed_file and _first_difference(records, replayed) is None:
             replayed |= play_again([key for key in keys if key not in replayed])
-        differing = _first_difference(stored, replayed)
+        differing = _first_difference(records, replayed)
         if differing is None:
             continue
 
@@ -184,21 +186,28 @@ def _replay_conflicts(
     return conflicts
 
 
-def _runs_to_check(stored: _Records, name: str, agent: StudyAgent, models: Mapping[str, MDP]) -> list[RunKey]:
+def _runs_to_check(
+    records: _Records, name: str, agent: StudyAgent, models: Mapping[str, MDP]
+) -> list[RunKey]:
     """Return the stored runs of one agent that it might not reproduce, in order.
 
     They are its runs on the call's models. If it has none there, they are its runs on one other model.
     """
-    keys = sorted(key for key in stored if key.agent == name)
+    keys = sorted(key for key in records if key.agent == name)
     if agent.fingerprint.is_builtin:
         # A built-in agent with the same fingerprint can play differently only if ucrlopt has been edited.
-        keys = [key for key in keys if stored[key].source_digest != source_digest()]
+        keys = [key for key in keys if records[key].source_digest != source_digest()]
     on_given_models = [key for key in keys if key.model in models]
     return on_given_models or [key for key in keys if key.model == keys[0].model]
 
 
-def _changed_input(stored: Iterable[RunRecord], replayed: Iterable[RunRecord]) -> str | None:
-    """Return the path of a file that a stored run read, and whose content the agent may not get any more.
+def _first_run_on_each_model(keys: Sequence[RunKey]) -> list[RunKey]:
+    """Return the first of one agent's sorted ``keys`` for each model."""
+    return [next(group) for _, group in itertools.groupby(keys, lambda key: key.model)]
+
+
+def _changed_input_file(stored: Iterable[RunRecord], replayed: Iterable[RunRecord]) -> str | None:
+    """Return the path of a file that a stored run read and that may have changed, or None if none has.
 
     A stored input is unchanged if a replay read the same content, at any path, since the project may have
     moved. The replays may not have needed every input, so the others are looked for at their stored paths.

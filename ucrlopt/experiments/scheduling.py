@@ -25,7 +25,8 @@ from numba.core import event
 from .._util.errors import InputError
 from .._util.jit import COMPILE_EVENT, CompileNotice
 from ..mdp.model import MDP
-from .identity import PickledAgent, StudyAgent, source_digest
+from .agent_copies import PickledAgent, StudyAgent
+from .fingerprints import source_digest
 from .jobs import RunJob, RunKey, RunRecord, StudySettings
 from .user_code import describe_error
 
@@ -45,7 +46,7 @@ _CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class StudyExecutor:
-    """Plays the runs of one study in the place that the user chose.
+    """Plays the runs of one study in this process, on workers or on a cluster, as the user chose.
 
     Attributes:
         settings: The study's settings.
@@ -91,7 +92,7 @@ class StudyExecutor:
         is_long = self.settings.horizon * len(jobs) >= _LONG_STUDY_STEPS
         if n_workers == 1 or (self.processes is None and not is_long):
             yield from _play_in_process(jobs, models, self.agents, progress, stop_if_long=n_workers > 1)
-        if jobs:
+        if jobs:  # `_play_in_process` has removed from the queue any that it played.
             yield from _play_on_workers(jobs, models, self.agents, n_workers)
 
 
@@ -113,9 +114,10 @@ def _play_in_process(
     n_played = 0
     start_time = time.perf_counter()
     compile_timer = event.TimingListener()
+    horizon = jobs[0].settings.horizon
 
     def report_steps(steps: int) -> None:
-        progress(steps / job.settings.horizon)
+        progress(steps / horizon)
 
     while jobs:
         job = jobs.popleft()
@@ -150,6 +152,7 @@ def _play_on_workers(
     pool_id = uuid.uuid4() if has_user_code else None
 
     def play_on_pool(batch: list[RunJob]) -> RecordStream:
+        """Play the jobs of ``batch``, and remove each from ``unfinished`` as it ends."""
         pool = joblib.Parallel(
             n_workers,
             backend,

@@ -11,7 +11,8 @@ The folder holds these files, where MODEL and AGENT are made from names by `_fil
     failures/MODEL/AGENT/000000.json  The latest failure of a run.
 
 Each JSON file is written whole or not at all, so a study survives a kill or a full disk. Several processes
-may use one folder at once. Later releases have to open every earlier version of the format.
+may use one folder at once. A temporary file's name starts with a dot, which is why the patterns that list
+files exclude such names. Later releases have to open every earlier version of the format.
 """
 
 import dataclasses
@@ -54,6 +55,8 @@ _JsonObject: TypeAlias = dict[str, Any]
 _FORMAT_NAME = "ucrlopt-study"
 _NUMBER_DIGITS = 6
 """The width of a run's or a request's number in the name of its file."""
+_STEM_CHARACTERS = 40
+"""How many characters of a model's or an agent's name are kept in the names of its files."""
 _ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=lambda array: array.tolist())
 
 
@@ -92,9 +95,14 @@ class StudyStore:
     # The header
 
     def is_started(self) -> bool:
-        """Return whether the folder holds a study. Refuse a folder whose own files a study would mix with."""
+        """Return whether the folder holds a study.
+
+        Raises:
+            InputError: If it holds none, but has a subfolder that a study would write into.
+        """
         with name_file_in_errors(self.folder):
-            # Look for the header last, since a study that is being started writes its header first.
+            # Another process may be starting the study now. It writes the header before any subfolder, so
+            # looking in the opposite order never finds its subfolders without its header.
             has_subfolders = any((self.folder / name).exists() for name in ("models", "agents", "runs"))
             has_header = self.header_path.exists()
             if has_subfolders and not has_header:
@@ -245,12 +253,12 @@ class StudyStore:
         folder = self.folder.resolve()
         for path in paths:
             with _reading_json(path, remedy="delete it, and the study will play that run again") as stored:
-                key = _key_of(stored)
+                key = _parse_key(stored)
                 if path != self._record_path("runs", key):
                     continue  # This is a stray copy, such as a file-syncing tool leaves.
                 _check_run_settings(stored, settings)
                 _check_run_fingerprints(stored, fingerprints)
-                records[key] = _record_of(stored, folder)
+                records[key] = _parse_record(stored, folder)
         return records
 
     def read_failures(self, fingerprints: Fingerprints) -> dict[RunKey, RunFailure]:
@@ -258,7 +266,7 @@ class StudyStore:
         failures = {}
         for path in self.folder.glob("failures/*/*/[0-9]*.json"):
             with _reading_json(path, remedy="delete it, and the run will count as missing") as stored:
-                key = _key_of(stored)
+                key = _parse_key(stored)
                 current = {kind: fingerprints[kind].get(stored[kind]) for kind in KINDS}
                 if path == self._record_path("failures", key) and stored["fingerprints"] == current:
                     failures[key] = RunFailure(
@@ -282,12 +290,15 @@ class StudyStore:
             return path
 
 
-def _key_of(stored: _JsonObject) -> RunKey:
+def _parse_key(stored: _JsonObject) -> RunKey:
     return RunKey(model=stored["model"], agent=stored["agent"], run=stored["run"])
 
 
-def _record_of(stored: _JsonObject, folder: Path) -> RunRecord:
-    """Return a stored run's record. Format 1 lacks ``simulation``, and 1 and 2 ``source`` and ``files``."""
+def _parse_record(stored: _JsonObject, folder: Path) -> RunRecord:
+    """Return a stored run's record.
+
+    Format 2 added the key ``simulation``, and format 3 added ``source`` and ``files``.
+    """
     run = Run(
         agent=stored["agent"],
         horizon=stored["horizon"],
@@ -309,7 +320,7 @@ def _record_of(stored: _JsonObject, folder: Path) -> RunRecord:
         for relative_path, digest in dict(stored.get("files", {})).items()
     ]
     return RunRecord(
-        key=_key_of(stored), result=run, source_digest=stored.get("source", ""), input_files=input_files
+        key=_parse_key(stored), result=run, source_digest=stored.get("source", ""), input_files=input_files
     )
 
 
@@ -328,7 +339,7 @@ def _check_run_settings(stored: _JsonObject, settings: StudySettings) -> None:
 
 
 def _check_run_fingerprints(stored: _JsonObject, fingerprints: Fingerprints) -> None:
-    of_run = stored.get("fingerprints", {})  # The runs of format 1 have none.
+    run_fingerprints = stored.get("fingerprints", {})  # The runs of format 1 have none.
     for kind in KINDS:
         name = stored[kind]
         if name not in fingerprints[kind]:
@@ -337,7 +348,7 @@ def _check_run_fingerprints(stored: _JsonObject, fingerprints: Fingerprints) -> 
                 f"repeat the study with the same {kind}, or move its runs out of the folder"
             )
         expected = fingerprints[kind][name]
-        if of_run.get(kind, expected) != expected:
+        if run_fingerprints.get(kind, expected) != expected:
             raise InputError(
                 f"this run was made with another {kind} named {name!r}. Give the new {kind} a new name, or "
                 "move the old one's runs out of the folder"
@@ -350,7 +361,7 @@ def _file_stem(name: str) -> str:
     It is the end of the name, in characters that are safe on every file system, and then the start of the
     name's digest. The digest keeps apart names that differ only in case or in punctuation.
     """
-    readable = re.sub("[^a-z0-9]+", "-", name.lower())[-40:].strip("-") or "x"
+    readable = re.sub("[^a-z0-9]+", "-", name.lower())[-_STEM_CHARACTERS:].strip("-") or "x"
     digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()
     return f"{readable}-{digest[:8]}"
 

@@ -64,12 +64,10 @@ class Study:
         horizon: The number of steps in each run.
         seed: The study's seed, from which each run's seed is derived.
         delta: The failure probability that the agents were given.
-        failures: The runs that raised an error. Each has ``model``, ``agent``, ``run``, ``seed``, ``error``
-            and ``traceback``. Resuming the study tries them again.
+        failures: A `RunFailure` for each run that raised an error. Resuming the study tries them again.
         simulation: The kind of simulation that was asked for. Each run says which kind it used.
-        missing: The runs of a stored study that were asked for and have not ended, as after an interruption.
-            Each has ``model``, ``agent`` and ``run``.
-        caveats: Notes on the whole study. There are some only if an earlier release stored it.
+        missing: A `RunKey` for each run that was asked for and has not ended, as after an interruption.
+        caveats: What to keep in mind if another release stored the study. Otherwise this is empty.
         release: The version of ucrlopt that played the runs. A built-in agent had that release's defaults.
 
     Examples:
@@ -111,10 +109,12 @@ class Study:
     def summary(self) -> Columns:
         """Return columns for ``pandas.DataFrame``, with a row for each model and agent.
 
+        `Run` defines each quantity. A statistic is None if no run finished, or if any run lacks the quantity.
+
         Returns:
             model: The model's name.
             agent: The agent's name.
-            runs: How many runs finished. The figures are over those runs, and are None if there is none.
+            runs: How many runs finished. The statistics are over those runs.
             regret: The mean regret.
             regret_margin: The half-width of the 95% confidence interval of that mean. None for one run.
             gap_regret: The mean gap regret.
@@ -132,17 +132,17 @@ class Study:
     def columns(self, *, curves: bool = False) -> Columns:
         """Return tidy columns for ``pandas.DataFrame``, with a row for each run, whether finished or not.
 
-        The columns start with ``model``, ``agent``, ``run`` and the run's ``seed``. Then come its figures:
-        ``regret``, ``gap_regret``, ``episodes``, ``covered``, ``max_duality_gap`` and ``simulation``. They
-        end with ``status``, which is ``"finished"``, ``"failed"`` or ``"missing"``, a failure's ``error``,
-        and ``release``. A run that did not finish has one row, with None for its figures.
+        The columns start with ``model``, ``agent``, ``run`` and the run's ``seed``. Then come its
+        measurements: ``regret``, ``gap_regret``, ``episodes``, ``covered``, ``max_duality_gap`` and
+        ``simulation``. The last three columns are ``status``, a failure's ``error``, and ``release``. The
+        status is ``"finished"``, ``"failed"`` or ``"missing"``. A run that did not finish has one row, with
+        None for its measurements.
 
         Args:
-            curves: Give a row for each point of each run's curves. The figures are then ``time``, ``regret``
-                and ``gap_regret``.
+            curves: Give a row for each point of each run's curves. The measurements are then ``time``,
+                ``regret`` and ``gap_regret``.
         """
-        figure_names = _CURVE_COLUMNS if curves else _RUN_COLUMNS
-        no_figures: list[tuple[object, ...]] = [(None,) * len(figure_names)]
+        measured = _CURVE_COLUMNS if curves else _RUN_COLUMNS
         settings = StudySettings(
             horizon=self.horizon, seed=self.seed, delta=self.delta, simulation=self.simulation
         )
@@ -150,17 +150,15 @@ class Study:
         for (model, agent), results in self._results.items():
             for number, result in results.items():
                 if isinstance(result, Run):
-                    seed, status, error = result.seed, "finished", None
-                    figure_rows = _curve_points(result) if curves else [_run_figures(result)]
-                elif isinstance(result, RunFailure):
-                    seed, status, error = settings.run_seed(number), "failed", result.error
-                    figure_rows = no_figures
+                    seed, status = result.seed, "finished"
+                    measurements = _measurements(result, curves=curves)
                 else:
-                    seed, status, error = settings.run_seed(number), "missing", None
-                    figure_rows = no_figures
-                for figures in figure_rows:
-                    rows.append((model, agent, number, seed, *figures, status, error, self.release))
-        headings = ("model", "agent", "run", "seed", *figure_names, "status", "error", "release")
+                    seed, status = settings.run_seed(number), "missing" if result is None else "failed"
+                    measurements = [(None,) * len(measured)]
+                error = result.error if isinstance(result, RunFailure) else None
+                for values in measurements:
+                    rows.append((model, agent, number, seed, *values, status, error, self.release))
+        headings = ("model", "agent", "run", "seed", *measured, "status", "error", "release")
         return to_columns(headings, rows)
 
     def to_csv(self) -> str:
@@ -174,7 +172,7 @@ class Study:
             layout: ``"rows"`` gives a line for each model and agent. ``"grid"`` gives agents by models, with
                 each model's least mean regret in bold, among the agents that finished every run.
             gap: In a grid, show gap regret in place of regret.
-            math: Set what names hold between dollar signs as mathematics.
+            math: Typeset the parts of names that are between dollar signs as mathematics.
         """
         look_up(layout, dict.fromkeys(("rows", "grid")), "layout")
         if layout == "grid":
@@ -201,7 +199,7 @@ class Study:
             scale: ``"linear"``, ``"log"`` for two logarithmic axes, or ``"log-time"`` for one.
             lower_bound: On ergodic models, draw C log t, where C is the constant of `burnetas_katehakis`.
             ax: Where to draw, instead of on a new figure: one matplotlib ``Axes`` for each model.
-            math: Set what names hold between dollar signs as mathematics.
+            math: Typeset the parts of names that are between dollar signs as mathematics.
         """
         from ..plots.figure import save_figure
         from ..plots.regret import RegretCurve, RegretPanel, plot_regret
@@ -230,7 +228,7 @@ class Study:
             lower_bounds=lower_bound_constants(plotted_models) if lower_bound else {},
             ax=ax,
             parse_math=math,
-            release=self.release if self.caveats else None,
+            release=self.release if self.caveats else None,  # The caveats say that it is not this release.
         )
         if path is not None:
             save_figure(figure, Path(path))
@@ -247,7 +245,7 @@ class Study:
 
     @cached_property
     def _results(self) -> dict[_ModelAndAgent, dict[int, _Result]]:
-        """What became of each run, by its number, for each model and agent of which a run was asked."""
+        """What became of each run, by its number, for each agent on each model that it was to play."""
         by_key: dict[RunKey, _Result] = dict.fromkeys(self.missing)
         for failure in self.failures:
             by_key[RunKey(model=failure.model, agent=failure.agent, run=failure.run)] = failure
@@ -261,20 +259,17 @@ class Study:
         return {pair: results for pair, results in grouped.items() if results}
 
 
-def _run_figures(run: Run) -> tuple[object, ...]:
-    """Return a run's values for `_RUN_COLUMNS`."""
-    return run.regret, run.gap_regret, run.episodes, run.covered, run.max_duality_gap, run.simulation
-
-
-def _curve_points(run: Run) -> list[tuple[object, ...]]:
-    """Return a run's values for `_CURVE_COLUMNS`, with a row for each time."""
+def _measurements(run: Run, *, curves: bool) -> list[tuple[object, ...]]:
+    """Return one row of `_RUN_COLUMNS`, or with ``curves`` a row of `_CURVE_COLUMNS` for each time."""
+    if not curves:
+        return [tuple(getattr(run, column) for column in _RUN_COLUMNS)]
     return list(
         zip(run.times.tolist(), run.regret_curve.tolist(), run.gap_regret_curve.tolist(), strict=True)
     )
 
 
 def summary_rows(study: Study) -> list[SummaryRow]:
-    """Return the statistics of each model and agent of which a run was asked, in the study's order."""
+    """Return the statistics of each agent on each model that it was to play, in the study's order."""
     rows = []
     for (model, agent), results in study._results.items():
         runs = [result for result in results.values() if isinstance(result, Run)]
@@ -286,6 +281,7 @@ def summary_rows(study: Study) -> list[SummaryRow]:
 
 def runs_by_number(study: Study, model: str, agent: str) -> list[Run | None]:
     """Return an agent's runs on a model, indexed by their numbers, with None for any that did not finish."""
+    # No number is skipped, because a run that is neither finished nor failed is listed as missing.
     results = study._results.get((model, agent), {})
     return [result if isinstance(result, Run) else None for result in results.values()]
 
@@ -295,7 +291,7 @@ def lower_bound_constants(sources: Mapping[str, MDP | Path]) -> dict[str, float]
     models = {name: load(source) for name, source in sources.items()}
     constants = {name: burnetas_katehakis(mdp) for name, mdp in models.items() if structure(mdp).ergodic}
     if not constants:
-        raise InputError(f"the lower bound needs an ergodic model, which {' or '.join(models)} is not")
+        raise InputError(f"the lower bound needs an ergodic model, and these are not: {', '.join(models)}")
     return constants
 
 
@@ -378,17 +374,17 @@ def _missing_runs(
 def _infer_requests(pairs: Sequence[_ModelAndAgent], ended: Collection[RunKey]) -> dict[_ModelAndAgent, int]:
     """Return the numbers of runs that must have been asked for, in a format that recorded no requests.
 
-    Runs are known to be lacking if an agent's numbers have a gap, or if an agent or a model has no run at
+    Runs are known to be lacking if an agent's runs skip a number, or if an agent or a model has no run at
     all. They are then counted up to the highest number in the study.
     """
     n_runs = max((key.run for key in ended), default=0) + 1
     played_models = {key.model for key in ended}
     played_agents = {key.agent for key in ended}
-    agents_with_gaps = {key.agent for key in _missing_runs(pairs, {}, ended)}
+    agents_with_skipped_runs = {key.agent for key in _missing_runs(pairs, {}, ended)}
     return {
         (model, agent): n_runs
         for model, agent in pairs
-        if agent in agents_with_gaps or model not in played_models or agent not in played_agents
+        if agent in agents_with_skipped_runs or model not in played_models or agent not in played_agents
     }
 
 

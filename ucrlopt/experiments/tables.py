@@ -21,28 +21,11 @@ Columns: TypeAlias = dict[str, list[Any]]
 """A table as a list of values under each heading, which is a form that ``pandas.DataFrame`` takes."""
 
 HEADINGS = ("agent", "runs", "regret", "gap regret", "covered", "duality gap")
-LEGEND = "Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
+TABLE_CAPTION = "Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
 
 
 class SummaryRow(NamedTuple):
-    """The statistics of one agent on one model. A figure is None if no run finished, or if any run lacks it.
-
-    Attributes:
-        model: The model's name.
-        agent: The agent's name.
-        runs: How many runs finished. The figures are over those runs.
-        regret: The mean regret.
-        regret_margin: Its margin, or None if there is only one run.
-        gap_regret: The mean gap regret.
-        gap_regret_margin: Its margin, or None if there is only one run.
-        episodes: The mean number of episodes.
-        covered: In how many runs the true model stayed within the confidence sets.
-        max_duality_gap: The largest duality gap of any plan in any run.
-        caveats: The distinct caveats of the runs, joined by semicolons.
-        failed: How many runs failed.
-        missing: How many runs were asked for and have not ended.
-        release: The version of ucrlopt that played the runs.
-    """
+    """The statistics of one agent on one model. `Study.summary` describes the fields."""
 
     model: str
     agent: str
@@ -83,7 +66,7 @@ class SummaryRow(NamedTuple):
 
     @property
     def footnote(self) -> str:
-        """All that a reader has to be told about this row, or ""."""
+        """The `incomplete_note` and the caveats as one text, or "" if there are neither."""
         return "; ".join(filter(None, [self.incomplete_note, self.caveats]))
 
 
@@ -168,6 +151,7 @@ def _format_mean(mean: float | None, margin: float | None) -> str:
     """
     if mean is None:
         return "-"
+    # The last digit that is printed is the leading digit of ``resolution``.
     resolution = max(margin / 10, abs(mean) / 1e6) if margin else abs(mean) / 1000
     decimals = max(0, -math.floor(math.log10(resolution))) if resolution else 0
     if margin is None:
@@ -185,12 +169,12 @@ def _footnotes(rows: Iterable[SummaryRow]) -> list[str]:
 
 
 def format_text(rows: Sequence[SummaryRow]) -> str:
-    """Return a table of plain text, with the two names aligned to the left and the figures to the right."""
+    """Return a table of plain text, with the two names aligned to the left and the numbers to the right."""
     table = _lines_of_cells(rows)
-    model_width, agent_width, *figure_widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    model_width, agent_width, *number_widths = (max(map(len, column)) for column in zip(*table, strict=True))
     lines = []
-    for model, agent, *figures in table:
-        cells = [model.ljust(model_width), agent.ljust(agent_width), *map(str.rjust, figures, figure_widths)]
+    for model, agent, *numbers in table:
+        cells = [model.ljust(model_width), agent.ljust(agent_width), *map(str.rjust, numbers, number_widths)]
         lines.append("  ".join(cells))
     return "\n".join(lines + _footnotes(rows))
 
@@ -220,7 +204,7 @@ def format_latex_rows(rows: Sequence[SummaryRow], caveats: Sequence[str], *, par
     Args:
         rows: The study's summary.
         caveats: Notes on the whole study, which go under the table.
-        parse_math: Set what names hold between dollar signs as mathematics.
+        parse_math: Typeset the parts of names that are between dollar signs as mathematics.
     """
     lines = [[latex_text(cell, math=parse_math) for cell in line] for line in _lines_of_cells(rows)]
     notes = [latex_text(note, math=parse_math) for note in (*_footnotes(rows), *caveats)]
@@ -267,7 +251,7 @@ def format_latex_grid(
 def _tabular(alignment: str, lines: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
     """Return a ``tabular`` whose first line is its heading. The cells and the notes are already LaTeX."""
     heading, *body = [" & ".join(line) + r" \\" for line in lines]
-    source = [f"% {LEGEND}", rf"\begin{{tabular}}{{{alignment}}}"]
+    source = [f"% {TABLE_CAPTION}", rf"\begin{{tabular}}{{{alignment}}}"]
     source += [r"\toprule", heading, r"\midrule", *body, r"\bottomrule"]
     for note in notes:
         # The box wraps its text and takes no width, so that a long note does not stretch the last column.

@@ -2,7 +2,7 @@
 
 The *user's code* is every module that does not belong to Python, to ucrlopt or to an installed package. It
 can change without any version number changing. So a study fingerprints it, sends it to workers whole, and
-records the files that it reads. `is_user_module` and `is_user_file` draw that line for all of these.
+records the files that it reads. `is_user_module` and `is_user_file` decide this for all three.
 
 A *file spec*, ``FILE.py:NAME``, names an object in one of the user's files. The file is executed as an import
 would execute it, and it may import its *neighbours*, the modules in its own folder. Neither the file nor its
@@ -38,7 +38,8 @@ _NUMBA_CACHE_SUFFIXES = (".nbi", ".nbc")
 def is_user_module(name: str | None) -> bool:
     """Return whether the named module is the user's, and not part of Python, ucrlopt or an installed package.
 
-    The main script is always the user's. So is any other module that is not in ``sys.modules``.
+    The main script is always the user's. So is a module that is not in ``sys.modules``, because the files
+    that `load_namespace` executes are removed from there. ``verification`` is shipped with ucrlopt.
     """
     package = str(name).partition(".")[0]
     if package in ("ucrlopt", "verification") or package in sys.stdlib_module_names:
@@ -145,8 +146,8 @@ def load_namespace(file: str) -> dict[str, Any]:
 
 def _execute_file(path: Path, source: bytes) -> _LoadedFile:
     # numba's disk cache records a function's module by name, so use the name that an import would give,
-    # unless that name is taken.
-    name = path.stem if _is_free_name(path.stem) else f"_user_{path.stem}"
+    # unless a library has that name.
+    name = path.stem if _can_name_user_module(path.stem) else f"_user_{path.stem}"
     module = ModuleType(name)
     module.__file__ = str(path)
     if str(path.parent) not in sys.path:
@@ -166,7 +167,7 @@ def _execute_file(path: Path, source: bytes) -> _LoadedFile:
     return _LoadedFile(module=module, sources=neighbour_sources | {path: source})
 
 
-def _is_free_name(name: str) -> bool:
+def _can_name_user_module(name: str) -> bool:
     """Return whether a user's file may take this module name without hiding a library or the main script."""
     return name != "__main__" and is_user_module(name)
 
@@ -182,7 +183,7 @@ def importing_from(folder: Path) -> Iterator[dict[Path, bytes]]:
         An empty dict. When the context ends, it is filled with the source of each module that was forgotten.
     """
     local_names = {entry.stem for entry in folder.glob("*") if entry.suffix == ".py" or entry.is_dir()}
-    local_names = set(filter(_is_free_name, local_names))
+    local_names = set(filter(_can_name_user_module, local_names))
 
     hidden = {}
     for name, file in _imported_files(local_names).items():

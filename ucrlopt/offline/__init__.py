@@ -7,9 +7,11 @@ this package follows from that one event, so they all hold together, and for all
 
 The main path is `interval.gain_interval`. It builds a `confidence_region.ConfidenceRegion`, and runs extended
 value iteration on it twice. The pessimistic plan gives the lower end, and the optimistic plan the upper end.
+A plan is *certified* if each of its optimisations over a confidence set came with a dual bound, so that its
+bounds on the gain do not rest on a solver's accuracy.
 
 Modules:
-    confidence_region: The plausible models of a log, with the checks of what the user states beside it.
+    confidence_region: The plausible models of a log, with the checks of what the user declares.
     interval: `gain_interval`, which bounds the optimal gain or the gain of a policy.
     safe_policy: `safe_policy`, which finds a policy that is no worse than a baseline.
     bottlenecks: A forecast of which pairs need more visits, and how many, to halve an interval.

@@ -1,10 +1,10 @@
 """Which pairs make a log's gain interval wide, and about how many more visits would halve it.
 
 This is a forecast, with no guarantee. Each end of the interval is the gain of an *extreme model*: the worst
-or the best plausible one. Let q and h be that model's transitions and relative values, and let p̂ be the
-estimated transitions. A pair's *contribution* to that end is about
+or the best plausible one. Let q and h be that model's transitions and bias, and let p̂ be the estimated
+transitions. A pair's *contribution* to that end is about
 
-    (its share of time in the extreme model) × (half the width of its reward interval + |(q − p̂)·h|).
+    (its occupancy in the extreme model) × (half the width of its reward interval + |(q − p̂)·h|).
 
 Each round adds hypothetical visits to the pairs that contribute most, and plans both ends again, until the
 width has halved. Planning again takes account of any change in the best policy on the way.
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._util.arrays import Floats, Label, Policy
+from .._util.arrays import Floats, Ints, Label, Policy
 from .._util.progress import Progress
 from ..confidence.counts import History
 from ..exact.solve import evaluate
@@ -33,6 +33,7 @@ _MAX_ROUNDS = 200
 _MIN_WIDTH = 1e-5
 """An interval as narrow as this, on [0, 1], is not narrowed further."""
 _FIRST_TOLERANCE = 1e-6
+"""The tolerance of planning for the log as it is, on [0, 1]."""
 _RELATIVE_TOLERANCE = 1e-3
 """The tolerance of planning in the rounds, as a share of the interval's first width."""
 
@@ -76,10 +77,7 @@ def find_bottlenecks(region: ConfidenceRegion, policy: Policy | None) -> tuple[B
         for _ in range(_MAX_ROUNDS):
             if current.width <= max(first.width / 2, _MIN_WIDTH) or not current.contributions.any():
                 break
-            order = np.argsort(-current.contributions)
-            cumulative = current.contributions[order].cumsum()
-            n_chosen = 1 + np.searchsorted(cumulative, _TARGET_SHARE * current.contributions.sum())
-            chosen = order[:n_chosen]
+            chosen = _largest_contributors(current.contributions)
             visits[chosen] = np.maximum(np.ceil(_VISIT_GROWTH * visits[chosen]), _MIN_VISITS)
             history = estimate.expected_history(visits)
             current = _attribute_width(region, history, estimate, policy, _RELATIVE_TOLERANCE * first.width)
@@ -101,6 +99,13 @@ def find_bottlenecks(region: ConfidenceRegion, policy: Policy | None) -> tuple[B
     )
 
 
+def _largest_contributors(contributions: Floats) -> Ints:
+    """Return the fewest pairs whose contributions add up to `_TARGET_SHARE` of the total."""
+    order = np.argsort(-contributions)
+    n_pairs = 1 + np.searchsorted(contributions[order].cumsum(), _TARGET_SHARE * contributions.sum())
+    return order[:n_pairs]
+
+
 class _PointEstimate(NamedTuple):
     """The model from which hypothetical visits are taken to come. The pair (s, a) is at index s·A + a.
 
@@ -115,7 +120,7 @@ class _PointEstimate(NamedTuple):
     reward_variances: Floats
 
     def expected_history(self, visits: Floats) -> History:
-        """Return the history to expect from (S·A,) ``visits``, in which no possible successor is unseen."""
+        """Return the history to expect from (S·A,) ``visits``. A positive count is rounded to at least 1."""
         counts = sparse.csr_array(sparse.diags_array(visits) @ self.transitions)
         counts.data = np.maximum(counts.data.round(), counts.data > 0)
         return History.from_counts(counts, self.reward_means, self.reward_variances)
@@ -186,6 +191,6 @@ def _contributions_to_end(plan: Plan, estimate: _PointEstimate, reward_radii: Fl
     uniform_start = np.full(n_states, 1 / n_states)
     mdp = MDP(extreme.transitions, extreme.rewards, available=extreme.available, start=uniform_start)
     action_probabilities = plan.policy if plan.policy.ndim == 2 else np.eye(extreme.n_actions)[plan.policy]
-    time_shares = (evaluate(mdp, plan.policy).occupancy[:, None] * action_probabilities).ravel()
+    pair_occupancy = (evaluate(mdp, plan.policy).occupancy[:, None] * action_probabilities).ravel()
     transition_errors = abs((extreme.transitions - estimate.transitions) @ plan.values)
-    return time_shares * (reward_radii + transition_errors)
+    return pair_occupancy * (reward_radii + transition_errors)

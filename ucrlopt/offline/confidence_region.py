@@ -1,7 +1,7 @@
-"""The models that a log leaves plausible, given what the user states beside it.
+"""The models that a log leaves plausible, given what the user declares about the model.
 
 A log cannot show a state, an action or a reward that never occurred, and any of those may change the gain.
-So the user has to state them, and this module refuses to go on if they have not.
+So the user has to declare them, and this module refuses to go on if they have not.
 
 Planning is done with the rewards mapped onto [0, 1], which is the scale that the confidence rules assume.
 `ConfidenceRegion.to_reward_units` maps bounds back.
@@ -9,7 +9,7 @@ Planning is done with the rewards mapped onto [0, 1], which is the scale that th
 
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -32,7 +32,6 @@ from ..planning.plan import Plan
 
 LogLike: TypeAlias = TransitionLog | str | os.PathLike[str] | FrameLike
 """A log, or anything that `load_log` takes."""
-
 
 _DEFAULT_REWARD_RULE = "mix-ucrl"
 _SCALING_ERROR = 2.0**-50
@@ -71,6 +70,7 @@ class ConfidenceRegion:
         known_rewards: ArrayLike | None,
         needs_all_actions: bool,
     ) -> None:
+        # These are the declarations that the log itself may lack, since an argument gives or replaces them.
         not_needed = set()
         if support is not None:
             not_needed |= {"states", "actions"}
@@ -78,7 +78,7 @@ class ConfidenceRegion:
             not_needed.add("actions")
         if reward_range is not None or known_rewards is not None:
             not_needed.add("reward_range")
-        self.log = _load_stated_log(log, not_needed)
+        self.log = _load_declared_log(log, not_needed)
         self.delta = check_delta(delta)
         self.support = None if support is None else _check_log_support(self.log, support)
         self.available = _check_log_available(self.log, available, self.support)
@@ -163,29 +163,33 @@ def plan_without_warning(
         return evi(model, pessimistic=pessimistic, policy=policy, tol=tol)
 
 
-def _load_stated_log(source: LogLike, not_needed: Collection[str]) -> TransitionLog:
-    """Return the log, or raise one error that lists every option which the user still has to state.
+def _load_declared_log(source: LogLike, not_needed: Collection[str]) -> TransitionLog:
+    """Return the log, or raise one error that lists every option which the user still has to declare.
 
     Args:
         source: A `TransitionLog`, or anything that `load_log` takes.
-        not_needed: Those of "states", "actions" and "reward_range" that other arguments settle.
+        not_needed: Those of "states", "actions" and "reward_range" that the error must not ask for.
     """
     try:
         log = source if isinstance(source, TransitionLog) else load_log(source)
     except MissingOptionsError as error:
-        # The log could not be read without some option, such as restart, that nothing else settles.
+        # The log cannot even be read without some option, such as restart.
         reasons = error.missing | {"reward_range": INTERVAL_OPTIONS["reward_range"]}
-    else:
-        reasons = {option: INTERVAL_OPTIONS[option] for option in (*log.undeclared, "reward_range")}
-    reasons = {option: reason for option, reason in reasons.items() if option not in not_needed}
-    if not reasons:
-        return log
+        raise _missing_options_error(reasons, not_needed) from None
+    reasons = {option: INTERVAL_OPTIONS[option] for option in (*log.undeclared, "reward_range")}
+    if reasons.keys() - set(not_needed):
+        raise _missing_options_error(reasons, not_needed)
+    return log
 
-    unstated = MissingOptionsError(reasons)
-    log_options = [option for option in reasons if option != "reward_range"]
+
+def _missing_options_error(reasons: Mapping[str, str], not_needed: Collection[str]) -> MissingOptionsError:
+    """Return an error that asks for each needed option of ``reasons``, and says where to give it."""
+    missing = {option: reason for option, reason in reasons.items() if option not in not_needed}
+    error = MissingOptionsError(missing)
+    log_options = [option for option in missing if option != "reward_range"]
     if log_options:
-        unstated.add_note(f"Give {', '.join(log_options)} to load_log or TransitionLog.")
-    raise unstated
+        error.add_note(f"Give {', '.join(log_options)} to load_log or TransitionLog.")
+    return error
 
 
 def _default_reward_rule(rule: RuleLike) -> str:
@@ -217,9 +221,12 @@ def _check_log_support(log: TransitionLog, support: ArrayLike | sparse.sparray) 
     try:
         mask = check_support(support, no_pairs)
     except InputError as error:
-        hint = ". The log has only those that it saw, unless they are declared" if log.undeclared else ""
-        raise InputError(f"{error}{hint}") from None
-    outside = sparse.coo_array(log.counts.astype(bool) > mask)
+        if not log.undeclared:
+            raise
+        raise InputError(
+            f"{error}. The log has only the states and actions that it saw, unless they are declared"
+        ) from None
+    outside = sparse.coo_array(log.counts.astype(bool) > mask)  # Seen in the log, and not in the mask.
     if outside.nnz:
         state, action = divmod(outside.row[0], log.n_actions)
         raise InputError(

@@ -29,10 +29,11 @@ class GainInterval:
 
     Attributes:
         low: A gain that the pessimistic policy earns, or exceeds, in every plausible model.
-        high: A gain that no policy exceeds in any plausible model. A given policy is the only one counted.
+        high: A gain that no policy, or else the given policy, exceeds in any plausible model.
         optimistic_policy: (S,) indices of actions: the best policy in the best plausible model.
         pessimistic_policy: (S,) indices of actions: the robust policy, whose worst plausible gain is highest.
-        certified: Whether both ends rest on dual bounds. If not, they are estimates.
+        certified: Whether every optimisation over a confidence set came with a dual bound. If not, the ends
+            are estimates.
         delta: The probability with which the interval may be wrong.
         reward_range: The range within which all rewards were taken to lie.
         caveats: What the interval assumes beyond the log.
@@ -91,14 +92,14 @@ def gain_interval(
 
     With probability at least 1 − δ, the gain from every state lies in the interval. That holds however the
     log's actions were chosen, and even if ``policy`` was chosen from this same log. It assumes that the log
-    comes from one MDP, that what the arguments state about that MDP is true, and that the confidence rules
+    comes from one MDP, that what the arguments declare about that MDP is true, and that the confidence rules
     are valid.
 
     Args:
-        log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been stated, and for
-            the optimal gain its actions too. ``support`` states both, and ``available`` states the actions.
-        rule: A confidence rule for transitions, as a name or a function. Its sets are used whole, with no
-            support selection.
+        log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been declared, and for
+            the optimal gain its actions too. ``support`` declares both, and ``available`` the actions.
+        rule: A confidence rule for transitions, as a name or a function. Its sets are used whole, and are
+            not cut down to likely successors as UCRL3's planner does.
         rewards: A confidence rule for rewards. The default has the same name as ``rule`` if there is such a
             rule, and is otherwise ``"mix-ucrl"``.
         delta: The probability with which the interval may be wrong.
@@ -176,8 +177,9 @@ def bound_gain(region: ConfidenceRegion, policy: Policy | None, tol: float) -> G
 def _planning_error(region: ConfidenceRegion, plans: ExtremePlans, state_bounds: Floats) -> float:
     """Return the most by which further planning could move any of ``state_bounds`` inwards, in reward units.
 
-    Each plan brackets its own end of the interval from both sides. The interval uses the outer sides, and the
-    exact ends lie no further in than the inner sides.
+    The exact lower end is the gain of the worst plausible model, and the pessimistic plan bounds it from both
+    sides. The interval uses that plan's lower bound, so more planning could raise it at most to the plan's
+    upper bound. The same holds, mirrored, for the upper end and the optimistic plan.
     """
     inner_bounds = region.to_reward_units(
         lower=plans.pessimistic.state_bounds[:, 1], upper=plans.optimistic.state_bounds[:, 0]
@@ -188,5 +190,6 @@ def _planning_error(region: ConfidenceRegion, plans: ExtremePlans, state_bounds:
 def _allowed_error(reward_range: tuple[float, float], tol: float) -> float:
     """Return ``tol`` in reward units, plus an allowance for the rounding of the bounds and of the planner."""
     low, high = reward_range
-    rounding = 4 * np.spacing(max(abs(low), abs(high))) + 1e-14 * (high - low)
-    return tol * (high - low) + rounding
+    bound_rounding = 4 * np.spacing(max(abs(low), abs(high)))  # Each of two bounds was rounded outwards.
+    planner_rounding = 1e-14 * (high - low)
+    return tol * (high - low) + (bound_rounding + planner_rounding)

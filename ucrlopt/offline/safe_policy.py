@@ -65,7 +65,7 @@ def safe_policy(
     serves both policies, so δ is spent only once. The baseline is kept unless both intervals are certified.
 
     Args:
-        log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been stated.
+        log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been declared.
         baseline: (S,) indices of actions, (S, A) probabilities, or a dict from the log's labels of states to
             its labels of actions.
         rule: A confidence rule for transitions, as a name or a function.
@@ -109,7 +109,7 @@ def safe_policy(
     least_advantage = float(advantages.min())
     improved = least_advantage > 0 and baseline_interval.certified and robust_interval.certified
     return SafePolicy(
-        policy=robust_interval.pessimistic_policy if improved else baseline_policy,
+        policy=robust_policy if improved else baseline_policy,
         improved=improved,
         improvement=least_advantage if improved else 0.0,
         baseline=baseline_interval,

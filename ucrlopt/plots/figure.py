@@ -7,6 +7,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
+from matplotlib.mathtext import MathTextParser
 
 from .._util.errors import InputError
 from ..io.files import name_file_in_errors
@@ -32,12 +33,23 @@ class NotebookFigure(Figure):
 
 
 def set_legend_labels(legend: Legend, labels: Sequence[str], *, parse_math: bool) -> None:
-    """Give a legend its labels after it was made with placeholders.
+    """Replace the text of each entry of a legend.
 
-    If they were given at the start, some releases of matplotlib would drop any that begin with an underscore.
+    Some releases of matplotlib drop an entry whose label begins with an underscore. So a legend is first made
+    with a dummy label for each entry, and then given the user's labels here.
     """
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, parse_math=parse_math)
+
+
+def check_math(text: str) -> None:
+    """Refuse text whose mathematics is invalid. matplotlib itself would fail only when it drew the figure."""
+    if text.count("$") % 2 == 1:
+        return  # matplotlib takes this to be plain text.
+    try:
+        MathTextParser("path").parse(text)
+    except ValueError as error:
+        raise InputError(f"matplotlib cannot set {text!r} as mathematics: {error}") from None
 
 
 def save_figure(figure: Figure, path: Path) -> None:

@@ -8,17 +8,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.mathtext import MathTextParser
 
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.names import look_up
-from .figure import COLOURS, NotebookFigure, set_legend_labels
+from .figure import COLOURS, NotebookFigure, check_math, set_legend_labels
 
 SCALES = {"linear": ("linear", "linear"), "log": ("log", "log"), "log-time": ("log", "linear")}
 """For each value of ``scale``, the scales of the time axis and of the regret axis."""
 
 _DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 1.2)), (0, (9, 1.5)))
+"""Line styles, in matplotlib's form (offset, (dash length, space length, ...))."""
 _MARKERS = "os^DvPX*<>ph"
 _MARKERS_PER_CURVE = 6
 _MAX_LABEL_LENGTH = 44
@@ -80,7 +80,7 @@ def plot_regret(
         scale: A key of `SCALES`.
         lower_bounds: The constant C of a line C log t, for each model that is to have that line.
         ax: The user's axes, one for each panel, or None for a new figure.
-        parse_math: Set what names hold between dollar signs as mathematics.
+        parse_math: Typeset the parts of names that are between dollar signs as mathematics.
         release: A version of ucrlopt for the legend to name, or None.
     """
     time_scale, regret_scale = look_up(scale, SCALES, "scale")
@@ -202,7 +202,7 @@ def _draw_legend(
     n_columns: int | None,
     parse_math: bool,
 ) -> None:
-    """Draw the legend in ``n_columns`` under the whole figure, or if that is None, inside ``axes``."""
+    """Draw the legend in ``n_columns`` under the figure, or if that is None, inside the user's ``axes``."""
     placeholders = ["-"] * len(labels)
     style = {"title": title, "title_fontsize": "small", "frameon": False, "handlelength": 3.2}
     if n_columns is None:
@@ -243,12 +243,7 @@ def _note_lines(notes: Mapping[str, str], parse_math: bool) -> list[str]:
 def _display_name(name: str, parse_math: bool) -> str:
     """Return a user's name as it is drawn. Plain text is shortened, and mathematics is validated."""
     if parse_math:
-        # matplotlib takes a name with an odd number of dollar signs to be plain text.
-        if name.count("$") % 2 == 0:
-            try:
-                MathTextParser("path").parse(name)
-            except ValueError as error:
-                raise InputError(f"matplotlib cannot set {name!r} as mathematics: {error}") from None
+        check_math(name)
         return name
     name = "".join(character if character.isprintable() else " " for character in name)
     if len(name) <= _MAX_LABEL_LENGTH:

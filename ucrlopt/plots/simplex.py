@@ -50,7 +50,7 @@ def plot_sets(
         u: (3,) objective. An arrow shows which way q·u grows, and each set's maximiser is marked.
         labels: The legend's text for each set. The default is the name of its class.
         ax: The matplotlib ``Axes`` to draw on, instead of on a new figure.
-        math: Set what labels hold between dollar signs as mathematics.
+        math: Typeset the parts of labels that are between dollar signs as mathematics.
 
     Returns:
         The matplotlib figure.
@@ -62,18 +62,25 @@ def plot_sets(
         >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
         ['L1Ball', 'KLBall']
     """
-    from .figure import COLOURS, NotebookFigure, set_legend_labels
+    from matplotlib.axes import Axes
+
+    from .figure import COLOURS, NotebookFigure, check_math, set_legend_labels
 
     all_sets = list(sets) if isinstance(sets, Iterable) else [sets]
     if not all_sets or not all(isinstance(item, ConvexSet) and item.size == 3 for item in all_sets):
         raise InputError(f"plot_sets draws one or more ConvexSets on exactly 3 states, not {sets!r}")
     names = _check_labels(labels, all_sets)
+    if math:
+        for name in names:
+            check_math(name)
+    if ax is not None and not isinstance(ax, Axes):
+        raise InputError(f"ax must be one of matplotlib's Axes, not {ax!r}")
     objective = np.zeros(3)
     if u is not None:
-        # Shift and scale u into ``objective``, so that computing the arrow cannot overflow.
-        normalise_objective(check_vector(u, 3, "u"), 1.0, objective)
+        # Shift and scale u onto [−1, 0], so that computing the arrow cannot overflow.
+        normalise_objective(check_vector(u, 3, "u"), sign=1.0, out=objective)
 
-    # Solve before drawing, so that a failure leaves the user's axes as they were.
+    # Call every maximiser before drawing, so that a failure leaves the user's axes as they were.
     outlines = [_outline(convex_set) for convex_set in all_sets]
     maximisers = [
         None if u is None else _maximiser_position(convex_set, objective) for convex_set in all_sets
