@@ -143,3 +143,9 @@ def test_a_large_models_diameter_waits_to_be_asked_for(monkeypatch):
     monkeypatch.setattr("ucrlopt.cli.solve._MAX_STATES_FOR_DIAMETER", 5)
     assert "--diameter" in ucrlopt("solve riverswim:6").stdout
     assert as_json("solve riverswim:6 --diameter")["diameter"] == pytest.approx(13.877563)
+
+
+def test_an_extra_state_and_an_empty_number_of_steps_are_refused():
+    follow = "0=right,1=right,2=right,3=left,9=left"
+    assert "names 5 states" in ucrlopt(f"solve riverswim:4 --follow {follow}", 2).stderr
+    assert "steps must be a number" in ucrlopt("solve riverswim:4 --steps ''", 2).stderr

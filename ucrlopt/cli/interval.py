@@ -40,7 +40,8 @@ def interval(
         str, Option(metavar="NAME", help="The confidence rule for transitions: a name, or FILE.py:NAME.")
     ] = "mix-ucrl",
     rewards: Annotated[
-        str | None, Option(metavar="NAME", help="The rule for rewards. By default the one named by --rule.")
+        str | None,
+        Option(metavar="NAME", help="The rule for rewards. By default as --rule, or else mix-ucrl."),
     ] = None,
     delta: options.Delta = 0.05,
     reward_range: options.RewardRange = None,

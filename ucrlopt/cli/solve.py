@@ -130,7 +130,7 @@ def solve(
         plan_options = _PlanOptions(
             pessimistic=pessimistic,
             discount=discount,
-            steps=steps or horizon,
+            steps=horizon if steps is None else steps,
             terminal=terminal,
             follow=follow,
             tol=tol,
@@ -460,7 +460,7 @@ def _parse_policy(text: str, model: _AnyModel) -> "PolicyLike":
     items = _read_list(text, "--follow")
     index_of_label = {str(label): index for index, label in enumerate(model.actions)}
     if items and all("=" in item and item not in index_of_label for item in items):
-        return _parse_mapping(items)
+        return _parse_mapping(items, model.n_states)
 
     n_pairs = model.n_states * model.n_actions
     if len(items) == model.n_states:
@@ -473,7 +473,7 @@ def _parse_policy(text: str, model: _AnyModel) -> "PolicyLike":
     )
 
 
-def _parse_mapping(items: list[str]) -> "PolicyLike":
+def _parse_mapping(items: list[str], n_states: int) -> "PolicyLike":
     """Return the mapping of labels that some STATE=ACTION items give."""
     action_of_state: dict[int | str, int | str] = {}
     for item in items:
@@ -481,6 +481,9 @@ def _parse_mapping(items: list[str]) -> "PolicyLike":
         if state in action_of_state:
             raise InputError(f"--follow names the state {state} twice")
         action_of_state[state] = action
+    # A planner refuses a mapping that lacks a state, but it ignores a state that the model lacks.
+    if len(action_of_state) > n_states:
+        raise InputError(f"--follow names {len(action_of_state):,} states, but the model has {n_states:,}")
     return action_of_state
 
 
