@@ -1,7 +1,33 @@
-"""Checks of a set: its cvxpy statement, and any fast maximiser against that."""
+"""`check_set`: property-based testing of a confidence set and its maximiser.
+
+Terms:
+
+- A set's *statement* is its list of cvxpy constraints. It defines the set.
+- A *maximiser* solves the inner problem, max q·u over the set. The *general maximiser* is
+  `ConvexSet.maximize`, which works from the statement and certifies its answer. A set may have its *own*
+  maximiser, which is faster. The *oracle* is `ucrlopt.oracle`, a second solver that works from the statement.
+- An *input* is the arguments from which a set is made, with an objective u.
+- A *property* is something that must hold on every input, such as that the maximiser's point is in the set.
+- The *toolkit* is ucrlopt and this package. Its failures never count against the user's set.
+
+The main path: `check` turns the user's argument into a domain of `inputs`, and passes an `evaluator` to
+`core.refutation.refute`. For each input that is drawn, the evaluator collects the `answers` of the set and
+the solvers, and tests the `properties`. The core shrinks the first input that violates one.
+
+- `check`: the public function.
+- `inputs`: the three types of input, and how each is drawn and simplified.
+- `evaluator`: tests one input, and decides when the check is inconclusive.
+- `properties`: one function for each property. A new one is added to its table `PROPERTIES`.
+- `answers`: the set of one input, with its own answer and the solvers' answers.
+- `membership`: whether a point meets the statement, allowing for rounding.
+- `errors`: whether an exception comes from the user's code or from the toolkit.
+- `report`: the result.
+- `shapes`: the built-in shapes, in the form that `check_set` takes.
+"""
 
 from .check import check_set
+from .inputs import BallInput, ExampleInput, RuleInput
 from .report import SetReport
 from .shapes import SHAPES
 
-__all__ = ["SHAPES", "SetReport", "check_set"]
+__all__ = ["SHAPES", "BallInput", "ExampleInput", "RuleInput", "SetReport", "check_set"]

@@ -1,61 +1,70 @@
-"""`check_set`: try a set on many awkward inputs."""
-
-from __future__ import annotations
+"""`check_set`, which tests a set on many awkward inputs."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 import ucrlopt as uo
 from ucrlopt._util.validation import check_integer
 
+from ..core.domain import check_sizes
+from ..core.refutation import refute
 from ..core.search import seeded_generator
-from .inputs import family_of
+from .inputs import SetSubject, input_domain
 from .report import SetReport
 
-_MAX_SIZE = 1000
+_MOST_STATES = 1000
 
 
 def check_set(
-    make: Any, *, seed: int = 0, trials: int = 140, sizes: Iterable[int] = (2, 3, 4, 5, 8, 12)
+    make: SetSubject, *, seed: int = 0, trials: int = 140, sizes: int | Iterable[int] = (2, 3, 4, 5, 8, 12)
 ) -> SetReport:
-    """Try to catch a set's statement out, or its fast maximiser at odds with that statement.
+    """Search for an input on which a set's cvxpy statement, or its own maximiser, is at fault.
 
-    The inputs have ties, unseen states and rare ones, and radii from 0 to 100. On each, the statement must be
-    convex, raise nothing and grow with the radius. Its certified maximum is held to the oracle's. A fast
-    maximiser must be feasible and optimal, with a sound bound. It must follow a shift, scaling or permutation
-    of u, and leave its inputs alone. ``contains`` must agree with the statement. Errors under about 1e-8 of u
-    pass, and some up to 3e-7.
+    The inputs have ties, states of zero or tiny mass, and radii from 0 to 100. On each of them:
+
+    - The statement must be convex, raise no exception, and grow with the radius.
+    - The maximiser's point must be in the set and optimal, and its dual bound must not be too low.
+    - The answer must follow a shift, a scaling or a permutation of u, and the call must change no input.
+    - ``contains`` must agree with the statement.
+
+    An error of under about 1e-8 of the size of u passes, and so do some of up to 3e-7.
 
     Args:
-        make: ``make(center, radius) -> ConvexSet``, such as a class. Or a rule: a name, a `Rule`, or a
-            function of ``(counts, delta)``, known by those names. Or a set, or a list of sets.
+        make: What to check, in one of three forms. A shape is a function or class
+            ``make(center, radius) -> ConvexSet``, where ``center`` is an (S,) distribution. A rule is a name,
+            a `Rule`, or a function whose parameters are called ``(counts, delta)``. Examples are a
+            `ConvexSet`, or a list of them.
         seed: The same seed gives the same report.
-        trials: How many inputs to try. Each example set is tried at least once.
-        sizes: The numbers of states to try, up to 1,000.
+        trials: How many inputs to try. Each example is tried at least once.
+        sizes: The numbers of states to try, up to 1,000. Examples keep their own sizes.
 
     Returns:
-        A `SetReport`, with a shrunk failing input if it is refuted. It is inconclusive if fewer than a
-        quarter of the answers could be confirmed, or if the toolkit itself failed.
+        A `SetReport`. If it is refuted, its witness is a simple input on which the set fails. It is
+        inconclusive if fewer than a quarter of the answers could be confirmed, or if the toolkit itself
+        failed.
 
     Raises:
         InputError: numba cannot compile the set's code, or its statement has an atom that is not supported.
-    """
-    from .search import Search  # It loads cvxpy.
 
-    listed: Any = sizes if np.iterable(sizes) else [sizes]
-    allowed = sorted(check_integer(size, "each size", most=_MAX_SIZE) for size in listed)
-    if not allowed:
-        raise uo.InputError("sizes is empty")
-    family, rng = family_of(make, allowed), seeded_generator(seed)
-    trials = max(check_integer(trials, "trials", most=10**9), family.least_trials)
-    search = Search(family, allowed[0])
-    # What matters of a division by zero shows in the answer.
-    with uo.Progress(f"check_set {family.name}", trials) as bar, np.errstate(all="ignore"):
-        for number in range(trials):
-            search.try_on(family.draw(rng, number))
-            if search.fault:
-                break
-            bar.advance()
-    return search.report()
+    Examples:
+        >>> import ucrlopt as uo
+        >>> import verification as vf
+        >>> vf.check_set(uo.L1Ball, trials=5).verdict
+        'not refuted'
+
+        A ball that shrinks as its radius grows:
+
+        >>> report = vf.check_set(lambda center, radius: uo.L1Ball(center, 1 / (1 + radius)))
+        >>> report.verdict, report.failed
+        ('refuted', 'growth')
+    """
+    from .evaluator import SetEvaluator  # It imports cvxpy, which is slow to load.
+
+    domain = input_domain(make, check_sizes(sizes, _MOST_STATES))
+    evaluator = SetEvaluator(domain, seeded_generator(seed))
+    trials = max(check_integer(trials, "trials", most=10**9), domain.least_trials)
+    # NumPy's warnings are silenced, because a division by zero that matters shows in the answer.
+    with uo.Progress(f"check_set {domain.subject}", trials) as progress, np.errstate(all="ignore"):
+        refutation = refute(evaluator, trials, progress)
+    return evaluator.report(refutation)

@@ -1,204 +1,285 @@
-"""What a set must do on one input. Each of `CHECKS` raises a `Fault`, or returns whether it could judge."""
+"""The properties that a set must have on every input.
 
-from __future__ import annotations
+Each function in `PROPERTIES` raises a `PropertyViolation` if its property fails. Otherwise it returns True if
+the property held, and False if it does not apply or could not be decided.
+"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
 
-from .blame import Fault, users_code
-from .inputs import ExampleInput, reordered
-from .trial import ACCURACY, REACH, Trial, normalised, text, tolerance_for
+from .answers import (
+    DISTANCE_TOLERANCE,
+    VALUE_TOLERANCE,
+    SetUnderTest,
+    format_vector,
+    normalise,
+    value_tolerance,
+)
+from .errors import PropertyViolation, calling_user_code
+from .inputs import BallInput, ExampleInput, RuleInput
+
+_SCALES_AND_SHIFTS = ((1, 1000), (1, -1000), (1e4, 0), (1e-4, 0))
+_LINE_SEARCH_GROWTH = 1.5
+
+# A set's own `contains` is wrong if it accepts, at the strict tolerance, a point that is clearly outside.
+_STRICT_TOLERANCE = 1e-12
+_CLEARLY_OUTSIDE = 1e-4
+_GENEROUS_TOLERANCE = 1e-3  # If only a solver says that a point is inside, `contains` is given this much.
 
 
-def answer(trial: Trial) -> bool:
-    """The answer is finite and consistent."""
-    return trial.best is not None
+def check_answer(tested: SetUnderTest) -> bool:
+    """Check that the answer is finite and consistent. `SetUnderTest.maximize` does so for every answer."""
+    return tested.answer is not None
 
 
-def inputs(trial: Trial) -> bool:
-    """A call changes neither its arguments, nor the set, nor an earlier answer."""
-    first, case = trial.best, trial.case
-    kept = first.argmax.copy()
-    if abs((again := trial.ask(trial.u).value) - first.value) > trial.slack:
-        raise Fault("inputs", f"the same call gave {first.value:.12g}, and then {again:.12g}")
-    trial.ask(-trial.u, "for −u, ")
-    if not np.array_equal(first.argmax, kept):
-        raise Fault("inputs", "a second call of maximize overwrote the first one's argmax")
-    if not isinstance(case, ExampleInput) and not np.array_equal(trial.arguments[0], case[0]):
-        raise Fault("inputs", f"the caller's {case._fields[0]} became {text(trial.arguments[0])}")
+def check_no_side_effects(tested: SetUnderTest) -> bool:
+    """Check that a call changes neither its arguments, nor the set, nor an earlier answer."""
+    first = tested.answer
+    first_argmax = first.argmax.copy()
+    second = tested.maximize(tested.u)
+    if abs(second.value - first.value) > tested.loose_tolerance:
+        raise PropertyViolation(
+            "inputs", f"the same call gave {first.value:.12g}, and then {second.value:.12g}"
+        )
+    tested.maximize(-tested.u, "for −u, ")
+    if not np.array_equal(first.argmax, first_argmax):
+        raise PropertyViolation("inputs", "a second call of maximize overwrote the first one's argmax")
+    if not isinstance(tested.input, ExampleInput):
+        # The first argument is the centre, or the counts.
+        name, original, given = tested.input._fields[0], tested.input[0], np.asarray(tested.arguments[0])
+        if not np.array_equal(given, original):
+            raise PropertyViolation("inputs", f"the caller's {name} became {format_vector(given)}")
     return True
 
 
-def feasibility(trial: Trial) -> bool:
-    """The point meets the cvxpy statement."""
-    statement, point = trial.statement, text(trial.best.argmax)
-    if statement.explicit and not statement.nearly_holds(trial.point, REACH):
-        raise Fault(
-            "feasibility",
-            f"argmax {point} violates the constraints by {statement.violation(trial.point):.3g}",
+def check_feasibility(tested: SetUnderTest) -> bool:
+    """Check that the answer's point meets the statement."""
+    membership = tested.membership
+    argmax = f"argmax {format_vector(tested.answer.argmax)}"
+    if membership.is_explicit and not membership.is_near(tested.point, DISTANCE_TOLERANCE):
+        raise PropertyViolation(
+            "feasibility", f"{argmax} violates the constraints by {membership.violation(tested.point):.3g}"
         )
-    if trial.certified and trial.best.value > (bound := trial.certified.upper_bound) + trial.slack:
-        raise Fault(
-            "feasibility", f"argmax {point} is worth more than any point of the set can be, {bound:.12g}"
+    bound = _upper_bound(tested.certified_answer)
+    if tested.answer.value > bound + tested.loose_tolerance:
+        raise PropertyViolation(
+            "feasibility", f"{argmax} is worth more than any point of the set can be, {bound:.12g}"
         )
-    if statement.explicit or statement.nearly_holds(trial.point, REACH):
+    if membership.is_explicit or membership.is_near(tested.point, DISTANCE_TOLERANCE):
         return True
-    if trial.oracle is None:  # Where the oracle fails, a solver's word on membership is worth little too.
+    # Only a solver says that the point is outside. Where the oracle fails, that is not to be trusted either.
+    if tested.oracle_answer is None:
         return False
-    raise Fault("feasibility", f"argmax {point} violates the constraints")
+    raise PropertyViolation("feasibility", f"{argmax} violates the constraints")
 
 
-def optimality(trial: Trial) -> bool:
-    """No point of the set is better: neither a solver's, nor any on some lines from the centre."""
-    value, certified = trial.best.value, trial.certified
-    if certified:
-        sure = trial.statement.surely_holds(certified.argmax)
-        if certified.value > value + (trial.tolerance if sure else trial.slack):
-            raise _beaten(trial, "the statement's solver", certified.argmax)
-    proved = certified is not None and certified.upper_bound <= value + trial.slack
-    # The general maximiser cannot vouch for itself, so a set with only a statement always meets the oracle.
-    oracle = None if proved and trial.fast else trial.oracle
-    if oracle and oracle.value > value + trial.slack and not _merely_wide(trial, oracle):
-        raise _beaten(trial, "the oracle", oracle.argmax)
-    if trial.fast or proved:
-        _search_lines(trial, [rival.argmax for rival in (certified, oracle) if rival])
-    return proved or (oracle is not None and abs(oracle.value - value) <= trial.slack)
+def check_optimality(tested: SetUnderTest) -> bool:
+    """Check that neither the solvers nor a line search find a better point of the set."""
+    value, certified, loose_tolerance = tested.answer.value, tested.certified_answer, tested.loose_tolerance
+    if certified is not None:
+        is_inside = tested.membership.is_surely_inside(certified.argmax)
+        if certified.value > value + (tested.tolerance if is_inside else loose_tolerance):
+            raise _suboptimality(tested, "the statement's solver", certified.argmax)
+    is_proved = _upper_bound(certified) <= value + loose_tolerance
+
+    # The general maximiser's bound is no evidence for its own answer, so that always goes to the oracle.
+    oracle = None if is_proved and tested.has_own_maximizer else tested.oracle_answer
+    if oracle is not None and oracle.value > _claimed_maximum(tested) + loose_tolerance:
+        raise _suboptimality(tested, "the oracle", oracle.argmax)
+
+    if tested.has_own_maximizer or is_proved:
+        _search_lines(tested, [answer.argmax for answer in (certified, oracle) if answer is not None])
+    return is_proved or (oracle is not None and abs(oracle.value - value) <= loose_tolerance)
 
 
-def _merely_wide(trial: Trial, rival: uo.Maximum) -> bool:
-    """Whether the general maximiser has only left a gap, which it may, and the rival lies within it."""
-    bound = trial.best.upper_bound
-    return not trial.fast and (bound is None or rival.value <= bound + trial.slack)
+def _upper_bound(answer: uo.Maximum | None) -> float:
+    """Return an answer's dual bound, or infinity if there is none."""
+    return np.inf if answer is None or answer.upper_bound is None else answer.upper_bound
 
 
-def _search_lines(trial: Trial, ends: list[np.ndarray]) -> None:
-    center, u = trial.statement.anchor, trial.u
+def _claimed_maximum(tested: SetUnderTest) -> float:
+    """Return the value that, by the set's answer, no point exceeds.
+
+    A set's own maximiser must be optimal. The general one may leave a gap, and promises only its bound.
+    """
+    answer = tested.answer
+    return answer.value if tested.has_own_maximizer else max(answer.value, _upper_bound(answer))
+
+
+def _search_lines(tested: SetUnderTest, solver_points: list[Floats]) -> None:
+    """Look for a better point on some lines from the centre. This works at radii too small for a solver."""
+    center, u = tested.membership.center, tested.u
     if center is None or np.ptp(u) == 0:
         return
-    shortfall = (trial.best.value if trial.fast else trial.best.upper_bound) - center @ u
-    if shortfall < -trial.slack:
-        raise _beaten(trial, "the centre", center)
-    for direction in _directions(trial, center, ends):
-        if (slope := direction @ u) > ACCURACY * trial.tolerance:
-            # The set is convex, so on each line the nearest point that is better enough decides.
-            rival, gain = None, trial.tolerance
-            while trial.statement.surely_holds(
-                point := center + (max(shortfall, 0) + gain) / slope * direction
-            ):
-                rival, gain = point, 1.5 * gain
-            if rival is not None:
-                raise _beaten(trial, "a line search", rival)
+    lead_over_center = _claimed_maximum(tested) - float(center @ u)
+    if lead_over_center < -tested.loose_tolerance:
+        raise _suboptimality(tested, "the centre", center)
+
+    for direction in _search_directions(tested, center, solver_points):
+        slope = direction @ u
+        if not slope > VALUE_TOLERANCE * tested.tolerance:
+            continue
+        # The set is convex. So if the first point of the line that beats the answer by the tolerance is
+        # outside, all later ones are. If it is inside, go on, to report a better point.
+        better_point, improvement = None, tested.tolerance
+        while True:
+            point = center + (max(lead_over_center, 0) + improvement) / slope * direction
+            if not tested.membership.is_surely_inside(point):
+                break
+            better_point = point
+            improvement *= _LINE_SEARCH_GROWTH
+        if better_point is not None:
+            raise _suboptimality(tested, "a line search", better_point)
 
 
-def _directions(trial: Trial, center: np.ndarray, ends: list[np.ndarray]) -> Iterator[np.ndarray]:
-    u, states = trial.u, np.eye(len(trial.u))
-    ends = [trial.point, states[u.argmax()], *ends, *([trial.wider.point] if trial.wider else [])]
-    directions = [end - center for end in ends]
-    directions.append(center * (u - center @ u))  # Best for every smooth divergence as the radius falls.
-    directions.append(states[u.argmax()] - states[np.where(center > 0, u, np.inf).argmin()])
-    # A long step along a short direction would magnify the rounding in its sum.
-    return (direction - direction.sum() * center for direction in directions)
+def _search_directions(tested: SetUnderTest, center: Floats, solver_points: list[Floats]) -> Iterator[Floats]:
+    """Yield the directions from the centre in which the optimum is likely to lie."""
+    u, vertices = tested.u, np.eye(len(tested.u))
+    best_vertex = vertices[u.argmax()]
+    worst_vertex_with_mass = vertices[np.where(center > 0, u, np.inf).argmin()]
+    targets = [tested.point, best_vertex, *solver_points]
+    if tested.wider is not None:
+        targets.append(tested.wider.point)
+
+    directions = [target - center for target in targets]
+    directions.append(center * (u - center @ u))  # Optimal for every smooth divergence, at a small radius.
+    directions.append(best_vertex - worst_vertex_with_mass)  # Optimal for a small L1 ball.
+    for direction in directions:
+        # Its sum is made 0, since a long step along a short direction would magnify the rounding in that sum.
+        yield direction - direction.sum() * center
 
 
-def _beaten(trial: Trial, finder: str, rival: np.ndarray) -> Fault:
-    value, better = trial.best.value, rival @ trial.u
-    return Fault(
+def _suboptimality(tested: SetUnderTest, source: str, better_point: Floats) -> PropertyViolation:
+    """Return the violation that a better point shows. ``source`` says what found the point."""
+    value, better = tested.answer.value, better_point @ tested.u
+    return PropertyViolation(
         "optimality",
-        f"value {value:.12g} is short by at least {better - value:.3g}: {finder} gives {better:.12g} "
-        f"at q = {text(rival)}",
+        f"value {value:.12g} is short by at least {better - value:.3g}: {source} gives {better:.12g} "
+        f"at q = {format_vector(better_point)}",
     )
 
 
-def invariance(trial: Trial) -> bool:
-    """The answer follows a shift or a scaling of u."""
-    if not trial.fast:
+def check_invariance(tested: SetUnderTest) -> bool:
+    """Check that the answer of the set's own maximiser follows a shift or a scaling of u."""
+    if not tested.has_own_maximizer:
         return False
-    for scale, shift in ((1, 1000), (1, -1000), (1e4, 0), (1e-4, 0)):
-        when = f"for u {shift:+}, " if shift else f"for {scale:g} u, "
-        moved, expected = scale * trial.u + shift, scale * trial.best.value + shift
-        found = trial.ask(moved, when)
-        if abs(found.value - expected) > tolerance_for(moved) + scale * trial.slack:
-            raise Fault("invariance", f"{when}the value is {found.value:.12g}, and not {expected:.12g}")
-        # The shift hides a small loss in the value, but not in the point.
-        loss = (trial.point - normalised(found.argmax)) @ trial.u
-        if shift and loss > 2 * trial.slack:
-            raise Fault(
-                "invariance", f"{when}argmax {text(found.argmax)} is worse by {loss:.3g} than that for u"
+    for scale, shift in _SCALES_AND_SHIFTS:
+        prefix = f"for u {shift:+}, " if shift else f"for {scale:g} u, "
+        changed_u = scale * tested.u + shift
+        expected = scale * tested.answer.value + shift
+        found = tested.maximize(changed_u, prefix)
+        if abs(found.value - expected) > value_tolerance(changed_u) + scale * tested.loose_tolerance:
+            raise PropertyViolation(
+                "invariance", f"{prefix}the value is {found.value:.12g}, and not {expected:.12g}"
+            )
+        # A shift widens the tolerance, which could hide a small loss. So value the point at the original u.
+        loss = (tested.point - normalise(found.argmax)) @ tested.u
+        if shift and loss > 2 * tested.loose_tolerance:
+            raise PropertyViolation(
+                "invariance",
+                f"{prefix}argmax {format_vector(found.argmax)} is worse by {loss:.3g} than that for u",
             )
     return True
 
 
-def permutation(trial: Trial) -> bool:
-    """The value ignores the order of the states, unless the statement itself does not."""
-    if not trial.fast or isinstance(trial.case, ExampleInput):
+def check_permutation(tested: SetUnderTest) -> bool:
+    """Check that the set's own maximiser is still right when the states are in another order."""
+    if not tested.has_own_maximizer or isinstance(tested.input, ExampleInput):
         return False
-    other = Trial(trial.family, reordered(trial.case, np.roll(np.arange(len(trial.u)), 1)))
     try:
-        if abs(other.best.value - trial.best.value) <= 2 * trial.slack:
+        permuted = tested.with_input(_move_last_state_first(tested.input))
+        if abs(permuted.answer.value - tested.answer.value) <= 2 * tested.loose_tolerance:
             return True
-        feasibility(other)
-        optimality(other)
-    except Fault as fault:
-        raise Fault("permutation", f"with the last state moved first, {fault.detail}") from None
+        # The statement itself may depend on the order, so another value is no violation by itself.
+        check_feasibility(permuted)
+        check_optimality(permuted)
+    except PropertyViolation as violation:
+        raise PropertyViolation(
+            "permutation", f"with the last state moved first, {violation.description}"
+        ) from None
     return False
 
 
-def growth(trial: Trial) -> bool:
-    """The value does not fall as the radius grows."""
-    if trial.wider is None:
+def _move_last_state_first(set_input: BallInput | RuleInput) -> BallInput | RuleInput:
+    u = np.roll(set_input.u, 1)
+    if isinstance(set_input, RuleInput):
+        return set_input._replace(counts=np.roll(set_input.counts, 1), u=u)
+    center = np.roll(set_input.center, 1)
+    return set_input._replace(center=center / center.sum(), u=u)
+
+
+def check_growth(tested: SetUnderTest) -> bool:
+    """Check that the value does not fall as the radius grows."""
+    wider = tested.wider
+    if wider is None or not isinstance(wider.input, BallInput):
         return False
-    wider = trial.wider.best
-    if not trial.fast and None in (wider.upper_bound, trial.best.upper_bound):
+    if not tested.has_own_maximizer and None in (wider.answer.upper_bound, tested.answer.upper_bound):
         return False
-    if (wider.value if trial.fast else wider.upper_bound) < trial.best.value - 2 * trial.slack:
-        raise Fault(
+    wider_maximum = wider.answer.value if tested.has_own_maximizer else _upper_bound(wider.answer)
+    if wider_maximum < tested.answer.value - 2 * tested.loose_tolerance:
+        raise PropertyViolation(
             "growth",
-            f"the value falls from {trial.best.value:.12g} to {wider.value:.12g} "
-            f"at the larger radius {trial.wider.case.radius:.12g}",
+            f"the value falls from {tested.answer.value:.12g} to {wider.answer.value:.12g} "
+            f"at the larger radius {wider.input.radius:.12g}",
         )
     return True
 
 
-def membership(trial: Trial) -> bool:
-    """A set's own ``contains`` agrees with the statement, away from the boundary."""
-    if getattr(trial.set.contains, "__func__", None) is uo.ConvexSet.contains:
+def check_contains(tested: SetUnderTest) -> bool:
+    """Check that the set's own ``contains`` agrees with the statement, away from the boundary."""
+    if not tested.has_own_contains:
         return False
 
-    def accepts(q: np.ndarray, *tol: float) -> bool:
-        with users_code("contains"):
-            return bool(trial.set.contains(q.copy(), *tol))
+    def accepts(q: Floats, *tolerance: float) -> bool:
+        with calling_user_code("contains"):
+            return bool(tested.set.contains(q.copy(), *tolerance))
 
-    statement, size = trial.statement, len(trial.u)
-    center = trial.point if statement.anchor is None else statement.anchor
-    ends = trial.point, np.full(size, 1 / size), *np.eye(size)[[trial.u.argmax(), trial.u.argmin()]]
-    points = [center + t * (trial.point - center) for t in (0.999, 1.01)]
-    for q in [*points, *((center + end) / 2 for end in ends)]:
+    membership = tested.membership
+    for q in _points_for_contains(tested):
         if q.min() < 0:
             continue
-        if statement.explicit:
-            wrongly_out = statement.surely_holds(q) and not accepts(q)
-            wrongly_in = accepts(q, 1e-12) and statement.violation(q) > 1e-4
+        if membership.is_explicit:
+            wrongly_rejects = membership.is_surely_inside(q) and not accepts(q)
+            wrongly_accepts = accepts(q, _STRICT_TOLERANCE) and membership.violation(q) > _CLEARLY_OUTSIDE
         else:
-            wrongly_in = accepts(q, 1e-12) and not statement.nearly_holds(q, 1e-4)
-            wrongly_out = not accepts(q, 1e-3) and statement.nearly_holds(q, 0) and trial.oracle is not None
-        if wrongly_in or wrongly_out:
-            said, truth = ("accepts", "violates") if wrongly_in else ("rejects", "meets")
-            raise Fault("membership", f"contains {said} q = {text(q)}, which {truth} the constraints")
+            wrongly_accepts = accepts(q, _STRICT_TOLERANCE) and not membership.is_near(q, _CLEARLY_OUTSIDE)
+            wrongly_rejects = (
+                not accepts(q, _GENEROUS_TOLERANCE)
+                and membership.is_near(q, 0)
+                and tested.oracle_answer is not None
+            )
+        if wrongly_accepts or wrongly_rejects:
+            said, truth = ("accepts", "violates") if wrongly_accepts else ("rejects", "meets")
+            raise PropertyViolation(
+                "membership", f"contains {said} q = {format_vector(q)}, which {truth} the constraints"
+            )
     return True
 
 
-CHECKS: tuple[Callable[[Trial], bool], ...] = (
-    answer,
-    inputs,
-    feasibility,
-    optimality,
-    invariance,
-    permutation,
-    growth,
-    membership,
-)
-SOLVERS_OWN = {"answer", "feasibility", "optimality", "bound"}
-"""The faults that are the toolkit's, and not the user's, where the set has only a statement."""
+def _points_for_contains(tested: SetUnderTest) -> Iterator[Floats]:
+    """Yield points just short of the optimum and just beyond it, and then some halfway from the centre."""
+    u, optimum = tested.u, tested.point
+    center = optimum if tested.membership.center is None else tested.membership.center
+    for share in (0.999, 1.01):
+        yield center + share * (optimum - center)
+    vertices = np.eye(len(u))
+    uniform = np.full(len(u), 1 / len(u))
+    for target in (optimum, uniform, vertices[u.argmax()], vertices[u.argmin()]):
+        yield (center + target) / 2
+
+
+PROPERTIES: Mapping[str, Callable[[SetUnderTest], bool]] = {
+    "answer": check_answer,
+    "inputs": check_no_side_effects,
+    "feasibility": check_feasibility,
+    "optimality": check_optimality,
+    "invariance": check_invariance,
+    "permutation": check_permutation,
+    "growth": check_growth,
+    "membership": check_contains,
+}
+"""The tests in the order in which they run, by the names that `SetReport.passed` uses."""

@@ -10,7 +10,14 @@ import ucrlopt as uo
 import verification as vf
 from tests.sets.conic.statements import Stated
 from tests.sets.user_sets import Contaminated, Hellinger, Transport
-from tests.verification.sets.plain import FastTransport, PlainHellinger, PlainKL, PlainL1, PlainReverseKL
+from tests.verification.sets.ordinary_maximizers import (
+    FastTransport,
+    PlainHellinger,
+    PlainKL,
+    PlainL1,
+    PlainReverseKL,
+)
+from verification.sets import BallInput, RuleInput
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]
 TRIALS = 46
@@ -221,7 +228,7 @@ def test_without_the_oracle_the_certified_bounds_judge():
 
 
 @pytest.mark.usefixtures("silent_oracle")
-def test_with_no_solver_at_all_no_one_is_blamed_and_faults_are_still_caught(monkeypatch):
+def test_with_no_solver_at_all_the_set_is_not_refuted_and_faults_are_still_caught(monkeypatch):
     monkeypatch.setattr(uo.ConvexSet, "maximize", uo.oracle.maximize)
     report = vf.check_set(uo.KLBall, trials=20)
     assert (report.verdict, report.unanswered, report.passed["optimality"]) == ("inconclusive", 20, 0)
@@ -426,3 +433,85 @@ def test_a_statement_in_a_tiny_unit_is_judged_like_any_other(unit, factor, faile
             return uo.L1Ball(self.center, factor * self.radius).maximize(u)
 
     assert vf.check_set(Tiny, trials=7, seed=0).failed == failed
+
+
+@pytest.mark.parametrize("off_support", [lambda q: q == 0, lambda q: q <= 0, lambda q: cp.sum(q) <= 0])
+def test_a_constraint_on_no_entries_is_no_fault(off_support):
+    class OnSupport(PlainL1):
+        def constraints(self, q):
+            return [*super().constraints(q), off_support(q[self.center == 0])]
+
+        def maximize(self, u):
+            return uo.L1Ball(self.center, self.radius).restrict(self.center > 0).maximize(u)
+
+    assert vf.check_set(OnSupport, trials=8, sizes=[3]).verdict == "not refuted"
+
+
+@pytest.mark.slow
+def test_a_maximiser_that_numba_cannot_compile_is_an_error_with_numbas_message():
+    class Uncompilable(uo.Ball):
+        def constraints(self, q):
+            return [q == self.center]
+
+        @staticmethod
+        def maximizer(vectors, scalars, u, q):
+            q[:] = vectors[0]
+            return np.einsum("i,i", q, u)
+
+    with pytest.raises(uo.InputError, match="einsum"):
+        vf.check_set(Uncompilable)
+
+
+@pytest.mark.parametrize("error", [RuntimeError, ValueError, MemoryError])
+def test_a_failure_of_the_toolkit_does_not_refute_the_set(monkeypatch, error):
+    def fail(*_, **__):
+        raise error("out of order")
+
+    monkeypatch.setattr(uo.oracle, "maximize", fail)
+    monkeypatch.setattr(uo.ConvexSet, "maximize", fail)
+    report = vf.check_set(PlainL1, trials=4)
+    assert report.verdict == "inconclusive"
+    assert "out of order" in report.detail
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
+def test_a_maximiser_that_ranks_by_rounded_values_is_refuted(seed):
+    class Rounds(PlainL1):
+        def maximize(self, u):
+            q = super().maximize(np.round(u / (abs(u).max() or 1), 7)).argmax
+            return uo.Maximum(q @ u, q)
+
+    assert vf.check_set(Rounds, seed=seed).refuted
+
+
+def test_a_witness_may_have_a_size_between_those_that_are_drawn():
+    assert len(vf.check_set(planted(skips_the_last_state), sizes=[2, 12]).witness.u) == 9
+
+
+def test_a_rule_is_given_only_valid_inputs_while_its_witness_shrinks():
+    calls = []
+
+    def rule(counts, delta):
+        calls.append((counts.sum(), delta))
+        return planted(unsound_bound)(counts / counts.sum(), 0.1)
+
+    report = vf.check_set(rule)
+    assert isinstance(report.witness, RuleInput) and report.witness.counts.dtype.kind == "i"
+    assert all(visits >= 1 and 0 < delta < 1 for visits, delta in calls)
+
+
+def test_a_witness_does_not_shrink_to_another_fault():
+    def fails_in_two_ways(ball, u):
+        return returns_a_tuple(ball, u) if ball.radius in (0, 0.1) else unsound_bound(ball, u)
+
+    report = vf.check_set(planted(fails_in_two_ways))
+    assert (report.failed, report.trials) == ("bound", 1)
+    assert isinstance(report.witness, BallInput) and report.witness.radius not in (0, 0.1)
+
+
+def test_the_report_has_a_reason_and_caveats_also_in_json():
+    empty = vf.check_set(lambda center, radius: Stated(lambda q: [q >= 0.6], len(center)), trials=2)
+    assert empty.to_dict()["detail"] == empty.reason == "the set is empty on most inputs"
+    assert "no distribution on 2" in empty.caveats[0]
+    refuted = vf.check_set(planted(unsound_bound)).to_dict()
+    assert refuted["reason"] is None and "upper_bound" in refuted["detail"]
