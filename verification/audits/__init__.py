@@ -1,6 +1,25 @@
-"""A recorded run, checked after the fact against the oracle and the true model."""
+"""`audit`: did an agent's planner do what it claims? A recorded run is checked after it has ended.
 
-from .audit import audit
-from .audit_report import AuditReport
+Terms:
 
-__all__ = ["AuditReport", "audit"]
+- An *inner problem* is max q·u over the confidence set of one state-action pair. The *oracle* solves it again
+  from the set's cvxpy constraints.
+- A plan's *gain bounds* enclose the best gain of any plausible model. Its *slack* is what support selection
+  may have cost, and is added to the upper bound.
+- *Optimism* says that the upper bound is at least the true optimal gain g*, while the true model is in the
+  sets.
+- A *truncation* forbids some transitions in planning, as TUCRL forbids those to states not yet reached.
+
+The main path: `check.audit` wraps each record of the run in a `PlannedEpisode`, checks its gain bounds and
+its optimism, and measures the terms of its regret. Then it sends a sample of inner problems to the oracle.
+
+- `check`: the public function, and the outcome of each of its three checks.
+- `episode`: one episode's plan with the sets that it was made on, and the terms of its regret.
+- `gain_bounds`: deriving a plan's bounds again, or proving them false.
+- `report`: the result, and its plot.
+"""
+
+from .check import audit
+from .report import AuditFault, AuditReport
+
+__all__ = ["AuditFault", "AuditReport", "audit"]

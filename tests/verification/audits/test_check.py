@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import ucrlopt as uo
 import verification as vf
-from verification.audits.inner import disagreement
+from verification.audits.check import compare_with_oracle
 
 STEPWISE = "imed-rl", "optimistic-q"
 
@@ -87,7 +87,7 @@ def test_a_point_outside_the_set_is_caught_though_its_value_is_right():
         def maximize(self, u):
             return uo.Maximum(0.6, np.array([0.4, 0, 0.6]), 0.6)
 
-    assert "outside" in disagreement(Stray([0.25, 0.25, 0.5], 0.2), np.array([0, 0, 1.0]))[1]
+    assert "outside" in compare_with_oracle(Stray([0.25, 0.25, 0.5], 0.2), np.array([0, 0, 1.0])).fault
 
 
 def test_a_pessimistic_planner_is_caught_twice():
@@ -132,6 +132,7 @@ def test_a_narrow_rule_is_named_and_the_planner_is_not_blamed():
     assert report.left_at == next(record.t for record in run.records if not record.covered)
     assert report.counts["optimism"]["uncovered"] > 0
     assert "check_agent_coverage" in repr(report)
+    assert report.caveats == (report.reason,)
 
 
 @pytest.mark.slow
@@ -151,7 +152,7 @@ def test_tucrl_is_excused_for_forbidding_a_real_transition():
 
 @pytest.mark.slow
 def test_a_truncation_excuses_in_episodes_whose_bounds_are_not_sampled(monkeypatch):
-    monkeypatch.setattr("verification.audits.audit._MOST_SOLVES", 1)
+    monkeypatch.setattr("verification.audits.check._MOST_SOLVES", 1)
     run = uo.run(uo.MDP([[[1 - 1e-4, 1e-4]], [[0, 1]]], [[0], [1]]), "tucrl", horizon=1e6, record=True)
     report = vf.audit(run, samples=5)
     assert report.verdict == "not refuted"
@@ -270,7 +271,7 @@ def test_what_cannot_be_audited_says_why():
 
 def test_rounding_at_a_large_offset_of_the_values_is_no_fault():
     values = 1e6 + np.array([0, 1, 3]) * 2.0**-33
-    assert disagreement(uo.L1Ball([0.3, 0.3, 0.4], 0.25), values)[1] is None
+    assert compare_with_oracle(uo.L1Ball([0.3, 0.3, 0.4], 0.25), values).fault is None
 
     def offset(plan, model):
         return dataclasses.replace(plan, values=plan.values + 1e11)

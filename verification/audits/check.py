@@ -1,0 +1,284 @@
+"""`audit`, which checks a recorded run against the oracle and the true model.
+
+There are three checks: of the inner problems, of the gain bounds and of optimism. `report.OUTCOMES` lists the
+outcomes of each. Only the outcome ``"wrong"`` refutes.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+import ucrlopt as uo
+from ucrlopt._util.arrays import Floats
+from ucrlopt._util.validation import check_integer
+
+from ..core.search import seeded_generator
+from .episode import PlannedEpisode, RegretTerms
+from .gain_bounds import bounds_follow_from_values, disprove_bounds
+from .report import OUTCOMES, AuditFault, AuditReport
+
+_MOST_SOLVES = 100_000
+"""Gain bounds are derived again for every episode, or for as many as this many inner problems allow."""
+
+_ORACLE_TOLERANCE = 1e-6
+"""As a share of the span of u. It is ten times the tolerance to which the oracle checks its own answers."""
+
+_NEGLIGIBLE_MASS = 1e-9
+
+
+def audit(run: uo.Run, *, samples: int = 100, seed: int = 0) -> AuditReport:
+    """Check a run's inner problems, gain bounds and optimism, and measure the terms of its regret.
+
+    Args:
+        run: The result of ``ucrlopt.run(..., record=True)``.
+        samples: How many inner problems to solve again with the oracle.
+        seed: Chooses those problems.
+
+    Returns:
+        An `AuditReport`. It is refuted if a maximiser disagrees with the oracle, if some gain bounds are
+        provably false, or if a plan's upper bound plus its slack is below g* while the true model is in the
+        sets. It is inconclusive if the true model left the sets, which a valid rule allows in a share δ of
+        runs, if some gain bounds could be neither derived nor contradicted, or if the oracle seldom answered.
+
+    Raises:
+        InputError: The run was not recorded, or its agent makes no plans.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> import verification as vf
+        >>> run = uo.run("riverswim:3", "ucrl2", horizon=200, record=True)
+        >>> vf.audit(run, samples=3).verdict
+        'not refuted'
+    """
+    if not isinstance(run, uo.Run):
+        raise uo.InputError(f"audit takes the result of ucrlopt.run, not {type(run).__name__}")
+    if run.episodes is None:
+        raise uo.InputError(f"the agent {run.agent} plays step by step, so it has no plans to audit")
+    if run.mdp is None:
+        raise uo.InputError("this run was not recorded: make it with ucrlopt.run(..., record=True)")
+    samples = check_integer(samples, "samples", most=10**6)
+    rng = seeded_generator(seed)
+
+    records = run.records
+    auditor = _Auditor(records, run.mdp)
+    episodes = []
+    with uo.Progress("Auditing", len(records) + samples) as progress:
+        for index in range(len(records)):
+            episodes.append(auditor.check_episode(index))
+            progress.advance()
+        problem_counts = [episode.inner_problems for episode in episodes]
+        oracle_error = auditor.check_inner_problems(problem_counts, samples, rng, progress)
+
+    faults = tuple(auditor.first_faults[check] for check in OUTCOMES if check in auditor.first_faults)
+    left_at = next((record.t for record in records if record.covered not in (True, None)), None)
+    caveats = tuple(auditor.caveats(left_at))
+    return AuditReport(
+        subject=f"{run.agent} on {run.mdp.name}",
+        verdict="refuted" if faults else "inconclusive" if caveats else "not refuted",
+        reason="; ".join(caveats) if caveats and not faults else None,
+        caveats=caveats,
+        witness=faults[0] if faults else None,
+        counts={check: auditor.outcome_counts(check) for check in OUTCOMES},
+        faults=faults,
+        oracle_error=oracle_error,
+        left_at=left_at,
+        horizon=run.horizon,
+        times=np.array([record.t for record in records]),
+        margins=np.array([episode.margin for episode in episodes], dtype=float),
+        slacks=np.array([episode.slack for episode in episodes], dtype=float),
+        t1=np.array([episode.regret.t1 for episode in episodes]),
+        t2=np.array([episode.regret.t2 for episode in episodes]),
+        correction=np.array([episode.regret.correction for episode in episodes]),
+    )
+
+
+class _EpisodeMeasurements(NamedTuple):
+    """What the audit keeps of one episode.
+
+    Attributes:
+        inner_problems: How many of its inner problems could be solved wrongly. There is one for each visited
+            pair, or none if the plan's values are constant.
+        margin: The plan's upper bound minus g*.
+        slack: The plan's slack.
+        regret: The terms of its regret.
+    """
+
+    inner_problems: int
+    margin: float
+    slack: float
+    regret: RegretTerms
+
+
+class _Auditor:
+    """Runs the three checks on the records of one run, and counts their outcomes.
+
+    Attributes:
+        first_faults: The first fault that each check found, by the check's name.
+    """
+
+    def __init__(self, records: Sequence[uo.EpisodeRecord], mdp: uo.MDP) -> None:
+        self.first_faults: dict[str, AuditFault] = {}
+        self._counts: dict[str, Counter[str]] = {check: Counter() for check in OUTCOMES}
+        self._records = records
+        self._mdp = mdp
+        self._solution = uo.solve(mdp)
+        # Gain bounds are checked in evenly spaced episodes, which include the first and the last.
+        affordable = min(len(records), max(2, _MOST_SOLVES // mdp.n_pairs))
+        self._sampled_episodes = set(
+            np.linspace(0, len(records) - 1, affordable).round().astype(int).tolist()
+        )
+
+    def check_episode(self, index: int) -> _EpisodeMeasurements:
+        """Check the gain bounds and the optimism of one episode, and return its measurements."""
+        episode = PlannedEpisode(self._records[index])
+        self._check_gain_bounds(index, episode)
+        self._check_optimism(index, episode)
+        plan = episode.plan
+        return _EpisodeMeasurements(
+            inner_problems=int(np.count_nonzero(episode.given_model.visits))
+            if np.ptp(plan.values) > 0
+            else 0,
+            margin=plan.gain_bounds[1] - self._solution.gains[episode.record.state],
+            slack=plan.slack,
+            regret=episode.regret_terms(self._mdp, self._solution.bias),
+        )
+
+    def _check_gain_bounds(self, index: int, episode: PlannedEpisode) -> None:
+        if index not in self._sampled_episodes:
+            self._counts["gain bounds"]["skipped"] += 1
+        elif bounds_follow_from_values(episode):
+            self._counts["gain bounds"]["truncated" if episode.has_changed_sets else "derived"] += 1
+        elif disproof := disprove_bounds(episode):
+            self._record_fault("gain bounds", index, disproof)
+        else:
+            self._counts["gain bounds"]["unconfirmed"] += 1
+
+    def _check_optimism(self, index: int, episode: PlannedEpisode) -> None:
+        record, plan, solution = episode.record, episode.plan, self._solution
+        counts = self._counts["optimism"]
+        # A span limit admits only models of constant gain, so such a plan need only reach the least true one.
+        gain = solution.gains[record.state] if plan.span is None else solution.gains.min()
+        shortfall = gain - plan.gain_bounds[1] - episode.gain_tolerance - solution.residual
+        if not record.covered:
+            counts["sampled" if record.covered is None else "uncovered"] += 1
+        elif shortfall <= plan.slack:
+            counts["held" if shortfall <= 0 else "slack"] += 1
+        elif plan.span is not None and plan.span < solution.bias_span:
+            counts["span"] += 1
+        elif _may_forbid_true_transition(episode, self._mdp):
+            counts["truncated"] += 1
+        else:
+            bound = plan.gain_bounds[1] + plan.slack
+            reason = f"the truth is plausible and gains {gain:.6g}, but the plan's upper bound is {bound:.6g}"
+            self._record_fault("optimism", index, reason)
+
+    def check_inner_problems(
+        self, problem_counts: Sequence[int], samples: int, rng: Generator, progress: uo.Progress
+    ) -> float:
+        """Compare a uniform sample of all episodes' inner problems with the oracle.
+
+        Returns:
+            The largest error, as a share of the span of u, or NaN if the oracle never answered.
+        """
+        counts = self._counts["inner problems"]
+        # The problems are numbered through the whole run. They are taken in order, as records read fastest.
+        ends = np.cumsum(problem_counts)
+        chosen = np.sort(rng.choice(ends[-1], min(samples, ends[-1]), replace=False))
+        largest_error = np.nan
+        for number in chosen:
+            progress.advance()
+            index = int(ends.searchsorted(number, side="right"))
+            episode = PlannedEpisode(self._records[index])
+            first_number = ends[index] - problem_counts[index]
+            state, action = np.argwhere(episode.given_model.visits)[number - first_number].tolist()
+            convex_set = episode.planned_model.set(state, action)
+            if type(convex_set).maximize is uo.ConvexSet.maximize:
+                counts["own"] += 1
+                continue
+            try:
+                comparison = compare_with_oracle(convex_set, episode.plan.values)
+            except uo.OracleError:
+                counts["unanswered"] += 1
+                continue
+            largest_error = np.fmax(largest_error, comparison.error)
+            if comparison.fault:
+                self._record_fault("inner problems", index, comparison.fault, pair=(state, action))
+            else:
+                counts["agreed"] += 1
+        return float(largest_error)
+
+    def _record_fault(self, check: str, index: int, reason: str, pair: tuple[int, int] | None = None) -> None:
+        self._counts[check]["wrong"] += 1
+        fault = AuditFault(check=check, episode=index, t=self._records[index].t, pair=pair, reason=reason)
+        self.first_faults.setdefault(check, fault)
+
+    def outcome_counts(self, check: str) -> dict[str, int]:
+        """Return the count of each outcome of a check, including those that never occurred."""
+        return {outcome: self._counts[check][outcome] for outcome in OUTCOMES[check]}
+
+    def caveats(self, left_at: int | None) -> Iterator[str]:
+        """Yield what the audit could not decide. ``left_at`` is when the truth left the sets, if it did."""
+        if left_at is not None:
+            yield (
+                f"the truth had left the sets by step {left_at:,}. A valid rule allows that in a share δ of "
+                "runs:\ncheck_agent_coverage tells bad luck from sets that are too narrow"
+            )
+        if self._counts["gain bounds"]["unconfirmed"]:
+            yield "some gain bounds do not follow from their plan's values, though they may be true"
+        inner_counts = self._counts["inner problems"]
+        if inner_counts["unanswered"] > 3 * inner_counts["agreed"]:
+            yield "the oracle answered under a quarter of the inner problems"
+
+
+def _may_forbid_true_transition(episode: PlannedEpisode, mdp: uo.MDP) -> bool:
+    """Return whether the plan may forbid a true transition from a reached state to an unreached one."""
+    unreached = (~episode.reached).astype(float)
+    can_leave = (mdp.transitions @ unreached > 0).reshape(mdp.n_states, -1)
+    leaving_pairs = np.argwhere(can_leave & episode.reached[:, None]).tolist()
+    if episode.has_changed_sets:
+        sets = (episode.planned_model.set(state, action) for state, action in leaving_pairs)
+        return any(convex_set.maximize(unreached).value <= _NEGLIGIBLE_MASS for convex_set in sets)
+    # A plan that does not state its problem may hide a truncation, unless its bounds hold for the given sets.
+    return bool(leaving_pairs) and not episode.states_its_problem and not bounds_follow_from_values(episode)
+
+
+class OracleComparison(NamedTuple):
+    """A set's answer to one inner problem, compared with the oracle's.
+
+    Attributes:
+        error: The difference between the two values, as a share of the span of u.
+        fault: What is wrong with the set's answer, or None.
+    """
+
+    error: float
+    fault: str | None
+
+
+def compare_with_oracle(convex_set: uo.ConvexSet, u: Floats) -> OracleComparison:
+    """Maximise q·u with the set's own maximiser and with the oracle, for an (S,) ``u`` that is not constant.
+
+    Raises:
+        OracleError: The oracle has no answer, which says nothing about the maximiser.
+    """
+    u = u - u.min()  # Rounding at a large common offset could exceed the tolerance, which follows the span.
+    span = float(np.ptp(u))
+    tolerance = _ORACLE_TOLERANCE * span
+    expected = uo.oracle.maximize(convex_set, u).value
+    answer = convex_set.maximize(u)
+
+    # The comparisons are negated so that a NaN fails them.
+    fault = None
+    if not abs(answer.value - expected) <= tolerance:
+        fault = f"the maximiser's value is {answer.value:.9g}, and the oracle finds {expected:.9g}"
+    elif not abs(answer.argmax @ u - answer.value) <= tolerance:
+        fault = f"the maximiser's value is {answer.value:.9g}, and its point is worth {answer.argmax @ u:.9g}"
+    elif answer.upper_bound is not None and not answer.upper_bound >= expected - tolerance:
+        fault = f"the maximiser's dual bound is {answer.upper_bound:.9g}, and the oracle finds {expected:.9g}"
+    elif not uo.ConvexSet.contains(convex_set, answer.argmax, _ORACLE_TOLERANCE):  # Not the set's override.
+        fault = "the maximiser's point is outside the set's constraints"
+    return OracleComparison(error=abs(answer.value - expected) / span, fault=fault)

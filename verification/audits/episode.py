@@ -1,0 +1,135 @@
+"""One episode of a recorded run: its plan, the sets that the plan was made on, and the terms of its regret.
+
+For a pair, p is the true row of transition probabilities, p̂ the observed frequencies, and p̃ the optimistic
+row. h is the true optimal bias, and h̃ the plan's values. The regret analysis splits (p̃ − p)·h̃ into
+
+    (p̃ − p̂)·h  +  (p̂ − p)·h  +  (p̃ − p)·(h̃ − h).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+import ucrlopt as uo
+from ucrlopt._util.arrays import Bools, Floats
+
+# The error in the value of an inner problem, as a share of the span of its objective.
+_EXACT_ACCURACY = 1e-9
+_SOLVER_ACCURACY = 1e-6
+_EXACT_DUALITY_GAP = 1e-12  # A plan with a smaller gap was made with exact maximisers.
+
+
+class RegretTerms(NamedTuple):
+    """The three terms of the module's docstring, each summed over the steps of an episode."""
+
+    t1: float
+    t2: float
+    correction: float
+
+
+class InnerProblem(NamedTuple):
+    """The inner problem of a pair. A row q of its set has the Q-value ``constant + q @ objective``."""
+
+    constant: float
+    objective: Floats
+
+
+class PlannedEpisode:
+    """An episode's plan, with the model that the planner was given and the one that it planned on.
+
+    Attributes:
+        record: The episode's record.
+        plan: Its plan.
+        given_model: The sets and rewards that the planner was given.
+        states_its_problem: Whether ``plan.operator`` is the episode's problem. It is not if it is missing,
+            pessimistic, for a fixed policy, or for other rewards.
+        planned_model: The sets as the planner changed them, if the plan states its problem. Otherwise it is
+            ``given_model``.
+        reached: (S,) The mask of the states that were visited before the episode, and of its first state.
+    """
+
+    def __init__(self, record: uo.EpisodeRecord) -> None:
+        model, plan = record.model, record.plan
+        if model is None or plan is None:
+            raise uo.InputError(
+                "this agent's episodes have no plans: give each Episode its `plan` and `model`"
+            )
+        self.record = record
+        self.plan = plan
+        self.given_model = model
+        self.reached: Bools = model.visits.any(axis=1) | (np.arange(model.n_states) == record.state)
+
+        self.states_its_problem = False
+        self.planned_model = model
+        operator = plan.operator
+        if operator is None or operator.pessimistic or operator.policy is not None:
+            return
+        if operator.given is model or np.array_equal(operator.given.rewards, model.rewards):
+            self.states_its_problem = True
+            self.planned_model = operator.model
+
+    @property
+    def has_changed_sets(self) -> bool:
+        """Whether the plan says that the planner changed the given sets, as by a truncation."""
+        return self.planned_model is not self.given_model
+
+    @property
+    def inner_accuracy(self) -> float:
+        """The error in the value of an inner problem, as a share of the span of its objective."""
+        is_exact = self.plan.duality_gap is not None and self.plan.duality_gap < _EXACT_DUALITY_GAP
+        return _EXACT_ACCURACY if is_exact else _SOLVER_ACCURACY
+
+    @property
+    def gain_tolerance(self) -> float:
+        """By how much rounding, and the error in the inner problems, can change a gain bound."""
+        rewards, values = self.given_model.rewards[self.given_model.available], self.plan.values
+        rounding = 1e-9 * np.ptp(rewards) + 1e-14 * (np.abs(rewards).max() + np.abs(values).max())
+        return float(rounding + self.inner_accuracy * np.ptp(values))
+
+    def action_probabilities(self) -> Floats:
+        """Return the plan's policy as (S, A) probabilities."""
+        policy = np.asarray(self.plan.policy)
+        if policy.ndim == 2:
+            return policy
+        return (policy[:, None] == np.arange(self.planned_model.n_actions)).astype(float)
+
+    def inner_problem(self, state: int, action: int) -> InnerProblem:
+        """Return a pair's inner problem at the plan's values. Its rewards may depend on the next state."""
+        rewards = self.given_model.successor_rewards(state, action)
+        return InnerProblem(
+            constant=float(rewards.max()), objective=self.plan.values + (rewards - rewards.max())
+        )
+
+    def regret_terms(self, mdp: uo.MDP, bias: Floats) -> RegretTerms:
+        """Return the terms of the episode's regret in the true ``mdp``, whose optimal bias is ``bias``.
+
+        An unvisited pair has no p̂, so p takes its place. The terms that need p̃ are NaN if a solver fails.
+        """
+        plays = self.record.played.ravel()
+        pairs = np.flatnonzero(plays)
+        visits = self.given_model.visits.ravel()[pairs]
+
+        # For each pair that was played: the means of h and of h̃ under p and under p̃, and of h under p̂.
+        bias_and_values = np.column_stack([bias, self.plan.values])
+        true_means = (mdp.transitions @ bias_and_values)[pairs]
+        try:
+            means = [self._optimistic_row(pair) @ bias_and_values for pair in pairs.tolist()]
+            optimistic_means = np.reshape(means, (-1, 2))
+        except uo.OracleError:
+            optimistic_means = np.full(true_means.shape, np.nan)
+        observed_sums = (self.record.counts @ bias)[pairs]
+        observed_means = np.divide(observed_sums, visits, out=true_means[:, 0].copy(), where=visits > 0)
+
+        t1 = optimistic_means[:, 0] - observed_means
+        t2 = observed_means - true_means[:, 0]
+        differences = optimistic_means - true_means
+        correction = differences[:, 1] - differences[:, 0]
+        return RegretTerms(*(np.array([t1, t2, correction]) @ plays[pairs]))
+
+    def _optimistic_row(self, pair: int) -> Floats:
+        """Return p̃ for the pair with the index s·A + a: the maximiser over its set, as it was planned on."""
+        state, action = divmod(pair, self.planned_model.n_actions)
+        objective = self.inner_problem(state, action).objective
+        return self.planned_model.set(state, action).maximize(objective).argmax
