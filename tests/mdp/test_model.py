@@ -109,3 +109,18 @@ def test_a_copy_with_other_settings_is_checked_and_immutable():
         del moved.name
     with pytest.raises(uo.InputError, match="outside reward_range"):
         with_settings(mdp, reward_range=(0, 1))
+
+
+@pytest.mark.parametrize("argument", ["states", "actions"])
+def test_a_count_in_place_of_labels_is_refused(argument):
+    with pytest.raises(uo.InputError, match=f"{argument} must be a list of . distinct labels, not 3"):
+        uo.MDP(ROWS, MEANS, **{argument: 3})
+
+
+@pytest.mark.parametrize("suffix", ["npz", "drn"])
+def test_a_saved_model_loads_even_if_the_width_of_its_default_reward_range_overflows(suffix, tmp_path):
+    mdp = uo.MDP([[[1], [1]]], [[-1e308, 1e308]])
+    uo.save(mdp, tmp_path / f"m.{suffix}")
+    assert uo.load(tmp_path / f"m.{suffix}").reward_range == (-1e308, 1e308)
+    with pytest.raises(uo.InputError, match="finite width"):
+        uo.load(mdp, reward_range=(-1.5e308, 1.5e308))

@@ -44,10 +44,13 @@ def check_available(available: ArrayLike | None, shape: tuple[int, int]) -> Bool
 def check_labels(given: Iterable[object] | None, count: int, name: str) -> Sequence[Label]:
     """Return ``count`` distinct labels, each an int or a str.
 
-    The labels 0, 1, 2 and so on are the default. They are returned as a range, which takes no memory.
+    The labels 0, 1, 2 and so on are the default. They are returned as a range, which takes no memory. An
+    error calls the labels ``name``.
     """
     if given is None or (isinstance(given, range) and given == range(count)):
         return range(count)
+    if not np.iterable(given):
+        raise InputError(f"{name} must be a list of {count} distinct labels, not {given!r}")
     labels = tuple(int(label) if isinstance(label, int | np.integer) else str(label) for label in given)
     n_distinct = len(set(labels))
     if len(labels) != count or n_distinct != count:
@@ -92,14 +95,14 @@ def resolve_start_label(start: ArrayLike, states: Sequence[Label]) -> ArrayLike:
 
 
 def _index_of_start(label: object, states: Sequence[Label]) -> int:
-    # A command line gives the label 3 as "3", and a file may store it either way.
-    spellings = [label]
+    # A command line gives the label 3 as "3", and a file may store it either way. So both forms are tried.
+    forms = [label]
     if isinstance(label, str) and label.strip().removeprefix("-").isdecimal():
-        spellings.append(int(label))
-    spellings.append(str(label))
-    for spelling in spellings:
-        if spelling in states:
-            return states.index(spelling)
+        forms.append(int(label))
+    forms.append(str(label))
+    for form in forms:
+        if form in states:
+            return states.index(form)
 
     examples = ", ".join(map(repr, states[:_STATES_SHOWN]))
     if len(states) > _STATES_SHOWN:
@@ -112,8 +115,14 @@ def choose_reward_range(rewards: Floats, given: object = None) -> tuple[float, f
 
     The range holds all the ``rewards``. It is never a single point, because agents divide by its width.
     """
-    if given is not None:
-        return check_reward_range(given, rewards)
+    default = _default_reward_range(rewards)
+    # A saved model gives its default back. That must be accepted even if its width overflows.
+    if given is None or np.array_equal(as_floats(given, "reward_range"), default):
+        return default
+    return check_reward_range(given, rewards)
+
+
+def _default_reward_range(rewards: Floats) -> tuple[float, float]:
     least, most = float(rewards.min()), float(rewards.max())
     if least >= 0 and most <= 1:
         return 0.0, 1.0
