@@ -5,7 +5,9 @@
 a title above the header, a decimal comma or a percentage. Whatever has two, such as ``1,250``, is refused.
 
 A *heading* is the text above a column, as it was typed. A column's *name*, such as ``next_state``, is what
-the code calls it. Headings are matched to names without regard to case, spaces or punctuation.
+the code calls it. Headings are matched to names without regard to case, spaces or punctuation. Each name has
+some *standard headings*, which count in every table. A reader may also accept *aliases*, which count only if
+no column has a standard heading for that name.
 """
 
 import csv
@@ -24,10 +26,10 @@ import numpy as np
 
 from .._util.arrays import Floats, Ints, Label
 from .._util.errors import InputError
-from .files import read_text
+from .files import excerpt, read_text
 
 HeadingAliases: TypeAlias = Mapping[str, Sequence[str]]
-"""Further headings for some names. They count only if no column has one of the usual headings."""
+"""The aliases of some names."""
 
 LOG_ALIASES: HeadingAliases = {
     "state": ["obs", "observation", "observations", "states", "s"],
@@ -51,7 +53,7 @@ _NAME_OF_HEADING = {
     "idaction": "action",
     "prob": "probability",
 }
-"""The usual headings, simplified, that differ from their column's name."""
+"""The standard headings, simplified, that differ from their column's name."""
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 100
@@ -143,7 +145,7 @@ class DelimitedTable:
         return self._others
 
     def labels(self, *names: str) -> IndexedLabels:
-        """Return the labels that these columns share. Their cells are indexed one column after another."""
+        """Return the labels in these columns, which are joined end to end as if they were one column."""
         cells = [cell for name in names for cell in self._cells[name]]
         try:
             return parse_labels(cells)
@@ -185,14 +187,14 @@ class DelimitedTable:
         self, required: Sequence[str], optional: Sequence[str], aliases: HeadingAliases | None
     ) -> dict[str, int]:
         """Return the position of each of these columns that the header has."""
-        column_names = [column_name(heading) for heading in self.headings]
         position_of = {}
         for name in (*required, *optional):
-            positions = _matching_positions(column_names, name, aliases)
-            if len(positions) > 1:
-                raise self._header_error(f"the column {name} appears twice")
-            if positions:
-                position_of[name] = positions[0]
+            try:
+                position = find_column(self.headings, name, aliases)
+            except InputError as error:
+                raise self._header_error(str(error)) from None
+            if position is not None:
+                position_of[name] = position
             elif name in required:
                 raise self._header_error(f"the column {name} is missing")
         return position_of
@@ -207,16 +209,16 @@ class DelimitedTable:
         rows = []
         for line, cells in self._split_rows(body):
             first_row_width = first_row_width or len(cells)
-            # Extra cells are accepted only if they are empty and the first row has as many. That is how a
-            # delimiter at the end of every line looks, and how a stray decimal comma does not.
-            if len(cells) > n_headings and (
-                len(cells) != first_row_width or "".join(cells[n_headings:]).strip()
-            ):
-                raise self._too_many_cells_error(line, len(cells))
-            if len(cells) < n_headings:
+            if len(cells) > n_headings:
+                # A delimiter at the end of every line adds an empty cell to every row, which is harmless. Any
+                # other extra cell may come from a decimal comma, which shifts the cells after it.
+                has_extra_text = "".join(cells[n_headings:]).strip()
+                if has_extra_text or len(cells) != first_row_width:
+                    raise self._too_many_cells_error(line, len(cells))
+            elif len(cells) < n_headings:
                 cells += [""] * n_headings
             row = select(cells)
-            # Files that were joined repeat their header. The test of one letter keeps other rows fast.
+            # Files that were joined repeat their header, which is skipped. The first test is only for speed.
             if (
                 row[-1][:1].isalpha()
                 and column_name(row[-1]) == last_name
@@ -333,7 +335,7 @@ class CellError(InputError):
     """
 
     def __init__(self, cell: str, fault: str) -> None:
-        super().__init__(f"{cell[:60]!r} {fault}")
+        super().__init__(f"{excerpt(cell)!r} {fault}")
         self.cell = cell
 
 

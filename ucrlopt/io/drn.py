@@ -37,7 +37,8 @@ DRN_SUFFIX = r"\.drn(?:\.gz|\.xz)?"
 _UNNAMED_CHOICE = "__NOLABEL__"
 """What Storm writes for a choice that has no name."""
 _MAX_PAIRS_PER_CHOICE = 20
-"""Names serve as actions only if at least one pair in this many is then available."""
+"""If each state has its own names for its choices, then making the names the actions leaves most pairs
+unavailable. Above this ratio of pairs to choices, the choices are numbered instead."""
 _INDEX_CAP = 2**40
 """A larger successor is lowered to this, so that it fits an int64. It is still refused as no state."""
 
@@ -55,9 +56,10 @@ def read_drn(path: Path, options: str | None) -> TransitionListing:
     state_of_choice = np.array(choice_states)
     actions, action_of_choice = _assign_actions(state_of_choice, choice_names, metadata.get("actions", {}))
 
-    columns = np.array(contents.transitions, np.float64).T
-    choice, successor, lines = columns[:3].clip(max=_INDEX_CAP).astype(np.int64)
-    lower, upper = columns[3:]
+    # One array of floats is the fastest way to turn many tuples into columns. It holds the indices exactly.
+    choice, successor, lines, lower, upper = np.array(contents.transitions, np.float64).T
+    choice, lines = choice.astype(np.int64), lines.astype(np.int64)
+    successor = successor.clip(max=_INDEX_CAP).astype(np.int64)
     listing = TransitionListing(
         states=check_labels(metadata.get("states"), n_states, "the states in its ucrlopt comment"),
         actions=actions,
@@ -109,10 +111,10 @@ def _assign_actions(
     index_of = {name: index for index, name in enumerate(label_of)}
     action = np.array([index_of[name] for name in names])
 
-    tell_choices_apart = len(np.unique(state * n_actions + action)) == len(names)
+    names_tell_choices_apart = len(np.unique(state * n_actions + action)) == len(names)
     n_pairs = (state[-1] + 1) * n_actions
-    are_shared = n_pairs <= _MAX_PAIRS_PER_CHOICE * len(names) and _UNNAMED_CHOICE not in index_of
-    if tell_choices_apart and (has_saved_labels or are_shared):
+    names_are_shared = n_pairs <= _MAX_PAIRS_PER_CHOICE * len(names) and _UNNAMED_CHOICE not in index_of
+    if names_tell_choices_apart and (has_saved_labels or names_are_shared):
         return check_labels(label_of.values(), n_actions, "actions"), action
     position_in_state = np.arange(len(state)) - np.searchsorted(state, state)
     return range(position_in_state.max() + 1), position_in_state
@@ -122,10 +124,10 @@ def _read_settings(contents: DrnContents, name: str) -> ModelSettings:
     """Return the start, and the reward settings of the metadata unless the user chose other rewards."""
     metadata = contents.metadata
     initial_states = contents.initial_states or [0]
-    weights = metadata.get("start", [])
+    probabilities = metadata.get("start", [])
     start = np.zeros(contents.n_states)
-    if len(weights) == len(initial_states):
-        start[initial_states] = as_floats(weights, "start").ravel()
+    if len(probabilities) == len(initial_states):
+        start[initial_states] = as_floats(probabilities, "start").ravel()
     else:
         start[initial_states] = 1 / len(initial_states)
 

@@ -23,7 +23,7 @@ Terms:
     value: A probability or a reward. It is a decimal, a fraction, an interval, a *placeholder* such as ``$0``
         that the header defines, or a rational function of *parameters* that the header names.
 
-`parse_drn` reads the header with `_HeaderParser` and the model with `_ModelParser`. Both take their lines
+`parse_drn` reads the header into a `_DrnHeader`, and the rest with `_ModelParser`. Both take their lines
 from `_LineReader` and leave values to `_ValueParser`.
 """
 
@@ -40,6 +40,7 @@ from typing import NamedTuple, TypeAlias, TypedDict, cast
 
 from .._util.arrays import Label
 from .._util.errors import InputError
+from .files import excerpt
 
 METADATA_PREFIX = "// ucrlopt: "
 """This begins the comment that holds a file's `DrnMetadata` as JSON."""
@@ -106,8 +107,7 @@ def parse_drn(text: str, options: str | None) -> DrnContents:
     """
     lines = _LineReader(text)
     try:
-        header = _HeaderParser(lines, options)
-        header.parse()
+        header = _DrnHeader(lines, options)
         return _ModelParser(lines, header).parse()
     except InputError as error:
         raise InputError(f"line {max(lines.number, 1)}: {error}") from None
@@ -119,7 +119,7 @@ _QUOTED_TEXT_OR_COMMENT = re.compile(r'("[^"]*")|//.*')
 
 
 class _LineReader:
-    """The lines of a file that hold more than a comment. A second loop goes on where the first one stopped.
+    """An iterator over the lines that hold more than a comment. The header and the model share one.
 
     Attributes:
         number: The line that an error is about. It is the last line read, unless a parser sets it.
@@ -171,8 +171,8 @@ _SECTION_LINE = re.compile(r"@(?P<section>\w+)\s*:?\s*(?P<text>.*)")
 _STATE_LINE = re.compile(r"state\s+(?P<state>\d{1,12})(?!\S)(?P<rest>.*)", re.ASCII)
 
 
-class _HeaderParser:
-    """Parses the lines up to ``@model``, and the user's options, whose meaning depends on them.
+class _DrnHeader:
+    """The header of a file. The constructor parses the lines up to ``@model``, and then the user's options.
 
     Attributes:
         sections: The text of each section, with its lines joined.
@@ -191,12 +191,10 @@ class _HeaderParser:
         self._line_of_section: dict[str, int] = {}
         self._placeholder_lines: dict[int, str] = {}
 
-    def parse(self) -> None:
-        """Read the header, and set the attributes."""
         self._read_sections()
         model_type = self.sections.get("type", "missing")
         if model_type.upper() not in ("MDP", "DTMC"):
-            raise self.error("type", f"the @type is {model_type[:60]!r}, not MDP or DTMC")
+            raise self.error("type", f"the @type is {excerpt(model_type)!r}, not MDP or DTMC")
         parameters = self._parse_options()
         if parameters or self.sections.get("value_type") == "parametric":
             self.values = _ValueParser(parameters)
@@ -220,9 +218,9 @@ class _HeaderParser:
                     return
                 self._begin_section(section, match["text"])
             elif section is None:
-                raise InputError(f"expected @type, not {line[:60]!r}")
+                raise InputError(f"expected @type, not {excerpt(line)!r}")
             elif _STATE_LINE.fullmatch(line):
-                raise InputError(f"expected @model, not {line[:60]!r}")
+                raise InputError(f"expected @model, not {excerpt(line)!r}")
             elif section == "placeholders":
                 self._placeholder_lines[self._lines.number] = line
             else:
@@ -233,7 +231,7 @@ class _HeaderParser:
 
     def _begin_section(self, section: str, text: str) -> None:
         if section not in _SECTIONS:
-            raise InputError(f"@{section[:60]} is not among the sections @{', @'.join(_SECTIONS)}")
+            raise InputError(f"@{excerpt(section)} is not among the sections @{', @'.join(_SECTIONS)}")
         if section in self.sections:
             raise InputError(f"@{section} appears twice")
         self.sections[section] = text
@@ -285,7 +283,7 @@ _LABEL_REWARD = _ValueInterval(1.0, 1.0)
 class _ModelParser:
     """Parses the lines after ``@model``: the states in order, each with its choices and their transitions."""
 
-    def __init__(self, lines: _LineReader, header: _HeaderParser) -> None:
+    def __init__(self, lines: _LineReader, header: _DrnHeader) -> None:
         self._lines = lines
         self._header = header
         self._parse_value = header.values.parse
@@ -312,7 +310,7 @@ class _ModelParser:
             elif match := _ACTION_LINE.fullmatch(line):
                 self._add_choice(match["name"].strip('"'), match["rewards"])
             else:
-                raise InputError(f"{line[:60]!r} is no state, action or transition")
+                raise InputError(f"{excerpt(line)!r} is no state, action or transition")
         if self._required_next is not None:
             raise InputError(f"the file ends before its next {self._required_next}")
 
@@ -359,7 +357,7 @@ class _ModelParser:
             raise InputError(f"expected its {self._required_next} before this transition")
         successor, colon, value = line.partition(":")
         if not colon or len(successor) > _MAX_SUCCESSOR_DIGITS or not successor.rstrip().isdecimal():
-            raise InputError(f"{line[:60]!r} is not a transition, such as 3 : 0.4")
+            raise InputError(f"{excerpt(line)!r} is not a transition, such as 3 : 0.4")
         low, high = self._parse_value(value)
         self._transitions.append((len(self._choices) - 1, int(successor), self._lines.number, low, high))
         self._required_next = None
@@ -382,25 +380,27 @@ class _ModelParser:
     def _match_names_to_rewards(self) -> None:
         """Give each position in the brackets the name of its reward model, or "" if that has none.
 
-        A reward model without a name is the default, which is used if none is chosen. The header shows it
-        only as one more space, since Storm writes a space after each name. So it is looked for only if the
-        first brackets hold one more reward than the header has names.
+        One reward model may have no name. It is the default, which is used if none is chosen. Storm writes a
+        space after each name, even an empty one, so splitting the line at each single space finds its
+        position. A stray space looks the same, so that is done only if the brackets hold one reward too many.
         """
         names = self._reward_models
-        by_position = names
+        name_at_position = names
         if self._n_rewards == len(names) + 1:
-            by_position = re.split(r"[ \t]", self._header.reward_models_line + " ")[: self._n_rewards]
-        if len(by_position) != self._n_rewards or [name for name in by_position if name] != names:
+            name_at_position = re.split(r"[ \t]", self._header.reward_models_line + " ")[: self._n_rewards]
+        if len(name_at_position) != self._n_rewards or [name for name in name_at_position if name] != names:
             raise InputError(f"there are {self._n_rewards} rewards, but @reward_models names {len(names)}")
-        if self._chosen_reward is None and len(names) > 1 and "" not in by_position:
+        if self._chosen_reward is None and len(names) > 1 and "" not in name_at_position:
             message = f"the reward models are {', '.join(names)}. Choose one, as in FILE.drn:{names[0]}"
             raise self._header.error("reward_models", message)
-        self._reward_models = by_position
+        self._reward_models = name_at_position
 
     def _check_count(self, section: str, found: int) -> None:
         stated = self._header.sections.get(section)
         if stated is not None and stated != str(found):
-            raise self._header.error(section, f"@{section} is {stated[:60]!r}, but the file lists {found}")
+            raise self._header.error(
+                section, f"@{section} is {excerpt(stated)!r}, but the file lists {found}"
+            )
 
     def _check_chosen_reward_exists(self) -> None:
         chosen = self._chosen_reward
@@ -465,22 +465,24 @@ class _ValueParser:
         """Record a line of the section ``@placeholders``."""
         match = _PLACEHOLDER_LINE.fullmatch(line)
         if match is None:
-            raise InputError(f"{line[:60]!r} is not a placeholder, such as $0 : 0.4")
+            raise InputError(f"{excerpt(line)!r} is not a placeholder, such as $0 : 0.4")
         if match["name"] in self._placeholders:
-            raise InputError(f"the placeholder {match['name'][:60]} is defined twice")
+            raise InputError(f"the placeholder {excerpt(match['name'])} is defined twice")
         self._placeholders[match["name"]] = self.parse(match["value"])
 
     def _parse_value(self, text: str) -> _ValueInterval:
         text = text.strip()
         if text.startswith("$"):
             if text not in self._placeholders:
-                raise InputError(f"{text[:60]!r} is not defined under @placeholders")
+                raise InputError(f"{excerpt(text)!r} is not defined under @placeholders")
             return self._placeholders[text]
         # A parenthesis begins an open interval if a comma follows, and otherwise a formula.
         if text.startswith("[") or (text.startswith("(") and "," in text):
             match = _CLOSED_INTERVAL.fullmatch(text)
             if match is None:
-                raise InputError(f"{text[:60]!r} is not an interval with closed ends, such as [0.38, 0.42]")
+                raise InputError(
+                    f"{excerpt(text)!r} is not an interval with closed ends, such as [0.38, 0.42]"
+                )
             return _ValueInterval(self._parse_number(match["low"]), self._parse_number(match["high"]))
         number = self._parse_number(text)
         return _ValueInterval(number, number)
@@ -494,7 +496,7 @@ class _ValueParser:
                 return float(Fraction(text))
             if self._parameters is not None:
                 return float(_evaluate_formula(text, self._parameters))
-        raise InputError(f"{text[:60]!r} is not a finite number, such as 0.4 or 2/5")
+        raise InputError(f"{excerpt(text)!r} is not a finite number, such as 0.4 or 2/5")
 
 
 def _is_plain_number(text: str) -> bool:

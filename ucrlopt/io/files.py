@@ -12,17 +12,28 @@ from .._util.progress import Progress
 
 MAX_BYTES = 2**30
 """The limit on the size of a text file. Text is read into memory whole."""
+_MAX_EXCERPT_LENGTH = 60
 
 
 @contextmanager
-def name_file_in_errors(path: Path) -> Iterator[None]:
-    """Raise any `OSError` or `InputError` of the block as an `InputError` that begins with the path."""
+def name_file_in_errors(path: Path, except_for: tuple[type[InputError], ...] = ()) -> Iterator[None]:
+    """Raise any `OSError` or `InputError` of the block as an `InputError` that begins with the path.
+
+    An error of a class in ``except_for`` passes through unchanged.
+    """
     try:
         yield
+    except except_for:
+        raise
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def excerpt(text: str) -> str:
+    """Return as much of a file's text as an error message quotes."""
+    return text[:_MAX_EXCERPT_LENGTH]
 
 
 def read_text(path: Path) -> str:

@@ -145,17 +145,19 @@ def _restart_after_termination(entries: _TableEntries, start: Floats) -> Transit
     """Return the transitions, with each terminated entry replaced by one to each possible start."""
     start_states = np.flatnonzero(start)
     n_terminated = entries.terminated.sum()
-    n_copies = np.where(entries.terminated, len(start_states), 1)
-    copies = _TableEntries._make(np.repeat(column, n_copies) for column in entries)
-    copies.successor[copies.terminated] = np.tile(start_states, n_terminated)
-    copies.probability[copies.terminated] *= np.tile(start[start_states], n_terminated)
-    return TransitionGroup(copies.state, copies.action, copies.successor, copies.probability, copies.reward)
+    n_repeats = np.where(entries.terminated, len(start_states), 1)
+    state, action, successor, probability, reward, terminated = (
+        np.repeat(column, n_repeats) for column in entries
+    )
+    successor[terminated] = np.tile(start_states, n_terminated)
+    probability[terminated] *= np.tile(start[start_states], n_terminated)
+    return TransitionGroup(state, action, successor, probability, reward)
 
 
 def _build_episodic_task(entries: _TableEntries, mdp: MDP) -> EpisodicTask:
     """Return the task in which each terminated entry leads to an end state, which absorbs and pays 0.
 
-    A state is its own end state if the table already makes it absorb and pay 0, and only terminated entries
+    A state of ``mdp`` is an end state if the table makes it absorb and pay 0, and only terminated entries
     lead to it. FrozenLake's holes and goal are such states. For any other state in which an episode can end,
     a copy is added after the states of ``mdp``, and serves as the end state.
     """

@@ -35,10 +35,10 @@ class TransitionListing:
         upper_reward: (L,) The upper end of each reward.
         lines: (L,) The line of the file on which each row stands.
         settings: Whichever settings of `MDP` the file gives, such as its start.
-        caveats: How the intervals differ from what the file says, if they do.
+        caveats: Sentences for the caveats of an interval model, such as how its intervals were made.
         why_not_one_model: What an error says if the intervals are not single points, and an MDP is wanted.
-        declares_pair_rewards: Whether the rewards are known to belong to pairs, as they do in DRN. If not,
-            `has_pair_rewards` infers it from the rows.
+        declares_pair_rewards: Whether the source states that these are pair rewards, as DRN does. A table
+            states nothing, so `has_pair_rewards` infers it from the rows.
         metadata_rewards: The transition rewards in the metadata of a DRN file, or None. The rows then give
             the mean reward of each pair.
     """
@@ -83,7 +83,7 @@ class TransitionListing:
 
     @property
     def has_pair_rewards(self) -> bool:
-        """Whether a successor that is not listed would pay the same as the listed successors of its pair."""
+        """Whether these are pair rewards, so that a successor that is not listed pays its pair's reward."""
         return self.declares_pair_rewards or shows_pair_rewards(self.pair, self.successor, self.upper_reward)
 
     def as_mdp(self) -> MDP:
@@ -143,19 +143,19 @@ class TransitionListing:
             ),
         )
 
-    def check_sums(self, group: Ints, qualifier: str = "") -> None:
+    def check_sums(self, group: Ints, after_pair: str = "") -> None:
         """Refuse a group of rows whose intervals hold no distribution.
 
         Args:
             group: (L,) The group of each row, such as its pair.
-            qualifier: What the message adds to the name of the pair, if a pair has several groups.
+            after_pair: What the message says after it names the pair, if a pair has several groups.
         """
         lower_sum = np.bincount(group, self.lower)[group]
         upper_sum = np.bincount(group, self.upper)[group]
 
         def describe_fault(row: int) -> str:
             state, action = self.states[self.state[row]], self.actions[self.action[row]]
-            where = f"state {state!r}, action {action!r}{qualifier}"
+            where = f"state {state!r}, action {action!r}{after_pair}"
             if lower_sum[row] == upper_sum[row]:
                 return f"the probabilities of {where} sum to {upper_sum[row]:.10g}, not 1"
             if lower_sum[row] > 1:
@@ -163,10 +163,15 @@ class TransitionListing:
             return f"the upper ends of {where} sum to {upper_sum[row]:.10g}, which is below 1"
 
         sum_nearest_to_one = np.clip(1, lower_sum, upper_sum)
-        self.refuse(np.isnan(row_divisors(sum_nearest_to_one, 1)), describe_fault)
+        self.refuse(is_far_from_one(sum_nearest_to_one), describe_fault)
 
     def refuse(self, invalid: Bools, describe_fault: Callable[[int], str]) -> None:
         """Raise an error about the first row in the (L,) mask ``invalid``, if there is one."""
         if invalid.any():
             row = int(invalid.argmax())
             raise InputError(f"line {self.lines[row]}: {describe_fault(row)}")
+
+
+def is_far_from_one(sums: Floats) -> Bools:
+    """Return which sums of probabilities are too far from 1 for `MDP` to accept and normalise them."""
+    return np.isnan(row_divisors(sums, lengths=1))

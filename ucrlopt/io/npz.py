@@ -35,7 +35,7 @@ _ArchiveEntries: TypeAlias = dict[str, Any]
 _VERSION_KEY = "ucrlopt_model"
 _EPISODIC_PREFIX = "episodic_"
 """The entries of a model's `EpisodicTask` have the same names as the model's own, after this prefix."""
-_ERRORS_OF_DAMAGE = (
+_BAD_ARCHIVE_ERRORS = (
     ValueError,
     TypeError,
     LookupError,
@@ -73,11 +73,11 @@ def _model_to_entries(mdp: MDP) -> _ArchiveEntries:
         "reward_distribution": mdp.reward_distribution,
         "labels": json.dumps(custom_labels | {"name": mdp.name}),
     }
-    other_rewards = impossible_transition_rewards(mdp)
-    if other_rewards is not None:
-        entries["other_transitions"] = other_rewards.index
-        entries["other_rewards"] = other_rewards.listed
-        entries["default_rewards"] = other_rewards.default
+    impossible_rewards = impossible_transition_rewards(mdp)
+    if impossible_rewards is not None:
+        entries["other_transitions"] = impossible_rewards.index
+        entries["other_rewards"] = impossible_rewards.listed
+        entries["default_rewards"] = impossible_rewards.default
     return entries
 
 
@@ -94,7 +94,7 @@ def read_archive(path: Path) -> MDP:
             return _read_users_arrays({"name": path.stem} | entries)
         except InputError:  # This is a ValueError too, but its message already names the cause.
             raise
-        except _ERRORS_OF_DAMAGE as error:
+        except _BAD_ARCHIVE_ERRORS as error:
             cause = f"{type(error).__name__}: {error}"
             raise InputError(f"this is no intact .npz of plain arrays ({cause})") from None
 
@@ -135,14 +135,14 @@ def _entries_to_model(entries: _ArchiveEntries, version: int) -> MDP:
         pair_rewards[pair] = transition_rewards
         return MDP(transitions, pair_rewards.reshape(n_states, n_actions), **options)
 
-    other_rewards = TransitionRewards(
+    impossible_rewards = TransitionRewards(
         n_states=n_states,
         index=entries.get("other_transitions", np.empty(0, np.int64)),
         listed=entries.get("other_rewards", np.empty(0)),
         default=entries.get("default_rewards", np.full(n_pairs, np.nan)).reshape(n_pairs),
     )
-    rewards = other_rewards.with_listed(flat_index(pair, transitions.indices, n_states), transition_rewards)
-    return MDP(transitions, rewards, **options)
+    possible = flat_index(pair, transitions.indices, n_states)
+    return MDP(transitions, impossible_rewards.with_listed(possible, transition_rewards), **options)
 
 
 def _read_users_arrays(entries: _ArchiveEntries) -> MDP:
@@ -162,7 +162,7 @@ def _read_users_arrays(entries: _ArchiveEntries) -> MDP:
                 f"P has shape {shape}, which may be (A, S, S) or (S, A, S). Store it as (S, A, S), named "
                 "transitions, with rewards, or use MDP.from_mdptoolbox"
             )
-        has_states_first = shape[:1] == shape[2:]
+        has_states_first = shape[:1] == shape[2:]  # The shape is (S, A, S), and not (A, S, S).
         if has_states_first:
             return MDP(entries["P"], entries["R"], **options)
         return MDP.from_mdptoolbox(entries["P"], entries["R"], **options)

@@ -27,7 +27,7 @@ from .files import draft_model_file
 from .listing import TransitionListing
 from .load import ModelLike, load
 from .npz import write_archive
-from .tables import save_table
+from .tables import write_table
 
 if TYPE_CHECKING:
     import gymnasium
@@ -76,7 +76,7 @@ def save_mdp(mdp: MDP, path: str | os.PathLike[str], *, table_only: bool = False
     Args:
         mdp: The model.
         path: A path that ends in ``.npz``, ``.drn`` or ``.csv``. It is replaced whole or not at all.
-        table_only: Whether to accept the loss of whatever a text format has no place for.
+        table_only: Whether to accept the loss of whatever a table, or a DRN file, has no place for.
     """
     with draft_model_file(path) as draft:
         if draft.suffix == ".npz":
@@ -87,7 +87,7 @@ def save_mdp(mdp: MDP, path: str | os.PathLike[str], *, table_only: bool = False
             write_drn(_listing_for_drn(mdp), draft, intervals=False)
         else:
             listing = _listing_for_table(mdp, only_possible=table_only)
-            save_table(listing, draft, intervals=False, table_only=table_only)
+            write_table(listing, draft, intervals=False, table_only=table_only)
 
 
 def _listing_for_drn(mdp: MDP) -> TransitionListing:
@@ -97,7 +97,7 @@ def _listing_for_drn(mdp: MDP) -> TransitionListing:
 
 
 def _listing_for_table(mdp: MDP, *, only_possible: bool) -> TransitionListing:
-    """List the possible transitions and, unless ``only_possible``, the rows that keep the other rewards."""
+    """List the possible transitions and, unless ``only_possible``, enough others to keep all the rewards."""
     index = possible_transitions(mdp)
     rewards = rewards_by_transition(mdp)
     if rewards is None:

@@ -5,7 +5,8 @@ reward. There are two variants:
 
 - An interval table has lower and upper in place of probability, and may add lower_reward.
 - A table in the format of the library CRAAM may list several models, which its column idoutcome tells apart.
-  It is read as the least intervals that hold them all.
+  It is read as their *interval hull*: for each transition, the narrowest interval that holds its probability
+  in every model, and likewise for its reward.
 
 `delimited_text` deals with the syntax.
 """
@@ -18,12 +19,11 @@ import numpy as np
 
 from .._util.arrays import Ints, Label
 from .._util.errors import InputError
-from .._util.validation import row_divisors
 from ..mdp.checks import choose_reward_range
 from ..mdp.rewards import group_means
 from .delimited_text import LOG_ALIASES, DelimitedTable
 from .files import name_file_in_errors
-from .listing import TransitionListing
+from .listing import TransitionListing, is_far_from_one
 
 _LABEL_COLUMNS = ("state", "action", "next_state")
 _BOUND_ALIASES = {
@@ -83,7 +83,7 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
     # If every pair has a single distribution, the column idoutcome makes no difference and is ignored.
     if table.has("idoutcome") and _some_pair_sums_above_one(listing):
         table.require("idoutcome")
-        return _interval_hull(listing, outcome=table.labels("idoutcome").index_of_cell)
+        return _interval_hull(listing, model=table.labels("idoutcome").index_of_cell)
     listing.check_sums(listing.pair)
     return listing
 
@@ -91,20 +91,20 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
 def _some_pair_sums_above_one(listing: TransitionListing) -> bool:
     """Return whether the probabilities of some pair exceed 1 by more than the tolerance."""
     sums = np.bincount(listing.pair, listing.lower).astype(np.float64, copy=False)
-    return bool(np.isnan(row_divisors(sums[sums > 1], 1)).any())
+    return bool(is_far_from_one(sums[sums > 1]).any())
 
 
-def _interval_hull(listing: TransitionListing, outcome: Ints) -> TransitionListing:
-    """Return the least intervals that hold all the distributions of each pair.
+def _interval_hull(listing: TransitionListing, model: Ints) -> TransitionListing:
+    """Return the interval hull of the models in a listing.
 
     Args:
-        listing: L rows, in which a pair has one distribution for each of its values of idoutcome.
-        outcome: (L,) The index of each row's idoutcome.
+        listing: L rows, in which a pair has one distribution for each model that lists it.
+        model: (L,) The model that each row belongs to, as an index.
     """
     pair = listing.pair
-    _, first_row, distribution = np.unique(
-        pair * (outcome.max() + 1) + outcome, return_index=True, return_inverse=True
-    )
+    # Number the distributions. Each belongs to one pair in one model.
+    pair_and_model = pair * (model.max() + 1) + model
+    _, first_row, distribution = np.unique(pair_and_model, return_index=True, return_inverse=True)
     listing.check_sums(distribution, " under this idoutcome")
     n_distributions = np.bincount(pair[first_row])
 
@@ -120,7 +120,7 @@ def _interval_hull(listing: TransitionListing, outcome: Ints) -> TransitionListi
     lower = np.add.reduceat(listing.lower[order], merge_starts)
     upper = np.add.reduceat(listing.upper[order], merge_starts)
     lower_reward = group_means(listing.lower_reward[order], listing.upper[order], merge_starts)
-    reward = group_means(listing.upper_reward[order], listing.upper[order], merge_starts)
+    upper_reward = group_means(listing.upper_reward[order], listing.upper[order], merge_starts)
     merged_rows = order[merge_starts]
 
     # Then take each transition's extremes over the distributions. One that omits it gives it probability 0.
@@ -136,22 +136,22 @@ def _interval_hull(listing: TransitionListing, outcome: Ints) -> TransitionListi
         lower=np.where(is_in_every_distribution, np.minimum.reduceat(lower, starts), 0.0),
         upper=np.maximum.reduceat(upper, starts),
         lower_reward=np.minimum.reduceat(lower_reward, starts),
-        upper_reward=np.maximum.reduceat(reward, starts),
+        upper_reward=np.maximum.reduceat(upper_reward, starts),
         caveats=(_INTERVAL_HULL_CAVEAT,),
         why_not_one_model="the column idoutcome tells several models apart",
     )
 
 
-def save_table(listing: TransitionListing, path: Path, *, intervals: bool, table_only: bool) -> None:
+def write_table(listing: TransitionListing, path: Path, *, intervals: bool, table_only: bool) -> None:
     """Write a table as CSV, then read it back and raise an error if it gives another model.
 
     Args:
         listing: The transitions.
-        path: The file. It should be a draft, since it is written before it is checked.
+        path: The file. It is written before it is checked, so it should come from `draft_model_file`.
         intervals: Whether to write the columns lower and upper, in place of probability.
         table_only: Whether to skip the check, and so accept the loss of what a table has no place for.
     """
-    _write_table(listing, path, intervals=intervals)
+    _write_csv(listing, path, intervals=intervals)
     if table_only:
         return
     advice = "Pass table_only=True to accept that" if intervals else "Use .npz, or pass table_only=True"
@@ -164,7 +164,7 @@ def save_table(listing: TransitionListing, path: Path, *, intervals: bool, table
         raise InputError(f"a table would lose {' and '.join(losses)}. {advice}")
 
 
-def _write_table(listing: TransitionListing, path: Path, *, intervals: bool) -> None:
+def _write_csv(listing: TransitionListing, path: Path, *, intervals: bool) -> None:
     for label in (*listing.states, *listing.actions):
         if isinstance(label, str) and label.lstrip().startswith(_FORMULA_PREFIXES):
             raise InputError(

@@ -5,7 +5,8 @@ Terms:
         the user calls a state or an action.
     pair: A state s with an action a. Its index is s·A + a. A pair that can be played is *available*.
     transition: A pair with a next state s′, which is also called a *successor*. The transition is
-        *possible* if its probability is above 0.
+        *possible* if its probability is above 0, and otherwise *impossible*.
+    flat index: The number (s·A + a)·S + s′, which identifies a transition.
     pair matrix: A sparse array of shape (S·A, S), with a row for each pair and a column for each successor.
     pair rewards: Rewards r(s, a), which do not depend on the successor.
     transition rewards: Rewards r(s, a, s′), which do.
@@ -17,7 +18,7 @@ is computed from it can be cached on it.
 Modules:
     model: The class `MDP`, and building one from a list of transitions.
     layouts: The dense and sparse layouts in which users give transitions, converted to a pair matrix.
-    rewards: Sparse storage of transition rewards.
+    rewards: Sparse storage of transition rewards, and telling them from pair rewards.
     checks: The size limits, and the checks of the labels, the start and the reward settings.
     builtin: The built-in models, such as RiverSwim.
     graph: A model as a directed graph: reachability and strongly connected components.

@@ -59,7 +59,8 @@ def riverswim(
 def ergodic_riverswim(n: int = 6, *, small: float = 0.05, large: float = 1.0) -> MDP:
     """A RiverSwim in which both actions can fail. Despite its name, it is only unichain.
 
-    The arguments are those of `riverswim`.
+    It is not ergodic, because always swimming left never leaves the first state. The arguments are those of
+    `riverswim`.
     """
     n = check_integer(n, "the number of states", least=2, most=MAX_STATES)
     swim_right = np.tile([0.05, 0.6, 0.35], (n, 1))
@@ -86,13 +87,16 @@ def _river(n: int, *, swim_left: ArrayLike, swim_right: ArrayLike, small: float,
 
 
 def three_state(epsilon: float = 0.005) -> MDP:
-    """Three states, one of them entered with probability epsilon: the diameter is about 1/epsilon."""
-    rare_or_not = [check_finite(epsilon, "epsilon", 0, 1), 1 - epsilon]
+    """Three states, one of them entered with probability epsilon: the diameter is about 1/epsilon.
+
+    State 1 is the rare one. An optimal policy goes to state 2 and stays there, for a gain of 2/3.
+    """
+    rare_then_usual = [check_finite(epsilon, "epsilon", 0, 1), 1 - epsilon]
     groups = [
-        TransitionGroup(state=0, action=0, successor=[1, 2], probability=rare_or_not, reward=0.0),
+        TransitionGroup(state=0, action=0, successor=[1, 2], probability=rare_then_usual, reward=0.0),
         TransitionGroup(state=1, action=0, successor=0, probability=1.0, reward=1 / 3),
         TransitionGroup(state=2, action=0, successor=2, probability=1.0, reward=2 / 3),
-        TransitionGroup(state=2, action=1, successor=[1, 0], probability=rare_or_not, reward=2 / 3),
+        TransitionGroup(state=2, action=1, successor=[1, 0], probability=rare_then_usual, reward=2 / 3),
     ]
     return build_model((3, 2), groups, pair_rewards=True, reward_distribution="bernoulli")
 
@@ -137,7 +141,8 @@ def _grid(picture: str) -> MDP:
 
     groups = []
     for action, (down, right) in enumerate(_DIRECTIONS.values()):
-        # The move goes as meant, to one side, to the other side, or nowhere.
+        # The move goes as meant, to one side, to the other side, or nowhere. Swapping the changes of row and
+        # of column turns a move through a right angle.
         outcomes = [(down, right, 0.7), (right, down, 0.1), (-right, -down, 0.1), (0, 0, 0.1)]
         for row_change, column_change, probability in outcomes:
             target = row + row_change, column + column_change
@@ -260,8 +265,8 @@ def inventory(
     shelf = stock + order
     sold = np.minimum(shelf, np.arange(demand + 1))
     probability = [comb(demand, wanted) / 2**demand for wanted in range(demand + 1)]
-    bill = check_finite(fee, "fee") * (order > 0) + check_finite(cost, "cost") * order
-    profit = check_finite(price, "price") * sold - check_finite(holding, "holding") * shelf - bill
+    order_cost = check_finite(fee, "fee") * (order > 0) + check_finite(cost, "cost") * order
+    profit = check_finite(price, "price") * sold - check_finite(holding, "holding") * shelf - order_cost
     group = TransitionGroup(
         state=stock, action=order, successor=shelf - sold, probability=probability, reward=profit
     )

@@ -21,7 +21,8 @@ Numbers: TypeAlias = NDArray[Any]
 """An array of float64, or of `Decimal` objects where float64 has too few digits."""
 
 _LEAST_PROBABILITY = 1e-9
-"""`policy_towards` raises probabilities to this, so that a distance plus 1 never rounds back to itself."""
+"""`policy_towards` takes a smaller probability to be this. That keeps distances small enough for a move of
+length 1 not to be lost in rounding."""
 _UNREACHABLE_DISTANCE = 1e30
 """A finite stand-in for an infinite distance, so that the difference of two distances is never NaN."""
 
@@ -29,7 +30,7 @@ _UNREACHABLE_DISTANCE = 1e30
 class Moves(NamedTuple):
     """The M moves of a model or of a policy, in order of pair.
 
-    The probability of staying put is not stored: it is whatever the moves of a pair lack of 1. Formulas are
+    The probability of staying put is 1 minus the sum over the pair's moves, and is not stored. Formulas are
     written in terms of the moves alone, because 1 − p(stay) would lose the digits of a small chance to leave.
 
     Attributes:

@@ -122,7 +122,7 @@ def _mdptoolbox_rewards(rewards: MatrixLike, n_actions: int) -> MatrixLike:
 
 
 def _is_sequence_of_matrices(values: MatrixLike) -> bool:
-    # Each row of a `numpy.matrix` has two axes too.
+    # The rows of a `numpy.matrix` have two axes, so the test below would take them for matrices.
     if isinstance(values, np.matrix) or not np.iterable(values):
         return False
     first = next(iter(values), 0)
@@ -158,8 +158,8 @@ def convert_quantecon(
         return ModelArrays(transitions=rows, rewards=given_rewards)
 
     state, action = np.asarray(s_indices), np.asarray(a_indices)
-    has_row_for_each_pair = given_rewards.shape == state.shape == action.shape == rows.shape[:1]
-    if rows.ndim != 2 or not given_rewards.size or not has_row_for_each_pair:
+    lengths_agree = given_rewards.shape == state.shape == action.shape == rows.shape[:1]
+    if rows.ndim != 2 or not given_rewards.size or not lengths_agree:
         raise InputError(
             "give rewards (S, A) then transitions (S, A, S), or for L pairs rewards (L,), "
             "transitions (L, S), s_indices (L,) and a_indices (L,); "

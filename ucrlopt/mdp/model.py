@@ -2,7 +2,7 @@
 
 A model stores its transitions as a pair matrix in CSR form, and one reward for each stored entry. Three
 further things are private, and are reached through functions of this module: the rewards of impossible
-transitions, the episodic task that the model restarts, and a cache of results.
+transitions, a cache of results and, for a model that comes from Gymnasium, its `EpisodicTask`.
 """
 
 import copy
@@ -34,7 +34,7 @@ _UNAVAILABLE_HINT = ". If it cannot be played, mark it in `available`"
 
 
 class ModelSettings(TypedDict, total=False):
-    """The arguments of `MDP` that can change without a change to its transitions or its mean rewards."""
+    """The keyword arguments of `MDP` that `with_settings` can replace in a copy."""
 
     start: ArrayLike
     reward_range: tuple[float, float] | None
@@ -90,8 +90,8 @@ class MDP(Immutable):
         available: The (S, A) mask of the pairs that can be played. By default all can. The transitions and
             rewards of the other pairs are ignored. Every state needs an available action.
         reward_range: The interval (low, high) in which agents are told that rewards lie. The default is
-            (0, 1) if that holds every reward. Otherwise it runs from the least reward to the greatest, and
-            is extended to 0 if those are equal.
+            (0, 1) if that holds every reward. Otherwise it runs from the least reward to the greatest. If
+            all rewards are equal, it runs between that reward and 0.
         reward_distribution: With ``"fixed"`` a step pays its mean reward. With ``"bernoulli"`` it pays one
             end of the reward range or the other, with that mean.
         states: S distinct labels, each a whole number or a name. By default they are 0, 1, 2 and so on.
@@ -148,7 +148,7 @@ class MDP(Immutable):
     states: Sequence[Label]
     actions: Sequence[Label]
     name: str
-    _other_rewards: TransitionRewards | None = None  # See `impossible_transition_rewards`.
+    _impossible_rewards: TransitionRewards | None  # See `impossible_transition_rewards`.
     _episodic: "EpisodicTask | None" = None  # See `episodic_task`.
     _cache: dict[Callable[["MDP"], object], object]  # See `cached_result`.
 
@@ -165,9 +165,9 @@ class MDP(Immutable):
         actions: Iterable[Label] | None = None,
         name: str = "mdp",
     ) -> None:
-        entries = as_pair_matrix(transitions, "transitions")
-        n_states = entries.shape[1]
-        n_actions = entries.shape[0] // n_states
+        pair_matrix = as_pair_matrix(transitions, "transitions")
+        n_states = pair_matrix.shape[1]
+        n_actions = pair_matrix.shape[0] // n_states
         mask = check_available(available, (n_states, n_actions))
         # The labels are set first, because the checks of transitions and rewards use them in their messages.
         freeze_fields(
@@ -182,7 +182,7 @@ class MDP(Immutable):
             name=str(name),
             _cache={},
         )
-        self._set_transitions(entries)
+        self._set_transitions(pair_matrix)
         self._set_rewards(rewards)
         freeze_fields(
             self,
@@ -251,22 +251,22 @@ class MDP(Immutable):
         """Give a copy or a pickle an empty cache, since results may be large or depend on the settings."""
         return vars(self) | {"_cache": {}}
 
-    def _set_transitions(self, entries: sparse.coo_array) -> None:
+    def _set_transitions(self, given: sparse.coo_array) -> None:
         """Check the rows of the available pairs, normalise them, and store them."""
         has_no_action = ~self.available.any(axis=1)
         if has_no_action.any():
             raise InputError(f"state {self.states[int(has_no_action.argmax())]!r} has no action")
 
         available = self.available.ravel()
-        keep = available[entries.row] & (entries.data != 0)
-        pair, successor, probability = entries.row[keep], entries.col[keep], entries.data[keep]
+        keep = available[given.row] & (given.data != 0)
+        pair, successor, probability = given.row[keep], given.col[keep], given.data[keep]
         invalid = ~(probability > 0)  # This is true of NaN too.
         if invalid.any():
             first = invalid.argmax()
             raise InputError(f"{pair_name(self, pair[first])} has the probability {probability[first]}")
 
         coordinates = pair.astype(np.int32), successor.astype(np.int32)
-        matrix = sparse.csr_array((probability, coordinates), shape=entries.shape)
+        matrix = sparse.csr_array((probability, coordinates), shape=given.shape)
         lengths = np.diff(matrix.indptr)
         sums = np.bincount(pair, probability, len(available)).astype(np.float64, copy=False)
         divisors = row_divisors(sums, lengths)
@@ -281,7 +281,7 @@ class MDP(Immutable):
         freeze_fields(self, transitions=matrix)
 
     def _set_rewards(self, rewards: MatrixLike | TransitionRewards) -> None:
-        """Check and store the rewards of the possible transitions, their means, and the other rewards."""
+        """Check and store the rewards of the transitions, and the mean reward of each pair."""
         shape = self.n_states, self.n_actions
         matrix, available = self.transitions, self.available.ravel()
         given = read_rewards(rewards, shape)
@@ -295,15 +295,11 @@ class MDP(Immutable):
             hint = _UNAVAILABLE_HINT if reward == -np.inf else ""
             raise InputError(f"{pair_name(self, pair[first])} has the reward {reward}{hint}")
 
-        is_impossible = ~np.isin(given.index, possible, assume_unique=True)
-        others = given.select(is_impossible & available[given.pair] & np.isfinite(given.listed))
-        # A sparse matrix of transition rewards says nothing of an impossible transition that it omits.
+        # In a sparse matrix of transition rewards, an omitted entry is 0 only if its transition is possible.
         if isinstance(rewards, sparse.sparray | sparse.spmatrix) and rewards.shape != shape:
-            default = np.full(len(available), np.nan)
-        else:
-            default = np.where(available, given.default, np.nan)
-        others = replace(others, default=default)
-        are_pair_rewards = not len(others.index) and (transition_rewards == default[pair]).all()
+            given = replace(given, default=np.full(len(available), np.nan))
+        impossible = _select_impossible(given, possible, available)
+        all_pay_default = not len(impossible.index) and (transition_rewards == impossible.default[pair]).all()
 
         means = np.zeros(shape)
         means[self.available] = group_means(transition_rewards, matrix.data, matrix.indptr[:-1][available])
@@ -311,8 +307,21 @@ class MDP(Immutable):
             self,
             transition_rewards=transition_rewards,
             rewards=means,
-            _other_rewards=None if are_pair_rewards else others,
+            _impossible_rewards=None if all_pay_default else impossible,
         )
+
+
+def _select_impossible(rewards: TransitionRewards, possible: Ints, available: Bools) -> TransitionRewards:
+    """Return the rewards that were given for the impossible transitions of the available pairs.
+
+    Args:
+        rewards: All the rewards that were given.
+        possible: The flat indices of the possible transitions.
+        available: The (S·A,) mask of the available pairs.
+    """
+    is_impossible = ~np.isin(rewards.index, possible, assume_unique=True)
+    kept = rewards.select(is_impossible & available[rewards.pair] & np.isfinite(rewards.listed))
+    return replace(kept, default=np.where(available, rewards.default, np.nan))
 
 
 def pair_name(mdp: MDP, pair: int | np.integer) -> str:
@@ -356,14 +365,14 @@ def possible_transitions(mdp: MDP) -> Ints:
 
 def impossible_transition_rewards(mdp: MDP) -> TransitionRewards | None:
     """Return the rewards that were given for transitions of probability 0, or None for pair rewards."""
-    return mdp._other_rewards
+    return mdp._impossible_rewards
 
 
 def rewards_by_transition(mdp: MDP) -> TransitionRewards | None:
     """Return the rewards of the possible and the impossible transitions alike, or None for pair rewards."""
-    if mdp._other_rewards is None:
+    if mdp._impossible_rewards is None:
         return None
-    return mdp._other_rewards.with_listed(possible_transitions(mdp), mdp.transition_rewards)
+    return mdp._impossible_rewards.with_listed(possible_transitions(mdp), mdp.transition_rewards)
 
 
 # Episodic tasks.
@@ -377,7 +386,8 @@ class EpisodicTask(NamedTuple):
 
     Attributes:
         mdp: The task. It has the states of the restarting model, followed by any added end states.
-        ended: The mask of the end states. In an end state, every action is available, stays put and pays 0.
+        ended: Whether each state of ``mdp`` is an end state. In an end state, every action is available,
+            stays put and pays 0.
     """
 
     mdp: MDP
@@ -425,7 +435,8 @@ def build_model(
     Args:
         shape: (S, A).
         groups: The transitions.
-        pair_rewards: Whether each pair lists a single reward, which any other successor would pay too.
+        pair_rewards: Whether these are pair rewards. If so, the transitions of a pair must all list the same
+            reward, and its impossible transitions pay that too.
         states: As for `MDP`.
         actions: As for `MDP`.
         settings: As for `MDP`.

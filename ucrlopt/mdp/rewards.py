@@ -3,7 +3,7 @@
 The reward of a transition of probability 0 has no effect on the true model. It is kept all the same, because
 a confidence set may make that transition possible, and the planner then needs to know what it pays.
 
-A transition (s, a, s′) is identified by its *flat index*, (s·A + a)·S + s′.
+A table does not say whether its rewards belong to pairs or to transitions. `shows_pair_rewards` decides that.
 """
 
 from dataclasses import dataclass, replace
@@ -76,7 +76,7 @@ class TransitionRewards:
 
 
 def flat_index(pair: Ints, successor: Ints, n_states: int) -> Ints:
-    """Return the flat index of each transition."""
+    """Return the flat index of each transition, (s·A + a)·S + s′."""
     return pair.astype(np.int64) * n_states + successor
 
 
@@ -104,8 +104,9 @@ def read_rewards(rewards: MatrixLike | TransitionRewards, shape: tuple[int, int]
 def _read_dense(table: Floats) -> TransitionRewards:
     """Return the rewards of a dense (S·A, S) table.
 
-    A row's default is its median, so that a reward that most successors share is stored only once. NaN and
-    the infinities mean "not given", so a row that mixes them with other values gets no default.
+    A row's default is its median, so that a reward that most successors share is stored only once. But NaN
+    and the infinities mean "not given", and a default must not fill their places. So a row has a default only
+    if all of it is finite, or all of it is the same.
     """
     n_states = table.shape[1]
     median = np.partition(table, n_states // 2, axis=1)[:, n_states // 2]
@@ -116,7 +117,7 @@ def _read_dense(table: Floats) -> TransitionRewards:
 
 
 def _read_sparse(entries: sparse.coo_array) -> TransitionRewards:
-    """Return the rewards of a sparse (S·A, S) matrix. An entry that is not stored is 0."""
+    """Return the rewards of a sparse (S·A, S) matrix, with the default 0."""
     n_pairs, n_states = entries.shape
     index = flat_index(entries.row, entries.col, n_states)
     order = index.argsort(kind="stable")
@@ -140,9 +141,12 @@ def group_means(values: Floats, weights: Floats, starts: Ints) -> Floats:
 def shows_pair_rewards(pair: Ints, successor: Ints, reward: Floats) -> bool:
     """Return whether a list of transitions shows that its rewards do not depend on the next state.
 
-    It does if each pair lists a single reward, and some pair lists that reward for two successors. There is
-    one exception: rewards that differ, and that the next state alone explains, as when entering a goal pays
-    1. A list with one successor for each pair shows nothing either way.
+    It does if all of the following hold.
+
+    - Each pair lists a single reward.
+    - Some pair lists two successors. With one successor for each pair, either kind of reward would fit.
+    - The rewards are all equal, or they are not a function of the next state alone. If entering a goal pays
+      1, for example, then the reward may well belong to the transition.
     """
     if not is_function_of(reward, pair) or is_function_of(successor, pair):
         return False

@@ -20,7 +20,7 @@ from ..io.files import draft_model_file, name_file_in_errors
 from ..io.listing import TransitionListing
 from ..io.load import ModelLike, as_text_file, load, read_listing
 from ..io.save import EPISODES_LOST_MESSAGE, save_mdp
-from ..io.tables import save_table
+from ..io.tables import write_table
 from ..mdp.checks import resolve_start_label, start_distribution
 from ..mdp.layouts import entry_rows
 from ..mdp.model import MDP
@@ -111,7 +111,7 @@ def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table
             raise InputError(EPISODES_LOST_MESSAGE)
         listing = _model_to_listing(model)
         if draft.suffix == ".csv":
-            save_table(listing, draft, intervals=True, table_only=table_only)
+            write_table(listing, draft, intervals=True, table_only=table_only)
         elif listing.rewards_vary:
             raise InputError("these rewards depend on the successor, which .drn cannot hold: use .csv")
         else:

@@ -13,10 +13,14 @@ Terms:
     truncated: A step is truncated if a time limit cut the episode short there. The task did not end, so this
         is an ordinary transition.
     end: A row that is terminated or truncated.
+    late: A column is late if it marks each end on the row after it.
     final observation: The state in which an episode ended, before the environment was reset.
     environment: One of several copies of the task whose rows are in the same log.
     run: An unbroken sequence of rows from one environment. A log may be several runs joined together, and a
         run may begin or stop within an episode.
+    linked: A row is linked if the next row of its environment begins in the state to which it led.
+    gap: A row that is not linked, is no end, and is not the last of its environment. A time limit that is
+        not marked leaves a gap, and so does the joining of two runs. Shuffling leaves gaps everywhere.
     autoreset mode: Gymnasium's term for who resets the environment at an end, and in which row.
     reset row: A row that records a reset and not a step. Only the mode "next-step" has them.
 

@@ -12,10 +12,11 @@ The wrong mode gives wrong counts, so `infer_mode` names a mode only if the rows
 would be read differently. Its rules tolerate a few exceptions, since a log may join several runs. None relies
 on the first row being the start of an episode.
 
-Some of the rules are statistical tests. Their *evidence* is on the scale of −log p: evidence of log(1e6)
-would arise by chance at most about once in a million logs.
+Some of the rules are statistical tests. A test's *evidence* is minus the logarithm of its p-value, so
+evidence of log(1e6) arises by chance about once in a million logs. The p-values are approximate, because the
+tests estimate their parameters from the same rows.
 
-Throughout, ``restart`` is the index of the state that the user named as the start of each episode, or None.
+Throughout, ``restart_index`` is the state that the user named as the start of each episode, or None.
 """
 
 import math
@@ -27,7 +28,7 @@ from scipy.special import gammaln
 from ..._util.arrays import Bools, Floats, Ints, Label
 from ..._util.errors import InputError
 from .columns import MISSING
-from .options import LogConventions, ResetMode
+from .options import LogOptions, ResetMode
 from .order import ENOUGH_ROWS, OrderedLog
 
 _DECISIVE_EVIDENCE = math.log(1e6)
@@ -35,36 +36,38 @@ _DECISIVE_EVIDENCE = math.log(1e6)
 _WEAK_EVIDENCE = math.log(100)
 """This much evidence puts a mode in doubt, so that the user is asked."""
 _SHARE_OF_WELL_FORMED_RESETS = 0.9
+"""The mode can be "next-step" only if more than this share of the rows after the ends look like resets."""
 _ENDS_SAMPLED = 1000
 
 
 def infer_mode(
-    log: OrderedLog, conventions: LogConventions, restart: int | None, listed_states: Sequence[Label] | None
+    log: OrderedLog, options: LogOptions, restart_index: int | None, listed_states: Sequence[Label] | None
 ) -> ResetMode | None:
     """Return a mode that reads the log correctly whichever mode may have written it, or None if none does.
 
     ``listed_states`` are the states that the user listed, or None.
     """
     if not log.ends.any():
-        return None if _may_have_unmarked_episodes(log, conventions) else "disabled"
-    if _may_be_next_step(log, restart):
-        return "next-step" if _must_be_next_step(log, restart, listed_states) else None
+        return None if _may_have_unmarked_episodes(log, options) else "disabled"
+    if _may_be_next_step(log, restart_index):
+        return "next-step" if _must_be_next_step(log, restart_index, listed_states) else None
     if log.columns.next_state is None:
         return "same-step"  # Next states come from the following row, so the final observations are lost.
-    if not _may_be_same_step(log, restart):
+    if not _may_be_same_step(log, restart_index):
         return "disabled"
     # The two remaining modes differ only in the steps at a time limit. Reading the log as "same-step" is
     # correct for both, if those steps can be found and dropped, or if no successor of theirs is lost.
-    if conventions.max_episode_steps is not None:
+    if options.max_episode_steps is not None:
         return "same-step"
-    needs_limit = truncated_without_final_state(log).any() or may_hide_time_limit(log, "same-step", restart)
-    return None if needs_limit else "same-step"
+    if truncated_without_final_state(log).any() or may_hide_time_limit(log, "same-step", restart_index):
+        return None
+    return "same-step"
 
 
-def _may_have_unmarked_episodes(log: OrderedLog, conventions: LogConventions) -> bool:
+def _may_have_unmarked_episodes(log: OrderedLog, options: LogOptions) -> bool:
     """Return whether a log with no ends may hide automatic resets at a time limit."""
-    limit = conventions.max_episode_steps
-    is_said_to_have_episodes = limit is not None or conventions.restart is not None
+    limit = options.max_episode_steps
+    is_said_to_have_episodes = limit is not None or options.restart is not None
     if log.time_limits_are_marked or limit == math.inf or not is_said_to_have_episodes:
         return False
     # A reset by the logging loop leaves a gap, and an automatic reset does not.
@@ -100,14 +103,14 @@ def lacks_reset_rows(log: OrderedLog) -> bool:
     return _are_often_unlinked(log, _informative_ends(log), share=2 / 3)
 
 
-def _may_be_next_step(log: OrderedLog, restart: int | None) -> bool:
+def _may_be_next_step(log: OrderedLog, restart_index: int | None) -> bool:
     """Return whether the rows leave it possible that a reset row follows each end."""
     ends = _informative_ends(log)
-    if not ends.any() or same_step_resets(log).any():
+    if not ends.any() or ends_that_show_same_step(log).any():
         return False
     may_be_reset = ~log.ends
-    if restart is not None:
-        may_be_reset &= log.next_state == restart
+    if restart_index is not None:
+        may_be_reset &= log.next_state == restart_index
 
     if not log.is_in_order:
         # In any order, as many reset rows would leave each final observation as there are ends that enter
@@ -126,19 +129,21 @@ def _may_be_next_step(log: OrderedLog, restart: int | None) -> bool:
         return False
     if (log.reward[well_formed] == 0).all():
         return True
-    # Rows that pay are resets only if the rewards were shifted, which is rare. If every run begins in a state
-    # in which these rows begin too, they are taken for first steps, unless there is evidence against that.
+    # A reset pays something other than 0 only if a constant was added to the rewards, which is rare. So these
+    # rows are taken for first steps if every run begins where one of them does, and no test says otherwise.
     runs_begin_like_them = np.isin(log.state[log.is_first], log.state[log.rows_after(log.ends)]).all()
     return not runs_begin_like_them or _evidence_against_first_steps(log) > _WEAK_EVIDENCE
 
 
-def _must_be_next_step(log: OrderedLog, restart: int | None, listed_states: Sequence[Label] | None) -> bool:
+def _must_be_next_step(
+    log: OrderedLog, restart_index: int | None, listed_states: Sequence[Label] | None
+) -> bool:
     """Return whether the rows after the ends, which may be reset rows, cannot be first steps."""
     if not log.is_in_order:
         return False
     # A first step would begin in the state that the user named.
-    if restart is not None:
-        begins_elsewhere = log.following_state[log.terminated & ~log.is_last] != restart
+    if restart_index is not None:
+        begins_elsewhere = log.next_row_state[log.terminated & ~log.is_last] != restart_index
         if begins_elsewhere.sum() > len(begins_elsewhere) / 2:
             return True
     resets = reset_rows(log)
@@ -165,7 +170,7 @@ def _evidence_against_first_steps(log: OrderedLog) -> float:
     """Return the evidence that the rows after the ends are not first steps: the greater from two tests."""
     # The start of an episode does not depend on the last state of the episode before it.
     ends = log.ends & ~log.is_last
-    dependence = _evidence_of_dependence(log.state[ends], log.following_state[ends])
+    dependence = _evidence_of_dependence(log.state[ends], log.next_row_state[ends])
 
     # A first step is like any other step from its pair, whereas a reset always pays the same and never
     # terminates. The test is of the chance that as many steps from the same pairs would all look like resets.
@@ -185,16 +190,17 @@ def _evidence_of_dependence(condition: Ints, outcome: Ints) -> float:
 
     The e-value is a ratio of likelihoods. The numerator gives each condition its own distribution over the K
     outcomes, and averages over a Dirichlet(1/K, ..., 1/K) prior. The denominator is the greatest likelihood
-    under a single distribution. If the hypothesis holds, the mean of the ratio is at most 1.
+    under a single distribution. If the hypothesis holds, and the K outcomes are fixed in advance, the mean of
+    the ratio is at most 1. Here they are the outcomes that were seen.
     """
     _, condition_index, condition_counts = np.unique(condition, return_inverse=True, return_counts=True)
     _, outcome_index, outcome_counts = np.unique(outcome, return_inverse=True, return_counts=True)
     n_outcomes = len(outcome_counts)
     _, joint_counts = np.unique(condition_index * n_outcomes + outcome_index, return_counts=True)
     prior = 1 / n_outcomes
-    log_numerator = (gammaln(joint_counts + prior) - gammaln(prior)).sum() - gammaln(
-        condition_counts + 1
-    ).sum()
+    # A condition with counts n_k that sum to n has the mean likelihood ∏ [Γ(n_k + 1/K) / Γ(1/K)] / n!.
+    log_gamma_ratios = gammaln(joint_counts + prior) - gammaln(prior)
+    log_numerator = log_gamma_ratios.sum() - gammaln(condition_counts + 1).sum()
     log_denominator = outcome_counts @ np.log(outcome_counts / len(outcome))
     return float(log_numerator - log_denominator)
 
@@ -221,7 +227,7 @@ def may_hide_interleaving(log: OrderedLog) -> bool:
 # The mode "same-step".
 
 
-def same_step_resets(log: OrderedLog) -> Bools:
+def ends_that_show_same_step(log: OrderedLog) -> Bools:
     """Return the ends whose next state differs from their final observation, and so must be the new start."""
     return log.ends & (log.final_state != MISSING) & (log.final_state != log.next_state)
 
@@ -231,12 +237,12 @@ def truncated_without_final_state(log: OrderedLog) -> Bools:
     return log.truncated & ~log.terminated & ~log.is_last & (log.final_state == MISSING)
 
 
-def _may_be_same_step(log: OrderedLog, restart: int | None) -> bool:
+def _may_be_same_step(log: OrderedLog, restart_index: int | None) -> bool:
     """Return whether the rows leave it possible that each end leads to the new start."""
     if not log.is_in_order or log.ends.all():
         # Nothing shows which row follows which. So ask only whether most ends lead to a possible start.
-        ends = log.terminated if restart is None else _informative_ends(log)
-        possible_starts = log.state if restart is None else restart
+        ends = log.terminated if restart_index is None else _informative_ends(log)
+        possible_starts = log.state if restart_index is None else restart_index
         return bool(np.isin(log.next_state[ends], possible_starts).sum() >= 2 / 3 * ends.sum())
     # In this mode every end is linked, except where runs were joined.
     terminated = log.terminated & ~log.is_last
@@ -282,7 +288,7 @@ _MAX_SHARE_OF_GAPS = 0.01
 """An automatic reset leaves no gap, so a log with more gaps than this is not searched for such resets."""
 
 
-def may_hide_time_limit(log: OrderedLog, mode: ResetMode, restart: int | None) -> bool:
+def may_hide_time_limit(log: OrderedLog, mode: ResetMode, restart_index: int | None) -> bool:
     """Return whether a log that marks its terminations may also have been reset at a time limit.
 
     It may if, for some period, most of the rows whose number in their episode is a multiple of that period
@@ -297,10 +303,10 @@ def may_hide_time_limit(log: OrderedLog, mode: ResetMode, restart: int | None) -
         return True
 
     is_reset = log.rows_after(ends) & (mode == "next-step")
-    starts = log.next_state[is_reset] if mode == "next-step" else log.following_state[ends]
+    starts = log.next_state[is_reset] if mode == "next-step" else log.next_row_state[ends]
     start_states, times_seen = np.unique(starts, return_counts=True)
     # If some start was seen only once, others were probably not seen at all, so any state may be one.
-    may_have_unseen_starts = restart is None and times_seen.min() == 1
+    may_have_unseen_starts = restart_index is None and times_seen.min() == 1
     may_lead_to_start = np.isin(log.next_state, start_states) | may_have_unseen_starts
 
     is_unmarked_step = ~(log.ends | is_reset)
@@ -314,9 +320,10 @@ def may_hide_time_limit(log: OrderedLog, mode: ResetMode, restart: int | None) -
 def refuse_periodic_resets(log: OrderedLog) -> None:
     """Refuse a log that marks no resets, if it moves differently at the multiples of some period.
 
-    In an MDP, where a step leads depends on its pair and not on the time. Each row gets a score that is high
-    if it looks like a reset, and the mean score of its pair is subtracted. For each period, Bennett's
-    inequality then bounds the chance that the scores at its multiples sum to as much as they do.
+    In an MDP, where a step leads depends on its pair and not on the time. Each row gets a score in [0, 1]
+    that is high if it looks like a reset, and the mean score of its pair is subtracted. Suppose that the
+    results at the multiples of a period sum to x > 0, and their variances to v. By Bennett's inequality, the
+    chance of so large a sum is at most exp(x − (v + x)·log(1 + x/v)).
     """
     if log.gaps.mean() > _MAX_SHARE_OF_GAPS:
         return

@@ -28,6 +28,7 @@ from ..delimited_text import (
     parse_labels,
     simplify_heading,
 )
+from ..files import excerpt
 
 Cells: TypeAlias = NDArray[Any]
 """The cells of a column as they were given, of any dtype."""
@@ -90,7 +91,7 @@ class ParsedLog(NamedTuple):
         done: The columns that mark the ends or the starts of episodes, without saying of which kind.
         environment: (N,) The environment that wrote each row, numbered from 0.
         others: The columns that are checked only for whether they may mark ends.
-        width: The number of environments if the columns were given with two axes, and otherwise 1.
+        width: The length of the columns' second axis, which runs over environments. It is 1 if they had none.
         error: Makes the error about a row.
     """
 
@@ -316,9 +317,10 @@ class _ColumnRole(Enum):
 
     TERMINATED = auto()
     TRUNCATED = auto()
-    DONE = auto()  # Ends of an unknown kind.
-    LAST = auto()  # The same, under a heading such as is_last or game_over.
-    FIRST = auto()  # The first rows of episodes.
+    # These three mark ends of an unknown kind. If a log has several, they are preferred in this order.
+    DONE = auto()  # A heading such as done or dones.
+    LAST = auto()  # A heading such as is_last or game_over.
+    FIRST = auto()  # A heading such as is_first, whose column marks the row after each end.
     FINAL_STATE = auto()
     ENVIRONMENT = auto()
     OTHER = auto()
@@ -459,7 +461,7 @@ def _parse_flags(column: RawColumn, error: RowErrorMaker) -> FlagColumn:
     words = [_as_word(value) for value in distinct.values]
     for index, word in enumerate(words):
         if word not in _FLAG_WORDS:
-            fault = f"{column.heading} marks an episode's end, so it is true or false, not {word[:60]!r}"
+            fault = f"{column.heading} marks an episode's end, so it is true or false, not {excerpt(word)!r}"
             raise error(distinct.first_row(index), fault)
     is_true = np.array([word in _TRUE_WORDS for word in words])
     return FlagColumn(heading=column.heading, marked=is_true[distinct.index_of_row])

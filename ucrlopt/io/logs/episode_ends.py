@@ -3,9 +3,8 @@
 The columns terminated and truncated say so plainly. Two other cases take more care.
 
 - A *done column*, such as ``dones``, ``is_last`` or ``episode_starts``, marks ends without saying of which
-  kind. It may also be *late*, which means that it is true on the row after the end. Reading a time limit as a
-  termination would add a transition to the start that the task does not have. So the user must say what such
-  a column marks, unless the other columns show it.
+  kind. It may also be late. Reading a time limit as a termination would add a transition to the start that
+  the task does not have. So the user must say what such a column marks, unless the other columns show it.
 - A log with no column for terminations may have one that marks them under an unknown heading. Ignoring it
   would count resets as steps, so a column that looks like one is refused.
 """
@@ -22,7 +21,7 @@ from .columns import FlagColumn, ParsedLog, RawColumn, distinct_values, marks_fi
 from .options import MissingOptions
 from .order import ENOUGH_ROWS, OrderedLog
 
-_SHARE_OF_LATE_JUMPS = 0.9
+_SHARE_BEFORE_LATE_MARKS = 0.9
 """Marks look late if more than this share of the unlinked rows come just before one."""
 
 
@@ -75,7 +74,7 @@ def may_be_rlds(columns: ParsedLog) -> bool:
 
 
 def refuse_late_ends(log: OrderedLog) -> None:
-    """Refuse ends that come one row after the jumps to a new start. Each reset would count as a step."""
+    """Refuse ends that look late. The first step of each episode would be taken for an end."""
     if _marks_look_late(log, log.ends):
         raise log.error(
             log.rows_after(log.gaps) & log.ends,
@@ -107,9 +106,9 @@ def _add_done_column(
         if _marks_only_known_ends(log, marked):
             return log
         # A column that marks every terminated row, and more rows besides, is "terminated or truncated".
-        fits_on_time = marked[log.terminated].all()
-        fits_late = marked[log.rows_after(log.terminated)].all()
-        if fits_on_time and not fits_late and not log.time_limits_are_marked:
+        marks_every_terminated_row = marked[log.terminated].all()
+        may_be_late = marked[log.rows_after(log.terminated)].all()
+        if marks_every_terminated_row and not may_be_late and not log.time_limits_are_marked:
             meaning = "either"
     if meaning is None:
         missing["done"] = (
@@ -151,10 +150,10 @@ def _marks_only_known_ends(log: OrderedLog, marked: Bools) -> bool:
 
 
 def _marks_look_late(log: OrderedLog, marked: Bools) -> bool:
-    """Return whether the log jumps to a new state just before the marked rows, and not just after them."""
-    jumps = ~(log.linked | log.is_last)
-    n_jumps_before_mark = (jumps & log.rows_before(marked) & ~marked).sum()
-    return bool(n_jumps_before_mark > max(_SHARE_OF_LATE_JUMPS * jumps.sum(), 1))
+    """Return whether the unlinked rows come just before the marked rows, instead of being those rows."""
+    unlinked = ~(log.linked | log.is_last)
+    n_before_mark = (unlinked & log.rows_before(marked) & ~marked).sum()
+    return bool(n_before_mark > max(_SHARE_BEFORE_LATE_MARKS * unlinked.sum(), 1))
 
 
 # Unknown columns.
@@ -211,10 +210,10 @@ def _may_mark_ends(log: OrderedLog, column: RawColumn) -> bool:
     # Each of the values may be the mark of an end, either on time or late.
     on_time = [value_index == index for index in range(len(values))]
     late = [log.rows_before(marked) for marked in on_time]
-    return any(_resets_follow(log, marked) for marked in on_time + late)
+    return any(_look_like_ends(log, marked) for marked in on_time + late)
 
 
-def _resets_follow(log: OrderedLog, marked: Bools) -> bool:
+def _look_like_ends(log: OrderedLog, marked: Bools) -> bool:
     """Return whether the marked rows look like ends in one of the three autoreset modes."""
     marked = marked & ~(log.is_last | log.truncated)
     n_marked = int(marked.sum())

@@ -51,7 +51,7 @@ class MissingOptionsError(InputError):
 
 
 @dataclass(frozen=True)
-class LogConventions:
+class LogOptions:
     """What the user states about how a log was written.
 
     The fields are the options of `load_log` with the same names. Each is None if it was not given.
@@ -64,14 +64,14 @@ class LogConventions:
     done: str | None
 
 
-def check_conventions(
+def check_log_options(
     *,
     restart: Label | None,
     autoreset_mode: str | Enum | None,
     max_episode_steps: float | None,
     num_envs: int | None,
     done: str | None = None,
-) -> LogConventions:
+) -> LogOptions:
     """Return the options of `load_log` in a standard form. ``restart`` is checked later, against the log."""
     mode = None if autoreset_mode is None else _check_mode(autoreset_mode)
     if max_episode_steps is not None and max_episode_steps != math.inf:
@@ -80,7 +80,7 @@ def check_conventions(
         num_envs = check_integer(num_envs, "num_envs")
     if done is not None and str(done).removesuffix("-late") not in _KINDS_OF_END:
         raise InputError(f"done must be terminated, truncated or either, with or without -late, not {done!r}")
-    return LogConventions(
+    return LogOptions(
         restart=restart,
         autoreset_mode=mode,
         max_episode_steps=max_episode_steps,

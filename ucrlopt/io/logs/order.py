@@ -3,11 +3,6 @@
 A vector environment writes a row for each of its copies in turn, so those rows are *interleaved*.
 `order_rows` separates them, by a column such as ``env_id``, or by the number of environments. The result is
 an `OrderedLog`, which the later stages query through masks over its rows.
-
-Terms:
-    linked: A row is linked if the next row of its environment begins in the state to which it led.
-    gap: A row that is not linked, is no end, and is not the last of its environment. A time limit that is
-        not marked leaves a gap, and so does the joining of two runs. Shuffling leaves gaps everywhere.
 """
 
 import math
@@ -26,8 +21,8 @@ ENOUGH_ROWS = 10
 JOINED_RUNS_ADVICE = "If the log joins several runs, number them in a column env_id"
 
 _MAX_ENVIRONMENTS = 4096
-_MAX_PASSES = 64
-"""The limit on how many numbers of environments are tried on the whole log. Each costs one pass over it."""
+_MAX_CANDIDATES = 64
+"""At most this many candidates for ``num_envs`` are tried on the whole log. Each costs one pass over it."""
 _ROWS_SAMPLED = 100
 _SHARE_AT_TIME_LIMIT = 0.9
 """Gaps are put down to a time limit if more than this share of them falls on multiples of one length."""
@@ -45,9 +40,9 @@ class OrderedLog:
         state: The index of each row's state.
         action: The index of each row's action.
         reward: Each row's reward.
-        following_state: The state of the next row, or `MISSING` for a last row.
+        next_row_state: The state of the next row, or `MISSING` for a last row.
         next_state: The next state that the row itself gives, or `MISSING`. If the log has no such column,
-            this is ``following_state``.
+            this is ``next_row_state``.
         final_state: The final observation that the row gives, or `MISSING`.
         terminated: The terminated rows. An end of unknown kind counts as terminated.
         truncated: The truncated rows.
@@ -64,7 +59,7 @@ class OrderedLog:
     state: Ints
     action: Ints
     reward: Floats
-    following_state: Ints
+    next_row_state: Ints
     next_state: Ints
     final_state: Ints
     terminated: Bools
@@ -86,7 +81,7 @@ class OrderedLog:
     @cached_property
     def linked(self) -> Bools:
         """The rows that lead to the state in which the next row begins."""
-        return (self.next_state == self.following_state) & ~self.is_last
+        return (self.next_state == self.next_row_state) & ~self.is_last
 
     @cached_property
     def gaps(self) -> Bools:
@@ -143,7 +138,7 @@ class OrderedLog:
         if n_gaps == 0:
             return True
         # Each explanation below must also compete with reading the rows as interleaved.
-        candidates = range(2, min(_MAX_PASSES, self.n_rows // ENOUGH_ROWS) + 1)
+        candidates = range(2, min(_MAX_CANDIDATES, self.n_rows // ENOUGH_ROWS) + 1)
         gaps_if_interleaved = min(
             (_count_gaps(self.state, self.next_state, self.ends, num_envs) for num_envs in candidates),
             default=math.inf,
@@ -151,10 +146,11 @@ class OrderedLog:
         if n_gaps > 1 and self._gaps_fit_a_time_limit():
             # This explanation is strong, so it stands unless interleaving would halve the gaps.
             return n_gaps < 2 * gaps_if_interleaved
-        # Losing so few rows changes a frequency by far less than its confidence radius.
+        # A gap may stand for a step that the log omits. Omitting √n / 2 of n steps changes an overall
+        # frequency by about 1 / (2√n), which is less than its confidence radius.
         are_few = n_gaps <= max(1, math.sqrt((~self.ends).sum()) / 2)
-        all_lead_to_start = (self.following_state[self.gaps] == self.state[0]).all()
-        # These explanations are weaker, so they stand only if interleaving would leave clearly more gaps.
+        all_lead_to_start = (self.next_row_state[self.gaps] == self.state[0]).all()
+        # These explanations are weaker, so the gaps must be over a fifth fewer than with interleaving.
         return bool(are_few or all_lead_to_start) and n_gaps < 0.8 * gaps_if_interleaved
 
     def _gaps_fit_a_time_limit(self) -> bool:
@@ -193,7 +189,8 @@ def order_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions
     is_first = np.diff(environment[order], prepend=-1) != 0
     is_last = np.roll(is_first, -1)
     state = columns.state[order]
-    following_state = np.where(is_last, MISSING, np.roll(state, -1))
+    next_row_state = np.where(is_last, MISSING, np.roll(state, -1))
+    final_state = np.full(len(order), MISSING) if columns.final_state is None else columns.final_state[order]
     return OrderedLog(
         columns=columns,
         original_row=order,
@@ -202,11 +199,9 @@ def order_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions
         state=state,
         action=columns.action[order],
         reward=columns.reward[order],
-        following_state=following_state,
-        next_state=following_state if columns.next_state is None else columns.next_state[order],
-        final_state=np.full(len(order), MISSING)
-        if columns.final_state is None
-        else columns.final_state[order],
+        next_row_state=next_row_state,
+        next_state=next_row_state if columns.next_state is None else columns.next_state[order],
+        final_state=final_state,
         terminated=np.zeros(len(order), bool),
         truncated=np.zeros(len(order), bool),
     )
@@ -252,7 +247,7 @@ def _infer_num_envs(columns: ParsedLog) -> int | None:
     must_be_linked = np.flatnonzero(~may_be_end[: n_rows - most_envs])
     for row in must_be_linked[:: len(must_be_linked) // _ROWS_SAMPLED + 1]:
         candidates = candidates[state[row + candidates] == next_state[row]]
-    for num_envs in candidates[:_MAX_PASSES].tolist():
+    for num_envs in candidates[:_MAX_CANDIDATES].tolist():
         if _count_gaps(state, next_state, may_be_end, num_envs) == 0:
             return int(num_envs)
     return None

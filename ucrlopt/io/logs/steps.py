@@ -1,15 +1,15 @@
 """The fourth stage of reading a log: choosing the rows that are steps, and finding where each one led.
 
 The task is taken to start again whenever an episode terminates. Three facts decide the steps: where a
-terminated step leads, the autoreset mode, and the time limit. `build_steps` first settles these, from the
+terminated step leads, the autoreset mode, and the time limit. `build_steps` first takes these from the
 rows or from the user's options, and refuses the log if any is in doubt. Then it selects the rows.
 
-A step is never dropped because of its outcome, since that would bias the counts. It is dropped only for its
-position in its episode, which is known before it is taken, or from the end of the log, which is safe because
-the confidence sets hold at all sample sizes at once.
+A step is never dropped because of its outcome, since that would bias the counts. Only two reasons are safe.
+One is the step's position in its episode, which is known before the step is taken. The other is cutting off
+the end of the log, because the confidence sets hold at all sample sizes at once.
 
-Throughout, ``restart`` is the index of the state that the user named as the start of each episode. It is None
-if the start is to be read from the next row.
+Throughout, ``restart_index`` is the state that the user named as the start of each episode. It is None if the
+start is to be read from the next row.
 """
 
 import math
@@ -24,7 +24,7 @@ from ..._util.errors import InputError
 from . import autoreset
 from .columns import MISSING
 from .episode_ends import may_be_rlds, refuse_late_ends
-from .options import LogConventions, MissingOptions, MissingOptionsError, ResetMode
+from .options import LogOptions, MissingOptions, MissingOptionsError, ResetMode
 from .order import JOINED_RUNS_ADVICE, OrderedLog
 
 
@@ -51,7 +51,7 @@ class LoggedSteps(NamedTuple):
 
 def build_steps(
     log: OrderedLog,
-    conventions: LogConventions,
+    options: LogOptions,
     listed_states: Sequence[Label] | None,
     missing: MissingOptions,
 ) -> LoggedSteps:
@@ -59,32 +59,30 @@ def build_steps(
 
     Args:
         log: The log, with its ends marked.
-        conventions: What the user states.
+        options: What the user states.
         listed_states: The states that the user listed, or None.
         missing: The options that the earlier stages found to be missing. This stage adds to them.
 
     Raises:
         MissingOptionsError: If any option is missing.
     """
-    restart = _settle_restart(log, conventions.restart, missing)
-    mode = _settle_mode(log, conventions, restart, listed_states, missing)
-    limit = None if mode is None else _settle_time_limit(log, mode, conventions, restart, missing)
+    restart_index = _determine_restart(log, options.restart, missing)
+    mode = _determine_mode(log, options, restart_index, listed_states, missing)
+    limit = None if mode is None else _determine_time_limit(log, mode, options, restart_index, missing)
     if mode is None or missing:
         raise MissingOptionsError(missing)
 
     refuse_late_ends(log)
-    rules_out_hidden_resets = (
-        conventions.autoreset_mode == "disabled" or conventions.max_episode_steps == math.inf
-    )
-    if _marks_no_resets(log) and not rules_out_hidden_resets:
+    rules_out_hidden_resets = options.autoreset_mode == "disabled" or options.max_episode_steps == math.inf
+    if _has_no_marked_reset(log) and not rules_out_hidden_resets:
         autoreset.refuse_periodic_resets(log)
-    return _select_steps(log, mode, limit, restart)
+    return _select_steps(log, mode, limit, restart_index)
 
 
-# Settling the three facts. Each of these functions adds to ``missing`` what the user must state.
+# Determining the three facts. Each of these functions adds to ``missing`` what the user must state.
 
 
-def _settle_restart(log: OrderedLog, stated: Label | None, missing: MissingOptions) -> int | None:
+def _determine_restart(log: OrderedLog, stated: Label | None, missing: MissingOptions) -> int | None:
     """Return the index of the state that the option ``restart`` names, or None if it names none."""
     columns = log.columns
     if stated is None:
@@ -107,28 +105,28 @@ def _settle_restart(log: OrderedLog, stated: Label | None, missing: MissingOptio
     raise InputError(f"restart must be 'next-row' or a state of the log, not {stated!r}")
 
 
-def _settle_mode(
+def _determine_mode(
     log: OrderedLog,
-    conventions: LogConventions,
-    restart: int | None,
+    options: LogOptions,
+    restart_index: int | None,
     listed_states: Sequence[Label] | None,
     missing: MissingOptions,
 ) -> ResetMode | None:
     """Return the autoreset mode in which to read the log, or None if it is unknown."""
     if log.ends_were_late:
         log.require_order(missing, "a column that is one row late")
-    mode = conventions.autoreset_mode
+    mode = options.autoreset_mode
     may_have_reset_rows = mode in (None, "next-step")
-    if may_have_reset_rows and conventions.num_envs is None and autoreset.may_hide_interleaving(log):
+    if may_have_reset_rows and options.num_envs is None and autoreset.may_hide_interleaving(log):
         missing.setdefault("num_envs", "how many environments take turns in the rows, which all look alike.")
 
     if mode is None:
-        mode = autoreset.infer_mode(log, conventions, restart, listed_states)
-        # While the ends or the order are in doubt, only the jumps of the mode "disabled" can be trusted.
+        mode = autoreset.infer_mode(log, options, restart_index, listed_states)
+        # While the ends or the order are in doubt, only "disabled" is trusted, as unlinked rows show it.
         if ("done" in missing or "num_envs" in missing) and mode != "disabled":
             mode = None
     if mode is None:
-        missing["autoreset_mode"] = _explain_autoreset_mode(log, conventions)
+        missing["autoreset_mode"] = _explain_autoreset_mode(log, options)
     if mode == "next-step":
         log.require_order(missing, "autoreset_mode 'next-step'")
     if mode == "disabled" and log.columns.next_state is None:
@@ -137,13 +135,13 @@ def _settle_mode(
     return mode
 
 
-def _explain_autoreset_mode(log: OrderedLog, conventions: LogConventions) -> str:
+def _explain_autoreset_mode(log: OrderedLog, options: LogOptions) -> str:
     explanation = (
         "the log does not show who reset the environment. Say 'disabled' if the loop did, 'next-step' if "
         "one more row follows each end, as by default in Gymnasium's vector environments, or 'same-step' "
         "if the row of an end already leads to the new start."
     )
-    if conventions.max_episode_steps is None:
+    if options.max_episode_steps is None:
         if not log.time_limits_are_marked:
             explanation += " The last two may need max_episode_steps as well."
         elif autoreset.truncated_without_final_state(log).any():
@@ -151,30 +149,30 @@ def _explain_autoreset_mode(log: OrderedLog, conventions: LogConventions) -> str
     return explanation
 
 
-def _settle_time_limit(
+def _determine_time_limit(
     log: OrderedLog,
     mode: ResetMode,
-    conventions: LogConventions,
-    restart: int | None,
+    options: LogOptions,
+    restart_index: int | None,
     missing: MissingOptions,
 ) -> int | None:
-    """Return the time limit if the steps at it must be found by counting, and otherwise None."""
-    stated = conventions.max_episode_steps
+    """Return the time limit if the steps at it can be found only by numbering the rows, and else None."""
+    stated = options.max_episode_steps
     if stated is None:
-        reason = _why_time_limit_is_needed(log, mode, conventions, restart)
+        reason = _why_time_limit_is_needed(log, mode, options, restart_index)
         if reason is not None:
             missing["max_episode_steps"] = f"{reason}. Give the time limit, or inf if there is none."
         return None
     has_unmarked_resets = mode != "disabled" and not log.time_limits_are_marked
-    must_count = has_unmarked_resets or _hides_outcomes_at_limit(log, mode)
-    if stated == math.inf or not must_count:
+    must_number_rows = has_unmarked_resets or _hides_outcomes_at_limit(log, mode)
+    if stated == math.inf or not must_number_rows:
         return None
     log.require_order(missing, "max_episode_steps")
     return int(stated)
 
 
 def _why_time_limit_is_needed(
-    log: OrderedLog, mode: ResetMode, conventions: LogConventions, restart: int | None
+    log: OrderedLog, mode: ResetMode, options: LogOptions, restart_index: int | None
 ) -> str | None:
     """Return why the log cannot be read without its time limit, or None if it can."""
     if log.end_kind_is_unknown:
@@ -184,13 +182,14 @@ def _why_time_limit_is_needed(
             "no column final_obs says where the truncated steps led, so every step at the time limit must be "
             "dropped, terminated or not"
         )
-    is_said_to_autoreset = conventions.autoreset_mode in ("next-step", "same-step")
-    if (is_said_to_autoreset and _marks_no_resets(log)) or autoreset.may_hide_time_limit(log, mode, restart):
+    is_said_to_autoreset = options.autoreset_mode in ("next-step", "same-step")
+    all_resets_are_unmarked = is_said_to_autoreset and _has_no_marked_reset(log)
+    if all_resets_are_unmarked or autoreset.may_hide_time_limit(log, mode, restart_index):
         return "no column truncated marks time limits, so a reset at one would be counted as a step"
     return None
 
 
-def _marks_no_resets(log: OrderedLog) -> bool:
+def _has_no_marked_reset(log: OrderedLog) -> bool:
     """Return whether no column marks time limits, and no row follows an end."""
     return not (log.time_limits_are_marked or log.ends[~log.is_last].any())
 
@@ -206,7 +205,9 @@ def _hides_outcomes_at_limit(log: OrderedLog, mode: ResetMode) -> bool:
 # Selecting the rows.
 
 
-def _select_steps(log: OrderedLog, mode: ResetMode, limit: int | None, restart: int | None) -> LoggedSteps:
+def _select_steps(
+    log: OrderedLog, mode: ResetMode, limit: int | None, restart_index: int | None
+) -> LoggedSteps:
     if limit is None:
         _refuse_steps_that_need_limit(log, mode)
         is_counted = np.ones(log.n_rows, bool)
@@ -214,7 +215,7 @@ def _select_steps(log: OrderedLog, mode: ResetMode, limit: int | None, restart: 
         log, is_counted = _apply_time_limit(log, mode, limit)
     is_reset = _find_reset_rows(log) if mode == "next-step" else np.zeros(log.n_rows, bool)
     is_counted &= ~is_reset
-    successor = np.where(log.terminated, _next_starts(log, is_reset, restart), _next_states(log, mode))
+    successor = np.where(log.terminated, _next_starts(log, is_reset, restart_index), _next_states(log, mode))
 
     # An environment's rows may stop too soon to show where a step led, as when its last row is terminated.
     # Dropping that step alone would depend on its outcome, so every environment is cut off at that time.
@@ -251,7 +252,7 @@ def _refuse_steps_that_need_limit(log: OrderedLog, mode: ResetMode) -> None:
 def _apply_time_limit(log: OrderedLog, mode: ResetMode, limit: int) -> tuple[OrderedLog, Bools]:
     """Return the log with the steps at the limit marked as truncated, and the rows that may be counted."""
     # A run may begin within an episode, so steps can be numbered only after the first end.
-    is_numbered = log.count_since(log.ends) < log.time
+    is_numbered = log.count_since(log.ends) < log.time  # The two are equal until an end restarts the count.
     if not is_numbered.any():
         raise InputError(
             "max_episode_steps is counted from the end of an episode, and the log marks none. Add the column "
@@ -297,7 +298,7 @@ def _number_steps(log: OrderedLog, mode: ResetMode, limit: int) -> Ints:
 
 def _find_reset_rows(log: OrderedLog) -> Bools:
     """Return the reset rows of a log in the mode "next-step". A log that contradicts that mode is refused."""
-    leads_to_start = autoreset.same_step_resets(log)
+    leads_to_start = autoreset.ends_that_show_same_step(log)
     if leads_to_start.any():
         raise log.error(
             leads_to_start,
@@ -322,23 +323,23 @@ def _find_reset_rows(log: OrderedLog) -> Bools:
     return is_reset | (log.is_first & np.isin(log.state, log.state[is_reset]))
 
 
-def _next_starts(log: OrderedLog, is_reset: Bools, restart: int | None) -> Ints | int:
+def _next_starts(log: OrderedLog, is_reset: Bools, restart_index: int | None) -> Ints | int:
     """Return where each row would lead if it were terminated, or `MISSING` where the log does not show it."""
     # The new start is the state of the next row or, if that is a reset row, the state to which it leads.
-    starts = np.where(log.rows_before(is_reset), np.roll(log.next_state, -1), log.following_state)
-    if restart is None:
+    starts = np.where(log.rows_before(is_reset), np.roll(log.next_state, -1), log.next_row_state)
+    if restart_index is None:
         return starts
     # Where runs were joined, the next row may begin anywhere. So one exception is allowed for each gap.
-    starts_elsewhere = log.terminated & (starts != MISSING) & (starts != restart)
+    starts_elsewhere = log.terminated & (starts != MISSING) & (starts != restart_index)
     if starts_elsewhere.sum() > log.gaps.sum() and log.is_in_order:
         labels = log.columns.state_labels
         raise log.error(
             starts_elsewhere,
-            f"restart is {labels[restart]!r}, but the episode after this one starts in "
+            f"restart is {labels[restart_index]!r}, but the episode after this one starts in "
             f"{labels[starts[log.earliest(starts_elsewhere)]]!r}. If the start is random, give 'next-row'. "
             f"{JOINED_RUNS_ADVICE}",
         )
-    return restart
+    return restart_index
 
 
 def _next_states(log: OrderedLog, mode: ResetMode) -> Ints:

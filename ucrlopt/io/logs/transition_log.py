@@ -23,7 +23,7 @@ from ...mdp.model import Immutable, freeze_fields
 from ..files import name_file_in_errors
 from .columns import FrameLike, RawLog, parse_columns, read_arrays, read_file, read_frame
 from .episode_ends import find_episode_ends
-from .options import INTERVAL_OPTIONS, LogConventions, MissingOptions, MissingOptionsError, check_conventions
+from .options import INTERVAL_OPTIONS, LogOptions, MissingOptions, MissingOptionsError, check_log_options
 from .order import order_rows
 from .steps import LoggedSteps, build_steps
 
@@ -96,7 +96,7 @@ def load_log(
         >>> log.counts.toarray().tolist()
         [[1, 2], [2, 0]]
     """
-    conventions = check_conventions(
+    options = check_log_options(
         restart=restart,
         autoreset_mode=autoreset_mode,
         max_episode_steps=max_episode_steps,
@@ -105,25 +105,21 @@ def load_log(
     )
     # The constructor is bypassed because it takes only six columns, and a table may have others that matter.
     log = object.__new__(TransitionLog)
-    if not isinstance(path, str | os.PathLike):
-        _fill_log(log, read_frame(path), conventions, states, actions)
-        return log
-
-    file = Path(path).expanduser()
-    with name_file_in_errors(file):
-        try:
-            _fill_log(log, read_file(file), conventions, states, actions)
-            return log
-        except MissingOptionsError as error:
-            missing_options = error
-    # This is raised outside the block so that it keeps its type. Callers catch it and add to its list.
-    raise missing_options
+    if isinstance(path, str | os.PathLike):
+        file = Path(path).expanduser()
+        # A MissingOptionsError keeps its class, because callers catch it and add to its list.
+        with name_file_in_errors(file, except_for=(MissingOptionsError,)):
+            _fill_log(log, read_file(file), options, states, actions)
+    else:
+        _fill_log(log, read_frame(path), options, states, actions)
+    return log
 
 
 class _RewardMoments(NamedTuple):
     """The mean and the spread of each pair's rewards, as (S·A,) arrays that are 0 for an unvisited pair.
 
-    Each pair's rewards are measured from one of them, the pivot, so that a large offset costs no digits.
+    One reward of each pair, its *pivot*, is subtracted from all of that pair's rewards before they are
+    summed. So rewards such as 1e9 ± 1 lose no digits.
     """
 
     pivot: Floats
@@ -217,13 +213,13 @@ class TransitionLog(Immutable):
             main={"state": state, "action": action, "reward": reward, "next_state": next_state},
             optional={"terminated": terminated, "truncated": truncated},
         )
-        conventions = check_conventions(
+        options = check_log_options(
             restart=restart,
             autoreset_mode=autoreset_mode,
             max_episode_steps=max_episode_steps,
             num_envs=num_envs,
         )
-        _fill_log(self, raw, conventions, states, actions)
+        _fill_log(self, raw, options, states, actions)
 
     @property
     def mean_rewards(self) -> Floats:
@@ -249,7 +245,7 @@ def unit_reward_moments(log: TransitionLog, low: float, high: float) -> tuple[Fl
 def _fill_log(
     log: TransitionLog,
     raw: RawLog,
-    conventions: LogConventions,
+    options: LogOptions,
     states: DeclaredLabels,
     actions: DeclaredLabels,
 ) -> None:
@@ -260,10 +256,10 @@ def _fill_log(
 
     missing: MissingOptions = {}
     columns = parse_columns(raw, declared_names=_names_among(listed_states) | _names_among(listed_actions))
-    ordered = order_rows(columns, conventions.num_envs, missing)
-    with_ends = find_episode_ends(ordered, conventions.done, missing)
+    ordered = order_rows(columns, options.num_envs, missing)
+    with_ends = find_episode_ends(ordered, options.done, missing)
     try:
-        steps = build_steps(with_ends, conventions, listed_states, missing)
+        steps = build_steps(with_ends, options, listed_states, missing)
     except MissingOptionsError as error:
         # Also list what an interval will need, so that the user does not meet a second error after this one.
         missing = error.missing | {name: INTERVAL_OPTIONS[name] for name in undeclared}
