@@ -146,9 +146,8 @@ def _restart_after_termination(entries: _TableEntries, start: Floats) -> Transit
     start_states = np.flatnonzero(start)
     n_terminated = entries.terminated.sum()
     n_repeats = np.where(entries.terminated, len(start_states), 1)
-    state, action, successor, probability, reward, terminated = (
-        np.repeat(column, n_repeats) for column in entries
-    )
+    repeated = _TableEntries._make(np.repeat(column, n_repeats) for column in entries)
+    state, action, successor, probability, reward, terminated = repeated
     successor[terminated] = np.tile(start_states, n_terminated)
     probability[terminated] *= np.tile(start[start_states], n_terminated)
     return TransitionGroup(state, action, successor, probability, reward)
