@@ -63,3 +63,11 @@ def test_a_mapping_is_between_indices_where_the_task_has_no_labels():
     agent = AgentWithLearner(lambda seen: uo.Episode({1: 0, 0: 1}))
     agent.reset(2, 2)
     assert (agent.act(0), agent.act(1)) == (1, 0)
+
+
+def test_an_episodes_arrays_may_have_either_byte_order():
+    def run_with(dtype):
+        episode = uo.Episode(np.full((3, 2), 0.5, dtype), np.full((3, 2), 4, dtype))
+        return uo.run("riverswim:3", AgentWithLearner(lambda experience: episode), horizon=100)
+
+    assert run_with(">f8").regret == run_with("<f8").regret

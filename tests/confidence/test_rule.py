@@ -148,3 +148,15 @@ def test_a_tiny_delta_gives_finite_radii():
         assert 0.3 < lower < 0.49 and 0.51 < upper < 0.7, name
     for name in uo.names("rules"):
         assert 0.51 < uo.rule(name)([n, n], 5e-324).maximize([1, 0]).value < 0.7, name
+
+
+@pytest.mark.parametrize("n_numbers", [2, 3, 5])
+def test_total_refuses_numbers_that_do_not_match_the_entries(n_numbers):
+    rule = uo.batch_rule(lambda counts, delta: counts.balls(uo.L1Ball, counts.total(np.ones(n_numbers))))
+    with pytest.raises(uo.InputError, match="one number for each entry, 4 in all"):
+        rule([[1, 1], [2, 2]], 0.1)
+
+
+def test_infinitely_many_rewards_give_no_interval():
+    with pytest.raises(uo.InputError, match="NaN"):
+        uo.reward_rule("ucrl-l")(mean=0.5, variance=0, n=np.inf, delta=0.1)

@@ -1,5 +1,7 @@
 """Coverage and caveats, also at the greatest horizon, where sets are as narrow as 1e-12."""
 
+import dataclasses
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -89,3 +91,11 @@ def test_agents_that_cope_with_unreachable_states_do_not_cope_with_a_trap(name):
     trap = uo.MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[1, 0], [0, 0]])
     assert any("even weakly" in caveat for caveat in uo.run(trap, name, horizon=10).caveats)
     assert uo.run("three-state:0", name, horizon=10).caveats == ()
+
+
+def test_a_plan_whose_duality_gap_is_nan_is_not_certified():
+    def planner(model):
+        return dataclasses.replace(uo.evi(model), duality_gap=np.nan)
+
+    agent = uo.OptimisticAgent("ucrl2", planner=planner)
+    assert uo.run("riverswim:3", agent, horizon=100).max_duality_gap is None

@@ -3,9 +3,12 @@
 Terms
 -----
 A *pair* is a state and an action. With S states and A actions, the pair (s, a) has the index s·A + a.
-An *episode* is a run of steps in which the policy does not change.
-An *agent* holds settings only, so that one agent can play many runs. For each run it makes a *learner*, a
-function that is given the experience so far and returns the next episode.
+A *row* is a distribution over a pair's successors: one row of an (S·A, S) transition matrix.
+A *run* is all of one agent's steps in one model. An *episode* is a part of it with a fixed policy.
+A pair's *visits* count how often it has been played. Its *plays* are how many more visits an episode allows.
+An *agent* holds settings, so that one agent can play many runs. For each run it makes a *learner*, a function
+that is given the experience so far and returns the next episode.
+A *stepwise* agent has no episodes and no learner. It decides anew at every step.
 
 The main path
 -------------
@@ -18,7 +21,7 @@ An optimistic agent such as UCRL2 repeats these steps, of which the first three 
 
 So an agent has four parts: the *shape* of its sets (`ucrlopt.sets`), the *rule* that sizes them
 (`ucrlopt.confidence`), the *planner* and the *episode rule*. The loop over episodes, and step 4, are in
-`ucrlopt.simulation.run`, or in `base` for a user who calls ``act`` and ``observe``.
+`ucrlopt.simulation.run`, or in `online` for a user who calls ``act`` and ``observe``.
 
 Modules
 -------
@@ -26,6 +29,7 @@ Modules
 `catalogue`             Each published agent with its source, and the lookup of built-ins by name.
 `protocol`              `Task`, `Experience` and `Episode`, which pass between a learner and its caller.
 `base`                  `Agent`, the base class, with ``reset``, ``act`` and ``observe``.
+`online`                Plays a learner's episodes one step at a time, for ``act`` and ``observe``.
 `optimistic`            Agents that plan over confidence sets.
 `posterior_sampling`    Agents that plan in sampled models.
 `model_based`           What those two kinds share: calling the planner and the episode rule.

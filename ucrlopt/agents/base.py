@@ -2,11 +2,10 @@
 
 An agent is used in one of two ways. `ucrlopt.run` asks it for a learner, and plays the learner's episodes in
 compiled code. Or a user's own loop calls ``reset``, ``act`` and ``observe``. Those three methods check their
-arguments and pass them to an `OnlinePlayer`, which keeps the counts and calls the same learner.
+arguments and pass them to an `online.OnlinePlayer`, which keeps the counts and calls the same learner.
 """
 
-from collections import Counter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,13 +14,11 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats
 from .._util.errors import InputError
 from .._util.validation import as_floats, check_delta, check_integer, check_reward_range
-from ..confidence.counts import History
 from ..confidence.support import check_support, outside_support_error
 from ..mdp.checks import check_size
-from ..sets.sweep.rows import INDEX
+from .online import EpisodicPlayer, OnlinePlayer
 from .protocol import Learner, Task
-from .random_streams import RandomStream, check_seed, make_generator
-from .schedule import Schedule, Scheduler, draw_action
+from .random_streams import check_seed
 
 STEP_METHODS = ("reset", "act", "observe")
 
@@ -34,7 +31,7 @@ class Agent:
 
     Attributes:
         name: What reports call the agent. By default it is the name of its class.
-        caveats: The reasons, if any, why an option has made its guarantee void.
+        caveats: The reasons, if any, why its regret guarantee does not hold with the options chosen.
         assumes: What its guarantee needs of a model: ``"ergodic"``, ``"communicating"``,
             ``"weakly communicating"`` or None. A run in any other kind of model has a caveat.
         known_rewards: Whether it is told the mean rewards.
@@ -70,6 +67,7 @@ class Agent:
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
+        # A name that someone chose is inherited. One that is just a base class's own name is replaced.
         inherits_default_name = any(cls.name == base.__name__ for base in cls.__mro__[1:])
         if inherits_default_name:
             cls.name = cls.__name__
@@ -159,8 +157,8 @@ class Agent:
                 raise outside_support_error(pair, next_state, n_actions)
         player.observe(state, action, _rescale_reward(reward, *task.reward_range), next_state)
 
-    def _online_player(self, task: Task) -> "OnlinePlayer":
-        return _EpisodicPlayer(task, self.learner(task))
+    def _online_player(self, task: Task) -> OnlinePlayer:
+        return EpisodicPlayer(task, self.learner(task))
 
     def _current_session(self) -> "_OnlineSession":
         if self._session is None:
@@ -214,77 +212,8 @@ def _rescale_reward(reward: float, low: float, high: float) -> float:
     return min(max((value - low) / (high - low), 0.0), 1.0)
 
 
-class OnlinePlayer(Protocol):
-    """The object that does the work of `Agent.act` and `Agent.observe`.
-
-    The arguments that it receives have been checked, and the reward has been rescaled to [0, 1].
-    """
-
-    def act(self, state: int) -> int: ...
-
-    def observe(self, state: int, action: int, reward: float, next_state: int) -> None: ...
-
-
 class _OnlineSession(NamedTuple):
     """What an agent holds from one `Agent.reset` to the next."""
 
     task: Task
     player: OnlinePlayer
-
-
-class _EpisodicPlayer:
-    """Plays a learner's episodes one step at a time, and keeps the history that the simulator would keep."""
-
-    def __init__(self, task: Task, learner: Learner) -> None:
-        self._n_states, self._n_actions = task.available.shape
-        self._scheduler = Scheduler(task, learner)
-        self._schedule: Schedule | None = None
-        self._t = 1
-        self._episode_end = 1  # The first step that the episode's length does not allow.
-
-        self._transition_counts: Counter[int] = Counter()  # Its keys are pair·S + successor.
-        self._visits = np.zeros(task.available.size)
-        self._reward_means = np.zeros(task.available.size)
-        self._squared_deviations = np.zeros(task.available.size)  # Of the rewards from their mean, summed.
-
-        # As in the simulator, step t has the t-th number of the stream, whether or not its policy is random.
-        self._action_rng = make_generator(task.seed, RandomStream.ACTIONS)
-        self._action_uniform = self._action_rng.random()
-
-    def act(self, state: int) -> int:
-        if self._schedule is not None and self._t < self._episode_end:
-            action = self._choose_action(self._schedule, state)
-            pair = state * self._n_actions + action
-            if self._visits[pair] < self._schedule.visit_limits[pair]:
-                return action
-        _, self._schedule = self._scheduler.next_episode(self._history(), state, self._t)
-        self._episode_end = self._t + self._schedule.length
-        return self._choose_action(self._schedule, state)
-
-    def observe(self, state: int, action: int, reward: float, next_state: int) -> None:
-        pair = state * self._n_actions + action
-        self._transition_counts[pair * self._n_states + next_state] += 1
-        self._visits[pair] += 1
-        # With Welford's update, a constant reward keeps its exact mean and a variance of exactly 0.
-        deviation = reward - self._reward_means[pair]
-        self._reward_means[pair] += deviation / self._visits[pair]
-        self._squared_deviations[pair] += deviation * (reward - self._reward_means[pair])
-        self._t += 1
-        self._action_uniform = self._action_rng.random()
-
-    def _choose_action(self, schedule: Schedule, state: int) -> int:
-        if schedule.is_random:
-            return draw_action(schedule.action_cdf, state, self._action_uniform)
-        return int(schedule.pairs[state]) % self._n_actions
-
-    def _history(self) -> History:
-        keys, counts = np.array(sorted(self._transition_counts.items()), np.int64).reshape(-1, 2).T
-        first_key_of_pair = self._n_states * np.arange(len(self._visits) + 1)
-        return History(
-            indptr=keys.searchsorted(first_key_of_pair).astype(INDEX),
-            states=(keys % self._n_states).astype(INDEX),
-            counts=counts.astype(float),
-            visits=self._visits,
-            reward_means=self._reward_means,
-            reward_variances=self._squared_deviations / np.maximum(self._visits, 1),
-        )

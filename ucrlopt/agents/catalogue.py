@@ -96,7 +96,7 @@ def names(kind: str) -> dict[str, BuiltinDescription]:
     return descriptions
 
 
-# Optimistic agents. The confidence rule of each has the agent's name, and determines the shape of its sets.
+# Optimistic agents. Each uses the confidence rules that have its name, in `ucrlopt.confidence.registry`.
 
 
 def ucrl2(*, known_rewards: bool = False, known_support: bool = False, episodes: str = "doubling") -> Agent:
@@ -110,7 +110,7 @@ def ucrl2(*, known_rewards: bool = False, known_support: bool = False, episodes:
 def ucrl_l(*, known_rewards: bool = False, known_support: bool = False, episodes: str = "doubling") -> Agent:
     """L1 balls that hold at all sample sizes, by the Laplace method.
 
-    Source: a baseline for UCRL3.
+    Source: one of the simpler agents with which UCRL3 is compared.
     """
     return _optimistic_agent("ucrl-l", "evi", episodes, known_rewards, known_support)
 
@@ -118,7 +118,7 @@ def ucrl_l(*, known_rewards: bool = False, known_support: bool = False, episodes
 def ucrl_b(*, known_rewards: bool = False, known_support: bool = False, episodes: str = "doubling") -> Agent:
     """Empirical Bernstein boxes, with peeling.
 
-    Source: a baseline for UCRL3.
+    Source: one of the simpler agents with which UCRL3 is compared.
     """
     return _optimistic_agent("ucrl-b", "evi", episodes, known_rewards, known_support)
 
@@ -305,7 +305,7 @@ def opt_psrl(
 def imed_rl(*, printed: bool = False) -> Agent:
     """Minimum empirical divergence, at every step: asymptotically optimal, on ergodic models only.
 
-    Source: Pesquerel and Maillard (2022).
+    Source: Pesquerel and Maillard (2022). ``printed`` gives the paper's index, which `ImedAgent` describes.
     """
     return ImedAgent(printed=check_flag(printed, "printed"))
 

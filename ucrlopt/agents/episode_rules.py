@@ -8,7 +8,7 @@ return a tuple of the plays and a greatest number of steps.
 A rule may declare the optional arguments ``t``, ``state`` and ``previous``, the length of the last episode.
 
 Each entry of `EPISODE_RULES` takes the options that follow its name, and returns a rule. ``ucrlopt list``
-prints the first line of its docstring. The rules are not closures, so that an agent can be pickled.
+prints the first line of its docstring. A closure cannot be pickled, so options are bound with `partial`.
 """
 
 import functools
@@ -20,7 +20,7 @@ import numpy as np
 
 from .._util.arrays import Floats
 from .._util.validation import check_flag, check_positive
-from .planners import reached_states
+from .protocol import reached_states
 
 EpisodeLimits: TypeAlias = Floats | tuple[Floats, int]
 """The (S, A) plays, or those and a greatest number of steps."""
@@ -30,7 +30,7 @@ EpisodeRule: TypeAlias = Callable[..., EpisodeLimits]
 
 def doubling_rule(*, new_state: bool = False) -> EpisodeRule:
     """End when a pair's visits have doubled, and with ``new_state`` also on reaching a new state."""
-    return growth_rule(1, new_state=new_state)
+    return growth_rule(rate=1, new_state=new_state)
 
 
 def growth_rule(rate: float = 0.1, *, new_state: bool = False) -> EpisodeRule:
@@ -49,7 +49,7 @@ def _growth_plays(rate: float, visits: Floats) -> Floats:
 
 def _growth_plays_until_new_state(rate: float, visits: Floats, *, state: int) -> Floats:
     plays = _growth_plays(rate, visits)
-    plays[~reached_states(visits, state)] = 0
+    plays[~reached_states(visits, state)] = 0  # So the episode ends on arrival in a new state.
     return plays
 
 

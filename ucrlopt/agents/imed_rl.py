@@ -1,6 +1,7 @@
 """IMED-RL: indexed minimum empirical divergence, for ergodic models (Pesquerel and Maillard, 2022).
 
-The agent plays the action whose optimality the data have done least to refute.
+The agent plays the action for which the data give the least evidence that it is suboptimal. In this module K
+is a divergence and T a Bellman operator.
 
 *The estimated model.* A pair with n visits and successor counts c has the row p̂ = (c + 1/S)/(n + 1). Its
 reward distribution, with mean r̂, consists of the rewards seen and one extra observation of ½.
@@ -33,10 +34,14 @@ _PRIOR_REWARD = 0.5
 """The extra observation in each pair's reward distribution."""
 
 _MAX_DISTINCT_REWARDS = 32
-"""How many different rewards a pair keeps apart. Any further one is averaged into the nearest."""
+"""How many different rewards are stored for a pair. Any further one is averaged into the nearest."""
 
 _MAX_SWEEPS_PER_STEP = 1000
 """The limit on value iteration at one step. The next step continues from where this one stopped."""
+
+_MAX_TOLERANCE = 1e-3
+_TOLERANCE_TIMES_ROOT_T = 0.1
+"""After t steps, value iteration goes on until the span of Tb − b is at most min(0.001, 0.1/√t)."""
 
 _DAMPING = 0.9
 """The fraction of Tb − b that a sweep adds to b. It is below 1 so that b converges in a periodic model."""
@@ -53,7 +58,7 @@ _PAIR_STATISTICS = record_dtype(
     n_successors=np.int64,  # How many different successors have been observed.
     n_rewards=np.int64,  # How many different rewards are kept.
     # K as it was last computed, its derivative in γ, and that γ. K is convex in γ, so this tangent is a lower
-    # bound on it. The first two are set to 0 whenever the distribution of X changes.
+    # bound on it. When the distribution of X changes, it is reset to the trivial bound 0.
     divergence=float,
     divergence_slope=float,
     tangent_point=float,
@@ -81,7 +86,7 @@ class ImedMemory(NamedTuple):
         bias: (S,) b.
         model: (1,) one record of `_MODEL_STATISTICS`.
         scratch: (2, S·`_MAX_DISTINCT_REWARDS`) working space, since the compiled functions cannot allocate.
-        printed: Whether to use the index as it was printed. See `ImedAgent`.
+        printed: Whether to use the index as the paper states it. See `ImedAgent`.
     """
 
     pairs: NDArray[np.void]
@@ -103,7 +108,7 @@ def _choose(memory: ImedMemory, state: int) -> int:
         if pairs[action].available and not pairs[action].visits:
             return action
 
-    tolerance = min(1e-3, 0.1 / math.sqrt(model.t))
+    tolerance = min(_MAX_TOLERANCE, _TOLERANCE_TIMES_ROOT_T / math.sqrt(model.t))
     for _ in range(_MAX_SWEEPS_PER_STEP):
         if model.max_residual - model.min_residual <= tolerance:
             break
@@ -178,8 +183,8 @@ def least_divergence(values: Floats, masses: Floats, mean: float, bound: float) 
 
     By duality it is the maximum of E log(1 − λ(X − mean)) over 0 ≤ λ ≤ 1/(bound − mean) (Honda and Takemura,
     2015). Substitute u = λ(bound − mean), which lies in [0, 1]. The objective's derivative in u, multiplied
-    by 1 − u, is convex and has no pole. So Newton's method on that product rises from u = 0 to the first
-    root without passing it.
+    by 1 − u, is convex and has no pole. So if Newton's method on that product starts from u = 0, its iterates
+    increase to the first root and never pass it.
 
     Args:
         values: (atoms,) the values of the random variable X. They are not written.
@@ -309,7 +314,8 @@ class ImedAgent(StepwiseAgent):
     """IMED-RL.
 
     Args:
-        printed: Use the index as it was printed, with K + log(1 + max b) in place of K.
+        printed: Use the index as the paper states it, which has K + log(1 + max b) in place of K.
+            docs/departures.md explains why that is not the default.
     """
 
     assumes = "ergodic"

@@ -22,15 +22,13 @@ from .._util.errors import InputError
 from .._util.names import build_from_spec
 from .._util.user_function import UserFunction
 from ..confidence.counts import History
+from ..confidence.estimator import SetsRecipe
 from ..planning.model import PlausibleMDP, model_from_arrays
 from ..planning.plan import Plan, rebind_plan
 from ..sets.batch import SetBatch
 from .episode_rules import EPISODE_RULES, EpisodeLimits, EpisodeRule
 from .planners import PLANNERS, Planner
 from .protocol import Episode, Experience, Task
-
-SetsRecipe: TypeAlias = Callable[[History], tuple[SetBatch, Floats | None]]
-"""A function that computes one episode's sets and (S·A,) rewards again, from the history at its start."""
 
 ModelRecipe: TypeAlias = Callable[[History], PlausibleMDP]
 """A function that computes one episode's model again, from the history at its start."""
@@ -40,14 +38,14 @@ _MAX_RELATIVE_OFFSET = 1e6
 
 
 def resolve_planner(planner: str | Planner) -> UserFunction[Plan]:
-    """Return a planner, given by name or as a function, ready to be called with an `EpisodeContext`."""
+    """Return the planner that a name or a function stands for, after checking its signature."""
     function = build_from_spec(planner, PLANNERS, "planner") if isinstance(planner, str) else planner
     optional = "tol", "initial", "state", "t", "reward_range", "counts"
     return UserFunction(function, "planner", ["model"], optional)
 
 
 def resolve_episode_rule(rule: str | EpisodeRule) -> UserFunction[EpisodeLimits]:
-    """Return an episode rule, given by name or as a function, ready to be called with an `EpisodeContext`."""
+    """Return the episode rule that a name or a function stands for, after checking its signature."""
     function = build_from_spec(rule, EPISODE_RULES, "episode rule") if isinstance(rule, str) else rule
     return UserFunction(function, "episode rule", ["visits"], ("t", "state", "previous"))
 
@@ -96,13 +94,14 @@ class ModelBasedLearner(ABC):
         self._previous_start = 1
 
         # Far from 0, floats are too coarse for the rewards' confidence bounds and for a plan's tolerance.
-        # The planner is then given rewards from which an offset has been subtracted.
+        # The planner is then given *shifted* rewards, from which an offset has been subtracted. Usually the
+        # offset is 0. The episode's model and plan, which the user sees, are never shifted.
         low, high = task.reward_range
         self._reward_width = high - low
         self._offset = low if abs(low) > _MAX_RELATIVE_OFFSET * (high - low) else 0.0
         self._shifted_range = low - self._offset, high - self._offset
         self._shifted_builder = _ModelBuilder(task, self._offset)
-        self._builder = _ModelBuilder(task, 0.0)
+        self._unshifted_builder = _ModelBuilder(task, offset=0.0)
 
     @abstractmethod
     def __call__(self, experience: Experience) -> Episode:
@@ -118,7 +117,7 @@ class ModelBasedLearner(ABC):
         A recorded run keeps this function, which takes far less memory than the model. A recipe may build on
         the one before it, so call this either after every episode or never.
         """
-        return functools.partial(self._builder.rebuild, self._sets_recipe())
+        return functools.partial(self._unshifted_builder.rebuild, self._sets_recipe())
 
     def _episode_context(self, experience: Experience) -> EpisodeContext:
         """Return the context of the episode that is about to start."""
@@ -141,7 +140,7 @@ class ModelBasedLearner(ABC):
         Args:
             context: The planner's optional arguments.
             sets: The set of transition rows of each pair.
-            rewards: (S·A,) rewards on [0, 1]. They are ignored if the task's rewards are known.
+            rewards: (S·A,) rewards on [0, 1]. They are ignored, and may be None, if the rewards are known.
         """
         history = context.experience._history
         shifted_model = self._shifted_builder.build(history, sets, rewards)
@@ -158,17 +157,22 @@ class ModelBasedLearner(ABC):
             # The planner solved a model of its own. We cannot add the offset to that model's rewards, and
             # the plan must not claim to have solved ours.
             plan = dataclasses.replace(plan, operator=None)
-        model = self._builder.build(history, sets, rewards)
+        model = self._unshifted_builder.build(history, sets, rewards)
         return model, rebind_plan(plan, model, self._offset)
 
     def _episode_limits(self, context: EpisodeContext) -> tuple[ArrayLike, int | None]:
         """Call the episode rule, and return the ``plays`` and the ``length`` of the `Episode`."""
         limits = self._episode_rule(context, context.experience.visits)
-        return limits if isinstance(limits, tuple) else (limits, None)
+        if not isinstance(limits, tuple):
+            return limits, None
+        if len(limits) != 2:
+            name = self._episode_rule.name
+            raise InputError(f"the episode rule {name} must return the plays, or the tuple (plays, length)")
+        return limits
 
 
 def is_plan_of(plan: Plan, model: PlausibleMDP | None) -> bool:
-    """Return whether a plan was computed in this very model, and not in one that its planner made."""
+    """Return whether a plan solves this model. A user's planner may have solved a modified copy instead."""
     return plan.operator is not None and plan.operator.given is model
 
 

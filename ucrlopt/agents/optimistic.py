@@ -13,13 +13,13 @@ import numpy as np
 from .._util.errors import InputError
 from .._util.user_function import UserFunction
 from .._util.validation import check_flag
-from ..confidence.estimator import ConfidenceRules, Estimates, Estimator, EstimatorSnapshot
+from ..confidence.estimator import ConfidenceRules, Estimates, Estimator, SetsRecipe
 from ..planning.plan import Plan
 from .base import Agent
 from .episode_rules import EpisodeLimits, EpisodeRule
-from .model_based import ModelBasedLearner, SetsRecipe, resolve_episode_rule, resolve_planner
-from .planners import WEAKLY_COMMUNICATING_PLANNERS, Planner, reached_states
-from .protocol import Episode, Experience, Learner, Task
+from .model_based import ModelBasedLearner, resolve_episode_rule, resolve_planner
+from .planners import WEAKLY_COMMUNICATING_PLANNERS, Planner
+from .protocol import Episode, Experience, Learner, Task, reached_states
 
 
 class OptimisticAgent(Agent):
@@ -34,7 +34,7 @@ class OptimisticAgent(Agent):
             ``n_actions``, ``n_pairs``, ``n_reached`` and ``n_successors``, the number of successors that the
             pair may have.
         rewards: The confidence rule for rewards: ``rewards(mean, variance, n, delta) -> (lower, upper)``, on
-            arrays with an entry for each pair and for rewards rescaled to [0, 1]. It may declare the same
+            arrays with one number for each pair. Rewards are rescaled to [0, 1]. It may declare the same
             arguments as ``rule``. With ``"known"``, the agent is told the mean rewards.
         planner: ``planner(model) -> Plan``, for a `PlausibleMDP`. It may declare ``tol``, ``initial`` (the
             (S,) values of the previous plan), ``state``, ``t``, ``reward_range`` and ``counts`` (the sparse
@@ -77,7 +77,8 @@ class OptimisticAgent(Agent):
         self._episode_rule = resolve_episode_rule(episodes)
         self.name = self._rules.rule.name if name is None else str(name)
         self.caveats = self._rules.caveats
-        if isinstance(planner, str) and planner.strip().startswith(WEAKLY_COMMUNICATING_PLANNERS):
+        planner_name = planner.partition(":")[0].strip() if isinstance(planner, str) else None
+        if planner_name in WEAKLY_COMMUNICATING_PLANNERS:
             self.assumes = "weakly communicating"
         else:
             self.assumes = "communicating"
@@ -106,7 +107,7 @@ class _OptimisticLearner(ModelBasedLearner):
     ) -> None:
         super().__init__(task, planner, episode_rule)
         self._estimator = estimator
-        self._previous_recipe: EstimatorSnapshot | None = None
+        self._previous_recipe: SetsRecipe | None = None
 
     def __call__(self, experience: Experience) -> Episode:
         context = self._episode_context(experience)
@@ -127,5 +128,5 @@ class _OptimisticLearner(ModelBasedLearner):
         self._new_estimates = self._estimator.update(experience._history, experience.t, n_reached)
 
     def _sets_recipe(self) -> SetsRecipe:
-        self._previous_recipe = self._estimator.snapshot(self._new_estimates, self._previous_recipe)
+        self._previous_recipe = self._estimator.recipe(self._new_estimates, self._previous_recipe)
         return self._previous_recipe

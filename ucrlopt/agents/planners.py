@@ -6,7 +6,7 @@ which `model_based.EpisodeContext` describes. Each planner here modifies the mod
 operator L, and then runs the same iteration on it.
 
 Each entry of `PLANNERS` takes the options that follow its name, and returns a planner. ``ucrlopt list``
-prints the first line of its docstring. The planners are not closures, so that an agent can be pickled.
+prints the first line of its docstring. A closure cannot be pickled, so options are bound with `partial`.
 """
 
 import dataclasses
@@ -23,6 +23,7 @@ from .._util.validation import check_flag, check_positive
 from ..planning.evi import run_evi
 from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan
+from .protocol import reached_states
 
 Planner: TypeAlias = Callable[..., Plan]
 
@@ -70,11 +71,12 @@ def _plan_with_scal_policy(
     probabilities = np.zeros((model.n_states, model.n_actions))
     probabilities[states, plan.policy] = 1
 
-    greedy_values = model.operator()(plan.values).values
+    greedy_values = model.operator()(plan.values).values  # Lu, for the plan's values u.
     excess = greedy_values - greedy_values.min() - span
     if excess.max() > 0:
+        # Each pair's lower reward plus the least q·u over its set. `upper` bounds that minimum from above.
         worst_q_values = model.operator(pessimistic=True)(plan.values).upper
-        # The least q·u over each pair's set, or ∞ for an unavailable pair.
+        # The least q·u alone, or ∞ for an unavailable pair.
         worst_next_values = np.full(worst_q_values.shape, np.inf)
         np.subtract(worst_q_values, model.lower_rewards, out=worst_next_values, where=model.available)
         # How much less the worst action earns. If that is below the excess, it is played with probability 1.
@@ -99,19 +101,8 @@ def _plan_with_truncation(model: PlausibleMDP, *, tol: float, initial: Floats, s
 
 
 @jit
-def reached_states(visits: Floats, current_state: int) -> Bools:
-    """Return the (S,) mask of the current state and of the states that have any of the (S, A) ``visits``."""
-    reached = np.zeros(len(visits), np.bool_)
-    for state in range(len(visits)):
-        for action in range(visits.shape[1]):
-            reached[state] |= visits[state, action] > 0
-    reached[current_state] = True
-    return reached
-
-
-@jit
 def _pairs_to_truncate(visits: Floats, rewards: Floats, reached: Bools, t: int) -> Bools:
-    """Return the (S, A) mask of the pairs that TUCRL allows to lead only to reached states.
+    """Return the (S, A) mask of the pairs for which TUCRL rules out the states that are not yet reached.
 
     These are the pairs of reached states whose n visits satisfy max(1, n − 1) > √(t/SA). If that holds of
     every available pair of the reached states, the plan concerns those states alone. The pairs of the other
@@ -124,7 +115,7 @@ def _pairs_to_truncate(visits: Floats, rewards: Floats, reached: Bools, t: int) 
         t: The current step.
     """
     n_states, n_actions = visits.shape
-    n_pairs = 0
+    n_pairs = 0  # SA, the number of available pairs.
     for state in range(n_states):
         for action in range(n_actions):
             n_pairs += rewards[state, action] > -np.inf
@@ -153,4 +144,4 @@ PLANNERS: dict[str, Callable[..., Planner]] = {
 }
 
 WEAKLY_COMMUNICATING_PLANNERS = ("span", "truncated")
-"""The planners with which an optimistic agent keeps its guarantee if some states cannot be reached."""
+"""The planners with which an optimistic agent keeps its guarantee in a weakly communicating model."""

@@ -25,7 +25,7 @@ from .._util.errors import InputError
 from .._util.user_function import UserFunction
 from .._util.validation import check_flag
 from ..confidence.counts import History
-from ..confidence.estimator import delta_per_pair
+from ..confidence.estimator import SetsRecipe, delta_per_pair
 from ..confidence.hoeffding import ucrl_l_reward_bounds
 from ..confidence.support import Support
 from ..planning.plan import Plan
@@ -33,12 +33,13 @@ from ..sets.batch import SetBatch, check_dense, full_rows
 from ..sets.shapes.hull import sparse_hulls
 from .base import Agent
 from .episode_rules import EpisodeLimits
-from .model_based import ModelBasedLearner, SetsRecipe, resolve_episode_rule, resolve_planner
+from .model_based import ModelBasedLearner, resolve_episode_rule, resolve_planner
 from .protocol import Episode, Experience, Learner, Task
 from .random_streams import RandomStream, make_generator
 
-_MIN_DIRECT_WEIGHT = 0.1
-"""If a row's Dirichlet weights sum to less than this, all of its gamma variates could underflow to 0."""
+_MIN_WEIGHT_WITHOUT_LOGS = 0.1
+"""If a row's Dirichlet weights sum to less than this, all of its gamma variates could underflow to 0. They
+are then drawn as logarithms."""
 
 _MIN_GAMMA_VARIATE = 1e-300
 """Smaller variates are raised to this, so that each sampled row is positive on its whole support."""
@@ -198,7 +199,7 @@ class OptimisticSampler(ModelSampler):
         if eta is None:
             eta = math.sqrt(horizon * n_successors / task.n_actions) + 12 * self._omega * n_successors**4
         self._eta = eta
-        self._log_term = 3 * math.log(4 * n_successors)
+        self._log_term = 3 * math.log(4 * n_successors)  # The 3 log(4S) of a pair with few visits.
         self._reward_delta = delta_per_pair(task.delta / 2, n_pairs)
 
     def _draw_rows(self, rng: Generator, counts: Floats, visits: Floats) -> Floats:
@@ -241,7 +242,7 @@ def _draw_dirichlet(rng: Generator, weights: Floats, row_sizes: Ints, n_samples:
     """
     row_starts = row_sizes.cumsum() - row_sizes
     shape = n_samples, len(weights)
-    if np.add.reduceat(weights, row_starts).min() >= _MIN_DIRECT_WEIGHT:
+    if np.add.reduceat(weights, row_starts).min() >= _MIN_WEIGHT_WITHOUT_LOGS:
         gammas = rng.standard_gamma(weights, shape)
     else:
         # Gamma(a) is distributed as Gamma(a + 1)·U^(1/a) for a uniform U, and the logarithm of that product

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Label
 from .._util.errors import InputError
+from .._util.jit import jit
 from .._util.validation import PolicyLike, as_floats
 from ..confidence.counts import History
 from ..confidence.estimator import Estimates
@@ -34,7 +35,7 @@ class Task:
         available: (S, A) mask of the pairs that can be played.
         reward_range: The least and the greatest possible reward.
         delta: The probability with which the true model may leave the agent's confidence sets.
-        horizon: The number of steps, or None if `Agent.reset` was not given it.
+        horizon: The number of steps, or None if `Agent.reset` was called without one.
         seed: The seed for any randomness of the agent's own, so that a run can be repeated.
         rewards: (S, A) mean rewards if the agent has ``known_rewards``, and otherwise None.
         support: (S·A, S) sparse mask of the possible transitions, with the pair (s, a) in row s·A + a, if
@@ -142,8 +143,8 @@ class Experience:
 
         # Start from the whole simplex for each pair, and give each visited pair a ball of radius 0 instead.
         sets = simplex_batch(task.available.size, task.n_states)
-        zeros = np.zeros(task.available.size)
-        visited = history.changed_pairs(zeros, task.n_states, zeros)
+        zeros = np.zeros(task.available.size)  # No rule is called, so nothing reads `n_successors`.
+        visited = history.changed_pairs(earlier_visits=zeros, n_states=task.n_states, n_successors=zeros)
         if len(visited.pairs):
             sets = replace_sets(sets, visited.pairs, visited.counts.balls(L1Ball, 0.0))
         if task.support is not None:
@@ -164,11 +165,22 @@ def count_matrix(history: History, n_states: int) -> sparse.csr_array:
     return counts
 
 
+@jit
+def reached_states(visits: Floats, current_state: int) -> Bools:
+    """Return the (S,) mask of the current state and of the states that have any of the (S, A) ``visits``."""
+    reached = np.zeros(len(visits), np.bool_)
+    for state in range(len(visits)):
+        for action in range(visits.shape[1]):
+            reached[state] |= visits[state, action] > 0
+    reached[current_state] = True
+    return reached
+
+
 @dataclass(slots=True, eq=False)
 class Episode:
     """A policy, and when to stop playing it.
 
-    The episode ends after ``length`` steps, or earlier if the pair about to be played has no plays left.
+    The episode ends after ``length`` steps, or earlier if the next step would exceed a pair's ``plays``.
 
     Args:
         policy: (S,) indices of actions, (S, A) probabilities, or a mapping from each of the task's

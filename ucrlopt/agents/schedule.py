@@ -32,7 +32,7 @@ class Schedule(NamedTuple):
     """An episode's policy and the conditions that end it, in the form that compiled code takes.
 
     Attributes:
-        pairs: (S,) the pair s·A + a that a deterministic policy plays in each state.
+        pairs: (S,) the pair s·A + a that the policy plays in each state. It is not used for a random policy.
         action_cdf: (S, A) cumulative probabilities of the actions of a random policy. Each row ends at
             exactly 1. It is `NO_ACTION_CDF` for a deterministic policy.
         visit_limits: (S·A,) The episode ends when the pair about to be played has had at least this many
@@ -75,7 +75,7 @@ class Scheduler:
         """Return the episode that starts in ``state`` at step ``t``, counted from 1, and its schedule."""
         episode = self._learner(Experience(self._task, history, state, t))
         if not self._is_built_in:
-            episode = _check_users_episode(episode, self._available)
+            episode = _check_episode(episode, self._available)
         # These are checked for built-in learners too, whose planner or episode rule may be a user's.
         actions, action_cdf = self._check_policy(episode.policy)
         plays = _check_plays(episode.plays, self._available.shape)
@@ -88,8 +88,8 @@ class Scheduler:
     def _check_policy(self, policy: PolicyLike) -> tuple[Ints, Floats]:
         """Return the most likely action in each state, and the policy's `Schedule.action_cdf`."""
         available = self._available
-        # `check_policy` would be a large part of the cost of an episode in a small model. So the arrays that
-        # plans hold are accepted by compiled tests, and it is called only for other forms and for faults.
+        # `check_policy` would be a large part of the cost of an episode in a small model. So two faster,
+        # compiled tests accept the valid arrays that plans hold. Everything else goes to `check_policy`.
         if isinstance(policy, np.ndarray) and policy.shape == (len(available),) and policy.dtype.kind in "iu":
             actions = np.ascontiguousarray(policy, np.int64)
             if _are_available(actions, available):
@@ -111,7 +111,7 @@ def _action_cdf(probabilities: Policy) -> Floats:
 
 def _is_float_array(values: object) -> TypeGuard[Floats]:
     """Return whether compiled code can take this as it is: a contiguous, writable array of float64."""
-    return type(values) is np.ndarray and values.dtype.char == "d" and values.flags.carray
+    return type(values) is np.ndarray and values.dtype == np.float64 and values.flags.carray
 
 
 @jit_no_alloc
@@ -174,8 +174,8 @@ def _pairs_and_limits(actions: Ints, plays: Floats, visits: Floats, first_state:
     return pairs, visit_limits
 
 
-def _check_users_episode(episode: object, available: Bools) -> Episode:
-    """Return the episode, after checking the fields on which a run's certificates and records rely."""
+def _check_episode(episode: object, available: Bools) -> Episode:
+    """Return a user's episode, after checking its ``plan``, ``model`` and ``estimates``."""
     if not isinstance(episode, Episode):
         raise InputError(f"a learner must return an Episode, not {type(episode).__name__}")
     for name, value, expected in (

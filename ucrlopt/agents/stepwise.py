@@ -18,7 +18,8 @@ from numba.extending import is_jitted, register_jitable
 
 from .._util.errors import InputError
 from .._util.jit import jit_no_alloc
-from .base import Agent, OnlinePlayer
+from .base import Agent
+from .online import OnlinePlayer
 from .protocol import Task
 
 ChooseFunction: TypeAlias = Callable[..., int]
@@ -33,9 +34,9 @@ _Result = TypeVar("_Result")
 class StepwiseAgent(Agent):
     """An agent that decides at every step. A subclass defines `memory`, `choose` and `learn`.
 
-    The last two are static methods. numba compiles them into the loop of `run`, and checks their indices.
-    It reads a global variable only once, so keep every setting in the memory. ``act`` and ``observe`` call
-    the same two functions. The attributes are those of `Agent`.
+    `choose` and `learn` are static methods, which numba compiles into the loop of `run`, with bounds checks
+    on their arrays. numba treats a global variable as a constant, so keep every setting in the memory.
+    ``act`` and ``observe`` call the same two functions. The attributes are those of `Agent`.
 
     Examples:
         An agent that plays the action that it has tried least often in the current state:

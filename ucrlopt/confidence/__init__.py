@@ -29,17 +29,24 @@ The built-in rules, by the inequality that they come from:
     ordered: ``band`` and ``wasserstein``, for states that have an order.
 
 Their formulas share this notation:
-    S, A: The numbers of states and actions. SA is the number of available pairs.
+    S, A: The numbers of states and actions. In a formula, SA counts only the available pairs. In the shape of
+        an array, S·A counts them all.
     K: The number of a pair's possible successors, which is S unless its support is known.
-    n, p̂, v̂: A pair's visits, its frequencies, and the variance of its rewards (divided by n, not n − 1).
+    n: The number of visits of a pair.
+    p̂, v̂: The frequencies of its successors, and the mean squared deviation of its rewards from their mean.
     t: The step at which the episode starts.
-    δ: The failure probability of a whole run, in which the papers write their formulas.
-    delta: One pair's share of it, δ/(2SA), which is what a rule is given. The code takes log(1/delta) by
-        itself and adds the other logarithms to it, because a quotient such as t/delta can overflow.
+    delta: The failure probability that a rule is given for one pair.
+    δ: The failure probability of a whole run, in which the papers write their formulas. They give half of it
+        to the rewards, so each formula is evaluated at δ = 2·SA·delta, however the run really splits it.
+    d: The failure probability of one inequality within a rule.
+    kl(p, q): The KL divergence between the Bernoulli distributions with the means p and q.
 
-Some published proofs rest on the whole run: they need δ < 1, or n ≤ t, or a fixed horizon. Such a rule
-returns the greater of the published radius and one that is proved for a pair alone. docs/departures.md has
-those proofs, and says where the first is the greater. docs/bibliography.md lists the sources.
+The code adds log(1/delta) to the other logarithms, because a quotient such as t/delta can overflow.
+
+Some published proofs assume that 2·SA·delta < 1, that n ≤ t, or that the horizon is fixed. A rule must keep
+its promise without those assumptions. So it returns the greater of the published radius and a radius that is
+proved for one pair alone. docs/departures.md has those proofs, and says when the published radius is the
+smaller. docs/bibliography.md lists the sources.
 """
 
 __all__: list[str] = []

@@ -21,7 +21,7 @@ from ..sets.batch import SetBatch
 from ..sets.shapes.l1 import L1Ball
 from .counts import Counts, IntervalEnds
 
-_ETA = 1.12
+_PEELING_RATIO = 1.12
 """η, the ratio between the sample sizes at which two successive epochs of the peeling argument start."""
 
 
@@ -44,7 +44,7 @@ def ucrl_b_reward_bounds(
 
 @jit
 def ucrl_b_coefficients(n: Floats, n_successors: Floats, delta: float) -> Floats:
-    """Return each pair's (2ℓ/n, 7ℓ/(3n)), from its entries of ``n`` and ``n_successors``."""
+    """Return each pair's (2ℓ/n, 7ℓ/(3n)), given the (pairs,) arrays of n and K."""
     coefficients = np.empty((len(n), 2))
     for row in range(len(n)):
         ell_over_n = peeling_log_term(n[row], ucrl3_log_inverse_d(delta, n_successors[row])) / n[row]
@@ -60,16 +60,16 @@ def peeling_log_term(n: float, log_inverse_d: float) -> float:
     ℓ takes the place of log(1/d) in a bound that must hold at all n. Peeling splits the sample sizes into the
     epochs η^k ≤ n < η^(k+1), and gives epoch k the failure probability d/((k + 1)(k + 2)).
     """
-    epoch = math.log(n) / math.log(_ETA)
-    return _ETA * (math.log((epoch + 1) * (epoch + 2)) + log_inverse_d)
+    epoch = math.log(n) / math.log(_PEELING_RATIO)
+    return _PEELING_RATIO * (math.log((epoch + 1) * (epoch + 2)) + log_inverse_d)
 
 
 @inline
 def ucrl3_log_inverse_d(delta: float, n_successors: float) -> float:
     """Return log(1/d) for the d of ``ucrl3`` and ``ucrl-b``: δ/(SA(3 + 3K)), or delta/(1.5 + 1.5K).
 
-    The interval of one successor, or of the reward, fails with probability at most 1.5d. So K of them fail
-    with a probability below ``delta``. docs/departures.md has the proof.
+    The interval of one successor, or of the reward, fails with probability at most 1.5d, as
+    docs/departures.md proves. So the probability that any of a pair's K intervals fails is below ``delta``.
     """
     return math.log(1.5 + 1.5 * n_successors) - math.log(delta)
 
@@ -79,7 +79,8 @@ def ucrl2b_sets(counts: Counts, delta: float) -> SetBatch:
 
         radius = 2√(p̂(1−p̂) b / n) + 6b/n,    b = log(6SAn/δ)
 
-    b is at least half of `_union_log_term`, which makes the radius valid for a pair alone.
+    Where b is below L/2, for the L of `_union_log_term`, it is raised to that. The radius is then at least
+    √(2vL/n) + 3L/n, which is proved for one pair alone.
     """
     return _boxes(counts, _ucrl2b_coefficients(counts.visits, counts.n_successors, delta))
 
@@ -108,8 +109,8 @@ def scal_sets(counts: Counts, delta: float, *, t: float, shrink: float = 1.0) ->
 
         β = √(14 p̂(1−p̂) b / n) + 49b/(3 max(1, n − 1)),    b = shrink · log(2SAt/δ)
 
-    Before it is multiplied by ``shrink``, b is at least a fifth of `_union_log_term`, which makes the radius
-    β valid for a pair alone.
+    Where the logarithm is below L/5, for the L of `_union_log_term`, it is raised to that. Unless ``shrink``
+    is below 1, β is then at least √(2vL/n) + 3L/n, which is proved for one pair alone.
     """
     coefficients = _scal_coefficients(counts.visits, counts.n_successors, delta, float(t), float(shrink))
     return _boxes(counts, coefficients)
@@ -138,7 +139,7 @@ def scal_reward_bounds(
 
 @jit
 def _scal_coefficients(n: Floats, n_intervals: Floats, delta: float, t: float, shrink: float) -> Floats:
-    """Return each pair's (14b/n, 49b/(3 max(1, n − 1))). ``n_intervals`` is as for UCRL2B."""
+    """Return each pair's (14b/n, 49b/(3 max(1, n − 1))), if ``n_intervals`` intervals share its delta."""
     log_inverse_delta = -math.log(delta)
     published = math.log(t) + log_inverse_delta
     coefficients = np.empty((len(n), 2))
@@ -183,16 +184,17 @@ def _summed_radii(indptr: Ints, frequencies: Floats, n_successors: Floats, coeff
     """Return each pair's sum of the radii of its K successors, of which the sparse rows list those seen."""
     radii = np.empty(len(coefficients))
     for row in range(len(coefficients)):
-        deviations = 0.0
+        sum_of_root_variances = 0.0
         for entry in range(indptr[row], indptr[row + 1]):
-            deviations += math.sqrt(frequencies[entry] * (1 - frequencies[entry]))
-        radii[row] = math.sqrt(coefficients[row, 0]) * deviations + n_successors[row] * coefficients[row, 1]
+            sum_of_root_variances += math.sqrt(frequencies[entry] * (1 - frequencies[entry]))
+        variance_terms = math.sqrt(coefficients[row, 0]) * sum_of_root_variances
+        radii[row] = variance_terms + n_successors[row] * coefficients[row, 1]
     return radii
 
 
 @jit
 def reward_interval_ends(mean: Floats, variance: Floats, coefficients: Floats) -> IntervalEnds:
-    """Return the interval of each pair, from its entries of ``mean`` and ``variance`` and its (c₀, c₁)."""
+    """Return mean ± (√(c₀ · variance) + c₁) for each pair."""
     lower, upper = np.empty(len(mean)), np.empty(len(mean))
     for row in range(len(mean)):
         radius = math.sqrt(coefficients[row, 0] * variance[row]) + coefficients[row, 1]

@@ -18,9 +18,8 @@ from .._util.jit import jit, signed
 from .._util.validation import as_floats
 from ..mdp.layouts import checked_csr
 from ..sets.batch import CompiledBatch, SetBatch, sparse_rows
-from ..sets.shapes.ball import Ball
-from ..sets.shapes.ball import sparse_balls as balls
-from ..sets.shapes.box import sparse_boxes as boxes
+from ..sets.shapes.ball import Ball, sparse_balls
+from ..sets.shapes.box import sparse_boxes
 from ..sets.sweep.rows import INDEX, SetRows
 
 IntervalEnds: TypeAlias = tuple[Floats, Floats]
@@ -31,10 +30,11 @@ class Counts:
     """The successor counts of many pairs, each visited at least once, as a `batch_rule` receives them.
 
     An *entry* is one observed successor of one pair. Entries are listed pair by pair, and by ascending state
-    within a pair.
+    within a pair. The count of an entry is binomial: each visit of its pair is a *trial*, which is a
+    *success* if it leads to that successor.
 
     Attributes:
-        size: The number of states.
+        size: The number of states, which is the ``size`` of each set.
         visits: (pairs,) each pair's visits, as floats.
         successes: (entries,) each entry's count.
         trials: (entries,) the visits of each entry's pair.
@@ -96,7 +96,10 @@ class Counts:
         Args:
             by_entry: (entries,) the numbers to add up.
         """
-        return np.add.reduceat(np.asarray(by_entry, float), self._indptr[:-1])
+        numbers = np.asarray(by_entry, float)
+        if numbers.shape[:1] != self.successes.shape:
+            raise InputError(f"total takes one number for each entry, {len(self.successes)} in all")
+        return np.add.reduceat(numbers, self._indptr[:-1])
 
     def balls(self, shape: type[Ball], radii: ArrayLike, *, weights: ArrayLike | None = None) -> SetBatch:
         """Return a ball around each pair's frequencies.
@@ -107,12 +110,13 @@ class Counts:
             weights: (entries,) numbers that replace the counts. Each centre is then proportional to them.
         """
         if weights is None:
-            return balls(shape, self.size, self._indptr, self._states, self.successes / self.trials, radii)
+            frequencies = self.successes / self.trials
+            return sparse_balls(shape, self.size, self._indptr, self._states, frequencies, radii)
         checked = as_floats(weights, "weights")
         if checked.shape != self.successes.shape:
             raise InputError(f"weights must have one number an entry, {len(self.successes)} in all")
         indptr, states, centers = _normalize_rows(self._indptr, self._states, checked)
-        return balls(shape, self.size, indptr, states, centers, radii)
+        return sparse_balls(shape, self.size, indptr, states, centers, radii)
 
     def boxes(self, interval: Callable[..., tuple[ArrayLike, ArrayLike]], *by_pair: ArrayLike) -> SetBatch:
         """Return a box for each pair, from a confidence interval for the probability of each successor.
@@ -128,13 +132,14 @@ class Counts:
         trials = np.concatenate((self.trials, self.visits))
         successes = np.zeros(len(trials))
         successes[:n_entries] = self.successes
-        ends = interval(successes, trials, *map(self._expand_for_interval, by_pair))
+        ends = interval(successes, trials, *map(self._repeat_like_trials, by_pair))
         lower, upper = (as_floats(end, "an interval's end") for end in ends)
         if not lower.shape == upper.shape == trials.shape:
             raise InputError("an interval must return two arrays shaped like `successes`")
         return self._boxes_from_ends(lower[:n_entries], upper[:n_entries], unseen_upper=upper[n_entries:])
 
-    def _expand_for_interval(self, by_pair: ArrayLike) -> Floats:
+    def _repeat_like_trials(self, by_pair: ArrayLike) -> Floats:
+        """Return (pairs,) numbers, repeated to match the ``trials`` that `boxes` passes to an interval."""
         numbers = as_floats(by_pair, "what an interval is passed")
         if numbers.shape != self.visits.shape:
             raise InputError(
@@ -149,7 +154,7 @@ class Counts:
 
     def _boxes_from_ends(self, lower: Floats, upper: Floats, unseen_upper: Floats) -> SetBatch:
         """Return boxes from each entry's ends, and each pair's upper end for a successor that is unseen."""
-        return boxes(self.size, self._indptr, self._states, lower, upper, unseen_upper)
+        return sparse_boxes(self.size, self._indptr, self._states, lower, upper, unseen_upper)
 
     def _dense_row(self, row: int) -> Ints | Floats:
         """Return one pair's (S,) counts. They are integers unless some count is fractional."""
@@ -187,10 +192,10 @@ class History(NamedTuple):
         indptr: (S·A + 1,) where each pair's entries start.
         states: (entries,) each entry's successor, ascending within its pair.
         counts: (entries,) how often that successor was observed. A simulation lists every true successor
-            from the start, so an entry whose count is 0 is never shown to an agent or a rule.
+            from the start, with the count 0. Such an entry must never be shown to an agent or a rule.
         visits: (S·A,) how often each pair was played.
         reward_means: (S·A,) each pair's mean reward, or 0 if it is unvisited.
-        reward_variances: (S·A,) the variance of each pair's rewards, divided by the visits.
+        reward_variances: (S·A,) the mean squared deviation of each pair's rewards from their mean.
     """
 
     indptr: Ints
@@ -234,11 +239,12 @@ class History(NamedTuple):
         The statistics cover all the visits of those pairs, and not only the new ones.
 
         Args:
-            earlier_visits: (S·A,) 0 selects a pair if it has been visited, and ∞ never selects it.
+            earlier_visits: (S·A,) each pair's visits at an earlier time. Zeros select all visited pairs.
             n_states: S.
             n_successors: (S·A,) how many successors each pair may have.
         """
         pairs, indptr, states, by_entry, by_pair = _select_pairs(self[:], earlier_visits, n_successors)
+        # Indexing a table is several times faster than unpacking it. `_select_pairs` lists the rows.
         counts = Counts(
             size=n_states,
             indptr=indptr,
@@ -266,8 +272,8 @@ def _select_pairs(
     Returns:
         The selected pairs, their ``indptr`` and ``states``, and two tables. The (3, entries) table holds the
         count, the pair's visits and their quotient. The (4, pairs) table holds the visits, the number of
-        possible successors, and the rewards' mean and variance. They are tables because returning an array
-        takes as long as all the other work does on a small model.
+        possible successors, and the rewards' mean and variance. Seven separate arrays would be slower,
+        because on a small model most of the time goes to passing each array back to Python.
     """
     all_indptr, all_states, counts, visits, means, variances = history
     n_pairs = n_entries = 0

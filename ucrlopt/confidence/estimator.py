@@ -4,8 +4,12 @@ A run's failure probability δ is split between transitions and rewards, and eac
 available pairs. Each rule holds at all sample sizes at once, so nothing need be set aside for the number of
 episodes.
 
-`estimate` serves one fixed history, such as a log. `Estimator` follows the growing history of a run, and
-recomputes only the sets that can have changed.
+`estimate` takes one fixed history, such as a log, and returns the `SetsAndRewardBounds` of all the pairs.
+`Estimator` follows the growing history of a run. Each update recomputes only the sets that can have changed,
+and returns those as `Estimates`.
+
+A recorded run does not store each episode's sets. It stores a *recipe*: a small function that gives them back
+from the history at the start of that episode.
 """
 
 import functools
@@ -30,14 +34,13 @@ from .registry import RuleLike
 from .rule import RewardRule, Rule, RuleContext
 from .support import Support, check_support
 
-EstimatorSnapshot: TypeAlias = Callable[[History], tuple[SetBatch, Floats]]
-"""A function that gives back the ``sets`` and ``upper`` of one update, from the history of that update."""
+SetsRecipe: TypeAlias = Callable[[History], tuple[SetBatch, Floats | None]]
+"""A function from an episode's history to the sets and the (S·A,) rewards with which it was planned."""
 
-_MAX_SNAPSHOT_DEPTH = 40
-"""After this many incremental snapshots a full one is stored, which bounds the time to restore any."""
+_MAX_RECIPE_DEPTH = 40
+"""After this many recipes that store only changes, one stores all the sets, so that none is slow to call."""
 
 _NO_PAIRS = np.empty(0, np.int64)
-_NO_BOUNDS = np.empty(0), np.empty(0)
 
 
 class ConfidenceRules:
@@ -107,9 +110,7 @@ def estimate(
     )
     if support is not None:
         support = check_support(support, available)
-        Support.from_mask(support).aligned_counts(
-            history, n_actions
-        )  # This raises if an observation lies outside it.
+        Support.from_mask(support).check_history(history, n_actions)
 
     visited_states = np.flatnonzero(history.visits) // n_actions
     reached_states = np.union1d(visited_states, history.states[history.counts > 0])
@@ -124,8 +125,8 @@ class Estimates(NamedTuple):
     """An episode's new confidence sets, which `run` tests against the truth.
 
     Attributes:
-        pairs: (m,) the pair s·A + a of each set, or −1 for a set that needs no test because it has only
-            grown.
+        pairs: (m,) the pair s·A + a of each set, or −1 to skip the test of a set that contains the pair's
+            previous set.
         sets: A `SetBatch` of m sets.
         reward_bounds: Two (m,) arrays (lower, upper) for the mean rewards rescaled to [0, 1], or None.
 
@@ -162,7 +163,7 @@ class Estimator:
         n_states, n_actions = available.shape
         n_pairs = int(available.sum())
         self._rules = rules
-        self._new_estimator = functools.partial(Estimator, rules, available, delta, support)
+        self._make_fresh_estimator = functools.partial(Estimator, rules, available, delta, support)
         self._context = RuleContext(
             t=0, n_states=n_states, n_actions=n_actions, n_pairs=n_pairs, n_reached=n_states
         )
@@ -174,9 +175,9 @@ class Estimator:
             rules_in_use.append(rules.reward_rule)
             self._reward_delta = delta_per_pair(delta * rules.reward_share, n_pairs)
         self._rules_are_built_in = all(rule._built_in for rule in rules_in_use)
-        self._declared = {name for rule in rules_in_use for name in rule._function.declared}
-        # The sets of such a rule change between episodes even where the counts do not.
-        self._depends_on_time = bool(self._declared & {"t", "n_reached"})
+        self._declared_arguments = {name for rule in rules_in_use for name in rule._function.declared}
+        # With either of these arguments, a pair's set changes over time even if its counts do not.
+        self._depends_on_time = bool(self._declared_arguments & {"t", "n_reached"})
 
         self._support = None if support is None else Support.from_mask(support)
         self._initial_sets = simplex_batch(available.size, n_states)
@@ -185,7 +186,7 @@ class Estimator:
             self._initial_sets = restrict_to_supports(self._initial_sets, self._support)
             self._n_successors = self._support.sizes
 
-        # An unavailable pair counts as visited infinitely often, so that it never has a new visit.
+        # An update selects the pairs that have more visits than these. With ∞, it skips an unavailable pair.
         self._initial_visits = np.where(available.ravel(), 0.0, np.inf)
         self._visits_at_last_update = self._initial_visits.copy()
         self.sets = self._initial_sets
@@ -195,7 +196,7 @@ class Estimator:
     @property
     def needs_n_reached(self) -> bool:
         """Whether `update` must be told ``n_reached``."""
-        return "n_reached" in self._declared
+        return "n_reached" in self._declared_arguments
 
     def update(self, history: History, t: float, n_reached: int = 0) -> Estimates:
         """Recompute the pairs that have new visits, or all visited pairs if a rule depends on the time.
@@ -203,7 +204,7 @@ class Estimator:
         Args:
             history: All the observations so far.
             t: The step at which the episode starts.
-            n_reached: The number of states visited or current.
+            n_reached: The number of states visited so far, including the current one.
 
         Returns:
             The sets and bounds that were recomputed.
@@ -215,12 +216,12 @@ class Estimator:
         )
         if len(pairs) == 0:
             return Estimates(pairs, simplex_batch(0, context.n_states))
-        # A built-in set only grows with t. If it held the truth, it still does until its counts change.
+        # A built-in set only grows with t. If it held the truth, it needs no test until its counts change.
         sets_only_grow = self._depends_on_time and self._rules_are_built_in and n_reached == context.n_reached
         context.t = t
         context.n_reached = n_reached
         context.n_successors = counts.n_successors
-        if "pair" in self._declared:
+        if "pair" in self._declared_arguments:
             context.pair = np.divmod(pairs, context.n_actions)
 
         new_sets = self._rules.rule._apply(counts, self._transition_delta, context)
@@ -235,28 +236,31 @@ class Estimator:
         reward_rule, bounds = self._rules.reward_rule, None
         if reward_rule is not None:
             bounds = reward_rule._apply(means, variances, counts.visits, self._reward_delta, context)
-        stored = self.lower, self.upper, self._visits_at_last_update
-        has_nan = _store_update(stored, pairs, history.visits, bounds or _NO_BOUNDS, sets_only_grow)
-        if has_nan and reward_rule is not None:
-            raise reward_rule._nan_error()
+            if not _store_reward_bounds(self.lower, self.upper, pairs, bounds):
+                raise reward_rule._nan_error()
+
+        if sets_only_grow:
+            _mark_unchanged_pairs(pairs, history.visits, self._visits_at_last_update)
+        np.maximum(self._visits_at_last_update, history.visits, out=self._visits_at_last_update)
         return Estimates(pairs, new_sets, bounds)
 
-    def snapshot(self, latest: Estimates, earlier: EstimatorSnapshot | None) -> EstimatorSnapshot:
-        """Return a snapshot of the last update, from which a recorded run restores the episode's model.
+    def recipe(self, latest: Estimates, earlier: SetsRecipe | None) -> SetsRecipe:
+        """Return a recipe for the ``sets`` and ``upper`` of the last update.
 
-        Built-in rules are simply called again, so their snapshot stores no sets. A user's rule may be random,
-        or may be edited later, so its snapshot stores what the rule returned.
+        Built-in rules are simply called again, so their recipe stores no sets. A user's rule may be random,
+        or may be edited later, so its recipe stores what the rule returned.
 
         Args:
             latest: What the last update returned.
-            earlier: The snapshot of the update before it, if there is one.
+            earlier: The recipe of the update before it, if there is one.
         """
         if self._rules_are_built_in:
             return functools.partial(
-                _recompute, self._new_estimator, self._context.t, self._context.n_reached
+                _recompute, self._make_fresh_estimator, self._context.t, self._context.n_reached
             )
-        few_sets_changed = not self._depends_on_time
-        if few_sets_changed and isinstance(earlier, _StoredSets) and earlier.depth < _MAX_SNAPSHOT_DEPTH:
+        # If a rule depends on the time, every set has changed, and storing only the changes saves nothing.
+        can_store_changes = not self._depends_on_time
+        if can_store_changes and isinstance(earlier, _StoredSets) and earlier.depth < _MAX_RECIPE_DEPTH:
             return _StoredSets(
                 earlier=earlier,
                 depth=earlier.depth + 1,
@@ -268,7 +272,7 @@ class Estimator:
 
 
 def delta_per_pair(delta: float, n_pairs: int) -> float:
-    """Return one pair's even share of a failure probability, unless that would underflow."""
+    """Return one pair's even share of a failure probability. A share that would underflow is refused."""
     if delta / n_pairs < sys.float_info.min:
         raise InputError(
             f"delta is too small: each pair's share of it must be above {sys.float_info.min:.1e}"
@@ -277,54 +281,42 @@ def delta_per_pair(delta: float, n_pairs: int) -> float:
 
 
 @jit
-def _store_update(
-    stored: tuple[Floats, Floats, Floats],
-    pairs: Ints,
-    visits: Floats,
-    bounds: IntervalEnds,
-    sets_only_grow: bool,
-) -> bool:
-    """Store the reward bounds and the visits of the updated pairs, and return whether a bound is NaN.
-
-    Args:
-        stored: The (S·A,) lower bounds, upper bounds and visits at the last update. All three are written.
-        pairs: (m,) the updated pairs. Written: see ``sets_only_grow``.
-        visits: (S·A,) the present visits.
-        bounds: Two (m,) arrays, which are stored clipped to [0, 1]. They are empty if rewards are known.
-        sets_only_grow: Replace a pair by −1 if it has had no new visit, as `Estimates` allows.
-    """
-    all_lower, all_upper, visits_at_last_update = stored
+def _store_reward_bounds(all_lower: Floats, all_upper: Floats, pairs: Ints, bounds: IntervalEnds) -> bool:
+    """Write the ``bounds`` of some pairs to two (S·A,) arrays, clipped to [0, 1]. Return False on a NaN."""
     lower, upper = bounds
-    has_nan = False
-    for row in range(len(lower)):
+    for row in range(len(pairs)):
+        if np.isnan(lower[row]) or np.isnan(upper[row]):
+            return False
         all_lower[pairs[row]] = min(max(lower[row], 0.0), 1.0)
         all_upper[pairs[row]] = min(max(upper[row], 0.0), 1.0)
-        has_nan |= np.isnan(lower[row]) or np.isnan(upper[row])
+    return True
+
+
+@jit
+def _mark_unchanged_pairs(pairs: Ints, visits: Floats, earlier_visits: Floats) -> None:
+    """Overwrite with −1 each of the ``pairs`` whose two (S·A,) numbers of visits are equal."""
     for row in range(len(pairs)):
-        if sets_only_grow and visits[pairs[row]] == visits_at_last_update[pairs[row]]:
+        if visits[pairs[row]] == earlier_visits[pairs[row]]:
             pairs[row] = -1
-        else:
-            visits_at_last_update[pairs[row]] = visits[pairs[row]]
-    return has_nan
 
 
 def _recompute(
-    new_estimator: Callable[[], Estimator], t: float, n_reached: int, history: History
+    make_estimator: Callable[[], Estimator], t: float, n_reached: int, history: History
 ) -> tuple[SetBatch, Floats]:
-    """Restore an update by making it again. With its first three arguments bound, this is a snapshot."""
-    estimator = new_estimator()
+    """Repeat an update with a fresh estimator. With its first three arguments bound, this is a recipe."""
+    estimator = make_estimator()
     estimator.update(history, t, n_reached)
     return estimator.sets, estimator.upper
 
 
 @dataclass(frozen=True, slots=True)
 class _StoredSets:
-    """A snapshot that stores the sets and upper reward bounds, in full or as changes to an earlier one.
+    """A recipe that stores the sets and upper reward bounds, in full or as changes to an earlier one.
 
     Attributes:
-        earlier: The snapshot that this one changes, or None if this one is full.
-        depth: How many snapshots lie between this one and a full one, counting this one. A full one has 0.
-        pairs: The pairs that changed. A full snapshot lists none.
+        earlier: The recipe that this one changes, or None if this one is full.
+        depth: How many recipes lie between this one and a full one, counting this one. A full one has 0.
+        pairs: The pairs that changed. A full recipe lists none.
         sets: Their sets, or those of all pairs.
         upper: Their upper reward bounds, or those of all pairs.
     """

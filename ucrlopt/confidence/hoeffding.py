@@ -24,8 +24,10 @@ def ucrl2_sets(counts: Counts, delta: float, *, t: float, n_actions: int, n_pair
 
         radius = √(14 S log(2At/δ) / n)
 
-    With a known support it is √((14 K log(2At/δ) + 2 log(S/K))/n). The second term is for the union over
-    states, which the first does not cover when K < S. The radius is at least that of `ucrl_l_sets`.
+    With a known support it is √((14 K log(2At/δ) + 2 log(S/K))/n). The published factor S also pays for a
+    union bound over the S states. When K replaces it, the second term pays for the rest of that union.
+
+    The radius is raised to that of `ucrl_l_sets` where that is greater.
     """
     # With δ = 2 · n_pairs · delta, this is log(2At/δ).
     log_term = max(math.log(n_actions * t / n_pairs) - math.log(delta), 0.0)
@@ -52,21 +54,10 @@ def ucrl2_reward_bounds(mean: Floats, variance: Floats, n: Floats, delta: float,
 
         radius = √(7 log(2SAt/δ) / (2n))
 
-    The radius is at least that of `ucrl_l_reward_bounds`.
+    The radius is raised to that of `ucrl_l_reward_bounds` where that is greater.
     """
     log_term = max(math.log(t) - math.log(delta), 0.0)  # log(2SAt/δ)
-    return _ucrl2_reward_ends(mean, n, log_term, math.log(2) - math.log(delta))
-
-
-@jit
-def _ucrl2_reward_ends(mean: Floats, n: Floats, log_term: float, log_two_over_delta: float) -> IntervalEnds:
-    """Return the interval of each pair, from its entries of ``mean`` and ``n``."""
-    lower, upper = np.empty(len(n)), np.empty(len(n))
-    for row in range(len(n)):
-        published = math.sqrt(3.5 * log_term / n[row])
-        radius = max(published, laplace_radius(n[row], log_two_over_delta))
-        lower[row], upper[row] = mean[row] - radius, mean[row] + radius
-    return lower, upper
+    return _reward_interval_ends(mean, n, math.log(2) - math.log(delta), 3.5 * log_term)
 
 
 def ucrl_l_sets(counts: Counts, delta: float) -> SetBatch:
@@ -92,15 +83,15 @@ def ucrl_l_reward_bounds(mean: Floats, variance: Floats, n: Floats, delta: float
 
     The radius is √((1 + 1/n) log(2√(n+1) / delta) / (2n)).
     """
-    return _ucrl_l_reward_ends(mean, n, math.log(2) - math.log(delta))
+    return _reward_interval_ends(mean, n, math.log(2) - math.log(delta), 0.0)
 
 
 @jit
-def _ucrl_l_reward_ends(mean: Floats, n: Floats, log_two_over_delta: float) -> IntervalEnds:
-    """Return the interval of each pair, from its entries of ``mean`` and ``n``."""
+def _reward_interval_ends(mean: Floats, n: Floats, log_inverse_d: float, c: float) -> IntervalEnds:
+    """Return intervals around the (pairs,) means, whose radius is the greater of Laplace's and √(c/n)."""
     lower, upper = np.empty(len(n)), np.empty(len(n))
     for row in range(len(n)):
-        radius = laplace_radius(n[row], log_two_over_delta)
+        radius = max(laplace_radius(n[row], log_inverse_d), math.sqrt(c / n[row]))
         lower[row], upper[row] = mean[row] - radius, mean[row] + radius
     return lower, upper
 
@@ -117,6 +108,7 @@ def _weissman_radius(n: float, k: float, log_inverse_delta: float) -> float:
 def laplace_radius(n: float, log_inverse_d: float) -> float:
     """Return √((1 + 1/n) log(√(n+1)/d) / (2n)), given log(1/d).
 
-    The mean of n draws on [0, 1] is this close to the truth at all n at once, except with probability d.
+    The mean of n draws on [0, 1] is within this distance of its expectation at all n at once, except with
+    probability d. That one d covers both sides.
     """
     return math.sqrt((1 + 1 / n) * (0.5 * math.log(n + 1) + log_inverse_d) / (2 * n))

@@ -1,4 +1,4 @@
-"""The rules ``kl-ucrl`` and ``jonsson``: published radii for the ball of the q with KL(p̂‖q) ≤ radius.
+"""The rules ``kl-ucrl`` and ``jonsson``: published radii for the ball {q : KL(p̂‖q) ≤ radius}.
 
 The package's docstring defines the notation.
 """
@@ -19,12 +19,12 @@ from .hoeffding import ucrl_l_reward_bounds
 def kl_ucrl_sets(counts: Counts, delta: float, *, t: float, printed: bool = False) -> SetBatch:
     """Return the KL balls of KL-UCRL (Filippi, Cappé and Garivier, 2010).
 
-        radius = S (B + (1 + 1/G) log G) / n,    B = log(2eS²Aλ/δ),    G = B + 1/λ,    λ = log max(2, t)
+        radius = S (B + (1 + 1/G) log G) / n,    B = log(2eS·SAλ/δ),    G = B + 1/λ,    λ = log max(2, t)
 
-    With a known support, K replaces S except within SA. The paper proves this radius for one horizon. So
-    unless ``printed``, the radius is at least ℓ/(0.9n), where ℓ is `peeling_log_term` at d = delta/10^(K−1).
-    docs/departures.md proves that this holds at all n, from the bound E exp(0.9 n KL) ≤ 10^(K−1) of
-    Agrawal (2020).
+    With a known support, K replaces the two factors S, and SA stays. The paper proves this radius only for a
+    fixed horizon. So unless ``printed`` asks for it as published, it is raised to ℓ/(0.9n) where that is
+    greater. Here ℓ is `peeling_log_term` at d = delta/10^(K−1). docs/departures.md proves that this radius
+    holds at all n, from the bound E exp(0.9 n KL) ≤ 10^(K−1) of Agrawal (2020).
     """
     log_t = math.log(max(2, t))
     radii = _kl_ucrl_radii(counts.visits, counts.n_successors, log_t, -math.log(delta), printed)
@@ -54,7 +54,7 @@ def kl_ucrl_reward_bounds(
 
         printed radius = √(log(4SAλ/δ) / (1.99 n)),    λ = log max(2, t)
 
-    That radius holds at each n, but not at all n at once. docs/departures.md has a witness.
+    That radius holds at each n, but not at all n at once. docs/departures.md has a counterexample.
     """
     if not printed:
         return ucrl_l_reward_bounds(mean, variance, n, delta)

@@ -30,9 +30,10 @@ def mix_ucrl_sets(counts: Counts, delta: float) -> SetBatch:
     """Return KL balls whose radius grows with the number k of successors seen, and hardly or not with K.
 
     Both supermartingales are ratios of the likelihood under a Dirichlet(½) prior on k successors to the
-    likelihood under the true p. The *named* one must also predict which k of the K successors occur. The
-    *anonymous* one ignores the first appearance of each successor, so it does not depend on K. With the
-    counts c, U = B(c + ½)/B(½, …, ½) and p̃ = (c − 1)/(n − k), they give
+    likelihood under the true p. The *named* one must also predict the names of the successors, that is, which
+    k of the K occur. The *anonymous* one ignores the first appearance of each successor, so it does not
+    depend on K. Let c be the counts, B the multivariate beta function, U = B(c + ½)/B(½, …, ½), and
+    p̃ = (c − 1)/(n − k). Then
 
               n KL(p̂‖p) ≤ log(1/(w · delta · U)) + log C(K, k) + Σ c log p̂            (named, k ≥ 2)
         (n − k) KL(p̃‖p) ≤ log(1/(w · delta · U)) − log k!      + Σ (c − 1) log p̃      (anonymous, n > k)
@@ -66,17 +67,18 @@ def _centers_and_radii(
         # k = 1 gets most of the weight because its radius is the smallest, so log(1/w) matters most there.
         weight = 0.75 if k == 1 else 0.25 / (k * (k + 1))
 
-        # The two right-hand sides. Each log Γ in U is paired with the x log x that nearly cancels it.
-        common = (
+        # `named` and `anonymous` are the right-hand sides in `mix_ucrl_sets`. Each log Γ in U is paired with
+        # the x log x that nearly cancels it.
+        shared_terms = (
             log_inverse_delta
             - math.log(weight)
             - math.lgamma(k / 2)
             + k * _LOG_GAMMA_HALF
             - math.lgamma(k + 1)
         )
-        named = common + math.lgamma(n_possible + 1) - math.lgamma(n_possible - k + 1)
+        named = shared_terms + math.lgamma(n_possible + 1) - math.lgamma(n_possible - k + 1)
         named += _log_gamma_remainder(n, k / 2)
-        anonymous = common + _log_gamma_remainder(n - k, 1.5 * k)
+        anonymous = shared_terms + _log_gamma_remainder(n - k, 1.5 * k)
         for entry in range(indptr[row], indptr[row + 1]):
             named -= _log_gamma_remainder(successes[entry], 0.5)
             anonymous -= _log_gamma_remainder(successes[entry] - 1, 1.5)
@@ -95,9 +97,9 @@ def _centers_and_radii(
 def mix_ucrl_reward_bounds(mean: Floats, variance: Floats, n: Floats, delta: float) -> IntervalEnds:
     """Return betting intervals, which adapt to the variance, and shrink as 1/n for a constant reward.
 
-    For a true mean μ and b in [0, 1], the wealth W(b) = Π [bX/μ + (1 − b)(1 − X)/(1 − μ)] is a martingale.
-    Half the weight goes to its average over b ~ Beta(½, ½), which is the universal portfolio. It shows that
-    no b has log W(b)/n above
+    Let the rewards X have the true mean μ. For each *bet* b in [0, 1], the *wealth*
+    W(b) = Π [bX/μ + (1 − b)(1 − X)/(1 − μ)] is a martingale. Half of the mixture's weight goes to the average
+    of W(b) over b ~ Beta(½, ½), which is the universal portfolio. It shows that no b has log W(b)/n above
 
         ρ = (log(2/delta) + log(√π n! / Γ(n + ½))) / n
 
@@ -113,7 +115,7 @@ def mix_ucrl_reward_bounds(mean: Floats, variance: Floats, n: Floats, delta: flo
 def _reward_interval_ends(
     mean: Floats, variance: Floats, n: Floats, log_two_over_delta: float
 ) -> IntervalEnds:
-    """Return the interval of each pair, from its entries of the three (pairs,) arrays."""
+    """Return the intervals of `mix_ucrl_reward_bounds`, from its three (pairs,) arrays."""
     lower, upper = np.empty(len(n)), np.empty(len(n))
     for row in range(len(n)):
         portfolio_regret = (
@@ -143,7 +145,8 @@ def betting_lower_bound(mean: float, variance: float, rho: float) -> float:
     the true mean is m·θ. So the result is m·θ for the θ ≤ π with kl(π, θ) = rho. For data that are 0 or 1,
     this is the lower end of the usual KL interval.
 
-    Newton's method finds log(π/θ) from above, in which kl is convex, so every iterate gives a valid bound.
+    kl is a convex, increasing function of log(π/θ). Newton's method starts above the root, and so stays above
+    it. Every iterate therefore gives a valid bound.
     """
     if mean < 1e-100:  # 0 is always valid, and the products below would underflow.
         return 0.0
@@ -172,7 +175,7 @@ def _log_gamma_remainder(x: float, shift: float) -> float:
     """Return log Γ(x + shift) − x log x + x.
 
     The result is of order log x, but its terms are of order x log x, and at 1e13 visits they would be rounded
-    by a tenth of a nat. So for large x they are cancelled by hand, inside Stirling's series.
+    by a tenth of a nat. So for large x this uses Stirling's series, in which they cancel algebraically.
     """
     z = x + shift
     if x < _STIRLING_FROM:

@@ -1,7 +1,8 @@
 """The rules ``band`` and ``wasserstein``, for states that have an order.
 
-Whether a draw falls at or below a given state is a coin, whose bias is the cumulative distribution function
-F at that state. At most K − 1 of these coins differ and can land both ways. Each gets the KL interval
+Let F be the cumulative distribution function of a pair's successor. For each state i, the event that the
+successor is at most i is a Bernoulli variable with the mean F(i). With K possible successors, at most K − 1
+of these variables are distinct and not constant. Each gets the KL interval
 
     n · kl(F̂, F) ≤ log(2√n (K − 1) / delta)
 
@@ -51,7 +52,7 @@ def wasserstein_sets(counts: Counts, delta: float) -> SetBatch:
 
 
 class _CdfSegments(NamedTuple):
-    """The runs of states on which F̂ is constant, pair by pair.
+    """The intervals of states on which F̂ is constant, pair by pair.
 
     A pair has one segment before its first observed successor, and one that starts at each observed
     successor. So each array has the shape (entries + pairs,).
@@ -105,7 +106,7 @@ def _segment_arrays(
             segment = entry + row
             next_state = signed(states[entry]) if entry < end else n_states
             frequency = min(cumulative_count / n, 1.0) if entry < end else 1.0
-            variance = frequency * (1 - frequency)  # With a coin's variance, the betting bound is KL's.
+            variance = frequency * (1 - frequency)  # With this variance, the betting bound is KL's.
             lengths[segment] = next_state - first_state
             cdf[segment] = frequency
             lower[segment] = betting_lower_bound(frequency, variance, radius)

@@ -65,8 +65,9 @@ def _factory(
 ) -> Callable[..., _AnyRule]:
     """Return the function that builds a named rule from the options that follow its name.
 
-    The factory takes the option ``shrink`` or ``printed`` if ``function`` does. Its signature and its
-    docstring, which is ``summary``, are what a list of the rules shows to users.
+    The factory takes an option if ``function`` does: ``shrink`` multiplies the logarithm in the radius, and
+    ``printed`` asks for the radius exactly as published. `names` shows the factory's signature and its
+    docstring, which is ``summary``, so each set of options needs a function of its own.
     """
 
     def build(configured: Callable[..., object], full_name: str, caveat: str | None = None) -> _AnyRule:
@@ -100,18 +101,18 @@ def _factory(
     return factory
 
 
-_UCRL2 = "L1 ball of radius √(14 S log(2At/δ)/n). Jaksch, Ortner and Auer (2010)."
+_UCRL2_SUMMARY = "L1 ball of radius √(14 S log(2At/δ)/n). Jaksch, Ortner and Auer (2010)."
 _TRANSITION_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
-    "ucrl2": (hoeffding.ucrl2_sets, _UCRL2),
+    "ucrl2": (hoeffding.ucrl2_sets, _UCRL2_SUMMARY),
     "ucrl-l": (
         hoeffding.ucrl_l_sets,
         "L1 ball from Hoeffding's bound at all n, on each of the 2^S − 2 proper subsets of states.",
     ),
-    "ucrl-b": (bernstein.ucrl_b_sets, "Box of radii √(2p(1−p)ℓ/n) + 7ℓ/(3n)."),
+    "ucrl-b": (bernstein.ucrl_b_sets, "Box of radii √(2p(1−p)ℓ/n) + 7ℓ/(3n), with ℓ of order log(log(n)/δ)."),
     "ucrl2b": (bernstein.ucrl2b_sets, "Box of radii 2√(p(1−p)b/n) + 6b/n, with b = log(6SAn/δ)."),
     "kl-ucrl": (
         kl.kl_ucrl_sets,
-        "KL ball of radius S(B + (1 + 1/G) log G)/n. Filippi, Cappé and Garivier (2010).",
+        "KL ball whose radius is of order S log(log(t)/δ)/n. Filippi, Cappé and Garivier (2010).",
     ),
     "ucrl3": (
         ucrl3.ucrl3_sets,
@@ -126,14 +127,14 @@ _TRANSITION_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
         bernstein.scal_sets,
         "Box of radii β = √(14p(1−p)b/n) + 49b/(3 max(1, n−1)), with b = shrink · log(2SAt/δ).",
     ),
-    "regal-c": (hoeffding.ucrl2_sets, _UCRL2),
+    "regal-c": (hoeffding.ucrl2_sets, _UCRL2_SUMMARY),
     "mix-ucrl": (
         mixture.mix_ucrl_sets,
         "KL ball from a mixture of likelihoods, whose radius grows with the successors seen and not with S.",
     ),
     "jonsson": (
         kl.jonsson_sets,
-        "KL ball with n·KL ≤ log(1/d) + (S−1) log(e(1 + n/(S−1))). Jonsson et al. (2020).",
+        "KL ball with n·KL ≤ log(2SA/δ) + (S−1) log(e(1 + n/(S−1))). Jonsson et al. (2020).",
     ),
     "band": (
         ordered.band_sets,
@@ -145,24 +146,24 @@ _TRANSITION_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     ),
 }
 
-_UCRL2_REWARDS = "Radius √(7 log(2SAt/δ)/(2n)), and at least that of ucrl-l."
-_SCAL_REWARDS = "Radius √(14vb/n) + 49b/(3 max(1, n−1)), with b = shrink · log(2SAt/δ)."
+_UCRL2_REWARD_SUMMARY = "Radius √(7 log(2SAt/δ)/(2n)), and at least that of ucrl-l."
+_SCAL_REWARD_SUMMARY = "Radius √(14vb/n) + 49b/(3 max(1, n−1)), with b = shrink · log(2SAt/δ)."
 _REWARD_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
-    "ucrl2": (hoeffding.ucrl2_reward_bounds, _UCRL2_REWARDS),
-    "ucrl-l": (hoeffding.ucrl_l_reward_bounds, "Radius √((1 + 1/n) log(2√(n+1)/d)/(2n))."),
-    "ucrl-b": (bernstein.ucrl_b_reward_bounds, "Radius √(2vℓ/n) + 7ℓ/(3n)."),
+    "ucrl2": (hoeffding.ucrl2_reward_bounds, _UCRL2_REWARD_SUMMARY),
+    "ucrl-l": (hoeffding.ucrl_l_reward_bounds, "Radius √((1 + 1/n) log(4SA√(n+1)/δ)/(2n))."),
+    "ucrl-b": (bernstein.ucrl_b_reward_bounds, "Radius √(2vℓ/n) + 7ℓ/(3n), with ℓ of order log(log(n)/δ)."),
     "ucrl2b": (bernstein.ucrl2b_reward_bounds, "Radius 2√(vb/n) + 6b/n, with b = log(6SAn/δ)."),
     "kl-ucrl": (
         kl.kl_ucrl_reward_bounds,
-        "The radius of ucrl-l. With printed=true it is √(log(4SAλ/δ)/(1.99 n)), which holds only at each n.",
+        "The radius of ucrl-l. With printed=true it is the published one, which holds only at each fixed n.",
     ),
     "ucrl3": (
         ucrl3.ucrl3_reward_bounds,
-        "The lesser of the radii √((1 + 1/n) log(√(n+1)/d)/(2n)) and √(2vℓ/n) + 7ℓ/(3n).",
+        "The lesser of ucrl-b's radius and √((1 + 1/n) log(√(n+1)/d)/(2n)), with d = δ/(SA(3 + 3S)).",
     ),
-    "tucrl": (bernstein.scal_reward_bounds, _SCAL_REWARDS),
-    "scal": (bernstein.scal_reward_bounds, _SCAL_REWARDS),
-    "regal-c": (hoeffding.ucrl2_reward_bounds, _UCRL2_REWARDS),
+    "tucrl": (bernstein.scal_reward_bounds, _SCAL_REWARD_SUMMARY),
+    "scal": (bernstein.scal_reward_bounds, _SCAL_REWARD_SUMMARY),
+    "regal-c": (hoeffding.ucrl2_reward_bounds, _UCRL2_REWARD_SUMMARY),
     "mix-ucrl": (
         mixture.mix_ucrl_reward_bounds,
         "Betting bounds that adapt to the variance, and shrink as 1/n for a constant reward.",

@@ -1,9 +1,10 @@
 """`Rule` and `RewardRule`, which give built-in rules and users' functions one way of being called.
 
-Each has two entry points. Calling the object is for users: it validates its arguments and fills in defaults.
-``_apply`` is for the estimator, whose arguments are already valid. Both check what a user's function returns.
+A user calls a rule as a function, which validates the arguments and fills in defaults. The estimator, whose
+arguments are known to be valid, calls ``_apply`` directly. Either way, the result of a user's function is
+checked.
 
-Beside its fixed arguments, a function may declare any field of `RuleContext` as a parameter, and is then
+Besides its fixed arguments, a function may declare any field of `RuleContext` as a parameter, and is then
 given it.
 """
 
@@ -31,8 +32,8 @@ from .support import Support, as_sparse_mask
 class RuleContext:
     """The optional arguments of a rule.
 
-    The last two have an entry for each pair in the call. A rule that takes one pair at a time is given that
-    pair's own numbers instead of arrays.
+    ``pair`` and ``n_successors`` hold (pairs,) arrays. A rule that takes one pair at a time is given that
+    pair's integers instead.
 
     Attributes:
         t: The step at which the episode starts, or the length of a log.
@@ -76,9 +77,7 @@ class Rule(_RuleBase):
     """A confidence rule for transitions, from `rule` or `batch_rule`.
 
     ``rule(counts, delta)`` gives a `ConvexSet` for one pair's successor counts, or a `SetBatch` for a dense
-    or sparse matrix with one pair a row. ``t`` defaults to the greatest number of visits, and ``n_reached``,
-    the number of states visited or current, to all of them. ``support``, a mask shaped like ``counts``,
-    confines each set to the successors that are possible.
+    or sparse matrix with a row for each pair. `__call__` describes its optional arguments.
 
     Args:
         function: ``function(counts, delta)``, which takes one pair's (S,) counts and returns a `ConvexSet`.
@@ -133,11 +132,11 @@ class Rule(_RuleBase):
             counts: (S,) successor counts, or a dense or sparse (pairs, S) matrix of them.
             delta: The failure probability of each set.
             t: The step at which the episode starts. By default it is the greatest number of visits.
-            pair: The (state, action) that the function is told, for every row.
+            pair: The (state, action) to pass to a function that declares ``pair``. All rows share it.
             n_actions: The number of actions.
             n_pairs: The number of available pairs.
-            n_reached: The number of states visited or current. By default it is S.
-            support: A mask of the possible successors, shaped like ``counts``.
+            n_reached: The number of states visited so far, including the current one. By default it is S.
+            support: A mask of the possible successors, shaped like ``counts``. Each set is confined to it.
 
         Returns:
             A `ConvexSet` if ``counts`` is a vector, and otherwise a `SetBatch`.
@@ -216,7 +215,7 @@ def batch_rule(function: Callable[..., SetBatch]) -> Rule:
 class RewardRule(_RuleBase):
     """A confidence rule for mean rewards in [0, 1], from `reward_rule`.
 
-    ``rule(mean, variance, n, delta)`` gives arrays (lower, upper). The variance is divided by n.
+    ``rule(mean, variance, n, delta)`` gives the arrays (lower, upper), from the statistics of n rewards.
 
     Args:
         function: ``function(mean, variance, n, delta)``, which takes three (pairs,) arrays and a failure
@@ -261,11 +260,11 @@ class RewardRule(_RuleBase):
 
         Args:
             mean: The mean of the rewards. It is broadcast with the next two, and the bounds have that shape.
-            variance: Their variance, divided by n and not by n − 1.
+            variance: Their mean squared deviation from that mean, as `numpy.var` gives it.
             n: Their number.
             delta: The failure probability of each interval.
             t: The step at which the episode starts. By default it is the greatest ``n``.
-            pair: The (state, action) that the function is told, for every interval.
+            pair: The (state, action) to pass to a function that declares ``pair``. All intervals share it.
             n_states: The number of states.
             n_actions: The number of actions.
             n_pairs: The number of available pairs.
@@ -307,7 +306,10 @@ class RewardRule(_RuleBase):
 
 
 def _check_is_not_a_set(function: object) -> None:
-    """Refuse a set, or a class of sets, in place of a rule. A class that is built from counts is a rule."""
+    """Refuse a set, or a class of sets, in place of a rule.
+
+    A class whose constructor takes ``counts`` is allowed, since calling it turns counts into a set.
+    """
     if isinstance(function, ConvexSet):
         name = str(function)
     elif isinstance(function, type) and issubclass(function, ConvexSet):
@@ -353,5 +355,5 @@ def _support_of_counts(mask: ArrayLike | sparse.sparray, shape: tuple[int, ...],
     if not np.diff(matrix.indptr).all():
         raise InputError("support must leave every pair a successor")
     support = Support.from_mask(matrix)
-    support.aligned_counts(history, None)  # This raises if an observation lies outside the support.
+    support.check_history(history, n_actions=None)
     return support

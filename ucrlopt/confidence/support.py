@@ -28,7 +28,7 @@ def check_support(mask: ArrayLike | sparse.sparray, available: Bools) -> sparse.
     """
     n_states, n_actions = available.shape
     flat_shape = (n_states * n_actions, n_states)
-    # Any object with a shape counts, such as a data frame. Nested lists are read as a model's transitions.
+    # A data frame has a shape too. Nested lists have none, and are read as a model's transitions.
     is_flat = not sparse.issparse(mask) and getattr(mask, "shape", None) == flat_shape
     matrix = as_sparse_mask(mask if is_flat else as_pair_matrix(mask, "support"))
     if matrix.shape != flat_shape:
@@ -70,7 +70,10 @@ class Support(NamedTuple):
 
     @classmethod
     def from_mask(cls, mask: sparse.csr_array) -> "Support":
-        """Convert a canonical CSR mask. An empty row, which is an unavailable pair's, is given state 0."""
+        """Return the support of a mask from `as_sparse_mask`.
+
+        The row of an unavailable pair may be empty. It is given state 0, because no set may be empty.
+        """
         is_empty = np.diff(mask.indptr) == 0
         indptr = mask.indptr + np.r_[0, is_empty.cumsum()]
         states = np.insert(mask.indices, mask.indptr[:-1][is_empty], 0)
@@ -85,16 +88,12 @@ class Support(NamedTuple):
         """Return the rows of the given pairs."""
         return Support(*_take_rows(self.indptr, self.states, pairs))
 
+    def check_history(self, history: History, n_actions: int | None) -> None:
+        """Raise `outside_support_error` if a history has a successor outside this support."""
+        self.aligned_counts(history, n_actions)
+
     def aligned_counts(self, history: History, n_actions: int | None) -> Floats:
-        """Return the (entries,) counts that a history has for the entries of this support.
-
-        Args:
-            history: Observations of the same pairs.
-            n_actions: A, with which an error names a state and an action. With None it names a row.
-
-        Raises:
-            InputError: The history has a successor outside the support.
-        """
+        """Return how often a history has each entry of this support. It raises as `check_history` does."""
         counts, bad_row, bad_successor = _align_counts(
             self.indptr, self.states, history.indptr, history.states, history.counts
         )

@@ -7,9 +7,9 @@ The interval for a successor of frequency p̂ holds the probabilities q that sat
       q − p̂ ≤ β√g(q)                       (sub-Gaussian, for the upper end)
 
 Here d = δ/(SA(3 + 3K)), ℓ is `bernstein.peeling_log_term`, and β = √(2(1 + 1/n) log(2√(n+1)/d)/n). The
-function g(q) = (½ − q)/log(1/q − 1) is the sub-Gaussian variance proxy of a coin of bias q. The function g₋
-is g below ½, and q(1−q) from there on. The talk of Talebi (2019) prints a smaller β and exchanges g and g₋,
-and docs/departures.md shows that this loses coverage.
+function g(q) = (½ − q)/log(1/q − 1) is the sub-Gaussian variance proxy of a Bernoulli variable of mean q. The
+function g₋ is g below ½, and q(1−q) from there on. Talebi (2019) states a smaller β and exchanges g and g₋,
+and docs/departures.md shows that the truth then leaves the interval too often.
 
 Each inequality holds on an interval around p̂. The ends of the first solve a quadratic, and those of the
 others are found by Newton's method. A ``side`` is −1 for the lower end and +1 for the upper end.
@@ -29,7 +29,7 @@ from .counts import Counts, IntervalEnds
 from .hoeffding import laplace_radius
 
 _RELATIVE_ACCURACY = 1e-12
-"""An end is found to this accuracy, and then moved outwards by as much, so that no member is lost."""
+"""An end is found to this accuracy, and then moved outwards by as much, so that no interval is too short."""
 
 _LAST_NEWTON_STEP = 1e-8
 """Newton's method converges quadratically, so after a relative step this small only rounding is left."""
@@ -139,7 +139,7 @@ def ucrl3_reward_bounds(
 def _reward_interval_ends(
     mean: Floats, variance: Floats, n: Floats, n_successors: Floats, delta: float
 ) -> IntervalEnds:
-    """Return the interval of each pair, from its entries of the four (pairs,) arrays."""
+    """Return the intervals of `ucrl3_reward_bounds`, from its four (pairs,) arrays."""
     lower, upper = reward_interval_ends(mean, variance, ucrl_b_coefficients(n, n_successors, delta))
     for row in range(len(n)):
         radius = laplace_radius(n[row], ucrl3_log_inverse_d(delta, n_successors[row]))

@@ -7,12 +7,15 @@ pair: a stored element of the model's sparse transition matrix. A run keeps only
 from which it computes rewards and regrets. A *step* draws one transition. A *leap* draws the counts of many
 steps at once, with exactly the distribution that stepping would give them.
 
+The *regret* is the optimal gain times the number of steps, minus the rewards received. The *gap regret* is
+the sum of the optimality gaps of the pairs that were played, which has nearly the same mean and less noise.
+
 The main path
 -------------
 `run.run` makes a `Simulator` of the model, and repeats these steps until the horizon:
 
 1. The agent's learner is shown the counts, and returns an episode: a policy and when to stop playing it.
-2. The episode's confidence sets are tested against the true model, and its plan's certificate is noted.
+2. The episode's confidence sets are tested against the true model, and its plan's duality gap is noted.
 3. The simulator plays the episode in compiled code, by steps or by leaps.
 
 Modules

@@ -1,7 +1,7 @@
 """Playing an external agent: any object with the methods ``reset``, ``act`` and ``observe``.
 
 Such an agent is called from Python at every step, which is slow. Its regret is measured like any other's.
-It shows no confidence sets or plans, so its run has no certificates.
+It shows no confidence sets or plans, so its run has no ``covered`` and no ``max_duality_gap``.
 """
 
 import numbers

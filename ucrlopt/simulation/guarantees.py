@@ -4,13 +4,14 @@ An optimistic agent's guarantee needs three things, and a run reports on each:
 
 - *Coverage*: the true transition rows and mean rewards lie in every episode's confidence sets. The true
   model is then among the plausible ones, so the best plausible gain is at least the true optimal gain.
-- *Accurate plans*: each plan reached its tolerance, and any limit that it put on the bias span was not below
-  the true span. Its duality gap certifies how well its inner problems were solved.
+- *Optimistic plans*: each plan reached its tolerance, and any limit that it put on the bias span was not
+  below the true span. Its duality gap bounds the error of its maximisations over the confidence sets.
 - *A suitable model*: the model is of the kind that the agent assumes, such as communicating.
 
 The agent cannot make these checks itself, because it never sees the true model.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ _SPAN_TOLERANCE = 1e-9
 
 
 class GuaranteeChecker:
-    """Tests each episode's new confidence sets against the true model, and gathers its plan's certificate.
+    """Tests each episode's new confidence sets against the true model, and notes how accurate its plan is.
 
     Attributes:
         n_episodes: How many episodes have been checked.
@@ -86,8 +87,10 @@ class GuaranteeChecker:
         if plan is None:
             self._max_duality_gap = np.inf
             return
-        duality_gap = np.inf if plan.duality_gap is None else plan.duality_gap
-        self._max_duality_gap = max(self._max_duality_gap, duality_gap)
+        gap = plan.duality_gap
+        if gap is None or math.isnan(gap):  # `max` would ignore a NaN.
+            gap = np.inf
+        self._max_duality_gap = max(self._max_duality_gap, gap)
         if not plan.converged:
             self._n_unconverged += 1
         if plan.span is not None:
@@ -157,15 +160,17 @@ def assumption_caveats(assumes: str | None, mdp: MDP) -> list[str]:
             return []
         case "ergodic":
             is_met = structure(mdp).ergodic
-            fault = "is not ergodic"
+            description = "is not ergodic"
         case "communicating":
             is_met = structure(mdp).kind == "communicating"
-            fault = "does not communicate"
+            description = "does not communicate"
         case "weakly communicating":
             is_met = structure(mdp).kind_from_start != "multichain"
-            fault = "does not communicate, even weakly"
+            description = "does not communicate, even weakly"
         case _:
             raise InputError(
                 f"assumes must be 'ergodic', 'communicating', 'weakly communicating' or None, not {assumes!r}"
             )
-    return [] if is_met else [f"the model {fault}, and the agent assumes otherwise, so regret can be linear"]
+    if is_met:
+        return []
+    return [f"the model {description}, and the agent assumes otherwise, so regret can be linear"]

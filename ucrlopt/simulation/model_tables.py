@@ -43,7 +43,8 @@ class ModelTables(NamedTuple):
         entries: (entries,) records of `_ENTRY_RECORD`.
         entry_regrets: (entries,) the optimal gain minus the entry's reward. For Bernoulli rewards it is the
             gain minus the low reward, and each success is accounted for separately.
-        bernoulli_width: The high Bernoulli reward minus the low one, or 0 if rewards are not random.
+        bernoulli_width: The high Bernoulli reward minus the low one. It is 0 if and only if rewards are not
+            Bernoulli, so compiled code also uses it as a flag.
     """
 
     pairs: NDArray[np.void]
@@ -79,8 +80,9 @@ def tabulate_model(mdp: MDP) -> tuple[ModelTables, tuple[Ints, Ints, Floats]]:
     indptr, successors, probabilities = sparse_rows(mdp.transitions)
 
     # Regret multiplies the gain's rounding error by the horizon, and a gain near 1e13 has only three
-    # decimals. So each state's gain is kept as the rounded gain plus a correction. The corrections are
-    # averaged over the start distribution relative to one of them, which is exact if they are all equal.
+    # decimals. So each state's gain is kept as the rounded gain plus a correction. To average the corrections
+    # over the start distribution, we average their differences from one of them. That adds no rounding error
+    # if they are all equal.
     solution = solve(mdp)
     corrections = gains_above(mdp, solution.gain)
     start_correction = corrections[mdp.start.argmax()]
@@ -99,11 +101,11 @@ def tabulate_model(mdp: MDP) -> tuple[ModelTables, tuple[Ints, Ints, Floats]]:
     entries["reward"] = (mdp.transition_rewards - low) / (high - low)
 
     is_bernoulli = mdp.reward_distribution == "bernoulli"
-    sure_rewards = np.full(len(successors), low) if is_bernoulli else mdp.transition_rewards
+    guaranteed_rewards = np.full(len(successors), low) if is_bernoulli else mdp.transition_rewards
     tables = ModelTables(
         pairs=pairs,
         entries=entries,
-        entry_regrets=(solution.gain - sure_rewards) + start_correction,
+        entry_regrets=(solution.gain - guaranteed_rewards) + start_correction,
         bernoulli_width=high - low if is_bernoulli else 0.0,
     )
     return tables, (indptr, successors, probabilities)

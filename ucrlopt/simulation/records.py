@@ -97,7 +97,7 @@ class RunRecorder:
         self.records.append(
             EpisodeRecord._from_archive(self._archive, index, t=t, state=state, covered=covered)
         )
-        self._archive.decisions.append(self._compress(episode))
+        self._archive.stored_plans.append(self._compress(episode))
 
     def end_episode(self, history: History) -> None:
         """Store the parts of the history that the episode changed."""
@@ -118,22 +118,23 @@ class RunRecorder:
         change.apply_to(previous)
         self._archive.changes.append(change)
 
-    def _compress(self, episode: Episode) -> "_StoredDecision":
+    def _compress(self, episode: Episode) -> "_StoredPlan":
+        """Return the episode's plan and model, without the parts that the archive can rebuild."""
         plan = episode.plan
         if not isinstance(self._learner, ModelBasedLearner):
-            return _StoredDecision(plan=plan, model=episode.model)
+            return _StoredPlan(plan=plan, model=episode.model)
         recipe = self._learner.model_recipe()
         if plan is None or not is_plan_of(plan, episode.model):
             # A user's planner may have solved a model of its own, which no recipe can rebuild.
-            return _StoredDecision(plan=plan, recipe=recipe)
+            return _StoredPlan(plan=plan, recipe=recipe)
         policy = np.asarray(plan.policy)
         if policy.ndim == 1:
             policy = policy.astype(self._action_dtype)
         compressed_plan = dataclasses.replace(rebind_plan(plan, None), policy=policy)
-        return _StoredDecision(plan=compressed_plan, recipe=recipe, is_plan_compressed=True)
+        return _StoredPlan(plan=compressed_plan, recipe=recipe, is_plan_compressed=True)
 
 
-class _StoredDecision(NamedTuple):
+class _StoredPlan(NamedTuple):
     """The model and the plan of one episode, as the archive keeps them.
 
     Attributes:
@@ -179,7 +180,7 @@ class _EpisodeArchive:
     """What a run keeps of all its episodes. Each method takes the index of an episode, counted from 0."""
 
     def __init__(self, initial_history: History, n_states: int) -> None:
-        self.decisions: list[_StoredDecision] = []
+        self.stored_plans: list[_StoredPlan] = []
         self.changes: list[_HistoryChange] = []
         self._n_states = n_states
         self._initial_history = _copy_history(initial_history)
@@ -198,19 +199,19 @@ class _EpisodeArchive:
         return played.reshape(self._n_states, -1)
 
     def model(self, index: int) -> PlausibleMDP | None:
-        decision = self.decisions[index]
-        if decision.recipe is None:
-            return decision.model
+        stored = self.stored_plans[index]
+        if stored.recipe is None:
+            return stored.model
         cached = self._cached_model
         if cached is None or cached[0] != index:
-            cached = self._cached_model = index, decision.recipe(self._history_before(index))
+            cached = self._cached_model = index, stored.recipe(self._history_before(index))
         return cached[1]
 
     def plan(self, index: int) -> Plan | None:
-        decision = self.decisions[index]
-        if decision.plan is None or not decision.is_plan_compressed:
-            return decision.plan
-        plan = rebind_plan(decision.plan, self.model(index))
+        stored = self.stored_plans[index]
+        if stored.plan is None or not stored.is_plan_compressed:
+            return stored.plan
+        plan = rebind_plan(stored.plan, self.model(index))
         if plan.policy.ndim == 1:
             return dataclasses.replace(plan, policy=plan.policy.astype(int))
         return plan

@@ -1,4 +1,4 @@
-"""`run`: play one agent in one model, and report its regret and its certificates.
+"""`run`: play one agent in one model, and report its regret and whether its guarantee applies.
 
 There are three kinds of agent, and each has its loop. An episodic `Agent` is played by `_play_episodes`, a
 `StepwiseAgent` by `stepwise.play_stepwise_agent`, and any other object with ``reset``, ``act`` and
@@ -47,12 +47,12 @@ class Run:
         regret: T·g* minus the sum of the rewards.
         gap_regret: The sum of g* + h(s) − r(s, a) − p(s, a)·h over the pairs that were played. Its mean is
             within sp(h) of the regret's mean, and it lacks the regret's noise of order √T.
-        times: At most 300 steps at which the curves were kept. The last is the horizon.
+        times: The steps, at most 300, at which the two curves are given. The last is the horizon.
         regret_curve: The regret at each of the ``times``.
         gap_regret_curve: The gap regret at each of the ``times``.
         episodes: The number of episodes, or None for an agent that decides at every step.
-        covered: Whether the true model stayed in the confidence sets, as they were before the planner
-            restricted their support or the span. None for an agent without confidence sets.
+        covered: Whether the true model stayed in the confidence sets. It concerns the sets that the planner
+            was given, and not any that the planner narrowed. None for an agent without confidence sets.
         max_duality_gap: The greatest `Plan.duality_gap` of any episode. None if some episode had no
             certified plan.
         caveats: The reasons, if any, why the agent's guarantee does not apply to this run.
@@ -115,7 +115,7 @@ def run(
             through the first 1e7 steps, and then leaps where that is cheaper.
 
     Returns:
-        A `Run`, with the regret and the certificates.
+        A `Run`, with the regret and the results of the checks.
 
     Examples:
         >>> import ucrlopt as uo
@@ -125,20 +125,21 @@ def run(
         >>> 0 < run.gap_regret < run.horizon
         True
     """
-    model, player = load(mdp), as_agent(agent)
-    task = _make_task(model, player, horizon, seed, delta)
+    model = load(mdp)
+    agent = as_agent(agent)
+    task = _make_task(model, agent, horizon, seed, delta)
     record = check_flag(record, "record")
     simulation = check_simulation(simulation)
     if callable(progress):
-        return _play(model, player, task, simulation, record, progress)
+        return _play(model, agent, task, simulation, record, progress)
     if progress is not None and not check_flag(progress, "progress"):
-        return _play(model, player, task, simulation, record, None)
-    with Progress(f"{agent_name(player)} on {model.name}", task.horizon) as bar:
-        return _play(model, player, task, simulation, record, lambda steps: bar.show(done=steps))
+        return _play(model, agent, task, simulation, record, None)
+    with Progress(f"{agent_name(agent)} on {model.name}", task.horizon) as bar:
+        return _play(model, agent, task, simulation, record, lambda steps: bar.show(done=steps))
 
 
 def _make_task(model: MDP, agent: SupportsSteps, horizon: float, seed: int, delta: float) -> Task:
-    """Return what the agent is told. It learns the rewards or the support only if it has asked for them."""
+    """Return what the agent is told. That includes the rewards or the support only if it asks for them."""
     knows_rewards = isinstance(agent, Agent) and agent.known_rewards
     knows_support = isinstance(agent, Agent) and agent.known_support
     return Task(

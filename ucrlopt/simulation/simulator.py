@@ -53,7 +53,7 @@ class Simulator:
         state: The state in which the next step starts.
         curve_times: The steps at which the regret curves are kept.
         tables: The model, in the form that compiled code takes.
-        run_state: The arrays that compiled code changes. Whoever changes them must call `synchronize`.
+        run_state: The arrays that compiled code changes. Call `read_position` after changing them.
         has_leapt: Whether any part of the run has been played by leaps.
     """
 
@@ -70,7 +70,8 @@ class Simulator:
         self._seed = seed
         self._progress = progress
         self.horizon = horizon
-        self.tables, (indptr, successors, self._probabilities) = cached_result(mdp, tabulate_model)
+        self.tables, transitions = cached_result(mdp, tabulate_model)
+        indptr, successors, self._probabilities = transitions
         _check_regret_is_finite(self.tables, horizon)
         self.curve_times = _curve_times(horizon).copy()
         self.run_state = initial_run_state(mdp, self.curve_times, seed)
@@ -84,7 +85,7 @@ class Simulator:
         counts = self.run_state.counts
         self._table_fields = self.tables[:]
         self._count_fields = counts[:]
-        self._other_state_fields = self.run_state[1:]
+        self._other_state_fields = self.run_state[1:]  # All but `counts`.
 
         self._visits_at_last_update, reward_means, reward_variances = np.zeros((3, len(counts.visits)))
         self._history = History(
@@ -121,18 +122,18 @@ class Simulator:
 
         # Most episodes of a short run end within this first call.
         first_leap = max(budget.steps_before_first_leap, self.steps_done + budget.steps_at_episode_start)
-        within_limits = self._step(schedule, min(stop, first_leap))
-        while within_limits and self.steps_done < stop:
+        episode_goes_on = self._step(schedule, min(stop, first_leap))
+        while episode_goes_on and self.steps_done < stop:
             # Leaps give only the counts at their end, so they must stop at each time of the regret curves.
             end = min(stop, self.curve_times.item(position[NEXT_CURVE_POINT]))
             length = budget.segment_length(end - self.steps_done)
             if length:
-                within_limits = self._leap(schedule, self.steps_done + length)
+                episode_goes_on = self._leap(schedule, self.steps_done + length)
             else:
-                within_limits = self._step(schedule, min(end, self.steps_done + MAX_STEPS_PER_CALL))
+                episode_goes_on = self._step(schedule, min(end, self.steps_done + MAX_STEPS_PER_CALL))
         self.state = position.item(STATE)
 
-    def synchronize(self) -> None:
+    def read_position(self) -> None:
         """Read the time and the state from ``run_state``, and report progress."""
         self.steps_done = self.run_state.position.item(STEPS_DONE)
         self.state = self.run_state.position.item(STATE)
@@ -140,7 +141,7 @@ class Simulator:
             self._progress(self.steps_done)
 
     def last_reward(self) -> float:
-        """Return the reward of the last step that `play` drew singly, in the model's own units."""
+        """Return the reward of the last step, in the model's own units. Leaps do not update it."""
         position = self.run_state.position
         if self.tables.bernoulli_width:
             low, high = self._mdp.reward_range
@@ -187,8 +188,8 @@ class Simulator:
     def _leap(self, schedule: Schedule, stop: int) -> bool:
         """Leap until ``stop`` steps are done. Return False if a visit limit ended the episode first."""
         steps_before, work_before = self.steps_done, self._leaper.work
-        exhausted_pair = self._leaper.play_segment(schedule, stop, on_pause=self.synchronize)
-        self._budget.account(steps=self.steps_done - steps_before, work=self._leaper.work - work_before)
+        exhausted_pair = self._leaper.play_segment(schedule, stop, on_pause=self.read_position)
+        self._budget.note_segment(steps=self.steps_done - steps_before, work=self._leaper.work - work_before)
         self.has_leapt = True
         if exhausted_pair is not None and schedule.is_random:
             self._condition_next_uniform(schedule.action_cdf, exhausted_pair)
@@ -207,9 +208,10 @@ class Simulator:
     def _condition_next_uniform(self, action_cdf: Floats, exhausted_pair: int) -> None:
         """Make the next step's uniform number one with which the policy picks ``exhausted_pair``.
 
-        When stepping, the number that picks a pair with no plays left ends the episode, and then also picks
-        the first action of the next episode. Leaps draw no such number. To give the next action the same
-        distribution, a fresh number is mapped into the interval that picks that pair.
+        Each step has one uniform number. Suppose that the number picks a pair with no plays left. Stepping
+        then ends the episode without playing that step, so the next episode's policy picks its first action
+        with the same number. Leaps draw the pair without such a number. To give that first action the same
+        distribution, a fresh number is mapped into the interval that picks the pair.
         """
         if self.steps_done >= self._batch_end:
             self._start_batch()

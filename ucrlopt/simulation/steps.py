@@ -1,8 +1,11 @@
 """The compiled loop that plays a policy one step at a time, and the arrays in which a run is kept.
 
-A run only counts: how often each entry was drawn, each pair was played, and each pair's Bernoulli reward was
-the high one. Regrets and the moments of rewards are computed from those counts when they are needed. Unlike
+A run only counts: how often each entry was drawn, each pair was played, and each pair's reward was a
+success. Regrets and the moments of rewards are computed from those counts when they are needed. Unlike
 running sums, they therefore gather no rounding error over a long run.
+
+A model's rewards are either fixed by the entry, or *Bernoulli*. A Bernoulli reward is the upper end of the
+reward range, which is a *success*, or else the lower end.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -22,14 +25,14 @@ BATCH_STEPS = 2**14
 """Steps are played in batches of this many, between which Python draws uniform numbers and notices Ctrl-C."""
 
 MAX_STEPS_PER_CALL = 16 * BATCH_STEPS
-"""The most steps that the simulator plays before it reconsiders how to go on."""
+"""The most steps between two decisions on whether to leap, and in one call of a stepwise agent's loop."""
 
 # The indices into `RunState.position`.
 STEPS_DONE = 0  # The number of steps played so far.
 STATE = 1  # The current state.
 NEXT_CURVE_POINT = 2  # The first row of `RunState.curves` that has not been filled.
 LAST_ENTRY = 3  # The entry that `play_steps` drew last.
-LAST_SUCCESS = 4  # 1 if the Bernoulli reward that `play_steps` drew last was the high one, or else 0.
+LAST_SUCCESS = 4  # 1 if the Bernoulli reward that `play_steps` drew last was a success, or else 0.
 
 
 class RunCounts(NamedTuple):
@@ -38,7 +41,7 @@ class RunCounts(NamedTuple):
     Attributes:
         entries: (entries,) how often each entry was drawn.
         visits: (S·A,) how often each pair was played.
-        successes: (S·A,) how often each pair's Bernoulli reward was the high one.
+        successes: (S·A,) how often each pair's Bernoulli reward was a success.
     """
 
     entries: Floats
@@ -51,7 +54,7 @@ class RunState(NamedTuple):
 
     Attributes:
         counts: The counts so far.
-        position: (5,) integers, at the indices `STEPS_DONE`, `STATE` and so on.
+        position: (5,) the time, the state and the last draws, at the indices `STEPS_DONE` and so on.
         curves: (times, 3) rows of a time, and of the regret and the gap regret once that time has come.
         transition_rng: The generator of successors.
         reward_rng: The generator of Bernoulli rewards. It is empty if rewards are not random.
@@ -124,8 +127,8 @@ def play_steps(
     position = run_state.position
     while position[STEPS_DONE] < stop:
         end = min(stop, int(run_state.curves[position[NEXT_CURVE_POINT], 0]))
-        # The loop is inlined twice with a constant flag, so that the usual case has no tests for the others.
-        # With a plain True and False, numba would compile the function itself once for each.
+        # The loop is inlined twice with a constant flag, so the usual case skips the tests for random actions
+        # and rewards. The flag is an `np.bool_`, since numba would compile once for each plain bool.
         if len(schedule.action_cdf) or tables.bernoulli_width:
             _step_until(tables, run_state, schedule, end, np.bool_(False))
         else:
@@ -168,7 +171,7 @@ def _step_until(
 
 @inline
 def draw_bernoulli_reward(tables: ModelTables, run_state: RunState, pair: int, entry: int) -> bool:
-    """Draw whether the reward of an entry is the high one, and add that to the pair's successes."""
+    """Draw whether the reward of an entry is a success, and add that to the pair's count."""
     is_success = next_uniform(run_state.reward_rng) < tables.entries[entry].reward
     run_state.counts.successes[pair] += is_success
     return is_success

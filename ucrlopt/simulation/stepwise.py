@@ -32,6 +32,8 @@ from .steps import MAX_STEPS_PER_CALL, STATE, STEPS_DONE, RunState, draw_bernoul
 _StepLoop: TypeAlias = Callable[[object, Bools, ModelTables, RunState, int], int]
 
 _FIRST_CALL_STEPS = 16
+"""The first call of the loop is short, in case the agent's steps are slow."""
+
 _SECONDS_PER_CALL = 0.05
 """The number of steps in one call of the loop adapts so that it takes about this long.
 
@@ -50,7 +52,7 @@ def play_stepwise_agent(agent: StepwiseAgent, task: Task, simulator: Simulator) 
             start_time = time.perf_counter()
             stop = min(simulator.steps_done + call_steps, simulator.horizon)
             last_action = play_until(memory, available, simulator.tables, simulator.run_state, stop)
-            simulator.synchronize()
+            simulator.read_position()
             if simulator.steps_done < stop:
                 raise unavailable_action_error(agent, simulator.state, last_action)
             if time.perf_counter() - start_time < _SECONDS_PER_CALL:
@@ -60,8 +62,8 @@ def play_stepwise_agent(agent: StepwiseAgent, task: Task, simulator: Simulator) 
 
 
 def _loop_for(agent: StepwiseAgent) -> _StepLoop:
-    # The disk cache is renewed when a module that this one imports has changed. It can therefore hold the
-    # loops of these two agents, and of no others.
+    # A loop that is cached on disk is compiled again only if a module that this one imports has changed. An
+    # edit to a user's agent would go unnoticed, so only the loops of the built-in agents are cached.
     if type(agent) in (ImedAgent, OptimisticQAgent):
         return _compile_loop(agent.choose, agent.learn, cache_on_disk=True)
     choose, learn = compile_step_functions(agent)

@@ -67,7 +67,7 @@ def exact_law(mdp, policy, limits, steps):
 
 
 def leap_outcomes(mdp, policy, limits, steps, runs, seed=0):
-    """The outcomes of many runs that leap however little it gains, and the leaper's progress."""
+    """The outcomes of many runs that leap however little it gains, and the leaper's counters."""
     simulator = Simulator(mdp, 10**13, seed)
     run_state, schedule = simulator.run_state, schedule_of(policy, limits)
     run_state.curves[:, 0] = np.inf
@@ -80,7 +80,7 @@ def leap_outcomes(mdp, policy, limits, steps, runs, seed=0):
         exhausted_pair = player.play_segment(schedule, 4 + steps, lambda: None)
         entry_counts = tuple(run_state.counts.entries.astype(int).tolist())
         outcomes[entry_counts, run_state.position.item(STATE), exhausted_pair] += 1
-    return outcomes, player.progress
+    return outcomes, player.loop
 
 
 def p_value(outcomes, law):

@@ -36,7 +36,7 @@ Modules
 `leaper`           Plays one segment, by leaps and single steps. Start here.
 `excursions`       One leap: moves the particles until all have returned.
 `stacks`           The stacks, and the blocks that have been drawn from them.
-`step_size`        Chooses the number of excursions in each leap.
+`leap_size`        Chooses the number of excursions in each leap.
 `budget`           Chooses which parts of a run are segments, and which are stepped.
 `distributions`    Binomial and hypergeometric draws for very large counts.
 =================  =======================================================================================

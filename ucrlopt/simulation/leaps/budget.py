@@ -1,8 +1,8 @@
 """Which parts of a run are played by leaps, for each value of the option ``simulation``.
 
 Leaps can cost more than steps, for instance if the chain mixes slowly. That shows only once a segment is
-under way, and a segment cannot be abandoned without bias. So with ``"auto"``, each segment is made no longer
-than the run could afford to lose on. Work is measured in ordinary steps.
+under way, and a segment cannot be abandoned without bias. So with ``"auto"``, each segment is kept short
+enough that little work is lost even if all its leaps fail. Work is measured in ordinary steps.
 """
 
 from ..model_tables import ModelTables
@@ -14,7 +14,7 @@ _AUTO_FIRST_LEAP = 10**7
 """With ``"auto"``, this many steps come before any leap."""
 
 _RISKED_FRACTION = 0.04
-"""The fraction of the work of stepping a whole run that ``"auto"`` may lose on segments that do not pay."""
+"""The fraction of the work of stepping a whole run that ``"auto"`` may waste on leaps that save nothing."""
 
 _WORST_LOSS_PER_STEP = 3
 """The most work that a segment costs beyond stepping, for each of its steps, if no leap in it succeeds."""
@@ -34,12 +34,13 @@ def make_leap_budget(simulation: str, horizon: int, tables: ModelTables, n_state
 
 
 class LeapBudget:
-    """Decides which steps are left to leaps. This base class leaps wherever it can.
+    """Decides which steps are left to leaps. The base class, for ``"leaps"``, leaps wherever it can.
 
     Attributes:
         steps_before_first_leap: How many steps at the start of the run are always stepped.
         steps_at_episode_start: How many steps at the start of each episode are always stepped. It is at
-            least 1, because the uniform number of the first step may already have ended the last episode.
+            least 1, because the first step may have to use the uniform number that ended the last episode.
+            `Simulator._condition_next_uniform` explains why.
         forces_first_leap: Whether each segment tries one leap, even if single steps would be cheaper.
     """
 
@@ -51,12 +52,12 @@ class LeapBudget:
         """Return how many of the next ``steps_ahead`` steps to play as a segment, or 0 to step instead."""
         return steps_ahead if steps_ahead >= _MIN_SEGMENT_STEPS else 0
 
-    def account(self, steps: int, work: int) -> None:
+    def note_segment(self, steps: int, work: int) -> None:
         """Take note that a segment played this many steps with this much work."""
 
 
 class _NoLeapBudget(LeapBudget):
-    """The budget of a run that only steps."""
+    """The budget of a run that only steps, because its first leap would come after any horizon."""
 
     steps_before_first_leap = 2**62
 
@@ -85,7 +86,7 @@ class _AdaptiveLeapBudget(LeapBudget):
         length = min(self._credit // _WORST_LOSS_PER_STEP, steps_ahead)
         return length if length >= self._min_length else 0
 
-    def account(self, steps: int, work: int) -> None:
+    def note_segment(self, steps: int, work: int) -> None:
         self._credit += steps - work - self._overhead
         if work > steps:
             self._min_length = max(self._min_length, 2 * steps)

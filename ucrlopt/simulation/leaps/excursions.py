@@ -22,7 +22,7 @@ from .stacks import COUNTS, SINGLE_DRAWS_PER_BINOMIAL, SIZE, TransitionStacks, r
 
 # The values of `LeapResult.status`.
 ALL_RETURNED = 0  # Every particle has returned to the base state.
-STALLED = 1  # No particle has returned for too long. The others may have left for good.
+STALLED = 1  # For a long time no particle has returned. Those that remain may never do so.
 TOO_MANY_STEPS = 2  # The particles have taken more steps than the caller could accept.
 POOL_FULL = 3  # There is no space for another block.
 
@@ -100,7 +100,8 @@ def draw_excursions(
         base_state: The state in which each excursion starts and ends.
         n_excursions: The number of excursions.
         max_steps: Give up if the excursions take more steps than this.
-        stall_work: Give up if the work exceeds this plus twice the work at the last return of a particle.
+        stall_work: How long to wait for a particle to return. If the last one returned after the work w,
+            give up when the work exceeds 2w + ``stall_work``.
     """
     particles, queue = workspace.particles, workspace.queue
     for state in range(len(particles)):

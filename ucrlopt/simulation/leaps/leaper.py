@@ -2,14 +2,15 @@
 
 The compiled loop `_advance` repeats the following until the segment or the episode ends:
 
-1. Ask the step-size controller how many excursions from the current state to leap.
+1. Ask the controller in `leap_size` how many excursions from the current state to leap.
 2. If no leap is worthwhile, take a *pilot walk* of single steps instead. It moves to a state that is often
    visited, which becomes the base state, and gives the controller a new sample. The last steps before a
    limit are also played in this way.
 3. Otherwise draw the excursions. Accept them if stepping would have played them all. If not, reject them,
    and leave their blocks on the stacks.
 
-Compiled code cannot allocate memory or notice Ctrl-C, so it returns to `Leaper.play_segment` for those.
+The blocks are stored in one array, the *pool*. This compiled code cannot enlarge the pool or notice Ctrl-C,
+so it returns to `Leaper.play_segment` for those.
 """
 
 import math
@@ -34,17 +35,8 @@ from .excursions import (
     count_pairs,
     draw_excursions,
 )
-from .stacks import (
-    TransitionStacks,
-    allocate_stacks,
-    compact_stacks,
-    keep_revealed_blocks,
-    pop_entry,
-    remove_revealed_blocks,
-    reset_stacks,
-)
-from .step_size import (
-    StepSizeControl,
+from .leap_size import (
+    LeapSizeControl,
     allocate_control,
     choose_leap,
     note_accepted_leap,
@@ -53,6 +45,15 @@ from .step_size import (
     note_rejected_leap,
     note_steps_played,
     reset_control,
+)
+from .stacks import (
+    TransitionStacks,
+    allocate_stacks,
+    compact_stacks,
+    keep_revealed_blocks,
+    pop_entry,
+    remove_revealed_blocks,
+    reset_stacks,
 )
 
 # The free space of the pool, in integers of 8 bytes. The space that a leap needs grows with the chain's
@@ -73,7 +74,7 @@ _NEEDS_LARGER_POOL = 4  # A leap filled the pool.
 
 _NO_STATE = -1
 
-_PROGRESS_RECORD = record_dtype(
+_LOOP_RECORD = record_dtype(
     stop=np.int64,  # The number of steps of the run that will be done when the segment ends.
     walk_length=np.int64,  # The length of the next pilot walk.
     min_free_space=np.int64,  # The free space in the pool without which no leap is started.
@@ -90,13 +91,13 @@ class _LeapState(NamedTuple):
     """All that the compiled loop keeps between calls, apart from the run's own state.
 
     Attributes:
-        progress: (1,) one record of `_PROGRESS_RECORD`.
-        control: The step-size controller.
+        loop: (1,) one record of `_LOOP_RECORD`, which holds the loop's limits and counters.
+        control: The controller that chooses the size of each leap.
         workspace: The arrays of the current leap.
     """
 
-    progress: NDArray[np.void]
-    control: StepSizeControl
+    loop: NDArray[np.void]
+    control: LeapSizeControl
     workspace: LeapWorkspace
 
 
@@ -111,8 +112,8 @@ class Leaper:
         forces_first_leap: Whether each segment tries one leap, even if single steps would be cheaper.
 
     Attributes:
-        progress: The record of `_PROGRESS_RECORD`.
-        control: The step-size controller.
+        loop: The record of `_LOOP_RECORD`.
+        control: The controller that chooses the size of each leap.
     """
 
     def __init__(
@@ -136,16 +137,16 @@ class Leaper:
         self._stacks = allocate_stacks(n_states, n_entries, self._pool_space)
         self.control = allocate_control(n_pairs)
         self._state = _LeapState(
-            progress=np.zeros(1, _PROGRESS_RECORD),
+            loop=np.zeros(1, _LOOP_RECORD),
             control=self.control,
             workspace=allocate_workspace(tables, n_states),
         )
-        self.progress = self._state.progress[0]
+        self.loop = self._state.loop[0]
 
     @property
     def work(self) -> int:
         """The work of all segments so far, in units of an ordinary step."""
-        return int(self.progress["work"])
+        return int(self.loop["work"])
 
     def play_segment(self, schedule: Schedule, stop: int, on_pause: Callable[[], object]) -> int | None:
         """Play until ``stop`` steps of the run are done, or a visit limit ends the episode.
@@ -162,8 +163,8 @@ class Leaper:
         entry_counts_before = run_state.counts.entries.copy()
         self._start_segment(schedule, stop)
         while True:
-            self.progress["min_free_space"] = self._pool_space // 2
-            self.progress["pool_may_grow"] = self._pool_space < _MAX_POOL_SPACE
+            self.loop["min_free_space"] = self._pool_space // 2
+            self.loop["pool_may_grow"] = self._pool_space < _MAX_POOL_SPACE
             status = _advance(self._state, self._stacks, tables, run_state, schedule)
             on_pause()
             if status in (_SEGMENT_ENDED, _LIMIT_REACHED):
@@ -178,16 +179,17 @@ class Leaper:
                 tables, run_state, entry_counts_before, self._state.workspace.pair_of_entry
             )
         record_curve_point(tables, run_state)
-        return int(self.progress["exhausted_pair"]) if status == _LIMIT_REACHED else None
+        return int(self.loop["exhausted_pair"]) if status == _LIMIT_REACHED else None
 
     def _start_segment(self, schedule: Schedule, stop: int) -> None:
         reset_stacks(self._stacks, self._tables, schedule, self._probabilities)
         reset_control(self.control, force_leap=self._forces_first_leap)
         steps_done = self._run_state.position.item(STEPS_DONE)
-        # An episode is seldom longer than the run before it. The first walk is a small part of that length.
+        # Most episode rules end an episode before the time has doubled, so the segment is unlikely to be
+        # longer than this. The first pilot walk is a small part of it.
         likely_length = min(steps_done, stop - steps_done)
-        self.progress["walk_length"] = min(math.isqrt(likely_length), self._max_walk_length)
-        self.progress["stop"] = stop
+        self.loop["walk_length"] = min(math.isqrt(likely_length), self._max_walk_length)
+        self.loop["stop"] = stop
 
 
 @jit_no_alloc
@@ -202,21 +204,21 @@ def _advance(
 
     It writes ``leap_state``, ``stacks`` and ``run_state``. It draws no rewards.
     """
-    progress, control, workspace = leap_state.progress[0], leap_state.control, leap_state.workspace
+    loop, control, workspace = leap_state.loop[0], leap_state.control, leap_state.workspace
     position, visits = run_state.position, run_state.counts.visits
-    work_at_pause = progress.work + _WORK_BETWEEN_PAUSES
-    while position[STEPS_DONE] < progress.stop:
-        if progress.work > work_at_pause:
+    work_at_pause = loop.work + _WORK_BETWEEN_PAUSES
+    while position[STEPS_DONE] < loop.stop:
+        if loop.work > work_at_pause:
             return _PAUSED
-        # Each turn of this loop makes a few passes over all pairs and all entries.
-        progress.work += len(tables.pairs) + len(tables.entries) // 2
-        steps_left = progress.stop - position[STEPS_DONE]
+        # Each iteration makes a few passes over all pairs and all entries.
+        loop.work += len(tables.pairs) + len(tables.entries) // 2
+        steps_left = loop.stop - position[STEPS_DONE]
         n_excursions, stall_work = choose_leap(control, tables, schedule, visits, steps_left)
         if not n_excursions:
             if not _take_pilot_walk(leap_state, stacks, tables, run_state, schedule):
                 return _LIMIT_REACHED
             continue
-        if len(stacks.pool) - stacks.pool_used[0] < progress.min_free_space:
+        if len(stacks.pool) - stacks.pool_used[0] < loop.min_free_space:
             return _NEEDS_COMPACTION
 
         # A leap that is somewhat too long is completed all the same, since its counts make a good sample.
@@ -225,7 +227,7 @@ def _advance(
         result = draw_excursions(
             workspace, stacks, tables, schedule, rng, base_state, n_excursions, max_steps, stall_work
         )
-        progress.work += result.work
+        loop.work += result.work
         note_leap_work(control, result.work)
         if result.status == ALL_RETURNED:
             count_pairs(workspace)
@@ -234,12 +236,12 @@ def _advance(
                 _add_leap_to_run(workspace, result.steps, run_state)
                 note_accepted_leap(control, n_excursions, workspace.pair_counts)
                 note_steps_played(control, result.steps)
-                progress.accepted_leaps += 1
+                loop.accepted_leaps += 1
                 continue
 
         keep_revealed_blocks(stacks)
-        progress.rejected_leaps += 1
-        if result.status == POOL_FULL and progress.pool_may_grow:
+        loop.rejected_leaps += 1
+        if result.status == POOL_FULL and loop.pool_may_grow:
             return _NEEDS_LARGER_POOL
         note_rejected_leap(control, n_excursions, result, workspace.pair_counts)
     return _SEGMENT_ENDED
@@ -280,7 +282,7 @@ def _take_pilot_walk(
     The base state is the one that the walk visited most, since its excursions should be the shortest. A
     second walk goes on until it arrives there. If it does not arrive, the sample is not used.
     """
-    progress, control = leap_state.progress[0], leap_state.control
+    loop, control = leap_state.loop[0], leap_state.control
     sample, visits = control.sample, run_state.counts.visits
     n_states = len(stacks.first_entry)
     n_actions = len(sample) // n_states
@@ -302,7 +304,7 @@ def _take_pilot_walk(
         return False
 
     note_pilot_walk(control, base_visits if run_state.position[STATE] == base_state else 0.0)
-    progress.walk_length = min(2 * progress.walk_length, _max_walk_length(n_states))
+    loop.walk_length = min(2 * loop.walk_length, _max_walk_length(n_states))
     return True
 
 
@@ -325,15 +327,15 @@ def _walk(
 
     Otherwise the walk ends after ``walk_length`` steps, at the end of the segment, or in ``target_state``.
     """
-    progress, counts, position = leap_state.progress[0], run_state.counts, run_state.position
+    loop, counts, position = leap_state.loop[0], run_state.counts, run_state.position
     t = start = position[STEPS_DONE]
     state = position[STATE]
-    stop = min(progress.stop, start + progress.walk_length)
+    stop = min(loop.stop, start + loop.walk_length)
     while t < stop and state != target_state:
         entry = pop_entry(stacks, tables, schedule, state, run_state.transition_rng)
         pair = leap_state.workspace.pair_of_entry[entry]
         if counts.visits[pair] >= schedule.visit_limits[pair]:
-            progress.exhausted_pair = pair
+            loop.exhausted_pair = pair
             break
         counts.entries[entry] += 1
         counts.visits[pair] += 1
@@ -341,7 +343,7 @@ def _walk(
         t += 1
     position[STEPS_DONE] = t
     position[STATE] = state
-    progress.work += WORK_PER_DRAW * (t - start)
+    loop.work += WORK_PER_DRAW * (t - start)
     note_steps_played(leap_state.control, t - start)
     return t == stop or state == target_state
 

@@ -34,6 +34,7 @@ from ..random_bits import GeneratorState, next_uniform
 from .distributions import draw_binomial, draw_hypergeometric, remove_random_item
 
 BELOW, SIZE, COUNTS = range(3)
+"""The offsets of the three parts of a block from its address."""
 
 SINGLE_DRAWS_PER_BINOMIAL = 12
 """One binomial draw costs about as much as drawing this many elements one at a time."""
@@ -95,14 +96,14 @@ def reset_stacks(
     """
     n_states = len(stacks.first_entry)
     is_random = len(schedule.action_cdf) > 0
-    n_pairs_played = schedule.action_cdf.shape[1] if is_random else 1  # In each state.
+    pairs_per_state = schedule.action_cdf.shape[1] if is_random else 1
     stacks.pool_used[0] = n_states
     for state in range(n_states):
         stacks.pool[state] = 0
-        first_pair = state * n_pairs_played if is_random else schedule.pairs[state]
+        first_pair = state * pairs_per_state if is_random else schedule.pairs[state]
         # The state's entries are taken from last to first, so that the tails can be summed on the way.
         tail, last_entry = 0.0, -1
-        for offset in range(n_pairs_played - 1, -1, -1):
+        for offset in range(pairs_per_state - 1, -1, -1):
             action_probability = _action_probability(schedule.action_cdf, state, offset) if is_random else 1.0
             row = tables.pairs[first_pair + offset]
             for entry in range(signed(row.start + row.length) - 1, signed(row.start) - 1, -1):

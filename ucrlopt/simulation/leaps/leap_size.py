@@ -1,4 +1,4 @@
-"""Step-size control for leaps: how many excursions to put in the next one.
+"""The controller that chooses how many excursions to put in the next leap.
 
 A leap should be as long as possible, but is rejected if it passes a visit limit or the end of the segment.
 The controller predicts its counts from a *sample*: how often each pair is played in a known number of
@@ -7,10 +7,13 @@ remaining distance is about the square root of what it was, so a few leaps come 
 
 The sample is of one of two kinds:
 
-- A sample of *past* excursions starts as a short *pilot walk* of single steps, and each accepted leap is
+- A sample of *past* excursions starts as a short pilot walk of single steps, and each accepted leap is
   added to it.
 - A sample of *future* excursions is the counts of a leap that was rejected for passing a limit. The next
   leaps read the same stacks, so they are the first part of that sample, and each is subtracted from it.
+
+A leap *stalls* if it gives up waiting for particles that do not return. The chain may have left the base
+state for good, so later leaps stop short of the excursion that stalled.
 
 These choices affect the work, and never the distribution of the run.
 """
@@ -44,15 +47,15 @@ _CONTROL_RECORD = record_dtype(
     sample_excursions=float,  # The number of excursions in the sample, or 0 if there is no sample.
     sample_is_future=bool,  # Whether the sample is of future excursions, rather than past ones.
     margin=float,  # How many standard deviations short of a limit to aim.
-    max_excursions=float,  # The most excursions that are likely all to return.
-    stall_within=float,  # One of the next so many excursions is known to have stalled a leap. Or ∞.
+    max_excursions=float,  # A limit on the next leap, which is lowered when a leap gives up.
+    excursions_to_stall=float,  # An upper bound on the excursions until one that stalled a leap, or ∞.
     excess_work=float,  # The work of leaps, minus the steps played since. It is never negative.
     work_weight=float,  # 1 to leap only where that should save work. Tests set it to 0, to leap regardless.
     force_leap=bool,  # Whether to try the next leap however short it is.
 )
 
 
-class StepSizeControl(NamedTuple):
+class LeapSizeControl(NamedTuple):
     """The state of the controller. The functions of this module write both arrays.
 
     Attributes:
@@ -64,14 +67,14 @@ class StepSizeControl(NamedTuple):
     sample: Floats
 
 
-def allocate_control(n_pairs: int) -> StepSizeControl:
+def allocate_control(n_pairs: int) -> LeapSizeControl:
     """Return a controller that has no sample."""
     scalars = np.zeros(1, _CONTROL_RECORD)
     scalars["work_weight"] = 1
-    return StepSizeControl(scalars=scalars, sample=np.zeros(n_pairs))
+    return LeapSizeControl(scalars=scalars, sample=np.zeros(n_pairs))
 
 
-def reset_control(control: StepSizeControl, *, force_leap: bool) -> None:
+def reset_control(control: LeapSizeControl, *, force_leap: bool) -> None:
     """Forget the sample and the excess work, at the start of a segment."""
     scalars = control.scalars[0]
     scalars["sample_excursions"] = scalars["excess_work"] = 0
@@ -80,7 +83,7 @@ def reset_control(control: StepSizeControl, *, force_leap: bool) -> None:
 
 @inline
 def choose_leap(
-    control: StepSizeControl, tables: ModelTables, schedule: Schedule, visits: Floats, steps_left: int
+    control: LeapSizeControl, tables: ModelTables, schedule: Schedule, visits: Floats, steps_left: int
 ) -> tuple[int, int]:
     """Return the ``n_excursions`` and the ``stall_work`` of the next leap, or zeros to take single steps.
 
@@ -106,11 +109,11 @@ def choose_leap(
     excursion_length = sample_steps / scalars.sample_excursions
     multiple = min(multiple, _safe_multiple(scalars, sample_steps, float(steps_left), excursion_length))
     n_excursions = np.floor(
-        min(multiple * scalars.sample_excursions, scalars.max_excursions, scalars.stall_within / 2)
+        min(multiple * scalars.sample_excursions, scalars.max_excursions, scalars.excursions_to_stall / 2)
     )
 
-    # A round moves every particle once, with a binomial draw for each entry. Stepping would take one unit of
-    # work for each particle, so a leap pays if it has more particles than a round takes work.
+    # Call it a *round* when every particle moves once. A round takes one binomial draw for each entry, where
+    # stepping would take one unit of work for each particle. So a leap saves work if it has enough particles.
     round_work = WORK_PER_DRAW * SINGLE_DRAWS_PER_BINOMIAL * entries_in_use
     expected_steps = n_excursions * excursion_length
     saves_work = n_excursions >= scalars.work_weight * round_work and expected_steps > scalars.excess_work
@@ -138,13 +141,13 @@ def _safe_multiple(scalars: np.record, sample_count: float, allowed: float, disp
     # sample only estimates the rate, and its own error raises the variance.
     fraction = allowed / sample_count
     variance = dispersion * allowed * (1 - fraction if scalars.sample_is_future else 1 + fraction)
-    # Where the margin would leave less than half of what is allowed, bisect instead.
+    # However wide the margin is, aim for at least half of what is allowed.
     target = max(allowed - scalars.margin * math.sqrt(variance), (allowed + 1) / 2)
     return target / sample_count
 
 
 @inline
-def note_pilot_walk(control: StepSizeControl, n_excursions: float) -> None:
+def note_pilot_walk(control: LeapSizeControl, n_excursions: float) -> None:
     """Start from the new ``control.sample`` of a pilot walk, which holds this many excursions, or 0.
 
     The sample is not used while earlier leaps have excess work. Single steps then go on until they have made
@@ -154,18 +157,18 @@ def note_pilot_walk(control: StepSizeControl, n_excursions: float) -> None:
     scalars.sample_excursions = 0.0 if scalars.excess_work else n_excursions
     scalars.sample_is_future = False
     scalars.margin = _INITIAL_MARGIN
-    scalars.max_excursions = scalars.stall_within = np.inf
+    scalars.max_excursions = scalars.excursions_to_stall = np.inf
 
 
 @inline
-def note_steps_played(control: StepSizeControl, steps: int) -> None:
+def note_steps_played(control: LeapSizeControl, steps: int) -> None:
     """Subtract steps that have been played, singly or by a leap, from the excess work."""
     scalars = control.scalars[0]
     scalars.excess_work = max(scalars.excess_work - steps, 0.0)
 
 
 @inline
-def note_leap_work(control: StepSizeControl, work: int) -> None:
+def note_leap_work(control: LeapSizeControl, work: int) -> None:
     """Add the work of a leap, whether or not it will be accepted, to the excess work."""
     scalars = control.scalars[0]
     scalars.excess_work += scalars.work_weight * work
@@ -173,20 +176,20 @@ def note_leap_work(control: StepSizeControl, work: int) -> None:
 
 
 @inline
-def note_accepted_leap(control: StepSizeControl, n_excursions: int, pair_counts: Floats) -> None:
+def note_accepted_leap(control: LeapSizeControl, n_excursions: int, pair_counts: Floats) -> None:
     """Add a leap's (S·A,) counts to a sample of past excursions, or subtract them from one of future ones."""
     scalars = control.scalars[0]
     sign = -1 if scalars.sample_is_future else 1
     for pair in range(len(pair_counts)):
         control.sample[pair] += sign * pair_counts[pair]
     scalars.sample_excursions += sign * n_excursions
-    scalars.stall_within -= n_excursions
+    scalars.excursions_to_stall -= n_excursions
     scalars.max_excursions *= _MAX_EXCURSIONS_GROWTH
 
 
 @inline
 def note_rejected_leap(
-    control: StepSizeControl, n_excursions: int, result: LeapResult, pair_counts: Floats
+    control: LeapSizeControl, n_excursions: int, result: LeapResult, pair_counts: Floats
 ) -> None:
     """Make the next leap shorter. The (S·A,) ``pair_counts`` are read only if all particles returned."""
     scalars = control.scalars[0]
@@ -199,7 +202,7 @@ def note_rejected_leap(
     elif result.status == TOO_MANY_STEPS:
         scalars.max_excursions = n_excursions / 4
     else:
-        # Take half of the average number of excursions between two that did not return.
+        # About one excursion in n_excursions/n_unreturned does not return. Aim for half that many.
         scalars.max_excursions = n_excursions / (2 * result.n_unreturned)
         if result.status == STALLED:
-            scalars.stall_within = n_excursions
+            scalars.excursions_to_stall = n_excursions
