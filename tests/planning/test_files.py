@@ -111,6 +111,23 @@ def test_bounds_beside_probabilities(tmp_path):
     assert ends(uo.load_plausible(path)) == [0.9, 1]
 
 
+@pytest.mark.parametrize("ends", ["0.9,1", "1,0.9"], ids=["valid", "reversed"])
+def test_planners_refuse_bounds_beside_probabilities(tmp_path, ends):
+    text = f"state,action,next_state,probability,lower,upper,reward\n0,0,0,1,{ends},0\n"
+    path = written(tmp_path, "m.csv", text)
+    for plan in (uo.evi, lambda model: uo.discounted(model, 0.5), lambda model: uo.finite_horizon(model, 2)):
+        with pytest.raises(uo.InputError, match=r"m\.csv.*both probabilities and intervals.*load_plausible"):
+            plan(path)
+        assert plan(uo.load(path)).certified
+
+
+def test_planners_read_a_table_of_either_kind(tmp_path):
+    uo.save("riverswim:3", tmp_path / "points.csv", table_only=True)
+    assert uo.evi(tmp_path / "points.csv").converged
+    path = written(tmp_path, "intervals.csv", TABLE)
+    assert uo.evi(path).gain_bounds == uo.evi(uo.load_plausible(path)).gain_bounds
+
+
 def test_several_models_give_their_hull(tmp_path):
     path = written(tmp_path, "m.csv", OUTCOMES)
     with pytest.raises(uo.InputError, match="line 2: the column idoutcome"):

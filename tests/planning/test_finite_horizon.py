@@ -55,3 +55,10 @@ def test_each_step_may_have_a_mapping_of_labels():
     assert (by_labels.bounds == by_indices.bounds).all() and (by_labels.policy == by_indices.policy).all()
     with pytest.raises(uo.InputError, match="2 mappings, but there are 3 steps"):
         uo.finite_horizon("riverswim:3", 3, policy=[right, left])
+
+
+def test_a_policy_for_each_step_replaces_that_of_the_operator():
+    left = uo.Operator("riverswim:3", policy=[0, 0, 0])
+    for policy in (np.ones((2, 3), int), np.full((2, 3, 2), 0.5)):
+        expected = uo.finite_horizon("riverswim:3", 2, policy=policy)
+        assert (uo.finite_horizon(left, 2, policy=policy).bounds == expected.bounds).all()

@@ -164,3 +164,20 @@ def test_only_a_strict_truncation_refuses_to_add_rows():
     assert model.operator().truncate(pairs, [0]).model.set(0, 0).contains([1, 0])
     with pytest.raises(uo.InputError, match="no distribution"):
         uo.evi(model.operator().truncate(pairs, [0], strict=True))
+
+
+def test_huge_values_are_not_blamed_on_the_sets():
+    huge = [1e300, 0, 0]
+    for plan in (
+        lambda: uo.Operator("riverswim:3")(huge),
+        lambda: uo.evi("riverswim:3", initial=huge),
+        lambda: uo.finite_horizon("riverswim:3", 2, terminal=huge),
+    ):
+        with pytest.raises(uo.InputError, match="the values of some states exceed"):
+            plan()
+
+
+def test_truncate_refuses_pairs_that_are_no_mask():
+    for pairs in ([[1], [1, 0]], [["no", "no"]] * 3):
+        with pytest.raises(uo.InputError, match="pairs must be"):
+            uo.Operator("riverswim:3").truncate(pairs, [0])

@@ -109,7 +109,7 @@ def test_a_shape_of_fixed_size_is_told_of_the_added_end_states():
     def weighted(center, radius):
         return uo.WeightedL1Ball(center, radius, np.ones(48))
 
-    with pytest.raises(uo.InputError, match=r"end states follow the 48 states.*centre of length 49"):
+    with pytest.raises(uo.InputError, match=r"end states are added to the 48 states.*centre of length 49"):
         uo.discounted(uo.PlausibleMDP.around("gym:CliffWalking-v1", weighted, 0.1), 0.9)
 
 

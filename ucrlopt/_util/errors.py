@@ -22,7 +22,7 @@ class PrecisionError(InputError):
 
 
 class OracleError(RuntimeError):
-    """No solver gave an answer that passed the oracle's checks. This says nothing about the set."""
+    """No solver's answer to a set's cvxpy statement could be verified. The set may still be correct."""
 
 
 class ConvergenceWarning(UserWarning):

@@ -83,10 +83,10 @@ def _interpreted(function: Any) -> Any:
 
 
 class _SharedFlags(Flags):  # type: ignore[misc]
-    """Compiler options that are equal if numba's own functions, such as ``min``, inherit the same ones.
+    """Compiler options that compare equal if they agree on the three that a callee inherits.
 
-    numba compiles its own functions once for each distinct set of options, and compares the sets at every
-    operator.
+    numba compiles its own functions, such as ``min``, once for each distinct set of options, and compares the
+    sets at every operator. Fewer distinct sets mean fewer compilations.
     """
 
     @functools.cached_property

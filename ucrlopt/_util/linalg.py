@@ -55,22 +55,24 @@ class AccurateSolver:
     Args:
         entries: Q, with its entries in order of row.
         size: The number of unknowns.
-        exits: The rows that sum to less than 1, because the chain can stop from there.
+        stopping_rows: The rows that sum to less than 1, because the chain can stop from there.
         width: The `elimination_width` of Q, or of a graph that contains it.
     """
 
-    def __init__(self, entries: MatrixEntries, size: int, exits: Ints, width: int) -> None:
+    def __init__(self, entries: MatrixEntries, size: int, stopping_rows: Ints, width: int) -> None:
         self._method: _Factorisation
         if size <= _MAX_DENSE_SIZE:
             self._method = _DenseLU(entries, size)
             return
         self._matrix = _to_csr(entries, size)
-        # Both costs are in steps of the iteration. That of LU is spread over a few right-hand sides. The
+        # Both costs are rough, in steps of the iteration. LU takes about width³ operations, spread over a few
+        # right-hand sides, and a step takes one pass over the matrix and a few over the vectors. The
         # iteration's own is a guess from the depth of the graph, which is about its size over its width.
         lu_cost = 0.4 * width**3 / (self._matrix.nnz + 5 * size)
         iteration_cost = 50 + 2 * size / max(width, 1)
         if lu_cost > iteration_cost:
-            self._method = PreconditionedBiCGSTAB(self._matrix, exits, int(min(lu_cost, _MAX_BICGSTAB_STEPS)))
+            max_steps = int(min(lu_cost, _MAX_BICGSTAB_STEPS))
+            self._method = PreconditionedBiCGSTAB(self._matrix, stopping_rows, max_steps)
         else:
             self._method = _factorise_accurately(self._matrix)
 
@@ -237,20 +239,20 @@ class IterationStalled(Exception):
 class PreconditionedBiCGSTAB:
     """Solves with I − Q by BiCGSTAB (van der Vorst, 1992), restarted from the true residual.
 
-    The preconditioner is one Gauss-Seidel sweep, with the states in order of their distance from an exit.
+    The preconditioner is one Gauss-Seidel sweep, with the states in order of their distance from a stop.
     Without it, a chain that drifts makes the residual grow by many orders of magnitude before it falls.
 
     Args:
         substochastic: Q.
-        exits: The states from which the chain can stop at once.
+        stopping_rows: The rows that sum to less than 1.
         max_steps: The most steps between restarts.
     """
 
-    def __init__(self, substochastic: sparse.csr_array, exits: Ints, max_steps: int) -> None:
+    def __init__(self, substochastic: sparse.csr_array, stopping_rows: Ints, max_steps: int) -> None:
         reversed_edges = substochastic.T.tocsr()
         reversed_edges.data = 1 / np.maximum(reversed_edges.data, 1e-9)  # An unlikely move is a long edge.
-        distance_from_exit = csgraph.dijkstra(reversed_edges, indices=exits, min_only=True)
-        self._order = np.argsort(distance_from_exit, kind="stable")
+        distance_from_stop = csgraph.dijkstra(reversed_edges, indices=stopping_rows, min_only=True)
+        self._order = np.argsort(distance_from_stop, kind="stable")
         self._matrix = substochastic[self._order][:, self._order]
         self._upper = sparse.triu(self._matrix, format="csr")
         identity = sparse.eye_array(len(self._order), format="csc")

@@ -28,7 +28,7 @@ def as_floats(values: object, name: str) -> Floats:
     """Return a contiguous float64 copy of ``values``."""
     try:
         return np.array(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
 
 
@@ -36,7 +36,10 @@ def _real_or_nan(value: object) -> float:
     """Return a real number as a float, and anything else as NaN, which fails every comparison."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         return math.nan
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:  # An int can be larger than any float.
+        return math.nan
 
 
 def check_integer(value: object, name: str, *, least: int = 1, most: int = _NO_LIMIT) -> int:
@@ -78,7 +81,7 @@ def check_delta(delta: object, name: str = "delta") -> float:
 
 def check_flag(value: object, name: str) -> bool:
     """Return True or False. A word such as "no", which Python would count as true, is refused."""
-    if value not in (True, False):
+    if (isinstance(value, np.ndarray) and value.size != 1) or value not in (True, False):
         raise InputError(f"{name} must be true or false, not {value!r}")
     return bool(value)
 
@@ -109,6 +112,7 @@ def row_divisors(sums: Floats, lengths: int | Ints | Floats) -> Floats:
         lengths: The number of entries in each row.
     """
     error = np.abs(sums - 1)
+    # The small term accepts a sum such as 0.99999, whose distance from 1 may be rounded up.
     divisors = np.where(error <= SUM_TOLERANCE + 1e-12, sums, np.nan)
     return np.where(error <= lengths * 2.0**-52, 1.0, divisors)
 
@@ -122,7 +126,8 @@ def check_policy(
     """Return a read-only copy of a stationary policy that plays only available actions.
 
     Args:
-        policy: Any form of `PolicyLike`.
+        policy: Any form of `PolicyLike`. A mapping may hold further states, since a log need not show every
+            state that its policy covers.
         available: (S, A) mask of the pairs that may be played.
         states: The labels of the states. By default they are 0, 1, 2 and so on.
         actions: The labels of the actions, with the same default.
@@ -155,6 +160,18 @@ def check_policy(
         )
     checked.flags.writeable = False
     return checked
+
+
+def check_model_policy(
+    policy: PolicyLike, available: Bools, states: Sequence[Label], actions: Sequence[Label]
+) -> Policy:
+    """Return what `check_policy` does, but refuse a mapping that holds a state which the model lacks."""
+    if isinstance(policy, Mapping):
+        labels = set(map(str, states))
+        for state in map(str, policy):
+            if state not in labels:
+                raise InputError(f"policy names {state!r}, which is no state of the model")
+    return check_policy(policy, available, states, actions)
 
 
 def _indices_of_labels(

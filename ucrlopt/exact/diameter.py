@@ -37,6 +37,8 @@ MAX_DIAMETER_STATES = 100_000
 
 _MOVES_PER_BATCH = 100_000
 """A small model is solved for many goals at once, up to this many moves in all, to share each call's cost."""
+_NEGLIGIBLE_EXCESS = TARGET_ERROR / 1000
+"""A goal is abandoned if its upper bound exceeds the best lower bound by at most this share."""
 _LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
 
@@ -100,8 +102,8 @@ def bound_diameter(moves: Moves) -> DiameterBounds:
         raise InputError(f"the diameter is computed up to {MAX_DIAMETER_STATES:,} states, not {n_states:,}")
     if n_states == 1:
         return DiameterBounds(low=0.0, high=0.0)
-    # The states that are seldom entered go first. A long time that is found early ends most other goals at
-    # once.
+    # The states that are seldom entered go first. Once a long time is known, most other goals are abandoned
+    # after one round.
     goals = np.argsort(np.bincount(moves.target, moves.probability, n_states), kind="stable")
     batch_size = max(1, _MOVES_PER_BATCH // len(moves.pair))
     solver = _TravelTimeSolver(moves)
@@ -128,10 +130,7 @@ class _TravelTimeSolver:
         self.low = 0.0
         self._float_moves = moves
         self._width = chain_width(moves)
-        self._remaining_budget = {
-            QUICK_BUDGET: QUICK_BUDGET,
-            SLOW_BUDGET: SLOW_BUDGET,
-        }  # All goals share these two budgets.
+        self._remaining_budget = {"quick": QUICK_BUDGET, "slow": SLOW_BUDGET}  # All goals share them.
 
     def upper_bounds(self, moves: Moves, goals: Ints, arithmetic: Arithmetic) -> Floats:
         """Return an upper bound on the longest time to each goal, and raise `low`.
@@ -171,7 +170,7 @@ class _TravelTimeSolver:
             if hash(improvement.policy.tobytes()) in evaluated:
                 break
             can_improve = improvement.has_changed.reshape(by_goal).any(axis=1)
-            may_be_longest = upper > self.low * (1 + TARGET_ERROR / 1000)
+            may_be_longest = upper > self.low * (1 + _NEGLIGIBLE_EXCESS)
             continues = can_improve & may_be_longest
             unfinished = unfinished[continues]
             policy = improvement.policy.reshape(by_goal)[continues].ravel()
@@ -182,7 +181,7 @@ class _TravelTimeSolver:
         if upper - self.low <= TARGET_ERROR * self.low:
             return upper
         moves = self._float_moves
-        budget = QUICK_BUDGET if upper - self.low <= MAX_ERROR * self.low else SLOW_BUDGET
+        budget = "quick" if upper - self.low <= MAX_ERROR * self.low else "slow"
         decimals = DecimalArithmetic(initial_digits(moves), self._remaining_budget[budget])
         with suppress(BudgetExceeded):
             while upper - self.low > TARGET_ERROR * self.low and self.low < _LARGEST_FLOAT:

@@ -49,20 +49,20 @@ def estimate_errors(evaluation: PolicyEvaluation, *, optimal: bool) -> ErrorEsti
     if condition_number is None:
         return _UNBOUNDED
     errors = list(_evaluation_errors(evaluation, condition_number))
-    estimates = _worst_of(errors, evaluation, has_ties=False)
+    estimates = _relative_estimates(errors, evaluation, has_ties=False)
     if not optimal or not np.isfinite(estimates.lenient):
         return estimates
 
-    keeps_gain = evaluation.no_worse(evaluation.by_gain)
-    rivals = keeps_gain & ~_same_as_policy(evaluation)
-    bias_ties = rivals & evaluation.no_worse(evaluation.by_bias)
+    keeps_gain = evaluation.no_worse(evaluation.gain_comparison)
+    alternatives = keeps_gain & ~_same_as_policy(evaluation)
+    bias_ties = alternatives & evaluation.no_worse(evaluation.bias_comparison)
     if bias_ties.any():
         errors.append(_bias_tie_error(evaluation, bias_ties))
 
     gains = evaluation.gains
     tolerance = evaluation.model.arithmetic.tie_tolerance * evaluation.reward_scale
     is_below_best = (gains.max() - gains > tolerance)[:, None]
-    gain_ties = rivals & is_below_best
+    gain_ties = alternatives & is_below_best
     if gain_ties.any():
         gain_tie_error = _gain_tie_error(evaluation, keeps_gain, is_below_best)
         if gain_tie_error is None:
@@ -70,11 +70,11 @@ def estimate_errors(evaluation: PolicyEvaluation, *, optimal: bool) -> ErrorEsti
         errors.append(gain_tie_error)
 
     if bias_ties.any() or gain_ties.any():
-        return _worst_of(errors, evaluation, has_ties=True)
+        return _relative_estimates(errors, evaluation, has_ties=True)
     return estimates
 
 
-def _worst_of(
+def _relative_estimates(
     errors: list[_AbsoluteError], evaluation: PolicyEvaluation, *, has_ties: bool
 ) -> ErrorEstimates:
     resolution = evaluation.model.reward_resolution
@@ -107,7 +107,7 @@ def _bias_tie_error(evaluation: PolicyEvaluation, ties: Bools) -> _AbsoluteError
     much worse action that is seldom needed may lead back.
     """
     model = evaluation.model
-    advantage, term_size = evaluation.by_bias
+    advantage, term_size = evaluation.bias_comparison
     errors = np.abs(advantage) + model.arithmetic.rounding * term_size
     reward_sizes = np.abs(evaluation.rewards) + evaluation.reward_scale[:, None]
     sizes = reward_sizes + np.minimum(term_size, model.reward_resolution)
@@ -119,9 +119,10 @@ def _gain_tie_error(
 ) -> _AbsoluteError | None:
     """Return what the actions that seem to keep the gain could add to it, or None if that is unbounded.
 
-    Such an action may leak a little to a class with a higher gain, and a loop can repeat the leak. Let each
-    action pay the most that rounding could hide of its leak. The most that any policy of these actions
-    collects is then the optimal bias of that model, provided that its gain is 0.
+    Such an action may lead to a class of higher gain, with a probability so small that rounding hides it.
+    Its *leak* is the most gain that it could add in this way, and a loop can repeat the leak. So take the
+    model of these actions in which each pays its leak. The most that any policy collects is the optimal bias
+    of that model, provided that its gain is 0.
 
     Args:
         evaluation: The policy's evaluation.
@@ -133,9 +134,8 @@ def _gain_tie_error(
     changes, term_sizes = moves.drift_terms(evaluation.gains), moves.rounding_scales(reward_scale)
     reaches_other_gains = moves.sum_by_pair(np.abs(changes) > model.arithmetic.tie_tolerance * term_sizes) > 0
     may_leak = reaches_other_gains & keeps_gain & is_below_best
-    leaks = (
-        np.abs(moves.sum_by_pair(changes)) + model.arithmetic.rounding * moves.sum_by_pair(term_sizes)
-    ) * may_leak
+    rounding = model.arithmetic.rounding * moves.sum_by_pair(term_sizes)
+    leaks = (np.abs(moves.sum_by_pair(changes)) + rounding) * may_leak
 
     is_kept = keeps_gain.ravel()[moves.pair]
     leak_model = dataclasses.replace(
@@ -147,7 +147,8 @@ def _gain_tie_error(
         reward_remainders=0 * leaks,
         reward_resolution=leaks.ravel().max(keepdims=True),
     )
-    most_leaked = policy_iteration(leak_model, evaluation.policy, Progress("ties"))
+    hidden_progress = Progress("")  # It is never entered, so it shows nothing.
+    most_leaked = policy_iteration(leak_model, evaluation.policy, hidden_progress)
     if (most_leaked.gains + most_leaked.offset != 0).any() or most_leaked.chain.condition_number() is None:
         return None
     return _AbsoluteError(most_leaked.bias, np.where(reward_scale > 0, reward_scale, reward_scale.max()))

@@ -27,8 +27,11 @@ _REFINED_ROUNDINGS = 16
 _SLOW_CHAIN_SPAN = 1000
 """If the relative values span this many times the rewards, residuals of rounding size can add up."""
 _MAX_ANCHOR_TRIES = 3
-_MAX_ENTRIES_PER_RETURN = 100
+_MAX_ARRIVALS_PER_RETURN = 100
 """An anchor is replaced if another state is entered more often than this between two returns to it."""
+_MAX_STATES_FOR_ONE_MOVE_GUESS = 1000
+"""Beyond this many states, a poor first anchor costs more than following `_GUESS_MOVES` moves does."""
+_GUESS_MOVES = 30
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class WorkingModel:
         available: (S, A) mask of the pairs that can be played.
         rewards: (S, A) mean rewards, as they were rounded to float64.
         reward_remainders: (S, A) amounts that this rounding lost. They matter if rewards have a large offset.
-        reward_resolution: The least difference between two rewards, in an array of shape (1,). Errors far
-            below it are of no interest.
+        reward_resolution: The least difference between two rewards. Errors far below it are of no interest.
+            It has shape (1,), because an arithmetic converts only arrays.
     """
 
     arithmetic: Arithmetic
@@ -65,9 +68,8 @@ class WorkingModel:
         pairs, probabilities = entry_rows(mdp.transitions), mdp.transitions.data
         deviations = mdp.transition_rewards / reward_unit - rewards.ravel()[pairs]
         remainders = group_sums(pairs, probabilities * deviations, rewards.size).reshape(rewards.shape)
-        term_sizes = group_sums(pairs, probabilities * np.abs(deviations), rewards.size).reshape(
-            rewards.shape
-        )
+        absolute_terms = probabilities * np.abs(deviations)
+        term_sizes = group_sums(pairs, absolute_terms, rewards.size).reshape(rewards.shape)
         remainders = np.where(np.abs(remainders) > FloatArithmetic.tie_tolerance * term_sizes, remainders, 0)
 
         differences = np.diff(np.unique(rewards[mdp.available]))
@@ -149,7 +151,7 @@ class PolicyEvaluation:
         return self.relative_values - self.chain.long_run_means(self.relative_values)
 
     @cached_property
-    def by_gain(self) -> ActionComparison:
+    def gain_comparison(self) -> ActionComparison:
         """The comparison by p(s, a)·g.
 
         A move between equal gains adds no rounding error, so even the least leak to another gain shows.
@@ -162,7 +164,7 @@ class PolicyEvaluation:
         return self._compare(moves.sum_by_pair(changes), term_sizes)
 
     @cached_property
-    def by_bias(self) -> ActionComparison:
+    def bias_comparison(self) -> ActionComparison:
         """The comparison by r(s, a) + p(s, a)·h."""
         moves = self.model.moves
         value_sizes = moves.sum_by_pair(moves.rounding_scales(np.abs(self.relative_values)))
@@ -172,7 +174,7 @@ class PolicyEvaluation:
         )
 
     @cached_property
-    def by_second_bias(self) -> ActionComparison:
+    def second_bias_comparison(self) -> ActionComparison:
         """The comparison by p(s, a)·w, where (I − P)w = −h. Among tied actions it finds the greatest bias."""
         moves = self.model.moves
         second_bias = self.chain.align_classes(self.chain.stopped.expected_cost(-self.bias))
@@ -261,21 +263,21 @@ class MarkovChain:
     def __init__(self, moves: Moves, arithmetic: Arithmetic) -> None:
         self.moves = moves
         component, self.is_recurrent = strong_components(moves)
-        # This array, and those below that count entries or visits, have an item for each recurrent state.
+        # This array, and those below that count arrivals or visits, have an item for each recurrent state.
         classes, self._class_of = np.unique(component[self.is_recurrent], return_inverse=True)
         self.n_classes = len(classes)
         self._move_probability = moves.sum_by_state(moves.probability)
 
-        entries = self._guess_entry_rates()[self.is_recurrent]
+        arrivals = self._guess_arrival_rates()[self.is_recurrent]
         for _ in range(_MAX_ANCHOR_TRIES):
-            most_entered = argmax_by_group(entries, self._class_of)
+            most_entered = argmax_by_group(arrivals, self._class_of)
             self._anchors = np.flatnonzero(self.is_recurrent)[most_entered]
             self.is_anchor = np.zeros(moves.n_states, bool)
             self.is_anchor[self._anchors] = True
             self.stopped = arithmetic.stopped_chain(moves, self.is_anchor)
             visits = self._visits_between_returns()
-            entries = np.abs(visits * self._move_probability[self.is_recurrent])
-            if (entries <= _MAX_ENTRIES_PER_RETURN * entries[most_entered][self._class_of]).all():
+            arrivals = np.abs(visits * self._move_probability[self.is_recurrent])
+            if (arrivals <= _MAX_ARRIVALS_PER_RETURN * arrivals[most_entered][self._class_of]).all():
                 break
         self._stationary = visits / self._sum_by_class(visits)[self._class_of]
 
@@ -344,16 +346,17 @@ class MarkovChain:
         visits = self.stopped.expected_visits(group_sums(departures.target, first_moves, self.moves.n_states))
         leaving = self._move_probability[self._anchors]
         # An absorbing anchor is alone in its class, so any number of visits serves. It gets 1.
+        # Writing that 1 as `leaving + 1` keeps it in the chain's arithmetic.
         visits[self._anchors] = 1 / np.where(leaving > 0, leaving, leaving + 1)
         return np.abs(visits[self.is_recurrent])
 
-    def _guess_entry_rates(self) -> Floats:
+    def _guess_arrival_rates(self) -> Floats:
         """Return roughly how often each state is entered, from a few moves out of every state."""
         moves = self.moves
         jump_probabilities = (moves.probability / self._move_probability[moves.source]).astype(np.float64)
         rates = group_sums(moves.target, jump_probabilities, moves.n_states)
-        if moves.n_states > 1000:  # A wrong guess then costs more than these products do.
+        if moves.n_states > _MAX_STATES_FOR_ONE_MOVE_GUESS:
             forward = moves.adjacency_matrix(jump_probabilities).T
-            for _ in range(30):
+            for _ in range(_GUESS_MOVES):
                 rates = rates / 4 + forward @ rates  # The first term damps a periodic chain.
         return rates

@@ -5,7 +5,7 @@ its bias and its *second bias*. `improve_policy` compares the actions by these t
 at a term only among the actions that are tied on the earlier ones. The third term breaks ties so that the
 final policy has the greatest bias among the gain-optimal ones.
 
-Plain policy iteration can take a round for each state, so `_Heuristics` proposes bolder policies. They affect
+Plain policy iteration can take a round for each state, so `_Heuristics` proposes longer steps. They affect
 only the number of rounds. The iteration ends when `improve_policy` gives no policy that has not been
 evaluated yet.
 """
@@ -26,7 +26,8 @@ _LOOK_AHEAD_SWEEPS = 60
 _MAX_STATES_WITHOUT_LOOK_AHEAD = 500
 """Beyond this many states, the sweeps of a look-ahead cost less than a round of policy iteration."""
 _SLOW_TRANSIENT_STEPS = 10**8
-"""A state is slow to reach its recurrent class if its relative value exceeds this many rewards."""
+"""A state is slow to reach its recurrent class if its relative value exceeds this multiple of the largest
+reward."""
 _PENALTY_FACTOR = 1000
 """An action is barred by a penalty if it loses this many times the usual difference between rewards."""
 
@@ -55,16 +56,16 @@ def policy_iteration(model: WorkingModel, policy: Policy | None, progress: Progr
         if not is_new(candidate):
             candidate = improve_policy(evaluation)
             if (candidate != policy).any():
-                bolder = heuristics.look_ahead(evaluation)
-                if bolder is not None and is_new(bolder):
-                    candidate = bolder
+                further_ahead = heuristics.look_ahead(evaluation)
+                if further_ahead is not None and is_new(further_ahead):
+                    candidate = further_ahead
         if not is_new(candidate):  # Either nothing has changed, or rounding makes tied policies take turns.
             return evaluation
         policy = candidate
 
 
 def improve_policy(evaluation: PolicyEvaluation) -> Policy:
-    """Return a policy that is better by the first comparison by which one is, or else the same policy."""
+    """Return a policy of higher gain, or failing that of higher bias or second bias, or else the same one."""
     policy = evaluation.policy
     tied = evaluation.model.available
     for comparison, negligible in _comparisons(evaluation):
@@ -83,9 +84,12 @@ def _comparisons(evaluation: PolicyEvaluation) -> Iterator[tuple[ActionCompariso
     Large models have advantages of every size down to rounding, and chasing the last of them would never end.
     """
     tie_tolerance = evaluation.model.arithmetic.tie_tolerance
-    yield evaluation.by_gain, 0
-    yield evaluation.by_bias, 100 * tie_tolerance * evaluation.reward_scale[:, None]
-    yield evaluation.by_second_bias, 10_000 * tie_tolerance * evaluation.by_second_bias.term_size
+    yield evaluation.gain_comparison, 0
+    yield evaluation.bias_comparison, 100 * tie_tolerance * evaluation.reward_scale[:, None]
+    yield (
+        evaluation.second_bias_comparison,
+        10_000 * tie_tolerance * evaluation.second_bias_comparison.term_size,
+    )
 
 
 def _switch_actions(policy: Policy, better: Bools, advantage: Numbers) -> Ints:
@@ -135,12 +139,12 @@ class _Heuristics:
         self._best_gain_so_far = np.fmax(self._best_gain_so_far, with_offset)
         largest_reward = np.abs(evaluation.under_policy(evaluation.rewards)).max()
         is_quick = np.abs(evaluation.relative_values) <= _SLOW_TRANSIENT_STEPS * largest_reward
-        lags = self._is_closed & has_risen & (~is_quick | (best_gain - gains > tolerance))
-        if not lags.any():
+        needs_redirection = self._is_closed & has_risen & (~is_quick | (best_gain - gains > tolerance))
+        if not needs_redirection.any():
             return policy
         targets = np.flatnonzero(is_recurrent & (gains == best_gain) & self._is_closed)
-        in_lagging_region = np.isin(self._region, self._region[lags])
-        return np.where(in_lagging_region, self._head_for(targets, policy), policy)
+        is_redirected = np.isin(self._region, self._region[needs_redirection])
+        return np.where(is_redirected, self._head_for(targets, policy), policy)
 
     def look_ahead(self, evaluation: PolicyEvaluation) -> Ints | None:
         """Return the greedy policy after some sweeps of value iteration from the bias, or None.
@@ -159,7 +163,7 @@ class _Heuristics:
             scores = rewards + (self._drift_matrix @ values).reshape(rewards.shape)
             values = values + scores.max(axis=0)
         advantage = scores.T - evaluation.under_policy(scores.T)[:, None]
-        better = evaluation.better(evaluation.by_bias._replace(advantage=advantage))
+        better = evaluation.better(evaluation.bias_comparison._replace(advantage=advantage))
         return _switch_actions(evaluation.policy, better, advantage)
 
     @cached_property

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .._util.arrays import Floats, Policy
 from .._util.errors import ConvergenceWarning, PrecisionError
 from .._util.progress import Progress
-from .._util.validation import PolicyLike, check_policy
+from .._util.validation import PolicyLike, check_model_policy
 from ..io.load import ModelLike, load
 from ..mdp.graph import Numbers, moves_of
 from ..mdp.layouts import entry_rows
@@ -39,6 +39,10 @@ from .policy_iteration import policy_iteration
 
 _MAX_SMALL_TRANSITIONS = 400
 """Up to this many transitions, decimals take only milliseconds."""
+_EXTREME_ORDERS = 9
+"""Probabilities or rewards that span more than this many orders of magnitude are extreme."""
+_EXTREME_ORDERS_WITH_TIES = 3
+"""The same for a small model in which some actions seem tied."""
 _MAX_REWARD_EXPONENT = 300
 """In float64, rewards are rescaled if the largest lies outside 2^±300, so that sums cannot overflow."""
 
@@ -72,7 +76,7 @@ class Solution:
     gain: float
     gains: Floats = field(repr=False)
     bias: Floats = field(repr=False)
-    policy: NDArray[Any] = field(repr=False)
+    policy: NDArray[Any] = field(repr=False)  # With the type `Policy`, users could not index by it.
     bias_span: float
     variances: Floats = field(repr=False)
     gaps: Floats = field(repr=False)
@@ -121,7 +125,7 @@ def solve(mdp: ModelLike) -> Solution:
         (0.875003, [1, 1, 1, 1, 1, 1])
     """
     mdp = load(mdp)
-    return _accept(mdp, cached_result(mdp, _optimal_candidate), optimal=True)
+    return _accept(mdp, cached_result(mdp, _most_accurate_candidate), optimal=True)
 
 
 def evaluate(mdp: ModelLike, policy: PolicyLike) -> Solution:
@@ -144,13 +148,13 @@ def evaluate(mdp: ModelLike, policy: PolicyLike) -> Solution:
         0.005
     """
     mdp = load(mdp)
-    checked = check_policy(policy, mdp.available, mdp.states, mdp.actions)
-    return _accept(mdp, _most_accurate_candidate(mdp, checked, optimal=False), optimal=False)
+    checked = check_model_policy(policy, mdp.available, mdp.states, mdp.actions)
+    return _accept(mdp, _most_accurate_candidate(mdp, checked), optimal=False)
 
 
 def gains_above(mdp: MDP, base: float) -> Floats:
     """Return ``solve(mdp).gains - base``, with the digits that a large gain loses in float64."""
-    candidate = cached_result(mdp, _optimal_candidate)
+    candidate = cached_result(mdp, _most_accurate_candidate)
     return (candidate.gain_offset - base) + candidate.gains_less_offset
 
 
@@ -170,12 +174,12 @@ def _accept(mdp: MDP, candidate: _Candidate, *, optimal: bool) -> Solution:
     return solution
 
 
-def _optimal_candidate(mdp: MDP) -> _Candidate:
-    return _most_accurate_candidate(mdp, None, optimal=True)
+def _most_accurate_candidate(mdp: MDP, policy: Policy | None = None) -> _Candidate:
+    """Evaluate a policy, or without one solve the model.
 
-
-def _most_accurate_candidate(mdp: MDP, policy: Policy | None, *, optimal: bool) -> _Candidate:
-    """Work in float64, and if that is not accurate enough, in ever longer decimals while the budget lasts."""
+    This works in float64, and if that is not accurate enough, in ever longer decimals while the budget lasts.
+    """
+    optimal = policy is None
     with np.errstate(all="ignore"), Progress(f"Solving {mdp.name}") as progress:
         progress.show(note="policies tried")
         best = _compute_candidate(mdp, FloatArithmetic(), policy, progress, optimal=optimal)
@@ -202,15 +206,15 @@ def _most_accurate_candidate(mdp: MDP, policy: Policy | None, *, optimal: bool) 
 
 
 def _has_extreme_scales(mdp: MDP, has_ties: bool) -> bool:
-    """Return whether a model's scales differ so much that what float64 takes for rounding may be meant.
+    """Return whether a model's scales differ so much that float64 may mistake a real effect for rounding.
 
     A small model is cheap to check in decimals, so less is enough to make it suspect.
     """
     probability_orders = -np.log10(mdp.transitions.data.min())
     if mdp.transitions.nnz > _MAX_SMALL_TRANSITIONS:
-        return bool(has_ties and probability_orders > 9)
+        return bool(has_ties and probability_orders > _EXTREME_ORDERS)
     orders = max(probability_orders, _reward_orders_of_magnitude(mdp))
-    return bool(orders > (3 if has_ties else 9))
+    return bool(orders > (_EXTREME_ORDERS_WITH_TIES if has_ties else _EXTREME_ORDERS))
 
 
 def _reward_orders_of_magnitude(mdp: MDP) -> float:
@@ -273,21 +277,15 @@ def _round_to_solution(
         occupancy=evaluation.chain.occupancy(start).astype(np.float64),
         caveats=() if np.isfinite(bias_span) else (overflow,),
     )
-    for array in (
-        gains,
-        solution.bias,
-        solution.policy,
-        solution.variances,
-        solution.gaps,
-        solution.occupancy,
-    ):
-        array.flags.writeable = False
+    for value in vars(solution).values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
     return solution
 
 
 def _suboptimality_gaps(evaluation: PolicyEvaluation) -> Numbers:
     """Return what each action loses against the policy, or exactly 0 if rounding could explain the loss."""
-    advantage, term_size = evaluation.by_bias
+    advantage, term_size = evaluation.bias_comparison
     # Even in decimals, the rewards that were given have only the 15 digits of float64.
     reward_rounding = (np.abs(evaluation.rewards) + evaluation.reward_scale[:, None]) / 10**15
     tolerance = np.maximum(evaluation.model.arithmetic.tie_tolerance * term_size, reward_rounding)
@@ -319,7 +317,7 @@ def _max_residual(evaluation: PolicyEvaluation, *, optimal: bool) -> Numbers:
     residuals = [np.abs(evaluation.residuals).max(), np.abs(evaluation.chain.drift(evaluation.gains)).max()]
     if optimal:
         # No action may raise the gain, and none that keeps the gain may have r + p·h above g + h.
-        residuals.append(evaluation.by_gain.advantage[evaluation.model.available].max())
-        excess = evaluation.by_bias.advantage + evaluation.residuals[:, None]
-        residuals.append(excess[evaluation.no_worse(evaluation.by_gain)].max(initial=0))
+        residuals.append(evaluation.gain_comparison.advantage[evaluation.model.available].max())
+        excess = evaluation.bias_comparison.advantage + evaluation.residuals[:, None]
+        residuals.append(excess[evaluation.no_worse(evaluation.gain_comparison)].max(initial=0))
     return np.max(residuals)

@@ -1,8 +1,8 @@
 """The linear system of a Markov chain that is stopped at some states, in float64 and in decimals.
 
 Let P be the chain's transitions among the states at which it does not stop. If every state can reach a stop,
-then I − P is regular. Solving with it gives the expected cost until stopping, and solving with its transpose
-gives the expected visits to each state. Gains, biases and travel times all follow from these two.
+then I − P is invertible. Solving with it gives the expected cost until stopping, and solving with its
+transpose gives the expected visits to each state. Gains, biases and travel times all follow from these two.
 """
 
 import heapq

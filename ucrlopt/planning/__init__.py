@@ -7,10 +7,16 @@ Terms:
 - A *plausible model* has a convex set of rows for each pair. It is also called an extended or robust MDP.
 - The *inner problem* of a pair, for a vector u over states, is to maximise q·u over the pair's set. A
   pessimistic plan minimises it. An *extreme row* is a q that solves it.
+- Any q in the set is a *feasible point*, and bounds that maximum from below. A *dual bound* bounds it from
+  above. The *duality gap* is the distance between the two.
+- A *kernel* is a function that solves the inner problems of many pairs in one call. A set that has no
+  maximiser of its own is solved from its *statement*, its constraints in cvxpy.
 - The *Q-value* of a pair is its reward plus the value of its inner problem.
 - The *Bellman operator* L maps u to each state's greatest Q-value.
 - A *sweep* solves every inner problem once, and so computes Lu.
-- The *gain* is the long-run mean reward. The *span* of a vector is its maximum less its minimum.
+- The *gain* is the long-run mean reward, and the *bias* of a state is its expected total of reward less gain.
+  *Relative values* are an estimate of the bias, up to a constant.
+- The *span* of a vector is its maximum less its minimum. The *width* of two bounds is their distance.
 - A result is *certified* if each inner problem had a dual bound as well as a feasible point.
 
 The main path is `evi`. It makes an `Operator` from the model, and the operator lays the model out as the

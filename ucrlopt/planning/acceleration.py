@@ -53,7 +53,9 @@ _PROGRESS_RATIO = 0.99
 _EXPECTED_IMPLICIT_STEPS = 3.0
 """About how many implicit steps it takes to converge."""
 _ATTAINABLE_MARGINS = 40
-"""No implicit step is spent on making the bounds narrower than this many margins for rounding."""
+"""No implicit step is spent on a width below this multiple of the margin for rounding."""
+_ANY_TIE = np.inf
+"""The ``tie_allowance`` of a policy that only proposes a step, and so need not earn a bound."""
 
 # "Width" is the distance between the gain bounds. A "run" is an unbroken sequence of implicit steps.
 _CONTROL_STATE = record_dtype(
@@ -81,7 +83,8 @@ class Acceleration(NamedTuple):
     Attributes:
         control: The state of the step-size control, from `new_control_state`.
         best_u: (S,) array that keeps the best u of the current run of implicit steps.
-        step_cost: What an implicit step costs, in sweeps. 0 forbids them, and 1 starts with them.
+        step_cost: What an implicit step costs, in sweeps. At a cost of 1, they start after the first sweep.
+            The value 0 turns them off.
         sparse_step: How to take an implicit step on a large model. With None it is a dense solve.
     """
 
@@ -136,6 +139,7 @@ def _choose_move(
     control = control_state[0]
     width = bounds.high - bounds.low
     if control.sweeps == 0:
+        # A step that costs one sweep is always worth taking. So its first rate is 1, which means no progress.
         control.previous_width = width if step_cost == 1 else np.inf
         control.best_width = width
         control.earliest_run = min(step_cost, WARM_UP_SWEEPS)
@@ -143,7 +147,8 @@ def _choose_move(
         control.progress_width = np.inf
     control.sweeps += 1
 
-    # Stop at the tolerance, at the limit on sweeps, after a stall, or at the rounding floor.
+    # Stop at the tolerance, at the limit on sweeps, after a stall, or at the rounding floor. A sweep is at
+    # the floor if its width is within a factor of 2 of both the floor and the least width so far.
     if width < _PROGRESS_RATIO * control.progress_width:
         control.progress_width = width
         control.progress_sweep = control.sweeps
@@ -156,7 +161,8 @@ def _choose_move(
     if not is_too_wide or control.sweeps >= max_sweeps or control.sweeps_at_floor == _MAX_SWEEPS_AT_FLOOR:
         return STOP
 
-    # Continue a run of implicit steps. Or start one, if explicit steps at the same cost would not finish.
+    # Continue a run of implicit steps, or consider starting one. It starts if the sweeps that it would cost
+    # are too few to reach the tolerance by explicit steps, at their present rate.
     rate = min(width / control.previous_width, 1.0)
     control.previous_width = width
     if control.step_size > 0:
@@ -202,7 +208,7 @@ def _solve_dense_step(
     """Do the work of `solve_implicit_step` on a small model. Compiled code always calls this."""
     n_states = len(step)
     policy = np.empty(n_states, np.int64)
-    write_greedy_policy(terms, workspace.solutions, factor, np.inf, policy)
+    write_greedy_policy(terms, workspace.solutions, factor, _ANY_TIE, policy)
     origins, successors, masses = _policy_transitions(needs_sort, workspace, terms, policy, n_states)
     matrix = np.zeros((n_states, n_states))
     for entry in range(len(origins)):
@@ -277,7 +283,7 @@ class SparseImplicitStep:
         n_states = len(step)
         states = np.arange(n_states)
         policy: Ints = np.zeros(n_states, np.int64)
-        write_greedy_policy(terms, workspace.solutions, factor, np.inf, policy)
+        write_greedy_policy(terms, workspace.solutions, factor, _ANY_TIE, policy)
         if self._use_shortest_paths:
             self._use_shortest_paths = False
             policy = self._policy_towards(int(step.argmax()), policy, workspace, terms)
@@ -285,7 +291,9 @@ class SparseImplicitStep:
             q_values = (terms.rewards + factor * workspace.solutions.value).reshape(n_states, -1)
             step += q_values[states, policy] - q_values.max(axis=1)
 
-        origins, successors, masses = _policy_transitions(needs_sort, workspace, terms, policy, 0)
+        origins, successors, masses = _policy_transitions(
+            needs_sort, workspace, terms, policy, max_unlisted=0
+        )
         if terms.span_limit < np.inf:  # As in the dense step, a state that is cut takes the minimum's row.
             lu = workspace.lu_lower
             lowest = lu.argmin()

@@ -6,8 +6,10 @@ Q-value has a lower and an upper end, and so has Lu. For any u, the gain from ev
 
     min(Lu − u) ≤ gain ≤ max(Lu − u).
 
-The lower bound is taken from the lower end of Lu and the upper bound from its upper end. Both then move
-outwards by a *margin*, which allows for rounding. Indices are cast to unsigned, which is faster in numba.
+An *end* makes no allowance for rounding. It becomes a *bound* once it is moved outwards by a *margin*. The
+gain's lower bound comes from the lower end of Lu in this way, and its upper bound from the upper end.
+
+Indices are cast to unsigned, which is faster in numba.
 """
 
 import math
@@ -29,9 +31,9 @@ REWARD_TOO_LARGE = (
 
 _DUAL_BOUND_TOLERANCE = 1e-9
 """A dual bound that is further than this below the value of its own feasible point certifies nothing."""
-_ROUNDING_TIE = 1e-13
+_ROUNDING_TIE_TOLERANCE = 1e-13
 """Actions whose Q-values differ by less than this share of their size may count as tied."""
-_DUALITY_GAP_TIE = 1e-7
+_GAP_TIE_TOLERANCE = 1e-7
 """An action may also count as tied if its Q-value's two ends enclose the best Q-value, and its lower end is
 within this share of the span of u from the best."""
 
@@ -93,8 +95,8 @@ class SweepBounds(NamedTuple):
     margin: float
 
 
-class BackupSummary(NamedTuple):
-    """What `back_up_with_policy` finds besides Lu and the policy.
+class GreedyBackUpResult(NamedTuple):
+    """What `back_up_greedily` finds besides Lu and the policy.
 
     Attributes:
         magnitude: The size of the numbers that went into Lu. It is NaN if a maximiser failed.
@@ -156,6 +158,7 @@ def back_up(
                     lower, upper = _q_value_ends(terms, solutions, scale.factor, pair)
                     state_lower += probability * lower
                     state_upper += probability * upper
+                    # The mean has at most A terms, so A times the largest bounds the sum of their sizes.
                     magnitude = max(magnitude, n_actions * probability * abs(lower))
                     sum_of_values += solutions.value[pair]
         else:
@@ -256,8 +259,8 @@ def write_greedy_policy(
             best = max(best, _q_value_ends(terms, solutions, factor, pair)[0])
 
         # An action is tied with the best if both ends of its Q-value reach these thresholds.
-        upper_threshold = best - min(_ROUNDING_TIE * (abs(factor) + abs(best)), tie_allowance)
-        lower_threshold = min(upper_threshold, best - min(_DUALITY_GAP_TIE * abs(factor), tie_allowance))
+        upper_threshold = best - min(_ROUNDING_TIE_TOLERANCE * (abs(factor) + abs(best)), tie_allowance)
+        lower_threshold = min(upper_threshold, best - min(_GAP_TIE_TOLERANCE * abs(factor), tie_allowance))
         fewest_visits = np.inf
         chosen_q_value = best
         for pair in pairs:
@@ -299,9 +302,9 @@ def write_q_values(
 
 
 @jit_no_alloc
-def back_up_with_policy(
+def back_up_greedily(
     terms: OperatorTerms, solutions: InnerSolutions, factor: float, lu: Floats, policy: Ints
-) -> BackupSummary:
+) -> GreedyBackUpResult:
     """Write Lu and a greedy policy in one pass, for backward induction, which needs no gain and no ties.
 
     Args:
@@ -332,7 +335,7 @@ def back_up_with_policy(
         widest_gap = max(widest_gap, state_upper - state_lower)
     if math.isnan(sum_of_values):
         magnitude = np.nan
-    return BackupSummary(magnitude=magnitude, widest_gap=widest_gap, certified=certified)
+    return GreedyBackUpResult(magnitude=magnitude, widest_gap=widest_gap, certified=certified)
 
 
 def terms_under_policy(terms: OperatorTerms, policy: Ints | Floats) -> OperatorTerms:

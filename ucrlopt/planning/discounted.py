@@ -64,8 +64,8 @@ def discounted(
     if isinstance(discount, bool) or not isinstance(discount, numbers.Real) or not 0 <= float(discount) < 1:
         raise InputError(f"discount must be at least 0 and below 1, not {discount!r}. For 1, use evi")
     gamma = float(discount)
-    given = as_operator(model, pessimistic, policy)
-    operator, n_given_states, _ = reward_sum_problem(given)
+    users_operator = as_operator(model, pessimistic, policy)
+    operator, n_given_states, _ = reward_sum_problem(users_operator)
     residual_tol = check_positive(tol, "tol", or_zero=True) * (1 - gamma) * _SHARE_OF_TOLERANCE
     problem = operator._sweep_problem(residual_tol, gamma)
 
@@ -79,11 +79,12 @@ def discounted(
     converged = result.width <= residual_tol
     if not converged:
         max_width = np.ptp(bounds, axis=1).max()
-        caveats += (f"{describe_nonconvergence('value iteration', result)}: some are {max_width:.3g} apart",)
+        message = describe_nonconvergence("value iteration", result)
+        caveats += (f"{message}: some state's bounds are {max_width:.3g} apart",)
         warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=2)
     return Values(
         bounds=bounds,
-        policy=greedy.policy[:n_given_states] if given.policy is None else given.policy,
+        policy=greedy.policy[:n_given_states] if users_operator.policy is None else users_operator.policy,
         certified=certified,
         converged=converged,
         sweeps=result.sweeps + 1,
@@ -105,7 +106,7 @@ def _iterate_to_end(
             value_width = result.width / (1 - problem.terms.discount)
             progress.show(note=f"{result.sweeps:,} sweeps, bounds {value_width:.1e} apart")
     if math.isnan(result.low):
-        raise sweep_failure(problem.terms, len(u))
+        raise sweep_failure(problem.terms, u)
     return result
 
 

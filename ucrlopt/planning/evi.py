@@ -61,13 +61,16 @@ _EXTRA_SWEEPS_FACTOR = 20
 _MAX_SMALL_STATES = 128
 """Up to this many states, the whole loop is compiled and implicit steps are dense."""
 _MAX_WARM_UP_STATES = 2000
+"""Up to this many states, the first few sweeps are compiled. Beyond it, NumPy's faster sort pays."""
 _MAX_WARM_UP_NANOSECONDS = 500_000
-"""Up to this many states, and this time for a sweep, the warm-up sweeps are compiled. Beyond that, NumPy's
-sort and the threads gain more than the interpreter costs."""
+"""They are not compiled either if one sweep takes this long, because threads then pay."""
 _SPARSE_STEP_COST = 60
 """What a sparse implicit step costs, in sweeps with a compiled kernel."""
+
+# The lengths of blocks. A compiled block after the first has its least length, plus a tenth of a second.
 _FIRST_BLOCK_SWEEPS = 200
 _INTERPRETED_BLOCK_SWEEPS = 50
+_MIN_COMPILED_BLOCK_SWEEPS = 100
 _COMPILED_BLOCK_NANOSECONDS = 100_000_000
 
 _HIDDEN_ZEROS_HINT = (
@@ -192,7 +195,7 @@ def run_evi(
     if result is None or not (result.stopped and result.width <= tol):
         result, state_gains = _finish_iteration(operator, iteration, result)
         if math.isnan(result.low):
-            raise sweep_failure(problem.terms, len(u))
+            raise sweep_failure(problem.terms, u)
 
     low, high = result.low, result.high
     if problem.offset:
@@ -209,7 +212,7 @@ def run_evi(
         caveats += ("the gain differs between states, so gain_bounds cannot meet: see state_bounds",)
     else:
         converged = False
-        caveats += (_describe_open_bounds(result, low, high, state_gains, problem.has_statements),)
+        caveats += (_nonconvergence_warning(result, low, high, state_gains, problem.has_statements),)
         warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=3)
 
     # Bounds by state are found over the whole sets, so support selection leaves nothing out of them.
@@ -246,8 +249,7 @@ def _finish_iteration(
     with Progress("Planning") as progress:
         if result is None:
             result = iteration.run_block()
-        is_final = result.stopped and (result.sweeps == max_sweeps or result.duality_gap > _NEGLIGIBLE_GAP)
-        if result.width > tol > 0 and operator.span is None and not is_final:
+        if _should_bound_each_state(operator, iteration, result):
             known = UniformBounds(
                 low=result.low,
                 # With support selection, the upper bound does not hold for the whole sets.
@@ -261,7 +263,7 @@ def _finish_iteration(
             result = result._replace(sweeps=result.sweeps + sweeps)
 
         if state_gains is not None and state_gains.gains_differ:
-            sweep_limit = 0
+            sweep_limit = 0  # No number of sweeps can make the gain bounds meet.
         elif state_gains is not None and state_gains.converged:
             sweep_limit = _EXTRA_SWEEPS_FACTOR * result.sweeps
         else:
@@ -282,7 +284,19 @@ def _finish_iteration(
     return over_all_states, state_gains
 
 
-def _describe_open_bounds(
+def _should_bound_each_state(
+    operator: Operator, iteration: "ValueIteration", result: IterationResult
+) -> bool:
+    """Return whether bounds on each state's gain may reach the tolerance that the gain bounds have not."""
+    if iteration.tol == 0 or operator.span is not None:  # A span limit asks for one gain in all states.
+        return False
+    is_out_of_sweeps = result.sweeps == iteration.max_sweeps
+    if result.stopped and (is_out_of_sweeps or result.duality_gap > _NEGLIGIBLE_GAP):
+        return False
+    return result.width > iteration.tol
+
+
+def _nonconvergence_warning(
     result: IterationResult, low: float, high: float, state_gains: StateGains | None, has_statements: bool
 ) -> str:
     """Return the warning for a plan that did not converge."""
@@ -322,7 +336,8 @@ class ValueIteration:
         u: (S,) relative values, which are changed in place.
         tol: The width of the gain bounds at which to stop.
         max_sweeps: The most sweeps in all.
-        other_sweeps: Sweeps that count towards ``max_sweeps``, but that the step-size control has not seen.
+        other_sweeps: The sweeps that were made outside the blocks of `run_block`, to warm up or to bound each
+            state's gain. They count towards ``max_sweeps``.
     """
 
     def __init__(
@@ -340,13 +355,17 @@ class ValueIteration:
         self._sweep_nanoseconds = 10 * (len(problem.rows.states) + len(problem.terms.rewards))
         is_small = len(u) <= _MAX_SMALL_STATES
         self._is_fully_compiled = is_small and problem.is_compilable
-        self._is_large_cold_start = not is_small and not np.count_nonzero(u)
+        self._is_large_and_starts_at_zero = not is_small and not np.count_nonzero(u)
         self._interpreter: _InterpreterSetup | None = None
 
     def try_first_block(self) -> IterationResult | None:
-        """Run a first block that is sure to be quick, and return its result if it has a useful one.
+        """Run a first block that is sure to be quick, if the model allows one.
 
         Most plans of an agent end here, and so never pay for a progress line or the interpreter's set-up.
+
+        Returns:
+            The block's result. It is None if no block was run, or if a model that is not small did not finish
+            in its warm-up sweeps.
         """
         if self._is_fully_compiled:
             return self._run_compiled(self.max_sweeps, _FIRST_BLOCK_SWEEPS, self._accelerate)
@@ -358,14 +377,14 @@ class ValueIteration:
         if result.sweeps == self.max_sweeps or result.width <= self.tol or math.isnan(result.width):
             return result
         self.other_sweeps += result.sweeps
-        self._control = new_control_state()
+        self._control = new_control_state()  # The warm-up forbade implicit steps, so start afresh.
         return None
 
     def run_block(self) -> IterationResult:
         """Run the next block of sweeps."""
         max_sweeps = self.max_sweeps - self.other_sweeps
         if self._is_fully_compiled:
-            block_sweeps = 100 + _COMPILED_BLOCK_NANOSECONDS // self._sweep_nanoseconds
+            block_sweeps = _MIN_COMPILED_BLOCK_SWEEPS + _COMPILED_BLOCK_NANOSECONDS // self._sweep_nanoseconds
             result = self._run_compiled(max_sweeps, block_sweeps, self._accelerate)
         else:
             if self._interpreter is None:
@@ -380,6 +399,7 @@ class ValueIteration:
         # A dense step takes about three sweeps to set up, and S³/20 ns to solve.
         step_cost = 3 + len(self.u) ** 3 // (20 * self._sweep_nanoseconds) if accelerate else 0
         limits = self.tol, max_sweeps, block_sweeps
+        # Slicing a named tuple gives the plain tuple of its fields.
         fields = _iterate_compiled(
             code[:], rows[:], masks[:], terms[:], limits, self._control, self._best_u, step_cost, self.u
         )
@@ -391,10 +411,10 @@ class ValueIteration:
         sparse_step = None
         if n_states > _MAX_SMALL_STATES:
             terms = problem.terms
-            is_plain_maximum = terms.span_limit == np.inf and not len(terms.action_probabilities)
+            plays_best_action = terms.span_limit == np.inf and not len(terms.action_probabilities)
             sparse_step = SparseImplicitStep(
                 problem.linear_solver(n_states),
-                start_by_shortest_paths=self._is_large_cold_start and is_plain_maximum,
+                start_by_shortest_paths=self._is_large_and_starts_at_zero and plays_best_action,
             )
         # A sweep of sets in Python costs as much as any linear solve.
         step_cost = _SPARSE_STEP_COST if problem.code.is_compiled else 1
@@ -426,9 +446,9 @@ def _iterate_compiled(
     workspace = new_workspace(SetRows(*row_fields), RowMasks(*mask_fields), len(u))
     acceleration = Acceleration(control, best_u, step_cost, None)
     limits = IterationLimits(*limit_fields)
-    return _iterate(SweepCode(*code_fields), workspace, OperatorTerms(*term_fields), limits, acceleration, u)[
-        :
-    ]
+    code, terms = SweepCode(*code_fields), OperatorTerms(*term_fields)
+    result = _iterate(code, workspace, terms, limits, acceleration, u)
+    return result[:]
 
 
 @jitable

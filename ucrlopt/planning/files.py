@@ -18,7 +18,7 @@ from .._util.errors import InputError
 from ..io.drn import write_drn
 from ..io.files import draft_model_file, name_file_in_errors
 from ..io.listing import TransitionListing
-from ..io.load import ModelLike, as_text_file, load, read_listing
+from ..io.load import ModelLike, TextFile, as_text_file, load, read_listing
 from ..io.save import EPISODES_LOST_MESSAGE, save_mdp
 from ..io.tables import write_table
 from ..mdp.checks import resolve_start_label, start_distribution
@@ -68,7 +68,10 @@ def load_plausible(model: "ModelLike | PlausibleMDP", *, start: ArrayLike | None
 
 
 def load_any(model: ModelLike, start: ArrayLike | None = None) -> "MDP | PlausibleMDP":
-    """Return what `load` does, or what `load_plausible` does for a file that lists more than one model."""
+    """Return what `load` does, or what `load_plausible` does for a file of intervals or of several models.
+
+    Of a table that has both probabilities and intervals, it reads the probabilities.
+    """
     file = as_text_file(model)
     if file is None:
         return load(model, start=start)
@@ -77,6 +80,32 @@ def load_any(model: ModelLike, start: ArrayLike | None = None) -> "MDP | Plausib
         if listing.is_one_model:
             return load(listing.as_mdp(), start=start)
         return _listing_to_model(listing, start)
+
+
+def load_for_planning(model: ModelLike) -> "MDP | PlausibleMDP":
+    """Return what `load_any` does, but refuse a table that has both probabilities and intervals.
+
+    A plan on the probabilities alone would be taken for the worst or the best case over the intervals.
+    """
+    loaded = load_any(model)
+    file = as_text_file(model)
+    if isinstance(loaded, MDP) and file is not None and _has_unread_intervals(file):
+        with name_file_in_errors(file.path):
+            raise InputError(
+                "this table has both probabilities and intervals. To plan with the intervals, read it with "
+                "load_plausible. To plan with the probabilities, read it with load"
+            )
+    return loaded
+
+
+def _has_unread_intervals(file: TextFile) -> bool:
+    """Return whether a file that has been read as one model has columns of intervals too."""
+    if file.path.suffix.lower() == ".drn":
+        return False
+    try:
+        return not read_listing(file, intervals=True).is_one_model
+    except InputError:  # The other columns were read without fault, so the fault is in those of intervals.
+        return True
 
 
 def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table_only: bool = False) -> None:
@@ -168,10 +197,8 @@ def _listing_to_model(listing: TransitionListing, start: ArrayLike | None) -> "P
         places = pair[lines], listing.successor[lines]
         return sparse.coo_array((column[lines], places), shape=(n_states * n_actions, n_states))
 
-    def as_rewards(column: Floats) -> Floats | sparse.coo_array:
+    def as_rewards(column: Floats) -> sparse.coo_array:
         """Return one reward for each transition, even if the transition is listed twice."""
-        if listing.is_one_model:
-            return listing.as_mdp().rewards
         differs_from_first = column != column[first_lines][transition_of_line]
         listing.refuse(differs_from_first, lambda line: "this transition is listed above with another reward")
         return as_matrix(column, first_lines)
@@ -179,15 +206,16 @@ def _listing_to_model(listing: TransitionListing, start: ArrayLike | None) -> "P
     available = np.zeros(listing.shape, bool)
     available[listing.state, listing.action] = True
     has_reward_intervals = (listing.lower_reward < listing.upper_reward).any()
+    # A plain model may list a transition twice with different rewards, which `as_mdp` averages.
+    rewards = listing.as_mdp().rewards if listing.is_one_model else as_rewards(listing.upper_reward)
+    start = listing.settings.get("start", 0) if start is None else resolve_start_label(start, listing.states)
     model = PlausibleMDP.from_intervals(
         as_matrix(listing.lower),
         as_matrix(listing.upper),
-        as_rewards(listing.upper_reward),
+        rewards,
         lower_rewards=as_rewards(listing.lower_reward) if has_reward_intervals else None,
         available=available,
-        start=listing.settings.get("start", 0)
-        if start is None
-        else resolve_start_label(start, listing.states),
+        start=start,
         states=listing.states,
         actions=listing.actions,
         name=listing.settings["name"],

@@ -15,8 +15,8 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Floats, Ints, Policy
 from .._util.errors import InputError
 from .._util.progress import Progress
-from .._util.validation import PolicyLike, as_floats, check_integer, check_policy
-from .bellman import EPSILON, LARGEST_VALUE, back_up_with_policy, terms_under_policy
+from .._util.validation import PolicyLike, as_floats, check_integer, check_model_policy
+from .bellman import EPSILON, LARGEST_VALUE, back_up_greedily, terms_under_policy
 from .model import PlausibleMDP
 from .operator import Operator, PlanningModel, as_operator, check_state_vector
 from .sweep import Sweeper, sweep_failure
@@ -48,7 +48,7 @@ def finite_horizon(
         pessimistic: Take the worst row of each set, and still the best action.
         policy: Bound the value of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
             mapping from the labels of states to the labels of actions. It may also be one of those for each
-            step, such as the ``policy`` of an earlier result.
+            step, such as the ``policy`` of an earlier result. It replaces an operator's own policy.
         terminal: (S,) values of the states after the last step. By default they are 0.
 
     Returns:
@@ -63,17 +63,15 @@ def finite_horizon(
         [1, 0]
     """
     steps = check_integer(horizon, "horizon", least=0, most=_MAX_HORIZON)
-    given = as_operator(model, pessimistic, None)
+    users_operator = as_operator(model, pessimistic, None)
     step_policies = None
     if policy is not None:
-        checked, is_by_step = _check_policies(policy, given.given, steps)
-        if is_by_step:
-            step_policies = checked
-        else:
-            given = given._replace(policy=checked)
-    given_policy = given.policy if step_policies is None else step_policies
+        checked, is_by_step = _check_policies(policy, users_operator.given, steps)
+        step_policies = checked if is_by_step else None
+        users_operator = users_operator._replace(policy=None if is_by_step else checked)
+    given_policy = users_operator.policy if step_policies is None else step_policies
 
-    problem = reward_sum_problem(given)
+    problem = reward_sum_problem(users_operator)
     operator, n_given_states, is_end_state = problem
     terminal_values = np.zeros(len(is_end_state))
     if terminal is not None:
@@ -85,12 +83,17 @@ def finite_horizon(
         terminal_values=terminal_values,
         step_policies=None if step_policies is None else problem.extend_policy(step_policies, state_axis=1),
     )
-    best_actions = _allocate_policy(steps if given_policy is None else 0, operator.given)
-    result = induction.run(0, best_actions)
+    if given_policy is None:
+        best_actions = _allocate_policy(steps, operator.given)
+        result = induction.run(first_step=0, best_actions=best_actions)
+        policy_of_result: Policy = best_actions[:, :n_given_states]
+    else:
+        result = induction.run(first_step=0)
+        policy_of_result = given_policy
 
     return Values(
         bounds=np.column_stack([result.lower, result.upper])[:n_given_states] + result.constant,
-        policy=best_actions[:, :n_given_states] if given_policy is None else given_policy,
+        policy=policy_of_result,
         certified=result.certified,
         converged=True,
         sweeps=steps,
@@ -142,24 +145,24 @@ class _BackwardInduction(NamedTuple):
     terminal_values: Floats
     step_policies: Policy | None
 
-    def run(self, first_step: int, best_actions: Ints) -> _InductionResult:
+    def run(self, first_step: int, best_actions: Ints | None = None) -> _InductionResult:
         """Go back from the terminal values, and return the values at ``first_step``.
 
         Args:
             first_step: The step at which to stop, counting from 0.
-            best_actions: (steps, S), written. It is empty if the best actions are not wanted.
+            best_actions: (steps, S), written if it is given.
         """
         problem = self.operator._sweep_problem(tol=0.0)
         u = self.terminal_values.copy()
         sweeper = Sweeper(problem, len(u))
         n_steps = self.steps - first_step
         records = np.zeros((n_steps, len(_StepRecord._fields)))
-        discarded_actions = np.empty(len(u), best_actions.dtype)
+        discarded_actions = np.empty(len(u), np.int64)
         with Progress("Planning", n_steps) as progress:
             for step in reversed(range(first_step, self.steps)):
                 if self.step_policies is not None:
                     sweeper.terms = terms_under_policy(problem.terms, self.step_policies[step])
-                actions = best_actions[step] if len(best_actions) else discarded_actions
+                actions = discarded_actions if best_actions is None else best_actions[step]
                 records[step - first_step] = _step_back(sweeper, u, actions)
                 progress.advance()
 
@@ -180,7 +183,7 @@ class _BackwardInduction(NamedTuple):
     def values_after(self, step: int) -> Floats:
         """Return the (S,) values after a step, up to a constant. They are not stored, but computed again."""
         next_step = check_integer(step, "step", least=0, most=max(self.steps - 1, 0)) + 1
-        return self.run(min(next_step, self.steps), np.empty(0, np.int64)).u
+        return self.run(first_step=min(next_step, self.steps)).u
 
 
 def _step_back(sweeper: Sweeper, u: Floats, best_actions: Ints) -> _StepRecord:
@@ -198,9 +201,9 @@ def _step_back(sweeper: Sweeper, u: Floats, best_actions: Ints) -> _StepRecord:
         )
 
     scale = sweeper.solve(u)
-    summary = back_up_with_policy(sweeper.terms, workspace.solutions, scale.factor, u, best_actions)
+    summary = back_up_greedily(sweeper.terms, workspace.solutions, scale.factor, u, best_actions)
     if math.isnan(summary.magnitude) or summary.magnitude >= LARGEST_VALUE:
-        raise sweep_failure(sweeper.terms, len(u))
+        raise sweep_failure(sweeper.terms, u)
     margin = workspace.relative_error * (summary.magnitude + scale.magnitude)
     return _StepRecord(shift=scale.shift, gap=summary.widest_gap, margin=margin, certified=summary.certified)
 
@@ -212,7 +215,7 @@ def _check_policies(
     available = model.available
 
     def check(stationary: PolicyLike) -> Policy:
-        return check_policy(stationary, available, model.states, model.actions)
+        return check_model_policy(stationary, available, model.states, model.actions)
 
     def check_each(by_step: Iterable[PolicyLike]) -> Policy:
         checked: list[ArrayLike] = [check(stationary) for stationary in by_step]

@@ -106,9 +106,10 @@ def read_intervals(lower: ArrayOrSparse, upper: ArrayOrSparse) -> TransitionInte
 def check_intervals(
     unchecked: TransitionIntervals, available: Bools, describe_pair: Callable[[int], str]
 ) -> TransitionIntervals:
-    """Return the intervals of the available pairs, cut to [0, 1], once each pair's hold a distribution.
+    """Return the intervals of the available pairs, cut to [0, 1].
 
-    If a pair's ends miss a sum of 1 by no more than 1e-5, as rounded input does, they are rescaled.
+    A pair is refused if no distribution lies within its intervals. But if its ends miss a sum of 1 by no more
+    than 1e-5, as rounded input does, they are rescaled.
 
     Args:
         unchecked: The result of `read_intervals`.
@@ -127,6 +128,7 @@ def check_intervals(
     intervals = intervals.select(intervals.upper > 0)
 
     lower_sums, upper_sums = intervals.sum_by_pair(intervals.lower), intervals.sum_by_pair(intervals.upper)
+    # Of the total masses that each pair's intervals allow, take the one that is nearest to 1.
     sums_nearest_one = np.clip(1, lower_sums, np.maximum(lower_sums, upper_sums))
     divisors = row_divisors(sums_nearest_one, intervals.row_lengths())
     is_empty = available & np.isnan(divisors)
@@ -225,16 +227,18 @@ def _add_unlisted_states(listed: TransitionIntervals, sets: SetBatch, caps: Floa
 
     # Find the states that each of these pairs may reach: those of its mask, or of its own support.
     masks, mask_of_pair = row_masks(sets)
-    is_unlisted = masks[mask_of_pair[pairs]]
+    is_allowed = masks[mask_of_pair[pairs]]
     indptr, successors, is_closed = listed_states(sets)
     for place in np.flatnonzero(is_closed[pairs]):
         pair = pairs[place]
-        is_unlisted[place] = False
-        is_unlisted[place, successors[indptr[pair] : indptr[pair + 1]]] = True
-    of_these_pairs = listed.select(caps[listed.pair] > 0)
-    is_unlisted[pairs.searchsorted(of_these_pairs.pair), of_these_pairs.successor] = False
+        is_allowed[place] = False
+        is_allowed[place, successors[indptr[pair] : indptr[pair + 1]]] = True
 
-    places, added_successors = is_unlisted.nonzero()
+    # Those that are listed have their intervals already.
+    of_these_pairs = listed.select(caps[listed.pair] > 0)
+    is_allowed[pairs.searchsorted(of_these_pairs.pair), of_these_pairs.successor] = False
+
+    places, added_successors = is_allowed.nonzero()
     added_pairs = pairs[places]
     joined = TransitionIntervals(
         shape=listed.shape,

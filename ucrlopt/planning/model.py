@@ -89,7 +89,8 @@ class PlausibleMDP:
     _rewards: Floats  # By pair: the rewards of optimistic plans.
     _lower_rewards: Floats  # By pair: those of pessimistic plans.
     _visits: Floats  # By pair.
-    # If rewards depend on the next state, they are here, and the two arrays tell only what is available.
+    # Rewards that depend on the next state. With them, `_rewards` and `_lower_rewards` tell only which pairs
+    # are available.
     _transition_rewards: TransitionRewardBounds | None = None
     # The successors to which `around` confined each set, if it did.
     _support: StateLists | None = None
@@ -108,7 +109,8 @@ class PlausibleMDP:
         else:
             raise InputError(f"{sets!r} does not fit a model, which has equally many sets for each state")
         checked_rewards, available = check_rewards(rewards, has_set)
-        self._initialise(sets, checked_rewards, available, check_visits(visits, available.shape))
+        checked_visits = check_visits(visits, available.shape)
+        self._set_from_transition_rewards(sets, checked_rewards, available, checked_visits)
 
     @classmethod
     def around(
@@ -127,7 +129,7 @@ class PlausibleMDP:
         """
         known = load(mdp)
         keep_support = check_flag(keep_support, "keep_support")
-        model = cls._around(known, shape, radius, keep_support, known.reward_range)
+        model = cls._from_balls(known, shape, radius, keep_support, known.reward_range)
         episodic = episodic_task(known)
         if episodic is not None:
             radii = np.broadcast_to(as_floats(radius, "radius"), known.available.shape)
@@ -153,7 +155,8 @@ class PlausibleMDP:
             counts: Shape (S, A, S), or SciPy sparse with the pair (s, a) in row s·A + a.
             rewards: The known rewards, of shape (S, A) or shaped like ``counts``. In the second case the row
                 that a plan takes decides its pair's mean reward. An entry that a sparse matrix omits is 0.
-            rule: A confidence rule or its name. It is given δ/SA, and the total count as t.
+            rule: A confidence rule or its name. Each pair gets the failure probability δ/(S·A). A rule that
+                asks for the time t is given the total count.
             delta: δ, the probability that any row is outside its set, unless ``caveats`` says otherwise.
             available: (S, A) mask of the pairs that can be played.
             support: A mask, shaped like ``counts``, of the only transitions that are possible.
@@ -162,10 +165,10 @@ class PlausibleMDP:
         n_pairs, n_states = matrix.shape
         history = History.from_counts(matrix)
         candidates = check_available(available, (n_states, n_pairs // n_states))
-        checked_rewards, playable = check_rewards(rewards, candidates)
-        estimates = estimate(history, playable, rule, None, delta, support=support)
+        checked_rewards, is_available = check_rewards(rewards, candidates)
+        estimates = estimate(history, is_available, rule, None, delta, support=support)
         model = object.__new__(cls)
-        model._initialise(estimates.sets, checked_rewards, playable, history.visits)
+        model._set_from_transition_rewards(estimates.sets, checked_rewards, is_available, history.visits)
         model.caveats = estimates.caveats
         return model
 
@@ -207,17 +210,17 @@ class PlausibleMDP:
         def describe_pair(pair: int) -> str:
             return f"state {state_labels[pair // n_actions]!r}, action {action_labels[pair % n_actions]!r}"
 
-        playable = check_available(available, (n_states, n_actions)).ravel()
+        is_available = check_available(available, (n_states, n_actions)).ravel()
         if not sparse.issparse(rewards):
             table = as_floats(rewards, "rewards")
             if table.shape == (n_states, n_actions):
-                playable &= table.ravel() != -np.inf
-        intervals = check_intervals(unchecked, playable, describe_pair)
+                is_available &= table.ravel() != -np.inf
+        intervals = check_intervals(unchecked, is_available, describe_pair)
         reward_bounds = read_reward_bounds(lower_rewards, rewards, intervals, describe_pair)
 
-        upper_rewards = np.where(playable, reward_bounds.upper.default, -np.inf)
-        model = cls(intervals_to_boxes(intervals, playable), upper_rewards.reshape(n_states, n_actions))
-        model._lower_rewards = np.where(playable, reward_bounds.lower.default, -np.inf)
+        upper_rewards = np.where(is_available, reward_bounds.upper.default, -np.inf)
+        model = cls(intervals_to_boxes(intervals, is_available), upper_rewards.reshape(n_states, n_actions))
+        model._lower_rewards = np.where(is_available, reward_bounds.lower.default, -np.inf)
         if len(reward_bounds.lower.index) or len(reward_bounds.upper.index):
             model._transition_rewards = reward_bounds
         model._labels = state_labels, action_labels
@@ -323,7 +326,7 @@ class PlausibleMDP:
     def __repr__(self) -> str:
         return f"<PlausibleMDP with {self.n_states} states and {self.n_actions} actions>"
 
-    def _initialise(
+    def _set_from_transition_rewards(
         self, sets: SetBatch, rewards: TransitionRewards, available: Bools, visits: Floats
     ) -> None:
         """Set the attributes from rewards that may depend on the next state, and an (S, A) mask."""
@@ -346,14 +349,14 @@ class PlausibleMDP:
     def _from_mdp(cls, mdp: MDP) -> Self:
         """Return the plausible model in which each set holds only the known model's row."""
         points = intervals_to_boxes(point_intervals(mdp.transitions), mdp.available.ravel())
-        model = cls._with_sets(mdp, points)
+        model = cls._from_mdp_and_sets(mdp, points)
         episodic = episodic_task(mdp)
         if episodic is not None:
             model._without_restarts = functools.partial(_points_without_restarts, episodic)
         return model
 
     @classmethod
-    def _around(
+    def _from_balls(
         cls,
         mdp: MDP,
         shape: BallFactory,
@@ -362,7 +365,7 @@ class PlausibleMDP:
         reward_range: tuple[float, float],
     ) -> Self:
         """Do the work of `around`, apart from the ends of episodes."""
-        model = cls._with_sets(mdp, balls_around(mdp, shape, radius, keep_support))
+        model = cls._from_mdp_and_sets(mdp, balls_around(mdp, shape, radius, keep_support))
         if keep_support:
             model._support = mdp.transitions.indptr.astype(INDEX), mdp.transitions.indices.astype(INDEX)
         rewards = rewards_by_transition(mdp)
@@ -374,7 +377,7 @@ class PlausibleMDP:
         return model
 
     @classmethod
-    def _with_sets(cls, mdp: MDP, sets: SetBatch) -> Self:
+    def _from_mdp_and_sets(cls, mdp: MDP, sets: SetBatch) -> Self:
         """Return the model with these sets, and with a known model's mean rewards, labels and start."""
         model = cls(sets, np.where(mdp.available, mdp.rewards, -np.inf))
         model._labels = mdp.states, mdp.actions
@@ -454,13 +457,13 @@ def _balls_without_restarts(
     all_radii[:n_given_states] = radii
     all_radii[is_end_state] = 0
     try:
-        model = PlausibleMDP._around(mdp, shape, all_radii, keep_support, reward_range)
+        model = PlausibleMDP._from_balls(mdp, shape, all_radii, keep_support, reward_range)
     except ValueError as error:  # This is an `InputError`, or NumPy's error for arrays of unequal lengths.
         if mdp.n_states == n_given_states:
             raise
         raise InputError(
-            f"a sum ends with the episode, so end states follow the {n_given_states:,} states of {mdp.name}, "
-            f"and shape must take a centre of length {mdp.n_states:,}: {error}"
+            f"to end the sum of rewards with the episode, end states are added to the {n_given_states:,} "
+            f"states of {mdp.name}. So shape must take a centre of length {mdp.n_states:,}: {error}"
         ) from error
     if not keep_support:  # A shape may hold more than its centre even at radius 0.
         is_end_pair = is_end_state.repeat(mdp.n_actions)

@@ -50,7 +50,10 @@ def check_visits(visits: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
 
 
 def check_rewards(rewards: ArrayOrSparse, candidates: Bools) -> tuple[TransitionRewards, Bools]:
-    """Return a user's rewards, and the (S, A) mask of the ``candidates`` that no reward of −∞ bars."""
+    """Return a user's rewards, and the (S, A) mask of the available pairs.
+
+    A pair is available if it is in the mask ``candidates``, and its reward is not −∞.
+    """
     n_states, n_actions = candidates.shape
     given = read_rewards(rewards, (n_states, n_actions))
     # If a pair's rewards depend on the next state, `split_rewards` checks those that its set can reach.

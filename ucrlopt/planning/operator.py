@@ -16,21 +16,21 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Policy
 from .._util.errors import InputError
-from .._util.validation import PolicyLike, as_floats, check_flag, check_policy, check_positive
+from .._util.validation import PolicyLike, as_floats, check_flag, check_model_policy, check_positive
 from ..io.load import ModelLike
 from ..mdp.model import MDP
 from ..mdp.rewards import flat_index
 from ..sets.base import support_mask
 from ..sets.batch import is_code_current, sweep_inputs
 from .bellman import LARGEST_REWARD, REWARD_TOO_LARGE, OperatorTerms, terms_under_policy
-from .files import load_any
+from .files import load_for_planning
 from .model import PlausibleMDP
 from .support_selection import relative_slack, sweep_inputs_with_selection
 from .sweep import GreedyChoice, Sweeper, SweepProblem
 from .transition_rewards import split_rewards
 
 _NO_PROBABILITIES = np.empty(0)
-_MAX_REWARD_IN_TOLERANCES = 1e12
+_MAX_REWARD_TO_TOLERANCE_RATIO = 1e12
 """Rewards that exceed this multiple of the tolerance lose digits that matter, so an offset is taken off."""
 
 _UNCERTIFIED = "some set's maximiser gave no dual bound, so the bounds are estimates"
@@ -93,12 +93,14 @@ class Operator:
     def __init__(
         self, model: PlausibleMDP | ModelLike, *, pessimistic: bool = False, policy: PolicyLike | None = None
     ) -> None:
-        loaded = model if isinstance(model, PlausibleMDP) else load_any(model)
+        loaded = model if isinstance(model, PlausibleMDP) else load_for_planning(model)
         self.given = loaded if isinstance(loaded, PlausibleMDP) else PlausibleMDP._from_mdp(loaded)
         if pessimistic is not False:
             self.pessimistic = check_flag(pessimistic, "pessimistic")
         if policy is not None:
-            self.policy = check_policy(policy, self.given.available, self.given.states, self.given.actions)
+            self.policy = check_model_policy(
+                policy, self.given.available, self.given.states, self.given.actions
+            )
 
     def __call__(self, u: ArrayLike) -> "Backup":
         """Apply the operator to ``u``, which is (S,) finite numbers."""
@@ -134,7 +136,7 @@ class Operator:
                 the pair may lead anywhere in ``support``, which adds rows to the model. With True, using the
                 operator or its `model` raises an `InputError`, so the sets can only shrink.
         """
-        pair_mask = np.array(pairs, bool)
+        pair_mask = as_floats(pairs, "pairs") != 0
         shape = self.given.n_states, self.given.n_actions
         if pair_mask.shape != shape:
             raise InputError(f"pairs must be a mask with shape {shape}")
@@ -203,7 +205,7 @@ class Operator:
         if abs(greatest_reward) > LARGEST_REWARD:
             raise InputError(REWARD_TOO_LARGE)
         offset = 0.0
-        if abs(greatest_reward) > _MAX_REWARD_IN_TOLERANCES * tol:
+        if abs(greatest_reward) > _MAX_REWARD_TO_TOLERANCE_RATIO * tol:
             offset = greatest_reward
             terms = terms._replace(rewards=terms.rewards - offset)
         return SweepProblem(code, rows, masks, terms, offset, differences)
@@ -228,7 +230,7 @@ class Operator:
         """
         problem = self._replace(selects_support=False)._sweep_problem()
         if not with_rewards:
-            problem = problem.with_pair_rewards(problem.terms)
+            problem = problem.without_transition_rewards(problem.terms)
         sweeper = Sweeper(problem, len(u), solve_every_pair=True)
         sweeper.apply(u)
         return sweeper.extreme_rows(self.given.available.ravel())
@@ -281,7 +283,8 @@ class Backup:
 
     Attributes:
         values: (S,) values of Lu, from the lower ends of the Q-values, and cut at any span limit.
-        gain_bounds: Bounds on min(Lu − u) and max(Lu − u), between which the gain from every state lies.
+        gain_bounds: (low, high), between which the gain from every state lies. They are min(Lu − u) and
+            max(Lu − u), widened for duality gaps and rounding.
         slack: By how much support selection may have lowered a pair's Q-value.
 
     Examples:

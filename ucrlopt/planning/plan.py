@@ -48,7 +48,7 @@ class Plan:
     """
 
     gain_bounds: tuple[float, float]
-    policy: NDArray[Any] = field(repr=False)
+    policy: NDArray[Any] = field(repr=False)  # With the type `Policy`, users could not index by it.
     values: Floats = field(repr=False)
     sweeps: int
     converged: bool

@@ -73,7 +73,8 @@ def _selection_kernel(
     max_u, min_u = u[ranking.order[0]], u[ranking.order[n_ranked - 1]]
     is_constant = max_u <= min_u  # Then every row is as good as any other, and there is nothing to select.
 
-    # Solve each row with its k so far. The last sweep's pivot saves a sort, if it is still right.
+    # Solve each row with its k so far. The pivot is the state at which a row's mass runs out. If it is that
+    # of the last sweep, `solve_box_at_last_pivot` finds the solution without a sort.
     for row in chosen:
         start, end = row_entries(rows, row)
         n_kept = float(n_ranked - signed(end - start)) if is_constant else scalars[_UNSEEN_KEPT, row]
@@ -111,7 +112,11 @@ def _grow_support(
     kappa: float,
     k: int,
 ) -> tuple[int, float]:
-    """Raise k until the remainder is below min(κ, F(X)), write the row's solution, and return both."""
+    """Raise k until the remainder is below min(κ, F(X)), and write the row's solution.
+
+    Returns:
+        The new k and its remainder.
+    """
     start, end = row_entries(rows, row)
     cap, sorted_entries = rows.scalars[CAP, row], solutions.sorted_entries
     n_observed = signed(end - start)

@@ -55,7 +55,8 @@ class SweepProblem(NamedTuple):
         masks: The states to which each set is confined.
         terms: The rest of the operator. Its rewards are the true ones less ``offset``.
         offset: A constant that was taken off every reward, so that it does not swallow their last digits.
-        differences: The part of the rewards that depends on the next state, if there is any.
+        differences: By how much the rewards of transitions differ from those of their pairs in ``terms``. It
+            is None if rewards do not depend on the next state.
     """
 
     code: SweepCode
@@ -78,7 +79,7 @@ class SweepProblem(NamedTuple):
 
     @property
     def playable(self) -> Bools:
-        """The (S·A,) mask of the pairs that may be played."""
+        """The (S·A,) mask of the available pairs, less any that the operator's policy never plays."""
         return self.terms.rewards > -np.inf
 
     def stall_limit(self, n_states: int) -> int:
@@ -91,8 +92,8 @@ class SweepProblem(NamedTuple):
             return 200 + 10 * n_states
         return 0
 
-    def with_pair_rewards(self, terms: OperatorTerms) -> "SweepProblem":
-        """Return the same sets with other terms, and without any rewards that depend on the next state."""
+    def without_transition_rewards(self, terms: OperatorTerms) -> "SweepProblem":
+        """Return the same sets with these terms, whose rewards by pair are then the only rewards."""
         return self._replace(terms=terms, differences=None)
 
     def linear_solver(self, n_states: int) -> ApproximateSolver:
@@ -180,7 +181,7 @@ class Sweeper:
             self.terms, space.solutions, scale, space.relative_error, u, space.lu_lower, space.lu_upper
         )
         if math.isnan(bounds.low):
-            raise sweep_failure(self.terms, self.n_states)
+            raise sweep_failure(self.terms, u)
         return bounds
 
     def greedy_choice(self, tie_allowance: float = 0.0) -> GreedyChoice:
@@ -205,9 +206,9 @@ class Sweeper:
         """Return the last sweep's rows of some pairs in full, in an array of shape (S·A, S)."""
         # A row puts the mass `extra_mass` on states that its set does not list, and at most `cap` on each.
         solutions = self.workspace.solutions
-        spills = pairs & (solutions.extra_mass > 0)
-        most_filled = (solutions.extra_mass[spills] / solutions.cap[spills]).max(initial=0)
-        max_unlisted = int(min(most_filled + 1, self.n_states))
+        uses_unlisted = pairs & (solutions.extra_mass > 0)
+        n_states_at_cap = solutions.extra_mass[uses_unlisted] / solutions.cap[uses_unlisted]
+        max_unlisted = int(min(n_states_at_cap.max(initial=0) + 1, self.n_states))
         check_dense(max_unlisted * int(pairs.sum()), "the extreme rows of these sets")
         entry_pairs, successors, masses = self.extreme_entries(pairs, max_unlisted)
         shape = len(pairs), self.n_states
@@ -216,14 +217,16 @@ class Sweeper:
         return rows
 
 
-def sweep_failure(terms: OperatorTerms, n_states: int) -> InputError:
-    """Return the error that explains why a sweep gave NaN."""
+def sweep_failure(terms: OperatorTerms, u: Floats) -> InputError:
+    """Return the error that explains why a sweep at the (S,) vector u gave NaN."""
     if len(terms.action_probabilities):
         unavoidable_rewards = terms.rewards[terms.action_probabilities > 0]
     else:
-        unavoidable_rewards = terms.rewards.reshape(n_states, -1).max(axis=1)
+        unavoidable_rewards = terms.rewards.reshape(len(u), -1).max(axis=1)
     if unavoidable_rewards.min() < -LARGEST_REWARD:
         return InputError(REWARD_TOO_LARGE)
+    if np.abs(u).max() > LARGEST_REWARD:
+        return InputError(f"the values of some states exceed {LARGEST_REWARD:g} in size: rescale them")
     return InputError("a set's maximiser failed, or gave a point that is not a distribution")
 
 
@@ -298,7 +301,10 @@ def _call_kernel_compiled(
 def _call_kernel(
     code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, scale: SolutionScale
 ) -> SolutionScale:
-    """Solve every row for ``workspace.ranking.u``, which has this scale, and return the solutions' scale."""
+    """Solve every row for ``workspace.ranking.u``, which has this scale, and return the solutions' scale.
+
+    The two scales differ if rewards depend on the next state, since those are added to the objective first.
+    """
     kernel = code.kernel
     u, row_rewards = workspace.ranking.u, workspace.row_rewards
     if workspace.differences is not None and row_rewards is not None:
@@ -343,7 +349,9 @@ def _sweep_with_rewards_in_python(kernel: ListKernel, workspace: SweepWorkspace,
     is_simplex = np.diff(rows.indptr) == 0
     solutions.value[is_simplex] = solutions.bound[is_simplex] = objectives[is_simplex].max(axis=1)
     solutions.extra_mass[is_simplex] = 1.0
-    kernel(rows, np.flatnonzero(~is_simplex), workspace.ranking._replace(u=objectives), 1, solutions, 0)
+    ranking = workspace.ranking._replace(u=objectives)
+    n_ranked, maximizer = 1, 0  # Only compiled kernels read these.
+    kernel(rows, np.flatnonzero(~is_simplex), ranking, n_ranked, solutions, maximizer)
 
 
 @jit
@@ -364,12 +372,8 @@ def extreme_row_entries(
         max_unlisted: The most entries that a row may have for states that its set does not list. If it needs
             more, two states stand for them all, in the proportion that keeps q·u.
     """
-    rows, groups, ranking, solutions = (
-        workspace.rows,
-        workspace.groups,
-        workspace.ranking,
-        workspace.solutions,
-    )
+    rows, groups = workspace.rows, workspace.groups
+    ranking, solutions = workspace.ranking, workspace.solutions
     if row_rewards is None:
         return collect_points(needs_sort, rows, groups, ranking, solutions, pairs, max_unlisted)
     return collect_points_with_rewards(

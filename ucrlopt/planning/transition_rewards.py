@@ -69,12 +69,12 @@ class RewardDifferences(NamedTuple):
             The scale of the sweep's solutions.
         """
         value_span = abs(scale.factor)
-        width = value_span + self.spread
-        objective[:] = (value_span * objective - self.greatest) / width
-        np.divide(self.values, width, out=row_rewards.added)
+        total_span = value_span + self.spread
+        objective[:] = (value_span * objective - self.greatest) / total_span
+        np.divide(self.values, total_span, out=row_rewards.added)
         return SolutionScale(
             shift=scale.shift + sign * self.greatest,
-            factor=sign * width,
+            factor=sign * total_span,
             magnitude=scale.magnitude + 2 * self.spread,
         )
 
@@ -111,7 +111,7 @@ def split_rewards(
 
     of_open_pairs = rewards.select((available & ~is_closed)[rewards.pair])
     possible = of_open_pairs.with_listed(closed_transitions, closed_rewards)
-    _check_rewards(possible, base, available)
+    _check_possible_rewards(possible, base, available)
     differing = possible.select(possible.listed != base[possible.pair])
     if not len(differing.index):
         return base, None
@@ -128,7 +128,7 @@ def split_rewards(
     )
 
 
-def _check_rewards(possible: TransitionRewards, base: Floats, available: Bools) -> None:
+def _check_possible_rewards(possible: TransitionRewards, base: Floats, available: Bools) -> None:
     """Refuse a reward that is not finite, or is too large, on a transition that can happen."""
     is_faulty = available & ~np.isfinite(base)
     is_faulty[possible.pair[~np.isfinite(possible.listed)]] = True

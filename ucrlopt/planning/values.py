@@ -26,7 +26,8 @@ class Values:
             and are otherwise estimates.
         policy: A policy that earns the lower bounds: in some plausible model, or in all of them if the plan
             is pessimistic. It is (S,) actions, or over a finite horizon (steps, S) actions with the first
-            step first. Beyond a million entries they are small integers. A policy that was given comes back.
+            step first. Beyond a million entries, the array has the smallest integer type that serves. If a
+            policy was given, this is that policy.
         certified: Whether every inner problem that the bounds rest on had a dual bound.
         converged: Whether the bounds are within the tolerance. Over a finite horizon it is always True.
         sweeps: How many times every inner problem was solved.

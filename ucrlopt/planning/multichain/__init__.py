@@ -8,6 +8,8 @@ Terms:
 - A *choice* is a pair. Under a given randomised policy it is a whole state, which has no other option.
   Choices are listed state by state, with the same number for each state.
 - An *internal* choice surely stays within its end component. Any other choice is an *exit*.
+- A *strategy* tells each node either to stop, and collect the gain of its end component, or which choice to
+  play.
 - A *play* is the sequence of states that a policy and the sets' rows produce.
 
 A play ends up in some end component, so the gain of a state is the best mean gain of the end components that

@@ -56,7 +56,7 @@ def bound_component_gains(
     """Iterate until the bounds of every end component are within ``tol``, or for ``max_sweeps`` sweeps."""
     components, n_states = graph.components, graph.n_states
     inside = components.in_end_component
-    internal_problem, offsets = _keep_internal_pairs(problem, graph)
+    internal_problem, best_rewards = _keep_internal_pairs(problem, graph)
     sweeper = Sweeper(internal_problem, n_states)
     workspace = sweeper.workspace
     needs_sort = problem.code.needs_sort
@@ -74,7 +74,7 @@ def bound_component_gains(
         low = components.min_by_node(residual) - margin
         high = components.max_by_node(residual + gaps) + margin
 
-        # The step-size control reads only the width of the bounds, so it is given that of the widest node.
+        # The step-size control reads only the width of the bounds, so it is given the greatest of any node.
         widest = SweepBounds(
             low=0.0,
             high=float((high - low).max()),
@@ -97,11 +97,11 @@ def bound_component_gains(
         u -= components.min_by_node(u)[components.node]
 
     greedy = sweeper.greedy_choice()
-    # Adding the offsets back rounds. Bounds that are equal have no margin, so all their terms were 0.
-    rounding = np.where(low < high, 2 * np.spacing(np.abs(offsets) + np.abs(low) + np.abs(high)), 0.0)
+    # Adding the best rewards back rounds. Bounds that are equal have no margin, so all their terms were 0.
+    rounding = np.where(low < high, 2 * np.spacing(np.abs(best_rewards) + np.abs(low) + np.abs(high)), 0.0)
     return EndComponentGains(
-        low=np.where(components.is_end_component, low + offsets - rounding, -np.inf),
-        high=np.where(components.is_end_component, high + offsets + rounding, -np.inf),
+        low=np.where(components.is_end_component, low + best_rewards - rounding, -np.inf),
+        high=np.where(components.is_end_component, high + best_rewards + rounding, -np.inf),
         policy=greedy.policy,
         values=u,
         duality_gap=greedy.duality_gap,
@@ -110,15 +110,16 @@ def bound_component_gains(
 
 
 def _keep_internal_pairs(problem: SweepProblem, graph: ModelGraph) -> tuple[SweepProblem, Floats]:
-    """Return the problem in which end components cannot be left, and each node's offset.
+    """Return the problem in which end components cannot be left, and each node's best reward.
 
-    The offset is the greatest reward of an end component, and is taken off all its rewards. The states
+    The best reward of an end component is taken off all its rewards, which saves digits. The states
     outside the end components keep their actions, with reward 0, so that L is still defined there.
     """
     components, n_states = graph.components, graph.n_states
     internal_rewards = np.where(graph.internal_pairs, problem.terms.rewards, -np.inf).reshape(n_states, -1)
-    offsets = np.where(components.is_end_component, components.max_by_node(internal_rewards.max(axis=1)), 0.0)
-    rewards_inside = internal_rewards - offsets[components.node, None]
+    best_rewards = components.max_by_node(internal_rewards.max(axis=1))
+    best_rewards[~components.is_end_component] = 0.0
+    rewards_inside = internal_rewards - best_rewards[components.node, None]
     rewards_outside = np.where(problem.playable, 0.0, -np.inf).reshape(n_states, -1)
     rewards = np.where(components.in_end_component[:, None], rewards_inside, rewards_outside)
-    return problem._replace(terms=problem.terms._replace(rewards=rewards.ravel())), offsets
+    return problem._replace(terms=problem.terms._replace(rewards=rewards.ravel())), best_rewards

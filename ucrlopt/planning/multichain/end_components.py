@@ -62,7 +62,7 @@ class ModelGraph:
         choices: (S, choices of a state) mask of the choices that may be played.
         components: The maximal end components.
         internal_pairs: (S·A,) mask of the pairs that are played by an internal choice.
-        keeps_support: Whether every possible transition has a positive probability in every plausible model.
+        has_fixed_support: As for `PossibleSuccessors`.
     """
 
     n_states: int
@@ -71,7 +71,7 @@ class ModelGraph:
     choices: Bools
     components: EndComponents
     internal_pairs: Bools
-    keeps_support: bool
+    has_fixed_support: bool
 
     def min_reachable(self, values: Floats) -> Floats:
         """Return for each state the least of some (S,) values over the states that it may reach."""
@@ -98,14 +98,15 @@ class ModelGraph:
         Every node on such a cycle has an exit that can keep all its mass among the nodes of the cycle. So
         start from all nodes that have an exit, and drop those that fail this test until none is dropped.
         """
-        if self.keeps_support:
+        if self.has_fixed_support:
             return True
         exits = (problem.playable & ~self.internal_pairs).reshape(self.n_states, -1)
-        # With no rewards and an indicator as u, a Q-value is the most mass that a pair can keep in a set.
+        # With no rewards, and the indicator of some states as u, a Q-value is the most mass that a pair can
+        # keep among those states.
         terms = problem.terms._replace(
             rewards=np.zeros(exits.size), action_probabilities=np.empty(0), sign=1.0
         )
-        sweeper = Sweeper(problem.with_pair_rewards(terms), self.n_states, solve_every_pair=True)
+        sweeper = Sweeper(problem.without_transition_rewards(terms), self.n_states, solve_every_pair=True)
         may_be_on_cycle = self._in_node_with(exits)
         while may_be_on_cycle.any() and sweeper.sweeps < max_sweeps:
             sweeper.apply(may_be_on_cycle.astype(np.float64))
@@ -125,9 +126,9 @@ class ModelGraph:
 def build_model_graph(model: PlausibleMDP, problem: SweepProblem) -> ModelGraph | None:
     """Return the model's graph, or None if all states may reach each other, so that it tells nothing."""
     n_states, playable = model.n_states, problem.playable
-    successors, is_unconfined, keeps_support = possible_successors(model._sets, model._support, problem)
-    edges = _state_edges(successors, playable)
-    may_go_anywhere = np.asarray(is_unconfined.reshape(n_states, -1).any(axis=1))
+    successors = possible_successors(model._sets, model._support, problem)
+    edges = _state_edges(successors.listed, playable)
+    may_go_anywhere = np.asarray(successors.may_go_anywhere.reshape(n_states, -1).any(axis=1))
     if may_go_anywhere.any() and (_distances_to(edges, may_go_anywhere) < np.inf).all():
         return None
 
@@ -137,7 +138,7 @@ def build_model_graph(model: PlausibleMDP, problem: SweepProblem) -> ModelGraph 
         components = find_end_components(edges, ~may_go_anywhere)
     else:
         choices = playable
-        components = find_end_components(successors, playable & ~is_unconfined)
+        components = find_end_components(successors.listed, playable & ~successors.may_go_anywhere)
     if len(components.is_end_component) == 1:
         return None
     pairs_per_choice = len(playable) // len(choices)
@@ -148,7 +149,7 @@ def build_model_graph(model: PlausibleMDP, problem: SweepProblem) -> ModelGraph 
         choices=choices.reshape(n_states, -1),
         components=components,
         internal_pairs=playable & np.repeat(components.is_internal, pairs_per_choice),
-        keeps_support=keeps_support,
+        has_fixed_support=successors.has_fixed_support,
     )
 
 

@@ -30,7 +30,7 @@ _EPSILON_DECAY = 1e-3
 
 
 class UniformBounds(NamedTuple):
-    """What EVI has found so far.
+    """Bounds on the gain that are the same for all states, as EVI gives them.
 
     Attributes:
         low: A lower bound on the gain from every state.
@@ -53,10 +53,10 @@ class StateGains(NamedTuple):
         tol: How close each state's bounds were asked to be.
         policy: (S,) actions that earn the lower bounds.
         values: (S,) relative values within each end component.
-        gains: (S,) ε-perturbed gains. Of two rows that lead to equal gains, these favour the one that stops
-            sooner.
-        follows_gains: (S·A,) mask of the pairs whose extreme row is that for ``gains``. They decide which end
-            component a play enters. The other pairs play their extreme row for ``values``.
+        stopping_values: (S,) solution of an ε-perturbed stopping problem, which is close to the gains. Of two
+            rows that lead to equal gains, it favours the one that stops sooner.
+        uses_stopping_values: (S·A,) mask of the pairs that play their extreme row for ``stopping_values``.
+            They decide which end component a play enters. The others play their extreme row for ``values``.
         duality_gap: The worst of the last sweeps, or NaN if one was not certified.
     """
 
@@ -64,8 +64,8 @@ class StateGains(NamedTuple):
     tol: float
     policy: Ints
     values: Floats
-    gains: Floats
-    follows_gains: Bools
+    stopping_values: Floats
+    uses_stopping_values: Bools
     duality_gap: float
 
     @property
@@ -93,12 +93,11 @@ class StateGains(NamedTuple):
 
     def extreme_rows(self, operator: Operator) -> sparse.csr_array:
         """Return the (S·A, S) rows of the best, or worst, plausible model."""
-        rows_for_gains = operator._extreme_rows(self.gains, with_rewards=False)
+        rows_for_stopping = operator._extreme_rows(self.stopping_values, with_rewards=False)
         rows_for_values = operator._extreme_rows(self.values)
-        weights = self.follows_gains.astype(float)
-        return (
-            sparse.diags_array(weights) @ rows_for_gains + sparse.diags_array(1 - weights) @ rows_for_values
-        )
+        weights = self.uses_stopping_values.astype(float)
+        stopping_rows = sparse.diags_array(weights) @ rows_for_stopping
+        return stopping_rows + sparse.diags_array(1 - weights) @ rows_for_values
 
 
 def bound_state_gains(
@@ -113,16 +112,17 @@ def bound_state_gains(
         max_sweeps: About the most sweeps to spend.
 
     Returns:
-        The bounds, or None if the model's graph does not split it into parts. Then the sweeps that were
-        spent.
+        The bounds, and the number of sweeps that were spent. The bounds are None if the model's graph does
+        not split it into parts.
     """
     problem = operator._sweep_problem(tol)
     graph = build_model_graph(operator.model, problem)
     if graph is None:
         return None, 0
+    # The end components get a quarter of the tolerance and half of the sweeps. Stopping needs the rest.
     component_gains = bound_component_gains(problem, graph, tol / 4, max(max_sweeps // 2, 1))
 
-    known = _tighten_by_rewards(known, problem, graph.n_states)
+    known = _tighten_at_zero(known, problem, graph.n_states)
     always_enters = graph.always_enters_end_component(problem, max_sweeps)
     lower_problem, upper_problem = _stopping_problems(graph, component_gains, known, always_enters)
     solver = StoppingSolver(problem, graph.n_states, max_sweeps - component_gains.sweeps)
@@ -137,20 +137,22 @@ def bound_state_gains(
 
     # The worst model must keep the gain of every policy low. The best model need only serve this policy.
     if operator.pessimistic:
-        gains, follows_gains = high, ~graph.internal_pairs
+        stopping_values, uses_stopping_values = high, ~graph.internal_pairs
     else:
-        gains, follows_gains = low, np.repeat(~stays_in_component, operator.given.n_actions)
+        stopping_values = low
+        uses_stopping_values = np.repeat(~stays_in_component, operator.given.n_actions)
     stopping_gap = solver.sweeper.greedy_choice().duality_gap if solver.sweeper.sweeps else 0.0
     result = StateGains(
         bounds=np.column_stack([low, high]),
         tol=tol,
         policy=policy,
         values=component_gains.values,
-        gains=gains,
-        follows_gains=follows_gains,
+        stopping_values=stopping_values,
+        uses_stopping_values=uses_stopping_values,
         duality_gap=float(np.maximum(component_gains.duality_gap, stopping_gap)),  # This keeps a NaN.
     )
-    # A solver's rows cannot be fixed, because a stray mass of 1e-16 would then decide where a play ends.
+    # Rows from a cvxpy solver cannot be held fixed, because a stray mass of 1e-16 in them would decide where
+    # a play ends.
     if result.converged or always_enters or problem.has_statements:
         return result, sweeps
 
@@ -160,7 +162,7 @@ def bound_state_gains(
     return result, sweeps + more_sweeps
 
 
-def _tighten_by_rewards(known: UniformBounds, problem: SweepProblem, n_states: int) -> UniformBounds:
+def _tighten_at_zero(known: UniformBounds, problem: SweepProblem, n_states: int) -> UniformBounds:
     """Return the better of the known bounds and those at u = 0. EVI may have paused after a poor step."""
     sweeper = Sweeper(problem, n_states)
     bounds = sweeper.apply(np.zeros(n_states))
@@ -188,15 +190,15 @@ def _stopping_problems(
     own_low, own_high = component_gains.low[components.node], component_gains.high[components.node]
     if always_enters:
         inside = components.in_end_component
-        at_least = graph.min_reachable(np.where(inside, own_low, np.inf))
-        at_most = -graph.min_reachable(np.where(inside, -own_high, np.inf))
+        gain_floor = graph.min_reachable(np.where(inside, own_low, np.inf))
+        gain_ceiling = -graph.min_reachable(np.where(inside, -own_high, np.inf))
     else:
-        at_least, at_most = np.full(n_states, known.low), np.full(n_states, known.high)
+        gain_floor, gain_ceiling = np.full(n_states, known.low), np.full(n_states, known.high)
     lower_problem = StoppingProblem(
         is_upper=False,
         node=np.arange(n_states),
         choices=graph.choices,
-        stop_value=np.maximum(at_least, own_low),
+        stop_value=np.maximum(gain_floor, own_low),
         cap=np.full(n_states, np.inf),
     )
     upper_problem = StoppingProblem(
@@ -204,7 +206,7 @@ def _stopping_problems(
         node=components.node,
         choices=graph.choices & ~components.is_internal.reshape(n_states, -1),
         stop_value=component_gains.high,
-        cap=components.max_by_node(at_most),
+        cap=components.max_by_node(gain_ceiling),
     )
     return lower_problem, upper_problem
 
@@ -243,7 +245,8 @@ def _solve_with_falling_epsilon(
             error_at_failure = max(error_at_failure, solver.sweep_error)
 
         if lower_v is None:
-            # Start from the upper bounds. Where they are level, tilt them towards the best place to stop.
+            # Start from the upper bounds. Subtract ε for each step to the best place to stop, so that among
+            # equal values the greedy strategy heads there.
             is_best_stop = lower_problem.stop_value == lower_problem.stop_value.max()
             lower_v = high - epsilon * graph.steps_to(is_best_stop)
         lower_v = solver.solve(lower_problem, lower_v, epsilon)
@@ -254,7 +257,7 @@ def _solve_with_falling_epsilon(
             error_at_failure = max(error_at_failure, solver.sweep_error)
 
         if epsilon < 2 * error_at_failure:
-            continue  # A solver's duality gap varies from sweep to sweep. Try again with a larger ε.
+            continue  # The duality gap varies from sweep to sweep. Try again with a larger ε.
         if epsilon <= 2 * least_epsilon:
             break
         epsilon *= _EPSILON_DECAY
@@ -270,16 +273,17 @@ def _refine_with_fixed_rows(
     """
     low, high = result.bounds.T
     if operator.pessimistic:
-        # Where the lower bounds differ within an end component, the worst rows cut it apart. Its internal
-        # pairs must then follow the gains too.
+        # Where the lower bounds differ within an end component, the worst rows split it into parts with
+        # different gains. Its internal pairs then also decide where a play ends.
         components = graph.components
-        is_cut = (components.max_by_node(low) - components.min_by_node(low) > result.tol)[components.node]
-        follows_gains = result.follows_gains | np.repeat(is_cut, operator.given.n_actions)
-        rows = result._replace(gains=low, follows_gains=follows_gains).extreme_rows(operator)
+        is_split = (components.max_by_node(low) - components.min_by_node(low) > result.tol)[components.node]
+        uses_stopping_values = result.uses_stopping_values | np.repeat(is_split, operator.given.n_actions)
+        for_rows = result._replace(stopping_values=low, uses_stopping_values=uses_stopping_values)
     else:
-        follows_gains = np.zeros_like(result.follows_gains)
-        rows = result._replace(values=known.values, follows_gains=follows_gains).extreme_rows(operator)
+        uses_stopping_values = np.zeros_like(result.uses_stopping_values)
+        for_rows = result._replace(values=known.values, uses_stopping_values=uses_stopping_values)
 
+    rows = for_rows.extreme_rows(operator)
     fixed = Operator(operator._mdp_with_rows(rows), policy=operator.policy)
     nothing_known = known._replace(low=-np.inf, high=np.inf)
     of_fixed, sweeps = bound_state_gains(fixed, nothing_known, result.tol, max_sweeps)

@@ -30,7 +30,7 @@ _MAX_NEWTON_STEPS = 16
 _MAX_SWEEPS_PER_ROUND = 64
 """The most extra sweeps between two improvements of the strategy."""
 _DIAGONAL = 1 + 1e-14
-"""The diagonal of I − Q. It is above 1, so that even a strategy that never stops gives a regular system."""
+"""The diagonal of I − Q. It is above 1, so that even a strategy that never stops gives a solvable system."""
 
 
 class StoppingProblem(NamedTuple):
@@ -65,8 +65,8 @@ class StoppingSolver:
     """
 
     def __init__(self, problem: SweepProblem, n_states: int, max_sweeps: int) -> None:
-        without_rewards = problem.terms._replace(rewards=np.where(problem.playable, 0.0, -np.inf))
-        self.sweeper = Sweeper(problem.with_pair_rewards(without_rewards), n_states, solve_every_pair=True)
+        terms = problem.terms._replace(rewards=np.where(problem.playable, 0.0, -np.inf))
+        self.sweeper = Sweeper(problem.without_transition_rewards(terms), n_states, solve_every_pair=True)
         self.sweep_error = 0.0
         probabilities = problem.terms.action_probabilities
         self._action_probabilities = probabilities.reshape(n_states, -1) if len(probabilities) else None
@@ -135,8 +135,8 @@ class StoppingSolver:
         """Return the value of a strategy against the sets' extreme rows, but at least the stop value."""
         v, converged = self._newton(stopping, v, step_reward, strategy)
         if stopping.is_upper and not converged:
-            # Each solve frees only one more layer of nodes from the cap. Without the cap, all may fall at
-            # once.
+            # A node at its cap counts as stopped in the linear system, so each solve lowers only the nodes
+            # next to those that are below their caps. Without the caps, one solve may lower them all.
             uncapped = stopping._replace(cap=np.full(len(v), np.inf))
             uncapped_v, converged = self._newton(uncapped, v, step_reward, strategy)
             if converged:
@@ -151,7 +151,7 @@ class StoppingSolver:
         Each step fixes the extreme rows at v, and solves the linear system that they give.
         """
         stops = strategy == STOPS
-        least_plausible = stopping.stop_value[stopping.stop_value > -np.inf].min() - np.ptp(v)
+        divergence_threshold = stopping.stop_value[stopping.stop_value > -np.inf].min() - np.ptp(v)
         for _ in range(_MAX_NEWTON_STEPS):
             continuation = self.q_values(stopping, v).ravel()[strategy] + step_reward
             backed_up = np.where(stops, stopping.stop_value, continuation)
@@ -163,7 +163,7 @@ class StoppingSolver:
                 self._transitions(stopping, strategy[moves_on]), _DIAGONAL, residual
             )
             v = np.minimum(v + step, stopping.cap)
-            if not stopping.is_upper and v.min() < least_plausible:
+            if not stopping.is_upper and v.min() < divergence_threshold:
                 break  # The strategy has a cycle that never stops, and on which it pays ε for ever.
         return v, False
 

@@ -32,12 +32,12 @@ class PossibleSuccessors(NamedTuple):
     Attributes:
         listed: (S·A, S) array with a positive entry for each listed successor.
         may_go_anywhere: (S·A,) mask of the pairs that may also lead to states that are not listed.
-        keeps_support: Whether every row of every set is known to give each successor a positive probability.
+        has_fixed_support: Whether each successor is known to have a positive probability in every row.
     """
 
     listed: sparse.csr_array
     may_go_anywhere: Bools
-    keeps_support: bool
+    has_fixed_support: bool
 
 
 def possible_successors(
@@ -56,18 +56,19 @@ def possible_successors(
     # A closed pair is known to keep to these successors. They are its own support if it has one, and
     # otherwise the states that its row lists.
     indptr, successors, is_closed = listed_states(sets)
-    are_the_listed_states = successors is rows.states
+    has_own_supports = successors is not rows.states
 
     is_possible = np.ones(len(successors), bool)
-    keeps_support = False
-    if box_rows(sets) is not None and are_the_listed_states and len(successors):
+    has_fixed_support = False
+    if box_rows(sets) is not None and not has_own_supports and len(successors):
+        # A box tells by its upper ends which successors are possible, and by its lower ends which are sure.
         is_possible = rows.vectors[UPPER] > 0
-        keeps_support = bool(is_closed[playable].all() and (rows.vectors[LOWER] > 0)[is_possible].all())
-    elif support is not None:
+        has_fixed_support = bool(is_closed[playable].all() and (rows.vectors[LOWER] > 0)[is_possible].all())
+    elif support is not None:  # `PlausibleMDP.around` has confined every set to its centre's support.
         indptr, successors = support
         is_possible, is_closed = np.ones(len(successors), bool), np.ones(len(sets), bool)
-    elif are_the_listed_states:
-        maximising = problem.with_pair_rewards(problem.terms._replace(sign=1.0))
+    elif not has_own_supports:  # Nothing that is stored tells, so probe.
+        maximising = problem.without_transition_rewards(problem.terms._replace(sign=1.0))
         sweeper = Sweeper(maximising, sets.size, solve_every_pair=True)
         is_closed = is_closed | _find_closed_pairs(sweeper, playable & is_unmasked & ~is_closed)
         is_possible = _find_possible_entries(sweeper)
@@ -83,7 +84,9 @@ def possible_successors(
         proper_masks = sparse.csr_array(masks & ~masks.all(axis=1, keepdims=True))
         listed = listed + proper_masks[np.where(is_masked, mask_of_pair, 0)]
         may_go_anywhere &= is_unmasked
-    return PossibleSuccessors(listed=listed, may_go_anywhere=may_go_anywhere, keeps_support=keeps_support)
+    return PossibleSuccessors(
+        listed=listed, may_go_anywhere=may_go_anywhere, has_fixed_support=has_fixed_support
+    )
 
 
 def _find_closed_pairs(sweeper: Sweeper, candidates: Bools) -> Bools:
