@@ -1,15 +1,14 @@
-"""A plain maximiser to compare others with: a set's cvxpy statement, solved by cvxpy and then checked.
+"""A reference maximiser: a set's cvxpy statement, solved by cvxpy and then checked.
 
-It uses neither a set's own ``maximize`` nor the certified conic route. The work is done in
+It uses neither a set's own ``maximize`` nor the certified solver of statements. The work is done in
 `ucrlopt.sets.conic.cvxpy_oracle`, which is imported on first use because it loads cvxpy.
 """
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ._util.errors import InputError, OracleError
 from .sets.conic.program import HasStatement
-from .sets.maximum import Maximum, check_vector, normalise_objective, restore_scale
+from .sets.maximum import Maximum, check_and_normalise, restore_scale
 
 __all__ = ["OracleError", "maximize", "solvers"]
 
@@ -26,7 +25,7 @@ def maximize(convex_set: HasStatement, u: ArrayLike, *, solver: str | None = Non
         solver: One of `solvers`, in upper or lower case. By default they are tried in turn.
 
     Returns:
-        The value and the maximiser. The tests above are a check and not a proof, so ``upper_bound`` is None.
+        The value and a point that attains it. Those tests are no proof, so ``upper_bound`` is None.
 
     Raises:
         OracleError: No solver gave such an answer, as is common for KL radii under 1e-4.
@@ -45,8 +44,7 @@ def maximize(convex_set: HasStatement, u: ArrayLike, *, solver: str | None = Non
             f"solver {solver!r} is unknown or not installed. Choose from: {', '.join(solvers())}"
         )
     oracle = oracle_for(convex_set)
-    scaled_u = np.empty(convex_set.size)
-    top, half_span = normalise_objective(check_vector(u, convex_set.size, "u"), 1.0, scaled_u)
+    scaled_u, top, half_span = check_and_normalise(u, convex_set.size)
     point = oracle.argmax(scaled_u + 1, solver_name)  # Adding 1 moves the objective from [−1, 0] to [0, 1].
     return Maximum(
         value=restore_scale(float(point @ scaled_u), top, half_span), argmax=point, upper_bound=None

@@ -19,7 +19,8 @@ from ..mdp.checks import check_size
 from ..mdp.layouts import as_pair_matrix, entry_rows
 from ..mdp.rewards import TransitionRewards, flat_index, read_rewards
 from ..sets.batch import SetBatch, listed_states, row_masks
-from ..sets.shapes.box import CAP, LOWER, UPPER, box_rows, sparse_boxes
+from ..sets.shapes.box import box_rows, sparse_boxes
+from ..sets.shapes.box_kernels import CAP, LOWER, UPPER
 from ..sets.sweep.rows import INDEX
 from .model_arguments import ArrayOrSparse
 from .transition_rewards import TransitionRewardBounds

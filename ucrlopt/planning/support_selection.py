@@ -22,7 +22,8 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import inline_no_nan, jit_no_alloc, select, signed, unsigned
 from ..sets.batch import SetBatch, row_masks
-from ..sets.shapes.box import CAP, box_rows, solve_box, solve_box_at_last_pivot
+from ..sets.shapes.box import box_rows
+from ..sets.shapes.box_kernels import CAP, solve_box, solve_box_at_last_pivot
 from ..sets.sweep.kernel import InnerSolutions, StateRanking, SweepCode, compile_kernel
 from ..sets.sweep.rows import RowMasks, SetRows, row_entries
 from ..sets.sweep.sorting import sort_row

@@ -20,7 +20,8 @@ from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import compiled_as, inline, jit, jitable
 from .._util.linalg import ApproximateSolver, MatrixEntries
-from ..sets.batch import ListKernel, check_dense
+from ..sets.batch import check_dense
+from ..sets.list_kernel import ListKernel
 from ..sets.maximum import normalise_objective
 from ..sets.sweep.kernel import InnerSolutions, StateRanking, SweepCode, new_ranking, new_solutions
 from ..sets.sweep.rewards import RowRewards, collect_points_with_rewards, dense_objectives, sweep_with_rewards

@@ -31,13 +31,13 @@ from .compiled import (
     run_violation,
     sweep_code,
 )
-from .conic.action_elimination import ActionEliminator, QValueTerms
 from .conic.interface import statement_contains
 from .dispatch import Implementation, abilities_of
+from .list_kernel import ListKernel, checked_maximum
 from .maximum import Maximum
-from .sweep.kernel import Address, InnerSolutions, StateRanking, SweepCode
-from .sweep.row_by_row import DISTRIBUTION_TOLERANCE, check_supports
-from .sweep.row_edits import can_share_arrays, concatenate_rows, scatter_rows
+from .sweep.kernel import SweepCode
+from .sweep.row_by_row import check_supports
+from .sweep.row_edits import can_concatenate, concatenate_rows, scatter_rows
 from .sweep.rows import INDEX, RowMasks, SetRows, SparsePoints, StateLists, full_masks
 
 MAX_DENSE = 200_000_000
@@ -174,14 +174,14 @@ def contains_points(batch: SetBatch, points: SparsePoints, point_of: Ints, tol: 
     Args:
         batch: The n sets.
         points: Distributions, as from `sparse_rows`. They are not checked.
-        point_of: (n,) The index of the point to test in each set. A set with −1 passes untested.
+        point_of: (n,) The index of the point to test in each set. With −1, the result is True with no test.
         tol: The violation of a constraint to allow.
     """
     return batch._contains(points, point_of, tol)
 
 
 class ListedStates(NamedTuple):
-    """The supports of a batch's sets if it has supports, or else the states that its rows list.
+    """A list of states for each set: its support if the batch has supports, or else what its row lists.
 
     Attributes:
         indptr: (n + 1,) Set r has the states from ``indptr[r]`` up to ``indptr[r + 1]``.
@@ -217,8 +217,8 @@ class CompiledBatch(SetBatch):
         size: The number of states.
         rows: The sets.
         masks: The states that each row permits, or None for all.
-        originals: (n,) The objects that the rows came from, if any, before restriction. A user's class may
-            keep attributes beside its arrays, so its objects cannot be rebuilt from rows.
+        originals: (n,) The set objects that the rows came from, without their supports or masks, or None if
+            there were no objects. They are kept because a user's class may have attributes beside its arrays.
     """
 
     def __init__(
@@ -302,7 +302,7 @@ class ListBatch(SetBatch):
         return self._members[row]
 
     def _maximize(self, objectives: Floats) -> Maximum:
-        maxima = [_call_maximize(self[row], objectives[row % len(objectives)]) for row in range(len(self))]
+        maxima = [checked_maximum(self[row], objectives[row % len(objectives)]) for row in range(len(self))]
         bounds = [maximum.upper_bound for maximum in maxima]
         return Maximum(
             value=np.array([maximum.value for maximum in maxima]),
@@ -327,90 +327,6 @@ class ListBatch(SetBatch):
 
     def _is_code_current(self, code: SweepCode) -> bool:
         return False  # A `ListKernel` reads each statement only when it is made.
-
-
-class ListKernel:
-    """The kernel of a `ListBatch`, a `KernelFunction` that runs in the interpreter.
-
-    A set that has its own ``maximize`` is asked in every sweep. The sets that have only a statement need a
-    conic solver, which is slow. They go to `conic`, which can skip those that cannot affect the plan.
-    """
-
-    def __init__(self, sets: OptionalSets, size: int) -> None:
-        with_statement_only: dict[int, ConvexSet] = {}
-        self._with_maximizer: dict[int, ConvexSet] = {}
-        for row, member in enumerate(sets):
-            if member is None:
-                continue
-            if abilities_of(type(member)).maximize is Implementation.STATEMENT:
-                with_statement_only[row] = member
-            else:
-                self._with_maximizer[row] = member
-        self._eliminator = ActionEliminator(with_statement_only, size) if with_statement_only else None
-        self._q_value_terms: QValueTerms | None = None
-
-    @property
-    def has_statements(self) -> bool:
-        """Whether some set is solved from its statement alone."""
-        return self._eliminator is not None
-
-    def allow_elimination(self, rewards: Floats, scale: float) -> None:
-        """Allow action elimination in the next sweep: only each state's best action needs tight bounds.
-
-        Args:
-            rewards: (S, A) The reward of each pair, or −∞ where it is unavailable.
-            scale: A pair's Q-value is its reward plus ``scale`` times the maximum over its set.
-        """
-        self._q_value_terms = QValueTerms(rewards=rewards, scale=scale)
-
-    def possible_successors(self) -> tuple[Ints, Bools]:
-        """Return the n rows that have only a statement, and an (n, S) mask of where each may have mass.
-
-        A state is ruled out only by an exact proof, since no solver can tell a tiny probability from 0.
-        """
-        if self._eliminator is None:
-            return np.empty(0, np.int64), np.empty((0, 0), bool)
-        return self._eliminator.rows, ~self._eliminator.zero_states
-
-    def __call__(
-        self,
-        rows: SetRows,
-        chosen: Ints,
-        ranking: StateRanking,
-        count: int,
-        solutions: InnerSolutions,
-        maximizer: Address,
-    ) -> None:
-        """Solve every set, whatever ``chosen`` is. ``ranking.u`` may be (rows, S), an objective each."""
-        q_value_terms = self._q_value_terms
-        self._q_value_terms = None
-        objectives = np.atleast_2d(ranking.u)
-        for row, member in self._with_maximizer.items():
-            objective = objectives[row % len(objectives)]
-            maximum = _call_maximize(member, objective)
-            solutions.mass[rows.indptr[row] : rows.indptr[row + 1]] = maximum.argmax
-            solutions.value[row] = objective @ maximum.argmax
-            solutions.bound[row] = np.nan if maximum.upper_bound is None else maximum.upper_bound
-        if self._eliminator is not None:
-            stated_rows = self._eliminator.rows
-            own_objectives = objectives[stated_rows % len(objectives)]
-            self._eliminator.bound_maxima(own_objectives, solutions.value, solutions.bound, q_value_terms)
-            # Each row lists all the states or none, so the masses form a matrix.
-            size = objectives.shape[1]
-            solutions.mass.reshape(-1, size)[rows.indptr[stated_rows] // size] = self._eliminator.points
-
-
-def _call_maximize(convex_set: ConvexSet, u: Floats) -> Maximum:
-    """Call a set's ``maximize``, which a user may have written, and check that it gave a distribution."""
-    maximum = convex_set.maximize(u.copy())
-    if not isinstance(maximum, Maximum):
-        name = type(convex_set).__name__
-        raise InputError(f"{name}.maximize must return a Maximum, not {type(maximum).__name__}")
-    q = np.asarray(maximum.argmax)
-    tol = DISTRIBUTION_TOLERANCE
-    if not (q.shape == u.shape and abs(q.sum() - 1) <= tol and q.min() >= -tol):
-        raise maximizer_failure(type(convex_set))
-    return maximum
 
 
 def _dense_points(points: SparsePoints, wanted: Ints, size: int) -> Floats:
@@ -439,16 +355,16 @@ def simplex_batch(n_sets: int, size: int) -> SetBatch:
 
 def stack_sets(sets: OptionalSets, size: int) -> SetBatch:
     """Return sets as a `CompiledBatch` if all but the simplices have one compiled shape, or a `ListBatch`."""
-    wholes = [member._whole if isinstance(member, RestrictedCompiledSet) else member for member in sets]
+    unrestricted = [member._whole if isinstance(member, RestrictedCompiledSet) else member for member in sets]
     positions: list[int] = []
     compiled: list[CompiledSet] = []
-    for row, whole in enumerate(wholes):
+    for row, whole in enumerate(unrestricted):
         if whole is None or type(whole) is Simplex:
             continue
         if not (isinstance(whole, CompiledSet) and has_compiled_maximum(whole)):
             return ListBatch(sets, size)
         first = compiled[0] if compiled else whole
-        if type(whole) is not type(first) or not can_share_arrays(whole._rows, first._rows):
+        if type(whole) is not type(first) or not can_concatenate(whole._rows, first._rows):
             return ListBatch(sets, size)
         positions.append(row)
         compiled.append(whole)
@@ -460,7 +376,7 @@ def stack_sets(sets: OptionalSets, size: int) -> SetBatch:
     else:
         shape = Simplex
         rows = simplex_batch(len(sets), size)._rows
-    originals = np.fromiter(wholes, object)
+    originals = np.fromiter(unrestricted, object)
     return CompiledBatch(shape, size, rows, masks=_collect_masks(sets, size), originals=originals)
 
 

@@ -11,14 +11,15 @@ from .._util.arrays import Bools, Ints
 from .._util.errors import InputError
 from .base import RestrictedSet
 from .batch import CompiledBatch, SetBatch, stack_sets
-from .compiled import Simplex, maximizer_takes_states
+from .compiled import Simplex
 from .dispatch import abilities_of
+from .static_methods import maximizer_takes_states
 from .sweep.row_edits import (
-    can_share_arrays,
+    can_concatenate,
     intersect_with_mask,
     is_zero_outside_supports,
-    list_supports,
     lists_lie_in_mask,
+    relist_on_supports,
     replace_rows,
     with_supports,
 )
@@ -47,7 +48,7 @@ def _can_replace_rows(old: CompiledBatch, new: CompiledBatch) -> bool:
         return True
     both_or_neither_keep_originals = (old._originals is None) == (new._originals is None)
     return (
-        old._shape is new._shape and both_or_neither_keep_originals and can_share_arrays(old._rows, new._rows)
+        old._shape is new._shape and both_or_neither_keep_originals and can_concatenate(old._rows, new._rows)
     )
 
 
@@ -68,22 +69,22 @@ def restrict_to_supports(batch: SetBatch, supports: StateLists) -> SetBatch:
     return stack_sets(sets, batch.size)
 
 
-def restrict_to_mask(batch: SetBatch, chosen: Bools, mask: Bools, *, lenient: bool = False) -> SetBatch:
+def restrict_to_mask(batch: SetBatch, is_chosen: Bools, mask: Bools, *, lenient: bool = False) -> SetBatch:
     """Return the batch with some of its sets restricted to the same states.
 
     Args:
         batch: The n sets.
-        chosen: (n,) Which sets to restrict.
+        is_chosen: (n,) Which sets to restrict.
         mask: (S,) The states on which they may have mass.
         lenient: What to do with a set whose own support has no state in the mask. If True, the mask replaces
             that support. If False, it is an error, since no distribution would be left.
     """
     if isinstance(batch, CompiledBatch) and batch._row_masks is None:
-        compiled = _restrict_rows_to_mask(batch, chosen, mask, lenient=lenient)
+        compiled = _restrict_rows_to_mask(batch, is_chosen, mask, lenient=lenient)
         if compiled is not None:
             return compiled
     sets = batch._sets()
-    for row in np.flatnonzero(chosen).tolist():
+    for row in np.flatnonzero(is_chosen).tolist():
         member = batch[row]
         if lenient and isinstance(member, RestrictedSet) and not (mask & member._support).any():
             member = member._whole
@@ -92,16 +93,16 @@ def restrict_to_mask(batch: SetBatch, chosen: Bools, mask: Bools, *, lenient: bo
 
 
 def _restrict_rows_to_mask(
-    batch: CompiledBatch, chosen: Bools, mask: Bools, *, lenient: bool
+    batch: CompiledBatch, is_chosen: Bools, mask: Bools, *, lenient: bool
 ) -> CompiledBatch | None:
     """Carry out `restrict_to_mask` on the rows, or return None if the shape's code cannot keep to it."""
     old = batch._rows
     rows: SetRows | None = old
-    uses_mask = chosen
+    uses_mask = is_chosen
     if len(old.support_indptr):
         # A row with a support ignores its mask, so the mask is applied to the support instead.
-        supports = intersect_with_mask((old.support_indptr, old.support_states), chosen, mask)
-        uses_mask = chosen & (np.diff(supports[0]) == 0)
+        supports = intersect_with_mask((old.support_indptr, old.support_states), is_chosen, mask)
+        uses_mask = is_chosen & (np.diff(supports[0]) == 0)
         if not lenient and np.diff(old.support_indptr)[uses_mask].any():
             raise InputError("the support leaves out every successor of a pair, so it holds no distribution")
         rows = _rows_on_supports(batch, supports)
@@ -122,7 +123,9 @@ def _rows_on_supports(batch: CompiledBatch, supports: StateLists) -> SetRows | N
         return spec.apply_supports(batch.size, rows)
     is_zero_outside = is_zero_outside_supports(rows[:], len(rows.vectors))
     if batch._shape.sparse:
+        # Its code takes unlisted states only from the support, but may give mass to any listed state.
         return rows if is_zero_outside else None
-    if is_zero_outside and maximizer_takes_states(batch._shape):
-        return list_supports(rows)
+    if is_zero_outside and maximizer_takes_states(batch._shape.maximizer):
+        # The maximiser can be shown the support alone, and then loses none of the set's numbers.
+        return relist_on_supports(rows)
     return rows  # These list states outside their supports, which `penalty_kernel` keeps empty.

@@ -1,41 +1,35 @@
-"""`CompiledSet`, a set whose maximiser runs inside the compiled sweep, and how that code is compiled and run.
+"""`CompiledSet`, a set whose maximiser runs inside the compiled sweep, and the functions that run its code.
 
 A compiled set is nothing more than its arrays, which it keeps as a `SetRows` of one row. So a single set and
 a batch run the same machine code. That code comes from the class, in one of two forms.
 
-- A ``maximizer``, which solves one set. The kernels of `sweep.row_by_row` call it on each row.
+- A ``maximizer``, which solves one set. The kernels of `sweep.row_by_row` call it on each row. To save
+  time they may pass it the arrays at only some of the states, which are said to be *shown* to it.
 - A kernel of the shape's own, declared in a `KernelSpec`. The L1 ball, the box and the KL ball have one, so
   that each sweep can start from the solutions of the last.
 """
 
 from __future__ import annotations
 
-import functools
 import hashlib
-import inspect
 import math
-import pickle
-from collections.abc import Callable, Hashable
-from types import CodeType
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numba.core.errors import NumbaError
-from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
-from .._util.jit import function_address
 from .._util.validation import as_floats
 from .base import ConvexSet, RestrictedSet, SupportLike, distribution_within, support_mask
 from .dispatch import CompiledMethod, Implementation, abilities_of, default_method
 from .maximum import Maximum, check_vector
-from .sweep.kernel import Address, SweepCode, compile_kernel
+from .static_methods import method_address
+from .sweep.kernel import SweepCode, compile_kernel
 from .sweep.row_by_row import (
-    MAXIMIZER_SIGNATURE,
-    VIOLATION_SIGNATURE,
     check_violations,
     maximizer_kernel,
     penalty_kernel,
@@ -46,8 +40,8 @@ from .sweep.sweep import maximize_rows
 if TYPE_CHECKING:
     from cvxpy import Constraint, Expression
 
-_ONLY_INDEX = np.zeros(1, np.int64)
-"""For a single row, the index of its mask or of its point."""
+_INDEX_ZERO = np.zeros(1, np.int64)
+"""The ``mask_of`` or ``point_of`` of a single row, which has only one mask or point to choose from."""
 _LONGEST_REPR = 50
 """The most numbers of an array that a set's ``repr`` writes out."""
 
@@ -65,8 +59,9 @@ class CompiledSet(ConvexSet):
             matrices are stored once.
 
     Attributes:
-        sparse: A subclass may set this to True if, among the states where every vector is 0, a maximiser
-            never needs any but the best. It is then shown only that one, so its time does not grow with S.
+        sparse: Consider the states at which every vector is 0. A subclass may set this to True if only the
+            one with the greatest u ever needs mass. `maximizer` is then not given the others, so its time
+            does not grow with S.
         shared: The shared matrix, read-only, or None.
 
     Examples:
@@ -118,10 +113,10 @@ class CompiledSet(ConvexSet):
     @staticmethod
     @default_method
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        """Write a maximiser of q·u into ``q``, and return a dual bound, or NaN for none.
+        """Write into ``q`` a member with the greatest q·u, and return a dual bound, or NaN for none.
 
-        Write it in Python that numba can compile, or decorate it with ``numba.njit``. It may be shown only n
-        of the S states. Those that it is not shown take no mass, and their vectors are 0.
+        Write it in Python that numba can compile, or decorate it with ``numba.njit``. Its arrays may cover
+        only n of the S states, which are *shown* to it. The others take no mass, and their vectors are 0.
 
         It may take two further arguments: ``states``, the (n,) ascending indices of the states that it is
         shown, and then ``shared``, the shared matrix, which is empty if there is none.
@@ -162,7 +157,7 @@ class CompiledSet(ConvexSet):
             return False
         states = point.nonzero()[0].astype(INDEX)
         points = np.array([0, len(states)], INDEX), states, point[states]
-        return bool(run_violation(type(self), self._rows, points, _ONLY_INDEX, tol)[0])
+        return bool(run_violation(type(self), self._rows, points, _INDEX_ZERO, tol)[0])
 
     def restrict(self, support: SupportLike) -> ConvexSet:
         mask = support_mask(support, self.size)
@@ -261,7 +256,7 @@ class RestrictedCompiledSet(RestrictedSet):
     _whole: CompiledSet
 
     def maximize(self, u: ArrayLike) -> Maximum:
-        return self._whole._maximize_on(u, RowMasks(masks=self._support[None], mask_of=_ONLY_INDEX))
+        return self._whole._maximize_on(u, RowMasks(masks=self._support[None], mask_of=_INDEX_ZERO))
 
 
 def has_compiled_maximum(convex_set: ConvexSet) -> bool:
@@ -307,7 +302,7 @@ def sweep_code(shape: type[CompiledSet], rows: SetRows) -> SweepCode:
         return abilities.kernel_spec.code(rows)
     may_list_outside_supports = len(rows.support_indptr) > 0 and not shape.sparse
     kernel = compile_kernel(penalty_kernel if may_list_outside_supports else maximizer_kernel).kernel
-    return SweepCode(kernel=kernel, maximizer=_method_address(shape, "maximizer"), needs_sort=False)
+    return SweepCode(kernel=kernel, maximizer=method_address(shape, "maximizer"), needs_sort=False)
 
 
 def run_maximizer(
@@ -325,7 +320,7 @@ def run_violation(
     shape: type[CompiledSet], rows: SetRows, points: SparsePoints, point_of: Ints, tol: float
 ) -> Bools:
     """Call `check_violations` with the shape's ``violation``, and return whether each row holds its point."""
-    violation = _method_address(shape, "violation") if len(rows.states) else 0
+    violation = method_address(shape, "violation") if len(rows.states) else 0
     try:
         return check_violations(violation, rows[:], points, point_of, float(tol))
     except Exception as error:
@@ -345,80 +340,3 @@ def maximizer_failure(shape: type[ConvexSet]) -> InputError:
     return InputError(
         f"the maximiser of {shape.__name__} failed, or gave a point that is not a distribution on its support"
     )
-
-
-# Compiling a shape's static methods.
-
-_SIGNATURES = {"maximizer": MAXIMIZER_SIGNATURE, "violation": VIOLATION_SIGNATURE}
-_REQUIRED_PARAMETERS = {
-    "maximizer": ("vectors", "scalars", "u", "q"),
-    "violation": ("vectors", "scalars", "q"),
-}
-_CONSTANT_TYPES = int, float, tuple, np.generic, np.ndarray
-"""The types of the outside values that numba builds into a function's machine code."""
-_addresses: dict[tuple[type, str, Hashable], Address] = {}
-
-
-def maximizer_takes_states(shape: type[CompiledSet]) -> bool:
-    """Return whether the maximiser is told which states it is shown, and so can be shown only some."""
-    return len(_parameter_names(shape.maximizer)) > len(_REQUIRED_PARAMETERS["maximizer"])
-
-
-def _method_address(shape: type[CompiledSet], name: str) -> Address:
-    """Return the address of ``maximizer`` or ``violation``, which is compiled again only if it has changed.
-
-    The key is the function's content and not its identity. Each run of a study has its own copy of the
-    function, and all the copies share one compilation.
-    """
-    function = getattr(shape, name)
-    key = shape, name, _compilation_key(function)
-    if key not in _addresses:
-        _addresses[key] = _compile_method(shape, name, function)
-    return _addresses[key]
-
-
-def _compile_method(shape: type[CompiledSet], name: str, function: Callable[..., float]) -> Address:
-    signature, required = _SIGNATURES[name], _REQUIRED_PARAMETERS[name]
-    parameters = _parameter_names(function)
-    if not len(required) <= len(parameters) <= len(signature.args) or parameters[0] == "self":
-        raise InputError(
-            f"{shape.__name__}.{name} must be a static method that takes ({', '.join(required)}), "
-            "and after them, if it wishes, states and shared"
-        )
-    try:
-        return function_address(function, signature.return_type(*signature.args[: len(parameters)]))
-    except (NumbaError, TypeError) as error:
-        raise InputError(f"numba cannot compile {shape.__name__}.{name}: {error}") from error
-
-
-@functools.cache
-def _parameter_names(function: Callable[..., float]) -> list[str]:
-    return list(inspect.signature(function).parameters)
-
-
-def _compilation_key(function: Callable[..., float]) -> Hashable:
-    """Return everything on which the machine code of a function depends.
-
-    For plain Python, that is its bytecode, and the numbers and compiled functions that it reads from its
-    globals, its closure and modules. numba treats all of those as constants.
-    """
-    if not inspect.isfunction(function):  # It is compiled already, so its constants are fixed.
-        return function
-    names = _names_used(function.__code__)
-    values = [function.__globals__.get(name) for name in names]
-    values += [cell.cell_contents for cell in function.__closure__ or ()]
-    modules = [value for value in values if inspect.ismodule(value)]
-    for module in modules:
-        values += [vars(module).get(name) for name in names]
-    constants = tuple(pickle.dumps(value) for value in values if isinstance(value, _CONSTANT_TYPES))
-    callees = tuple(value for value in values if is_jitted(value))
-    return function.__code__, constants, callees
-
-
-def _names_used(code: CodeType) -> list[str]:
-    """Return the globals and attributes that the code names, including those of its inner functions."""
-    names = list(code.co_names)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            names += _names_used(constant)
-    return names

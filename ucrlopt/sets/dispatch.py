@@ -102,8 +102,10 @@ def _implementation(cls: type, method: str) -> Implementation:
 def _may_run_compiled_code(cls: type, method: str) -> bool:
     """Return whether the compiled code that a class inherits for a method fits the set that it is asked for.
 
-    A Python method that calls ``super()`` asks about the set of its parent class. So for a class that uses
-    such a method, only the constraints stated above the last one can make the compiled code unfit.
+    The code does not fit if a class between this one and the code's own class states other constraints. There
+    is one exception. Suppose that a subclass of `L1Ball` adds a constraint, and writes a ``maximize`` that
+    calls ``super().maximize``. That call asks about the plain ball, which the code does fit. So the walk
+    forgets the constraints that it has met whenever it passes a class with such a Python method.
     """
     uses_python_method = _implementation(cls, method) is Implementation.PYTHON
     constraints_differ = False
@@ -178,14 +180,14 @@ class SetType(ABCMeta):
     """The metaclass of sets, which applies the rule when a class is made and whenever it is changed.
 
     ``__init_subclass__`` would not be enough, because it sees only the class's original body. A user may
-    assign ``constraints`` to a class later, and a study copies a user's class by making an empty one and
-    assigning its attributes. Only a metaclass is told of those assignments. Without it, such a class would
-    keep a maximiser that was written for other constraints.
+    assign ``constraints`` to a class later, and `ucrlopt.experiments` copies a class by making an empty one
+    and assigning its attributes. Only a metaclass is told of those assignments. Without it, such a class
+    would keep a maximiser that was written for other constraints.
     """
 
     def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, object], **options: object) -> None:
         super().__init__(name, bases, body, **options)
-        _shadow_unfit_methods(cls)
+        _override_rejected_methods(cls)
 
     def __setattr__(cls, name: str, value: object) -> None:
         super().__setattr__(name, value)
@@ -198,11 +200,11 @@ class SetType(ABCMeta):
             _apply_rule_again(cls, name)
 
 
-_shadowed: WeakKeyDictionary[type, set[str]] = WeakKeyDictionary()
-"""For each class, the names under which `_shadow_unfit_methods` has put a default method."""
+_overrides: WeakKeyDictionary[type, set[str]] = WeakKeyDictionary()
+"""For each class, the names under which `_override_rejected_methods` has put a default method."""
 
 
-def _shadow_unfit_methods(cls: type) -> None:
+def _override_rejected_methods(cls: type) -> None:
     """Put a default method in the class wherever it would inherit a Python method that the rule rejects."""
     for method in _COMPILED_CODE:
         implementation = _implementation(cls, method)
@@ -215,18 +217,18 @@ def _shadow_unfit_methods(cls: type) -> None:
         if defaults:
             replacement = defaults[-1] if implementation is Implementation.STATEMENT else defaults[-2]
             type.__setattr__(cls, method, replacement)
-            _shadowed.setdefault(cls, set()).add(method)
+            _overrides.setdefault(cls, set()).add(method)
 
 
 def _apply_rule_again(cls: type, changed_name: str) -> None:
     """Discard what was decided for a class and all its subclasses, and decide it afresh."""
     abilities_of.cache_clear()
-    _shadowed.get(cls, set()).discard(changed_name)  # The change has removed that default already.
+    _overrides.get(cls, set()).discard(changed_name)  # The change has removed that default already.
     family = [cls]
     for member in family:  # The list grows until it holds every descendant.
         family.extend(member.__subclasses__())
-        for method in _shadowed.pop(member, ()):
+        for method in _overrides.pop(member, ()):
             type.__delattr__(member, method)
     parents_first = sorted(family, key=lambda member: len(member.__mro__))
     for member in parents_first:
-        _shadow_unfit_methods(member)
+        _override_rejected_methods(member)

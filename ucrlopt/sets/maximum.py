@@ -1,6 +1,6 @@
 """`Maximum`, the result of an inner problem, and the scale on which every solver sees its objective.
 
-Since q sums to 1, shifting u or multiplying it by a positive number does not change the maximiser of q·u. So
+Since q sums to 1, shifting u or multiplying it by a positive number does not change which q is the best. So
 each objective is first mapped onto [−1, 0], where the solvers' fixed tolerances have the same meaning for
 every problem and nothing overflows. The value and the bound are mapped back afterwards.
 """
@@ -54,6 +54,13 @@ def check_vector(values: ArrayLike, size: int, name: str) -> Floats:
     return array
 
 
+def check_and_normalise(u: ArrayLike, size: int) -> tuple[Floats, float, float]:
+    """Return a user's objective on [−1, 0], followed by the two numbers that `restore_scale` needs."""
+    scaled_u = np.empty(size)
+    top, half_span = normalise_objective(check_vector(u, size, "u"), 1.0, scaled_u)
+    return scaled_u, top, half_span
+
+
 @jit
 def normalise_objective(u: Floats, sign: float, out: Floats) -> tuple[float, float]:
     """Shift and scale ``sign · u`` onto [−1, 0].
@@ -64,7 +71,7 @@ def normalise_objective(u: Floats, sign: float, out: Floats) -> tuple[float, flo
         out: (S,) Written with the result, which is 0 everywhere if u is constant.
 
     Returns:
-        The maximum of ``sign · u``, and half its span. The whole span of finite numbers can overflow.
+        ``top``, the maximum of ``sign · u``, and half its span. The whole span could overflow.
     """
     top, bottom = -np.inf, np.inf
     is_finite = True

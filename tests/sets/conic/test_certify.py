@@ -16,7 +16,7 @@ P, U = np.array([0.2, 0.5, 0.3, 0.0]), np.array([3.0, -1.0, 2.0, 4.0])
 def test_a_wrong_dual_vector_is_rejected(name):
     convex_set, u = EXAMPLES[name].make(P, 0.05), (U - 4) / 5
     maximizer = maximizer_for(convex_set)
-    program, truth = maximizer.program, float(EXAMPLES[name].maximum(P, 0.05, u + 1)) - 1
+    program, truth = maximizer.presolved, float(EXAMPLES[name].maximum(P, 0.05, u + 1)) - 1
     z = maximizer.solver.solve(BestBounds(program, u).objective, SolveOptions(1e-10, dual_margin=1e-8))[1]
     assert not BestBounds(program, u).try_dual(-z)
     rng, rejected = np.random.default_rng(0), 0

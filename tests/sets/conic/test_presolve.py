@@ -27,13 +27,13 @@ def test_an_infinite_limit_limits_nothing(route, constraints):
 
 def test_the_states_that_no_constraint_mentions_share_one_column():
     convex_set = Stated(lambda q: [q[3] >= 0.5, q[7] == 0], 1000)
-    program = maximizer_for(convex_set).program
-    assert program.states.tolist() == [3]
-    assert len(program.pooled_states) == 998 and 7 not in program.pooled_states
-    assert program.data.n_states == 2
+    presolved = maximizer_for(convex_set).presolved
+    assert presolved.states.tolist() == [3]
+    assert len(presolved.pooled_states) == 998 and 7 not in presolved.pooled_states
+    assert presolved.program.n_q_columns == 2
 
 
 def test_a_zero_in_the_centre_of_a_kl_ball_leaves_no_cone():
     center = np.array([0.5, 0.5, 0.0])
     convex_set = Stated(lambda q: [cp.sum(cp.rel_entr(center, q)) <= 0.1], 3)
-    assert len(maximizer_for(convex_set).program.data.cone_kinds) == 2
+    assert len(maximizer_for(convex_set).presolved.program.cone_kinds) == 2

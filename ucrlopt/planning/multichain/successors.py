@@ -11,8 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from ..._util.arrays import Bools
-from ...sets.batch import ListKernel, SetBatch, listed_states
-from ...sets.shapes.box import LOWER, UPPER, box_rows
+from ...sets.batch import SetBatch, listed_states
+from ...sets.list_kernel import ListKernel
+from ...sets.shapes.box import box_rows
+from ...sets.shapes.box_kernels import LOWER, UPPER
 from ...sets.sweep.rows import StateLists
 from ..sweep import Sweeper, SweepProblem
 

@@ -1,9 +1,9 @@
-"""Certified maximisation of u·q over a set of distributions that is given only by cvxpy constraints.
+"""Certified maximisation of q·u over a set of distributions that is given only by cvxpy constraints.
 
 A set's *statement* is the list of constraints that its ``constraints(q)`` returns. It may have *auxiliary
 variables* w beside q, and cvxpy adds more. In conic form the problem and its dual are
 
-    maximise  u·q                       minimise  max (u + a + β)
+    maximise  q·u                       minimise  max (u + a + β)
     over      q in the simplex, and w   over      z in K*
     such that M x ∈ K, x = (q, w, 1)    such that Mᵀz = (a, 0, β)
 
@@ -11,9 +11,9 @@ K is a product of cones: the zero cone for equations, the non-negative orthant f
 cones (second-order, semidefinite, exponential and power). K* is its dual cone. The vector a has an entry for
 each state, β is a number, and the maximum on the right is over the states.
 
-Any feasible z bounds the primal. If M x ∈ K and z ∈ K*, then 0 ≤ z·Mx = a·q + β. Since q is a distribution,
+Any feasible z bounds the primal. If M x ∈ K and z ∈ K*, then 0 ≤ z·Mx = q·a + β. Since q is a distribution,
 
-    u·q ≤ (u + a + β)·q ≤ max (u + a + β).
+    q·u ≤ q·(u + a + β) ≤ max (u + a + β).
 
 We call a + β the *dual offsets*. They do not depend on u, so they bound every other objective too.
 
@@ -30,7 +30,9 @@ The pipeline, which `maximize.CertifiedMaximizer` drives:
     canonicalize: Have cvxpy find M and K, once for all the sets of one structure.
     presolve: Make the program smaller, and fill in the set's numbers.
     solve: Call Clarabel for a candidate x and z.
-    certify: Check x and z. Only these checks make a certificate.
+    projection: Move x and z onto their equations.
+    feasibility: Check x and z. Nothing is certified without these checks.
+    certify: Make a certificate from an x and a z that have passed.
     maximize: Run the steps, and retry with more care while the gap is wide.
 
 What the pipeline uses:
@@ -38,16 +40,17 @@ What the pipeline uses:
     rewrite: Exact replacements for the atoms that cvxpy would approximate.
     evaluate: The value of the user's own expressions at a point.
     facial_reduction: Removal of the parts of a program that have no interior, where no check could pass.
+    scaling: Changes of coordinates that help the solver.
     program: The cones, and the data type that holds M and K.
 
 What is built on it:
     interface: The default ``maximize`` and ``contains`` of a `ConvexSet`.
     action_elimination: A sweep over many sets, which skips those that cannot be their state's best action.
     zero_states: An exact proof that a set has no mass at some states.
-    cvxpy_oracle: A second, plain route through cvxpy's own solvers, behind `ucrlopt.oracle`.
+    cvxpy_oracle: An uncertified maximiser that uses cvxpy's own solvers, behind `ucrlopt.oracle`.
 
-cvxpy is slow to import. So other packages import only `interface` and `action_elimination` at their top
-level, and those two import the rest on first use.
+cvxpy is slow to import. So other packages import only `program`, `interface` and `action_elimination` at
+their top level, and the last two import the rest on first use.
 """
 
 __all__: list[str] = []

@@ -1,4 +1,4 @@
-"""Action elimination: a sweep over stated sets that solves only those that can be their state's best.
+"""Action elimination: a sweep that solves a set only if its action can be the best of its state.
 
 A conic solve is slow, and value iteration needs only the greatest Q-value of each state. A set's last
 certificate bounds its maximum for any new objective: its point from below, and its dual offsets from above.
@@ -39,7 +39,7 @@ class QValueTerms(NamedTuple):
 
 
 class ActionEliminator:
-    """Answers sweeps for those sets of a batch that have only a statement.
+    """Sweeps those sets of a batch that have only a statement.
 
     Args:
         sets_by_row: The m sets, by their row in the batch. The pair (s, a) has the row s·A + a.
@@ -47,7 +47,7 @@ class ActionEliminator:
 
     Attributes:
         rows: (m,) their rows.
-        points: (m, S) a member of each set, from the last call of `answer`.
+        points: (m, S) a member of each set, from the last call of `bound_maxima`.
     """
 
     def __init__(self, sets_by_row: Mapping[int, HasStatement], n_states: int) -> None:

@@ -1,6 +1,6 @@
-"""The plain route behind `ucrlopt.oracle`: a statement solved by cvxpy itself, and then checked.
+"""The maximiser behind `ucrlopt.oracle`: a statement solved by cvxpy itself, and then checked.
 
-It serves as a reference for the other maximisers. So it shares with the certified route only the reading and
+It serves as a reference for the other maximisers. So it shares with `CertifiedMaximizer` only the reading and
 the exact rewriting of a statement, and none of the parametric form, the presolve or the certificate.
 
 Several solvers and settings are tried in turn. An answer is accepted if the solver calls it optimal, its
@@ -147,8 +147,8 @@ class CvxpyOracle:
     def _sensitivities(self, solution: Solution) -> Floats:
         """Return, for each of the user's constraints, how much a unit of violation can add to the maximum.
 
-        To first order that is the dual variable, which is 1e6 for a KL radius of 1e-12. It is up to twice as
-        much where the maximum grows as the square root of the radius.
+        To first order that is the constraint's dual variable, which is 1e6 for a KL radius of 1e-12. This
+        doubles it, which also covers a maximum that grows as the square root of the radius.
         """
         sensitivities = np.ones(len(self._statement.constraints))
         for constraint, origin in zip(self._rebuilt.constraints, self._rebuilt.origins, strict=True):

@@ -24,8 +24,7 @@ from scipy import sparse, special
 from ..._util.arrays import Floats, Ints
 from ..._util.errors import InputError
 from .atoms import CONSTANTS, CONSTRAINTS, Node, is_power_of_two, operands
-
-_EPS = float(np.finfo(float).eps)
+from .program import EPS
 
 
 class MissingValueError(Exception):
@@ -265,7 +264,7 @@ def _matrix_frac(evaluator: PointEvaluator, node: Node, x: Floats, matrix: Float
     if columns[roots == 0].any():
         return np.array(np.inf)
     components = eigenvectors.conj().T @ (columns / np.where(roots > 0, roots, 1.0)[:, None])
-    return np.asarray(np.sum(abs(components) ** 2 / np.maximum(eigenvalues, _EPS)[:, None]))
+    return np.asarray(np.sum(abs(components) ** 2 / np.maximum(eigenvalues, EPS)[:, None]))
 
 
 def _tr_inv(evaluator: PointEvaluator, node: Node, matrix: Floats) -> Floats:

@@ -10,10 +10,10 @@ A row's *direction* is +1 if raising the row's value can never break its constra
 can, and 0 if both can. So an inequality s ≥ 0 has the direction +1, and an equation has 0.
 
 The cones are defined in `program`. A cone's *bounding rows* are those that it keeps non-negative and that
-have the direction +1. Its *bounded rows* are those of direction 0.
+have the direction +1. Its *two-sided rows* are those of direction 0.
 
 ==============  =============  ==============  ===========================
-cone            bounding rows  bounded rows    other rows
+cone            bounding rows  two-sided rows  other rows
 ==============  =============  ==============  ===========================
 second-order    s₀, s₁         s₂, s₃, …
 power           s₀, s₁         s₂
@@ -38,7 +38,7 @@ class FacialReduction:
 
     Attributes:
         signs: Every row of M, including those that are no longer in use.
-        n_states: The number of columns of q, which come first. Those of w follow.
+        n_q_columns: The number of columns of q, which come first. Those of w follow.
         constant_column: The last column, which multiplies 1.
         equations: The rows that must be 0.
         inequalities: For each inequality, +1 if the row must be at least 0, and −1 if at most 0.
@@ -48,7 +48,7 @@ class FacialReduction:
     """
 
     signs: list[RowSigns]
-    n_states: int
+    n_q_columns: int
     constant_column: int
     equations: set[int]
     inequalities: dict[int, int]
@@ -60,7 +60,7 @@ class FacialReduction:
         """Apply the rules until none applies. Each returns whether it has changed anything."""
         # The order matters: 0 · log q must be dropped before q = 0 can contradict its domain.
         while (
-            self._drop_unconstrained_columns()
+            self._drop_satisfiable_rows()
             or self._fix_columns_at_zero()
             or self._linearize_degenerate_cones()
             or self._shrink_semidefinite_cones()
@@ -73,19 +73,20 @@ class FacialReduction:
             if not self._follows_from_simplex(row, direction)
         }
 
-    def _drop_unconstrained_columns(self) -> bool:
+    def _drop_satisfiable_rows(self) -> bool:
         """Drop the rows that some auxiliary variable can always satisfy, or fix one that is best at 0.
 
-        A variable can satisfy all its rows if they all want it to move the same way, or if its only row is an
-        equation. A cone that loses a row in this way leaves only the signs of its other rows.
+        A variable can satisfy all its rows if one move is safe for them all, or if its only row is an
+        equation. Of a cone that loses a row in this way, all that remains is that its other bounding rows,
+        and the s₁ of an exponential cone, are at least 0.
         """
         satisfied_rows: set[int] = set()
         best_at_zero: set[int] = set()
-        for column, wanted_moves in self._wanted_moves().items():
-            solves_one_equation = len(wanted_moves) == 1 and wanted_moves.keys() <= self.equations
-            if solves_one_equation or set(wanted_moves.values()) in ({1}, {-1}):
-                satisfied_rows |= wanted_moves.keys()
-            elif self._is_best_at_zero(wanted_moves):
+        for column, safe_moves in self._safe_moves().items():
+            solves_one_equation = len(safe_moves) == 1 and safe_moves.keys() <= self.equations
+            if solves_one_equation or set(safe_moves.values()) in ({1}, {-1}):
+                satisfied_rows |= safe_moves.keys()
+            elif self._is_best_at_zero(safe_moves):
                 best_at_zero.add(column)
 
         self.equations -= satisfied_rows
@@ -103,14 +104,14 @@ class FacialReduction:
         self.cones = remaining_cones
         return bool(satisfied_rows) or self._set_to_zero(best_at_zero)
 
-    def _wanted_moves(self) -> dict[int, dict[int, int]]:
-        """Return, for each column of w and each of its rows, the move that can never break that row.
+    def _safe_moves(self) -> dict[int, dict[int, int]]:
+        """Return, for each column of w and each of its rows, the *safe* move, which cannot break that row.
 
         The move is +1 for raising the variable, −1 for lowering it, and 0 if there is no such move.
         """
         directions = dict.fromkeys(self.equations, 0) | self.inequalities
         for cone in self.cones:
-            directions |= dict.fromkeys(self._bounded_rows(cone), 0) | self._one_sided_rows(cone)
+            directions |= dict.fromkeys(self._two_sided_rows(cone), 0) | self._one_sided_rows(cone)
         moves: dict[int, dict[int, int]] = {}
         for row, direction in directions.items():
             for column, sign in self.signs[row].items():
@@ -118,11 +119,11 @@ class FacialReduction:
                     moves.setdefault(column, {})[row] = direction * sign
         return moves
 
-    def _is_best_at_zero(self, wanted_moves: dict[int, int]) -> bool:
-        """Return whether a variable has a bound at 0, towards which all its other rows want it to move."""
-        for row, move in wanted_moves.items():
+    def _is_best_at_zero(self, safe_moves: dict[int, int]) -> bool:
+        """Return whether a variable has a bound at 0, and moving towards it is safe for its other rows."""
+        for row, move in safe_moves.items():
             if row in self.inequalities and len(self.signs[row]) == 1:
-                return all(other == -move for other_row, other in wanted_moves.items() if other_row != row)
+                return all(other == -move for other_row, other in safe_moves.items() if other_row != row)
         return False
 
     def _fix_columns_at_zero(self) -> bool:
@@ -137,7 +138,7 @@ class FacialReduction:
                 nonnegative.append((cone.rows[0], 1))
 
         # Each (column, sign) here says that sign · variable ≥ 0.
-        known_signs = {(column, 1) for column in range(self.n_states)}
+        known_signs = {(column, 1) for column in range(self.n_q_columns)}
         for row, direction in nonnegative:
             if len(self.signs[row]) == 1:
                 known_signs |= {(column, direction * sign) for column, sign in self.signs[row].items()}
@@ -164,7 +165,7 @@ class FacialReduction:
     def _linearize_degenerate_cones(self) -> bool:
         """Replace a cone by linear rows if a bounding row is empty, or the s₁ of an exponential cone is.
 
-        The bounded rows must then be 0, and the others keep only their signs.
+        The two-sided rows must then be 0, and the others keep only their signs.
         """
         remaining_cones = []
         for cone in self.cones:
@@ -174,7 +175,7 @@ class FacialReduction:
             elif all(self.signs[row] for row in critical_rows):
                 remaining_cones.append(cone)
             else:
-                self.equations.update(self._bounded_rows(cone))
+                self.equations.update(self._two_sided_rows(cone))
                 self.inequalities |= self._one_sided_rows(cone)
         changed = len(remaining_cones) < len(self.cones)
         self.cones = remaining_cones
@@ -209,7 +210,7 @@ class FacialReduction:
         return all(direction * sign > 0 and not self._is_auxiliary(column) for column, sign in terms)
 
     def _is_auxiliary(self, column: int) -> bool:
-        return self.n_states <= column < self.constant_column
+        return self.n_q_columns <= column < self.constant_column
 
     def _bounding_rows(self, cone: Cone) -> tuple[int, ...]:
         if cone.kind == SECOND_ORDER:
@@ -218,7 +219,7 @@ class FacialReduction:
             return tuple(cone.rows[:-1])
         return (cone.rows[2],) if cone.kind == EXPONENTIAL else ()
 
-    def _bounded_rows(self, cone: Cone) -> Sequence[int]:
+    def _two_sided_rows(self, cone: Cone) -> Sequence[int]:
         if cone.kind == SECOND_ORDER:
             return cone.rows[2:]
         if cone.kind == POWER:

@@ -3,11 +3,10 @@
 The pipeline is imported inside each function, so that cvxpy is loaded only when a statement is first used.
 """
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._util.arrays import Floats
-from ..maximum import Maximum, check_vector, normalise_objective, restore_scale
+from ..maximum import Maximum, check_and_normalise, restore_scale
 from .program import HasStatement
 
 
@@ -16,8 +15,7 @@ def maximize_statement(convex_set: HasStatement, u: ArrayLike) -> Maximum:
     from .maximize import maximizer_for
 
     maximizer = maximizer_for(convex_set)
-    scaled_u = np.empty(convex_set.size)
-    top, half_span = normalise_objective(check_vector(u, convex_set.size, "u"), 1.0, scaled_u)
+    scaled_u, top, half_span = check_and_normalise(u, convex_set.size)
     point, dual_offsets = maximizer.maximize(scaled_u)
     value = float(point @ scaled_u)
     bound = None

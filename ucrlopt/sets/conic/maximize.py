@@ -20,24 +20,18 @@ from ..._util.arrays import Bools, Floats, Ints
 from ..._util.errors import InputError, OracleError
 from .atoms import UnsupportedStatementError
 from .canonicalize import canonicalize
-from .certify import (
-    BestBounds,
-    ConicCertificate,
-    check_answer,
-    choose_column_states,
-    compute_dual_offsets,
-    is_primal_feasible,
-    project_dual,
-    project_primal,
-)
+from .certify import BestBounds, ConicCertificate, check_answer, choose_column_states, distribution_in
 from .expression_graph import ExpressionGraph, StatementCache
+from .feasibility import compute_dual_offsets, is_primal_feasible
 from .presolve import PresolvedProgram, presolve
 from .program import EmptySetError, HasStatement
+from .projection import project_dual, project_primal
 from .solve import ConicSolver, SolveOptions
 from .statement import Statement
 from .zero_states import find_zero_states
 
 _FIRST_ATTEMPT = SolveOptions(1e-10, primal_margin=2e-10, dual_margin=2e-10, refine=False, reuse_solver=True)
+"""The quickest call that usually passes the checks. `_RETRIES` are slower, and are tried in order."""
 
 _RETRIES = (
     SolveOptions(1e-12),
@@ -53,15 +47,18 @@ _RETRIES = (
 )
 
 _LEAST_WEIGHTS = (0.0, 1e-6, 1.0)
-"""The projections that are tried in turn, from one that keeps small entries small to one that moves all."""
+"""The ``least_weight`` of each projection to try. With 0, small entries stay small. With 1, all can move."""
 
 _ZERO_THRESHOLDS = (1e-11, 1e-8)
-"""If those fail, entries below each of these are set to 0, in case the optimum is at a vertex."""
+"""If every projection fails, entries below each of these are set to 0, in case the optimum is a vertex."""
 
 _SOLVER_ACCURACY = 1e-7
 """The error that is accepted from a solver where nothing is certified."""
 
 _MAX_CENTER_GUESSES = 20
+"""The most arrays of a set that are tried as its centre."""
+
+_FLOAT_BITS = 53
 
 
 class CertifiedMaximizer:
@@ -79,19 +76,19 @@ class CertifiedMaximizer:
         self.last_result: tuple[bytes, ConicCertificate] | None = None
 
     @functools.cached_property
-    def program(self) -> PresolvedProgram:
-        """The set's cone program."""
+    def presolved(self) -> PresolvedProgram:
+        """The set's cone program, after the presolve."""
         return presolve(canonicalize(self._graph), self._statement.size, self._statement.name)
 
     @functools.cached_property
     def solver(self) -> ConicSolver:
         """The solver of that program."""
-        return ConicSolver(self.program)
+        return ConicSolver(self.presolved)
 
     @functools.cached_property
     def zero_states(self) -> Bools:
         """(S,) mask of the states at which no member has any mass, as far as that can be proved."""
-        return find_zero_states(self.program, self._statement.size)
+        return find_zero_states(self.presolved, self._statement.size)
 
     def maximize(self, u: Floats) -> ConicCertificate:
         """Return the certificate for an (S,) objective on [−1, 0]. It does not depend on earlier calls.
@@ -100,17 +97,19 @@ class CertifiedMaximizer:
             InputError: The set is empty, or its conic form holds a point that its constraints reject.
             OracleError: No solve found a member.
         """
-        program = self.program
-        column_states = choose_column_states(program.states, program.pooled_states, u)
+        presolved = self.presolved
+        column_states = choose_column_states(presolved.states, presolved.pooled_states, u)
         x, z = self.solver.solve(u[column_states], _FIRST_ATTEMPT)
-        passed, point, offsets = check_answer(program.arrays, column_states, program.pooled_states, u, x, z)
+        passed, point, offsets = check_answer(
+            presolved.arrays, column_states, presolved.pooled_states, u, x, z
+        )
         if passed:
             self._check_against_statement(point, x)
             return ConicCertificate(point=point, dual_offsets=offsets)
 
-        best = BestBounds(program, u)
+        best = BestBounds(presolved, u)
         best.try_dual(z)
-        if is_primal_feasible(program.arrays, x):
+        if is_primal_feasible(presolved.arrays, x):
             best.add_member(point, x)
         with np.errstate(all="ignore"):  # A failed solve may return anything.
             return self._retry(best)
@@ -128,7 +127,7 @@ class CertifiedMaximizer:
 
     def _check_against_statement(self, point: Floats, x: Floats | None) -> None:
         """Refuse the set if its own constraints reject a member of its conic form, which is then wrong."""
-        auxiliary = {} if x is None else self.program.auxiliary_values(x)
+        auxiliary = {} if x is None else self.presolved.auxiliary_values(x)
         constraint = self._statement.find_violated_constraint(point, auxiliary)
         if constraint is not None:
             raise UnsupportedStatementError(
@@ -164,11 +163,12 @@ class CertifiedMaximizer:
         """Try projections of ``z`` until one is feasible, and also points towards an interior dual vector."""
         for least_weight in _LEAST_WEIGHTS:
             projected = z.copy()
-            project_dual(self.program.arrays, projected, least_weight, power)
+            project_dual(self.presolved.arrays, projected, least_weight, power)
             if best.try_dual(projected):
                 return
             if least_weight == 0 and self._interior_dual is not None:
-                _move_inside(best.try_dual, projected, self._interior_dual)  # Each test keeps its bound.
+                # The result is not needed, since `try_dual` keeps the bound of each vector that passes.
+                _move_inside(best.try_dual, projected, self._interior_dual)
 
     def _repair_primal(self, best: BestBounds, x: Floats) -> None:
         """Make members out of ``x``, by projecting it and by moving it towards points that are inside."""
@@ -178,7 +178,7 @@ class CertifiedMaximizer:
         else:
             central_x, central_is_feasible = self._central_solution
             if central_is_feasible:
-                test = functools.partial(is_primal_feasible, self.program.arrays)
+                test = functools.partial(is_primal_feasible, self.presolved.arrays)
                 moved = _move_inside(test, projected, central_x)
                 best.add_member(best.distribution(moved), moved)
         if not best.is_tight:
@@ -197,7 +197,7 @@ class CertifiedMaximizer:
         candidates = [(x.copy(), least_weight) for least_weight in _LEAST_WEIGHTS]
         candidates += [(np.where(abs(x) < threshold, 0.0, x), 0.0) for threshold in _ZERO_THRESHOLDS]
         for candidate, least_weight in candidates:
-            if project_primal(self.program.arrays, candidate, least_weight):
+            if project_primal(self.presolved.arrays, candidate, least_weight):
                 return candidate, True
         first_projection, _ = candidates[0]
         return first_projection, False
@@ -215,8 +215,10 @@ class CertifiedMaximizer:
     def _interior_dual(self) -> Floats | None:
         """A feasible dual vector that lies well inside K*, or None if none is found."""
         _, z = self.solver.solve(np.zeros(0), SolveOptions(1e-9, dual_margin=1.0))
-        project_dual(self.program.arrays, z, 0.0, 1)
-        is_feasible = compute_dual_offsets(self.program.arrays, z, np.empty(self.program.data.n_states))
+        project_dual(self.presolved.arrays, z, least_weight=0.0, power=1)
+        is_feasible = compute_dual_offsets(
+            self.presolved.arrays, z, np.empty(self.presolved.program.n_q_columns)
+        )
         return z if is_feasible else None
 
     @functools.cached_property
@@ -227,7 +229,11 @@ class CertifiedMaximizer:
             return []
         members = []
         central_x, _ = self._central_solution
-        central_point = BestBounds(self.program, np.zeros(statement.size)).distribution(central_x)
+        presolved = self.presolved
+        column_states = choose_column_states(
+            presolved.states, presolved.pooled_states, np.zeros(statement.size)
+        )
+        central_point = distribution_in(central_x, column_states, statement.size)
         if statement.holds_with_margin(central_point):
             members.append(central_point)
         for guess in self._guess_centers():
@@ -253,7 +259,7 @@ class CertifiedMaximizer:
                     (states, constant) for states in self._graph.selections if len(states) == len(constant)
                 ]
 
-        for power in (1, 2, 0.5):
+        for power in (1, 2, 0.5):  # The numbers may be p, √p or p².
             for states, numbers in guesses[:_MAX_CENTER_GUESSES]:
                 point = np.zeros(size)
                 point[states] = np.abs(np.asarray(numbers, float)) ** power
@@ -274,10 +280,10 @@ class CertifiedMaximizer:
 def _move_inside(is_inside: Callable[[Floats], bool], outside: Floats, inside: Floats) -> Floats:
     """Return a point between the two that passes the test, at most twice as far from ``outside`` as need be.
 
-    It bisects on k in the step 2⁻ᵏ, up to the 53 bits of a float. If no step passes, it returns ``inside``.
+    It bisects on k in the step 2⁻ᵏ, down to a float's precision. If no step passes, it returns ``inside``.
     """
     best = inside
-    passing_k, failing_k = 0, 54
+    passing_k, failing_k = 0, _FLOAT_BITS + 1
     while failing_k - passing_k > 1:
         k = (passing_k + failing_k) // 2
         point = outside + 0.5**k * (inside - outside)

@@ -29,19 +29,19 @@ from .facial_reduction import FacialReduction, RowSigns
 from .program import SECOND_ORDER, Cone, ConeProgram, EmptySetError, ProgramArrays
 
 _INFINITE = 2
-"""What stands for the sign of an entry that is +∞. Its negative stands for −∞ and for NaN."""
+"""Signs are coded as −1, 0 or 1 for a finite entry, as this for +∞, and as its negative for −∞ or NaN."""
 
 
 @dataclass(frozen=True, eq=False)
 class PresolvedStructure:
     """The presolved program without its numbers, which all the sets with the same signs share.
 
-    *Merged* entries and columns are those of a `_MergedProgram`.
+    *Merged* entries and columns are those of the program after the first step, a `_MergedProgram`.
 
     Attributes:
         template: The program, with empty ``values`` and ``magnitudes``.
-        kept_states: The merged columns of the states that still have a column of their own, in order.
-        zero_states: The merged columns of the states that can have no mass.
+        kept_q_columns: The merged columns of q that are still columns of their own, in order.
+        zero_q_columns: The merged columns of q that must be 0.
         sources: (entries,) the merged entry that gives each entry its value.
         factors: (entries,) the factor ±1 by which that value is multiplied.
         canonical_columns: For each column of the canonical form, an index into (x, 0, NaN). It points at 0
@@ -49,8 +49,8 @@ class PresolvedStructure:
     """
 
     template: ConeProgram
-    kept_states: Ints
-    zero_states: Ints
+    kept_q_columns: Ints
+    zero_q_columns: Ints
     sources: Ints
     factors: Floats
     canonical_columns: Ints
@@ -63,7 +63,7 @@ class PresolvedProgram:
     A state that is in neither ``states`` nor ``pooled_states`` can have no mass.
 
     Attributes:
-        data: M and K.
+        program: M and K.
         arrays: The same, as the plain tuple that compiled functions take.
         states: The state of each of the first columns.
         pooled_states: The states that share the one column after those. If there are none, there is no such
@@ -72,7 +72,7 @@ class PresolvedProgram:
         canonical: The program before the presolve.
     """
 
-    data: ConeProgram
+    program: ConeProgram
     arrays: ProgramArrays
     states: Ints
     pooled_states: Ints
@@ -87,12 +87,12 @@ class PresolvedProgram:
         return self.canonical.auxiliary_values(canonical_x)
 
 
-def presolve(form: CanonicalForm, n_states: int, name: str) -> PresolvedProgram:
+def presolve(form: CanonicalForm, size: int, name: str) -> PresolvedProgram:
     """Return the presolved program of one set.
 
     Args:
         form: The set's canonical form.
-        n_states: The number of states.
+        size: The number of states.
         name: What messages call the set.
 
     Raises:
@@ -105,27 +105,27 @@ def presolve(form: CanonicalForm, n_states: int, name: str) -> PresolvedProgram:
     ]
     merged = _merge_columns(form.program, tuple(state_columns))
     values = merged.tensor @ form.constants
-    has_unselected_states = len(column_of_state) < n_states
+    has_unselected_states = len(column_of_state) < size
     structure = _presolve_structure(merged, _signs(values).tobytes(), has_unselected_states)
     if structure is None:
         raise InputError(f"the constraints of this {name} hold NaN, or a misplaced infinity")
-    if structure.template.n_states == 0:
+    if structure.template.n_q_columns == 0:
         raise EmptySetError(name)
 
     magnitudes = merged.absolute_tensor @ np.abs(form.constants)
-    data = structure.template._replace(
+    program = structure.template._replace(
         values=values[structure.sources] * structure.factors, magnitudes=magnitudes[structure.sources]
     )
-    arrays = data[:]
+    arrays = program[:]
     _scale_linear_rows(arrays)
 
     state_of_column = np.array(list(column_of_state), np.int64)
-    states = state_of_column[structure.kept_states]
-    is_pooled = np.ones(n_states, bool)
+    states = state_of_column[structure.kept_q_columns]
+    is_pooled = np.ones(size, bool)
     is_pooled[states] = False
-    is_pooled[state_of_column[structure.zero_states]] = False
+    is_pooled[state_of_column[structure.zero_q_columns]] = False
     return PresolvedProgram(
-        data=data,
+        program=program,
         arrays=arrays,
         states=states,
         pooled_states=is_pooled.nonzero()[0],
@@ -150,9 +150,9 @@ def _signs(values: Floats) -> NDArray[np.int8]:
 def _scale_linear_rows(arrays: ProgramArrays) -> None:
     """Scale each linear row, in place and exactly, by the power of 2 that brings its largest entry near 1.
 
-    In a program with no curved cone, the magnitude of each constant is also raised to a quarter of the
-    smallest coefficient. A row then counts as met within the rounding of that coefficient, so that the checks
-    do not insist on moving a mass of 1e-100.
+    In a program with no curved cone, this also puts a floor under the ``magnitudes`` of the constant column,
+    which is a quarter of the smallest coefficient. The checks allow each row an error in proportion to its
+    magnitudes. Without the floor, they would reject a point for misplacing a mass of 1e-100.
     """
     program = ConeProgram(*arrays)
     constant_column = program.n_columns - 1
@@ -183,7 +183,7 @@ class _MergedProgram:
         tensor: (entries + 2, constants + 1) the map from the constants to the entries. Its last two rows give
             the numbers 1 and −1, which the rows of the simplex need.
         absolute_tensor: The absolute values of the tensor.
-        n_states: The number of columns of q.
+        n_q_columns: The number of columns of q.
         constant_column: The last column, which multiplies 1.
         merged_columns: The column here of each column of ``canonical``.
         rotated_rows: For each second-order cone s₀ ≥ ‖(s₁, s₂, …)‖, the two new rows s₀ + s₁ and s₀ − s₁.
@@ -194,7 +194,7 @@ class _MergedProgram:
     columns: Ints
     tensor: sparse.csr_array
     absolute_tensor: sparse.csr_array
-    n_states: int
+    n_q_columns: int
     constant_column: int
     merged_columns: Ints
     rotated_rows: dict[Cone, tuple[int, int]]
@@ -203,9 +203,9 @@ class _MergedProgram:
 @functools.lru_cache(maxsize=4096)
 def _merge_columns(canonical: ParametricProgram, state_columns: tuple[int, ...]) -> _MergedProgram:
     """Add up the columns that select the same state. ``state_columns`` gives each one its new column."""
-    n_states = len(set(state_columns))
+    n_q_columns = len(set(state_columns))
     n_other_columns = canonical.n_columns - len(state_columns)
-    merged_columns = np.r_[state_columns, n_states + np.arange(n_other_columns)].astype(np.int64)
+    merged_columns = np.r_[state_columns, n_q_columns + np.arange(n_other_columns)].astype(np.int64)
 
     # Each row contributes to itself, and perhaps to the two new rows of a rotated cone, with a factor of ±1.
     n_rows = canonical.n_rows
@@ -238,7 +238,7 @@ def _merge_columns(canonical: ParametricProgram, state_columns: tuple[int, ...])
         columns=columns,
         tensor=tensor,
         absolute_tensor=abs(tensor),
-        n_states=n_states,
+        n_q_columns=n_q_columns,
         constant_column=int(merged_columns[-1]),
         merged_columns=merged_columns,
         rotated_rows=rotated_rows,
@@ -257,15 +257,15 @@ def _presolve_structure(
     numbering = _renumber(merged, reduced, has_unselected_states)
     columns, rows, sources, factors = _list_entries(merged, reduced, numbering)
 
-    n_states, constant_column = numbering.n_states, numbering.new_column[merged.constant_column]
-    n_linear = numbering.n_equations + n_states + len(reduced.inequalities)
+    n_q_columns, constant_column = numbering.n_q_columns, numbering.new_column[merged.constant_column]
+    n_linear = numbering.n_equations + n_q_columns + len(reduced.inequalities)
     cone_starts = np.cumsum([n_linear, *(len(cone.rows) for cone in reduced.cones)])
     exponents = np.zeros(cone_starts[-1])
     for cone, start in zip(reduced.cones, cone_starts[:-1], strict=True):
         exponents[start : start + len(cone.exponents)] = cone.exponents
     needs_margin = np.zeros(cone_starts[-1], bool)
     if reduced.cones:
-        is_auxiliary = (n_states <= columns) & (columns < constant_column)
+        is_auxiliary = (n_q_columns <= columns) & (columns < constant_column)
         needs_margin[rows[is_auxiliary & (rows >= numbering.n_equations)]] = True
 
     template = ConeProgram(
@@ -277,7 +277,7 @@ def _presolve_structure(
         needs_margin=needs_margin,
         is_nonnegative=_nonnegative_columns(reduced, numbering, constant_column + 1),
         n_equations=numbering.n_equations,
-        n_states=n_states,
+        n_q_columns=n_q_columns,
         n_columns=constant_column + 1,
         values=np.empty(0),
         magnitudes=np.empty(0),
@@ -286,8 +286,8 @@ def _presolve_structure(
     index_of = numbering.new_column | dict.fromkeys(reduced.zero_columns, index_of_zero)
     return PresolvedStructure(
         template=template,
-        kept_states=np.array(numbering.kept_states, np.int64),
-        zero_states=np.array(numbering.zero_states, np.int64),
+        kept_q_columns=np.array(numbering.kept_q_columns, np.int64),
+        zero_q_columns=np.array(numbering.zero_q_columns, np.int64),
         sources=sources,
         factors=factors.astype(float),
         canonical_columns=np.array(
@@ -311,7 +311,7 @@ def _reduce(merged: _MergedProgram, entry_signs: list[int]) -> FacialReduction |
             row_signs[row][column] = sign
     reduction = FacialReduction(
         signs=row_signs,
-        n_states=merged.n_states,
+        n_q_columns=merged.n_q_columns,
         constant_column=merged.constant_column,
         equations=set(range(canonical.n_equations)),
         inequalities=inequalities,
@@ -328,17 +328,17 @@ class _Numbering(NamedTuple):
     Attributes:
         new_row: The new index of each such row.
         new_column: The new index of each such column.
-        kept_states: As in `PresolvedStructure`.
-        zero_states: Likewise.
-        n_states: The number of columns of q, with that of the pooled states.
+        kept_q_columns: As in `PresolvedStructure`.
+        zero_q_columns: Likewise.
+        n_q_columns: The number of columns of q, with that of the pooled states.
         n_equations: The number of equations, with that of the simplex.
     """
 
     new_row: dict[int, int]
     new_column: dict[int, int]
-    kept_states: list[int]
-    zero_states: list[int]
-    n_states: int
+    kept_q_columns: list[int]
+    zero_q_columns: list[int]
+    n_q_columns: int
     n_equations: int
 
 
@@ -353,23 +353,25 @@ def _renumber(merged: _MergedProgram, reduced: FacialReduction, has_unselected_s
     used_columns = {merged.constant_column}
     for row in equations + other_rows:
         used_columns.update(reduced.signs[row])
-    kept_states = sorted(column for column in used_columns if column < merged.n_states)
-    other_columns = sorted(column for column in used_columns if column >= merged.n_states)
-    zero_states = sorted(column for column in reduced.zero_columns if column < merged.n_states)
-    has_pooled_states = has_unselected_states or len(kept_states) + len(zero_states) < merged.n_states
+    kept_q_columns = sorted(column for column in used_columns if column < merged.n_q_columns)
+    other_columns = sorted(column for column in used_columns if column >= merged.n_q_columns)
+    zero_q_columns = sorted(column for column in reduced.zero_columns if column < merged.n_q_columns)
+    has_pooled_states = (
+        has_unselected_states or len(kept_q_columns) + len(zero_q_columns) < merged.n_q_columns
+    )
 
-    n_states = len(kept_states) + int(has_pooled_states)
+    n_q_columns = len(kept_q_columns) + int(has_pooled_states)
     n_equations = 1 + len(equations)
-    new_column = {old: new for new, old in enumerate(kept_states)}
-    new_column |= {old: new for new, old in enumerate(other_columns, start=n_states)}
+    new_column = {old: new for new, old in enumerate(kept_q_columns)}
+    new_column |= {old: new for new, old in enumerate(other_columns, start=n_q_columns)}
     new_row = {old: new for new, old in enumerate(equations, start=1)}
-    new_row |= {old: new for new, old in enumerate(other_rows, start=n_equations + n_states)}
+    new_row |= {old: new for new, old in enumerate(other_rows, start=n_equations + n_q_columns)}
     return _Numbering(
         new_row=new_row,
         new_column=new_column,
-        kept_states=kept_states,
-        zero_states=zero_states,
-        n_states=n_states,
+        kept_q_columns=kept_q_columns,
+        zero_q_columns=zero_q_columns,
+        n_q_columns=n_q_columns,
         n_equations=n_equations,
     )
 
@@ -381,7 +383,7 @@ def _list_entries(merged: _MergedProgram, reduced: FacialReduction, numbering: _
 
     # The simplex: Σq − 1 = 0 in row 0, and q ≥ 0 in the first inequalities.
     entries = [(new_column[merged.constant_column], 0, source_of_minus_one, 1)]
-    for column in range(numbering.n_states):
+    for column in range(numbering.n_q_columns):
         entries.append((column, 0, source_of_one, 1))
         entries.append((column, numbering.n_equations + column, source_of_one, 1))
 
@@ -394,7 +396,7 @@ def _list_entries(merged: _MergedProgram, reduced: FacialReduction, numbering: _
 
 def _nonnegative_columns(reduced: FacialReduction, numbering: _Numbering, n_columns: int) -> Bools:
     """Return the mask of the columns of q, and of the others that have an inequality x ≥ 0 to themselves."""
-    is_nonnegative = np.arange(n_columns) < numbering.n_states
+    is_nonnegative = np.arange(n_columns) < numbering.n_q_columns
     for row, direction in reduced.inequalities.items():
         if len(reduced.signs[row]) == 1:
             ((column, sign),) = reduced.signs[row].items()

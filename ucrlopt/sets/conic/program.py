@@ -1,4 +1,4 @@
-"""The data types at the two ends of the pipeline: a set with a statement, and its cone program M x ∈ K.
+"""The cone program M x ∈ K, and the other types that every step of the pipeline shares.
 
 The rows of M come in the order of K: the equations, then the inequalities, then each curved cone in turn. On
 its rows s, a curved cone is one of these:
@@ -17,6 +17,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
 from scipy import sparse
 
 from ..._util.arrays import Bools, Floats, Ints
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 SECOND_ORDER, SEMIDEFINITE, EXPONENTIAL, POWER = range(4)
+
+EPS = float(np.finfo(float).eps)
+"""The spacing of floats at 1."""
 
 
 class HasStatement(Protocol):
@@ -68,7 +72,7 @@ class ConeProgram(NamedTuple):
     """One set's M and K after the presolve, in the form that compiled code reads.
 
     M is a list of entries, sorted by column. Its columns are those of q, then those of w, and last the
-    constant 1. Row 0 says that q sums to 1, and the first ``n_states`` inequalities say that q ≥ 0.
+    constant 1. Row 0 says that q sums to 1, and the first ``n_q_columns`` inequalities say that q ≥ 0.
 
     Attributes:
         rows: (entries,) the row of each entry.
@@ -81,7 +85,7 @@ class ConeProgram(NamedTuple):
             program with curved cones, where an error of ε can change the maximum by √ε.
         is_nonnegative: (columns,) whether some row says by itself that the variable is at least 0.
         n_equations: The number of equations.
-        n_states: The number of columns of q.
+        n_q_columns: The number of columns of q. The presolve drops or pools states, so this may be under S.
         n_columns: The number of all columns.
         values: (entries,) the entries of M.
         magnitudes: (entries,) the sum of the absolute values of the terms that make up each entry. Bounds on
@@ -96,7 +100,7 @@ class ConeProgram(NamedTuple):
     needs_margin: Bools
     is_nonnegative: Bools
     n_equations: int
-    n_states: int
+    n_q_columns: int
     n_columns: int
     values: Floats
     magnitudes: Floats

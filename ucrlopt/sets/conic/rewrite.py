@@ -22,8 +22,7 @@ from ..._util.arrays import Floats, Ints
 from ..._util.errors import InputError
 from .atoms import WRAPS, Node, UnsupportedStatementError, is_power_of_two, operands
 from .evaluate import PointEvaluator, constant_value, geo_mean_terms
-
-_EPS = float(np.finfo(float).eps)
+from .program import EPS
 
 _MAX_ASYMMETRY = 1e-9
 """The asymmetry, relative to its largest entry, that rounding may leave in a computed inverse."""
@@ -102,7 +101,7 @@ def _general_power_cone(node: Node, added: list[cp.Constraint]) -> Node:
     """Write Π xᵢ^αᵢ ≥ |z| with a geometric mean."""
     bases, z = node.args
     alpha = constant_value(node.alpha)
-    if abs(alpha.sum(axis=node.axis) - 1).max() > 4 * alpha.shape[node.axis] * _EPS:
+    if abs(alpha.sum(axis=node.axis) - 1).max() > 4 * alpha.shape[node.axis] * EPS:
         raise InputError("the exponents of PowConeND must sum to 1 within rounding. Divide them by their sum")
     indices = np.arange(bases.size).reshape(bases.shape, order="F")
     indices = np.moveaxis(indices, node.axis, 0).reshape(-1, z.size)
@@ -142,7 +141,7 @@ def _square_root(matrix: Floats) -> Floats:
     if diagonal.min() > 0 and np.linalg.eigvalsh(matrix / scales)[0] > _MIN_EIGENVALUE_FOR_FLOATS:
         return np.linalg.cholesky(matrix).T.astype(float)
     root, remainder = _pivoted_cholesky(matrix)
-    noise = min(len(matrix) * _EPS * abs(matrix).max(), _MAX_NOISE)
+    noise = min(len(matrix) * EPS * abs(matrix).max(), _MAX_NOISE)
     if (abs(remainder) > _MAX_REMAINDER * scales + noise).any():
         raise InputError("quad_form is not convex, since its matrix is not semidefinite")
     return root

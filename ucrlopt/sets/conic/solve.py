@@ -1,12 +1,10 @@
 """Calling Clarabel on a presolved program, for a candidate primal point x and dual vector z.
 
-Nothing that is returned here is trusted: `certify` checks it. Two devices make it likelier to pass.
+Nothing that is returned here is trusted: `feasibility` checks it. Two devices make it likelier to pass.
 
 - *Margins.* The solver is asked for M x and z a little inside their cones, so that its own errors leave them
   inside.
-- *Scaling.* A solver's errors are absolute, so they swamp a cone whose sides are 1e-6 and 1e6, as 1/q can
-  give. A linear map of the cone onto itself brings such sides together. The answer is mapped back, so the
-  checks never see these coordinates.
+- *Scaling.* The solver may be given the program in other coordinates, from `scaling`.
 
 Clarabel minimises c·x subject to b − A x ∈ K. So without scaling, M is (−A, b) and c is −u.
 """
@@ -18,7 +16,6 @@ from typing import NamedTuple, TypeVar
 import clarabel
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lsqr
 
 from ..._util.arrays import Floats, Ints
 from ..._util.errors import OracleError
@@ -32,6 +29,7 @@ from .program import (
     constraint_matrix,
     matrix_order,
 )
+from .scaling import Scaling, balancing_scaling, curtis_reid_scaling, unrotating_scaling
 
 _Result = TypeVar("_Result")
 
@@ -50,8 +48,8 @@ class SolveOptions(NamedTuple):
             in the exponential cone.
         refine: Use iterative refinement, which adds half to the time.
         equilibrate: Let Clarabel apply its own scaling.
-        balance_cones: Scale so that the sides of each cone are equal at the previous answer.
-        scale_entries: Scale so that the entries of M are near 1.
+        balance_cones: Use `balancing_scaling`, at the previous answer.
+        scale_entries: Use `curtis_reid_scaling`, which brings the entries of M near 1.
         reuse_solver: Keep Clarabel's solver for the next objective.
     """
 
@@ -69,13 +67,6 @@ class SolveOptions(NamedTuple):
 _DISTANCE_ATTEMPTS = SolveOptions(1e-9), SolveOptions(1e-9, max_step=0.8), SolveOptions(1e-8, max_step=0.5)
 
 
-class _Scaling(NamedTuple):
-    """A change of coordinates, in which the solver is given ``rows @ M @ diag(columns)``."""
-
-    rows: sparse.sparray
-    columns: Floats
-
-
 class _PreparedSolver(NamedTuple):
     """A solver that lacks only the objective.
 
@@ -89,16 +80,16 @@ class _PreparedSolver(NamedTuple):
     solver: clarabel.DefaultSolver
     base_cost: Floats
     dual_shift: Floats
-    scaling: _Scaling | None
+    scaling: Scaling | None
 
 
 class ConicSolver:
     """Solves one set's program, for any objective and options."""
 
-    def __init__(self, program: PresolvedProgram) -> None:
-        self._program = program
-        self._data = program.data
-        self._structure = _clarabel_structure(program.structure)
+    def __init__(self, presolved: PresolvedProgram) -> None:
+        self._presolved = presolved
+        self._program = presolved.program
+        self._structure = _clarabel_structure(presolved.structure)
         # A thread removes a solver from here while it uses it, so no two threads share one.
         self._idle_solvers: dict[SolveOptions, _PreparedSolver] = {}
 
@@ -131,16 +122,16 @@ class ConicSolver:
     @property
     def is_badly_scaled(self) -> bool:
         """Whether the entries of M differ by more than Clarabel's own scaling can make up for."""
-        magnitudes = abs(self._data.values[self._data.values != 0])
+        magnitudes = abs(self._program.values[self._program.values != 0])
         return bool(magnitudes.max() > _MAX_ENTRY_RATIO * magnitudes.min())
 
     def distance(self, point: Floats) -> float:
         """Return the distance of a distribution from the set, in the maximum norm, to a solver's accuracy."""
-        n_states = self._data.n_states
-        pooled_mass = point[self._program.pooled_states].sum()
-        target = np.append(point[self._program.states], pooled_mass)[:n_states]
+        n_q_columns = self._program.n_q_columns
+        pooled_mass = point[self._presolved.pooled_states].sum()
+        target = np.append(point[self._presolved.states], pooled_mass)[:n_q_columns]
         cost, matrix, offset = self._distance_problem(target)
-        cones = [*self._structure.cones, clarabel.NonnegativeConeT(2 * n_states)]
+        cones = [*self._structure.cones, clarabel.NonnegativeConeT(2 * n_q_columns)]
         for options in _DISTANCE_ATTEMPTS:
             solution = call_catching_panic(_new_solver(cost, matrix, offset, cones, options).solve)
             if solution.status == clarabel.SolverStatus.PrimalInfeasible:
@@ -154,15 +145,17 @@ class ConicSolver:
 
     def _distance_problem(self, target: Floats) -> tuple[Floats, sparse.csc_array, Floats]:
         """Return c, A and b for minimising a new last variable t, with the new rows t ≥ ±(q − target)."""
-        matrix, offset = _scaled_constraints(self._data, _unrotating_scaling(self._data))
+        matrix, offset = _scaled_constraints(self._program, unrotating_scaling(self._program))
         n_rows, n_variables = matrix.shape
-        n_states, old = len(target), matrix.tocoo()
-        new_rows = n_rows + np.arange(2 * n_states)
+        n_q_columns, old = len(target), matrix.tocoo()
+        new_rows = n_rows + np.arange(2 * n_q_columns)
         rows = np.concatenate([old.row, new_rows, new_rows])
         columns = np.concatenate(
-            [old.col, np.tile(np.arange(n_states), 2), np.full(2 * n_states, n_variables)]
+            [old.col, np.tile(np.arange(n_q_columns), 2), np.full(2 * n_q_columns, n_variables)]
         )
-        values = np.concatenate([old.data, np.repeat([1.0, -1.0], n_states), np.full(2 * n_states, -1.0)])
+        values = np.concatenate(
+            [old.data, np.repeat([1.0, -1.0], n_q_columns), np.full(2 * n_q_columns, -1.0)]
+        )
         cost = np.append(np.zeros(n_variables), 1.0)
         return cost, sparse.csc_array((values, (rows, columns))), np.concatenate([offset, target, -target])
 
@@ -172,22 +165,24 @@ class ConicSolver:
         The primal margin shifts b. For the dual margin, write z as ``dual_shift`` plus the solver's own dual
         vector, which adds Aᵀ ``dual_shift`` to c.
         """
-        data, structure = self._data, self._structure
+        program, structure = self._program, self._structure
         dual_shift = options.dual_margin * structure.dual_interior
         scaling = self._choose_scaling(options, previous_x)
         if scaling is None:
             # The entries are sorted by column, so those of A come first and those of b last.
-            n_in_a, n_rows = len(structure.indices), len(dual_shift)
+            n_a_entries, n_rows = len(structure.indices), len(dual_shift)
             matrix = _ListMatrix(
-                data=(-data.values[:n_in_a]).tolist(),
+                data=(-program.values[:n_a_entries]).tolist(),
                 indices=structure.indices,
                 indptr=structure.indptr,
-                shape=(n_rows, data.n_columns - 1),
+                shape=(n_rows, program.n_columns - 1),
             )
-            offset = _sum_by_index(data.rows[n_in_a:], data.values[n_in_a:], n_rows)
-            base_cost = -_sum_by_index(data.columns, data.values * dual_shift[data.rows], data.n_columns)[:-1]
+            offset = _sum_by_index(program.rows[n_a_entries:], program.values[n_a_entries:], n_rows)
+            base_cost = -_sum_by_index(
+                program.columns, program.values * dual_shift[program.rows], program.n_columns
+            )[:-1]
         else:
-            matrix, offset = _scaled_constraints(data, scaling)
+            matrix, offset = _scaled_constraints(program, scaling)
             base_cost = dual_shift @ matrix
         offset -= options.primal_margin * structure.primal_interior
         # Clarabel scales itself by its first objective. A fixed one keeps each answer independent of those
@@ -195,17 +190,31 @@ class ConicSolver:
         solver = _new_solver(np.ones(len(base_cost)), matrix, offset, structure.cones, options)
         return _PreparedSolver(solver=solver, base_cost=base_cost, dual_shift=dual_shift, scaling=scaling)
 
-    def _choose_scaling(self, options: SolveOptions, previous_x: Floats | None) -> _Scaling | None:
+    def _choose_scaling(self, options: SolveOptions, previous_x: Floats | None) -> Scaling | None:
         """Return the solver's coordinates, or None if M will do as it is, which saves SciPy's overhead."""
         if options.scale_entries:
             return self._entry_scaling
         if options.balance_cones and previous_x is not None:
-            return _balancing_scaling(self._data, previous_x)
-        return _unrotating_scaling(self._data) if self._structure.has_second_order_cone else None
+            return balancing_scaling(self._program, previous_x)
+        return unrotating_scaling(self._program) if self._structure.has_second_order_cone else None
 
     @functools.cached_property
-    def _entry_scaling(self) -> _Scaling:
-        return _curtis_reid_scaling(self._data)
+    def _entry_scaling(self) -> Scaling:
+        return curtis_reid_scaling(self._program)
+
+
+def _scaled_constraints(program: ConeProgram, scaling: Scaling) -> tuple[sparse.csc_array, Floats]:
+    """Return Clarabel's A and b in the given coordinates.
+
+    The last column is split off by hand, which is faster than SciPy's slicing.
+    """
+    scaled = sparse.csc_array(scaling.rows @ constraint_matrix(program))
+    scaled.sort_indices()
+    n_rows, n_columns = scaled.shape
+    indptr, n_a_entries = scaled.indptr[:-1], scaled.indptr[-2]
+    values = -scaled.data[:n_a_entries] * np.repeat(scaling.columns[:-1], np.diff(indptr))
+    matrix = sparse.csc_array((values, scaled.indices[:n_a_entries], indptr), (n_rows, n_columns - 1))
+    return matrix, _sum_by_index(scaled.indices[n_a_entries:], scaled.data[n_a_entries:], n_rows)
 
 
 def _sum_by_index(indices: Ints, terms: Floats, length: int) -> Floats:
@@ -299,7 +308,7 @@ def _clarabel_structure(structure: PresolvedStructure) -> _ClarabelStructure:
         clarabel.NonnegativeConeT(n_linear - program.n_equations),
     ]
     dual_interior = np.zeros(n_rows)
-    dual_interior[program.n_equations + program.n_states : n_linear] = 1
+    dual_interior[program.n_equations + program.n_q_columns : n_linear] = 1
     for kind, start, end in zip(program.cone_kinds.tolist(), starts[:-1], starts[1:], strict=True):
         cones.append(_clarabel_cone(kind, end - start, float(program.exponents[start])))
         dual_interior[start:end] = _interior_point(kind, end - start)
@@ -338,99 +347,3 @@ def _interior_point(kind: int, size: int) -> Floats:
         columns, rows = np.tril_indices(matrix_order(size))
         return (rows == columns).astype(float)
     return (np.arange(size) == 0).astype(float)
-
-
-# Scalings
-
-
-def _scaled_constraints(program: ConeProgram, scaling: _Scaling) -> tuple[sparse.csc_array, Floats]:
-    """Return Clarabel's A and b in the given coordinates.
-
-    The last column is split off by hand, which is faster than SciPy's slicing.
-    """
-    scaled = sparse.csc_array(scaling.rows @ constraint_matrix(program))
-    scaled.sort_indices()
-    n_rows, n_columns = scaled.shape
-    indptr, n_in_a = scaled.indptr[:-1], scaled.indptr[-2]
-    values = -scaled.data[:n_in_a] * np.repeat(scaling.columns[:-1], np.diff(indptr))
-    matrix = sparse.csc_array((values, scaled.indices[:n_in_a], indptr), (n_rows, n_columns - 1))
-    return matrix, _sum_by_index(scaled.indices[n_in_a:], scaled.data[n_in_a:], n_rows)
-
-
-def _unrotating_scaling(program: ConeProgram) -> _Scaling:
-    """Return the least change that Clarabel needs, which only unrotates the second-order cones."""
-    rows = _cone_automorphism(program, np.ones(program.cone_starts[-1]))
-    return _Scaling(rows=rows, columns=np.ones(program.n_columns))
-
-
-def _balancing_scaling(program: ConeProgram, x: Floats) -> _Scaling:
-    """Return coordinates in which the sides of each cone are equal at ``x``, and no entry of x is large."""
-    x = np.nan_to_num(x, posinf=1.0, neginf=1.0)
-    matrix = constraint_matrix(program)
-    # Below the solver's noise, the value of a row says only that it is small.
-    noise = 1e-12 * (abs(matrix[:, :-1]) @ np.ones(program.n_columns - 1))
-    row_values = np.maximum(abs(matrix @ x), noise).clip(1e-300, 1e300)
-    columns = np.maximum(abs(x), 1.0)
-    largest_in_row = abs(matrix * columns).max(axis=1).toarray().ravel()
-    is_linear = np.arange(len(row_values)) < program.cone_starts[0]
-    divisors = np.where(is_linear & (largest_in_row > 0), largest_in_row, 1.0)
-    rows = sparse.diags_array(1 / divisors) @ _cone_automorphism(program, row_values)
-    return _Scaling(rows=rows, columns=columns)
-
-
-def _cone_automorphism(program: ConeProgram, s: Floats) -> sparse.csr_array:
-    """Return a map of K onto Clarabel's K that brings together the sides of each cone at the positive ``s``.
-
-    For any g > 0, the rotated cone s₀ s₁ ≥ ‖rest‖² is (g s₀ + s₁/g)/2 ≥ ‖((g s₀ − s₁/g)/2, rest)‖. And the
-    exponential cone s₁ exp(s₀/s₁) ≤ s₂ is s₁ exp((s₀ + s₁ log g)/s₁) ≤ g s₂. Other rows are left alone.
-    """
-    soc = program.cone_starts[:-1][program.cone_kinds == SECOND_ORDER]  # The first row of each such cone.
-    exp = program.cone_starts[:-1][program.cone_kinds == EXPONENTIAL]
-    soc_factor = np.sqrt(s[soc + 1]) / np.sqrt(s[soc])
-    exp_factor = np.maximum(s[exp + 1] / s[exp + 2], 1.0)
-    diagonal = np.ones(len(s))
-    diagonal[soc] = soc_factor / 2
-    diagonal[soc + 1] = -0.5 / soc_factor
-    diagonal[exp + 2] = exp_factor
-    all_rows = np.arange(len(s))
-    rows = np.concatenate([all_rows, soc, soc + 1, exp])
-    columns = np.concatenate([all_rows, soc + 1, soc, exp + 1])
-    values = np.concatenate([diagonal, 0.5 / soc_factor, soc_factor / 2, np.log(exp_factor)])
-    return sparse.csr_array((values, (rows, columns)))
-
-
-def _curtis_reid_scaling(program: ConeProgram) -> _Scaling:
-    """Return coordinates in which the logarithms of the entries of M have the least sum of squares.
-
-    This is the scaling of Curtis and Reid (1972). It undoes the units in which a user wrote a constraint. The
-    columns of q and of the constant are not scaled.
-    """
-    is_nonzero = program.values != 0
-    row_basis = _row_scaling_basis(program)
-    column_basis = sparse.eye_array(program.n_columns, format="csr")[:, program.n_states : -1]
-    design = sparse.hstack([row_basis[program.rows[is_nonzero]], column_basis[program.columns[is_nonzero]]])
-    coefficients = lsqr(design, -np.log(abs(program.values[is_nonzero])), iter_lim=1000)[0]
-    row_coefficients, column_coefficients = np.split(coefficients, [row_basis.shape[1]])
-    row_factors = sparse.diags_array(np.exp(row_basis @ row_coefficients))
-    return _Scaling(
-        rows=_unrotating_scaling(program).rows @ row_factors,
-        columns=np.exp(column_basis @ column_coefficients),
-    )
-
-
-def _row_scaling_basis(program: ConeProgram) -> sparse.csr_array:
-    """Return a matrix whose columns span the logarithms of the row factors that map K onto itself."""
-    starts = program.cone_starts
-    blocks = [sparse.eye_array(starts[0])]  # Each linear row may have any factor.
-    for kind, start, end in zip(program.cone_kinds, starts[:-1], starts[1:], strict=True):
-        if kind == SEMIDEFINITE:  # X becomes D X D for a diagonal D, so Xᵢⱼ has the factor dᵢ dⱼ.
-            identity = np.eye(matrix_order(end - start))
-            i, j = np.tril_indices(len(identity))
-            block = identity[i] + identity[j]
-        elif kind == EXPONENTIAL:  # All three rows have the same factor.
-            block = np.ones((3, 1))
-        else:  # The first two rows have any factors, and the others take their weighted geometric mean.
-            weights = program.exponents[start : start + 2] if kind == POWER else [0.5, 0.5]
-            block = np.vstack([np.eye(2), np.tile(weights, (end - start - 2, 1))])
-        blocks.append(sparse.coo_array(block))
-    return sparse.block_diag(blocks, format="csr")

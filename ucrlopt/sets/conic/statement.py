@@ -48,6 +48,9 @@ _CONIC_FORM_TOLERANCE = 1e-9
 _N_PERTURBATIONS = 4
 """How many nearby points are used to measure how much rounding can change a constraint."""
 
+_MAX_STEPS = 4
+"""Each entry of such a point is raised by a random number of steps, up to this many."""
+
 _ATOMS_THAT_ROUND = {cp.PowerApprox: "power", cp.PnormApprox: "pnorm", cp.GeoMeanApprox: "geo_mean"}
 
 
@@ -156,10 +159,10 @@ class Statement:
         return None if holds.all() else self.constraints[int(holds.argmin())]
 
     def holds_with_margin(self, point: Floats) -> bool:
-        """Return whether piecewise linear constraints hold within rounding, and the others by more than it.
+        """Return whether piecewise linear constraints hold within rounding, and the others with room for it.
 
-        The two kinds differ in what rounding can cost. It changes the maximum over an L1 ball by as little,
-        but that over a KL ball of radius 0 by 1e-8. With auxiliary variables the answer is always False.
+        The two kinds differ in what a violation can cost. One of 1e-16 adds about 1e-16 to the maximum over
+        an L1 ball, but 1e-8 to that over a KL ball of radius 0. With auxiliary variables the answer is False.
         """
         allowed = np.where(self._is_piecewise_linear, _ROUNDING, -_ROUNDING)
         return not self.auxiliary_variables and self.holds_within(point, allowed, _RELATIVE_STEP * point)
@@ -169,9 +172,10 @@ class Statement:
         return not self.auxiliary_variables and self.holds_within(point, _ROUNDING, _RELATIVE_STEP * point)
 
     def holds_within(self, point: Floats, allowed: Floats | float, steps: Floats | float) -> bool:
-        """Return whether no constraint fails by more than ``allowed``, or than a small move changes it.
+        """Return whether every violation is at most ``allowed``, and could be caused by a small move.
 
-        The first test alone would pass every point if both sides of a constraint were tiny.
+        The first test alone would pass every point if both sides of a constraint were tiny. For the second,
+        the point is moved a few times at random, and the changes in the violation are added up.
 
         Args:
             point: (S,) the value of q.
@@ -182,7 +186,7 @@ class Statement:
         if not (violations <= allowed).all():
             return False
         for constraint in itertools.compress(self.constraints, violations > 0):
-            moves = steps * np.random.default_rng(0).uniform(0, 4, (_N_PERTURBATIONS, self.size))
+            moves = steps * np.random.default_rng(0).uniform(0, _MAX_STEPS, (_N_PERTURBATIONS, self.size))
             with np.errstate(all="ignore"):
                 here = self._violation_by_entry(constraint, point)
                 nearby = np.array([self._violation_by_entry(constraint, point + move) for move in moves])
@@ -264,4 +268,4 @@ def _atom_that_failed_to_round(error: Exception) -> str | None:
 
 def _perturb(values: Floats, rng: np.random.Generator) -> Floats:
     """Return each entry raised by a few rounding errors of itself, or of 1 if that is more."""
-    return values + _ROUNDING * rng.uniform(0, 4, values.shape) * np.maximum(abs(values), 1.0)
+    return values + _ROUNDING * rng.uniform(0, _MAX_STEPS, values.shape) * np.maximum(abs(values), 1.0)

@@ -20,23 +20,23 @@ from .presolve import PresolvedProgram
 from .program import ConeProgram, constraint_matrix
 
 
-def find_zero_states(program: PresolvedProgram, n_states: int) -> Bools:
+def find_zero_states(presolved: PresolvedProgram, size: int) -> Bools:
     """Return the (S,) mask of the states at which no member has any mass. It may miss some."""
-    column_is_zero = _find_zero_columns(program.data)
-    is_zero = np.ones(n_states, bool)  # The presolve has already proved it of the states without a column.
-    is_zero[program.states] = column_is_zero[: len(program.states)]
-    is_zero[program.pooled_states] = column_is_zero[-1]
+    column_is_zero = _find_zero_columns(presolved.program)
+    is_zero = np.ones(size, bool)  # The presolve has already proved it of the states without a column.
+    is_zero[presolved.states] = column_is_zero[: len(presolved.states)]
+    is_zero[presolved.pooled_states] = column_is_zero[-1]
     return is_zero
 
 
 def _find_zero_columns(program: ConeProgram) -> Bools:
     """Return the same mask for the columns of q."""
-    nothing_proved = np.zeros(program.n_states, bool)
+    nothing_proved = np.zeros(program.n_q_columns, bool)
     linear_rows = sparse.csr_array(constraint_matrix(program))[: program.cone_starts[0]]
     z = _propose_multipliers(linear_rows, program)
     if z is None:
         return nothing_proved
-    minus_t, other_columns = np.split(_exact_product(linear_rows.T, z), [program.n_states])
+    minus_t, other_columns = np.split(_exact_product(linear_rows.T, z), [program.n_q_columns])
     is_zero: Bools = minus_t < 0
     if not is_zero.any() or (minus_t > 0).any() or (other_columns != 0).any():
         return nothing_proved
@@ -49,12 +49,12 @@ def _propose_multipliers(matrix: sparse.csr_array, program: ConeProgram) -> Floa
 
     The linear program maximises Σt over (z, t) with 0 ≤ t ≤ 1.
     """
-    n_rows, n_states, n_equations = matrix.shape[0], program.n_states, program.n_equations
+    n_rows, n_q_columns, n_equations = matrix.shape[0], program.n_q_columns, program.n_equations
     result = optimize.linprog(
-        np.concatenate([np.zeros(n_rows), -np.ones(n_states)]),
-        A_eq=sparse.hstack([matrix.T, sparse.eye_array(program.n_columns, n_states)]),
+        np.concatenate([np.zeros(n_rows), -np.ones(n_q_columns)]),
+        A_eq=sparse.hstack([matrix.T, sparse.eye_array(program.n_columns, n_q_columns)]),
         b_eq=np.zeros(program.n_columns),
-        bounds=[(None, None)] * n_equations + [(0, None)] * (n_rows - n_equations) + [(0, 1)] * n_states,
+        bounds=[(None, None)] * n_equations + [(0, None)] * (n_rows - n_equations) + [(0, 1)] * n_q_columns,
         method="highs-ds",
     )
     if not result.success:

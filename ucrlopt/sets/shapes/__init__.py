@@ -14,6 +14,7 @@ Modules:
     l1: Σ |qᵢ − pᵢ| ≤ ε. The simplest of the kernels.
     weighted_l1: Σ wᵢ |qᵢ − pᵢ| ≤ ε.
     box: An interval for each probability.
+    box_kernels: The maximiser and the dual bound of the box.
     kl: KL(p‖q) ≤ ε.
     reverse_kl: KL(q‖p) ≤ ε.
     chi_square: Σ (qᵢ − pᵢ)²/pᵢ ≤ ε.

@@ -27,9 +27,10 @@ from ..batch import (
     stack_sets,
 )
 from ..batch_edits import restrict_to_supports
-from ..compiled import CompiledSet, format_array, maximizer_takes_states, with_shared
+from ..compiled import CompiledSet, format_array, with_shared
 from ..dispatch import Implementation, abilities_of
-from ..sweep.row_edits import is_zero_outside_supports, list_supports, with_supports
+from ..static_methods import maximizer_takes_states
+from ..sweep.row_edits import is_zero_outside_supports, relist_on_supports, with_supports
 from ..sweep.rows import SetRows, StateLists
 
 
@@ -57,7 +58,10 @@ class Ball(CompiledSet):
         self._set_arrays(check_distribution(center, "the center")[None], check_radii(radius, 1), shared)
 
     _skippable_init: ClassVar[Callable[..., None]] = __init__
-    """A constructor that only checks and stores its arguments. A batch calls any other once for each ball."""
+    """A constructor that only checks and stores its arguments, so that a batch can build its rows directly.
+
+    If a subclass has any other constructor, the batch calls it once for each ball.
+    """
 
     @property
     def center(self) -> Floats:
@@ -136,15 +140,15 @@ def sparse_balls(
 
 def _can_list_only_supports(shape: type[Ball], rows: SetRows, supports: StateLists | None) -> bool:
     """Return whether the maximiser can be shown just the support of each ball, which must hold its centre."""
-    if supports is None or not maximizer_takes_states(shape):
+    if supports is None or not maximizer_takes_states(shape.maximizer):
         return False
     all_have_supports = bool(np.diff(supports[0]).all())
-    return all_have_supports and is_zero_outside_supports(with_supports(rows, supports)[:], 1)
+    return all_have_supports and is_zero_outside_supports(with_supports(rows, supports)[:], n_vectors=1)
 
 
 def _list_every_state(rows: SetRows, size: int) -> SetRows:
     every_state = full_rows(np.ones(len(rows.indptr) - 1, bool), size)
-    dense = list_supports(with_supports(rows, every_state))
+    dense = relist_on_supports(with_supports(rows, every_state))
     return SetRows(indptr=dense.indptr, states=dense.states, vectors=dense.vectors, scalars=dense.scalars)
 
 
@@ -187,7 +191,7 @@ def maximize_over_simplex(u: Floats, q: Floats) -> float:
 
 
 @inline
-def best_on_support(p: Floats, u: Floats) -> tuple[float, float]:
+def best_under_center(p: Floats, u: Floats) -> tuple[float, float]:
     """Return the greatest u at a state where p has mass, and the total mass of p at states with that u."""
     best_u, mass = -np.inf, 0.0
     for state in range(len(u)):

@@ -10,7 +10,7 @@ is greatest at one end of the interval for Fₖ, so
 
     q·u ≤ y_last + Σ max(lowerₖ dₖ, upperₖ dₖ).
 
-The maximiser attains this when yᵢ is the least, over the windows that hold state i, of the window's best u.
+The best point attains this when yᵢ is the least, over the windows that hold state i, of the window's best u.
 """
 
 from __future__ import annotations
@@ -94,7 +94,7 @@ class Band(CompiledSet):
     @staticmethod
     @jit
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        """Write the maximiser into q, and return the dual bound. The vectors are the lower and upper ends."""
+        """Write the best point in q, and return the dual bound. The vectors are the lower and upper ends."""
         lower, upper = vectors[0], vectors[1]
         first_states, last_states, masses = _quantile_windows(lower, upper)
         best_states = _sliding_argmax(u, first_states, last_states)

@@ -1,36 +1,22 @@
 """The box: the distributions q with lowerᵢ ≤ qᵢ ≤ upperᵢ at every state.
 
-Maximiser. Start from the lower ends, and raise the states to their upper ends, best first, until the total
-mass is 1. The state at which the mass runs out is the *pivot*.
+This module has the class, and builds and checks its rows. `box_kernels` has the maximiser and the dual bound.
 
-Dual bound. Since q sums to 1, q·u = θ + Σ qᵢ(uᵢ − θ) for any θ. Each term is greatest at one end of its
-interval, so
-
-    q·u ≤ θ + Σ upperᵢ (uᵢ − θ)⁺ − Σ lowerᵢ (θ − uᵢ)⁺.
-
-The maximiser attains this when θ is the u of the pivot.
-
-Sparse rows. A row has an interval for each state that it lists, and all the unlisted states share the
-interval [0, cap]. A row is *closed* if its cap is 0. Only a closed row may list an upper end of 0. There are
-two kernels.
-
-- If every row is closed, only listed states matter, and each row sorts its own.
-- Otherwise the sweep ranks all the states once. A row never visits its unlisted states one by one: the ranks
-  tell how many lie above a listed state, and the prefix sums of the ranking give the sum of their u.
-
-Warm start. The pivot seldom changes between sweeps, so both kernels first try the last one, with no sort.
+A row has an interval for each state that it lists. All the unlisted states share the interval [0, cap], where
+the *cap* is one number for the row. A row is *closed* if its cap is 0, so that no mass leaves its listed
+states. Only a closed row may list an upper end of 0, because vectors of 0 are how an unlisted state looks.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.errors import InputError
-from ..._util.jit import inline_no_nan, jit_no_alloc, select, signed, unsigned
+from ..._util.jit import jit_no_alloc, signed
 from ..._util.validation import SUM_TOLERANCE, as_floats
 from ..base import ConvexSet, SupportLike, support_mask
 from ..batch import (
@@ -44,29 +30,15 @@ from ..batch import (
 )
 from ..compiled import CompiledSet, Simplex, format_array
 from ..dispatch import KernelSpec
-from ..sweep.kernel import GAP_TOLERANCE, Address, InnerSolutions, StateRanking, SweepCode, compile_kernel
-from ..sweep.row_edits import is_zero_outside_supports, list_supports
-from ..sweep.rows import INDEX, SetRows, SparsePoints, row_entries
-from ..sweep.sorting import sort_row
+from ..sweep.row_edits import is_zero_outside_supports, relist_on_supports
+from ..sweep.rows import INDEX, SetRows, SparsePoints
+from .box_kernels import CAP, FREE_MASS, LOWER, UPPER, choose_box_kernel
 
 if TYPE_CHECKING:
     from cvxpy import Constraint, Expression
 
-LOWER, UPPER = 0, 1
-"""The indices of a row's vectors, which hold the ends of the listed states' intervals."""
-CAP, SPARE = 0, 1
-"""The indices of its scalars: the upper end for each unlisted state, and 1 less the sum of the lower ends."""
-
-_SUM_ROUNDING = 1e-12
+_COMPUTED_SUM_TOLERANCE = 1e-12
 """By how much the sum of computed ends may miss 1. Ends that a user gives are allowed `SUM_TOLERANCE`."""
-_LEAST_DIVISOR = 1e-300
-"""What stands for a cap of 0 in a division."""
-
-
-def _choose_kernel(rows: SetRows) -> SweepCode:
-    if np.count_nonzero(rows.scalars[CAP]):
-        return compile_kernel(_ranked_kernel, needs_sort=True)
-    return compile_kernel(_closed_kernel)
 
 
 def _closed_rows(rows: SetRows) -> Bools:
@@ -75,14 +47,14 @@ def _closed_rows(rows: SetRows) -> Bools:
 
 def _apply_supports(size: int, rows: SetRows) -> SetRows:
     """Return the boxes, with each that has a support made into a closed row that lists those states."""
-    if not is_zero_outside_supports(rows[:], 1):  # The first vector holds the lower ends.
+    if not is_zero_outside_supports(rows[:], n_vectors=1):  # The first vector holds the lower ends.
         raise InputError("the box holds no distribution: a lower end outside its support is above 0")
-    rows = list_supports(rows._replace(scalars=rows.scalars.copy()))
+    rows = relist_on_supports(rows._replace(scalars=rows.scalars.copy()))
     # The states that have just been listed have an upper end of 0, which must become the cap.
     caps = np.repeat(rows.scalars[CAP], np.diff(rows.indptr))
     np.copyto(rows.vectors[UPPER], caps, where=rows.vectors[UPPER] == 0)
     rows.scalars[CAP, np.diff(rows.support_indptr) > 0] = 0
-    _check_and_complete(size, rows, _SUM_ROUNDING)
+    _normalise_or_refuse(size, rows, _COMPUTED_SUM_TOLERANCE)
     return rows
 
 
@@ -104,7 +76,9 @@ class Box(CompiledSet):
     """
 
     sparse = True
-    _kernel_spec = KernelSpec(code=_choose_kernel, closed_rows=_closed_rows, apply_supports=_apply_supports)
+    _kernel_spec = KernelSpec(
+        code=choose_box_kernel, closed_rows=_closed_rows, apply_supports=_apply_supports
+    )
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
         lower, upper = as_floats(lower, "lower"), as_floats(upper, "upper")
@@ -135,7 +109,7 @@ class Box(CompiledSet):
         check_end_shapes(lower_matrix.shape, upper_matrix.shape, ndim=2)
         n_rows, size = lower_matrix.shape
         rows = _align_ends(size, sparse_rows(lower_matrix, "lower"), sparse_rows(upper_matrix, "upper"))
-        _check_and_complete(size, rows, SUM_TOLERANCE)
+        _normalise_or_refuse(size, rows, SUM_TOLERANCE)
         if cls is Box:
             return CompiledBatch(Box, size, rows)
         boxes = (Box._from_row(size, rows, row) for row in range(n_rows))
@@ -176,258 +150,15 @@ class Box(CompiledSet):
             vectors=np.array([lower, upper]),
             scalars=np.zeros((2, 1)),
         )
-        _check_and_complete(size, row, sum_tolerance)
+        _normalise_or_refuse(size, row, sum_tolerance)
         self._set_arrays(row.vectors, row.scalars[:, 0])
 
 
 def _computed_box(lower: Floats, upper: Floats) -> Box:
     """Return a box from ends that were computed in double precision, so that even a narrow miss is empty."""
     box = Box.__new__(Box)
-    box._set_ends(lower, upper, _SUM_ROUNDING)
+    box._set_ends(lower, upper, _COMPUTED_SUM_TOLERANCE)
     return box
-
-
-# The kernel for closed rows. A row's ``warm_start`` is 1 + its pivot.
-
-
-@inline_no_nan
-def _closed_kernel(
-    rows: SetRows,
-    chosen: Ints,
-    ranking: StateRanking,
-    count: int,
-    solutions: InnerSolutions,
-    maximizer: Address,
-) -> None:
-    """Solve boxes whose caps are all 0. The arguments are those of `KernelFunction`."""
-    for row in chosen:
-        is_first_sweep = solutions.warm_start[row] == 0
-        if is_first_sweep or _evaluate_closed_gap(rows, row, ranking.u, solutions) > GAP_TOLERANCE:
-            _fill_closed_row(rows, row, ranking.u, solutions)
-            _evaluate_closed_gap(rows, row, ranking.u, solutions)
-
-
-@inline_no_nan
-def _fill_closed_row(rows: SetRows, row: int, u: Floats, solutions: InnerSolutions) -> None:
-    """Find a closed row's maximiser.
-
-    This writes its ``mass`` and ``warm_start``, and its ``sorted_entries`` with the worst first.
-    """
-    sort_row(rows, row, solutions.sorted_entries, u)
-    start, end = row_entries(rows, row)
-    remaining = rows.scalars[SPARE, row]
-    pivot_entry = solutions.sorted_entries[end - unsigned(1)]
-    for step in range(end - start):
-        entry = solutions.sorted_entries[end - unsigned(1) - unsigned(step)]
-        added = min(rows.vectors[UPPER, entry] - rows.vectors[LOWER, entry], remaining)
-        solutions.mass[entry] = rows.vectors[LOWER, entry] + added
-        pivot_entry = select(remaining > 0, entry, pivot_entry)
-        remaining -= added
-    solutions.warm_start[row] = 1 + rows.states[pivot_entry]
-
-
-@inline_no_nan
-def _evaluate_closed_gap(rows: SetRows, row: int, u: Floats, solutions: InnerSolutions) -> float:
-    """Write the ``value`` of a row's stored point and the ``bound`` at its pivot, and return their gap."""
-    start, end = row_entries(rows, row)
-    value = bound = theta = u[unsigned(signed(solutions.warm_start[row]) - 1)]
-    for entry in range(start, end):
-        above_theta = u[rows.states[entry]] - theta
-        value += solutions.mass[entry] * above_theta
-        bound += _dual_term(rows, entry, above_theta)
-    solutions.value[row] = value
-    solutions.bound[row] = bound
-    return bound - value
-
-
-@inline_no_nan
-def _dual_term(rows: SetRows, entry: int, above_theta: float) -> float:
-    """Return a listed state's term of the dual bound, given its u − θ."""
-    return max(above_theta * rows.vectors[UPPER, entry], above_theta * rows.vectors[LOWER, entry])
-
-
-# The kernel for any rows. A row's ``warm_start`` is 1 + the pivot's rank if the pivot is unlisted, −1 − its
-# state if it is listed, and 0 if there is none.
-
-
-@inline_no_nan
-def _ranked_kernel(
-    rows: SetRows,
-    chosen: Ints,
-    ranking: StateRanking,
-    count: int,
-    solutions: InnerSolutions,
-    maximizer: Address,
-) -> None:
-    """Solve any boxes, given the ranks of all the states. The arguments are those of `KernelFunction`."""
-    for row in chosen:
-        if not solve_box_at_last_pivot(rows, row, ranking, solutions):
-            start, end = row_entries(rows, row)
-            solve_box(rows, row, ranking, count, solutions, float(count - signed(end - start)))
-
-
-@inline_no_nan
-def solve_box(
-    rows: SetRows, row: int, ranking: StateRanking, count: int, solutions: InnerSolutions, n_allowed: float
-) -> None:
-    """Solve one row with no warm start.
-
-    Args:
-        rows: Boxes.
-        row: The one to solve.
-        ranking: The objective, with all the permitted states ranked.
-        count: How many they are.
-        solutions: Every field is written for this row. Its part of ``sorted_entries`` is left best first.
-        n_allowed: Only this many unlisted states, the best, may be filled. Any mass that then finds no room
-            goes to the worst state. The box's own kernel allows them all, and support selection fewer.
-    """
-    while True:  # The second attempt always succeeds. A loop keeps the inlined code to one copy.
-        listed = _fill_listed_states(rows, row, ranking, solutions, n_allowed)
-        if listed.was_sorted:
-            break
-        sort_row(rows, row, solutions.sorted_entries, ranking.rank)
-
-    # If mass remains after the last listed state that it reached, it fills further unlisted states.
-    cap = rows.scalars[CAP, row]
-    passes_listed = listed.remaining > 0
-    remaining = max(listed.remaining, 0.0)
-    n_full = min(listed.n_unlisted_above, n_allowed)  # The unlisted states that are at their cap.
-    n_further = np.floor(min(remaining / max(cap, _LEAST_DIVISOR), n_allowed - n_full))
-    n_full += n_further
-    remaining -= cap * n_further
-    has_room = n_full < n_allowed
-    next_rank = unsigned(signed(n_full + listed.n_reached))  # The best state that has not been reached.
-    full_u = ranking.prefix[next_rank] - listed.reached_u  # The sum of u over the full unlisted states.
-    remainder_rank = select(has_room, next_rank, unsigned(count - 1))
-    theta = select(passes_listed, ranking.u[ranking.order[remainder_rank]], listed.last_u)
-
-    start, end = row_entries(rows, row)
-    bound = theta + cap * (full_u - n_full * theta)
-    for entry in range(start, end):
-        bound += _dual_term(rows, entry, ranking.u[rows.states[entry]] - theta)
-    solutions.bound[row] = bound
-    solutions.value[row] = listed.value + cap * full_u + remaining * theta
-    solutions.extra_mass[row] = cap * n_full + select(has_room, remaining, 0.0)
-    solutions.cap[row] = cap
-    unlisted_pivot = select(has_room, 1 + signed(next_rank), 0)
-    listed_pivot = -1 - signed(ranking.order[max(signed(next_rank) - 1, 0)])
-    solutions.warm_start[row] = select(passes_listed, unlisted_pivot, listed_pivot)
-
-
-class _ListedFill(NamedTuple):
-    """The state of the filling just after the last listed state that the mass reaches. Counts are floats.
-
-    Attributes:
-        was_sorted: Whether the row's entries were in order. If not, the other fields mean nothing.
-        value: Σ qᵢuᵢ over all the listed states.
-        last_u: The u of that last state, or the greatest u if the mass reaches no listed state.
-        remaining: The mass that is left after filling it. This is negative if it is the pivot.
-        n_unlisted_above: How many unlisted states are better than it.
-        n_reached: How many listed states were reached with no disallowed unlisted state above them.
-        reached_u: The sum of their u.
-    """
-
-    was_sorted: bool
-    value: float
-    last_u: float
-    remaining: float
-    n_unlisted_above: float
-    n_reached: float
-    reached_u: float
-
-
-@inline_no_nan
-def _fill_listed_states(
-    rows: SetRows, row: int, ranking: StateRanking, solutions: InnerSolutions, n_allowed: float
-) -> _ListedFill:
-    """Write the ``mass`` of each listed state, given ``solutions.sorted_entries`` with the best first."""
-    start, end = row_entries(rows, row)
-    cap = rows.scalars[CAP, row]
-    spare = remaining = rows.scalars[SPARE, row]  # Only the listed states' widths are taken off ``spare``.
-    last_u = ranking.u[ranking.order[0]]
-    value = n_unlisted_above = n_reached = reached_u = 0.0
-    n_visited = n_above = least_change = 0.0
-    for position in range(start, end):
-        entry = solutions.sorted_entries[position]
-        state_u = ranking.u[rows.states[entry]]
-
-        # The number of unlisted states above this one can fall only if the entries are out of order.
-        n_above_previous = n_above
-        n_above = ranking.rank[rows.states[entry]] - n_visited
-        least_change = min(least_change, n_above - n_above_previous)
-        n_visited += 1
-
-        width = rows.vectors[UPPER, entry] - rows.vectors[LOWER, entry]
-        available = spare - cap * min(n_above, n_allowed)
-        mass = rows.vectors[LOWER, entry] + min(max(available, 0.0), width)
-        solutions.mass[entry] = mass
-        value += mass * state_u
-        spare -= width
-
-        is_reached = available >= 0
-        remaining = select(is_reached, available - width, remaining)
-        last_u = select(is_reached, state_u, last_u)
-        n_unlisted_above = select(is_reached, n_above, n_unlisted_above)
-        is_counted = is_reached & (n_above <= n_allowed)
-        n_reached = select(is_counted, n_visited, n_reached)
-        reached_u = select(is_counted, reached_u + state_u, reached_u)
-    return _ListedFill(
-        was_sorted=least_change == 0,
-        value=value,
-        last_u=last_u,
-        remaining=remaining,
-        n_unlisted_above=n_unlisted_above,
-        n_reached=n_reached,
-        reached_u=reached_u,
-    )
-
-
-@inline_no_nan
-def solve_box_at_last_pivot(
-    rows: SetRows, row: int, ranking: StateRanking, solutions: InnerSolutions
-) -> bool:
-    """Try the pivot that `solve_box` last found for a row, and return whether it is still the pivot.
-
-    Every state above it is put at its upper end, every state below it at its lower end, and it takes the
-    rest. That point is the maximiser if the rest fits in its interval. The row's ``mass``, ``extra_mass``,
-    ``value`` and ``bound`` are written, and mean nothing if the result is False.
-    """
-    stored = signed(solutions.warm_start[row])
-    if stored == 0:
-        return False
-    pivot_rank = unsigned(select(stored > 0, stored - 1, signed(ranking.rank[unsigned(abs(stored) - 1)])))
-    theta = ranking.u[ranking.order[pivot_rank]]
-    start, end = row_entries(rows, row)
-
-    # These two describe the unlisted states above the pivot: their number, and their Σ (uᵢ − θ). Both start
-    # from all the states above it, and the loop takes the listed ones out.
-    n_full = signed(pivot_rank)
-    full_excess = ranking.prefix[pivot_rank] - n_full * theta
-    remaining = 1.0
-    value = bound = theta
-    pivot_entry = end
-    for entry in range(start, end):
-        above_theta = ranking.u[rows.states[entry]] - theta
-        rank = unsigned(ranking.rank[rows.states[entry]])
-        mass = rows.vectors[unsigned(rank < pivot_rank), entry]  # UPPER is 1 and LOWER is 0.
-        solutions.mass[entry] = mass
-        remaining -= mass
-        value += mass * above_theta
-        bound += _dual_term(rows, entry, above_theta)
-        n_full -= signed(rank < pivot_rank)
-        full_excess -= max(above_theta, 0.0)
-        pivot_entry = select(rank == pivot_rank, entry, pivot_entry)
-
-    cap = rows.scalars[CAP, row]
-    remaining -= cap * n_full
-    is_listed = pivot_entry < end
-    entry = min(pivot_entry, end - unsigned(1))  # Any valid entry will do if the pivot is unlisted.
-    pivot_width = select(is_listed, rows.vectors[UPPER, entry] - rows.vectors[LOWER, entry], cap)
-    solutions.mass[entry] += select(is_listed, remaining, 0.0)
-    solutions.value[row] = value + cap * full_excess
-    solutions.bound[row] = bound + cap * full_excess
-    solutions.extra_mass[row] = cap * n_full + select(is_listed, 0.0, remaining)
-    return (remaining >= 0) & (remaining <= pivot_width)
 
 
 # Building and checking the rows.
@@ -435,7 +166,7 @@ def solve_box_at_last_pivot(
 _NAN_END, _EMPTY_INTERVAL, _LOWER_SUM, _UPPER_SUM = range(4)
 _FAULT_MESSAGES = {
     _NAN_END: "an end of the box is NaN",
-    _EMPTY_INTERVAL: "the box holds no distribution: an upper end is below its lower end, or 0",
+    _EMPTY_INTERVAL: "the box holds no distribution: an upper end is below its lower end, or below 0",
     _LOWER_SUM: "the box holds no distribution: its lower ends sum to more than 1",
     _UPPER_SUM: "the box holds no distribution: its upper ends sum to less than 1",
 }
@@ -457,7 +188,7 @@ def sparse_boxes(
     scalars = np.zeros((2, len(caps)))
     scalars[CAP] = caps
     rows = SetRows(indptr=indptr, states=states, vectors=np.array((lower, upper), float), scalars=scalars)
-    _check_and_complete(size, rows, _SUM_ROUNDING)
+    _normalise_or_refuse(size, rows, _COMPUTED_SUM_TOLERANCE)
     if np.count_nonzero(upper) < len(upper) and rows.scalars[CAP].any():
         # Beside a positive cap, a listed state whose upper end is 0 could not be told from an unlisted one.
         rows = _as_closed_rows(size, rows)
@@ -517,19 +248,19 @@ def _align_ends(size: int, lower: SparsePoints, upper: SparsePoints) -> SetRows:
     return SetRows(indptr=indptr, states=states, vectors=ends, scalars=np.zeros((2, n_rows)))
 
 
-def _check_and_complete(size: int, rows: SetRows, sum_tolerance: float) -> None:
-    """Complete the rows in place by `_complete_rows`, and raise an `InputError` if a box is invalid."""
-    row, fault = _complete_rows(size, rows.indptr, rows.vectors, rows.scalars, sum_tolerance)
+def _normalise_or_refuse(size: int, rows: SetRows, sum_tolerance: float) -> None:
+    """Apply `_normalise_rows` to the rows, in place, and raise an `InputError` if a box is invalid."""
+    row, fault = _normalise_rows(size, rows.indptr, rows.vectors, rows.scalars, sum_tolerance)
     if row >= 0:
         is_batch = len(rows.indptr) > 2
         raise InputError(f"{_FAULT_MESSAGES[fault]} (row {row})" if is_batch else _FAULT_MESSAGES[fault])
 
 
 @jit_no_alloc
-def _complete_rows(
+def _normalise_rows(
     size: int, indptr: Ints, ends: Floats, scalars: Floats, sum_tolerance: float
 ) -> tuple[int, int]:
-    """Clip the ends and the caps to [0, 1], check that each box holds a distribution, and compute SPARE.
+    """Clip the ends and the caps to [0, 1], check that each box holds a distribution, and compute FREE_MASS.
 
     Args:
         size: The number of states.
@@ -569,5 +300,5 @@ def _complete_rows(
                 ends[UPPER, entry] /= upper_sum if upper_sum < 1 else 1.0
             cap /= upper_sum if upper_sum < 1 else 1.0
         scalars[CAP, row] = 1.0 if cap > 1 else cap
-        scalars[SPARE, row] = 1 - lower_sum if lower_sum < 1 else 0.0
+        scalars[FREE_MASS, row] = 1 - lower_sum if lower_sum < 1 else 0.0
     return -1, -1

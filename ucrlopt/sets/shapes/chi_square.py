@@ -1,7 +1,8 @@
 """Pearson's chi-square ball: the distributions q with Σ (qᵢ − pᵢ)²/pᵢ ≤ ε.
 
-Maximiser. It has the form qᵢ ∝ pᵢ(uᵢ − θ)⁺, for a threshold θ. Call the states above θ *active*. Suppose that
-they have the mass P under p, and that u has mean m and variance V under p conditioned on them. Then
+Maximiser. The best point has the form qᵢ ∝ pᵢ(uᵢ − θ)⁺, for a threshold θ. Call the states above θ *active*.
+Suppose that they have the mass P under p, and that u has mean m and variance V under p conditioned on them.
+Then
 
     qᵢ = (pᵢ/P)(1 + s(uᵢ − m)),  where  s²V = εP − (1 − P),  and  θ = m − 1/s.
 
@@ -24,7 +25,7 @@ import numpy as np
 from ..._util.arrays import Floats
 from ..._util.jit import ieee_math, inline, jit_no_alloc
 from ..base import support_constraints
-from .ball import Ball, best_on_support, maximize_over_simplex
+from .ball import Ball, best_under_center, maximize_over_simplex
 
 if TYPE_CHECKING:
     from cvxpy import Constraint, Expression
@@ -66,7 +67,7 @@ class ChiSquareBall(Ball):
     @staticmethod
     @jit_no_alloc
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        """Write the maximiser into q, and return the dual bound. The arrays are those of a `Ball`."""
+        """Write the best point in q, and return the dual bound. The arrays are those of a `Ball`."""
         p, radius = vectors[0], scalars[0]
         if radius == np.inf:
             return maximize_over_simplex(u, q)
@@ -92,7 +93,7 @@ class ChiSquareBall(Ball):
                     if relative_change < -1:
                         cutoff = max(cutoff, u[state])
                         has_dropped = True
-        best_u, _ = best_on_support(p, u)  # This is a bound too.
+        best_u, _ = best_under_center(p, u)  # This is a bound too.
         return min(_dual_bound(p, u, radius, theta, active.origin), best_u)
 
     @staticmethod

@@ -1,6 +1,6 @@
 """The convex hull of a few distributions, its *vertices*. The posterior sampling agents plan over these.
 
-Maximiser. The vertex v with the greatest v·u.
+Maximiser. Take the vertex v with the greatest v·u.
 
 Dual bound. Every q in the hull is a mixture of the vertices, so q·u is at most that same greatest v·u.
 """

@@ -7,8 +7,8 @@ Maximiser. For ν ≥ max u, the distribution qᵢ ∝ pᵢ/(ν − uᵢ) has th
 
     F(ν) = Σ pᵢ log(ν − uᵢ) + log Σ pᵢ/(ν − uᵢ),
 
-which decreases in ν. The maximiser is that q, at the root of F(ν) = ε. If F(max u) < ε there is no root. Then
-ν = max u, the point is scaled by exp(F − ε), and the best state takes the rest of the mass.
+which decreases in ν. The best point is that q, at the root of F(ν) = ε. If F(max u) < ε there is no root.
+Then ν = max u, the point is scaled by exp(F − ε), and the best state takes the rest of the mass.
 
 Dual bound. Take any ν ≥ max u. For q in the ball, ν − q·u ≥ Σ pᵢ (qᵢ/pᵢ)(ν − uᵢ). This arithmetic mean is at
 least the geometric mean, exp(Σ pᵢ log(ν − uᵢ) − KL(p‖q)). So
@@ -24,7 +24,8 @@ Numerics. As written, both formulas lose their digits to cancellation when ε is
     A = Σ pᵢ (wᵢ − 1 − log wᵢ) = −Σ pᵢ log wᵢ           (``log_sum``)
     B = Σ pᵢ (wᵢ − 1)²/wᵢ = Σ pᵢ/wᵢ − 1                 (``inverse_sum``)
 
-In their first forms, A and B have no negative term. Then F = log(1 + B) − A, and the dual bound is
+The code sums the first of the two forms of A and of B, in which no term is negative. Then
+F = log(1 + B) − A, and the dual bound is
 p·u + (x + m)(1 − exp(−A − ε)).
 
 Warm start. Each root is sought from a closed-form guess. The ratio of the root to that guess changes slowly
@@ -132,7 +133,7 @@ def _kl_kernel(
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     solutions: InnerSolutions,
     maximizer: Address,
 ) -> None:
@@ -190,24 +191,24 @@ def _find_roots(
         row = chosen[index]
         best_u, mean_drop, guess = block.best_u[index], block.mean_drop[index], block.x[index]
         x = _HUGE_X
-        slack = bound_over_mean = 0.0
+        slack = bound_less_mean = 0.0
         if rows.scalars[0, row] > 0:
             least_x = max(ranking.u[best_state(rows, row, ranking)] - best_u, _LEAST_X)  # So ν ≥ max u.
             first_x = guess * (1 + solutions.warm_start[row])
-            x, slack, bound_over_mean = _find_root(
+            x, slack, bound_less_mean = _find_root(
                 rows, row, ranking.u, best_u, mean_drop, least_x, first_x, solutions.mass
             )
             solutions.warm_start[row] = x / guess - 1 if guess > 0 else 0.0
         block.x[index] = x
         block.slack[index] = slack
-        solutions.bound[row] = best_u - mean_drop + bound_over_mean
+        solutions.bound[row] = best_u - mean_drop + bound_less_mean
 
 
 @inline
 def _find_root(
     rows: SetRows, row: int, u: Floats, best_u: float, mean_drop: float, least_x: float, x: float, w: Floats
 ) -> tuple[float, float, float]:
-    """Solve F = ε for x ≥ ``least_x``, by third-order steps in log x that are kept inside a bracket.
+    """Solve F = ε for x ≥ ``least_x``, by steps in log x that use F″ as well as F′, inside a bracket.
 
     Args:
         rows: The balls.
@@ -228,10 +229,10 @@ def _find_root(
     high = max(1 / ieee_math.sqrt(radius), least_x)  # F ≤ 1/(8x²), since u spans at most 1.
     x = min(x, high) if x > least_x else least_x
     while True:
-        log_sum, f, slope, curvature = _evaluate_divergence(rows, row, u, best_u, mean_drop, x, w)
-        slack = radius - f
+        log_sum, divergence, slope, curvature = _evaluate_divergence(rows, row, u, best_u, mean_drop, x, w)
+        slack = radius - divergence
         step = slack / slope  # Newton's step in log x.
-        root = x + x * step * (1 + 0.5 * step * (1 - curvature))  # The root, to second order in that step.
+        root = x + x * step * (1 + 0.5 * step * (1 - curvature))  # That step, corrected for F″.
         if x == least_x and slack >= 0:
             return x, slack, (x + mean_drop) * _one_minus_exp(log_sum + radius)
         if abs(step) <= _FINAL_STEP and root >= least_x:
@@ -243,8 +244,8 @@ def _find_root(
         if not abs(step) < _SHORT_STEP:
             # Halley's method on log F against log x, which is nearly linear at both ends. The correction may
             # at most double Newton's step.
-            step = ieee_math.log(radius / f) * f / slope
-            root = x * ieee_math.exp(step / max(1 + 0.5 * step * (curvature - slope / f), 0.5))
+            step = ieee_math.log(radius / divergence) * divergence / slope
+            root = x * ieee_math.exp(step / max(1 + 0.5 * step * (curvature - slope / divergence), 0.5))
         x = max(root, least_x)
         if not low < x < high:
             # Bisect in log x, unless the step points down and ``least_x`` has still to be tried.

@@ -9,7 +9,7 @@ most min(ε/2, 1), and moving a unit raises q·y by at most max u − θ. Since 
 
     q·u ≤ Σ pᵢ max(uᵢ, θ) + min(ε/2, 1) (max u − θ).
 
-The maximiser attains this when θ is the u of the pivot.
+The best point attains this when θ is the u of the pivot.
 
 Warm start. The point depends only on the order of the states, which seldom changes between sweeps. So the
 kernel first evaluates the last point and the bound at the last pivot, and sorts the row only if they differ.
@@ -70,7 +70,7 @@ def _l1_kernel(
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     solutions: InnerSolutions,
     maximizer: Address,
 ) -> None:
@@ -90,7 +90,7 @@ def _l1_kernel(
 
 @inline_no_nan
 def _move_mass(rows: SetRows, row: int, u: Floats, solutions: InnerSolutions) -> None:
-    """Find a row's maximiser.
+    """Find a row's best point.
 
     This writes its ``mass``, ``extra_mass`` and ``warm_start``, and its ``sorted_entries``, worst first.
     """

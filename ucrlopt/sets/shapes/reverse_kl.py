@@ -1,10 +1,8 @@
 """The reverse KL ball: the distributions q with KL(q‖p) = Σ qᵢ log(qᵢ/pᵢ) ≤ ε.
 
-This is the set of the transportation lemma.
-
 Maximiser. For a *rate* λ > 0, tilt p exponentially: qᵢ = pᵢ exp(λuᵢ)/Z, where Z = Σ pᵢ exp(λuᵢ). Its
-divergence is λ q·u − log Z, which increases with λ. The maximiser is the tilted distribution whose divergence
-is ε, or the limit for large λ if there is none. Newton's method finds λ, with bisection as a safeguard.
+divergence is λ q·u − log Z, which increases with λ. The best point is the tilted distribution whose
+divergence is ε, or the limit for large λ if there is none. Newton's method, guarded by bisection, finds λ.
 
 Dual bound. For any λ > 0 and any q, Jensen's inequality gives λ q·u − KL(q‖p) ≤ log Z. So in the ball
 
@@ -22,7 +20,7 @@ import numpy as np
 from ..._util.arrays import Floats
 from ..._util.jit import ieee_math, inline, jit_no_alloc
 from ..base import support_constraints
-from .ball import Ball, best_on_support, maximize_over_simplex
+from .ball import Ball, best_under_center, maximize_over_simplex
 
 if TYPE_CHECKING:
     from cvxpy import Constraint, Expression
@@ -72,7 +70,7 @@ class ReverseKLBall(Ball):
     @staticmethod
     @jit_no_alloc
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        """Write the maximiser into q, and return the dual bound. The arrays are those of a `Ball`."""
+        """Write the best point in q, and return the dual bound. The arrays are those of a `Ball`."""
         if scalars[0] == np.inf:
             return maximize_over_simplex(u, q)
         p = vectors[0]
@@ -84,7 +82,7 @@ class ReverseKLBall(Ball):
                 mean += p[state] * u[state]
             return mean
 
-        best_u, best_mass = best_on_support(p, u)
+        best_u, best_mass = best_under_center(p, u)
         # The rate ``low`` is always feasible. At first that is because KL ≤ λ²/8, as u spans at most 1.
         low = ieee_math.sqrt(8 * radius)
         # No rate above ``high`` is needed: if it is feasible, its gap is at most ε/λ, which meets the target.

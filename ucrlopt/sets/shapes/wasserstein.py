@@ -1,7 +1,8 @@
 """The Wasserstein ball: the distributions onto which p can be moved at a cost of at most ε.
 
 Moving a unit of mass from state i to state j costs dᵢⱼ. The costs are the shared matrix of the set. If that
-is empty, the states lie on a line and dᵢⱼ = |i − j|.
+is empty, the states lie on a line and dᵢⱼ = |i − j|. A *plan* here is a transport plan, which says where the
+mass of each state goes.
 
 Dual bound. Charge a *price* λ ≥ 0 for each unit of cost. After that charge, a unit of mass at i is worth at
 most maxⱼ (uⱼ − λdᵢⱼ), wherever it goes. In the ball the total charge is at most λε, so
@@ -11,7 +12,7 @@ most maxⱼ (uⱼ − λdᵢⱼ), wherever it goes. In the ball the total charge
 Maximiser. The best transport plan at a price sends all the mass of each state to a j that attains its
 maximum. The bound is convex and piecewise linear in λ, with one piece for each such plan, and the
 cutting-plane method minimises it. It keeps one plan that is over the budget and one that is within it, and
-next tries the price at which their lines cross. When that finds nothing new, the maximiser is the mixture of
+next tries the price at which their lines cross. When that finds nothing new, the best point is the mixture of
 the two that costs exactly ε.
 
 The compiled functions may be shown only n of the states. They index p, u and q by position among those, and
@@ -118,16 +119,15 @@ class WassersteinBall(Ball):
     def maximizer(  # type: ignore[override]
         vectors: Floats, scalars: Floats, u: Floats, q: Floats, states: Ints, shared: Floats
     ) -> float:
-        """Write the maximiser into q, and return the dual bound. The arrays are those of a `Ball`."""
+        """Write the best point in q, and return the dual bound. The arrays are those of a `Ball`."""
         p, radius = vectors[0], scalars[0]
         if radius == np.inf:
             return maximize_over_simplex(u, q)
         costly = _best_plan(p, u, states, shared, 0.0)
         cheap = _best_plan(p, u, states, shared, np.inf)
         if cheap.cost > radius * (1 + _COST_ROUNDING):
-            return (
-                np.nan
-            )  # A support has left the ball empty. Since q is still 0, the caller raises an error.
+            # A support has left the ball empty. Since q is still 0, the caller raises an error.
+            return np.nan
         radius = max(radius, cheap.cost)
 
         bound = costly.gain  # Until the last loop, this is the dual bound less p·u.

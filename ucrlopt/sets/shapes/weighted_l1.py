@@ -12,7 +12,7 @@ most λε, so
 Maximiser. The best transfer at a price moves all the mass of each state with uᵢ < θ − λwᵢ to the state that
 attains θ. The bound is convex and piecewise linear in λ, with one piece for each such transfer, and the
 cutting-plane method minimises it with no sorting. It keeps one transfer that is over the budget and one that
-is within it, and next tries the price at which their lines cross. When that finds nothing new, the maximiser
+is within it, and next tries the price at which their lines cross. When that finds nothing new, the best point
 is the mixture of the two that costs exactly ε.
 """
 
@@ -84,7 +84,7 @@ class WeightedL1Ball(CompiledSet):
     @staticmethod
     @jit_no_alloc
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        """Write the maximiser into q, and return the dual bound. The vectors are p and w."""
+        """Write the best point in q, and return the dual bound. The vectors are p and w."""
         radius = scalars[0]
         # The transfer at the low price is over the budget, unless the budget does not bind. The transfer at
         # the high price is within it, and at first moves nothing.

@@ -1,8 +1,9 @@
 """The compiled loops that solve the inner problems of many sets at once.
 
 A *sweep* maximises q·u over every set of a batch, for one objective u. It is the costly part of one step of
-extended value iteration. A *kernel* is the function that does this for sets of one shape. `sweep.sweep` ranks
-the states by u and calls the kernel, which writes each set's best point, its value and a dual bound.
+extended value iteration. A *kernel* is the function that does this for sets of one shape. The function
+`sweep` ranks the states by u and calls the kernel, which writes each set's best point, its value and a dual
+bound.
 
 Modules, in reading order:
     rows: How sets are stored, as the rows of sparse arrays.

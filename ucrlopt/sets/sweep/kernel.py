@@ -31,13 +31,13 @@ class StateRanking(NamedTuple):
         order: (S,) The states of the mask, best first. For a kernel that needs no sort, only ``order[0]`` is
             set, and the next two arrays are not.
         rank: (S,) The position of each of those states in ``order``.
-        prefix: (S + 1,) ``prefix[k]`` is the sum of u over the k best of those states.
+        prefix_sums: (S + 1,) ``prefix_sums[k]`` is the sum of u over the k best of those states.
     """
 
     u: Floats
     order: Ints
     rank: Ints
-    prefix: Floats
+    prefix_sums: Floats
 
 
 class InnerSolutions(NamedTuple):
@@ -82,7 +82,7 @@ class KernelFunction(Protocol):
         rows: SetRows,
         chosen: Ints,
         ranking: StateRanking,
-        count: int,
+        n_ranked: int,
         solutions: InnerSolutions,
         maximizer: Address,
         /,
@@ -94,7 +94,7 @@ class KernelFunction(Protocol):
             chosen: The rows to solve. They share one mask, and each lists at least one state.
             ranking: The objective, and the states of that mask in order. A row may put mass only on those
                 states, or on its own support if it has one.
-            count: How many states ``ranking.order`` holds.
+            n_ranked: How many states ``ranking.order`` holds.
             solutions: Written, at the chosen rows and their entries only.
             maximizer: The shape's ``maximizer``, for a kernel that calls it on each row. Others ignore it.
         """
@@ -123,16 +123,22 @@ class SweepCode(NamedTuple):
         return isinstance(self.kernel, int | FunctionType)
 
 
-_VECTOR = types.float64[::1]
-_MATRIX = types.float64[:, ::1]
-_INDICES = types.uint32[::1]
+VECTOR_TYPE = types.float64[::1]
+MATRIX_TYPE = types.float64[:, ::1]
+INDICES_TYPE = types.uint32[::1]
 
 KERNEL_SIGNATURE = types.void(
-    types.NamedTuple([_INDICES, _INDICES, _MATRIX, _MATRIX, _INDICES, _INDICES, _MATRIX], SetRows),
-    _INDICES,
-    types.NamedTuple([_VECTOR, _INDICES, _INDICES, _VECTOR], StateRanking),
+    types.NamedTuple(
+        [INDICES_TYPE, INDICES_TYPE, MATRIX_TYPE, MATRIX_TYPE, INDICES_TYPE, INDICES_TYPE, MATRIX_TYPE],
+        SetRows,
+    ),
+    INDICES_TYPE,
+    types.NamedTuple([VECTOR_TYPE, INDICES_TYPE, INDICES_TYPE, VECTOR_TYPE], StateRanking),
     types.intp,
-    types.NamedTuple([_VECTOR, _VECTOR, _VECTOR, _VECTOR, _VECTOR, _VECTOR, _INDICES], InnerSolutions),
+    types.NamedTuple(
+        [VECTOR_TYPE, VECTOR_TYPE, VECTOR_TYPE, VECTOR_TYPE, VECTOR_TYPE, VECTOR_TYPE, INDICES_TYPE],
+        InnerSolutions,
+    ),
     types.intp,
 )
 """`KernelFunction` in numba's types."""
@@ -161,10 +167,10 @@ def best_state(rows: SetRows, row: int, ranking: StateRanking) -> int:
 @jit
 def new_ranking(size: int) -> StateRanking:
     """Allocate a ranking of ``size`` states."""
-    prefix = np.empty(size + 1)
-    prefix[0] = 0.0
+    prefix_sums = np.empty(size + 1)
+    prefix_sums[0] = 0.0
     return StateRanking(
-        u=np.empty(size), order=np.empty(size, INDEX), rank=np.empty(size, INDEX), prefix=prefix
+        u=np.empty(size), order=np.empty(size, INDEX), rank=np.empty(size, INDEX), prefix_sums=prefix_sums
     )
 
 

@@ -27,7 +27,7 @@ from .sweep import (
 
 
 class RowRewards(NamedTuple):
-    """What each row adds to u, in compressed sparse row form. Each sum lies in [−1, 0], up to rounding.
+    """What each row adds to u, in compressed sparse row form. With them u stays in [−1, 0], up to rounding.
 
     Attributes:
         indptr: (rows + 1,) Row r has the rewards from ``indptr[r]`` up to ``indptr[r + 1]``.
@@ -83,11 +83,11 @@ def sweep_with_rewards(
     rankings = _new_ranking_pair(u)
     for group in range(len(groups.masks)):
         mask = groups.masks[group]
-        count = rank_states(rankings.common, ascending, mask)
-        first = groups.cuts[2 * group]
-        length = groups.cuts[2 * group + 2] - first
+        n_ranked = rank_states(rankings.common, ascending, mask)
+        first = groups.starts[2 * group]
+        length = groups.starts[2 * group + 2] - first
         share = groups.members[first + length * part // n_parts : first + length * (part + 1) // n_parts]
-        _solve_rows(code, rows, share, rewards, mask, count, rankings, solutions)
+        _solve_rows(code, rows, share, rewards, mask, n_ranked, rankings, solutions)
 
 
 @jit
@@ -107,19 +107,21 @@ def collect_points_with_rewards(
     """
     point_rows, states, masses = new_triplets(rows, wanted, room)
     rankings = _new_ranking_pair(u)
-    # Always sort. Given the constant True, numba would compile the sort again for that literal type.
+    # The condition is always true. Given the constant True, numba would compile the sort again for it.
     ascending = ascending_states(u, len(u) > 0)
     filled = 0
     for group in range(len(groups.masks)):
         mask = groups.masks[group]
-        count = rank_states(rankings.common, ascending, mask)
-        for position in range(groups.cuts[2 * group], groups.cuts[2 * group + 2]):
+        n_ranked = rank_states(rankings.common, ascending, mask)
+        for position in range(groups.starts[2 * group], groups.starts[2 * group + 2]):
             row = signed(groups.members[position])
             if not wanted[row]:
                 continue
-            n_ranked = _add_rewards(rewards, row, mask, count, needs_sort, rankings)
+            n_own_ranked = _add_rewards(rewards, row, mask, n_ranked, needs_sort, rankings)
             free = slice(filled, filled + max_point_length(rows, row, room))
-            written = write_point(rows, row, rankings.own, n_ranked, solutions, states[free], masses[free])
+            written = write_point(
+                rows, row, rankings.own, n_own_ranked, solutions, states[free], masses[free]
+            )
             _remove_rewards(rewards, row, rankings)
             for _ in range(written):
                 point_rows[filled] = row
@@ -151,26 +153,26 @@ def _solve_rows(
     members: Ints,
     rewards: RowRewards,
     mask: Bools,
-    count: int,
+    n_ranked: int,
     rankings: _RankingPair,
     solutions: InnerSolutions,
 ) -> None:
-    """Solve the rows ``members``, which share a mask of ``count`` states that ``rankings.common`` ranks."""
+    """Solve the rows ``members``, which share the mask whose states ``rankings.common`` ranks."""
     kernel, maximizer, needs_sort = code
     for position in range(len(members)):
         row = signed(members[position])
         chosen = members[position : position + 1]
-        n_ranked = _add_rewards(rewards, row, mask, count, needs_sort, rankings)
+        n_own_ranked = _add_rewards(rewards, row, mask, n_ranked, needs_sort, rankings)
         if rows.indptr[row] == rows.indptr[row + 1]:
             solve_simplex_rows(rows, chosen, rankings.own, solutions)
         else:
-            kernel_at(kernel)(rows, chosen, rankings.own, n_ranked, solutions, maximizer)
+            kernel_at(kernel)(rows, chosen, rankings.own, n_own_ranked, solutions, maximizer)
         _remove_rewards(rewards, row, rankings)
 
 
 @inline
 def _add_rewards(
-    rewards: RowRewards, row: int, mask: Bools, count: int, needs_sort: bool, rankings: _RankingPair
+    rewards: RowRewards, row: int, mask: Bools, n_ranked: int, needs_sort: bool, rankings: _RankingPair
 ) -> int:
     """Write one row's objective and ranking into ``rankings.own``, and return how many states it ranks.
 
@@ -178,7 +180,7 @@ def _add_rewards(
         rewards: The rewards of all the rows.
         row: The row.
         mask: (S,) The states to rank.
-        count: How many they are.
+        n_ranked: How many they are.
         needs_sort: Whether to rank them all, or only to find the best.
         rankings: ``common`` must rank the whole mask. ``own`` is written.
     """
@@ -188,9 +190,9 @@ def _add_rewards(
         state = rewards.states[entry]
         own.u[state] = min(max(common.u[state] + rewards.added[entry], -1.0), 0.0)
     if needs_sort:
-        _rank_by_merging(rewards, start, end, mask, count, rankings)
-        return count
-    own.order[0] = _best_own_state(rewards, start, end, mask, count, rankings)
+        _rank_by_merging(rewards, start, end, mask, n_ranked, rankings)
+        return n_ranked
+    own.order[0] = _best_own_state(rewards, start, end, mask, n_ranked, rankings)
     return 1
 
 
@@ -204,7 +206,7 @@ def _remove_rewards(rewards: RowRewards, row: int, rankings: _RankingPair) -> No
 
 @inline
 def _best_own_state(
-    rewards: RowRewards, start: int, end: int, mask: Bools, count: int, rankings: _RankingPair
+    rewards: RowRewards, start: int, end: int, mask: Bools, n_ranked: int, rankings: _RankingPair
 ) -> int:
     """Return the best state of the mask, for the row whose rewards run from ``start`` to ``end``.
 
@@ -212,7 +214,7 @@ def _best_own_state(
     """
     common, own = rankings
     rank = 0
-    while rank < count - 1 and own.u[common.order[rank]] < common.u[common.order[rank]]:
+    while rank < n_ranked - 1 and own.u[common.order[rank]] < common.u[common.order[rank]]:
         rank += 1
     best = common.order[rank]
     for entry in range(start, end):
@@ -223,7 +225,7 @@ def _best_own_state(
 
 @jit_no_alloc
 def _rank_by_merging(
-    rewards: RowRewards, start: int, end: int, mask: Bools, count: int, rankings: _RankingPair
+    rewards: RowRewards, start: int, end: int, mask: Bools, n_ranked: int, rankings: _RankingPair
 ) -> None:
     """Rank the whole mask, for the row whose rewards run from ``start`` to ``end``.
 
@@ -233,15 +235,15 @@ def _rank_by_merging(
     shell_sort(rewards.sorted_entries, start, end, rewards.states, own.u)
     next_rewarded = signed(end) - 1  # A position in ``rewards.sorted_entries``, which is read backwards.
     next_other = 0  # A position in ``common.order``.
-    for rank in range(count):
+    for rank in range(n_ranked):
         while (
             next_rewarded >= signed(start) and not mask[rewards.states[rewards.sorted_entries[next_rewarded]]]
         ):
             next_rewarded -= 1
-        while next_other < count and has_state(rewards.states, start, end, common.order[next_other]):
+        while next_other < n_ranked and has_state(rewards.states, start, end, common.order[next_other]):
             next_other += 1
         takes_rewarded = next_rewarded >= signed(start)
-        if takes_rewarded and next_other < count:
+        if takes_rewarded and next_other < n_ranked:
             rewarded_u = own.u[rewards.states[rewards.sorted_entries[next_rewarded]]]
             takes_rewarded = rewarded_u >= own.u[common.order[next_other]]
         if takes_rewarded:
@@ -252,4 +254,4 @@ def _rank_by_merging(
             next_other += 1
         own.order[rank] = state
         own.rank[state] = rank
-        own.prefix[rank + 1] = own.prefix[rank] + own.u[state]
+        own.prefix_sums[rank + 1] = own.prefix_sums[rank] + own.u[state]

@@ -15,7 +15,7 @@ from numba import types
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import function_at_address, inline, jit, signed
-from .kernel import Address, InnerSolutions, StateRanking, best_state
+from .kernel import INDICES_TYPE, MATRIX_TYPE, VECTOR_TYPE, Address, InnerSolutions, StateRanking, best_state
 from .rows import (
     INDEX,
     RowMasks,
@@ -27,12 +27,11 @@ from .rows import (
     support_entries,
 )
 
-_VECTOR = types.float64[::1]
-_MATRIX = types.float64[:, ::1]
-
-MAXIMIZER_SIGNATURE = types.float64(_MATRIX, _VECTOR, _VECTOR, _VECTOR, types.uint32[::1], _MATRIX)
+MAXIMIZER_SIGNATURE = types.float64(
+    MATRIX_TYPE, VECTOR_TYPE, VECTOR_TYPE, VECTOR_TYPE, INDICES_TYPE, MATRIX_TYPE
+)
 """``maximizer(vectors, scalars, u, q, states, shared)`` in numba's types."""
-VIOLATION_SIGNATURE = types.float64(_MATRIX, _VECTOR, _VECTOR, types.uint32[::1], _MATRIX)
+VIOLATION_SIGNATURE = types.float64(MATRIX_TYPE, VECTOR_TYPE, VECTOR_TYPE, INDICES_TYPE, MATRIX_TYPE)
 """``violation(vectors, scalars, q, states, shared)`` in numba's types."""
 
 _maximizer_at = function_at_address(MAXIMIZER_SIGNATURE)
@@ -44,13 +43,13 @@ DISTRIBUTION_TOLERANCE = 1e-6
 _SCALE_DIVISOR = 16.0
 """What `penalty_kernel` divides its scale by after each failure. A power of 2 adds no rounding error."""
 _LEAST_SCALE = 1e-8
-"""The scale below which it gives up."""
+"""The scale below which `penalty_kernel` gives up."""
 _NEGLIGIBLE_MASS = 1e-14
-"""The mass outside a support that it puts down to rounding."""
+"""The mass outside a support that `penalty_kernel` puts down to rounding."""
 
 
 class RowBuffer(NamedTuple):
-    """One row as dense arrays over a few states. Only the first ``width`` positions of each are in use.
+    """One row as dense arrays over a few states. ``width`` says how many, and the rest is unused.
 
     Attributes:
         states: The state at each position, ascending.
@@ -74,7 +73,7 @@ def maximizer_kernel(
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     solutions: InnerSolutions,
     maximizer: Address,
 ) -> None:
@@ -91,7 +90,7 @@ def penalty_kernel(
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     solutions: InnerSolutions,
     maximizer: Address,
 ) -> None:
@@ -215,7 +214,7 @@ def check_violations(
         violation: The shape's ``violation``.
         fields: The sets. Their supports are ignored here, and tested by `check_supports`.
         points: Distributions.
-        point_of: (rows,) The index of the point to test in each row. A row with −1 passes untested.
+        point_of: (rows,) The index of the point to test in each row. With −1, the row is not tested.
         tol: The violation to allow.
 
     Raises:

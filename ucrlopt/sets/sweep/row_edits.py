@@ -16,7 +16,7 @@ _RowArrays: TypeAlias = tuple[Ints, Ints, Floats, Floats]
 """(indptr, states, vectors, scalars): the first four fields of `SetRows`."""
 
 
-def can_share_arrays(first: SetRows, second: SetRows) -> bool:
+def can_concatenate(first: SetRows, second: SetRows) -> bool:
     """Return whether rows of one shape have as many vectors and scalars, and the same shared matrix."""
     if len(first.vectors) != len(second.vectors) or len(first.scalars) != len(second.scalars):
         return False
@@ -24,7 +24,7 @@ def can_share_arrays(first: SetRows, second: SetRows) -> bool:
 
 
 def concatenate_rows(singles: Sequence[SetRows]) -> SetRows:
-    """Return single rows, which can share arrays and have no supports, one after another."""
+    """Return single rows, which pass `can_concatenate` and have no supports, one after another."""
     return SetRows(
         indptr=np.cumsum([0, *(len(row.states) for row in singles)], dtype=INDEX),
         states=np.concatenate([row.states for row in singles]),
@@ -125,18 +125,18 @@ def with_supports(rows: SetRows, supports: StateLists) -> SetRows:
     return SetRows(*rows[:4], support_indptr=supports[0], support_states=supports[1], shared=rows.shared)
 
 
-def list_supports(rows: SetRows) -> SetRows:
+def relist_on_supports(rows: SetRows) -> SetRows:
     """Return rows that list exactly the states of their supports, with vectors of 0 at any that this adds.
 
     A row that has no support, or lists no state, stays as it is.
     """
-    indptr, states, vectors = _list_supports(rows[:])
+    indptr, states, vectors = _relist_on_supports(rows[:])
     return rows._replace(indptr=indptr, states=states, vectors=vectors)
 
 
 @jit
-def _list_supports(fields: SetRowsTuple) -> tuple[Ints, Ints, Floats]:
-    """Return the ``indptr``, ``states`` and ``vectors`` of `list_supports`."""
+def _relist_on_supports(fields: SetRowsTuple) -> tuple[Ints, Ints, Floats]:
+    """Return the ``indptr``, ``states`` and ``vectors`` of `relist_on_supports`."""
     rows = SetRows(*fields)
     n_rows = len(rows.indptr) - 1
     indptr = np.empty(n_rows + 1, INDEX)
@@ -176,10 +176,10 @@ def is_zero_outside_supports(fields: SetRowsTuple, n_vectors: int) -> bool:
 
 
 @jit_no_alloc
-def lists_lie_in_mask(indptr: Ints, states: Ints, chosen: Bools, mask: Bools) -> bool:
-    """Return whether the lists that the (rows,) ``chosen`` marks hold only states of the (S,) ``mask``."""
-    for row in range(len(chosen)):
-        if chosen[row]:
+def lists_lie_in_mask(indptr: Ints, states: Ints, is_chosen: Bools, mask: Bools) -> bool:
+    """Return whether the lists that the (rows,) ``is_chosen`` marks hold only states of the (S,) ``mask``."""
+    for row in range(len(is_chosen)):
+        if is_chosen[row]:
             for entry in range(indptr[row], indptr[row + 1]):
                 if not mask[states[entry]]:
                     return False
@@ -187,15 +187,15 @@ def lists_lie_in_mask(indptr: Ints, states: Ints, chosen: Bools, mask: Bools) ->
 
 
 @jit
-def intersect_with_mask(lists: StateLists, chosen: Bools, mask: Bools) -> StateLists:
-    """Return the lists, where those that the (rows,) ``chosen`` marks keep only states of the (S,) mask."""
+def intersect_with_mask(lists: StateLists, is_chosen: Bools, mask: Bools) -> StateLists:
+    """Return the lists. Those that the (rows,) ``is_chosen`` marks keep only states of the (S,) mask."""
     old_indptr, old_states = lists
     indptr = np.empty(len(old_indptr), INDEX)
     states = np.empty(len(old_states), INDEX)
     indptr[0] = filled = 0
-    for row in range(len(chosen)):
+    for row in range(len(is_chosen)):
         for entry in range(old_indptr[row], old_indptr[row + 1]):
-            if mask[old_states[entry]] or not chosen[row]:
+            if mask[old_states[entry]] or not is_chosen[row]:
                 states[filled] = old_states[entry]
                 filled += 1
         indptr[row + 1] = filled

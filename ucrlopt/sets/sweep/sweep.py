@@ -1,7 +1,7 @@
 """The sweep, which maximises q·u over every set of a batch, and the functions that read out its points.
 
 The planners call `group_rows` once for a batch, and then `sweep` for each new u. When they need the
-maximisers themselves, and not only the values, they call `collect_points`. The ``maximize`` methods of sets
+points themselves, and not only the values, they call `collect_points`. The ``maximize`` methods of sets
 and batches call `maximize_rows`, which runs the same kernels on one row at a time.
 """
 
@@ -29,9 +29,9 @@ from .sorting import ascending_states
 PointTriplets: TypeAlias = tuple[Ints, Ints, Floats]
 """(rows, states, masses): points in coordinate form. Where a row repeats a state, the masses add."""
 
-_EXTRA_PAIRS = 3
-"""`write_point` may need a pair for the worst state, and two for extra mass that it cannot write in full."""
-_SUM_ROUNDING = 1e-12
+_EXTRA_TERMS = 3
+"""`write_point` may need a term for the worst state, and two for extra mass that it cannot write in full."""
+_NEGLIGIBLE_SHORTFALL = 1e-12
 """A point whose masses fall short of 1 by less than this is complete."""
 _EXTRA_MASS_ROUNDING = 1e-15
 """The share of the cap below which what is left of the extra mass is rounding error."""
@@ -43,35 +43,37 @@ class RowGroups(NamedTuple):
     Attributes:
         masks: (groups, S) The states that each group permits.
         members: (rows,) The rows, one group after another.
-        cuts: Group g has ``members[cuts[2g]:cuts[2g + 2]]``. Those before ``cuts[2g + 1]`` list some state
-            and need the kernel. The others list none.
+        starts: (2 groups + 2,) Positions in ``members``. From ``starts[2g]``, group g has the rows that list
+            some state, and so need the kernel. From ``starts[2g + 1]`` up to ``starts[2g + 2]`` it has those
+            that list none. The last element is only scratch space for `group_rows`.
     """
 
     masks: Bools
     members: Ints
-    cuts: Ints
+    starts: Ints
 
 
 @jit
 def group_rows(indptr: Ints, masks: Bools, mask_of: Ints) -> RowGroups:
     """Group the rows by a counting sort. ``indptr`` is that of `SetRows`, and the rest is a `RowMasks`."""
     # Row r goes to the bucket b = 2 mask_of[r], or the next if it lists no state. The size of bucket b is
-    # counted in cuts[b + 2]. The running sum makes cuts[b + 1] its start, and filling moves that to its end.
+    # counted in starts[b + 2]. The running sum makes starts[b + 1] its start. Filling the bucket moves that
+    # to its end, which is the start of the next.
     n_rows = len(mask_of)
-    cuts = np.empty(2 * len(masks) + 2, np.int64)
-    for index in range(len(cuts)):
-        cuts[index] = 0
+    starts = np.empty(2 * len(masks) + 2, np.int64)
+    for index in range(len(starts)):
+        starts[index] = 0
     for row in range(n_rows):
         bucket = 2 * mask_of[row] + (indptr[row] == indptr[row + 1])
-        cuts[bucket + 2] += 1
-    for index in range(1, len(cuts)):
-        cuts[index] += cuts[index - 1]
+        starts[bucket + 2] += 1
+    for index in range(1, len(starts)):
+        starts[index] += starts[index - 1]
     members = np.empty(n_rows, INDEX)
     for row in range(n_rows):
         bucket = 2 * mask_of[row] + (indptr[row] == indptr[row + 1])
-        members[cuts[bucket + 1]] = row
-        cuts[bucket + 1] += 1
-    return RowGroups(masks=masks, members=members, cuts=cuts)
+        members[starts[bucket + 1]] = row
+        starts[bucket + 1] += 1
+    return RowGroups(masks=masks, members=members, starts=starts)
 
 
 @jitable
@@ -90,12 +92,12 @@ def sweep(
     kernel, maximizer, needs_sort = code
     ascending = ascending_states(ranking.u, needs_sort)
     for group in range(len(groups.masks)):
-        first = groups.cuts[2 * group]
-        middle = groups.cuts[2 * group + 1]
-        last = groups.cuts[2 * group + 2]
-        count = rank_states(ranking, ascending, groups.masks[group])
+        first = groups.starts[2 * group]
+        middle = groups.starts[2 * group + 1]
+        last = groups.starts[2 * group + 2]
+        n_ranked = rank_states(ranking, ascending, groups.masks[group])
         if middle > first:
-            _call_kernel(kernel, rows, groups.members[first:middle], ranking, count, solutions, maximizer)
+            _call_kernel(kernel, rows, groups.members[first:middle], ranking, n_ranked, solutions, maximizer)
         if last > middle:
             solve_simplex_rows(rows, groups.members[middle:last], ranking, solutions)
 
@@ -109,7 +111,7 @@ def rank_states(ranking: StateRanking, ascending: Ints, mask: Bools) -> int:
         ascending: (S,) All the states in ascending order of u. If it is empty, only the best state is ranked.
         mask: (S,) The states to rank.
     """
-    u, order, rank, prefix = ranking
+    u, order, rank, prefix_sums = ranking
     if len(ascending) == 0:
         best_u = -np.inf
         for state in range(len(u)):
@@ -117,15 +119,15 @@ def rank_states(ranking: StateRanking, ascending: Ints, mask: Bools) -> int:
                 order[0] = state
                 best_u = u[state]
         return 1
-    count = 0
+    n_ranked = 0
     for position in range(len(ascending) - 1, -1, -1):
         state = ascending[position]
         if mask[state]:
-            order[count] = state
-            rank[state] = count
-            prefix[count + 1] = prefix[count] + u[state]
-            count += 1
-    return count
+            order[n_ranked] = state
+            rank[state] = n_ranked
+            prefix_sums[n_ranked + 1] = prefix_sums[n_ranked] + u[state]
+            n_ranked += 1
+    return n_ranked
 
 
 @jit_no_alloc
@@ -142,11 +144,11 @@ def _call_kernel_at(
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     solutions: InnerSolutions,
     maximizer: Address,
 ) -> None:
-    kernel_at(kernel)(rows, chosen, ranking, count, solutions, maximizer)
+    kernel_at(kernel)(rows, chosen, ranking, n_ranked, solutions, maximizer)
 
 
 @compiled_as(_call_kernel_at)
@@ -155,13 +157,13 @@ def _call_kernel(
     rows: SetRows,
     chosen: Ints,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     solutions: InnerSolutions,
     maximizer: Address,
 ) -> None:
     """Call a kernel: through its address in compiled code, and as a function in Python."""
     assert callable(kernel), "Python cannot call an address"
-    kernel(rows, chosen, ranking, count, solutions, maximizer)
+    kernel(rows, chosen, ranking, n_ranked, solutions, maximizer)
 
 
 @jit
@@ -176,7 +178,7 @@ def maximize_rows(
         masks: As in `RowMasks`.
         mask_of: As in `RowMasks`.
         objectives: (rows, S), or (1, S) for one objective that all the rows share. It may have any scale.
-        argmax: (rows, S) Zeros, in which the maximisers are written.
+        argmax: (rows, S) Zeros, in which the points are written.
 
     Returns:
         (rows, 2) Each row's value and dual bound, on the scale of its objective.
@@ -186,19 +188,19 @@ def maximize_rows(
     n_rows, size = argmax.shape
     ranking = new_ranking(size)
     solutions = new_solutions(n_rows, len(rows.states))
-    states = np.empty(2 * size + _EXTRA_PAIRS, np.int64)
-    masses = np.empty(2 * size + _EXTRA_PAIRS)
+    states = np.empty(2 * size + _EXTRA_TERMS, np.int64)
+    masses = np.empty(2 * size + _EXTRA_TERMS)
     chosen = np.empty(1, INDEX)
     results = np.empty((n_rows, 2))
     for row in range(n_rows):
         top, half_span = normalise_objective(objectives[row % len(objectives)], 1.0, ranking.u)
-        count = rank_states(ranking, ascending_states(ranking.u, needs_sort), masks[mask_of[row]])
+        n_ranked = rank_states(ranking, ascending_states(ranking.u, needs_sort), masks[mask_of[row]])
         chosen[0] = row
         if rows.indptr[row] == rows.indptr[row + 1]:
             solve_simplex_rows(rows, chosen, ranking, solutions)
         else:
-            _call_kernel(kernel, rows, chosen, ranking, count, solutions, maximizer)
-        written = write_point(rows, row, ranking, count, solutions, states, masses)
+            _call_kernel(kernel, rows, chosen, ranking, n_ranked, solutions, maximizer)
+        written = write_point(rows, row, ranking, n_ranked, solutions, states, masses)
         for index in range(written):
             argmax[row, states[index]] += masses[index]
         results[row, 0] = restore_scale(solutions.value[row], top, half_span)
@@ -231,14 +233,14 @@ def collect_points(
     ascending = ascending_states(ranking.u, needs_sort)
     filled = 0
     for group in range(len(groups.masks)):
-        count = rank_states(ranking, ascending, groups.masks[group])
-        for position in range(groups.cuts[2 * group], groups.cuts[2 * group + 2]):
+        n_ranked = rank_states(ranking, ascending, groups.masks[group])
+        for position in range(groups.starts[2 * group], groups.starts[2 * group + 2]):
             row = signed(groups.members[position])
             if not wanted[row]:
                 continue
             end = filled + max_point_length(rows, row, room)
             written = write_point(
-                rows, row, ranking, count, solutions, states[filled:end], masses[filled:end]
+                rows, row, ranking, n_ranked, solutions, states[filled:end], masses[filled:end]
             )
             for _ in range(written):
                 point_rows[filled] = row
@@ -258,8 +260,8 @@ def new_triplets(rows: SetRows, wanted: Bools, room: int) -> PointTriplets:
 
 @inline
 def max_point_length(rows: SetRows, row: int, room: int) -> int:
-    """Return how many (state, mass) pairs to give `write_point`, with ``room`` of them for the extra mass."""
-    return signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + _EXTRA_PAIRS
+    """Return how many (state, mass) terms to give `write_point`, with ``room`` of them for the extra mass."""
+    return signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + _EXTRA_TERMS
 
 
 @jit_no_alloc
@@ -267,12 +269,12 @@ def write_point(
     rows: SetRows,
     row: int,
     ranking: StateRanking,
-    count: int,
+    n_ranked: int,
     solutions: InnerSolutions,
     states: Ints,
     masses: Floats,
 ) -> int:
-    """Expand a row's point from the short form of `InnerSolutions` into (state, mass) pairs.
+    """Expand a row's point from the short form of `InnerSolutions` into terms, each a state and a mass.
 
     The extra mass may cover more states than the output has room for. It is then split between just two
     states, one at each end of that range of u, so that q·u is unchanged. That point need not lie in the set.
@@ -281,56 +283,59 @@ def write_point(
         rows: The sets.
         row: The row to write.
         ranking: The ranking with which the row was solved.
-        count: How many states it ranks.
+        n_ranked: How many states it ranks.
         solutions: What the kernel wrote.
         states: Written, from its start. A state may appear more than once.
         masses: Written, beside ``states``.
 
     Returns:
-        The number of pairs written.
+        The number of terms written.
     """
     u, order = ranking.u, ranking.order
     extra_mass, cap = solutions.extra_mass[row], solutions.cap[row]
     start, end = row_entries(rows, row)
     written = signed(0)
-    missing = 1.0 - extra_mass
-    extra_value = solutions.value[row]  # The other masses' part of q·u is taken off as they are written.
+    shortfall = 1.0 - extra_mass
+    extra_value = solutions.value[row]  # This becomes the extra mass's part of q·u, as the rest is taken off.
     for entry in range(start, end):
-        written = _append_pair(states, masses, written, rows.states[entry], solutions.mass[entry])
-        missing -= solutions.mass[entry]
+        written = _append_term(states, masses, written, rows.states[entry], solutions.mass[entry])
+        shortfall -= solutions.mass[entry]
         extra_value -= solutions.mass[entry] * u[rows.states[entry]]
 
     if cap == np.inf:
         if extra_mass > 0:
-            written = _append_pair(states, masses, written, best_state(rows, row, ranking), extra_mass)
+            written = _append_term(states, masses, written, best_state(rows, row, ranking), extra_mass)
         return written
 
-    if missing > _SUM_ROUNDING:
-        written = _append_pair(states, masses, written, order[count - 1], missing)
-        extra_value -= missing * u[order[count - 1]]
+    if (
+        shortfall > _NEGLIGIBLE_SHORTFALL
+    ):  # The kernel found no room for this mass, and left it to the worst state.
+        written = _append_term(states, masses, written, order[n_ranked - 1], shortfall)
+        extra_value -= shortfall * u[order[n_ranked - 1]]
 
-    if extra_mass > cap * (len(states) - written):
+    if extra_mass > cap * (len(states) - written):  # It covers too many states, so two stand for them all.
         best = order[0]
-        worst = order[min(int(extra_mass / cap) + written, count - 1)]
-        on_best = (
-            (extra_value - extra_mass * u[worst]) / (u[best] - u[worst]) if u[best] > u[worst] else extra_mass
-        )
+        # The extra mass reaches no state below this one.
+        last = order[min(int(extra_mass / cap) + written, n_ranked - 1)]
+        on_best = extra_mass
+        if u[best] > u[last]:
+            on_best = (extra_value - extra_mass * u[last]) / (u[best] - u[last])
         on_best = min(max(on_best, 0.0), extra_mass)
-        written = _append_pair(states, masses, written, best, on_best)
-        return _append_pair(states, masses, written, worst, extra_mass - on_best)
+        written = _append_term(states, masses, written, best, on_best)
+        return _append_term(states, masses, written, last, extra_mass - on_best)
 
-    for rank in range(count):
+    for rank in range(n_ranked):
         if extra_mass <= _EXTRA_MASS_ROUNDING * cap or written == len(states):
             break
         if not has_state(rows.states, start, end, order[rank]):
-            written = _append_pair(states, masses, written, order[rank], min(extra_mass, cap))
+            written = _append_term(states, masses, written, order[rank], min(extra_mass, cap))
             extra_mass -= min(extra_mass, cap)
     return written
 
 
 @inline
-def _append_pair(states: Ints, masses: Floats, length: int, state: int, mass: float) -> int:
-    """Write one pair after the first ``length``, and return the new length."""
+def _append_term(states: Ints, masses: Floats, length: int, state: int, mass: float) -> int:
+    """Write one term after the first ``length``, and return the new length."""
     states[length] = state
     masses[length] = mass
     return length + 1
