@@ -216,7 +216,9 @@ def _tightest_ends(lower: ArrayLike, upper: ArrayLike, *, ndim: int) -> Floats:
     low = low / np.maximum(low[..., -1:], 1)
     high = high / high[..., -1:]
     if (low > high + _END_ROUNDING).any():
-        raise InputError("the band holds no distribution: an upper end is below 0, or an earlier lower end")
+        raise InputError(
+            "the band holds no distribution: an upper end is below 0, or below an earlier lower end"
+        )
     low[..., -1] = 1
     high = np.maximum(high, 0)
     return np.array([np.minimum(low, high), high])
