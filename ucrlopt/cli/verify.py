@@ -91,9 +91,8 @@ def verify(
     if as_json:
         print_json(_json_summary(finished, skipped if is_file else None))
     else:
-        print_summary = (
-            print_to_stderr if as_latex else print_line
-        )  # With --latex, standard output holds nothing else.
+        # With --latex, standard output holds nothing but LaTeX.
+        print_summary = print_to_stderr if as_latex else print_line
         for name, reason in skipped.items():
             print_summary(f"skipped {name}: {reason}")
         print_summary(f"{sum(result.passed for result in finished)} of {len(finished)} checks passed.")

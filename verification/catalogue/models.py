@@ -19,7 +19,8 @@ from ..primitives.moments import span, sqrt, variance
 from ..primitives.operands import Numeric
 from .entry import Chain, entry
 
-_REWARD_RANGES = {"r": Vector(0, 1), "gamma": (0, 0.999), "H": range(1, 13)}
+# The rewards, the discount and the horizon, which define a value.
+_VALUE_RANGES = {"r": Vector(0, 1), "gamma": (0, 0.999), "H": range(1, 13)}
 _FEWER_EVALUATIONS = 4000  # For the claims that solve a chain at each evaluation.
 
 
@@ -44,7 +45,7 @@ def _discounted_value(K: Floats, r: Numeric, gamma: float) -> np.ndarray:
     return np.linalg.solve(np.eye(len(K)) - gamma * K, r)
 
 
-@entry("max |v_K − v_L| ≤ γε/(1 − γ)²", false_constant=0.98, over=_REWARD_RANGES)
+@entry("max |v_K − v_L| ≤ γε/(1 − γ)²", false_constant=0.98, over=_VALUE_RANGES)
 def simulation_lemma(K: Floats, L: Floats, r: Floats, gamma: float, *, c: float = 1) -> Chain:
     error = abs(_discounted_value(K, r, gamma) - _discounted_value(L, r, gamma)).max()
     return error, c * gamma * _row_distance(K, L) / (1 - gamma) ** 2
@@ -53,7 +54,7 @@ def simulation_lemma(K: Floats, L: Floats, r: Floats, gamma: float, *, c: float 
 @entry(
     "max |v_K − v_L| ≤ 1/(1 − γ) − 1/(1 − γ + γε)",
     false_constant=0.98,
-    over=_REWARD_RANGES,
+    over=_VALUE_RANGES,
     source="Lobel and Parr, 2024, arXiv:2406.16249",
 )
 def simulation_lemma_sharp(K: Floats, L: Floats, r: Floats, gamma: float, *, c: float = 1) -> Chain:
@@ -65,7 +66,7 @@ def simulation_lemma_sharp(K: Floats, L: Floats, r: Floats, gamma: float, *, c: 
 @entry(
     "The values of H steps under K and L differ by at most ε H(H − 1)/2",
     false_constant=2.04,
-    over=_REWARD_RANGES,
+    over=_VALUE_RANGES,
 )
 def simulation_lemma_finite(K: Floats, L: Floats, r: Floats, H: int, *, c: float = 2) -> Chain:
     first = second = r
@@ -74,7 +75,7 @@ def simulation_lemma_finite(K: Floats, L: Floats, r: Floats, H: int, *, c: float
     return abs(first - second).max(), _row_distance(K, L) * H * (H - 1) / c
 
 
-@entry("max (I − γK)⁻¹ √V(v_K) ≤ √(2/(1 − γ)³), for the variance V at the next state", over=_REWARD_RANGES)
+@entry("max (I − γK)⁻¹ √V(v_K) ≤ √(2/(1 − γ)³), for the variance V at the next state", over=_VALUE_RANGES)
 def total_variance(K: Floats, r: Floats, gamma: float) -> Chain:
     standard_deviations = sqrt(variance(K, _discounted_value(K, r, gamma)))
     return _discounted_value(K, standard_deviations, gamma).max(), math.sqrt(2 / (1 - gamma) ** 3)
@@ -105,7 +106,7 @@ def mixing_by_contraction(K: Floats, *, c: float = 4) -> Chain:
     return mixing_time(K), 1 + math.log(c) / (1 - _contraction(K))
 
 
-@entry("sp(v_K) ≤ sp(r)/(1 − γ τ(K))", false_constant=0.98, over=_REWARD_RANGES)
+@entry("sp(v_K) ≤ sp(r)/(1 − γ τ(K))", false_constant=0.98, over=_VALUE_RANGES)
 def span_by_contraction(K: Floats, r: Floats, gamma: float, *, c: float = 1) -> Chain:
     return span(_discounted_value(K, r - r.min(), gamma)), c * span(r) / (1 - gamma * _contraction(K))
 

@@ -5,7 +5,7 @@ import math
 from ..primitives.divergences import kl
 from .entry import Chain, entry
 
-_POSITIVE = 0, math.inf
+_NONNEGATIVE = 0, math.inf
 
 
 @entry("(p − q)²/(2 max(p, q)) ≤ kl(p, q)", false_constant=1.96, assume=lambda q: 0 < q < 1)
@@ -44,7 +44,7 @@ def kearns_saul(p: float, x: float, *, c: float = 4) -> Chain:
     return math.log1p(p * math.expm1(x)) - p * x, x * x * (1 - 2 * p) / (c * math.log((1 - p) / p))
 
 
-@entry("x²/(2 + 2x/3) ≤ (1 + x) log(1 + x) − x, for x ≥ 0", false_constant=3.06, over={"x": _POSITIVE})
+@entry("x²/(2 + 2x/3) ≤ (1 + x) log(1 + x) − x, for x ≥ 0", false_constant=3.06, over={"x": _NONNEGATIVE})
 def bennett_to_bernstein(x: float, *, c: float = 3) -> Chain:
     return x * x / (2 + 2 * x / c), (1 + x) * math.log1p(x) - x
 
@@ -66,7 +66,7 @@ def empirical_bernstein_moment(x: float, lam: float, *, c: float = 1) -> Chain:
 @entry(
     "x ≤ a² + 2b, if x ≤ a√x + b",
     false_constant=1.96,
-    over=dict.fromkeys("xab", _POSITIVE),
+    over=dict.fromkeys("xab", _NONNEGATIVE),
     assume=lambda x, a, b: x <= a * math.sqrt(x) + b,
 )
 def self_bounding(x: float, a: float, b: float, *, c: float = 2) -> Chain:

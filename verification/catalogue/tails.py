@@ -30,7 +30,7 @@ def agrawal_level(size: int, delta: float) -> float:
 
 
 def maurer_pontil_radius(variance: Numeric, n: Numeric, delta: float, c: float = 7 / 3) -> Numeric:
-    """Return √(2v log(2/δ)/n) + c log(2/δ)/(n − 1), from a variance that was divided by n."""
+    """Return √(2v log(2/δ)/n) + c log(2/δ)/(n − 1), for the unbiased variance v = n·variance/(n − 1)."""
     level = math.log(2 / delta)
     return np.sqrt(2 * variance * level / (n - 1)) + c * level / (n - 1)
 

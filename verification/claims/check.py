@@ -73,7 +73,7 @@ def check_claim(
     specification = specify(function, over=over, assume=assume, sizes=sizes, evaluations=evaluations)
     with suppress_warnings(), uo.Progress(specification.name) as progress:
         evaluator, budget = _prepare(specification, seed)
-        progress.show(total=budget * evaluator.claim.links)
+        progress.show(total=budget * evaluator.claim.link_count)
         return _build_report(specification, evaluator, refute(evaluator, budget, progress), budget)
 
 
@@ -174,7 +174,7 @@ def _build_report(
         caveats=tuple(caveats) if refutation.verdict == "not refuted" else (),
         witness=arguments if witness else None,
         tightest=arguments,
-        link=sides.link if claim.links > 1 else None,
+        link=sides.link if claim.link_count > 1 else None,
         lhs=sides.lhs,
         rhs=sides.rhs,
         ratio=sides.ratio,

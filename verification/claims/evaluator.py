@@ -80,7 +80,7 @@ class ClaimEvaluator(Evaluator[Sides]):
             return self.evaluate(point).error is not None
 
     def _is_integer_overflow(self, point: Point, gap: float) -> bool:
-        """Return whether the violation goes when ints are given as floats, which do not wrap round."""
+        """Return whether the violation vanishes when ints are given as floats, which do not wrap round."""
         values = self.domain.arguments(point)
         floats = {name: float(value) for name, value in values.items() if isinstance(value, int | np.integer)}
         return bool(floats) and self.claim.sides_at(values | floats, self.constant, self._link).gap < gap / 2
@@ -89,7 +89,7 @@ class ClaimEvaluator(Evaluator[Sides]):
         """Yield the usual searches, for each link. Else an equality in one link would hide the others."""
         self.tightness = TightnessTracker(self.domain)
         links = [
-            ClaimEvaluator(self.claim, self.rng, self.constant, link) for link in range(self.claim.links)
+            ClaimEvaluator(self.claim, self.rng, self.constant, link) for link in range(self.claim.link_count)
         ]
         for number, plan in enumerate(moderate_plans(self.domain, evaluations, self.search_settings)):
             for link in links:
@@ -101,6 +101,7 @@ class ClaimEvaluator(Evaluator[Sides]):
 
 
 def _suits_solvers(point: Point) -> bool:
-    sizes = abs(np.concatenate(point, axis=None))
-    sizes = sizes[sizes != 0]
-    return bool(((sizes >= 1 / _LARGEST_SOLVER_INPUT) & (sizes <= _LARGEST_SOLVER_INPUT)).all())
+    """Return whether no entry is so large, or so near 0, that a solver's error bound is in doubt."""
+    magnitudes = abs(np.concatenate(point, axis=None))
+    nonzero = magnitudes[magnitudes != 0]
+    return bool(((nonzero >= 1 / _LARGEST_SOLVER_INPUT) & (nonzero <= _LARGEST_SOLVER_INPUT)).all())

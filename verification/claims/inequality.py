@@ -34,9 +34,8 @@ class InequalityClaim:
     Attributes:
         domain: The points at which it can be evaluated.
         names: The variables' names.
-        given_variables: The variables as the user gave them,
-            before any range was cut short for its cost.
-        links: How many links the claim has, as far as its calls have shown.
+        given_variables: The variables as the user gave them, before any range was cut short for its cost.
+        link_count: How many links the claim has, as far as its calls have shown.
     """
 
     def __init__(
@@ -50,11 +49,11 @@ class InequalityClaim:
         self.domain = Domain(claim_variables(claim, over, constant_name), sizes)
         self.names = self.domain.names
         self.given_variables = self.domain.variables
-        self.links = 1
+        self.link_count = 1
         self._constant_name = constant_name
         self._claim = NamedCall(claim, [*self.names, constant_name] if constant_name else self.names, "claim")
         self._conditions = [NamedCall(condition, self.names, "assume") for condition in conditions]
-        self._lifter = HighPrecisionEvaluator()
+        self._high_precision = HighPrecisionEvaluator()
 
     def limit_costly_ranges(self, points: Sequence[Point], constant: float) -> None:
         """Give an end to each infinite range with which the cost grows, as measured from these points."""
@@ -109,12 +108,14 @@ class InequalityClaim:
         return Sides(lhs, rhs, error_text, link)
 
     def _meets_conditions(self, point: Point) -> bool:
+        if not self.domain.is_on_one_alphabet(point):
+            return False
         # Each function gets its own copy of the values, since it may overwrite them.
         return all(is_met(condition(self.domain.arguments(point))) for condition in self._conditions)
 
     def _chosen_links(self, result: object, link: int | None) -> list[Link]:
         links = chain_links(result)
-        self.links = max(self.links, len(links))
+        self.link_count = max(self.link_count, len(links))
         return links if link is None or link >= len(links) else [links[link]]
 
     def _with_constant(self, values: NamedValues, constant: object) -> NamedValues:
@@ -130,7 +131,7 @@ class InequalityClaim:
         Raises:
             HighPrecisionError: If a step of the claim or of a side condition could not be redone.
         """
-        substitute = self._lifter.substitute
+        substitute = self._high_precision.substitute
 
         def exact_values() -> NamedValues:
             return {name: substitute(value) for name, value in self.domain.exact_values(point).items()}
@@ -143,9 +144,9 @@ class InequalityClaim:
             result = self._claim.caller(substitute(self._claim.function), values)
             return confirms_gap(self._chosen_links(result, sides.link), sides.gap)
 
-        if not self._lifter.run(fails):
+        if not self._high_precision.run(fails):
             return None
-        return "float64" if self._lifter.used_solver else "mpmath"
+        return "float64" if self._high_precision.used_solver else "mpmath"
 
     # What a report shows.
 

@@ -77,9 +77,8 @@ class ClaimReport(Report):
     error: str | None
     _is_unconfirmed: bool  # Whether `tightest` seems to fail.
     _ranges: str  # What the variables range over.
-    _samples: (
-        Floats  # A row for each point that held: its sides' size, their relative gap, its alphabet's size.
-    )
+    # A row for each point that held: |lhs| + |rhs|, the relative gap, and the alphabet's size.
+    _samples: Floats
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
         """Plot each point's relative slack against the size of its sides.

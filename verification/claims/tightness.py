@@ -8,6 +8,9 @@ Three scores are maximised side by side:
 - The gap. The ratio has no slope where a side is 0, as in a claim that returns (lhs − rhs, 0).
 
 Each score is lowered by a multiple of its rounding noise, so that the search is not drawn to noise.
+
+A point is *informative* if its distributions differ by at least 0.01 in total variation. A report prefers
+such a point as the tightest, since it says more than one at which Q is almost P.
 """
 
 import bisect
@@ -67,11 +70,11 @@ class TightnessTracker:
     ) -> list[Objective[PointRecord[Sides]]]:
         """Return the three scores, for one of the core's `moderate_plans`."""
         if self._comparable_pairs:
-            floor = _LEAST_DISTANCES[plan_number]
+            least_distance = _LEAST_DISTANCES[plan_number]
         else:
             sizes = (sides.size for _, sides in log.held if has_ratio(sides))
             first_sizes = list(itertools.islice(sizes, _POINTS_FOR_QUANTILE))
-            floor = float(np.quantile(first_sizes or [0], _SIZE_QUANTILES[plan_number]))
+            least_distance = float(np.quantile(first_sizes or [0], _SIZE_QUANTILES[plan_number]))
         return [
             Objective(
                 functools.partial(self._tracked_ratio_score, evaluator),
@@ -79,7 +82,7 @@ class TightnessTracker:
                 ceiling=-ROUNDING_TOLERANCE,
             ),
             Objective(
-                functools.partial(self._nontrivial_score, evaluator, floor),
+                functools.partial(self._nontrivial_score, evaluator, least_distance),
                 share=0.4,
                 ceiling=-ROUNDING_TOLERANCE,
             ),
@@ -96,7 +99,7 @@ class TightnessTracker:
         ]
 
     def _gap_score(self, evaluator: Evaluator[Sides], record: PointRecord[Sides], incumbent: float) -> float:
-        if not (_can_guide(record) and record.evaluation.gap > incumbent):
+        if not (_held_with_ratio(record) and record.evaluation.gap > incumbent):
             return -math.inf
         return record.evaluation.gap - _NOISE_PENALTY * self._noise(evaluator, record)
 
@@ -104,7 +107,7 @@ class TightnessTracker:
         self, evaluator: Evaluator[Sides], record: PointRecord[Sides], incumbent: float
     ) -> float:
         sides = record.evaluation
-        if not (_can_guide(record) and sides.closeness > incumbent):
+        if not (_held_with_ratio(record) and sides.closeness > incumbent):
             return -math.inf
         return sides.closeness - _NOISE_PENALTY * self._noise(evaluator, record) / sides.size
 
@@ -122,13 +125,15 @@ class TightnessTracker:
         return score
 
     def _nontrivial_score(
-        self, evaluator: Evaluator[Sides], floor: float, record: PointRecord[Sides], incumbent: float
+        self, evaluator: Evaluator[Sides], least_distance: float, record: PointRecord[Sides], incumbent: float
     ) -> float:
-        """Return the ratio's score, or −∞ at a point nearer than ``floor`` to the trivial equality."""
-        if not (_can_guide(record) and record.evaluation.closeness > incumbent):
+        """Return the ratio's score, or −∞ within ``least_distance`` of the trivial equality."""
+        if not (_held_with_ratio(record) and record.evaluation.closeness > incumbent):
             return -math.inf
         distance = self._least_distance(record.point) if self._comparable_pairs else record.evaluation.size
-        return -math.inf if distance < floor else self._tracked_ratio_score(evaluator, record, incumbent)
+        if distance < least_distance:
+            return -math.inf
+        return self._tracked_ratio_score(evaluator, record, incumbent)
 
     def _noise(self, evaluator: Evaluator[Sides], record: PointRecord[Sides]) -> float:
         if record is not self._last_record:
@@ -183,7 +188,7 @@ def has_ratio(sides: Sides) -> bool:
     return 0 < sides.size < math.inf
 
 
-def _can_guide(record: PointRecord[Sides]) -> bool:
+def _held_with_ratio(record: PointRecord[Sides]) -> bool:
     return record.outcome == "held" and has_ratio(record.evaluation)
 
 

@@ -4,9 +4,11 @@ Terms:
 
 - A *claim* is a user's function that returns the sides of an inequality. Its *variables* are the parameters
   that the search chooses. A variable's *state* is a float array, and a *point* holds one state for each
-  variable. The *domain* is the set of all points.
+  variable. The *domain* is the set of all points. (These states have nothing to do with those of an MDP.)
 - The *alphabet* is the finite set on which the distributions and vectors of a claim live. The search chooses
-  its size too.
+  its size too. Its elements are called points as well, as in "a distribution on three points".
+- The *gap* is by how much a claim fails, such as lhs − rhs. A number is *round* if it is a short decimal or a
+  simple fraction.
 - A *side condition* (the user's ``assume``) excludes some points of the domain.
 - An *evaluator* tells how near the claim is to failing at one point. A *suspected violation* is a point at
   which the claim fails in float64. A *witness* is a violation that the evaluator has confirmed, exactly or in

@@ -32,16 +32,18 @@ from .shrinking import shrink
 from .variables import LARGEST_FLOAT, SMALLEST_FLOAT, is_extreme, raise_extremes
 
 _RESOLUTION = 1e-4  # A threshold counts if the claim is confirmed to fail this far below it.
+_ABSOLUTE_RESOLUTION = 1e-12  # Levels are kept this far apart near 0, where a share of the level is nothing.
 _PRINTED_DIGITS = 4
 _MOST_CHECKS = 4  # How often a result is checked by a fresh search, if each check finds a witness.
 _DECISIVE_VOTES = 12  # The lead at which the vote on the safe direction ends.
 
 # How far below an estimated threshold the claim is tried, in turn, until it is confirmed to fail.
-_RETREATS_FROM_ROOT = (1e-10, 1e-8, 1e-6, _RESOLUTION)
-_RETREATS_FROM_JUMP = (0, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
+_SHARES_BELOW_ROOT = (1e-10, 1e-8, 1e-6, _RESOLUTION)
+_SHARES_BELOW_JUMP = (0, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
 _BISECTION_RESOLUTION = 1e-5
-_FINALISTS = 3  # The best starts, whose thresholds are confirmed when the search ends.
-_FINALIST_EFFORT = 16
+_MOST_HALVINGS = 60
+_STARTS_CONFIRMED = 3  # The best starts, whose thresholds are confirmed when the search ends.
+_CONFIRMATION_EFFORT = 16
 _COSTLY_SHRINKING_ATTEMPTS = 4  # At a point where one confirmation may take seconds.
 
 _LEAST_GROWTH = 1e-5  # A smaller relative rise of the threshold towards an extreme does not count.
@@ -88,7 +90,7 @@ class BestConstant(NamedTuple, Generic[E]):
 def check_between(between: Iterable[float]) -> tuple[float, float]:
     """Return the two ends of the range in which a constant is sought."""
     try:
-        low, high = map(float, between)
+        low, high = map(float, () if isinstance(between, str) else between)
     except (TypeError, ValueError):
         low = high = math.nan
     if not 0 < high - low < math.inf:
@@ -117,7 +119,7 @@ def find_best_constant(
     search = _ThresholdSearch(evaluator, sign, between, progress)
     search.run(search_evaluations)
     for _ in range(_MOST_CHECKS):
-        search.follow_outwards()
+        search.amplify_extremes()
         checked = search.level_to_check()
         search.set_level(checked)
         first_point = search.point if checked == search.safest else None
@@ -130,11 +132,11 @@ def find_best_constant(
     reason = refutation.reason or doubt
     level = search.level
     if refutation.witness and not reason:
-        if checked == search.safest:
+        if checked == search.safest:  # It fails even with the safest constant in the range.
             level = math.inf
         else:
             reason = "each new search demanded a safer constant; try more evaluations"
-    elif reason and search.point is None:
+    elif reason and search.point is None:  # It was neither seen to fail, nor seen to hold.
         level = math.nan
 
     search.set_level(checked)
@@ -226,10 +228,10 @@ class _ThresholdSearch(Generic[E]):
                 self._try_point(replace_state(self.point, domain.names.index(name), np.array([float(end)])))
         for plan in extreme_plans(domain, evaluations, settings):
             starts += self._maximise(plan)
-        for start in sorted(starts, key=lambda start: -start.score)[:_FINALISTS]:
-            self._confirm_finalist(start.point, start.score)
+        for start in sorted(starts, key=lambda start: -start.score)[:_STARTS_CONFIRMED]:
+            self._confirm_if_better(start.point, start.score)
 
-    def follow_outwards(self) -> None:
+    def amplify_extremes(self) -> None:
         """Make the extreme numbers of the forcing point more extreme, while that raises the level."""
         for power in (1.5, 1.05):
             previous_level = -math.inf
@@ -240,7 +242,7 @@ class _ThresholdSearch(Generic[E]):
 
     def level_to_check(self) -> float:
         """Return a level of few digits, just above the best so far, at which the claim should hold."""
-        level = self.level + self._evaluator.constant_margin * abs(self.level) + 1e-12
+        level = self.level + self._evaluator.constant_margin * abs(self.level) + _ABSOLUTE_RESOLUTION
         rise = self._rise_beyond_float64()
         if math.isfinite(rise):
             level += rise
@@ -258,7 +260,7 @@ class _ThresholdSearch(Generic[E]):
         size = self._domain.alphabet_size(witness.point) or self._domain.sizes[0]
         search = LocalSearch(problem, self._objective, size, witness.point, score)
         search.improve(evaluations // (200 if self._domain.cost_limits else 5))
-        self._confirm_finalist(search.point, search.score)
+        self._confirm_if_better(search.point, search.score)
 
     def finish(self, evaluations: int) -> str | None:
         """Settle the level, and simplify the forcing point. Return why the result is in doubt, or None."""
@@ -298,7 +300,7 @@ class _ThresholdSearch(Generic[E]):
 
     def _try_point(self, point: Point) -> None:
         if self._evaluator.admits(point):
-            self._confirm_finalist(point, self._score(point, self.level))
+            self._confirm_if_better(point, self._score(point, self.level))
 
     def _score(self, point: Point, incumbent: float, *, must_be_stable: bool = True) -> float:
         """Return the point's threshold, or −∞ if it does not beat ``incumbent`` or is due to rounding.
@@ -307,10 +309,10 @@ class _ThresholdSearch(Generic[E]):
         """
         evaluator = self._evaluator
         incumbent = max(incumbent, self.lowest)
-        start = incumbent + 1e-7 * abs(incumbent) + 1e-12
+        start = incumbent + 1e-7 * abs(incumbent) + _ABSOLUTE_RESOLUTION
         if self.level == self.safest or start >= self.safest or not self._gap(point, start) > 0:
             return -math.inf
-        threshold = self._threshold(point, start, lead_share=0.2)
+        threshold = self._threshold(point, start, relative_accuracy=0.2)
         if math.isnan(threshold):
             return -math.inf
         evaluation = self._evaluate(point, self._below(threshold))
@@ -325,13 +327,15 @@ class _ThresholdSearch(Generic[E]):
             self.level, self.failure = threshold, record
         return threshold
 
-    def _threshold(self, point: Point, failing: float, *, lead_share: float = 0, effort: int = 1) -> float:
+    def _threshold(
+        self, point: Point, failing: float, *, relative_accuracy: float = 0, effort: int = 1
+    ) -> float:
         """Return the level at which the claim starts to hold at the point, or NaN.
 
         Args:
             point: The point.
             failing: A level at which the claim fails there.
-            lead_share: Bisection may stop once its error is this share of the lead over ``failing``.
+            relative_accuracy: Bisection may stop at an error of this share of the rise from ``failing``.
             effort: As for `Evaluator.evaluate`.
         """
         from scipy.optimize import brentq
@@ -351,13 +355,24 @@ class _ThresholdSearch(Generic[E]):
             failing = holding
             stride *= 8
 
+        # The claim may be undefined at the safe end of the range, as 1/c is at 0. Then step back from it.
+        for _ in range(_MOST_HALVINGS):
+            if not (holding == self.safest and math.isnan(gap_at_holding)):
+                break
+            middle = (failing + holding) / 2
+            gap_at_middle = gap_at(middle)
+            if gap_at_middle > 0:
+                failing = middle
+            else:
+                holding, gap_at_holding = middle, gap_at_middle
+
         if self._evaluator.is_continuous:
             try:
                 return brentq(gap_at, failing, holding, xtol=1e-15, rtol=1e-9)
             except (ValueError, RuntimeError):  # The claim gave NaN on the way.
                 return holding if gap_at_holding == 0 else math.nan
         while holding - failing > max(
-            lead_share * (failing - start), _BISECTION_RESOLUTION * abs(failing), 1e-12
+            relative_accuracy * (failing - start), _BISECTION_RESOLUTION * abs(failing), _ABSOLUTE_RESOLUTION
         ):
             middle = (failing + holding) / 2
             if gap_at(middle) > 0:
@@ -375,17 +390,17 @@ class _ThresholdSearch(Generic[E]):
 
     def _below(self, level: float, share: float = _RESOLUTION) -> float:
         """Return a level that is lower by a share of its size, and still in the range."""
-        return max(self.lowest, level - share * abs(level) - 1e-12) if share else level
+        return max(self.lowest, level - share * abs(level) - _ABSOLUTE_RESOLUTION) if share else level
 
     # Confirming a threshold.
 
-    def _confirm_finalist(self, point: Point, score: float) -> None:
+    def _confirm_if_better(self, point: Point, score: float) -> None:
         """If a score beats the level, estimate the threshold with more effort, and confirm it."""
-        start = self.lowest + 1e-12
-        if not (score > self.level and self._evaluate(point, start, _FINALIST_EFFORT).gap > 0):
+        start = self.lowest + _ABSOLUTE_RESOLUTION
+        if not (score > self.level and self._evaluate(point, start, _CONFIRMATION_EFFORT).gap > 0):
             return
-        threshold = self._threshold(point, start, effort=_FINALIST_EFFORT)
-        for level in self._retreats(threshold):
+        threshold = self._threshold(point, start, effort=_CONFIRMATION_EFFORT)
+        for level in self._levels_below(threshold):
             if self.failure and level <= self.level:
                 return
             failure = self._confirmed_failure(point, level)
@@ -395,12 +410,12 @@ class _ThresholdSearch(Generic[E]):
 
     def _lower_to_confirmed_level(self, point: Point) -> None:
         """Lower the level from a root of the gap to the nearest at which the claim is confirmed to fail."""
-        levels = self._retreats(self.level)
+        levels = self._levels_below(self.level)
         # The failure at the last of them was confirmed when the point was stored.
         self.level = next((level for level in levels if self._confirmed_failure(point, level)), levels[-1])
 
-    def _retreats(self, threshold: float) -> list[float]:
-        shares = _RETREATS_FROM_ROOT if self._evaluator.is_continuous else _RETREATS_FROM_JUMP
+    def _levels_below(self, threshold: float) -> list[float]:
+        shares = _SHARES_BELOW_ROOT if self._evaluator.is_continuous else _SHARES_BELOW_JUMP
         return [self._below(threshold, share) for share in shares]
 
     def _confirmed_failure(self, point: Point, level: float) -> PointRecord[E] | None:
@@ -431,6 +446,7 @@ class _ThresholdSearch(Generic[E]):
         lower = self._below(self.level, _LEAST_GROWTH)
         rise = 0.0
         # Each group holds the forcing point with the exponents of its extreme numbers times these factors.
+        # The threshold is still rising if it is lower at `inner`, while `outer` is beyond float64.
         groups = zip(
             *(self._with_raised_extremes(point, power) for power in (0.25, 0.5, 0.8, 1.1)), strict=True
         )

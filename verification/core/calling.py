@@ -19,7 +19,7 @@ NamedValues: TypeAlias = Mapping[str, object]
 Caller: TypeAlias = Callable[[ClaimFunction, NamedValues], object]
 """``caller(function, values)`` calls the function, or a copy of it, with those values that it takes."""
 
-_LARGE_INT = 2**16
+_LARGE_INT = 2**16  # The fourth power of a larger int does not fit in 64 bits.
 
 
 class NamedCall:
@@ -112,7 +112,12 @@ def is_met(condition: object) -> bool:
     """Return the truth of a side condition's result. An array must be true in every entry."""
     if isinstance(condition, bool | np.bool_):
         return bool(condition)
-    return bool(np.all(np.asanyarray(condition)))
+    if isinstance(condition, Iterator):  # A generator is true as an object, whatever it yields.
+        return all(map(is_met, condition))
+    entries = np.asanyarray(condition)
+    if isinstance(condition, tuple) and entries.dtype.kind == "f":
+        raise uo.InputError("a side condition must return a truth value such as lhs <= rhs, not its sides")
+    return bool(np.all(entries))
 
 
 def describe_error(error: Exception) -> str:

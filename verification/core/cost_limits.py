@@ -59,29 +59,29 @@ def limit_costly_ranges(domain: Domain, meter: "CostMeter", run: _Run, points: S
         run: Evaluates the side conditions and the claim at a point.
         points: Random points. While a variable rises, the others are held as in the costliest of these.
     """
-    starts = {
+    first_values = {
         i: max(_FIRST_VALUE, np.ceil(variable.low))
         for i, variable in enumerate(domain.variables)
         if type(variable) in (Real, Integer) and variable.high == math.inf
     }
-    if not starts:
+    if not first_values:
         return
     ends = [_Ends()] * len(domain.variables)
 
     def measure_ends(point: Point, group: list[int]) -> None:
-        found = _affordable_ends(meter, run, point, {i: starts[i] for i in group})
+        found = _affordable_ends(meter, run, point, {i: first_values[i] for i in group})
         for i in group:
             ends[i] = _Ends(
-                cheap=min(ends[i].cheap, max(found.cheap, starts[i])),
-                widest=min(ends[i].widest, max(found.widest, starts[i])),
+                cheap=min(ends[i].cheap, max(found.cheap, first_values[i])),
+                widest=min(ends[i].widest, max(found.widest, first_values[i])),
             )
 
     with _tracing_memory():
-        for point in _costliest_points(meter, run, points, starts):
-            for i in starts:
+        for point in _costliest_points(meter, run, points, first_values):
+            for i in first_values:
                 measure_ends(point, [i])
             # The cost may grow with a product, or only where k <= n. So the variables also rise together.
-            group = [i for i in starts if math.isfinite(ends[i].widest)] or list(starts)
+            group = [i for i in first_values if math.isfinite(ends[i].widest)] or list(first_values)
             if len(group) > 1:
                 measure_ends(point, group)
 
@@ -93,30 +93,31 @@ def limit_costly_ranges(domain: Domain, meter: "CostMeter", run: _Run, points: S
 
 
 def _costliest_points(
-    meter: "CostMeter", run: _Run, points: Sequence[Point], starts: dict[int, float]
+    meter: "CostMeter", run: _Run, points: Sequence[Point], first_values: dict[int, float]
 ) -> list[Point]:
     """Return one point for each of the highest costs. Points of equal cost likely take the same branches."""
     by_steps = {}
     for point in points:
-        probe = _with_value(point, starts, _PROBE_VALUE)
+        probe = _with_value(point, first_values, _PROBE_VALUE)
         steps = meter.measure(functools.partial(run, probe), _MOST_STEPS).steps
-        by_steps[steps if math.isfinite(steps) else 0] = _with_value(point, starts, _FIRST_VALUE)
+        by_steps[steps if math.isfinite(steps) else 0] = _with_value(point, first_values, _FIRST_VALUE)
     return [by_steps[steps] for steps in sorted(by_steps, reverse=True)[:_BRANCHES_MEASURED]]
 
 
-def _affordable_ends(meter: "CostMeter", run: _Run, point: Point, starts: dict[int, float]) -> _Ends:
-    """Return how far some variables can rise together. ``starts`` maps their indices to first values."""
+def _affordable_ends(meter: "CostMeter", run: _Run, point: Point, first_values: dict[int, float]) -> _Ends:
+    """Return how far some variables can rise together. ``first_values`` is keyed by their indices."""
 
     def cost_at(value: float, step_limit: float) -> _Cost:
-        return meter.measure(functools.partial(run, _with_value(point, starts, value)), step_limit)
+        return meter.measure(functools.partial(run, _with_value(point, first_values, value)), step_limit)
 
-    first = min(starts.values())
+    first = min(first_values.values())
     cost_at(first, 10 * _MOST_STEPS)  # The first call may import a library, or fill a cache.
     base = cost_at(first, 10 * _MOST_STEPS)
     if math.isinf(base.steps):  # The cost is not due to these variables.
         return _Ends()
 
     def extra_cost_at(value: float) -> _Cost:
+        """Return the cost beyond twice that at the first value, so that a mere change of branch is free."""
         cost = cost_at(value, 2 * base.steps + _MOST_STEPS)
         return _Cost(steps=cost.steps - 2 * base.steps, peak_bytes=cost.peak_bytes - 2 * base.peak_bytes)
 
@@ -149,9 +150,12 @@ def _rising_values(first: float) -> Iterator[float]:
     yield LARGEST_FLOAT
 
 
-def _with_value(point: Point, starts: dict[int, float], value: float) -> Point:
+def _with_value(point: Point, first_values: dict[int, float], value: float) -> Point:
     """Return the point with some variables at ``value``, or at their first values if those are greater."""
-    return tuple(np.array([max(value, starts[i])]) if i in starts else state for i, state in enumerate(point))
+    return tuple(
+        np.array([max(value, first_values[i])]) if i in first_values else state
+        for i, state in enumerate(point)
+    )
 
 
 def _with_upper_end(variable: Variable, end: float) -> Variable:

@@ -29,7 +29,7 @@ class Domain:
     Args:
         variables: The variables, by name. They are drawn in this order, and each may depend on those before.
         sizes: The alphabet sizes. By default they run from 2 to 256, to 2,048 with a `Sequence`, or to 32
-            with a matrix. Distributions that are listed in ``over`` fix them.
+            with a matrix. Distributions that are listed in ``over`` allow only their own lengths.
 
     Attributes:
         names: The variables' names.
@@ -45,12 +45,12 @@ class Domain:
         self.cost_limits: dict[str, float] = {}
         self._cheap_variables = self.variables
 
-        if sizes is None:
-            listed = [v.sizes for v in self.variables if isinstance(v, ListedDistributions)]
-            sizes = set().union(*listed) or None
+        self._listed = {name: v for name, v in variables.items() if isinstance(v, ListedDistributions)}
+        if self._listed:
+            sizes = _sizes_of_listed(self._listed, sizes)
         self.has_default_sizes = sizes is None
         on_alphabet = [variable for variable in self.variables if variable._is_on_alphabet]
-        has_matrix = any(variable._is_square for variable in on_alphabet)
+        has_matrix = any(variable._is_matrix for variable in on_alphabet)
         self.sizes: Sequence[int]
         if sizes is not None:
             self.sizes = check_sizes(sizes, MOST_ROWS if has_matrix else MOST_POINTS)
@@ -103,6 +103,14 @@ class Domain:
                 return variable._alphabet_size(state)
         return 0
 
+    def is_on_one_alphabet(self, point: Point) -> bool:
+        """Return whether each listed distribution has the alphabet's size. A list may hold several sizes."""
+        if not self._listed:
+            return True
+        sizes = {v.length(point[self.names.index(name)]) for name, v in self._listed.items()}
+        sizes.add(self.alphabet_size(point) or min(sizes))
+        return len(sizes) == 1 and sizes.pop() in self.sizes
+
     def arguments(self, point: Point) -> dict[str, object]:
         """Return the values that the claim is given during the search, by name."""
         return {n: v._argument(state) for n, v, state in zip(self.names, self.variables, point, strict=True)}
@@ -117,14 +125,17 @@ class Domain:
         return {name: variable._exact_value(state) for name, variable, state in triples}
 
     def limit_costs(self, widest: Sequence[Variable], cheap: Sequence[Variable]) -> None:
-        """Replace the variables by the ``widest`` that are affordable, and store the `cheap_part`."""
+        """Replace the variables by the ``widest`` that are affordable, and store the `cheap_part`.
+
+        A variable whose range is not cut short must be passed as the same object.
+        """
         triples = zip(self.names, widest, self.variables, strict=True)
         self.cost_limits = {name: new.high for name, new, old in triples if new is not old}
         self.variables = list(widest)
         self._cheap_variables = list(cheap)
 
     def cheap_part(self) -> Self:
-        """Return the part of the domain in which thousands of points can be tried. Usually that is all."""
+        """Return the part in which thousands of points can be tried. Without cost limits it is the whole."""
         return self.with_variables(self._cheap_variables)
 
     def with_variables(self, variables: Sequence[Variable]) -> Self:
@@ -141,6 +152,18 @@ def check_sizes(sizes: int | Iterable[int], most: int) -> list[int]:
     if not distinct:
         raise uo.InputError("sizes holds no alphabet size")
     return sorted(distinct)
+
+
+def _sizes_of_listed(listed: Mapping[str, ListedDistributions], given: Sizes) -> list[int]:
+    """Return the alphabet sizes at which every one of these variables lists a distribution."""
+    common = set.intersection(*(variable.sizes for variable in listed.values()))
+    names = " and ".join(listed)
+    if not common:
+        raise uo.InputError(f"{names} are on one alphabet, but over lists them with different lengths")
+    sizes = check_sizes(common if given is None else given, MOST_POINTS)
+    if not common.issuperset(sizes):
+        raise uo.InputError(f"sizes must be among {sorted(common)}, to agree with {names} in over")
+    return sizes
 
 
 def replace_state(point: Point, index: int, state: State) -> Point:

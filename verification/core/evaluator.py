@@ -10,9 +10,10 @@ Each point that is tried gets an *outcome*. The engine knows these:
 - ``"rounding"``: it fails in float64, and that was put down to rounding.
 - ``"unconfirmed"``: it fails in float64, and a step of it could not be redone in high precision.
 - ``"excluded"``: the side condition is false there.
+- ``"infinite"``, ``"nan"`` and ``"raised"``: the gap is infinite, it is NaN, or the claim raised.
 - ``"extreme"``: it could not be evaluated, at numbers near the limits of float64.
 
-Any other outcome, such as ``"nan"``, is the evaluator's word for why it could not tell.
+Any other outcome, such as ``"unresolved"``, is the evaluator's own word for why it could not tell.
 """
 
 import math

@@ -147,17 +147,19 @@ class LocalSearch(Generic[Result]):
                 self.try_point(domain.draw(self._size, rng))
                 continue
             if not improved:  # Otherwise the last move is repeated, at twice the length.
-                if rng.random() < 0.1:  # A fresh state for one variable is the way onto and off a face.
+                # Most moves keep a mass at 0, or away from it. A fresh state for one variable need not.
+                if rng.random() < 0.1:
                     index = random_index(rng, len(self.point))
                     self.try_point(domain.redraw(self.point, index, self._size, rng))
                     continue
-                direction = _random_direction(self.point, rng)
+                direction = _random_steps(self.point, rng)
                 styles = rng.random(len(self.point)).tolist()
                 is_adaptive = rng.random() < 0.6
                 length = self._step * math.exp(rng.normal()) if is_adaptive else log_uniform(rng, -3, 0.5)
 
             improved = self.try_point(self._moved_point(direction, styles, length))
             excluded += self._last_was_excluded
+            # A success moves the step towards the length that worked, and beyond. A failure shortens it.
             if improved:
                 self._step = 1.3 * math.sqrt(self._step * length)
             else:
@@ -227,7 +229,7 @@ class LocalSearch(Generic[Result]):
         return moved_by(inside)
 
 
-def _random_direction(point: Point, rng: Generator) -> _Direction:
+def _random_steps(point: Point, rng: Generator) -> _Direction:
     """Return a Gaussian step for some of the variables, in all their entries or in only one."""
     must_move = random_index(rng, len(point))
     share_steps = rng.random() < 0.3  # Variables of one shape then take one step, which keeps Q near P.
@@ -240,7 +242,7 @@ def _random_direction(point: Point, rng: Generator) -> _Direction:
             continue
         if not (share_steps and state.shape in step_by_shape):
             step = rng.standard_normal(state.shape)
-            if is_sparse:
+            if is_sparse:  # Keep one entry, and set the others to 0.
                 step = step * (step == step.flat[random_index(rng, step.size)])
             step_by_shape[state.shape] = step
         direction.append(step_by_shape[state.shape])
@@ -295,6 +297,7 @@ class _CovarianceAdaptation:
     def learn_from_score(self, improved: bool) -> None:
         """Adapt the scale, and lengthen the steps along the recent successes."""
         self._success_rate += (improved - self._success_rate) / 12
+        # This is exp((rate − 2/11) / ((1 − 2/11)(1 + d/2))), so the scale is steady at a rate of 2/11.
         damping = 9 + 4.5 * self._dimension
         self._scale = min(self._scale * math.exp((11 * self._success_rate - 2) / damping), 2)
         if not improved:

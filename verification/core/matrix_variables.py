@@ -21,7 +21,7 @@ from .vector_variables import Distribution, Vector, random_direction
 MOST_ROWS = 1000
 """The greatest length of an axis of a matrix."""
 
-_ROWS = Distribution()  # Its methods act on each row of a stochastic matrix.
+_DISTRIBUTION = Distribution()  # Its methods act on each row of a stochastic matrix.
 _LARGEST_FACTOR_ENTRY = 1e152  # So that a factor times its transpose is finite.
 _LEAST_TRANSITION = 1e-4  # Of a `SmallMDP`. Rarer transitions make its solvers slow and inaccurate.
 
@@ -44,7 +44,7 @@ class Kernel(Variable):
     low = 0.0
     high = 1.0
     _sums_to_one = True
-    _is_square = True
+    _is_matrix = True
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -62,22 +62,22 @@ class Kernel(Variable):
         return self._project(_transition_weights(rng, (size, size)))
 
     def _project(self, state: State) -> State:
-        return _ROWS._project(state)
+        return _DISTRIBUTION._project(state)
 
     def _move(self, state: State, step: State, style: float) -> State:
-        return _ROWS._move(state, step, style)
+        return _DISTRIBUTION._move(state, step, style)
 
     def _move_smoothly(self, state: State, step: State) -> State:
-        return _ROWS._move_smoothly(state, step)
+        return _DISTRIBUTION._move_smoothly(state, step)
 
     def _complexity(self, state: State) -> float:
-        return _ROWS._complexity(state)
+        return _DISTRIBUTION._complexity(state)
 
     def _drop_points(self, state: State, dropped: range, recipient: int | None) -> State:
-        return np.delete(_ROWS._drop_points(state, dropped, recipient), dropped, axis=0)
+        return np.delete(_DISTRIBUTION._drop_points(state, dropped, recipient), dropped, axis=0)
 
     def _project_round(self, state: State) -> State:
-        return np.array([_ROWS._project_round(row) for row in state])
+        return np.array([_DISTRIBUTION._project_round(row) for row in state])
 
     def _exact_value(self, state: State) -> object:
         return exact_distribution(state)
@@ -110,7 +110,7 @@ class Matrix(Variable):
     high: float = math.inf
     _: KW_ONLY
     psd: bool = False
-    _is_square = True
+    _is_matrix = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -266,8 +266,8 @@ class SmallMDP(Variable):
         return []
 
     def _project(self, state: State) -> State:
-        rows = _ROWS._project(state[..., :-1])
-        rows = _ROWS._project(rows * (rows >= _LEAST_TRANSITION))
+        rows = _DISTRIBUTION._project(state[..., :-1])
+        rows = _DISTRIBUTION._project(rows * (rows >= _LEAST_TRANSITION))
         return np.dstack([rows, state[..., -1].clip(0, 1)])
 
     def _move(self, state: State, step: State, style: float) -> State:
@@ -287,7 +287,7 @@ class SmallMDP(Variable):
                 yield np.delete(state, dropped, axis=1)
 
     def _project_round(self, state: State) -> State:
-        rows = np.apply_along_axis(_ROWS._project_round, -1, state[..., :-1])
+        rows = np.apply_along_axis(_DISTRIBUTION._project_round, -1, state[..., :-1])
         return np.dstack([rows, state[..., -1].clip(0, 1)])
 
     def _value(self, state: State) -> object:
@@ -311,7 +311,7 @@ def _transition_weights(rng: Generator, shape: tuple[int, ...]) -> State:
         rows = rows * (np.roll(self_loops, 1, axis=-1) + rng.random() * np.roll(self_loops, -1, axis=-1))
     elif style < 0.62:  # The next state does not depend on this one.
         rows = rows[:1] + np.zeros(shape)
-    rows = _ROWS._project(rows + self_loops * (rows.sum(axis=-1, keepdims=True) == 0))
+    rows = _DISTRIBUTION._project(rows + self_loops * (rows.sum(axis=-1, keepdims=True) == 0))
     is_lazy = rng.random() < 0.3
     return rows + self_loops * log_uniform(rng, -1, 4) if is_lazy else rows
 
@@ -325,4 +325,4 @@ def _perturb_rows(rng: Generator, rows: State) -> State:
     if style < 0.7:
         states = rows.shape[-1]
         return rows + amount * (np.arange(states) == random_index(rng, states))
-    return rows + amount * _ROWS._project(_transition_weights(rng, rows.shape))
+    return rows + amount * _DISTRIBUTION._project(_transition_weights(rng, rows.shape))

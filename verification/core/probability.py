@@ -35,6 +35,9 @@ _SAMPLE_EFFORTS = (1, 4, 16, 64, 256)  # The sizes of the fresh samples, in unit
 _SIMULATED_FINALISTS = 4
 _NOISY_FINALISTS = 4
 _OUTCOMES_REDONE_TO_DISMISS = 40
+_LEAST_RELATIVE_EXCESS = 1e-6  # A probability that exceeds δ by a smaller share is taken to equal it.
+_ROUNDING_OF_DELTA = 1e-13
+_FEWEST_DRAWS_BEYOND_QUANTILE = 4
 
 # The shares of the evaluations that go to each stage.
 _USUAL_DELTA_SHARE = 0.1
@@ -55,7 +58,7 @@ class FailureRate(NamedTuple):
         margin_quantile: The margin that is exceeded with probability δ.
         draws: The number of simulated draws, or 0 if the probabilities are exact.
         relative_error: A bound on the rounding error of an exact probability.
-        risk: The probability with which each end of a simulated `interval` is wrong.
+        risk: The probability with which each of `lower_bound` and `upper_bound` is wrong, if simulated.
         confirmed: The part of ``probability`` that was redone in high precision, or None if none was.
         error: An exception that the claim raised, or None.
     """
@@ -72,7 +75,7 @@ class FailureRate(NamedTuple):
 
     @property
     def lower_bound(self) -> float:
-        """The least that the probability of failure can be. After confirmation, it rests on that alone."""
+        """The least that the probability of failure can be. It counts only ``confirmed``, if that is set."""
         sure = self.probability if self.confirmed is None else self.confirmed
         if not self.draws:
             return sure
@@ -89,9 +92,10 @@ class FailureRate(NamedTuple):
     @property
     def allowance(self) -> float:
         """δ, plus what rounding can add to the probability."""
-        # In float64, a claim that computes 1 − δ works with a slightly different δ.
-        rounding_of_delta = 1.01 * min(self.delta, 1e-13) if self.confirmed is None else 0
-        return self.delta * (1 + 1e-6 + self.relative_error) + rounding_of_delta
+        # In float64, a claim that computes 1 − δ works with a slightly different δ, which at worst is twice
+        # the true one. In high precision it does not.
+        rounding_of_delta = 1.01 * min(self.delta, _ROUNDING_OF_DELTA) if self.confirmed is None else 0
+        return self.delta * (1 + _LEAST_RELATIVE_EXCESS + self.relative_error) + rounding_of_delta
 
     @property
     def gap(self) -> float:
@@ -249,7 +253,7 @@ def closest_record(log: SearchLog[FailureRate]) -> PointRecord[FailureRate] | No
 def _quantile_score(record: PointRecord[FailureRate], incumbent: float) -> float:
     rate = record.evaluation
     # A sample's largest margin says nothing of a quantile that lies further out.
-    is_beyond_sample = 0 < rate.draws * rate.delta < 4
+    is_beyond_sample = 0 < rate.draws * rate.delta < _FEWEST_DRAWS_BEYOND_QUANTILE
     return -math.inf if is_beyond_sample or record.outcome == "rounding" else rate.margin_quantile
 
 

@@ -22,7 +22,7 @@ from .shrinking import simplify_witness
 _STABILITY_TRIALS = 3
 _FREE_CONFIRMATION_COST = 200  # Until a class has cost this much, every violation in it is examined.
 _MOST_ENTRIES_OF_ROUND_POINT = 12
-_MOST_EXCEPTIONS_IN_A_ROW = 300
+_EXCEPTIONS_OF_BROKEN_CLAIM = 300  # If so many calls raised, and none did not, the search is cut short.
 _OUTCOMES_KEPT_AT_EXTREMES = ("held", "violated", "rounding", "unconfirmed")
 
 
@@ -120,7 +120,8 @@ class _RefutationAttempt(Generic[E]):
         self.current_evaluator = stage.evaluator
         self._is_at_extremes = stage.is_extreme
         plan = stage.plan
-        if self.log.counts["raised"] == self.log.counts.total() > _MOST_EXCEPTIONS_IN_A_ROW:
+        raised = self.log.counts["raised"]
+        if raised > _EXCEPTIONS_OF_BROKEN_CLAIM and raised == self.log.counts.total():
             # The claim seems to be broken, and raising can be slow, as it is in numba.
             plan = plan._replace(evaluations=math.ceil(plan.evaluations / 20))
         maximise(plan, stage.objectives, self._visit, stage.evaluator.admits, stage.evaluator.rng)
@@ -166,6 +167,7 @@ class _RefutationAttempt(Generic[E]):
 
         is_stable = evaluator.is_stable(suspect.point, suspect.evaluation, _STABILITY_TRIALS)
         violation_class = _classify(evaluator, suspect, is_stable)
+        # It is examined with probability min(1, free cost / wasted cost).
         if evaluator.rng.random() * self._wasted_cost[violation_class] > _FREE_CONFIRMATION_COST:
             return _dismiss(suspect)
         record = self._confirm(suspect, is_stable=is_stable)

@@ -28,6 +28,7 @@ from .variables import Choice, Integer, Real, Variable
 from .vector_variables import Distribution, ListedDistributions, Vector, as_distribution
 
 Kind: TypeAlias = Literal["claim", "tail", "rule", "reward-rule", "interval", "set", "agent"]
+"""What a subject is, and so which check fits it. These are also values of ``ucrlopt verify --as``."""
 
 VARIABLES_BY_NAME: Mapping[str, Variable] = {"P": Distribution(), "Q": Distribution(), "f": Vector()}
 """The parameters of an inequality that need no entry in ``over``."""
@@ -333,9 +334,9 @@ def tail_roles(function: ClaimFunction, over: Over, constant: str | None) -> Tai
     names = [name for name in parameters if name != constant]
     draw = _draw_name(names, over)
     truth = _truth_name(draw, names, over)
-    n = _first_present(_SAMPLE_SIZE_NAMES, names)
-    m = _first_present(_ALPHABET_SIZE_NAMES, names)
-    delta = _first_present(_DELTA_NAMES, names)
+    n = _spelling_used(_SAMPLE_SIZE_NAMES, names)
+    m = _spelling_used(_ALPHABET_SIZE_NAMES, names)
+    delta = _spelling_used(_DELTA_NAMES, [name for name in names if _may_be_delta(parameters[name])])
     if "delta" in over and delta in over:  # Then a parameter `d` or `alpha` is a further variable.
         delta = "delta"
 
@@ -346,7 +347,9 @@ def tail_roles(function: ClaimFunction, over: Over, constant: str | None) -> Tai
             "the bound has no parameter delta. Add one, or say how often it may fail: "
             "over={'delta': 0.05}, or a function of its other variables"
         )
-    others = tuple(name for name in over if name not in (truth, n, delta, "P", "n", "delta"))
+    # In `over`, the usual name of a quantity stands for the bound's own, unless the bound takes both.
+    aliases = [name for name in ("P", "n", "delta") if name not in names]
+    others = tuple(name for name in over if name not in (truth, n, delta, *aliases))
     _check_names_exist(parameters, others, constant)
     truth_is_named = truth in names or truth in over or _estimated_name(draw) in _TRUTH_NAMES
     if not truth_is_named and len(names) > 1 and names[1] in others:
@@ -369,13 +372,19 @@ def _draw_name(names: list[str], over: Over) -> str:
 
 
 def _truth_name(draw: str, names: list[str], over: Over) -> str:
-    """Return ``P`` or ``p``, or else the parameter that the draw estimates, as ``mu`` for ``mu_hat``."""
-    if "P" in names:
-        return "P"
-    if "p" in names or "p" in over:
-        return "p"
+    """Return the parameter that the draw estimates, as ``mu`` for ``mu_hat``, or else ``P`` or ``p``."""
     estimated = _estimated_name(draw)
-    return estimated if estimated is not None and estimated in names else "P"
+    if estimated is not None and estimated in names:
+        return estimated
+    if "P" not in names and ("p" in names or "p" in over):
+        return "p"
+    return "P"
+
+
+def _may_be_delta(parameter: inspect.Parameter) -> bool:
+    """Return False for a parameter such as ``alpha=2``, whose default shows that it is no probability."""
+    default = parameter.default
+    return parameter.name == "delta" or not isinstance(default, int | float) or 0 < default < 1
 
 
 def _estimated_name(name: str) -> str | None:
@@ -384,7 +393,7 @@ def _estimated_name(name: str) -> str | None:
     return (match[1] or match[2]) if match else None
 
 
-def _first_present(spellings: tuple[str, ...], names: list[str]) -> str:
+def _spelling_used(spellings: tuple[str, ...], names: list[str]) -> str:
     """Return the first of the ``spellings`` that is among the ``names``, or else the usual one."""
     return next((name for name in spellings if name in names), spellings[0])
 

@@ -23,6 +23,8 @@ from .variables import LARGEST_FLOAT, Integer, State, Variable, clip
 _LAST_BITS = 2.0**-50
 _STABLE_SHARE = 1 / 30  # The most that a change in the last bits may move a stable gap.
 _CLEAR_OF_NOISE = 300  # How many times the noise along a ray a gap must be.
+_LEAST_MEASURABLE_GAP = 1e-14  # A smaller gap may be the rounding error of terms near 1.
+_LEAST_MEASURABLE_ENTRY = 1e-13  # 1 + x keeps too little of a smaller x for its noise to be measured.
 _HASH_MODULUS = 1_000_003
 _POINTS_ON_RAY = 16
 
@@ -86,12 +88,12 @@ class RoundingFilter:
 
         This sees errors that `is_stable` misses, such as the digits of x that are lost in 1 + x.
         """
-        sizes = abs(np.concatenate([state[state != 0] for state in point]))
-        if gap < 1e-14:
+        magnitudes = abs(np.concatenate([state[state != 0] for state in point]))
+        if gap < _LEAST_MEASURABLE_GAP:
             return False
         if math.isinf(gap):  # It is believed only at numbers so moderate that none was rounded away.
-            return bool(((sizes >= 1e-3) & (sizes <= 100)).all())
-        if (sizes < 1e-13).any():  # 1 + x keeps too little of such an x for its noise to be measured.
+            return bool(((magnitudes >= 1e-3) & (magnitudes <= 100)).all())
+        if (magnitudes < _LEAST_MEASURABLE_ENTRY).any():
             return False
         return all(gap > _CLEAR_OF_NOISE * noise for noise in self._noise_along_rays(point))
 
@@ -121,7 +123,7 @@ class RoundingFilter:
             step = -step
         places = np.arange(_POINTS_ON_RAY, dtype=float)
         ray = [replace_state(point, index, variable._project(state + step * place)) for place in places]
-        # A claim may truly jump from one n to the next. So blame no more than terms like n log n can lose.
+        # A claim may truly jump from one n to the next. So only the rounding of n log n counts as noise.
         return min(self._detrended_gaps(places, ray).max(), 1e-14 * abs(state[0]))
 
     def _detrended_gaps(self, places: Floats, ray: list[Point]) -> Floats:
@@ -140,7 +142,8 @@ class RoundingFilter:
 def _perturb_state(variable: Variable, state: State, step: float, phase: float, is_relative: bool) -> State:
     """Return the state with each entry moved by half a ``step`` to a whole one, either way.
 
-    An entry's move is a hash of its value and of ``phase``. So equal entries stay equal, and zeros stay zero.
+    An entry's move is a hash of its value and of the random angle ``phase``. So equal entries stay equal.
+    Zeros do not move.
     """
     if not variable._is_continuous:
         return state

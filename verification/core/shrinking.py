@@ -41,6 +41,7 @@ def simplify_witness(evaluator: Evaluator[E], witness: PointRecord[E], evaluatio
     if not evaluator.is_costly:
         witness = _widen_gap(evaluator, witness, evaluations // 25)
     gap = witness.evaluation.relative_gap
+    # Shrinking may narrow the gap, but must leave it visible if it was clearly so, and else legible.
     least_gap = min(gap / 4, _VISIBLE_GAP if gap > 10 * _VISIBLE_GAP else _LEGIBLE_GAP)
     attempts = _COSTLY_ATTEMPTS if evaluator.is_costly else max(200, evaluations // 5)
 
@@ -112,7 +113,8 @@ def _widen_gap(evaluator: Evaluator[E], witness: PointRecord[E], evaluations: in
 
     scores = [-math.inf] * _PATIENCE
     for _ in range(_MOST_WIDENING_ROUNDS):
-        if not _WIDENING * scores[-_PATIENCE] < search.score < target:
+        is_widening = search.score > _WIDENING * scores[-_PATIENCE]
+        if not is_widening or search.score >= target:
             break
         scores.append(search.score)
         search.improve(evaluations // 4)
@@ -172,12 +174,12 @@ def _candidates(domain: Domain, point: Point, may_drop_points: bool) -> Iterator
             for states in _round_together([point[i] for i in group]):
                 yield with_states(group, states)
 
-    unfinished = [i for i, variable in enumerate(variables) if variable._complexity(point[i]) > 0]
-    groups = [unfinished, *same_type, *([i] for i in unfinished)]
-    distinct_groups = dict.fromkeys(tuple(i for i in group if i in unfinished) for group in groups)
+    simplifiable = [i for i, variable in enumerate(variables) if variable._complexity(point[i]) > 0]
+    groups = [simplifiable, *same_type, *([i] for i in simplifiable)]
+    distinct_groups = dict.fromkeys(tuple(i for i in group if i in simplifiable) for group in groups)
     for simplify, indices in itertools.product(_SIMPLIFICATIONS, filter(None, distinct_groups)):
         yield with_states(indices, [simplify(point[i]) for i in indices])
-    for index in unfinished:
+    for index in simplifiable:
         for state in _round_one_entry(point[index]):
             yield with_states([index], [state])
 

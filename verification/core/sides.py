@@ -7,7 +7,7 @@ are arrays are compared entry by entry. The *gap* is lhs − rhs, so it is posit
 import itertools
 import math
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -47,7 +47,7 @@ class Sides(NamedTuple):
 
     @property
     def size(self) -> float:
-        """|lhs| + |rhs|."""
+        """|lhs| + |rhs|, the scale against which the gap is measured."""
         return abs(self.lhs) + abs(self.rhs)
 
     @property
@@ -96,6 +96,8 @@ def chain_links(result: object) -> list[Link]:
     """Return the links of what a claim returned. A plain pair (lhs, rhs) has one."""
     if isinstance(result, tuple | list) and len(result) >= 2:
         return list(itertools.pairwise(result))
+    if isinstance(result, Set | Mapping):  # It does not say which side is which.
+        raise wrong_result_error(result)
     try:
         terms = list(itertools.islice(result, 3)) if isinstance(result, Iterable) else []
     except TypeError:  # An array with no axis.

@@ -5,7 +5,8 @@ A `Variable` describes a range. Whatever its type, the search holds its current 
 
 Inequalities tend to fail at the ends of a range, near zero, and where two variables are almost equal. So the
 draws are mixtures that favour those places. In each, ``style`` is a uniform number on [0, 1) that picks the
-component. The weights of the components are heuristic, and ``benchmarks/claims.py`` measures them.
+component, and in a move it picks the kind of move. The weights of the components are heuristic, and
+``benchmarks/claims.py`` measures them. A *peer* is another variable of the same type and shape.
 """
 
 import copy
@@ -15,6 +16,7 @@ import reprlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -39,7 +41,8 @@ LARGEST_FLOAT = sys.float_info.max
 SMALLEST_FLOAT = math.ulp(0)
 LARGEST_EXACT_INT = 2**53
 
-_LARGEST_EXPONENT = 2**16  # Of a power of two ints, where the exponent's range has no end.
+_LARGEST_INT_EXPONENT = 2**16  # In a power such as 2**n, where the range of n has no end.
+_MOST_OPTIONS_DRAWN_AS_RANGE = 16  # In a longer list, draws that favour the ends would miss some items.
 
 
 class Variable:
@@ -53,7 +56,7 @@ class Variable:
     high: float
     _is_continuous: ClassVar[bool] = True
     _sums_to_one: ClassVar[bool] = False  # Whether each row of the state is a distribution.
-    _is_square: ClassVar[bool] = False  # Whether its entries may number the square of the alphabet's size.
+    _is_matrix: ClassVar[bool] = False  # A matrix on the alphabet has many entries, so it gets smaller sizes.
 
     def __post_init__(self) -> None:
         ends = self.low, self.high
@@ -61,6 +64,9 @@ class Variable:
             raise uo.InputError(f"a range needs two numbers with low <= high, not {ends}")
         if self.low == math.inf or self.high == -math.inf:
             raise uo.InputError(f"the range {ends} holds no number")
+        for name, end in zip(("low", "high"), ends, strict=True):
+            if isinstance(end, Fraction):  # NumPy would make the states arrays of objects.
+                object.__setattr__(self, name, float(end))
 
     def _check_whole_ends(self, name: str) -> None:
         for end in (self.low, self.high):
@@ -99,9 +105,17 @@ class Variable:
         if style > 0.94:
             return origin
         # The distance from the origin is log-uniform, between these two powers of ten.
-        greatest = math.log10(width) if 0 < width < math.inf else 9 if style > 0.5 else 2
-        least = min(greatest, 0) - (12 if style > 0.75 else 3) if self._is_continuous else 0
-        inward = 1 if origin == self.low else -1 if origin == self.high else random_sign(rng)
+        greatest = 9.0 if style > 0.5 else 2.0
+        if 0 < width < math.inf:
+            greatest = math.log10(width)
+        decades = 12 if style > 0.75 else 3
+        least = min(greatest, 0) - decades if self._is_continuous else 0
+        if origin == self.low:
+            inward = 1
+        elif origin == self.high:
+            inward = -1
+        else:
+            inward = random_sign(rng)
         return origin + inward * log_uniform(rng, least, greatest)
 
     def _extremes(self) -> list[float]:
@@ -120,7 +134,7 @@ class Variable:
         end = extremes[random_index(rng, len(extremes))]
         if depth >= 1:
             return end
-        exponent = math.log10(abs(end))
+        exponent = math.log10(abs(end))  # The result's exponent runs geometrically from ±9 to this.
         return math.copysign(10 ** (exponent * (9 / abs(exponent)) ** (1 - depth)), end)
 
     def _draw_extreme(self, rng: Generator, size: int, others: OtherStates, depth: float) -> State:
@@ -266,7 +280,7 @@ class Integer(Real):
         return int(state[0])
 
     def _argument(self, state: State) -> object:
-        if self.high == math.inf and state[0] > _LARGEST_EXPONENT:
+        if self.high == math.inf and state[0] > _LARGEST_INT_EXPONENT:
             return _LargeInt(state[0])
         return self._value(state)
 
@@ -288,6 +302,11 @@ class Choice(Integer):
     def __repr__(self) -> str:
         return f"one of the {len(self.options):,} values {reprlib.repr(self.options)}"
 
+    def _draw_number(self, rng: Generator) -> float:
+        if len(self.options) > _MOST_OPTIONS_DRAWN_AS_RANGE and rng.random() < 0.8:
+            return random_index(rng, len(self.options))
+        return super()._draw_number(rng)
+
     def _extremes(self) -> list[float]:
         return []
 
@@ -305,7 +324,7 @@ class _LargeInt(int):
 def _raise_to_large_int(exponent: int, base: object, modulus: int | None = None) -> object:
     if not isinstance(base, int):
         return NotImplemented
-    if abs(base) > 1 and exponent > _LARGEST_EXPONENT and modulus is None:
+    if abs(base) > 1 and exponent > _LARGEST_INT_EXPONENT and modulus is None:
         raise OverflowError("a power is too large for a float")
     return pow(base, int(exponent), modulus)
 
@@ -357,8 +376,8 @@ def entry_span(state: State) -> float:
 
 def is_extreme(state: State) -> Bools:
     """Return the mask of the entries that are larger than `MODERATE`, or tinier than its reciprocal."""
-    sizes = abs(state)
-    return (sizes > MODERATE) | ((sizes > 0) & (sizes < 1 / MODERATE))
+    magnitudes = abs(state)
+    return (magnitudes > MODERATE) | ((magnitudes > 0) & (magnitudes < 1 / MODERATE))
 
 
 def raise_extremes(state: State, power: float) -> State:
@@ -373,7 +392,7 @@ def round_significant(state: State, digits: int) -> State:
 
 
 def reading_effort(entries: list[float]) -> float:
-    """Return the count of the numbers' significant digits and minus signs, plus their decades from 1."""
+    """Return the characters in the numbers' mantissas, plus their decades from 1. A zero counts nothing."""
     effort = 0.0
     for x in filter(None, entries):
         mantissa = f"{abs(x):.14e}".partition("e")[0]

@@ -252,7 +252,12 @@ class ListedDistributions(Choice):
 
     def __init__(self, distributions: list[Floats]) -> None:
         super().__init__(distributions)
+        self._distributions = distributions
         self.sizes = {len(distribution) for distribution in distributions}
+
+    def length(self, state: State) -> int:
+        """Return the number of points of the chosen distribution."""
+        return len(self._distributions[int(state[0])])
 
     def _exact_value(self, state: State) -> object:
         return exact_distribution(self._value(state))

@@ -1,7 +1,7 @@
 """Elementary functions, the moments of a function under a distribution, and the transportation bound.
 
 P is a distribution along its last axis, and f a function on the same points. φ(λ) = log E_P exp(λ(f − E_P f))
-is the cumulant generating function, and φ* its convex conjugate.
+is the cumulant generating function, and φ* its convex conjugate. The code calls λ the *rate*.
 """
 
 from fractions import Fraction
@@ -18,7 +18,7 @@ from ..arithmetic.high_precision.scalars import MPReal, interval_between, minimu
 from .operands import Numeric, as_numbers, as_vector_pair, overridable
 
 _LARGEST_EXPONENT = 500  # Below this, exp does not overflow.
-_LARGEST_LOG_RATE = 40
+_LARGEST_LOG_RATE = 40  # The search for λ stops here. Any λ gives an upper bound.
 
 
 @overridable

@@ -150,6 +150,7 @@ class TailBound:
 
     def _as_draws(self, values: NamedValues, frequencies: Floats) -> Floats | Ints:
         """Return a copy of the draws in the bound's form: vectors or Bernoulli means, or counts."""
+        # A Bernoulli mean p is held as the distribution (1 − p, p).
         is_vector = isinstance(values[self._roles.truth], np.ndarray)
         draws = frequencies.copy() if is_vector else frequencies[:, 1].copy()
         if self._roles.draw_is_counts:

@@ -21,9 +21,11 @@ from .bound import TailBound
 from .domain import TailDomain
 from .outcomes import LEAST_FREQUENCY, DrawOutcomes
 
-_MOST_MISSES_IN_A_ROW = 40  # After so many failures that are not confirmed, the rest are given up.
-_MISSES_PER_UNSUPPORTED_STEP = 10  # Such a step will probably recur at every outcome.
-_EXTRA_ENTRIES = 3000  # Once the bound is refuted, more outcomes are redone until they hold so many entries.
+_MOST_FRUITLESS_TRIES = 40  # After so many failures in a row that are not confirmed, the rest are given up.
+_TRIES_PER_UNSUPPORTED_STEP = 10  # It counts as so many more, since it will probably recur at every outcome.
+# Once the bound is refuted, more outcomes are redone, so that the report's lower bound is nearer the truth.
+# That stops when they hold so many entries.
+_EXTRA_ENTRIES = 3000
 
 
 class RedoneFailures(NamedTuple):
@@ -48,7 +50,7 @@ class ExactTailBound:
     def __init__(self, bound: TailBound, domain: TailDomain) -> None:
         self._bound = bound
         self._domain = domain
-        self._lifter = HighPrecisionEvaluator()
+        self._high_precision = HighPrecisionEvaluator()
 
     def delta_if_admitted(self, point: Point, constant: float) -> float | None:
         """Return the exact δ rounded upwards, or None if the exact setting is not allowed.
@@ -65,7 +67,7 @@ class ExactTailBound:
             values.pop(self._bound.constant_name or "", None)
             return delta if all(is_met(self._call(c, values)) for c in self._domain.conditions) else None
 
-        return self._lifter.run(compute)
+        return self._high_precision.run(compute)
 
     def redo_failures(
         self,
@@ -90,30 +92,30 @@ class ExactTailBound:
         later_weights = np.append(weights[::-1].cumsum()[-2::-1], 0)  # Of the failures after each one.
         confirmed = dismissed = unconfirmed = 0.0
         step = None
-        misses_in_a_row = extra_entries = 0
+        fruitless_tries = extra_entries = 0
         for index, weight, later_weight in zip(failures, weights, later_weights, strict=False):
-            misses_in_a_row += 1
+            fruitless_tries += 1
             try:
-                if self._lifter.run(
+                if self._high_precision.run(
                     functools.partial(self._fails, point, constant, outcomes, index, gaps[index])
                 ):
                     confirmed += weight
-                    misses_in_a_row = 0
+                    fruitless_tries = 0
                 else:
                     dismissed += weight
             except HighPrecisionError as error:
                 unconfirmed += weight
                 step = step or str(error)
                 if isinstance(error, UnsupportedStepError) and not confirmed:
-                    misses_in_a_row += _MISSES_PER_UNSUPPORTED_STEP
+                    fruitless_tries += _TRIES_PER_UNSUPPORTED_STEP
 
             if refutes(confirmed):
                 extra_entries += self._domain.size(point)
                 if extra_entries > _EXTRA_ENTRIES:
                     break
-            elif misses_in_a_row >= _MOST_MISSES_IN_A_ROW or not refutes(
-                confirmed + unconfirmed + later_weight
-            ):
+                continue
+            may_still_refute = refutes(confirmed + unconfirmed + later_weight)
+            if fruitless_tries >= _MOST_FRUITLESS_TRIES or not may_still_refute:
                 if unconfirmed > dismissed:  # The rest are taken to be like most of those so far.
                     unconfirmed += later_weight
                 break
@@ -125,11 +127,11 @@ class ExactTailBound:
         return confirms_gap(chain_links(self._call(self._bound.call, values)), gap)
 
     def _call(self, call: NamedCall, values: NamedValues) -> object:
-        return call.caller(self._lifter.substitute(call.function), values)
+        return call.caller(self._high_precision.substitute(call.function), values)
 
     def _exact_values(self, point: Point, constant: float) -> dict[str, object]:
         """Return all that the bound is given but the draw, in high precision."""
-        domain, substitute = self._domain, self._lifter.substitute
+        domain, substitute = self._domain, self._high_precision.substitute
         values = {name: substitute(value) for name, value in domain.exact_values(point).items()}
         values[domain.roles.m] = substitute(domain.size(point))
         if domain.delta_formula:
@@ -153,4 +155,4 @@ class ExactTailBound:
             draw[largest] = 1 - np.delete(draw, largest).sum()
         if self._domain.is_bernoulli:
             draw = draw[1]
-        return self._lifter.substitute(np.array([draw]) if self._bound.needs_matrix else draw)
+        return self._high_precision.substitute(np.array([draw]) if self._bound.needs_matrix else draw)

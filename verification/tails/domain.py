@@ -27,7 +27,7 @@ from ..core.probability_variables import (
     sample_size_among,
 )
 from ..core.resolver import Specification, TailRoles, as_variable, listed_distributions
-from ..core.variables import Choice, OtherStates, Real, State, Variable, log_uniform, random_index
+from ..core.variables import Choice, Integer, OtherStates, Real, State, Variable, log_uniform, random_index
 from ..core.vector_variables import Distribution
 
 MOST_POINTS = 4096
@@ -119,7 +119,9 @@ class TailDomain(ProbabilityDomain):
 
 def _alphabet_sizes(given: Sizes, fixed: set[int], truth_name: str) -> list[int]:
     """Return the sizes to try. ``fixed`` holds those that the truth allows, and is empty if it allows all."""
-    sizes = check_sizes(fixed or _DEFAULT_SIZES if given is None else given, MOST_POINTS)
+    if given is None:
+        given = fixed or _DEFAULT_SIZES
+    sizes = check_sizes(given, MOST_POINTS)
     if fixed and not fixed.issuperset(sizes):
         raise uo.InputError(f"sizes must be among {sorted(fixed)}, to agree with over[{truth_name!r}]")
     return sizes
@@ -215,6 +217,8 @@ class BernoulliMean(NumberRange):
         super().__init__(name, given)
         if not 0 <= self.low <= self.high <= 1:
             raise uo.InputError(f"a Bernoulli mean lies from 0 to 1, not in {given!r}")
+        if isinstance(given, range | Integer):  # It allows the ends, and no mean between them.
+            self.choices = [self.low, self.high]
         self.fixed_sizes = {2}
 
     def _draw(self, rng: Generator, size: int, others: OtherStates) -> State:

@@ -48,10 +48,10 @@ def enumerate_outcomes(P: Floats, n: int, floor: float, limit: int) -> DrawOutco
     left = np.array([n])
     log_mass = np.zeros(1)
     for place, point in enumerate(support[:-1]):
-        chance = P[point] / remaining_mass[place]
+        chance = P[point] / remaining_mass[place]  # That a sample which is left falls on this point.
         # By Bernstein's inequality, a count this far from its mean takes the outcome below the floor.
-        room = log_mass - log_floor
-        radius = np.sqrt(2 * left * chance * (1 - chance) * room) + 2 * room / 3
+        log_excess = log_mass - log_floor
+        radius = np.sqrt(2 * left * chance * (1 - chance) * log_excess) + 2 * log_excess / 3
         least = np.maximum(np.ceil(left * chance - radius), 0).astype(np.int64)
         most = np.minimum(left * chance + radius, left).astype(np.int64)
         branches = np.maximum(most - least + 1, 0)
@@ -60,7 +60,8 @@ def enumerate_outcomes(P: Floats, n: int, floor: float, limit: int) -> DrawOutco
 
         # Extend each partial outcome, the parent, by every count from its `least` to its `most`.
         parent = np.repeat(np.arange(len(left)), branches)
-        hits = np.arange(len(parent)) + (least + branches - branches.cumsum())[parent]
+        first_child = branches.cumsum() - branches
+        hits = least[parent] + np.arange(len(parent)) - first_child[parent]
         log_mass = log_mass[parent] + _log_binomial_mass(hits, left[parent], chance)
         kept = np.flatnonzero(log_mass > log_floor)
         if len(kept) > limit:

@@ -50,12 +50,13 @@ def build_evaluator(specification: Specification, seed: int, constant: float = m
         _limit_n_if_memory_grows(evaluator)
         return evaluator
 
-    given_truth = over.get(roles.truth, over.get("P"))
     # An entry under the key "P" holds distributions, even if the bound calls its parameter p.
-    key = roles if roles.truth in over else roles._replace(truth="P")
-    evaluator = evaluator_for(truth_variable(given_truth, key), specification)
+    key = roles.truth if roles.truth in over or "P" in roles.others else "P"
+    given_truth = over.get(key)
+    evaluator = evaluator_for(truth_variable(given_truth, roles._replace(truth=key)), specification)
     is_defined = _run_trials(evaluator)
 
+    # A lower-case truth with no range has been tried as a distribution. It may be meant as a Bernoulli mean.
     if given_truth is None and roles.truth_may_be_mean and 2 in evaluator.domain.sizes:
         as_mean = evaluator_for(BernoulliMean(roles.truth, (0, 1)), specification._replace(sizes=None))
         if evaluator.bound.is_entrywise or not is_defined:

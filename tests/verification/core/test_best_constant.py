@@ -142,3 +142,9 @@ def test_a_constant_that_grows_with_the_alphabet_is_inconclusive():
 def test_a_constant_that_settles_is_found(claim, high, value):
     report = vf.best_constant(claim, over={"T": (1, high)}, evaluations=2000)
     assert (report.verdict, report.value) == ("not refuted", pytest.approx(value, rel=1e-6))
+
+
+def test_the_claim_may_be_undefined_at_the_safe_end_of_the_range():
+    best = vf.best_constant(lambda x, c: (x, 1 / c), over={"x": (0, 2)}, evaluations=200)
+    assert (best.verdict, best.direction) == ("not refuted", "greatest")
+    assert best.value == pytest.approx(0.5)

@@ -1,4 +1,5 @@
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -115,3 +116,84 @@ def test_a_listed_distribution_sums_to_exactly_one():
 def test_a_list_for_a_distribution_must_be_one():
     with pytest.raises(uo.InputError, match="sum to 1"):
         vf.check_claim(lambda P: (P, 1), over={"P": [0.1, 0.2]})
+
+
+_TWO_LENGTHS = [[0.1, 0.2, 0.7], [0.5, 0.5]]
+
+
+@pytest.mark.parametrize("over", [{"P": _TWO_LENGTHS}, {"P": _TWO_LENGTHS, "Q": _TWO_LENGTHS}])
+def test_listed_distributions_of_two_lengths_stay_on_one_alphabet(over):
+    report = vf.check_claim(lambda P, Q: (P.min(), 1 / len(Q)), over=over, evaluations=200)
+    assert report.verdict == "not refuted"
+    report = vf.check_claim(lambda P, Q: (len(P) + len(Q), 5), over=over, evaluations=200)
+    assert len(report.witness.P) == len(report.witness.Q) == 3
+
+
+def test_sizes_select_among_listed_distributions():
+    report = vf.check_claim(lambda P: (len(P), 2), over={"P": _TWO_LENGTHS}, sizes=2, evaluations=200)
+    assert report.verdict == "not refuted"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"over": {"P": [0.5, 0.5]}, "sizes": 3}, r"sizes must be among \[2\]"),
+        ({"over": {"P": [0.5, 0.5], "Q": [0.1, 0.2, 0.7]}}, "one alphabet"),
+    ],
+)
+def test_lengths_that_cannot_agree_are_refused(options, message):
+    with pytest.raises(uo.InputError, match=message):
+        vf.check_claim(lambda P, Q: (len(P), len(Q)), **options)
+
+
+def _hoeffding_radius(n, delta):
+    return math.sqrt(math.log(1 / delta) / (2 * n))
+
+
+@pytest.mark.parametrize(
+    ("bound", "over"),
+    [
+        (
+            lambda Q_hat, Q, P, n, delta: ((Q_hat - Q) @ P, _hoeffding_radius(n, delta)),
+            {"Q": vf.Distribution(), "P": vf.Distribution()},
+        ),
+        (lambda Q_hat, Q, P, n, delta: ((Q_hat - Q)[..., 0], P * _hoeffding_radius(n, delta)), {"P": (1, 2)}),
+        (lambda mu_hat, mu, n, delta, p=2: (mu_hat - mu, _hoeffding_radius(n, delta)), {"mu": (0, 1)}),
+        (
+            lambda p_hat, p, n, alpha=2: (p_hat - p, alpha * _hoeffding_radius(n, 0.05)),
+            {"p": (0, 1), "delta": 0.05},
+        ),
+        (lambda p_hat, p, n, delta: (abs(p_hat - p), 0), {"p": range(2)}),
+    ],
+)
+def test_a_true_tail_bound_is_not_refuted_by_a_misread_variable(bound, over):
+    assert vf.check_tail(bound, over=over, evaluations=40).verdict == "not refuted"
+
+
+def test_a_side_condition_may_be_a_generator():
+    report = vf.check_claim(
+        lambda u: (u.max(), 1), over={"u": vf.Vector(0, 2)}, assume=lambda u: (x <= 1 for x in u), sizes=2
+    )
+    assert report.verdict == "not refuted"
+
+
+def test_a_side_condition_that_returns_sides_is_not_taken_for_true():
+    report = vf.check_claim(lambda x: (x, 1), over={"x": (0, 2)}, assume=lambda x: (x, 1), evaluations=100)
+    assert report.verdict == "inconclusive"
+    assert "must return a truth value" in report.error
+
+
+def test_a_set_is_no_pair_of_sides():
+    with pytest.raises(uo.InputError, match="must return two numbers"):
+        vf.check_claim(lambda x: {x, 3}, over={"x": (0, 2)})
+
+
+def test_a_range_may_end_at_a_fraction():
+    report = vf.check_claim(lambda x: (3 * x, 1), over={"x": (0, Fraction(1, 3))}, evaluations=200)
+    assert report.verdict == "not refuted"
+
+
+def test_every_item_of_a_long_list_is_tried():
+    tried = set()
+    vf.check_claim(lambda k: (tried.add(k) or 0, 1), over={"k": list(range(0, 200, 2))}, evaluations=4000)
+    assert len(tried) == 100
