@@ -39,16 +39,16 @@ def timed(name, limit, check, *arguments, **options):
     return seconds <= limit
 
 
-def thinning():
-    """A batch rule is checked exhaustively, and the same seed gives its twin for one pair the same runs."""
+def compare_screening():
+    """A batch rule is checked exhaustively, and with the same seed a screened rule sees the same runs."""
     batched = uo.batch_rule(lambda counts, delta: counts.balls(uo.KLBall, 5.5 / counts.visits))
     for p in (ROW, [0.4, 0.3, 0.2, 0.05, 0.05]):
-        for name, whole, thinned in [
+        for name, whole, screened in [
             ("KL ball, 32 calls at each n", batched, {"rule": plain_rule(uo.KLBall)}),
             ("KL ball, 8 calls at each n", batched, {"rule": batched, "checks": 8}),
             ("mix-ucrl, 48 calls at each n", "mix-ucrl", {"rule": "mix-ucrl", "checks": 48}),
         ]:
-            found, there = vf.check_coverage(p=p, **thinned), vf.check_coverage(whole, p)
+            found, there = vf.check_coverage(p=p, **screened), vf.check_coverage(whole, p)
             print(f"{name}, {len(p)} states: {len(found.first_misses)} of {len(there.first_misses)} misses")
 
 
@@ -65,7 +65,7 @@ def main():
         ),
         timed("check_reward_coverage, mix-ucrl", 10, vf.check_reward_coverage, "mix-ucrl", 0.3),
     ]
-    thinning()
+    compare_screening()
     return 0 if all(quick) else 1
 
 

@@ -1,14 +1,47 @@
-"""Whether confidence sets hold the truth at all sample sizes at once, and how wide they are."""
+"""Whether confidence sets hold the truth at all sample sizes at once, and how wide they are.
+
+Terms:
+
+- A *rule* turns n samples and a failure probability δ into a confidence set. The *truth* is what the samples
+  are drawn from: a *row* p of transition probabilities, or a *law* of rewards.
+- A *run* is one sequence of samples. It *misses* if at some n up to the *horizon* its set does not hold the
+  truth. A rule *covers* if the probability of a miss is at most δ.
+- A *count vector* says how often each successor, or each value of the reward, occurred in n samples.
+- The *risk* of a confidence bound is the probability that it is wrong.
+
+The main path is `transitions.check_coverage`. If no truth is given, `worst_case` searches for the one at
+which the rule misses most often. `count_simulation` then draws fresh runs from the truth, and asks the rule
+about each distinct count vector that they reach. `evidence` turns the number of runs that missed into
+Clopper–Pearson bounds and a verdict, which `report` presents.
+
+The checks:
+
+- `transitions`, `rewards`, `agents`: the coverage of a rule for rows, of a rule for rewards, and of an agent.
+- `bernoulli`: the exact miss probability of an interval for a Bernoulli mean.
+- `widths`: which of several rules gives the narrower sets.
+
+What they are given:
+
+- `truths`: rows and laws of rewards, and how much of a miss is put down to rounding.
+- `rules`: how a rule is called.
+- `baselines`: the rules and intervals that are known by name, to compare with.
+
+How they work:
+
+- `worst_case`: the search for the worst truth.
+- `count_simulation`: the miss probability of a rule that depends on the samples only through their counts.
+- `screening`: the same for a rule that is too slow to be asked about every count vector.
+- `evidence`: the settings of a check, the bounds on the miss probability, and the verdict.
+- `report` and `plots`: the results as text, LaTeX and figures.
+"""
 
 from .agents import check_agent_coverage
-from .baselines import BASELINES
-from .exact import IntervalReport, check_interval, miss_probability
-from .intervals import INTERVALS, BernoulliInterval, ucrl3_printed
-from .report import CoverageReport, coverage_table
+from .baselines import BASELINES, INTERVALS, BernoulliInterval, ucrl3_printed
+from .bernoulli import IntervalReport, WorstMean, check_interval, miss_probability
+from .report import CoverageReport, MissedMean, MissedModel, MissedRow, coverage_table
 from .rewards import check_reward_coverage
 from .transitions import check_coverage
-from .widths import compare_reward_widths, compare_widths
-from .widths_report import Widths
+from .widths import Widths, compare_reward_widths, compare_widths
 
 __all__ = [
     "BASELINES",
@@ -16,7 +49,11 @@ __all__ = [
     "BernoulliInterval",
     "CoverageReport",
     "IntervalReport",
+    "MissedMean",
+    "MissedModel",
+    "MissedRow",
     "Widths",
+    "WorstMean",
     "check_agent_coverage",
     "check_coverage",
     "check_interval",

@@ -1,28 +1,27 @@
-"""`check_agent_coverage`: how often the true model ever leaves an agent's sets."""
+"""`check_agent_coverage`: how often an agent's confidence sets ever fail to hold the true model.
+
+`ucrlopt.run` compares the sets with the model in every episode, so this check only counts the runs that miss.
+"""
 
 import functools
-from typing import Any, NamedTuple
+
+from numpy.random import Generator
 
 import ucrlopt as uo
 
 from ..core.search import seeded_generator
-from .report import CoverageReport
-from .tally import Evidence, Promise, counted
+from .evidence import CoverageSettings, MissEvidence, binomial_evidence
+from .report import CheckDescription, CoverageReport, MissedModel, build_report
 
-
-class MissedModel(NamedTuple):
-    """A run's seed, and the step at which the first episode starts whose sets do not hold the true model."""
-
-    seed: int
-    t: int
-
-    def __str__(self) -> str:
-        return f"the run with seed={self.seed} has lost the true model by step {self.t:,}"
+_DEFAULT_RUNS = 200
+_LONGEST_HORIZON = 10**13
+_NUMBER_OF_SEEDS = 2**40
+_EPISODES_CAVEAT = "sets are judged when an episode starts, which is a weaker test than every n"
 
 
 def check_agent_coverage(
-    mdp: "uo.MDP | str",
-    agent: Any,
+    mdp: uo.MDP | str,
+    agent: uo.Agent | str,
     *,
     delta: float = 0.05,
     horizon: int = 10_000,
@@ -32,49 +31,92 @@ def check_agent_coverage(
 ) -> CoverageReport:
     """Estimate the probability that the true model ever leaves an agent's sets, and compare it with δ.
 
-    This tests the rules together with their split of δ. The sets are judged at the start of each episode,
-    when the agent uses them, and before any restriction of support or span.
+    This tests the agent's rules together with its split of δ among them. The sets are checked at the start of
+    each episode, when the agent uses them, and before any restriction of support or span.
 
     Args:
-        mdp: A model, or what `load` takes.
+        mdp: A model, or anything that `ucrlopt.load` takes.
         agent: An `OptimisticAgent`, or the name of one.
-        runs: By default 200, and more if a violation is likely but not yet confirmed.
+        delta: δ, the failure probability that the agent is given.
+        horizon: The number of steps of each run.
+        runs: The number of runs. By default 200, and more if a violation is likely but not yet confirmed.
+        seed: The same seed gives the same report.
+        confidence: The level of the report's interval.
 
     Returns:
-        A report whose witness has the fields ``seed``, for `run`, and ``t``.
+        A report whose witness is a `MissedModel`.
+
+    Examples:
+        >>> import verification as vf
+        >>> report = vf.check_agent_coverage("riverswim:3", "ucrl2", horizon=20, runs=80)
+        >>> report.verdict, report.miss
+        ('not refuted', 0.0)
     """
     model = uo.load(mdp)
-    promise = Promise(delta, horizon, runs, confidence, 10**13, usual_runs=200)
-    play = functools.partial(uo.run, model, agent, horizon=promise.horizon, delta=promise.delta)
-    rng = seeded_generator(seed)
-    misses: list[MissedModel] = []
-    caveats: dict[str, None] = {}
-    name = ""
+    settings = CoverageSettings(
+        delta=delta,
+        horizon=horizon,
+        n=None,
+        runs=runs,
+        confidence=confidence,
+        longest_horizon=_LONGEST_HORIZON,
+        default_runs=_DEFAULT_RUNS,
+    )
+    simulation = _AgentSimulation(model, agent, settings, seeded_generator(seed))
+    evidence = settings.gather_evidence(simulation.evidence)
+    description = CheckDescription(
+        truth=str(model.name),
+        checked=f"every pair's set and reward bounds, in every episode of {settings.horizon:,} steps",
+        time_unit="steps",
+        time_symbol="t",
+    )
+    return build_report(
+        settings,
+        evidence,
+        description,
+        subject=f"{simulation.agent_name} on {model.name}",
+        witness=simulation.witness,
+        caveats=[*simulation.caveats, _EPISODES_CAVEAT],
+    )
 
-    def simulate() -> Evidence:
-        nonlocal name
-        misses.clear()
-        with uo.Progress("coverage of an agent", promise.runs) as bar:
-            for own_seed in rng.choice(2**40, promise.runs, replace=False).tolist():
-                run = play(seed=own_seed)
+
+class _AgentSimulation:
+    """Estimates how often an agent's sets miss. `evidence` fills in the attributes.
+
+    Attributes:
+        agent_name: What the runs call the agent.
+        caveats: The distinct caveats of the runs.
+        witness: The earliest miss, or None.
+    """
+
+    def __init__(
+        self, model: uo.MDP, agent: uo.Agent | str, settings: CoverageSettings, rng: Generator
+    ) -> None:
+        self.agent_name = ""
+        self.caveats: list[str] = []
+        self.witness: MissedModel | None = None
+        self._run = functools.partial(uo.run, model, agent, horizon=settings.horizon, delta=settings.delta)
+        self._settings = settings
+        self._rng = rng
+
+    def evidence(self) -> MissEvidence:
+        """Return bounds on the miss probability, from runs with fresh seeds."""
+        runs = self._settings.runs
+        misses: list[MissedModel] = []
+        with uo.Progress("coverage of an agent", runs) as progress:
+            for seed in self._rng.choice(_NUMBER_OF_SEEDS, runs, replace=False).tolist():
+                run = self._run(seed=seed)
                 if run.covered is None:
                     raise uo.InputError(f"the agent {run.agent} has no confidence sets to check")
                 if not run.covered:
-                    records = play(seed=own_seed, record=True).records
-                    first = next(record.t for record in records if not record.covered)
-                    misses.append(MissedModel(own_seed, first))
-                name = run.agent
-                caveats.update(dict.fromkeys(run.caveats))
-                bar.advance()
-        return counted([miss.t for miss in misses], promise.runs, promise.risk)
+                    misses.append(self._first_miss(seed))
+                self.agent_name = run.agent
+                self.caveats = list(dict.fromkeys([*self.caveats, *run.caveats]))
+                progress.advance()
+        self.witness = min(misses, key=lambda miss: miss.t, default=None)
+        return binomial_evidence([miss.t for miss in misses], runs, self._settings.risk)
 
-    evidence = promise.gather(simulate)
-    return promise.report(
-        evidence,
-        subject=f"{name} on {model.name}",
-        truth=str(model.name),
-        witness=min(misses, key=lambda miss: miss.t, default=None),
-        checked=f"every pair's set and reward bounds, in every episode of {promise.horizon:,} steps",
-        caveats=[*caveats, "sets are judged when an episode starts, which is a weaker test than every n"],
-        clock="steps, t",
-    )
+    def _first_miss(self, seed: int) -> MissedModel:
+        """Repeat a run that missed, with a record of each episode, and return when it first missed."""
+        records = self._run(seed=seed, record=True).records
+        return MissedModel(seed=seed, t=next(record.t for record in records if not record.covered))

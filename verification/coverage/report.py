@@ -1,104 +1,312 @@
-"""What a coverage check has to say, on a screen and in a paper."""
+"""`CoverageReport`, its witnesses, and a LaTeX table of several reports."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Floats, Ints
 
 from ..core.latex import latex_decimal, latex_table
-from ..core.report import Report
+from ..core.report import Report, Verdict
+from .evidence import CoverageSettings, MissEvidence
+from .truths import LawLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_LONGEST_TRUTH_IN_TABLE = 36  # In characters.
+
+
+class MissedRow(NamedTuple):
+    """The witness of `check_coverage`: counts whose confidence set does not hold the true row.
+
+    Attributes:
+        n: The number of visits.
+        counts: (S,) how often each successor was seen.
+        set: The set that the rule gives for these counts.
+
+    Examples:
+        >>> import verification as vf
+        >>> witness = vf.check_coverage(vf.ucrl3_printed, [0.5, 0.5], horizon=20).witness
+        >>> bool(witness.set.contains([0.5, 0.5]))
+        False
+    """
+
+    n: int
+    counts: Ints
+    set: uo.ConvexSet
+
+    def __str__(self) -> str:
+        return f"at n = {self.n:,}, the set for the counts {self.counts.tolist()} does not hold p"
+
+
+class MissedMean(NamedTuple):
+    """The witness of `check_reward_coverage`: a sample of rewards whose bounds do not hold the true mean.
+
+    Attributes:
+        n: The number of rewards.
+        mean: Their mean.
+        variance: Their variance, divided by n and not by n − 1.
+        lower: The rule's lower bound.
+        upper: Its upper bound.
+
+    Examples:
+        >>> import verification as vf
+        >>> vf.check_reward_coverage(lambda mean, variance, n, delta: (mean, mean), 0.3, n=1).witness
+        MissedMean(n=1, mean=0.0, variance=0.0, lower=0.0, upper=0.0)
+    """
+
+    n: int
+    mean: float
+    variance: float
+    lower: float
+    upper: float
+
+    def __str__(self) -> str:
+        sample = f"mean {self.mean:.6g} and variance {self.variance:.6g}"
+        return f"at n = {self.n:,}, {sample} give the bounds {self.lower:.6g} and {self.upper:.6g}"
+
+
+class MissedModel(NamedTuple):
+    """The witness of `check_agent_coverage`: a run in which the agent's sets do not hold the true model.
+
+    Attributes:
+        seed: The seed with which `ucrlopt.run` repeats the run.
+        t: The step at which the first episode with such sets starts.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> import verification as vf
+        >>> agent = uo.OptimisticAgent(lambda counts, delta: uo.L1Ball(counts / counts.sum(), 0.01))
+        >>> seed, t = vf.check_agent_coverage("riverswim:3", agent, horizon=50, runs=10).witness
+        >>> uo.run("riverswim:3", agent, horizon=t, seed=seed).covered
+        False
+    """
+
+    seed: int
+    t: int
+
+    def __str__(self) -> str:
+        return f"the run with seed={self.seed} has lost the true model by step {self.t:,}"
+
+
+class CheckDescription(NamedTuple):
+    """What a coverage check did, in the words that its report prints.
+
+    Attributes:
+        truth: The row, law or model.
+        checked: At which sample sizes, and in how many runs, the sets were checked.
+        searched: How the truth was found, or None if the user gave it.
+        time_unit: What the horizon counts.
+        time_symbol: The letter for that number.
+    """
+
+    truth: str
+    checked: str
+    searched: str | None = None
+    time_unit: str = "visits"
+    time_symbol: str = "n"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class CoverageReport(Report):
     """The outcome of `check_coverage`, `check_reward_coverage` or `check_agent_coverage`.
 
-    It is refuted if the misses are so many that a valid rule would show them with probability below 1e-6.
-    It is not refuted if ``interval`` lies at or below δ, and else inconclusive.
-    The ``witness`` is a named tuple for the earliest miss.
+    The rule is refuted if the misses are so many that a valid rule would show them with probability below
+    1e-6. It is not refuted if ``interval`` lies at or below δ. Otherwise the check is inconclusive.
 
     Attributes:
-        delta: δ, the promised bound on the miss probability.
-        horizon: The largest n, or t, for which the report speaks.
-        n: The one n for which it speaks, or None if it speaks for all up to ``horizon`` at once.
-        p: The row that was checked, given or found. None for rewards and agents.
-        law: The law of rewards that was checked, given or found. None for transitions and agents.
-        runs: How many were simulated. 0 if the outcomes were enumerated, so that ``miss`` is exact.
-        miss: The share of them in which the truth was found outside.
-        interval: Holds the true miss probability, whether or not the check was exhaustive.
-        confidence: Its level.
-        first_misses: When each run that missed was first found to, ascending.
-        exhaustive: Whether every run was judged at every step. If not, ``miss`` is a lower bound.
-        audited: How many runs were judged at every step. They bound the misses that the rest may hide.
+        witness: If the rule is refuted, the earliest miss: a `MissedRow`, `MissedMean` or `MissedModel`.
         caveats: What is known against the rule, and what the check leaves open.
+        delta: δ, the promised bound on the miss probability.
+        horizon: The largest n that was checked. For an agent it is the number of steps.
+        n: The one n that was checked, or None if all up to ``horizon`` were checked at once.
+        p: The (S,) row that was checked, whether given or found. It is None for rewards and agents.
+        law: The law of rewards that was checked. It is None for transitions and agents.
+        runs: How many runs were simulated. It is 0 if the outcomes were enumerated, so ``miss`` is exact.
+        miss: The share of the runs in which the truth was found outside the set.
+        interval: A confidence interval for the miss probability, valid even if the check was not exhaustive.
+        confidence: The level of that interval.
+        first_misses: For each run that missed, the first n at which it was found to, in ascending order.
+        exhaustive: Whether every run was checked at every n. If not, ``miss`` is a lower bound.
+        audited: How many runs were checked at every n. They bound the misses that the others may hide.
+
+    Examples:
+        >>> import verification as vf
+        >>> report = vf.check_coverage("ucrl2", [0.5, 0.5], horizon=20)
+        >>> report.verdict, report.miss, round(report.interval[1], 4)
+        ('not refuted', 0.0, 0.0018)
     """
 
     delta: float
     horizon: int
     n: int | None = None
-    p: np.ndarray | None = None
-    law: Any = None
+    p: Floats | None = None
+    law: LawLike | None = None
     runs: int
     miss: float
     interval: tuple[float, float]
     confidence: float
-    first_misses: np.ndarray
+    first_misses: Ints
     exhaustive: bool
     audited: int
-    _truth: str
-    _method: str
-    _notes: tuple[tuple[str, str], ...]
-    _clock: str
+    _description: CheckDescription
+    _interval_method: str
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
-        """The share of runs that have missed by each step, with its interval. It draws on ``ax`` if given."""
-        from .plot import coverage_figure
+        """Plot the share of the runs that have missed by each step, with its interval.
 
-        return coverage_figure(self, self._clock, ax)
+        Args:
+            ax: The axes to draw on. By default a new figure is made.
+        """
+        from .plots import coverage_figure
+
+        return coverage_figure(self, f"{self._description.time_unit}, {self._description.time_symbol}", ax)
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         if self.runs:
-            share = f"{'' if self.exhaustive else 'at least '}{self.miss:.4g}"
-            tally = f"{len(self.first_misses):,} of {self.runs:,} runs"
-            yield "miss", f"{share} ({tally}), against δ = {self.delta:g}"
+            share = f"{self.miss:.4g}" if self.exhaustive else f"at least {self.miss:.4g}"
+            count = f"{len(self.first_misses):,} of {self.runs:,} runs"
+            yield "miss", f"{share} ({count}), against δ = {self.delta:g}"
             low, high = self.interval
-            yield "interval", f"{low:.4g} to {high:.4g} ({100 * self.confidence:g}%, {self._method})"
+            yield "interval", f"{low:.4g} to {high:.4g} ({100 * self.confidence:g}%, {self._interval_method})"
         else:
             yield "miss", f"{self.miss:.6g}, exactly, against δ = {self.delta:g}"
-        yield "truth", self._truth
+        yield "truth", self._description.truth
         if self.witness:
             yield "witness", str(self.witness)
-        yield from self._notes
+        if self.reason:
+            yield "why", self.reason
+        if self._description.searched:
+            yield "searched", self._description.searched
+        yield "checked", self._description.checked
         if self.caveats:
             yield "caveats", "\n".join(self.caveats)
 
 
+def build_report(
+    settings: CoverageSettings,
+    evidence: MissEvidence,
+    description: CheckDescription,
+    *,
+    subject: str,
+    witness: MissedRow | MissedMean | MissedModel | None,
+    caveats: Iterable[str | None],
+    why_undetectable: str | None = None,
+    p: Floats | None = None,
+    law: LawLike | None = None,
+) -> CoverageReport:
+    """Return the report of a coverage check, with the verdict that the evidence supports.
+
+    Args:
+        settings: The settings of the check.
+        evidence: What it found.
+        description: What it did.
+        subject: The name of the rule or agent.
+        witness: The earliest miss. It is reported only if the rule is refuted.
+        caveats: The caveats so far. Any None among them is skipped.
+        why_undetectable: Why misses may have gone unseen, or None. If it is given, the rule cannot pass.
+        p: The row that was checked, if any.
+        law: The law of rewards that was checked, if any.
+    """
+    verdict, reason = _verdict_and_reason(settings, evidence, why_undetectable)
+    all_caveats = [caveat for caveat in caveats if caveat]
+    if verdict != "refuted":
+        all_caveats.append(_horizon_caveat(settings, description.time_symbol))
+    return CoverageReport(
+        subject=subject.replace("<lambda>", "rule"),
+        verdict=verdict,
+        reason=reason,
+        witness=witness if verdict == "refuted" else None,
+        caveats=tuple(all_caveats),
+        delta=settings.delta,
+        horizon=settings.horizon,
+        n=settings.n,
+        p=p,
+        law=law,
+        runs=evidence.runs,
+        miss=evidence.miss,
+        interval=evidence.interval,
+        confidence=settings.confidence,
+        first_misses=evidence.first_misses,
+        exhaustive=evidence.fully_checked == evidence.runs,
+        audited=evidence.fully_checked,
+        _description=description,
+        _interval_method=evidence.method,
+    )
+
+
+def _verdict_and_reason(
+    settings: CoverageSettings, evidence: MissEvidence, why_undetectable: str | None
+) -> tuple[Verdict, str | None]:
+    """Return the verdict, and the reason if it is inconclusive."""
+    # An exact probability that exceeds δ only by rounding passes, so it is compared after that allowance.
+    upper_bound = evidence.interval[1] if evidence.runs else evidence.strict_lower_bound
+    verdict = settings.verdict(evidence.strict_lower_bound, upper_bound)
+    if verdict == "not refuted" and why_undetectable:
+        return "inconclusive", why_undetectable
+    if verdict != "inconclusive":
+        return verdict, None
+    if evidence.interval[0] > settings.delta:
+        return verdict, "it seems to miss too often, but the runs are too few to rule out bad luck"
+    if evidence.fully_checked < evidence.runs:
+        advice = f"Pass checks={settings.runs} to judge every run in full, or more runs"
+        return verdict, f"the interval holds δ. {advice}"
+    return verdict, "the interval holds δ, so the runs are too few to tell"
+
+
+def _horizon_caveat(settings: CoverageSettings, time_symbol: str) -> str:
+    if settings.n:
+        return f"this speaks for n = {settings.n:,} alone, and an agent needs all n at once"
+    scope = f"{time_symbol} <= {settings.horizon:,}"
+    return f"this speaks for {scope} only: a miss probability grows with the horizon"
+
+
+def describe_checked(settings: CoverageSettings, evidence: MissEvidence) -> str:
+    """Return at which sample sizes, and in how many runs, a rule's sets were checked."""
+    scope = f"n = {settings.n:,} alone" if settings.n else f"every n up to {settings.horizon:,}"
+    if not evidence.runs:
+        return f"{scope}, and all its outcomes"
+    if evidence.fully_checked == evidence.runs:
+        return f"{scope}, in every run"
+    rest = "and in the rest, the counts furthest from p at each n"
+    return f"{scope}, in {evidence.fully_checked:,} runs;\n{rest}"
+
+
 def coverage_table(reports: Iterable[CoverageReport] | Mapping[str, CoverageReport]) -> str:
-    """A LaTeX table with one line for each `CoverageReport`, from a list or a dict from labels to reports."""
+    r"""Return a LaTeX table with one line for each report. It needs no package.
+
+    Args:
+        reports: A list of `CoverageReport`, or a dict from labels to them. In a list, each is labelled with
+            the name of its rule.
+
+    Examples:
+        >>> import verification as vf
+        >>> table = vf.coverage_table({"UCRL2": vf.check_coverage("ucrl2", [0.5, 0.5], n=10)})
+        >>> print(table.splitlines()[4])
+        UCRL2 & (0.5, 0.5) & $10$ & $0.05$ & $0$ & exact & not refuted \\
+    """
     given = reports.values() if isinstance(reports, Mapping) else reports
     listed = list(given) if isinstance(given, Iterable) else [given]
     if not listed or not all(isinstance(report, CoverageReport) for report in listed):
         raise uo.InputError("coverage_table takes the reports of check_coverage and its like, one or more")
     labels = list(reports) if isinstance(reports, Mapping) else [report.subject for report in listed]
-    lines = [[uo.latex_text(label), *_cells(report)] for label, report in zip(labels, listed, strict=True)]
-    return (
-        latex_table(lines, "lllrrll", ["rule", "truth", "$n$", r"$\delta$", "miss", "interval", "verdict"])
-        + "\n"
-    )
+    lines = [_table_line(label, report) for label, report in zip(labels, listed, strict=True)]
+    headings = ["rule", "truth", "$n$", r"$\delta$", "miss", "interval", "verdict"]
+    return latex_table(lines, "lllrrll", headings) + "\n"
 
 
-def _cells(report: CoverageReport) -> list[str]:
+def _table_line(label: str, report: CoverageReport) -> list[str]:
+    truth = report._description.truth
+    if len(truth) > _LONGEST_TRUTH_IN_TABLE:
+        whole_words = truth[: _LONGEST_TRUTH_IN_TABLE - 4].rpartition(" ")[0]
+        truth = f"{whole_words} …"
     low, high = (latex_decimal(end, 3) for end in report.interval)
-    truth = report._truth if len(report._truth) <= 36 else report._truth[:32].rpartition(" ")[0] + " …"
     at_least = "" if report.exhaustive else r"\geq "
     return [
+        uo.latex_text(label),
         uo.latex_text(truth),
         f"${report.n}$" if report.n else rf"$\leq {report.horizon}$",
         f"${latex_decimal(report.delta, 3)}$",

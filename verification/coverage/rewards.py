@@ -1,94 +1,278 @@
-"""`check_reward_coverage`: how often a reward rule's bounds ever lose the true mean."""
+"""`check_reward_coverage`: how often the bounds of a rule for rewards ever fail to hold the true mean.
 
-import functools
-from collections.abc import Callable
-from typing import Any
+How the runs are simulated depends on the rule and on the law:
+
+- A rule of the sample's mean and variance, on a law with finitely many rewards, depends only on how often
+  each reward occurred. So `count_simulation` serves, as it does for transitions.
+- For such a rule on any other law, all runs advance together, and keep their means and variances.
+- A rule that reads the stream is called for one run at a time. That is slow, so the runs stop early once the
+  verdict is clear.
+"""
+
+import numpy as np
+from numpy.random import Generator
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Bools, Floats, Ints
 from ucrlopt._util.validation import check_integer
 
-from ..core.resolver import kind_of, takes_reward_stream
 from ..core.search import seeded_generator
-from .baselines import BASELINES
-from .inputs import MOST_STEPS, Clock
-from .laws import Law, candidate_laws
-from .report import CoverageReport
-from .reward_trials import MomentTrial, StreamTrial
-from .streams import StreamRule
-from .tally import USUAL_HORIZON, Promise
-from .worst import worst
+from .baselines import resolve_reward_rule
+from .count_simulation import BATCH_RULE_BUDGET, CountSimulation
+from .evidence import DEFAULT_HORIZON, MOST_SAMPLES, CoverageSettings, MissEvidence, binomial_evidence
+from .report import CheckDescription, CoverageReport, MissedMean, build_report, describe_checked
+from .rules import MomentRuleCaller, RuleOrName, StreamRule, TimeArgument
+from .truths import FiniteLaw, LawLike, RewardLaw
+from .worst_case import find_worst_law
 
+# The runs of one quick estimate.
+_QUICK_MOMENT_RUNS = 1000
+_QUICK_STREAM_RUNS = 30
 
-def any_reward_rule(rule: Callable[..., Any] | str) -> uo.RewardRule | StreamRule:
-    """`ucrlopt.reward_rule`, which also knows the baselines by name, and rules that read the stream."""
-    named: Any = BASELINES.get(rule, rule) if isinstance(rule, str) else rule
-    if kind_of(named) == "rule":
-        raise uo.InputError("this is a rule for transitions: use check_coverage or compare_widths")
-    if isinstance(named, StreamRule):
-        return named
-    return StreamRule(named) if takes_reward_stream(named) else uo.reward_rule(named)
+# For each point at which a stream rule's runs may stop: the share of the runs, and the share of the risk.
+_STOPPING_POINTS = ((1 / 16, 0.25), (1 / 4, 0.25), (1, 0.5))
+
+# A reward rule takes whole arrays, so it is asked about every count vector, even in a quick estimate.
+_REWARD_RULE_BUDGET = BATCH_RULE_BUDGET._replace(screened=BATCH_RULE_BUDGET.at_each_n)
 
 
 def check_reward_coverage(
-    rule: Callable[..., Any] | str,
-    law: Any = None,
+    rule: RuleOrName,
+    law: LawLike | None = None,
     *,
     delta: float = 0.05,
-    horizon: int = USUAL_HORIZON,
+    horizon: int = DEFAULT_HORIZON,
     n: int | None = None,
     runs: int | None = None,
     seed: int = 0,
-    t: Clock = None,
+    t: TimeArgument = None,
     pair: tuple[int, int] = (0, 0),
     n_states: int = 1,
     n_actions: int = 1,
     n_pairs: int = 1,
     confidence: float = 0.95,
 ) -> CoverageReport:
-    """`check_coverage` for a reward rule, with every run judged at every n. A miss on either side counts.
+    """Estimate the probability that the mean reward ever leaves a rule's bounds, and compare it with δ.
+
+    Every run is checked at every n up to ``horizon``. A miss on either side counts.
 
     Args:
         rule: ``rule(mean, variance, n, delta) -> (lower, upper)`` on arrays, or a name, those of `BASELINES`
-            included. Or ``rule(rewards, delta)``, which reads one whole stream and returns the bounds after
+            included. Or ``rule(rewards, delta)``, which reads one whole stream. It returns the bounds after
             each reward as two arrays or, more slowly, only the last two. Its runs stop once the verdict is
             clear.
-        law: Of rewards in [0, 1]. A number is a Bernoulli mean. A dict maps rewards to probabilities, so
-            ``{0.3: 1}`` is a fixed reward. A SciPy distribution, like ``stats.beta(2, 5)``, serves too. By
-            default a search picks the worst law that it finds, and that law is checked.
+        law: The law of the rewards, which lie in [0, 1]. A number is a Bernoulli mean. A dict maps rewards to
+            probabilities, so ``{0.3: 1}`` is a fixed reward. A SciPy distribution, like ``stats.beta(2, 5)``,
+            serves too. By default a search tries several laws, and the worst that it finds is checked.
+        delta: δ, the failure probability that the rule is given.
+        horizon: The largest n.
+        n: Check this one sample size instead. The result is exact if its outcomes are few enough.
+        runs: How many sequences of rewards to draw. By default 2,000, and more if the result is close.
+        seed: The same seed gives the same report.
+        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
+        pair: The (state, action) that a rule is given if it declares ``pair``.
+        n_states: Likewise, the number of states.
+        n_actions: Likewise, the number of actions.
+        n_pairs: Likewise, the number of pairs.
+        confidence: The level of the report's interval.
 
     Returns:
-        A report whose witness has the fields ``n``, ``mean``, ``variance``, ``lower`` and ``upper``.
+        A report whose witness is a `MissedMean`.
+
+    Examples:
+        >>> import verification as vf
+        >>> def trusts_the_variance(mean, variance, n, delta):
+        ...     radius = 3 * (variance / n) ** 0.5
+        ...     return mean - radius, mean + radius
+        >>> report = vf.check_reward_coverage(trusts_the_variance, 0.1, n=20)
+        >>> report.verdict, round(report.miss, 3)
+        ('refuted', 0.122)
     """
-    sizer = any_reward_rule(rule)
-    promise = Promise(delta, horizon, runs, confidence, MOST_STEPS, n)
-    check_integer(promise.horizon, "n", most=MOST_STEPS)
+    resolved = resolve_reward_rule(rule)
+    settings = CoverageSettings(delta=delta, horizon=horizon, n=n, runs=runs, confidence=confidence)
+    check_integer(settings.horizon, "n", most=MOST_SAMPLES)  # Even at a single n, each reward may be drawn.
     rng = seeded_generator(seed)
-    trial: StreamTrial | MomentTrial
-    if isinstance(sizer, StreamRule):
-        if promise.n is None:
-            sizer.check_causal(promise.horizon, promise.delta, rng)
-        trial = StreamTrial(sizer, promise)
+
+    simulation: _StreamSimulation | _MomentSimulation
+    if isinstance(resolved, StreamRule):
+        if settings.n is None:
+            resolved.check_causal(settings.horizon, settings.delta, rng)
+        simulation = _StreamSimulation(resolved, settings, rng)
     else:
-        told = {"pair": pair, "n_states": n_states, "n_actions": n_actions, "n_pairs": n_pairs}
-        trial = MomentTrial(sizer, promise, t, told)
-    with uo.Progress(f"coverage of {sizer.name}") as bar:
+        caller = MomentRuleCaller(
+            rule=resolved, t=t, pair=pair, n_states=n_states, n_actions=n_actions, n_pairs=n_pairs
+        )
+        simulation = _MomentSimulation(caller, settings, rng)
+
+    with uo.Progress(f"coverage of {resolved.name}") as progress:
+        searched = None
         if law is None:
-            laws = list(candidate_laws(promise.horizon))
-            truth, estimate, searched = worst(laws, functools.partial(trial.estimate, rng=rng), bar)
-            if isinstance(trial, MomentTrial):
-                promise.expect(estimate)
+            truth, estimate, searched = find_worst_law(
+                simulation.quick_estimate, horizon=settings.horizon, rng=rng, progress=progress
+            )
+            if isinstance(simulation, _MomentSimulation):
+                settings.add_runs_if_close(estimate)
         else:
-            truth = Law(law)
-            searched = ""
-        evidence = promise.gather(lambda: trial.evidence(truth, rng, bar))
-    return promise.report(
+            truth = RewardLaw(law)
+        evidence = settings.gather_evidence(lambda: simulation.evidence(truth, progress))
+
+    return build_report(
+        settings,
         evidence,
-        subject=sizer.name,
-        truth=str(truth),
-        witness=trial.witness,
-        checked=f"{promise.scope()}, {'in every run' if evidence.runs else 'and all its outcomes'}",
-        searched=searched,
-        caveats=[sizer.caveat],
-        doubt=truth.doubt,
+        CheckDescription(truth=str(truth), checked=describe_checked(settings, evidence), searched=searched),
+        subject=resolved.name,
+        witness=simulation.witness,
+        caveats=[resolved.caveat],
+        why_undetectable=truth.why_undetectable,
         law=truth.given,
     )
+
+
+class _MomentSimulation:
+    """Estimates how often a rule of the sample's mean and variance misses.
+
+    Attributes:
+        witness: After `evidence`, the earliest miss, or None.
+    """
+
+    def __init__(self, caller: MomentRuleCaller, settings: CoverageSettings, rng: Generator) -> None:
+        self.witness: MissedMean | None = None
+        self._caller = caller
+        self._settings = settings
+        self._rng = rng
+
+    def quick_estimate(self, law: RewardLaw, effort: int) -> float:
+        """Return a rough miss probability at a finite law, from ``effort`` times the usual runs."""
+        assert isinstance(law.distribution, FiniteLaw)
+        simulation = self._count_simulation(law, law.distribution)
+        return simulation.quick_estimate(effort * _QUICK_MOMENT_RUNS, self._rng)
+
+    def evidence(self, law: RewardLaw, progress: uo.Progress) -> MissEvidence:
+        """Return bounds on the miss probability: exact ones if possible, and else from fresh runs."""
+        if not isinstance(law.distribution, FiniteLaw):
+            return self._simulate_moments(law, progress)
+        simulation = self._count_simulation(law, law.distribution)
+        evidence = simulation.evidence(self._rng, progress)
+        self.witness = None
+        if simulation.missed_counts is not None:
+            n, means, variances = _moments_of_counts(simulation.missed_counts[None], law.distribution.rewards)
+            _, self.witness = self._find_misses(law, n, means, variances)
+        return evidence
+
+    def _count_simulation(self, law: RewardLaw, finite: FiniteLaw) -> CountSimulation:
+        def misses(counts: Ints) -> Bools:
+            missed, _ = self._find_misses(law, *_moments_of_counts(counts, finite.rewards))
+            return missed
+
+        return CountSimulation(misses, finite.probabilities, self._settings, _REWARD_RULE_BUDGET)
+
+    def _simulate_moments(self, law: RewardLaw, progress: uo.Progress) -> MissEvidence:
+        """Advance all runs one reward at a time, by Welford's recursion, in which nothing cancels."""
+        settings = self._settings
+        means = np.zeros(settings.runs)
+        squared_deviations = np.zeros(settings.runs)  # Their sum, which is n times the variance.
+        first_miss = np.zeros(settings.runs, np.int64)
+        self.witness = None
+        for n in range(1, settings.horizon + 1):
+            deviations = law.draw(settings.runs, self._rng) - means
+            means += deviations / n
+            squared_deviations += deviations**2 * (1 - 1 / n)
+            active = np.flatnonzero(first_miss == 0)
+            if not len(active):
+                break
+            if settings.n in (None, n):
+                missed, witness = self._find_misses(law, n, means[active], squared_deviations[active] / n)
+                first_miss[active[missed]] = n
+                self.witness = self.witness or witness
+            progress.show(done=n, total=settings.horizon)
+        return binomial_evidence(first_miss[first_miss > 0], settings.runs, settings.risk)
+
+    def _find_misses(
+        self, law: RewardLaw, n: int, means: Floats, variances: Floats
+    ) -> tuple[Bools, MissedMean | None]:
+        """Return which samples of n rewards get bounds that miss, and the first of them as a witness."""
+        # Rounding must not give the rule moments that no rewards in [0, 1] can have.
+        means = means.clip(0, 1)
+        variances = np.minimum(variances, means * (1 - means))
+        lower, upper = self._caller.bounds(means, variances, n, self._settings.delta)
+        missed = law.is_missed_by(lower, upper)
+        if not missed.any():
+            return missed, None
+        first = missed.argmax()
+        return missed, MissedMean(
+            n=n,
+            mean=float(means[first]),
+            variance=float(variances[first]),
+            lower=float(lower[first]),
+            upper=float(upper[first]),
+        )
+
+
+def _moments_of_counts(counts: Ints, rewards: Floats) -> tuple[int, Floats, Floats]:
+    """Return n, the means and the variances of samples in which each reward occurs as ``counts`` says."""
+    n = int(counts[0].sum())
+    means = counts @ rewards / n
+    variances = np.vecdot(counts, (rewards - means[:, None]) ** 2) / n
+    return n, means, variances
+
+
+class _StreamSimulation:
+    """Estimates how often a rule that reads the whole stream misses.
+
+    Attributes:
+        witness: After `evidence`, the earliest miss, or None.
+    """
+
+    def __init__(self, rule: StreamRule, settings: CoverageSettings, rng: Generator) -> None:
+        self.witness: MissedMean | None = None
+        self._rule = rule
+        self._settings = settings
+        self._rng = rng
+
+    def quick_estimate(self, law: RewardLaw, effort: int) -> float:
+        """Return a rough miss probability, from ``effort`` times the usual runs."""
+        sample_sizes = self._settings.sparse_sample_sizes()
+        runs = effort * _QUICK_STREAM_RUNS
+        return sum(self._first_miss_of_run(law, sample_sizes) is not None for _ in range(runs)) / runs
+
+    def evidence(self, law: RewardLaw, progress: uo.Progress) -> MissEvidence:
+        """Return bounds on the miss probability from fresh runs, which stop once the verdict is clear."""
+        settings = self._settings
+        sample_sizes = settings.sample_sizes()
+        misses: list[MissedMean] = []
+        runs = 0
+        for share_of_runs, risk_share in _STOPPING_POINTS:
+            while runs < share_of_runs * settings.runs:
+                miss = self._first_miss_of_run(law, sample_sizes)
+                if miss is not None:
+                    misses.append(miss)
+                runs += 1
+                progress.show(note=f"run {runs:,} of at most {settings.runs:,}")
+            evidence = binomial_evidence(
+                [miss.n for miss in misses],
+                runs,
+                settings.risk,
+                risk_share=risk_share,
+                method="Clopper-Pearson, allowing for an early stop",
+            )
+            if settings.verdict(evidence.strict_lower_bound, evidence.interval[1]) != "inconclusive":
+                break
+        self.witness = min(misses, key=lambda miss: miss.n, default=None)
+        return evidence
+
+    def _first_miss_of_run(self, law: RewardLaw, sample_sizes: Ints) -> MissedMean | None:
+        """Draw one run, and return its first miss among the sample sizes, or None."""
+        rewards = law.draw(self._settings.horizon, self._rng)
+        lower, upper = self._rule.bounds_at(sample_sizes, rewards, self._settings.delta)
+        missed = law.is_missed_by(lower, upper)
+        if not missed.any():
+            return None
+        first = missed.argmax()
+        sample = rewards[: sample_sizes[first]]
+        return MissedMean(
+            n=len(sample),
+            mean=float(sample.mean()),
+            variance=float(sample.var()),
+            lower=float(lower[first]),
+            upper=float(upper[first]),
+        )

@@ -1,50 +1,60 @@
-"""`check_coverage`: how often a rule's sets ever lose the true row."""
+"""`check_coverage`: how often the sets of a rule for transitions ever fail to hold the true row."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
+from ucrlopt._util.arrays import Bools, Floats, Ints
 from ucrlopt._util.validation import check_integer
 
 from ..core.domain import check_sizes
 from ..core.search import seeded_generator
-from ..tails.domain import MOST_POINTS, move_distribution
-from .inputs import MOST_RUNS, MOST_STEPS, Clock, distribution, row_text, tolerance, too_small_to_see
-from .report import CoverageReport
-from .sizer import Sizer
-from .tally import USUAL_HORIZON, Promise
-from .trial import Trial
-from .worst import SIZES, Finding, candidate_rows, rounded_row, worst
+from .baselines import resolve_transition_rule
+from .count_simulation import (
+    BATCH_RULE_BUDGET,
+    CVXPY_SET_BUDGET,
+    PER_PAIR_RULE_BUDGET,
+    CallBudget,
+    CountSimulation,
+)
+from .evidence import DEFAULT_HORIZON, MOST_RUNS, CoverageSettings
+from .report import CheckDescription, CoverageReport, MissedRow, build_report, describe_checked
+from .rules import RuleOrName, TimeArgument, TransitionRuleCaller
+from .truths import check_row, describe_row, miss_tolerance, why_undetectable
+from .worst_case import WorstTruth, find_worst_row
 
-_CHEAP_SIZE = 10
+_DEFAULT_SIZES = (2, 3, 5, 10, 30, 100, 256)
+_LARGEST_SEARCHED_SIZE = 4096
+_MOST_SUCCESSORS_FOR_MORE_RUNS = 10  # With more successors, runs seldom share their counts, and cost more.
 
 
-class MissedRow(NamedTuple):
-    """Counts whose set does not hold p."""
+class _SearchEffort(NamedTuple):
+    """The runs of one quick estimate, and the number of moves of the local search."""
 
-    n: int
-    counts: np.ndarray
-    set: uo.ConvexSet
+    runs: int
+    moves: int
 
-    def __str__(self) -> str:
-        return f"at n = {self.n:,}, the set for the counts {self.counts.tolist()} does not hold p"
+
+_EFFORT_AT_ONE_N = _SearchEffort(runs=1000, moves=100)
+_EFFORT_AT_ALL_N = _SearchEffort(runs=300, moves=12)
 
 
 def check_coverage(
-    rule: Callable[..., Any] | str,
+    rule: RuleOrName,
     p: ArrayLike | None = None,
     *,
     delta: float = 0.05,
-    horizon: int = USUAL_HORIZON,
+    horizon: int = DEFAULT_HORIZON,
     n: int | None = None,
     runs: int | None = None,
     seed: int = 0,
     sizes: int | Iterable[int] | None = None,
     support: ArrayLike | bool | None = None,
-    t: Clock = None,
+    t: TimeArgument = None,
     pair: tuple[int, int] = (0, 0),
     n_actions: int = 1,
     n_pairs: int = 1,
@@ -58,107 +68,178 @@ def check_coverage(
 
     Args:
         rule: ``rule(counts, delta) -> ConvexSet``, a `batch_rule`, or a name, those of `BASELINES` included.
-        p: The true distribution of successors. One number stands for (1 − p, p). By default a search picks
-            the worst row that it finds, with rare successors and up to 256 states, and that row is checked.
-        delta: δ, which the rule is given.
+        p: The (S,) true distribution of successors. One number stands for (1 − p, p). By default a search
+            tries rows with rare successors and up to 256 states, and the worst that it finds is checked.
+        delta: δ, the failure probability that the rule is given.
         horizon: The largest n.
-        n: Check this one sample size instead, exactly if its outcomes are few enough.
-        runs: How many sequences of successors to draw: by default 2,000, and more in a close call.
+        n: Check this one sample size instead. The result is exact if its outcomes are few enough.
+        runs: How many sequences of successors to draw. By default 2,000, and more if the result is close.
         seed: The same seed gives the same report.
         sizes: The numbers of states that the search tries.
-        support: The successors that the rule is told are possible: a boolean mask, or True for those of p.
-        t: What a rule that declares ``t`` is given: a number, or a function of n. By default n. ``pair``,
-            ``n_actions``, ``n_pairs`` and ``n_reached`` are passed on likewise.
+        support: The successors that the rule is told are possible: an (S,) mask, or True for those of p.
+        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
+        pair: The (state, action) that a rule is given if it declares ``pair``.
+        n_actions: Likewise, the number of actions.
+        n_pairs: Likewise, the number of pairs.
+        n_reached: Likewise, the number of states that have been reached. By default all have.
         checks: How many distinct count vectors to try at each n, those furthest from p first. Some runs are
-            then judged in full, to bound what that hides. By default all are tried for a built-in or batch
-            rule, or if they are at most 100,000 over all n, and otherwise a few dozen. With ``checks=runs``
-            the check is exhaustive.
+            then checked in full, to bound the misses that this overlooks. By default all vectors are tried
+            for a built-in or batch rule, or if they are at most 100,000 over all n. Otherwise a few dozen
+            are. With ``checks=runs`` the check is exhaustive.
         confidence: The level of the report's interval.
 
     Returns:
-        A report whose witness has the fields ``n``, ``counts`` and ``set``.
+        A report whose witness is a `MissedRow`.
+
+    Examples:
+        >>> import ucrlopt as uo
+        >>> import verification as vf
+        >>> def too_narrow(counts, delta):
+        ...     return uo.L1Ball(counts / counts.sum(), 1.5 / counts.sum() ** 0.5)
+        >>> vf.check_coverage(too_narrow, [0.5, 0.5], horizon=20).verdict
+        'refuted'
+        >>> vf.check_coverage("ucrl2", [0.5, 0.5], horizon=20).verdict
+        'not refuted'
     """
-    sizer = Sizer(rule, t, support, pair=pair, n_actions=n_actions, n_pairs=n_pairs, n_reached=n_reached)
-    promise = Promise(delta, horizon, runs, confidence, MOST_STEPS, n)
-    quota = None if checks is None else check_integer(checks, "checks", least=2, most=MOST_RUNS)
+    caller = TransitionRuleCaller(
+        resolve_transition_rule(rule),
+        support=support,
+        t=t,
+        pair=pair,
+        n_actions=n_actions,
+        n_pairs=n_pairs,
+        n_reached=n_reached,
+    )
+    settings = CoverageSettings(delta=delta, horizon=horizon, n=n, runs=runs, confidence=confidence)
+    if checks is not None:
+        checks = check_integer(checks, "checks", least=2, most=MOST_RUNS)
     rng = seeded_generator(seed)
     if p is not None and sizes is not None:
         raise uo.InputError("sizes is for the search, so give it without p")
 
-    def trial_at(truth: np.ndarray) -> Trial:
-        slack = tolerance(truth)
-        effort = sizer.effort(truth, promise)
-        return Trial(
-            lambda counts: ~sizer(counts, promise.delta, truth).contains(truth, slack),
-            truth,
-            promise,
-            effort._replace(total=0, whole=quota, screened=quota) if quota else effort,
-        )
-
-    with uo.Progress(f"coverage of {sizer.rule.name}") as bar:
+    with uo.Progress(f"coverage of {caller.rule.name}") as progress:
+        searched = sizes_caveat = None
         if p is None:
-            (truth, estimate, searched), skipped = _worst_row(sizer, sizes, trial_at, promise, rng, bar)
-            if np.count_nonzero(truth) <= _CHEAP_SIZE:
-                promise.expect(estimate)
+            usable_sizes, sizes_caveat = _sizes_to_search(caller, settings, sizes)
+            truth, estimate, searched = _search_rows(caller, settings, checks, usable_sizes, rng, progress)
+            if np.count_nonzero(truth) <= _MOST_SUCCESSORS_FOR_MORE_RUNS:
+                settings.add_runs_if_close(estimate)
         else:
-            truth = distribution(p, "p")
-            searched = skipped = ""
-        trial = trial_at(truth)
-        evidence = promise.gather(lambda: trial.evidence(rng, bar))
+            truth = check_row(p)
+        simulation = _simulation_at(truth, caller, settings, checks)
+        evidence = settings.gather_evidence(lambda: simulation.evidence(rng, progress))
+
     witness = None
-    if (counts := trial.example) is not None:
-        witness = MissedRow(int(counts.sum()), counts, sizer(counts[None], promise.delta, truth)[0])
-    return promise.report(
+    counts = simulation.missed_counts
+    if counts is not None:
+        missing_set = caller.sets(counts[None], settings.delta, truth)[0]
+        witness = MissedRow(n=int(counts.sum()), counts=counts, set=missing_set)
+    checked = describe_checked(settings, evidence)
+    declared = caller.declared_support(truth)
+    if declared is not None:
+        checked += f"\nwith {declared.sum()} of {len(declared)} states declared possible"
+    return build_report(
+        settings,
         evidence,
-        subject=sizer.rule.name,
-        truth=row_text(truth),
+        CheckDescription(truth=describe_row(truth), checked=checked, searched=searched),
+        subject=caller.rule.name,
         witness=witness,
-        checked=trial.checked + sizer.told(truth),
-        searched=searched,
-        caveats=[sizer.rule.caveat, skipped],
-        doubt=too_small_to_see(truth),
+        caveats=[caller.rule.caveat, sizes_caveat],
+        why_undetectable=why_undetectable(truth),
         p=truth,
     )
 
 
-def _worst_row(
-    sizer: Sizer,
-    sizes: Any,
-    trial_at: Callable[[np.ndarray], Trial],
-    promise: Promise,
-    rng: np.random.Generator,
-    bar: uo.Progress,
-) -> tuple[Finding[np.ndarray], str | None]:
-    """The search's finding, and a caveat if it had to leave sizes out."""
-    rows: list[np.ndarray] = []
-    refusals: dict[int, Exception] = {}
-    given = SIZES if sizes is None else sizes
-    for size in check_sizes(given, MOST_POINTS) if sizer.mask is None else [int(sizer.mask.sum())]:
-        fresh = [sizer.on_support(row) for row in candidate_rows(size, promise.horizon)]
+def _simulation_at(
+    truth: Floats, caller: TransitionRuleCaller, settings: CoverageSettings, checks: int | None
+) -> CountSimulation:
+    """Return the simulation of the rule on successors that are drawn from ``truth``."""
+    tolerance = miss_tolerance(truth)
+
+    def misses(counts: Ints) -> Bools:
+        return ~caller.sets(counts, settings.delta, truth).contains(truth, tolerance)
+
+    budget = _call_budget(truth, caller, settings)
+    if checks is not None:
+        budget = budget._replace(in_total=0, at_each_n=checks, screened=checks)
+    return CountSimulation(misses, truth, settings, budget)
+
+
+def _call_budget(truth: Floats, caller: TransitionRuleCaller, settings: CoverageSettings) -> CallBudget:
+    """Return how many sets the rule can be asked for, going by its kind and the type of its sets."""
+    typical_set = _typical_set(truth, caller, settings)
+    if type(typical_set).contains is uo.ConvexSet.contains:
+        return CVXPY_SET_BUDGET
+    return BATCH_RULE_BUDGET if caller.rule.batched else PER_PAIR_RULE_BUDGET
+
+
+def _typical_set(truth: Floats, caller: TransitionRuleCaller, settings: CoverageSettings) -> uo.ConvexSet:
+    """Return the rule's set for the expected counts at the horizon, rounded so that their sum is kept."""
+    counts = np.diff(np.rint(truth.cumsum() * settings.horizon), prepend=0)
+    return caller.sets(counts[None], settings.delta, truth)[0]
+
+
+# The search for the worst row.
+
+
+def _sizes_to_search(
+    caller: TransitionRuleCaller, settings: CoverageSettings, sizes: int | Iterable[int] | None
+) -> tuple[list[int], str | None]:
+    """Return the numbers of successors at which the rule can be called, and a caveat if any are left out.
+
+    A rule may be written for some numbers of states only. Its exception is passed on if the user asked for
+    that size, or if no size works.
+    """
+    if caller.given_support is None:
+        wanted = check_sizes(_DEFAULT_SIZES if sizes is None else sizes, _LARGEST_SEARCHED_SIZE)
+    else:
+        wanted = [int(caller.given_support.sum())]
+    errors: dict[int, Exception] = {}
+    for size in wanted:
         try:
-            sizer.effort(fresh[0], promise)
-        except Exception as error:  # A rule may be written for some numbers of states only.
-            refusals[size] = error
-        else:
-            rows += fresh
-    if refusals and (sizes is not None or not rows):
-        size, refusal = next(iter(refusals.items()))
-        refusal.add_note(f"The rule was tried on {size} states. If it is for another number, give sizes=.")
-        raise refusal
+            _typical_set(_full_row(np.full(size, 1 / size), caller.given_support), caller, settings)
+        except Exception as error:
+            errors[size] = error
+    usable = [size for size in wanted if size not in errors]
+    if not errors:
+        return usable, None
 
-    def estimate(row: np.ndarray, effort: int) -> float:
-        return trial_at(row).estimate(effort * (1000 if promise.n else 300), rng)
-
-    def neighbour(row: np.ndarray) -> np.ndarray:
-        step = 10 ** rng.uniform(-1.5, 0) * rng.standard_normal(len(row))
-        return rounded_row(move_distribution(row, step, rng.random()), 3)
-
-    found = worst(rows, estimate, bar, neighbour, 100 if promise.n else 12)
-    tried = ", ".join(map(str, sorted({len(row) for row in rows})))
-    skipped = None
-    if refusals:
-        refusal = next(iter(refusals.values()))
-        skipped = (
-            f"the rule raised on {', '.join(map(str, refusals))} states, which were left out: {refusal!r}"
+    size, first_error = next(iter(errors.items()))
+    if sizes is not None or not usable:
+        first_error.add_note(
+            f"The rule was tried on {size} states. If it is for another number, give sizes=."
         )
-    return found._replace(searched=f"{found.searched}\nrows of {tried} states"), skipped
+        raise first_error
+    left_out = ", ".join(map(str, errors))
+    return usable, f"the rule raised on {left_out} states, which were left out: {first_error!r}"
+
+
+def _search_rows(
+    caller: TransitionRuleCaller,
+    settings: CoverageSettings,
+    checks: int | None,
+    sizes: list[int],
+    rng: Generator,
+    progress: uo.Progress,
+) -> WorstTruth[Floats]:
+    """Return the worst row that is found. With a given support, only the masses on it are searched."""
+    support = caller.given_support
+    runs, moves = _EFFORT_AT_ONE_N if settings.n else _EFFORT_AT_ALL_N
+
+    def estimate(masses: Floats, effort: int) -> float:
+        simulation = _simulation_at(_full_row(masses, support), caller, settings, checks)
+        return simulation.quick_estimate(effort * runs, rng)
+
+    worst = find_worst_row(sizes, estimate, horizon=settings.horizon, moves=moves, rng=rng, progress=progress)
+    lengths = ", ".join(map(str, sizes)) if support is None else str(len(support))
+    summary = f"{worst.summary}\nrows of {lengths} states"
+    return worst._replace(truth=_full_row(worst.truth, support), summary=summary)
+
+
+def _full_row(masses: Floats, support: Bools | None) -> Floats:
+    """Return the row that has these masses on the support, and none elsewhere."""
+    if support is None:
+        return masses
+    row = np.zeros(len(support))
+    row[support] = masses
+    return row

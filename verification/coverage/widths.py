@@ -1,28 +1,45 @@
-"""`compare_widths` and `compare_reward_widths`: which of several rules is the tighter."""
+"""`compare_widths` and `compare_reward_widths`: which of several rules gives the narrower sets.
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+Planning sees a set only through the range of q·u over its rows q, for a vector of values u. So the *width* of
+a set is (max q·u − min q·u)/sp(u), where the span sp(u) is max u − min u. The whole simplex has width 1. The
+width of a reward rule's interval is its length. All rules are given the same samples, and their widths are
+averaged over the runs.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import ucrlopt as uo
-from ucrlopt._util.validation import check_integer
+from ucrlopt._util.arrays import Floats, Ints
+from ucrlopt._util.text import encodable
+from ucrlopt._util.validation import check_delta, check_integer
 
+from ..core.latex import latex_decimal, latex_table
 from ..core.search import seeded_generator
-from .inputs import MOST_RUNS, Clock, check_room, distribution, probability, time_at
-from .laws import Law
-from .rewards import any_reward_rule
-from .sizer import Sizer, transition_rule
-from .streams import StreamRule
-from .widths_report import Widths
+from ..core.variables import round_significant
+from .baselines import resolve_reward_rule, resolve_transition_rule
+from .count_simulation import check_counts_fit
+from .evidence import MOST_RUNS
+from .rules import MomentRuleCaller, RuleOrName, StreamRule, TimeArgument, TransitionRuleCaller
+from .truths import LawLike, RewardLaw, check_row
 
-_Rules = Iterable[Callable[..., Any] | str] | Mapping[str, Callable[..., Any] | str]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+RulesToCompare: TypeAlias = Iterable[RuleOrName] | Mapping[str, RuleOrName]
+_ResolvedRule = TypeVar("_ResolvedRule", bound=uo.Rule | uo.RewardRule | StreamRule)
+
+_MOST_VISITS = 10**15
 _LONGEST_STREAM = 10**6
 
 
 def compare_widths(
-    rules: _Rules,
+    rules: RulesToCompare,
     p: ArrayLike,
     *,
     u: ArrayLike | None = None,
@@ -31,121 +48,250 @@ def compare_widths(
     runs: int = 30,
     seed: int = 0,
     support: ArrayLike | bool | None = None,
-    t: Clock = None,
+    t: TimeArgument = None,
     pair: tuple[int, int] = (0, 0),
     n_actions: int = 1,
     n_pairs: int = 1,
     n_reached: int | None = None,
-) -> Widths:
-    """Each rule's mean of (max q·u − min q·u)/sp(u) over its sets, on the same counts drawn from ``p``.
+) -> "Widths":
+    """Return each rule's mean of (max q·u − min q·u)/sp(u) over its sets, on the same counts drawn from p.
 
-    The whole simplex has width 1. A narrow set is worth nothing unless it passes `check_coverage`, whose
-    other arguments these are.
+    The whole simplex has width 1. A narrow set is worth nothing unless its rule passes `check_coverage`.
 
     Args:
-        rules: A list of rules, or a dict from labels to rules.
-        u: The objective, such as a model's bias. By default each run draws one, uniformly from a cube.
+        rules: A list of rules, or a dict from labels to them. Each is as for `check_coverage`.
+        p: The (S,) true distribution of successors. One number stands for (1 − p, p).
+        u: The (S,) objective, such as a model's bias. By default each run draws one, uniformly from a cube.
+        delta: δ, the failure probability that the rules are given.
+        horizon: The largest n.
+        runs: How many sequences of successors to average over.
+        seed: The same seed gives the same result.
+        support: The successors that the rules are told are possible: an (S,) mask, or True for those of p.
+        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
+        pair: The (state, action) that a rule is given if it declares ``pair``.
+        n_actions: Likewise, the number of actions.
+        n_pairs: Likewise, the number of pairs.
+        n_reached: Likewise, the number of states that have been reached. By default all have.
+
+    Examples:
+        >>> import verification as vf
+        >>> comparison = vf.compare_widths(["ucrl2", "ucrl-l"], [0.5, 0.3, 0.2])
+        >>> bool(comparison.widths["ucrl-l"][-1] < comparison.widths["ucrl2"][-1])
+        True
     """
-    truth = distribution(p, "p")
-    delta = probability(delta, "delta")
-    sizes = _sample_sizes(horizon, 10**15)
+    truth = check_row(p)
+    delta = check_delta(delta)
+    sample_sizes = _two_sizes_per_decade(check_integer(horizon, "horizon", most=_MOST_VISITS))
     runs = check_integer(runs, "runs", most=MOST_RUNS)
-    check_room(runs, len(truth))
+    check_counts_fit(runs, len(truth))
     rng = seeded_generator(seed)
-    samples = rng.multinomial(np.diff(sizes, prepend=0)[:, None], truth, (len(sizes), runs)).cumsum(axis=0)
-    objectives: Any = rng.random((runs, len(truth))) if u is None else u
-    whole = _spread(uo.L1Ball.batch(np.tile(truth, (runs, 1)), np.inf), objectives)
-    if not whole.all():
+
+    new_visits = np.diff(sample_sizes, prepend=0)
+    counts_by_size = rng.multinomial(new_visits[:, None], truth, (len(sample_sizes), runs)).cumsum(axis=0)
+    objectives = rng.random((runs, len(truth))) if u is None else u
+    whole_simplices = uo.L1Ball.batch(np.tile(truth, (runs, 1)), np.inf)
+    spans = _objective_ranges(whole_simplices, objectives)
+    if not spans.all():
         raise uo.InputError("every set has width 0 along a constant u, or on one state")
-    labelled = _labelled(rules, transition_rule)
-    widths = {name: np.zeros(len(sizes)) for name in labelled}
-    with uo.Progress("comparing widths", len(labelled) * len(sizes)) as bar:
-        for name, rule in labelled.items():
-            sizer = Sizer(
-                rule, t, support, pair=pair, n_actions=n_actions, n_pairs=n_pairs, n_reached=n_reached
+
+    rule_by_label = _label_rules(rules, resolve_transition_rule)
+    widths = {label: np.zeros(len(sample_sizes)) for label in rule_by_label}
+    with uo.Progress("comparing widths", len(rule_by_label) * len(sample_sizes)) as progress:
+        for label, rule in rule_by_label.items():
+            caller = TransitionRuleCaller(
+                rule,
+                support=support,
+                t=t,
+                pair=pair,
+                n_actions=n_actions,
+                n_pairs=n_pairs,
+                n_reached=n_reached,
             )
-            for place, counts in enumerate(samples):
-                widths[name][place] = np.mean(_spread(sizer(counts, delta, truth), objectives) / whole)
-                bar.advance()
-    return Widths(sizes, widths, _caveats(labelled))
+            for index, counts in enumerate(counts_by_size):
+                sets = caller.sets(counts, delta, truth)
+                widths[label][index] = np.mean(_objective_ranges(sets, objectives) / spans)
+                progress.advance()
+    return Widths(n=sample_sizes, widths=widths, caveats=_caveats_by_label(rule_by_label))
 
 
 def compare_reward_widths(
-    rules: _Rules,
-    law: Any,
+    rules: RulesToCompare,
+    law: LawLike,
     *,
     delta: float = 0.05,
     horizon: int = 10_000,
     runs: int = 30,
     seed: int = 0,
-    t: Clock = None,
+    t: TimeArgument = None,
     pair: tuple[int, int] = (0, 0),
     n_states: int = 1,
     n_actions: int = 1,
     n_pairs: int = 1,
-) -> Widths:
-    """Each reward rule's mean of upper − lower, within [0, 1], on the same rewards drawn from ``law``.
-
-    The arguments are those of `check_reward_coverage`, and rules of both its kinds can be mixed.
+) -> "Widths":
+    """Return each reward rule's mean of upper − lower, within [0, 1], on the same rewards drawn from ``law``.
 
     Args:
-        rules: A list of reward rules, or a dict from labels to them.
+        rules: A list of reward rules, or a dict from labels to them. Each is as for `check_reward_coverage`,
+            and its two kinds can be mixed.
+        law: A Bernoulli mean, a dict from rewards to probabilities, or a SciPy distribution on [0, 1].
+        delta: δ, the failure probability that the rules are given.
+        horizon: The largest n, up to a million.
+        runs: How many sequences of rewards to average over.
+        seed: The same seed gives the same result.
+        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
+        pair: The (state, action) that a rule is given if it declares ``pair``.
+        n_states: Likewise, the number of states.
+        n_actions: Likewise, the number of actions.
+        n_pairs: Likewise, the number of pairs.
+
+    Examples:
+        >>> import verification as vf
+        >>> comparison = vf.compare_reward_widths(["fixed-n-hoeffding"], 0.5, horizon=100)
+        >>> round(float(comparison.widths["fixed-n-hoeffding"][-1]), 3)
+        0.272
     """
-    truth = Law(law)
-    delta = probability(delta, "delta")
-    sizes = _sample_sizes(horizon, _LONGEST_STREAM)
+    truth = RewardLaw(law)
+    delta = check_delta(delta)
+    horizon = check_integer(horizon, "horizon", most=_LONGEST_STREAM)
+    sample_sizes = _two_sizes_per_decade(horizon)
     runs = check_integer(runs, "runs", most=MOST_RUNS)
     rng = seeded_generator(seed)
-    told: dict[str, Any] = {"pair": pair, "n_states": n_states, "n_actions": n_actions, "n_pairs": n_pairs}
-    labelled = _labelled(rules, any_reward_rule)
-
-    def bounds(rule: uo.RewardRule | StreamRule, rewards: np.ndarray) -> np.ndarray:
+    rule_by_label = _label_rules(rules, resolve_reward_rule)
+    for rule in rule_by_label.values():
         if isinstance(rule, StreamRule):
-            return rule.bounds(rewards, sizes, delta)
-        samples = {int(n): rewards[:n] for n in sizes}
-        return np.transpose(
-            [rule(x.mean(), x.var(), n, delta, t=time_at(t, n), **told) for n, x in samples.items()]
+            rule.check_causal(horizon, delta, seeded_generator(seed))
+
+    def bounds_at_each_size(rule: uo.RewardRule | StreamRule, rewards: Floats) -> Floats:
+        if isinstance(rule, StreamRule):
+            return rule.bounds_at(sample_sizes, rewards, delta)
+        caller = MomentRuleCaller(
+            rule=rule, t=t, pair=pair, n_states=n_states, n_actions=n_actions, n_pairs=n_pairs
         )
+        samples = [rewards[:n] for n in sample_sizes]
+        return np.transpose([caller.bounds(x.mean(), x.var(), len(x), delta) for x in samples])
 
-    for rule in labelled.values():
-        if isinstance(rule, StreamRule):
-            rule.check_causal(sizes[-1], delta, seeded_generator(seed))
-    widths = {name: np.zeros(len(sizes)) for name in labelled}
-    with uo.Progress("comparing widths", runs) as bar:
+    widths = {label: np.zeros(len(sample_sizes)) for label in rule_by_label}
+    with uo.Progress("comparing widths", runs) as progress:
         for _ in range(runs):
-            rewards = truth.draw(sizes[-1], rng)
-            for name, rule in labelled.items():
-                lower, upper = bounds(rule, rewards)
-                widths[name] += np.maximum(upper - lower, 0) / runs
-            bar.advance()
-    return Widths(sizes, widths, _caveats(labelled), "upper − lower")
+            rewards = truth.draw(horizon, rng)
+            for label, rule in rule_by_label.items():
+                lower, upper = bounds_at_each_size(rule, rewards)
+                widths[label] += np.maximum(upper - lower, 0) / runs
+            progress.advance()
+    return Widths(
+        n=sample_sizes, widths=widths, caveats=_caveats_by_label(rule_by_label), _unit="upper − lower"
+    )
 
 
-def _sample_sizes(horizon: int, longest: int) -> np.ndarray:
-    steps = check_integer(horizon, "horizon", most=longest)
-    return np.unique(np.geomspace(1, steps, 1 + int(np.ceil(2 * np.log10(steps)))).round().astype(np.int64))
+def _two_sizes_per_decade(horizon: int) -> Ints:
+    """Return sample sizes from 1 to ``horizon``, evenly spaced on a logarithmic scale."""
+    count = 1 + int(np.ceil(2 * np.log10(horizon)))
+    return np.unique(np.geomspace(1, horizon, count).round().astype(np.int64))
 
 
-def _spread(sets: uo.SetBatch, u: Any) -> np.ndarray:
+def _objective_ranges(sets: uo.SetBatch, u: ArrayLike) -> Floats:
+    """Return max q·u − min q·u for each set. All are NaN if the sets' solver gives no answer."""
     try:
         return sets.maximize(u).value + sets.maximize(np.negative(u, dtype=float)).value
     except uo.OracleError:
         return np.full(len(sets), np.nan)
 
 
-def _labelled(rules: Any, build: Callable[[Any], Any]) -> dict[str, Any]:
+def _label_rules(
+    rules: RulesToCompare | RuleOrName, resolve: Callable[[RuleOrName], _ResolvedRule]
+) -> dict[str, _ResolvedRule]:
+    """Return the resolved rules by label. In a list, a rule's label is its name, numbered if it repeats."""
+    rule_by_label: dict[str, _ResolvedRule] = {}
     if isinstance(rules, Mapping):
-        labelled = {str(label): build(rule) for label, rule in rules.items()}
+        rule_by_label = {str(label): resolve(rule) for label, rule in rules.items()}
     else:
-        labelled = {}
-        for rule in map(
-            build, rules if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
-        ):
-            labelled[f"{rule.name} ({len(labelled) + 1})" if rule.name in labelled else rule.name] = rule
-    if not labelled:
+        listed = [rules] if isinstance(rules, str) or not isinstance(rules, Iterable) else rules
+        for position, rule in enumerate(map(resolve, listed), start=1):
+            label = f"{rule.name} ({position})" if rule.name in rule_by_label else rule.name
+            rule_by_label[label] = rule
+    if not rule_by_label:
         raise uo.InputError("rules holds no rule to compare")
-    return labelled
+    return rule_by_label
 
 
-def _caveats(labelled: Mapping[str, Any]) -> dict[str, str]:
-    return {name: rule.caveat for name, rule in labelled.items() if rule.caveat}
+def _caveats_by_label(rule_by_label: Mapping[str, _ResolvedRule]) -> dict[str, str]:
+    return {label: rule.caveat for label, rule in rule_by_label.items() if rule.caveat}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Widths:
+    """The outcome of `compare_widths` or `compare_reward_widths`. It prints as a table.
+
+    Attributes:
+        n: (sizes,) the sample sizes, two in each decade.
+        widths: For each rule's label, its (sizes,) mean widths. They are NaN where a solver gave no answer.
+        caveats: For each rule that is not known to cover at all n at once, the reason.
+
+    Examples:
+        >>> import verification as vf
+        >>> comparison = vf.compare_reward_widths(["betting", "fixed-n-hoeffding"], 0.5, horizon=100, runs=3)
+        >>> comparison.n.tolist(), list(comparison.caveats)
+        ([1, 3, 10, 32, 100], ['fixed-n-hoeffding'])
+    """
+
+    n: Ints
+    widths: Mapping[str, Floats]
+    caveats: Mapping[str, str] = field(default_factory=dict)
+    _unit: str = "as a share of sp(u)"
+
+    def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
+        """Plot each rule's width against n, and its ratio to the width of the first rule.
+
+        Args:
+            ax: The axes for the first panel, or for both. By default a new figure is made.
+        """
+        from .plots import widths_figure
+
+        widths = {self._display_label(label): widths for label, widths in self.widths.items()}
+        return widths_figure(self.n, widths, self._unit, ax)
+
+    def to_latex(self) -> str:
+        """Return the table as LaTeX that needs no package. The narrowest rule with no caveat is in bold."""
+        sizes = self.n[self._table_columns]
+        # Widths are compared as they are printed, so that two which look equal are both in bold.
+        printed = {
+            label: round_significant(widths[self._table_columns], 3) for label, widths in self.widths.items()
+        }
+        without_caveat = [widths for label, widths in printed.items() if label not in self.caveats]
+        narrowest = np.full(len(sizes), np.nan)
+        if len(without_caveat) > 1:
+            narrowest = np.fmin.reduce(without_caveat)
+
+        lines = []
+        for label, widths in printed.items():
+            cells = [uo.latex_text(self._display_label(label))]
+            for width, least in zip(widths.tolist(), narrowest, strict=True):
+                is_bold = label not in self.caveats and width == least and 0 < width < 1
+                number = f"${latex_decimal(width)}$"
+                cells.append(rf"{{\boldmath{number}}}" if is_bold else number)
+            lines.append(cells)
+        headings = ["width at $n$", *(f"${n}$" for n in sizes)]
+        notes = [rf"\par\noindent{{\footnotesize {uo.latex_text(note)}}}" for note in self._footnotes()]
+        return "\n".join([latex_table(lines, "l" + "r" * len(sizes), headings), *notes, ""])
+
+    def __repr__(self) -> str:
+        cells_by_label = [("width at n", [f"{n:,}" for n in self.n[self._table_columns]])]
+        for label, widths in self.widths.items():
+            cells = [f"{width:.4g}" for width in widths[self._table_columns]]
+            cells_by_label.append((self._display_label(label), cells))
+        margin = max(len(label) for label, _ in cells_by_label)
+        lines = []
+        for label, cells in cells_by_label:
+            lines.append(" ".join([label.ljust(margin), *(cell.rjust(10) for cell in cells)]))
+        return encodable("\n".join([*lines, *self._footnotes()]))
+
+    @property
+    def _table_columns(self) -> slice:
+        """The sample sizes that a table shows: every second one, ending with the largest."""
+        return slice((len(self.n) - 1) % 2, None, 2)
+
+    def _display_label(self, label: str) -> str:
+        return f"{label} (no guarantee)" if label in self.caveats else label
+
+    def _footnotes(self) -> list[str]:
+        return [f"{label}: {caveat}" for label, caveat in self.caveats.items()]

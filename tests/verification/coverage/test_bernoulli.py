@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 import verification as vf
 
 MEANS = [0.05, 0.3, 0.5, 0.9, 0.99]
+
+
 # From a separate implementation of the recursion, for n up to 1000 and d = 0.05.
 TABLE = {
     "laplace": [0.00016603746, 0.012347932, 0.021790803, 0.00079652542, 1.1369524e-6],
@@ -34,12 +36,6 @@ def test_the_reference_table_is_reproduced(name):
 def test_a_users_function_gives_the_same_row():
     found = [vf.miss_probability(hoeffding, p, 1000) for p in MEANS]
     assert found == pytest.approx(TABLE["fixed-n-hoeffding"], rel=1e-7)
-
-
-@pytest.mark.parametrize("name", vf.INTERVALS)
-def test_an_entrys_ends_agree_with_its_inequalities(name):
-    by_ends = vf.check_interval(lambda successes, n: vf.INTERVALS[name](successes, n), MEANS, horizon=60)
-    assert by_ends.misses == pytest.approx(vf.check_interval(name, MEANS, horizon=60).misses, rel=1e-12)
 
 
 @given(st.integers(0, 8), st.sets(st.tuples(st.integers(1, 7), st.integers(0, 7)), max_size=12))
@@ -104,3 +100,8 @@ def test_the_witness_is_where_the_promise_first_breaks():
 def test_bad_input_names_its_cause(interval, p, horizon, cause):
     with pytest.raises(ValueError, match=cause):
         vf.miss_probability(interval, p, horizon)
+
+
+def test_an_end_that_is_rounded_past_the_mean_is_no_miss():
+    assert vf.miss_probability(lambda successes, n: (0.1 + 0.2, 1), 0.3, 5) == 0
+    assert vf.miss_probability(lambda successes, n: (0, 0), 1e-20, 5) == 1

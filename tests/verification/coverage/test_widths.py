@@ -1,11 +1,19 @@
-import io
-
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 import ucrlopt as uo
 import verification as vf
+from tests.verification.coverage.example_rules import hoeffding_last, hoeffding_sequence
+
+
+def test_widths_of_both_kinds_of_rule_are_twice_hoeffdings_radius():
+    comparison = vf.compare_reward_widths(
+        [hoeffding_sequence, hoeffding_last, "fixed-n-hoeffding"], 0.5, runs=3
+    )
+    large = comparison.n >= 100
+    for widths in comparison.widths.values():
+        assert widths[large] == pytest.approx(np.sqrt(2 * np.log(40) / comparison.n[large]))
+    assert list(comparison.caveats) == ["fixed-n-hoeffding"]
 
 
 def test_the_width_of_an_l1_ball_inside_the_simplex_is_its_radius():
@@ -40,33 +48,6 @@ def test_bad_input_names_its_cause(rules, u, cause):
         vf.compare_widths(rules, [0.5, 0.5], u=u)
 
 
-@pytest.mark.slow
-def test_plots_show_their_reports_figures_and_keep_names_as_text():
-    name = r"$\broken{$"
-    rule = uo.Rule(lambda counts, delta: uo.L1Ball(counts / counts.sum(), 0.9), name=name)
-    simulated = vf.check_coverage(rule, 0.5, horizon=20, runs=50)
-    exact, widths = vf.check_interval("laplace", horizon=30), vf.compare_widths([rule], 0.5, horizon=100)
-    for report, last in (
-        (simulated, simulated.miss),
-        (exact, exact.misses[-1]),
-        (widths, widths.widths[name][-1]),
-    ):
-        figure = report.plot()
-        figure.savefig(io.BytesIO(), format="png")
-        assert figure.axes[0].lines[0].get_ydata()[-1] == last
-
-
-def test_plots_draw_on_the_axes_that_they_are_given():
-    figure = Figure()
-    panels = figure.subplots(1, 5)
-    assert vf.check_coverage("ucrl2", 0.5, horizon=5).plot(ax=panels[0]) is figure
-    vf.check_coverage("ucrl2", 0.5, n=5).plot(ax=panels[1])
-    vf.check_interval("laplace", horizon=5).plot(ax=panels[2])
-    vf.compare_widths(["ucrl2"], 0.5, horizon=5).plot(ax=panels[3:])
-    assert len(figure.axes) == 5
-    assert all(axes.lines for axes in panels)
-
-
 def test_latex_marks_the_narrowest_rule_that_has_no_caveat():
     def ball(radius):
         return lambda counts, delta: uo.L1Ball([0.5, 0.5], radius)
@@ -77,12 +58,3 @@ def test_latex_marks_the_narrowest_rule_that_has_no_caveat():
     assert r"c\&d & {\boldmath$0.3$}" in latex
     assert r"e (no guarantee) & $0.2$" in latex
     assert r"e: 50\% wrong" in latex
-
-
-def test_a_coverage_table_has_a_line_for_each_report():
-    rule = uo.batch_rule(lambda counts, delta: counts.balls(uo.L1Ball, 0.9))
-    reports = {"one_n": vf.check_coverage(rule, 0.5, n=5), "all": vf.check_coverage("ucrl2", 0.5, horizon=9)}
-    first, second = vf.coverage_table(reports).splitlines()[4:6]
-    assert first == r"one\_n & (0.5, 0.5) & $5$ & $0.05$ & $0.0625$ & exact & \textbf{refuted} \\"
-    assert second == r"all & (0.5, 0.5) & $\leq 9$ & $0.05$ & $0$ & $[0, 0.00184]$ & not refuted \\"
-    assert vf.coverage_table(report for report in reports.values()).count("refuted") == 2

@@ -1,0 +1,271 @@
+"""The miss probability, at one truth, of a rule that depends on the samples only through their counts.
+
+At a single sample size whose outcomes are few, the count vectors are enumerated and the probability is exact.
+Otherwise many runs are simulated side by side. At each n, runs with equal counts share one call of the rule,
+and a run is dropped once it has missed. If the distinct count vectors are still more than the rule can be
+asked about, `screening` chooses among them.
+
+Sharing calls is valid only for a rule that is not random and keeps no state. So some calls are repeated at
+the end, and a rule whose answer changes is refused.
+"""
+
+import copy
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+import ucrlopt as uo
+from ucrlopt._util.arrays import Bools, Floats, Ints
+
+from ..tails.outcomes import enumerate_outcomes, enumeration_error
+from .evidence import CoverageSettings, MissEvidence, binomial_evidence
+from .screening import MissTest, evidence_after_screening, screen
+
+_MOST_COUNTS_IN_MEMORY = 10**8
+_MOST_COUNTS_ENUMERATED = 10**6
+_NEGLIGIBLE_SHARE_OF_DELTA = 1e-14  # An outcome that is less likely than this share of δ is not enumerated.
+_QUICK_ENUMERATION_DIVISOR = 30  # A quick estimate enumerates so many times fewer outcomes.
+_MOST_REPEATED_CALLS = 12
+
+# If δ allows no more runs than this to miss, most runs would have to be checked in full after screening.
+_FEW_ALLOWED_MISSES = 15
+
+
+class CallBudget(NamedTuple):
+    """How many count vectors a rule can be asked about. No timing decides this, so that reports repeat.
+
+    Attributes:
+        in_total: All vectors are tried if they are no more than this, summed over all n.
+        at_each_n: Failing that, all are tried at each n at which they are no more than this.
+        screened: At any other n, this many are tried.
+        enumerated: If a single n is checked, the most outcomes that are enumerated.
+    """
+
+    in_total: int
+    at_each_n: int
+    screened: int
+    enumerated: int
+
+
+BATCH_RULE_BUDGET = CallBudget(in_total=0, at_each_n=10**7, screened=32, enumerated=200_000)
+"""For a rule that answers for many count vectors in one call."""
+
+PER_PAIR_RULE_BUDGET = CallBudget(in_total=100_000, at_each_n=128, screened=32, enumerated=30_000)
+"""For a rule that is called once for each count vector."""
+
+CVXPY_SET_BUDGET = CallBudget(in_total=100_000, at_each_n=128, screened=12, enumerated=5000)
+"""For a rule whose sets can test membership only through their cvxpy constraints."""
+
+
+class _RecordedCall(NamedTuple):
+    """The count vectors of one call of a `MissTest`, and its answer."""
+
+    counts: Ints
+    missed: Bools
+
+
+class CountSimulation:
+    """Estimates how often a rule misses, when the counts are drawn from one distribution.
+
+    Args:
+        misses: Says which count vectors get a set that does not hold the truth.
+        p: The (S,) distribution of one sample.
+        settings: The settings of the check.
+        budget: How many count vectors ``misses`` can be asked about.
+
+    Attributes:
+        missed_counts: After `evidence`, (S,) counts that miss, or None if none was found. They are the
+            earliest that were simulated, or the likeliest that were enumerated.
+    """
+
+    def __init__(self, misses: MissTest, p: Floats, settings: CoverageSettings, budget: CallBudget) -> None:
+        self.missed_counts: Ints | None = None
+        self._misses = misses
+        self._p = p
+        self._settings = settings
+        self._budget = budget
+        self._calls_to_repeat: list[_RecordedCall] = []
+
+    def quick_estimate(self, runs: int, rng: Generator) -> float:
+        """Return a rough miss probability. It errs low, since it tries few sample sizes and few vectors."""
+        exact = self._exact_miss_probability(self._budget.enumerated // _QUICK_ENUMERATION_DIVISOR)
+        if exact is not None:
+            return exact
+        quota = self._budget.screened // 2
+        paths = _CountPaths(self._p, runs, self._settings.sparse_sample_sizes(), rng)
+        paths.follow(np.arange(runs), lambda counts: screen(self._misses, counts, self._p, quota))
+        return np.count_nonzero(paths.first_miss) / runs
+
+    def evidence(self, rng: Generator, progress: uo.Progress) -> MissEvidence:
+        """Return bounds on the miss probability: exact ones if possible, and else from fresh runs."""
+        exact = self._exact_miss_probability(self._budget.enumerated)
+        evidence = self._simulate(rng, progress) if exact is None else self._exact_evidence(exact)
+        self._check_answers_repeat()
+        return evidence
+
+    def _exact_miss_probability(self, most_outcomes: int) -> float | None:
+        """Return the miss probability at a single n, or None if that takes more than ``most_outcomes``."""
+        n = self._settings.n
+        if n is None:
+            return None
+        limit = min(most_outcomes, _MOST_COUNTS_ENUMERATED // len(self._p))
+        outcomes = enumerate_outcomes(self._p, n, _NEGLIGIBLE_SHARE_OF_DELTA * self._settings.delta, limit)
+        if outcomes is None:
+            return None
+        counts = np.rint(outcomes.frequencies * n).astype(np.int64)
+        missed_mass = outcomes.weights * self._ask_and_record(counts)
+        self.missed_counts = counts[missed_mass.argmax()] if missed_mass.any() else None
+        return min(float(missed_mass.sum()), 1)
+
+    def _exact_evidence(self, miss: float) -> MissEvidence:
+        return MissEvidence(
+            miss=miss,
+            interval=(miss, miss),
+            # A probability that equals δ but for rounding must not refute the rule.
+            strict_lower_bound=miss * (1 - 1e-6 - enumeration_error(self._settings.horizon)),
+            first_misses=np.empty(0, np.int64),
+            runs=0,
+            fully_checked=0,
+            method="exact",
+        )
+
+    def _simulate(self, rng: Generator, progress: uo.Progress) -> MissEvidence:
+        """Follow all runs, screening where the budget requires it. If it did, check some runs in full."""
+        settings, budget = self._settings, self._budget
+        paths = _CountPaths(self._p, settings.runs, settings.sample_sizes(), rng)
+        tries_all = (
+            settings.n is not None
+            or settings.runs * settings.delta <= _FEW_ALLOWED_MISSES
+            or paths.reach_at_most(budget.in_total)
+        )
+        screened_sizes: set[int] = set()
+
+        def first_pass(counts: Ints) -> Bools:
+            n = int(counts[0].sum())
+            progress.show(note=f"{settings.runs:,} runs, at n = {n:,} of {settings.horizon:,}")
+            if tries_all or len(counts) <= budget.at_each_n:
+                return self._ask_and_record(counts)
+            screened_sizes.add(n)
+            return screen(self._ask_and_record, counts, self._p, budget.screened)
+
+        def check_in_full(runs: Ints) -> None:
+            def second_pass(counts: Ints) -> Bools:
+                n = int(counts[0].sum())
+                task = f"runs {runs[0] + 1:,} to {runs[-1] + 1:,} in full"
+                progress.show(note=f"{task}, at n = {n:,} of {settings.horizon:,}")
+                # At the other sample sizes, the first pass has shown that these runs do not miss.
+                return self._ask_and_record(counts) if n in screened_sizes else np.zeros(len(counts), bool)
+
+            paths.follow(runs, second_pass)
+
+        paths.follow(np.arange(settings.runs), first_pass)
+        first_miss = paths.first_miss
+        if screened_sizes:
+            evidence = evidence_after_screening(first_miss, check_in_full, settings)
+        else:
+            evidence = binomial_evidence(first_miss[first_miss > 0], settings.runs, settings.risk)
+        self.missed_counts = paths.earliest_missed_counts
+        return evidence
+
+    def _ask_and_record(self, counts: Ints) -> Bools:
+        """Return which vectors miss. Keep the first call, the first few that had a miss, and the last."""
+        missed = self._misses(counts)
+        calls = self._calls_to_repeat
+        last_had_no_miss = len(calls) > 1 and not calls[-1].missed.any()
+        if last_had_no_miss or len(calls) == _MOST_REPEATED_CALLS:
+            calls.pop()
+        calls.append(_RecordedCall(counts=counts.copy(), missed=missed.copy()))
+        return missed
+
+    def _check_answers_repeat(self) -> None:
+        for counts, missed in self._calls_to_repeat:
+            changed = self._misses(counts) != missed
+            if changed.any():
+                raise uo.InputError(
+                    f"at the counts {counts[changed][0].tolist()}, the rule held the truth on one call "
+                    "and not on another. It must not be random, or keep state from one call to the next"
+                )
+
+
+class _CountPaths:
+    """The counts of many runs as n grows. Any of the runs can be followed again, with the same samples.
+
+    The samples depend on the generator alone, so two rules that are checked with one seed see the same runs.
+
+    Args:
+        p: The (S,) distribution of one sample.
+        runs: The number of runs.
+        sample_sizes: The n at which the runs are checked, in ascending order. They may lie far apart.
+        rng: The source of randomness.
+
+    Attributes:
+        first_miss: (runs,) the first n at which each run was found to miss, or 0.
+        earliest_missed_counts: The (S,) counts of the earliest miss that was found, or None.
+    """
+
+    def __init__(self, p: Floats, runs: int, sample_sizes: Ints, rng: Generator) -> None:
+        check_counts_fit(runs, len(p))
+        self.first_miss = np.zeros(runs, np.int64)
+        self.earliest_missed_counts: Ints | None = None
+        self._p = p
+        self._sample_sizes = sample_sizes
+        self._initial_rng = rng.spawn(1)[0]
+        self._hash_weights = rng.integers(2**64, size=len(p), dtype=np.uint64)
+
+    def follow(self, runs: Ints, misses: MissTest) -> None:
+        """Follow the runs with these indices until each misses, and record when it does."""
+        active = np.arange(len(runs))  # The positions in `runs` of those that have not missed.
+        for n, counts, hashes in self._counts_by_n(runs):
+            if not len(active):
+                break
+            _, representatives, vector_index = np.unique(
+                hashes[active], return_index=True, return_inverse=True
+            )
+            vectors = counts[active[representatives]]
+            vector_missed = misses(vectors)
+
+            earliest = self.earliest_missed_counts
+            if vector_missed.any() and (earliest is None or n < earliest.sum()):
+                self.earliest_missed_counts = vectors[vector_missed][0]
+            run_missed = vector_missed[vector_index]
+            self.first_miss[runs[active[run_missed]]] = n
+            active = active[~run_missed]
+
+    def reach_at_most(self, limit: int) -> bool:
+        """Return whether the runs reach no more than ``limit`` distinct count vectors, over all n."""
+        reached = 0
+        for _, _, hashes in self._counts_by_n(np.arange(len(self.first_miss))):
+            reached += len(np.unique(hashes))
+            if reached > limit:
+                return False
+        return True
+
+    def _counts_by_n(self, runs: Ints) -> Iterator[tuple[int, Ints, Ints]]:
+        """Yield each n, the (runs, S) counts of the given runs, and their (runs,) hashes.
+
+        A hash is a random linear function of the counts, and is far quicker to sort. Both arrays are reused.
+        """
+        # Samples are drawn for all runs, so that those of one run do not depend on which others are followed.
+        rng = copy.deepcopy(self._initial_rng)
+        all_runs = len(self.first_miss)
+        counts = np.zeros((len(runs), len(self._p)), np.int64)
+        hashes = np.zeros(len(runs), np.uint64)
+        for n, new_samples in zip(self._sample_sizes, np.diff(self._sample_sizes, prepend=0), strict=True):
+            if new_samples == 1:
+                successors = rng.choice(len(self._p), all_runs, p=self._p)[runs]
+                counts[np.arange(len(runs)), successors] += 1
+                hashes += self._hash_weights[successors]
+            else:
+                counts += rng.multinomial(new_samples, self._p, all_runs)[runs]
+                hashes = counts.astype(np.uint64) @ self._hash_weights
+            yield n, counts, hashes
+
+
+def check_counts_fit(runs: int, n_states: int) -> None:
+    """Refuse a simulation whose (runs, S) counts would take too much memory."""
+    if runs * n_states > _MOST_COUNTS_IN_MEMORY:
+        raise uo.InputError(
+            f"runs times states is {runs * n_states:,}, and the limit is {_MOST_COUNTS_IN_MEMORY:,}"
+        )

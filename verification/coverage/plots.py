@@ -1,0 +1,117 @@
+"""The figures of the coverage reports and of a comparison of widths.
+
+This module imports matplotlib, which is slow to load. So a report imports it only when it is asked to plot.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ucrlopt._util.arrays import Floats, Ints
+
+from ..core.figure import BLUE, COLOURS, RED, figure_and_axes
+from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
+
+if TYPE_CHECKING:
+    from .bernoulli import IntervalReport
+    from .report import CoverageReport
+
+
+def coverage_figure(report: "CoverageReport", x_label: str, ax: Axes | None) -> Figure:
+    """Return a figure of the share of runs that have missed, with its confidence interval."""
+    figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
+    if report.n:
+        label = f"of {report.runs:,} runs" if report.runs else "exact"
+        axes.plot(report.n, report.miss, "o", c=BLUE, label=label)
+        axes.vlines(report.n, *report.interval, color=BLUE)
+        axes.set(xticks=[report.n], xlabel=x_label, ylabel="probability of a miss at this n alone")
+    else:
+        _draw_misses_so_far(axes, report)
+        axes.set(xscale="log", xlabel=x_label, ylabel="share that have missed")
+    _draw_delta(axes, report.delta, report.interval[1])
+    axes.set_title(f"{report.subject}: {report.verdict}", parse_math=False)
+    _add_legend(figure if ax is None else axes, *axes.get_legend_handles_labels())
+    return figure
+
+
+def _draw_misses_so_far(axes: Axes, report: "CoverageReport") -> None:
+    steps = np.unique(np.r_[1, report.first_misses, report.horizon])
+    misses = report.first_misses.searchsorted(steps, side="right")
+    label = f"of {report.runs:,} runs" if report.exhaustive else f"of {report.runs:,} runs, at least"
+    axes.step(steps, misses / report.runs, where="post", c=BLUE, label=label)
+
+    # The band is widened to end at the report's interval. Misses that were not found may lie at any step.
+    risk = (1 - report.confidence) / 2
+    low = np.minimum(clopper_pearson_lower(misses, report.runs, risk), report.interval[0])
+    high = clopper_pearson_upper(misses, report.runs, risk)
+    high = high + report.interval[1] - high[-1]
+    band_label = f"{100 * report.confidence:g}% interval"
+    axes.fill_between(steps, low, high, step="post", color=BLUE, alpha=0.2, lw=0, label=band_label)
+
+
+def interval_figure(report: "IntervalReport", ax: Axes | Sequence[Axes] | None) -> Figure:
+    """Return a figure of the exact miss probability against the mean, and against n at the worst mean."""
+    figure, panels = figure_and_axes(ax, 2, (9, 4))
+    by_mean = panels[0]
+    by_mean.plot(report.means, report.misses, ".-", c=BLUE, ms=3, lw=1)
+    by_mean.plot(report.p, report.miss, "*", ms=12, c=RED, mec="k", label=f"worst found, p = {report.p:.4g}")
+    by_mean.set(xlabel="mean, p", ylabel="probability of a miss so far", title=f"by n = {report.horizon:,}")
+    if len(panels) == 2:
+        by_n = panels[1]
+        by_n.step(np.arange(1, report.horizon + 1), report.curve, where="post", c=BLUE)
+        by_n.set(xscale="log", xlabel="trials, n", title=f"at p = {report.p:.4g}")
+    for axes in panels:
+        _draw_delta(axes, report.delta, report.miss)
+    _add_legend(figure if ax is None else by_mean, *by_mean.get_legend_handles_labels())
+    if ax is None:
+        figure.suptitle(f"{report.subject}: {report.verdict}", parse_math=False)
+    return figure
+
+
+def widths_figure(
+    n: Ints, widths_by_label: Mapping[str, Floats], unit: str, ax: Axes | Sequence[Axes] | None
+) -> Figure:
+    """Return a figure of each rule's width against n, and of its ratio to the width of the first rule."""
+    figure, panels = figure_and_axes(ax, 2, (9, 4.5))
+    absolute = panels[0]
+    lines = _draw_curves(absolute, n, list(widths_by_label.values()))
+    absolute.set(xscale="log", yscale="log", xlabel="visits, n", ylabel=f"mean width, {unit}")
+    if len(panels) == 2:
+        relative = panels[1]
+        first_label, first_widths = next(iter(widths_by_label.items()))
+        divisor = np.where(first_widths > 0, first_widths, np.nan)
+        _draw_curves(relative, n, [widths / divisor for widths in widths_by_label.values()])
+        relative.set(xscale="log", xlabel="visits, n", ylim=(0, None))
+        relative.set_ylabel(f"ratio to {first_label}", parse_math=False)
+    _add_legend(figure if ax is None else absolute, lines, list(widths_by_label))
+    return figure
+
+
+def _draw_curves(axes: Axes, n: Ints, curves: Sequence[Floats]) -> list[Artist]:
+    """Draw each curve in a style of its own, and return the lines."""
+    styles = zip(itertools.cycle(COLOURS), itertools.cycle("osD^v"), itertools.cycle(["-", "--", ":"]))
+    lines: list[Artist] = []
+    for curve, (colour, marker, dashes) in zip(curves, styles, strict=False):
+        lines += axes.plot(n, curve, c=colour, marker=marker, ls=dashes, ms=4)
+    return lines
+
+
+def _draw_delta(axes: Axes, delta: float, highest: float) -> None:
+    """Draw a line at δ, and scale the axis to show both it and the ``highest`` probability."""
+    axes.axhline(delta, c=RED, ls="--", label=f"promised, δ = {delta:g}")
+    axes.set_ylim(0, 1.1 * max(delta, highest))
+
+
+def _add_legend(owner: Figure | Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    """Add a legend below a figure of our own, or inside the user's axes. Its labels are plain text."""
+    if isinstance(owner, Figure):
+        legend = owner.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
+    else:
+        legend = owner.legend(handles, labels, fontsize="small")
+    for text in legend.get_texts():
+        text.set_parse_math(False)

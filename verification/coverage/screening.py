@@ -1,0 +1,230 @@
+"""Bounds on the miss probability of a rule that is too slow to be asked about every count vector.
+
+There are two passes.
+
+1. *Screening* gives a lower bound. A set tends to lose the truth where the frequencies are furthest from it,
+   by the set's own measure of distance. So at each n, only the count vectors that are furthest by each of the
+   usual measures are tried. When one misses, the next furthest takes its place, until all that are tried
+   hold. That costs a few calls for each n, and one for each miss. If the quota of calls reaches every
+   measure, this finds every miss of a box with one interval for each state's count, and of a ball in one of
+   these measures whose radius depends on n alone.
+2. *Checking in full* gives an upper bound. The first runs are checked at every n. A miss that only this pass
+   finds is called *hidden*. The runs are exchangeable, so the hidden misses among the first runs bound those
+   among the rest. That bounds the number of all runs that miss, to which the Clopper–Pearson bound applies.
+
+The second pass may stop whenever it likes. Its risk is split among the numbers k of misses that it might see,
+in proportion to 1/(k(k + 1)). For each k, the bound fails only if the next miss comes unusually late, and
+that is a single event, however often it is tested.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ucrlopt._util.arrays import Bools, Floats, Ints
+
+from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
+from .evidence import STRICT_RISK, CoverageSettings, MissEvidence
+
+MissTest: TypeAlias = Callable[[Ints], Bools]
+"""Takes (vectors, S) counts that all have the same sum, and says which get a set without the truth."""
+
+_Distances: TypeAlias = NDArray[np.float32]  # (measures, vectors). Single precision is enough for ranking.
+
+_MOST_STATES_AS_MEASURES = 10
+
+# Limits on the number of runs that are checked in full.
+_FEWEST_IN_FULL = 50
+_MOST_IN_FULL_TIMES_DELTA = 40
+_SMALLEST_BATCH = 10
+_USUAL_LARGEST_BATCH = 150
+_TARGETS_CONSIDERED = 60
+
+
+# The first pass.
+
+
+def screen(misses: MissTest, counts: Ints, p: Floats, quota: int) -> Bools:
+    """Return which count vectors are found to miss, by trying those furthest from p.
+
+    Args:
+        misses: The rule's test.
+        counts: (vectors, S) distinct counts, all with the same sum.
+        p: The (S,) true distribution.
+        quota: How many vectors to try at first. More are tried for as long as some miss.
+    """
+    missed = np.zeros(len(counts), bool)
+    tried = np.zeros(len(counts), bool)
+    distances = _distances_from_truth(counts, p)
+    while True:
+        furthest = _furthest_vectors(distances, np.flatnonzero(~missed), quota)
+        untried = furthest[~tried[furthest]]
+        if not len(untried):
+            return missed
+        missed[untried] = misses(counts[untried])
+        tried[untried] = True
+        new_misses = int(missed[untried].sum())
+        if not new_misses:
+            return missed
+        quota += max(quota // 8, new_misses // 2)  # The quota grows, so few rounds suffice if all runs miss.
+
+
+def _distances_from_truth(counts: Ints, p: Floats) -> _Distances:
+    """Return how far each vector's frequencies p̂ are from p, by each measure."""
+    n = int(counts[0].sum())
+    truth = np.maximum(p[p > 0, None], 1e-30).astype(np.float32)
+    frequencies = counts.T[p > 0].astype(np.float32, order="C") / n  # (states, vectors)
+    positive_frequencies = np.maximum(frequencies, 0.01 / n)
+    log_ratios = np.log(positive_frequencies / truth)
+    errors = frequencies - truth
+    squared_errors = errors**2
+    standardised_errors = errors / np.sqrt(truth * (1 - truth) + 1e-30)
+    cumulative_errors = np.abs(errors.cumsum(axis=0))
+    over_all_states = [
+        (frequencies * log_ratios).sum(axis=0),  # KL(p̂‖p)
+        np.abs(errors).sum(axis=0),  # L1
+        cumulative_errors.max(axis=0),  # Kolmogorov
+        (squared_errors / positive_frequencies).sum(axis=0),  # Neyman's chi-square
+        (squared_errors / truth).sum(axis=0),  # Pearson's chi-square
+        -(truth * log_ratios).sum(axis=0),  # KL(p‖p̂)
+        -np.sqrt(frequencies * truth).sum(axis=0),  # Hellinger
+        cumulative_errors.sum(axis=0),  # Wasserstein
+        squared_errors.sum(axis=0),  # L2
+        squared_errors.max(axis=0),  # L∞
+        standardised_errors.max(axis=0),
+        -standardised_errors.min(axis=0),
+    ]
+    # The error of a single state, in either direction, is a measure too. The states are rotated with n, so
+    # that each has its turn even if the quota does not reach them all.
+    of_single_states = np.roll(errors, n, axis=0)[:_MOST_STATES_AS_MEASURES]
+    return np.vstack([over_all_states, of_single_states, -of_single_states])
+
+
+def _furthest_vectors(distances: _Distances, eligible: Ints, quota: int) -> Ints:
+    """Return up to ``quota`` eligible indices: the furthest by each measure, then each second, and so on."""
+    if len(eligible) <= quota:
+        return eligible
+    nearness = -distances[:, eligible]
+    # The measures often agree, so each nominates three times its share of the quota.
+    per_measure = min(quota, 1 + 3 * quota // len(distances))
+    nominees = np.argpartition(nearness, per_measure, axis=1)[:, :per_measure]
+    order = np.take_along_axis(nearness, nominees, axis=1).argsort()
+    by_rank = np.take_along_axis(nominees, order, axis=1).T.ravel()
+    _, first_occurrences = np.unique(by_rank, return_index=True)
+    return eligible[by_rank[np.sort(first_occurrences)[:quota]]]
+
+
+# The second pass.
+
+
+def evidence_after_screening(
+    first_miss: Ints, check_in_full: Callable[[Ints], None], settings: CoverageSettings
+) -> MissEvidence:
+    """Check ever more runs in full, until the verdict is clear or out of reach, and return the evidence.
+
+    Args:
+        first_miss: (runs,) the first n at which screening found each run to miss, or 0.
+        check_in_full: Checks the runs with the given indices at every n, and writes to ``first_miss``.
+        settings: The settings of the check.
+    """
+    missed_in_screening = first_miss > 0
+    counts = _RunCounts(runs=len(first_miss), screened_misses=int(missed_in_screening.sum()))
+    while True:
+        target = _next_target(counts, settings)
+        if target <= counts.fully_checked:
+            break
+        batch = np.arange(counts.fully_checked, target)
+        check_in_full(batch[~missed_in_screening[batch]])
+        overlap = int(missed_in_screening[:target].sum())
+        hidden_misses = int(np.count_nonzero(first_miss[:target])) - overlap
+        counts = counts._replace(fully_checked=target, overlap=overlap, hidden_misses=hidden_misses)
+
+    first_misses = np.sort(first_miss[first_miss > 0])
+    return MissEvidence(
+        miss=len(first_misses) / counts.runs,
+        interval=(counts.lower_bound(settings.risk), counts.upper_bound(settings.risk)),
+        strict_lower_bound=counts.lower_bound(STRICT_RISK),
+        first_misses=first_misses,
+        runs=counts.runs,
+        fully_checked=counts.fully_checked,
+        method="allowing for misses that were not found",
+    )
+
+
+class _RunCounts(NamedTuple):
+    """What the two passes have found so far.
+
+    Attributes:
+        runs: The number of all runs.
+        screened_misses: How many of them screening found to miss.
+        fully_checked: How many of the first runs the second pass has covered.
+        overlap: How many of those screening had found to miss.
+        hidden_misses: How many of those only the second pass found to miss.
+    """
+
+    runs: int
+    screened_misses: int
+    fully_checked: int = 0
+    overlap: int = 0
+    hidden_misses: int = 0
+
+    def lower_bound(self, risk: float) -> float:
+        """Return the better of two lower bounds on the miss probability, which share the risk."""
+        from_all_runs = clopper_pearson_lower(
+            self.screened_misses + self.hidden_misses, self.runs, 0.9 * risk
+        )
+        misses = self.overlap + self.hidden_misses
+        risk_at_this_count = 0.1 * risk / max(misses * (misses + 1), 1)
+        from_fully_checked = clopper_pearson_lower(misses, self.fully_checked, risk_at_this_count)
+        return max(float(from_all_runs), float(from_fully_checked))
+
+    def upper_bound(self, risk: float) -> float:
+        """Return an upper bound on the miss probability.
+
+        Four fifths of the risk go to bounding the hidden misses among all runs, and one fifth to the step
+        from the number of runs that miss to the probability.
+        """
+        passed_screening = self.runs - self.screened_misses
+        sampled = self.fully_checked - self.overlap  # Those of them that were checked in full.
+        hidden = self.hidden_misses
+        # These shares sum to 1 over all numbers of hidden misses. Most goes to the usual case of none.
+        risk_share = 0.25 / (hidden * (hidden + 1)) if hidden else 0.75
+        # Sampling without replacement has the thinner tail, so the binomial bound is valid for it.
+        hidden_rate = clopper_pearson_upper(hidden, sampled, 0.8 * risk * risk_share)
+        most_hidden = min(int(passed_screening * hidden_rate), hidden + passed_screening - sampled)
+        return float(clopper_pearson_upper(self.screened_misses + most_hidden, self.runs, 0.2 * risk))
+
+    def is_conclusive(self, settings: CoverageSettings) -> bool:
+        """Return whether the bounds would refute the rule, or let it pass."""
+        verdict = settings.verdict(self.lower_bound(STRICT_RISK), self.upper_bound(settings.risk))
+        return verdict != "inconclusive"
+
+    def extrapolate(self, fully_checked: int) -> "_RunCounts":
+        """Return the counts to expect once so many runs are checked in full, at the rates seen so far."""
+        overlap = round(self.screened_misses * fully_checked / self.runs)
+        hidden = round(self.hidden_misses * fully_checked / max(self.fully_checked, 1))
+        hidden = min(hidden, fully_checked - overlap)
+        return self._replace(fully_checked=fully_checked, overlap=overlap, hidden_misses=hidden)
+
+
+def _next_target(counts: _RunCounts, settings: CoverageSettings) -> int:
+    """Return how many runs should have been checked in full after the next batch.
+
+    This aims at the least number that is expected to be conclusive. A result that is no more than the number
+    so far means that the pass should stop.
+    """
+    done = counts.fully_checked
+    fewest = min(_FEWEST_IN_FULL, counts.runs)
+    if done >= fewest and counts.is_conclusive(settings):
+        return done
+
+    most = min(counts.runs, round(_MOST_IN_FULL_TIMES_DELTA / settings.delta))
+    nearest = max(fewest, done + _SMALLEST_BATCH)
+    targets = np.geomspace(nearest, max(most, nearest), _TARGETS_CONSIDERED).round().clip(max=counts.runs)
+    end_of_largest_batch = done + max(_USUAL_LARGEST_BATCH, done // 2)
+    for target in np.unique(targets).astype(int).tolist():
+        if target <= most and counts.extrapolate(target).is_conclusive(settings):
+            return min(int(target), end_of_largest_batch)
+    return fewest

@@ -1,0 +1,158 @@
+"""What the samples are drawn from: a row of transition probabilities, or a law of rewards in [0, 1].
+
+A set may leave out the truth by a tiny amount through rounding alone, and that must not count as a miss. But
+a rule that rules out a rare successor also misses by only a tiny amount. So the tolerance is kept well below
+the smallest mass of the truth. Where that is impossible, no rule can pass.
+"""
+
+import itertools
+import numbers
+from collections.abc import Mapping
+from typing import Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+import ucrlopt as uo
+from ucrlopt._util.arrays import Bools, Floats
+from ucrlopt._util.validation import check_finite
+
+from ..core.vector_variables import as_distribution
+
+_LEAST_TOLERANCE = 1e-13
+_GREATEST_TOLERANCE = 1e-9
+_MOST_REWARDS_SHOWN = 6
+
+
+def miss_tolerance(masses: Floats) -> float:
+    """Return by how much a set may leave out a truth with these masses, before it counts as a miss."""
+    return float(np.clip(1e-3 * masses[masses > 0].min(), _LEAST_TOLERANCE, _GREATEST_TOLERANCE))
+
+
+def why_undetectable(masses: Floats) -> str | None:
+    """Return a reason if a set could leave out one of the masses within the tolerance, and else None."""
+    if masses[masses > 0].min() > 10 * _LEAST_TOLERANCE:
+        return None
+    return f"a miss by less than {_LEAST_TOLERANCE:g} counts as rounding, and the truth has a mass as small"
+
+
+def check_probability(value: object, name: str) -> float:
+    """Return a number from 0 to 1 as a float."""
+    return check_finite(value, name, 0, 1)
+
+
+# Rows of transition probabilities.
+
+
+def check_row(p: ArrayLike) -> Floats:
+    """Return a normalised copy of the user's row. One number p stands for (1 − p, p)."""
+    if isinstance(p, numbers.Real):
+        mean = check_probability(p, "p")
+        return np.array([1 - mean, mean])
+    return as_distribution(p, "p")
+
+
+def describe_row(p: Floats) -> str:
+    """Return a row as a short text, such as "(0.9, 10 of 0.01)"."""
+    if len(p) > 2 and np.ptp(p) == 0:
+        return f"uniform on {len(p)} states"
+    parts = []
+    for mass, equal_masses in itertools.groupby(p):
+        repeats = len(list(equal_masses))
+        parts.append(f"{repeats} of {mass:.6g}" if repeats > 3 else ", ".join([f"{mass:.6g}"] * repeats))
+    if len(parts) > 12:
+        parts = [*parts[:8], f"… on {len(p)} states"]
+    return f"({', '.join(parts)})"
+
+
+# Laws of rewards.
+
+
+@runtime_checkable
+class FrozenDistribution(Protocol):
+    """A SciPy distribution that has been given its parameters, such as ``stats.beta(2, 5)``."""
+
+    def rvs(self, *, size: int, random_state: Generator) -> ArrayLike: ...
+
+    def mean(self) -> float: ...
+
+    def support(self) -> tuple[float, float]: ...
+
+
+LawLike: TypeAlias = float | Mapping[float, float] | FrozenDistribution
+"""A Bernoulli mean, a dict from rewards to probabilities, or a frozen SciPy distribution."""
+
+
+class FiniteLaw:
+    """A law with finitely many rewards.
+
+    Attributes:
+        rewards: (values,) the possible rewards.
+        probabilities: (values,) their probabilities.
+    """
+
+    def __init__(self, probability_of: Mapping[float, float]) -> None:
+        self.rewards = np.array([check_probability(reward, "a reward") for reward in probability_of])
+        self.probabilities = as_distribution(list(probability_of.values()), "the law")
+
+    def rvs(self, *, size: int, random_state: Generator) -> Floats:
+        """Return independent rewards. The signature is that of a SciPy distribution."""
+        return random_state.choice(self.rewards, size, p=self.probabilities)
+
+
+class RewardLaw:
+    """A validated law of rewards in [0, 1], in any of the forms of `LawLike`.
+
+    Attributes:
+        given: The law as the user gave it.
+        distribution: The law in a form that can be sampled.
+        mean: Its mean.
+        why_undetectable: Why a miss of the mean could go unseen, or None.
+    """
+
+    def __init__(self, given: LawLike) -> None:
+        self.given = given
+        self.distribution = _reward_distribution(given)
+        if isinstance(self.distribution, FiniteLaw):
+            self.mean = min(float(self.distribution.rewards @ self.distribution.probabilities), 1)
+        else:
+            self.mean = float(self.distribution.mean())
+        distances_to_ends = np.array([self.mean, 1 - self.mean])
+        self.why_undetectable = why_undetectable(distances_to_ends)
+        self._tolerance = miss_tolerance(distances_to_ends)
+
+    def draw(self, size: int, rng: Generator) -> Floats:
+        """Return (size,) independent rewards."""
+        return np.asarray(self.distribution.rvs(size=size, random_state=rng), float)
+
+    def is_missed_by(self, lower: Floats, upper: Floats) -> Bools:
+        """Return which of the intervals do not hold the mean."""
+        return (self.mean < lower - self._tolerance) | (self.mean > upper + self._tolerance)
+
+    def __str__(self) -> str:
+        law = self.distribution
+        if isinstance(self.given, numbers.Real):
+            return f"Bernoulli({self.mean:.6g})"
+        if not isinstance(law, FiniteLaw) or len(law.rewards) > _MOST_REWARDS_SHOWN:
+            return f"a law of mean {self.mean:.6g}"
+        pairs = zip(law.rewards, law.probabilities, strict=True)
+        return "{" + ", ".join(f"{reward:g}: {probability:.6g}" for reward, probability in pairs) + "}"
+
+
+def _reward_distribution(given: object) -> FiniteLaw | FrozenDistribution:
+    if isinstance(given, numbers.Real):
+        mean = check_probability(given, "a Bernoulli mean")
+        return FiniteLaw({0: 1 - mean, 1: mean})
+    if isinstance(given, Mapping):
+        return FiniteLaw(given)
+    if not isinstance(given, FrozenDistribution):
+        forms = "a Bernoulli mean, a dict from rewards to probabilities, or a frozen SciPy distribution"
+        raise uo.InputError(f"law must be {forms}, not {given!r}")
+    try:
+        low, high = given.support()
+    except TypeError:
+        raise uo.InputError("give the law its parameters, as in stats.beta(2, 5)") from None
+    if not 0 <= low <= high <= 1:
+        raise uo.InputError(f"rewards must lie in [0, 1], but the law reaches from {low} to {high}")
+    return given
