@@ -177,7 +177,10 @@ class IntervalReport(Report):
         """
         from .plots import interval_figure
 
-        return interval_figure(self, ax)
+        title = f"{self.subject}: {self.verdict}"
+        return interval_figure(
+            title, means=self.means, misses=self.misses, p=self.p, curve=self.curve, delta=self.delta, ax=ax
+        )
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         yield "miss", f"{self.miss:.6g} at p = {self.p:.6g}, exactly, against δ = {self.delta:g}"

@@ -5,7 +5,7 @@ This module imports matplotlib, which is slow to load. So a report imports it on
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -17,59 +17,95 @@ from ucrlopt._util.arrays import Floats, Ints
 from ..core.figure import BLUE, COLOURS, RED, figure_and_axes
 from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 
-if TYPE_CHECKING:
-    from .bernoulli import IntervalReport
-    from .report import CoverageReport
+_COVERAGE_FIGURE_SIZE = (7, 4.5)
 
 
-def coverage_figure(report: "CoverageReport", x_label: str, ax: Axes | None) -> Figure:
-    """Return a figure of the share of runs that have missed, with its confidence interval."""
-    figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
-    if report.n:
-        label = f"of {report.runs:,} runs" if report.runs else "exact"
-        axes.plot(report.n, report.miss, "o", c=BLUE, label=label)
-        axes.vlines(report.n, *report.interval, color=BLUE)
-        axes.set(xticks=[report.n], xlabel=x_label, ylabel="probability of a miss at this n alone")
-    else:
-        _draw_misses_so_far(axes, report)
-        axes.set(xscale="log", xlabel=x_label, ylabel="share that have missed")
-    _draw_delta(axes, report.delta, report.interval[1])
-    axes.set_title(f"{report.subject}: {report.verdict}", parse_math=False)
+class CoverageLabels(NamedTuple):
+    """The texts of a coverage figure: its title, the label of its x-axis, and that of its data."""
+
+    title: str
+    x_axis: str
+    data: str
+
+
+def single_n_figure(
+    labels: CoverageLabels,
+    *,
+    n: int,
+    miss: float,
+    interval: tuple[float, float],
+    delta: float,
+    ax: Axes | None,
+) -> Figure:
+    """Return a figure of the miss probability at one n. The keywords are fields of `CoverageReport`."""
+    figure, (axes,) = figure_and_axes(ax, 1, _COVERAGE_FIGURE_SIZE)
+    axes.plot(n, miss, "o", c=BLUE, label=labels.data)
+    axes.vlines(n, *interval, color=BLUE)
+    axes.set(xticks=[n], xlabel=labels.x_axis, ylabel="probability of a miss at this n alone")
+    _draw_delta(axes, delta, interval[1])
+    axes.set_title(labels.title, parse_math=False)
     _add_legend(figure if ax is None else axes, *axes.get_legend_handles_labels())
     return figure
 
 
-def _draw_misses_so_far(axes: Axes, report: "CoverageReport") -> None:
-    steps = np.unique(np.r_[1, report.first_misses, report.horizon])
-    misses = report.first_misses.searchsorted(steps, side="right")
-    label = f"of {report.runs:,} runs" if report.exhaustive else f"of {report.runs:,} runs, at least"
-    axes.step(steps, misses / report.runs, where="post", c=BLUE, label=label)
+def misses_so_far_figure(
+    labels: CoverageLabels,
+    *,
+    first_misses: Ints,
+    runs: int,
+    horizon: int,
+    interval: tuple[float, float],
+    confidence: float,
+    delta: float,
+    ax: Axes | None,
+) -> Figure:
+    """Return a figure of the share of runs that have missed. The keywords are fields of `CoverageReport`."""
+    figure, (axes,) = figure_and_axes(ax, 1, _COVERAGE_FIGURE_SIZE)
+    steps = np.unique(np.r_[1, first_misses, horizon])
+    misses = first_misses.searchsorted(steps, side="right")
+    axes.step(steps, misses / runs, where="post", c=BLUE, label=labels.data)
 
     # The band is widened to end at the report's interval. Misses that were not found may lie at any step.
-    risk = (1 - report.confidence) / 2
-    low = np.minimum(clopper_pearson_lower(misses, report.runs, risk), report.interval[0])
-    high = clopper_pearson_upper(misses, report.runs, risk)
-    high = high + report.interval[1] - high[-1]
-    band_label = f"{100 * report.confidence:g}% interval"
+    risk = (1 - confidence) / 2
+    low = np.minimum(clopper_pearson_lower(misses, runs, risk), interval[0])
+    high = clopper_pearson_upper(misses, runs, risk)
+    high = high + interval[1] - high[-1]
+    band_label = f"{100 * confidence:g}% interval"
     axes.fill_between(steps, low, high, step="post", color=BLUE, alpha=0.2, lw=0, label=band_label)
 
+    axes.set(xscale="log", xlabel=labels.x_axis, ylabel="share that have missed")
+    _draw_delta(axes, delta, interval[1])
+    axes.set_title(labels.title, parse_math=False)
+    _add_legend(figure if ax is None else axes, *axes.get_legend_handles_labels())
+    return figure
 
-def interval_figure(report: "IntervalReport", ax: Axes | Sequence[Axes] | None) -> Figure:
-    """Return a figure of the exact miss probability against the mean, and against n at the worst mean."""
+
+def interval_figure(
+    title: str,
+    *,
+    means: Floats,
+    misses: Floats,
+    p: float,
+    curve: Floats,
+    delta: float,
+    ax: Axes | Sequence[Axes] | None,
+) -> Figure:
+    """Return a figure of the exact miss probability by mean and by n, from the fields of `IntervalReport`."""
+    horizon, worst_miss = len(curve), curve[-1]
     figure, panels = figure_and_axes(ax, 2, (9, 4))
     by_mean = panels[0]
-    by_mean.plot(report.means, report.misses, ".-", c=BLUE, ms=3, lw=1)
-    by_mean.plot(report.p, report.miss, "*", ms=12, c=RED, mec="k", label=f"worst found, p = {report.p:.4g}")
-    by_mean.set(xlabel="mean, p", ylabel="probability of a miss so far", title=f"by n = {report.horizon:,}")
+    by_mean.plot(means, misses, ".-", c=BLUE, ms=3, lw=1)
+    by_mean.plot(p, worst_miss, "*", ms=12, c=RED, mec="k", label=f"worst found, p = {p:.4g}")
+    by_mean.set(xlabel="mean, p", ylabel="probability of a miss so far", title=f"by n = {horizon:,}")
     if len(panels) == 2:
         by_n = panels[1]
-        by_n.step(np.arange(1, report.horizon + 1), report.curve, where="post", c=BLUE)
-        by_n.set(xscale="log", xlabel="trials, n", title=f"at p = {report.p:.4g}")
+        by_n.step(np.arange(1, horizon + 1), curve, where="post", c=BLUE)
+        by_n.set(xscale="log", xlabel="trials, n", title=f"at p = {p:.4g}")
     for axes in panels:
-        _draw_delta(axes, report.delta, report.miss)
+        _draw_delta(axes, delta, worst_miss)
     _add_legend(figure if ax is None else by_mean, *by_mean.get_legend_handles_labels())
     if ax is None:
-        figure.suptitle(f"{report.subject}: {report.verdict}", parse_math=False)
+        figure.suptitle(title, parse_math=False)
     return figure
 
 

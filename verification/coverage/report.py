@@ -161,9 +161,28 @@ class CoverageReport(Report):
         Args:
             ax: The axes to draw on. By default a new figure is made.
         """
-        from .plots import coverage_figure
+        from .plots import CoverageLabels, misses_so_far_figure, single_n_figure
 
-        return coverage_figure(self, f"{self._description.time_unit}, {self._description.time_symbol}", ax)
+        source = f"of {self.runs:,} runs" if self.runs else "exact"
+        labels = CoverageLabels(
+            title=f"{self.subject}: {self.verdict}",
+            x_axis=f"{self._description.time_unit}, {self._description.time_symbol}",
+            data=source if self.exhaustive else f"{source}, at least",
+        )
+        if self.n:
+            return single_n_figure(
+                labels, n=self.n, miss=self.miss, interval=self.interval, delta=self.delta, ax=ax
+            )
+        return misses_so_far_figure(
+            labels,
+            first_misses=self.first_misses,
+            runs=self.runs,
+            horizon=self.horizon,
+            interval=self.interval,
+            confidence=self.confidence,
+            delta=self.delta,
+            ax=ax,
+        )
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         if self.runs:
