@@ -21,9 +21,10 @@ from numpy.typing import ArrayLike
 from ucrlopt._util.arrays import Bools, Floats
 
 _ARB_BITS = 80
-_ARB_ACCURATE_BITS = 60  # A ball this narrow lies within one float of its rounded centre.
+_ARB_ACCURATE_BITS = 60  # A ball with so many correct bits lies within one float of its rounded centre.
 _LOG_TABLE_STEPS = 256  # The table holds log(k/256).
-_NEAR_OVERFLOW = 1e308
+_NEAR_OVERFLOW = 1e308  # Above this, `log` gives ∞ as its upper end.
+_FEW_FLOATS = 1e-15  # A relative distance of at least four floats.
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +59,9 @@ class IntervalArray:
 
     @property
     def middle(self) -> Floats:
-        """A float near the centre of each interval."""
-        return 0.5 * self.low + 0.5 * self.high
+        """A float in each interval, near its centre. Taylor's theorem relies on its being inside."""
+        centre = 0.5 * self.low + 0.5 * self.high
+        return np.minimum(np.maximum(centre, self.low), self.high)  # Halving a subnormal float may round.
 
     @property
     def magnitude(self) -> Floats:
@@ -243,8 +245,8 @@ def _extend_increasing(
         at_ends = _enclose_with_arb(name, np.stack(np.broadcast_arrays(x.low, x.high)), (infimum, supremum))
         # The given bounds may lie a few floats beyond the true limits. So at [∞, ∞] and [−∞, −∞], the inner
         # end is moved inwards by more than that.
-        low = np.where(x.low == np.inf, _down(supremum) * (1 - 1e-15), at_ends.low[0])
-        high = np.where(x.high == -np.inf, infimum + 1e-15 * abs(infimum), at_ends.high[1])
+        low = np.where(x.low == np.inf, _down(supremum) * (1 - _FEW_FLOATS), at_ends.low[0])
+        high = np.where(x.high == -np.inf, infimum + _FEW_FLOATS * abs(infimum), at_ends.high[1])
         return IntervalArray(np.fmax(low, infimum), np.fmin(high, supremum)).undefined_where(np.isnan(x.low))
 
     return enclose
@@ -297,9 +299,9 @@ def _log_at(x: Floats) -> IntervalArray:
 
         log x = e log 2 + log c + log(1 + z).
 
-    m − c is exact, and |z| < 2⁻⁸, so the series of log(1 + z) up to z⁷ is within one rounding of z. Each of
-    the three terms is then within 5 roundings of its true value, and two additions follow. So 16 roundings
-    of the sum of their sizes, which is 2⁻⁴⁹ times that sum, cover the whole error.
+    Let u = 2⁻⁵³ be the unit roundoff. m − c is exact, and |z| < 2⁻⁸, so the series of log(1 + z) up to z⁷ is
+    within u|z| of its limit. Each of the three terms then has a relative error of at most 5u, and two
+    additions follow. So 16u = 2⁻⁴⁹ times the sum of their sizes covers the whole error.
     """
     mantissa, exponent = np.frexp(x)
     is_small = mantissa < 0.75
@@ -317,7 +319,7 @@ def _log_at(x: Floats) -> IntervalArray:
 
 @functools.cache
 def _log_table() -> Floats:
-    """Return log(k/256) for k up to 512, within 3 roundings. The entry for k = 0 is never read."""
+    """Return log(k/256) for k up to 512, to a relative error of 3 × 2⁻⁵³. Entry 0 is never read."""
     numerators = np.maximum(np.arange(2 * _LOG_TABLE_STEPS + 1), 1)
     return _enclose_with_arb("log", numerators / _LOG_TABLE_STEPS).middle
 

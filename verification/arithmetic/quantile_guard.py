@@ -88,7 +88,7 @@ def _check_parameters(family: str, parameters: Sequence[object]) -> None:
     """Raise an `OverflowError` if SciPy might not finish a quantile of this family."""
     sizes = [abs(np.asarray(parameter, dtype=float)) for parameter in parameters]
     largest = max((size.max(initial=1) for size in sizes), default=1)
-    if family == "nbinom":  # Its time grows with n/p.
+    if family == "nbinom":  # Its time grows with n/p, the largest parameter over the smallest.
         largest /= min((size.min(initial=1, where=size > 0) for size in sizes), default=1)
     if largest > _PARAMETER_LIMITS.get(family, _DEFAULT_PARAMETER_LIMIT):
-        raise OverflowError("SciPy cannot find a quantile of a discrete law with such extreme parameters")
+        raise OverflowError("SciPy cannot find a discrete quantile with such extreme parameters")

@@ -7,13 +7,11 @@ helpers are rebound too. The user's functions and the libraries are never change
 
 A subclass chooses the arithmetic, by overriding some of these methods:
 
-=================  ===========================================================================
-`substitute`             The substitute of any value, such as a number, an array or ``np.log``.
-`substitute_object`      The substitute of a user's module, class, instance or bound method.
-`substitute_constant`    The substitute of a literal in the code.
-`builtins`         The built-in names, such as ``range`` and ``float``.
-`rewrite_code`     The code itself, which the subclass may inspect or replace.
-=================  ===========================================================================
+- `substitute` gives the substitute of any value, such as a number, an array or ``np.log``.
+- `substitute_object` gives that of a user's module, class, instance or bound method.
+- `substitute_constant` gives that of a literal in the code.
+- `builtins` gives the built-in names, such as ``range`` and ``float``.
+- `rewrite_code` gives the code itself, which the subclass may inspect or replace.
 """
 
 import builtins

@@ -3,12 +3,12 @@
 A box is dropped if the side condition holds nowhere in it. Otherwise it is settled if one of four lower
 bounds on the surplus is at least −slack.
 
-1. The natural interval extension. Its error is proportional to the width of the box.
-2. Taylor's theorem, from the module `taylor`. Its error is proportional to the cube of the width.
-3. The same for the Lagrangian, surplus − λ·g, where the side condition implies g ≥ 0 and λ is any number
-   that is at least 0. This settles boxes on the condition's boundary, outside which the claim may fail.
-4. At a corner of the case where the surplus is 0/0, the interval extension after the distance from the
-   corner has been cancelled.
+1. The *natural bound*, from the natural interval extension. Its error is proportional to the box's width.
+2. The *Taylor bound*, from the module `taylor`. Its error is proportional to the cube of the width.
+3. The Taylor bound of the Lagrangian, surplus − λ·g, where the side condition implies g ≥ 0 and λ ≥ 0.
+   This settles boxes on the condition's boundary, outside which the claim may fail.
+4. The *corner bound*, for a corner of the case where the surplus is 0/0. It is the interval extension after
+   the distance from the corner has been cancelled.
 
 A bound is NaN if a side may be undefined on the box. Every comparison here is written so that NaN leaves the
 box open. Boxes and points are arrays of shape (n_variables, n_boxes).
@@ -72,7 +72,7 @@ class IntervalInequality:
 
     def find_open_boxes(self, boxes: IntervalArray) -> OpenBoxes:
         """Apply the tests to a batch of boxes, the cheapest first, and return the boxes that remain."""
-        condition_may_hold = IntervalEvaluator(boxes)(self._condition).high != 0
+        condition_may_hold = IntervalEvaluator(boxes)(self._condition).high != 0  # It is True for NaN.
         boxes = boxes[:, condition_may_hold]
 
         natural = self._natural_bound(boxes)
@@ -110,13 +110,13 @@ class IntervalInequality:
     # The bounds.
 
     def _natural_bound(self, boxes: IntervalArray) -> Floats:
-        """Return bound 1. It encloses each side, and also the surplus, in which terms may cancel."""
+        """Return the natural bound. It encloses each side, and also the surplus, where terms may cancel."""
         enclose = IntervalEvaluator(boxes, self._known_sign)
         by_sides = _difference_lower_bound(enclose(self._rhs), enclose(self._lhs))
         return np.where(np.isnan(by_sides), np.nan, np.fmax(by_sides, enclose(self._surplus).low))
 
     def _taylor_bound(self, boxes: IntervalArray) -> TaylorBound:
-        """Return the best of bounds 2 and 3, together with the losses of bound 2."""
+        """Return the best Taylor bound of the surplus and the Lagrangians, with the surplus's losses."""
         centres = IntervalArray.point(boxes.middle)
         radii = (boxes - centres).magnitude
         # The known signs are not used here, since Taylor's theorem needs enclosures on the whole box.
@@ -130,7 +130,7 @@ class IntervalInequality:
         return TaylorBound(bound=bound, losses=losses)
 
     def _holds_near_corners(self, boxes: IntervalArray, natural: Floats) -> Bools:
-        """Return whether bound 4 settles each box. It is tried only where bound 1 is not finite."""
+        """Return whether the corner bound settles each box whose natural bound is not finite."""
         holds = np.zeros(len(natural), bool)
         is_candidate = ~np.isfinite(natural) & (boxes.low < boxes.high).any(axis=0)
         for coordinates, (lhs, rhs) in self._sides_near_corners.items():

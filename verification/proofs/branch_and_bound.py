@@ -2,7 +2,7 @@
 
 It keeps a list of open boxes, which starts as the whole case. Each round takes a batch of them, drops those
 that `bounds.IntervalInequality` settles, samples the rest for a witness, and cuts each in two. It stops when
-no box is open, a witness is confirmed, or the budget is spent.
+no box is open, a witness is confirmed, the budget is spent, or many open boxes are too small to cut.
 
 Only one fact here matters to a proof: the two halves of a box cover it, so a point leaves the list only in a
 settled box. The order of the boxes, the choice of the cut and the sampling affect the cost alone.
@@ -32,8 +32,9 @@ _POINTS_TESTED_FOR_DEFINEDNESS = 256
 _CANDIDATES_PER_BATCH = 5  # Only the points of largest excess are offered for confirmation.
 _LEAST_ASPECT_RATIO = 2.0**-10  # A side is not cut if it is shorter than this share of the box's longest.
 _LEAST_WIDTH = 2.0**-80
+_MOST_UNCUT_COORDINATES = 8192  # The boxes that are too small to cut, times the number of variables.
 
-# The sides count as touching if their gap at some point is below a share of the largest gap, or underflows.
+# The sides count as touching if |lhs − rhs| at some point is below this share of its largest, or underflows.
 _TOUCHING_SHARE = 1e-9
 _UNDERFLOW = 1e-320
 
@@ -64,9 +65,9 @@ def branch_and_bound(
     waiting = case[:, None]
     too_small = waiting[:, :0]  # Open boxes that cannot be cut any further.
     examined = 0
-    largest_excess, least_gap, largest_gap = -np.inf, np.inf, 0.0
+    largest_excess, least_distance, largest_distance = -np.inf, np.inf, 0.0
     may_be_undefined = sides_touch = False
-    while waiting.low.size and examined < budget and too_small.low.size < _BATCH_SIZE:
+    while waiting.low.size and examined < budget and too_small.low.size < _MOST_UNCUT_COORDINATES:
         batch, waiting = _take_batch(waiting, case)
         still_open = inequality.find_open_boxes(batch)
         # The first box is sampled even if it is settled, to learn whether the claim needs its slack.
@@ -80,9 +81,11 @@ def branch_and_bound(
             if largest_excess < excesses[i] <= slack:
                 largest_excess = excesses[i]
 
-        gaps = abs(excesses[np.isfinite(excesses)])
-        least_gap, largest_gap = gaps.min(initial=least_gap), gaps.max(initial=largest_gap)
-        sides_touch = not slack and bool(least_gap <= max(_TOUCHING_SHARE * largest_gap, _UNDERFLOW))
+        distances = abs(excesses[np.isfinite(excesses)])
+        least_distance = distances.min(initial=least_distance)
+        largest_distance = distances.max(initial=largest_distance)
+        touching_distance = max(_TOUCHING_SHARE * largest_distance, _UNDERFLOW)
+        sides_touch = not slack and bool(least_distance <= touching_distance)
         if sides_touch or inequality.is_undefined(points[:, :_POINTS_TESTED_FOR_DEFINEDNESS]).any():
             budget = min(budget, SHORT_BUDGET)
         if len(still_open.may_be_undefined):

@@ -9,6 +9,8 @@ The verdict "proved" needs all of the following, for every case of the domain.
    special points. This is no part of the proof, but a second line of defence against a fault in tracing.
 
 The *special points* of a case are those whose every coordinate is an end of its range, the middle, 0 or 1.
+A *near tie* is a point at which float64 intervals cannot tell whether the claim holds. If high precision
+shows that it fails there, that is a *tiny violation*.
 """
 
 import dataclasses

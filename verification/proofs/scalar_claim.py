@@ -70,11 +70,11 @@ class ScalarClaim:
         self._conditions = conditions
         self._evaluator = HighPrecisionEvaluator()
 
-        lists = {name: _read_list(name, given) for name, given in over.items() if _is_list(given)}
-        spans = {name: (values[0], values[-1]) for name, values in lists.items()}
-        self._in_float64 = InequalityClaim(function, {**over, **spans}, conditions)
-        self._names = self._in_float64.names
-        self.hull = _read_box(self._names, self._in_float64.given_variables)
+        lists = {name: _read_values(name, given) for name, given in over.items() if _gives_values(given)}
+        outer_ranges = {name: (values[0], values[-1]) for name, values in lists.items()}
+        self._float64_claim = InequalityClaim(function, {**over, **outer_ranges}, conditions)
+        self._names = self._float64_claim.names
+        self.hull = _read_box(self._names, self._float64_claim.given_variables)
         self.ranges: Ranges = {**self.ranges_of(self.hull), **lists}
         if math.prod(map(len, lists.values())) > _MOST_CASES:
             raise uo.InputError(f"the lists in over make more than {_MOST_CASES:,} combinations")
@@ -87,7 +87,7 @@ class ScalarClaim:
 
     def arguments_at(self, point: Floats) -> Arguments:
         """Return a point as the arguments of the user's function."""
-        return self._in_float64.arguments(_to_search_point(point))
+        return self._float64_claim.arguments(_to_search_point(point))
 
     def describe(self, point: Floats) -> str:
         """Return a point as one line of text."""
@@ -111,11 +111,11 @@ class ScalarClaim:
 
     def meets_conditions(self, point: Floats) -> bool:
         """Return whether the side conditions hold in float64. They do not where one raises."""
-        return self._in_float64.admits(_to_search_point(point))
+        return self._float64_claim.admits(_to_search_point(point))
 
     def sides_at(self, point: Floats) -> Sides | None:
         """Return the sides of the claim's worst inequality in float64, or None if a side condition fails."""
-        return self._in_float64.sides_if_admitted(_to_search_point(point))
+        return self._float64_claim.sides_if_admitted(_to_search_point(point))
 
     def is_clear_failure(self, sides: Sides) -> bool:
         """Return whether the claim fails in float64 by far more than rounding usually explains."""
@@ -188,7 +188,7 @@ def _to_search_point(point: Floats) -> tuple[Floats, ...]:
 # Reading the argument `over`.
 
 
-def _is_list(given: object) -> bool:
+def _gives_values(given: object) -> bool:
     """Return whether an entry of ``over`` is one number or a list of numbers, as opposed to a range."""
     if isinstance(given, tuple) and len(given) == 2:
         return False
@@ -196,7 +196,7 @@ def _is_list(given: object) -> bool:
     return len(items) > 0 and all(isinstance(item, numbers.Real) for item in items[: _MOST_CASES + 1])
 
 
-def _read_list(name: str, given: Any) -> list[float]:
+def _read_values(name: str, given: Any) -> list[float]:
     """Return the distinct values of such an entry, in ascending order."""
     items = [given] if isinstance(given, numbers.Real) else given
     if len(items) > _MOST_CASES:
@@ -206,6 +206,8 @@ def _read_list(name: str, given: Any) -> list[float]:
     for item in items:
         if isinstance(item, numbers.Integral) and abs(int(item)) > 2**53:
             raise uo.InputError(f"over[{name!r}] holds {item}, and floats tell integers apart only to 2**53")
+        if math.isnan(item):  # It would upset the sorting, and so the hull of the domain.
+            raise uo.InputError(f"over[{name!r}] holds NaN")
     return sorted(set(map(float, items)))
 
 

@@ -35,7 +35,7 @@ class TaylorExpansion(NamedTuple):
 
     value: IntervalArray  # (n_boxes,) at the centre. It is undefined unless f is finite on the whole box.
     gradient: IntervalArray  # (n, n_boxes) at the centre.
-    slopes: IntervalArray  # (n, n_boxes) the gradient on the whole box.
+    box_gradient: IntervalArray  # (n, n_boxes) on the whole box.
     hessian: IntervalArray  # (n, n, n_boxes) on the whole box.
 
     def subtract_multiple(self, other: "TaylorExpansion", multiplier: Floats) -> "TaylorExpansion":
@@ -45,10 +45,10 @@ class TaylorExpansion(NamedTuple):
 
 
 class TaylorBound(NamedTuple):
-    """A lower bound on each box, and how much each variable's width weakens it. NaN stands for unknown."""
+    """A lower bound on each box. NaN stands for unknown."""
 
     bound: Floats  # (n_boxes,).
-    losses: Floats  # (n, n_boxes).
+    losses: Floats  # (n, n_boxes) how much each variable's width weakens the bound.
 
 
 class TaylorExpander:
@@ -73,14 +73,14 @@ class TaylorExpander:
         return TaylorExpansion(
             value=at_centres(self._expression).undefined_where(~is_finite),
             gradient=intervals.stack(list(map(at_centres, self._gradient))) * scale,
-            slopes=intervals.stack(list(map(on_boxes, self._gradient))) * scale,
+            box_gradient=intervals.stack(list(map(on_boxes, self._gradient))) * scale,
             hessian=intervals.stack(hessian_rows) * scale[:, None] * scale[None],
         )
 
 
 def taylor_lower_bound(expansion: TaylorExpansion) -> TaylorBound:
     """Return the better of the first-order and second-order bounds, with the losses of the second."""
-    first_order = (expansion.value - IntervalArray.point(expansion.slopes.magnitude).sum()).low
+    first_order = (expansion.value - IntervalArray.point(expansion.box_gradient.magnitude).sum()).low
     second_order = _second_order_bound(expansion)
     return TaylorBound(bound=np.fmax(first_order, second_order.bound), losses=second_order.losses)
 

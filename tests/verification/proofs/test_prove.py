@@ -318,3 +318,15 @@ def tent(x):
 @pytest.mark.parametrize("claim", [steps, tent])
 def test_two_jumps_or_kinks_at_one_place_do_not_cancel(claim):
     assert vf.prove(claim, over=UNIT, slack=1e-9).refuted
+
+
+def test_a_subnormal_value_is_not_expanded_about_zero():
+    def claim(x, y):
+        return (1e-8 - (y - 0.3137) ** 2 if x > 0 else -1.0), 0
+
+    assert vf.prove(claim, over={"x": [0, 5e-324], "y": (0, 1)}).refuted
+
+
+def test_a_listed_nan_is_refused():
+    with pytest.raises(uo.InputError, match="holds NaN"):
+        vf.prove(lambda x: (x, 9), over={"x": [0, math.nan, 1, 8]})

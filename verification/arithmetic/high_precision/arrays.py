@@ -17,6 +17,8 @@ from .precision import UnsupportedStepError
 from .scalars import MPInt, MPReal, to_real, to_reals
 from .ufuncs import PREDICATES, UFUNCS
 
+_INT64_LIMIT = 2**62  # An integer below this size fits in int64, with a bit to spare.
+
 _LOGICAL_PREFIXES = ("logical", "bitwise", "invert")
 _MATRIX_PRODUCTS = ("matmul", "vecdot", "matvec", "vecmat")
 
@@ -40,8 +42,8 @@ def _promoting_method(name: str) -> Callable[..., Any]:
 class MPArray(np.ndarray[Any, Any]):
     """An array in high precision.
 
-    Invariant: its entries are `MPReal` objects, integers or booleans, and never floats. Its numbers, its
-    shape, and what ufuncs compute from it, even a count of True entries, are read as `MPReal` or `MPInt`.
+    Invariant: its entries are `MPReal` objects, integers or booleans, and never floats. Every number that
+    is read from it is an `MPReal` or an `MPInt`. That includes its shape, and the results of ufuncs.
 
     ``np.asarray(array)`` gives a plain view of the same entries, on which NumPy's own code runs.
     """
@@ -195,7 +197,7 @@ def _compute_ufunc(
     if (name not in UFUNCS and name not in _MATRIX_PRODUCTS) or method in ("at", "reduceat"):
         raise UnsupportedStepError(f"the function {name}")
     dtype = options.pop("dtype", None)
-    if dtype is not None and np.dtype(dtype).itemsize < 8:
+    if dtype is not None and np.dtype(dtype).itemsize < np.dtype(np.float64).itemsize:
         raise UnsupportedStepError(f"arithmetic in {np.dtype(dtype)}")
     if "initial" in options:
         options["initial"] = to_real(options["initial"])
@@ -221,7 +223,7 @@ def _to_integers_if_exact(result: object) -> object:
         fraction = to_real(result).fraction
         return MPInt(fraction) if fraction is not None and fraction.denominator == 1 else result
     fractions = [to_real(entry).fraction for entry in result.flat]
-    if all(x is not None and x.denominator == 1 and abs(x) < 2**62 for x in fractions):
+    if all(x is not None and x.denominator == 1 and abs(x) < _INT64_LIMIT for x in fractions):
         return result.astype(np.int64)
     return result
 

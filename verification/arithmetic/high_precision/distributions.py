@@ -114,7 +114,7 @@ def _evaluate_method(name: str, method: str, *entries: MPReal) -> MPReal:
 
 @functools.lru_cache(1024)
 def _evaluate_method_cached(name: str, method: str, fractions: tuple[Fraction, ...], bits: int) -> MPReal:
-    """Cache by the arguments and the precision. A tail bound asks for one slow quantile at every outcome."""
+    """Cache by the arguments and the precision, since a claim may ask for one slow quantile many times."""
     return _evaluate_method(name, method, *map(to_real, fractions))
 
 
@@ -122,7 +122,8 @@ class Distribution:
     """One distribution, with the methods of a frozen one of SciPy's. Every argument is a single number.
 
     Attributes:
-        is_valid: Whether the parameters are in the family's range. If not, SciPy gives NaN.
+        is_valid: Whether the parameters are in the family's range. If not, SciPy gives NaN. The methods do
+            not check this.
     """
 
     def __init__(self, name: str, *shapes: MPReal, loc: MPReal = ZERO, scale: MPReal = ONE) -> None:
@@ -201,7 +202,7 @@ class Distribution:
             return self._loc + self._scale * self._high
         use_upper_tail = above.estimate() < below.estimate()  # The smaller tail keeps its digits.
 
-        def excess(z: MPReal) -> MPReal:
+        def cdf_above_level(z: MPReal) -> MPReal:
             """Return P(Z ≤ z) − ``below``, which increases with z."""
             if use_upper_tail:
                 return above - self._tail(z, upper=True)
@@ -212,8 +213,8 @@ class Distribution:
         guess = float(inverse(level.estimate(), *(shape.estimate() for shape in self._shapes)))
         if self._family.is_discrete:
             start = int(guess) if math.isfinite(guess) else int(self._low)
-            return self._loc + _least_integer(lambda k: excess(to_real(k)) >= 0, start)
-        return self._loc + self._scale * _enclose_root(excess, guess)
+            return self._loc + _least_integer(lambda k: cdf_above_level(to_real(k)) >= 0, start)
+        return self._loc + self._scale * _enclose_root(cdf_above_level, guess)
 
 
 _POINT_METHODS: dict[str, Callable[[Distribution, MPReal], MPReal]] = {

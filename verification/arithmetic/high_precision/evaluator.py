@@ -320,10 +320,11 @@ class _UserObjectProxy(AttributeProxy):
 
         # A constructor is not rebound, so it could pass an integer to `math.sqrt` and store the rounded
         # result. It is given `MPReal` numbers instead, which refuse to become floats.
-        def protect(value: object) -> object:
+        def integer_to_real(value: object) -> object:
             return to_real(value) if isinstance(value, MPInt) else value
 
-        instance = self.__target(*map(protect, args), **{key: protect(x) for key, x in options.items()})
+        named = {key: integer_to_real(value) for key, value in options.items()}
+        instance = self.__target(*map(integer_to_real, args), **named)
         return self.__evaluator.substitute(instance)
 
 

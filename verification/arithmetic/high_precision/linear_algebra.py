@@ -1,6 +1,6 @@
 """Linear algebra on small matrices of `MPReal` numbers.
 
-Each public function is the overload of the one of the same name in ``numpy.linalg`` or ``scipy.linalg``.
+The public functions are the overloads of those of ``numpy.linalg`` and ``scipy.linalg``.
 Elimination is exact on fractions. Eigenvalues and the matrix exponential are enclosed by perturbation bounds.
 """
 
@@ -19,7 +19,7 @@ _MOST_ROWS_FOR_EIGENVALUES = 32
 _MOST_ROWS_FOR_EXPONENTIAL = 8
 
 _EIGENSOLVER_ROUNDINGS = 2**30  # The error allowed for in mpmath's eigenvalues, in roundings of the norm.
-_SCALED_NORM_BITS = 10  # `expm` scales its matrix until the norm is below 2⁻¹⁰.
+_SCALED_NORM_BITS = 10  # `expm` scales its matrix until each Taylor term gains over so many bits.
 
 _maximum_ufunc = np.frompyfunc(maximum, 2, 1, identity=None)
 
@@ -172,8 +172,10 @@ def expm(a: object) -> Reals:
     entry, which is added as an interval.
     """
     entries = _to_square_matrix(a, _MOST_ROWS_FOR_EXPONENTIAL)
-    _, norm_bound = abs(entries).sum().bounds()
-    _, norm_exponent = math.frexp(norm_bound)
+    _, total_size = abs(entries).sum().bounds()  # It is at least the norm, but for one rounding.
+    if not math.isfinite(total_size):
+        raise UnsupportedStepError("the exponential of a matrix whose norm is beyond float64")
+    _, norm_exponent = math.frexp(total_size)  # The norm is below 2 to this power.
     squarings = _SCALED_NORM_BITS + 1 + max(0, norm_exponent)
     n_terms = context.prec // _SCALED_NORM_BITS
     term = total = to_reals(np.eye(len(entries)))

@@ -45,7 +45,7 @@ def find_overload(function: object) -> Overload | None:
 
 @functools.cache
 def _overloads_by_id(module: str) -> dict[int, Overload]:
-    """Key a module's overloads by the identity of the original, since one name has several meanings."""
+    """Key a module's overloads by the identity of the original, since modules reuse names."""
     originals = vars(sys.modules[module])
     return {
         id(originals[name]): overload for name, overload in _TABLES[module]().items() if name in originals
@@ -127,7 +127,7 @@ def _statistics_table() -> dict[str, Overload]:
 # NumPy. For the three lists below, NumPy's own code serves once its arguments are converted.
 
 # These only create arrays, move their entries or compare them.
-_STRUCTURAL = """
+_WITHOUT_ARITHMETIC = """
     array asarray asanyarray ascontiguousarray copy zeros ones full eye identity tri zeros_like ones_like
     full_like concatenate stack hstack vstack dstack column_stack block append insert delete reshape ravel
     squeeze transpose swapaxes moveaxis expand_dims atleast_1d atleast_2d broadcast_to broadcast_arrays flip
@@ -144,7 +144,7 @@ _PRODUCTS = "dot vdot inner outer kron tensordot einsum convolve polyval diff"
 
 def _numpy_table() -> dict[str, Overload]:
     return {
-        **{name: _with_plain_arguments(getattr(np, name)) for name in _STRUCTURAL.split()},
+        **{name: _with_plain_arguments(getattr(np, name)) for name in _WITHOUT_ARITHMETIC.split()},
         **{name: _with_mp_array(getattr(np, name)) for name in _REDUCTIONS.split()},
         **{name: _with_real_arrays(getattr(np, name)) for name in _PRODUCTS.split()},
         "empty": np.zeros,

@@ -34,7 +34,10 @@ ROUNDING_TOLERANCE = 1e-12
 
 _FRACTION_SIZE_FACTOR = 4  # A fraction with over this many times the working bits becomes an interval.
 _GUARD_BITS = 34  # About ten digits beyond the working precision, to absorb the error of mpmath's functions.
-_LARGEST_EXPONENT = 1100  # 2¹¹⁰⁰ is just beyond float64. The exponential of more would fill the memory.
+
+# Without these limits, the result of exp(x) or x ** n could fill the memory. Both lie beyond float64.
+_MOST_BITS_OF_EXP_ARGUMENT = 1100
+_MOST_BITS_OF_INTEGER_EXPONENT = 4400
 
 RawFloat: TypeAlias = tuple[int, int, int, int]
 """A binary float as ``mpmath.libmp`` holds it: the sign, the mantissa, the exponent and the bit count."""
@@ -118,7 +121,7 @@ class MPReal:
         return isinstance(self.value, float) and math.isnan(self.value)
 
     def bounds(self) -> tuple[float, float]:
-        """Return the ends of the interval, each rounded to the nearest float and not outwards."""
+        """Return the floats nearest to the two `ends`. Unlike the ends, they may not enclose the number."""
         low, high = self.ends
         return libmp.to_float(low, rnd="n"), libmp.to_float(high, rnd="n")
 
@@ -367,7 +370,7 @@ class MPReal:
             return ZERO if self.value == -math.inf else self
         if self.value == 0:
             return ONE
-        limit = to_real(2**_LARGEST_EXPONENT)
+        limit = to_real(2**_MOST_BITS_OF_EXP_ARGUMENT)
         if self < -limit:
             return interval_between(ZERO, (-limit).exp())
         if self > limit:
@@ -380,7 +383,7 @@ class MPReal:
         return _expm1(self) if self._is_near_zero() else self.exp() - ONE
 
     def _is_near_zero(self) -> bool:
-        """Return whether adding 1 would lose digits. Both formulas are valid, so the threshold is free."""
+        """Return whether log(1 + x) and exp(x) − 1 would lose digits. This affects only a result's width."""
         return max(map(abs, self.bounds())) < 0.5
 
     # The methods that NumPy's scalars have, and that a claim may therefore call.
@@ -414,6 +417,8 @@ def maximum(a: MPReal, b: MPReal) -> MPReal:
 
 def minimum(a: MPReal, b: MPReal) -> MPReal:
     """Return the smaller number, or NaN if either is."""
+    if a.is_nan or b.is_nan:
+        return NAN
     larger = maximum(a, b)
     if larger is a:
         return b
@@ -484,7 +489,7 @@ def _square(ends: Ends, bits: int) -> Ends:
 @functools.lru_cache(256)
 def _power_function(exponent: int) -> Callable[[Ends, int], Ends]:
     """Return x ↦ x ** exponent on intervals. It is cached because the function is a key of `_cached_step`."""
-    if exponent.bit_length() > 4 * _LARGEST_EXPONENT:
+    if exponent.bit_length() > _MOST_BITS_OF_INTEGER_EXPONENT:
         raise UndecidedError("a power with an exponent far beyond float64")
     return lambda ends, bits: libmp.mpi_pow_int(ends, exponent, bits)
 
@@ -657,7 +662,11 @@ def intended_fraction(x: float) -> Fraction | None:
 
 
 def simple_fraction(x: float) -> Fraction | None:
-    """Return a fraction of small terms whose nearest float is x, such as 1/3 or 1001/10000, or None."""
+    """Return a short fraction whose nearest float is x, such as 1/3 or 1001/10000, or None.
+
+    It tries the nearest fraction with a denominator of at most 1000, and then the decimal that x prints as.
+    A fraction is short if its numerator is below 10⁷ and its denominator is at most 10⁵.
+    """
     if not abs(x) < 1e15:
         return None
     for candidate in (Fraction(x).limit_denominator(1000), Fraction(repr(float(x)))):

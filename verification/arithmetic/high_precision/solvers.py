@@ -138,7 +138,7 @@ def _enclose_solution(solution: uo.Solution, mdp: object) -> dict[str, object]:
         "bias": bias_error,
         "bias_span": 2 * bias_error,
         "gaps": np.where(is_chosen, 0.0, gap_error),  # The chosen action's gap is 0 by definition.
-        # A standard deviation σ of the bias moves by at most 2e, so σ² moves by at most 4e(σ + e).
+        # If the bias is within e, its standard deviation σ is within 2e, and so σ² is within 4e(σ + e).
         "variances": 4 * bias_error * (np.sqrt(solution.variances) + bias_error),
         "occupancy": np.where(solution.occupancy > 0, _SOLVER_ACCURACY, 0.0),
     }

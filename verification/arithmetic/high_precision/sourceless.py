@@ -114,7 +114,7 @@ def _is_literal(x: float, width: int) -> bool:
 
 def _enclose_folded_float(x: float, width: int) -> MPReal:
     """Return an interval for a float that the compiler computed from an expression of so many columns."""
-    # Each further column can cancel one more digit.
+    # Every digit may cancel at the width of total cancellation, and one digit fewer for each column less.
     relative_error = max(Fraction(ROUNDING_TOLERANCE), Fraction(10) ** (width - _WIDTH_OF_TOTAL_CANCELLATION))
     is_typed_in_full = width == len(repr(x))  # As 1.4142135623730951 is.
     if width >= _WIDTH_OF_UNSTABLE_POWER and intended_fraction(x) is None and not is_typed_in_full:

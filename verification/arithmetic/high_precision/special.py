@@ -196,8 +196,12 @@ def binomial(n: MPReal, k: MPReal) -> MPReal:
 
 def zeta(s: MPReal, offset: MPReal = ONE) -> MPReal:
     """Return Hurwitz's zeta function Σₖ (k + offset)⁻ˢ, for s > 1."""
-    _require_positive("the zeta function, less 1,", s - 1, offset)
-    return _zeta(s, offset)
+    if not (s > 1 and offset > 0):
+        raise UnsupportedStepError("the zeta function outside s > 1 and offset > 0")
+    if ONE.is_below(offset, or_equal=True):
+        return _zeta(s, offset)
+    # `_zeta` must be monotone in s. With an offset below 1, the first term rises with s and the others fall.
+    return offset**-s + _zeta(s, offset + 1)
 
 
 def exponential_integral(n: MPReal, x: MPReal) -> MPReal:
@@ -234,7 +238,7 @@ def _incomplete_gammas(a: MPReal, x: MPReal) -> tuple[MPReal, MPReal]:
     _require_positive("the incomplete gamma function", a)
     if x < 0:
         return NAN, NAN
-    if x <= 0:
+    if x == 0:
         return ZERO, ONE
     if x == INFINITY:
         return ONE, ZERO
@@ -242,7 +246,7 @@ def _incomplete_gammas(a: MPReal, x: MPReal) -> tuple[MPReal, MPReal]:
     if x.estimate() < max(a.estimate(), _LEAST_X_FOR_CONTINUED_FRACTION):
         lower = factor / a * _lower_gamma_series(a, x)
         return lower, 1 - lower
-    upper = factor * _upper_gamma_fraction(a, x)
+    upper = factor * _upper_gamma_continued_fraction(a, x)
     return 1 - upper, upper
 
 
@@ -260,7 +264,7 @@ def _lower_gamma_series(a: mpf, x: mpf) -> mpf:
 
 
 @extend_monotone
-def _upper_gamma_fraction(a: mpf, x: mpf) -> mpf:
+def _upper_gamma_continued_fraction(a: mpf, x: mpf) -> mpf:
     """Return eˣ x⁻ᵃ Γ(a, x), by Legendre's continued fraction."""
     return _continued_fraction((k * (a - k), x - a + 2 * k + 1) for k in itertools.count())
 
@@ -278,17 +282,17 @@ def incomplete_beta(a: MPReal, b: MPReal, x: MPReal) -> MPReal:
         return sum((math.comb(n, k) * x**k * (1 - x) ** (n - k) for k in range(whole_a, n + 1)), ZERO)
     # The continued fraction converges fast for x ≤ (a + 1)/(a + b + 2). Above that, use the symmetry.
     if (x * (a + b + 2) / (a + 1) - 1).estimate() <= 0:
-        return _incomplete_beta_by_fraction(a, b, x)
-    return 1 - _incomplete_beta_by_fraction(b, a, 1 - x)
+        return _incomplete_beta_by_continued_fraction(a, b, x)
+    return 1 - _incomplete_beta_by_continued_fraction(b, a, 1 - x)
 
 
-def _incomplete_beta_by_fraction(a: MPReal, b: MPReal, x: MPReal) -> MPReal:
+def _incomplete_beta_by_continued_fraction(a: MPReal, b: MPReal, x: MPReal) -> MPReal:
     factor = (a * x.log() + b * (-x).log1p() - log_beta(a, b)).exp()  # xᵃ (1 − x)ᵇ / B(a, b)
-    return factor / a * _beta_fraction(a, b, x)
+    return factor / a * _beta_continued_fraction(a, b, x)
 
 
 @extend_monotone
-def _beta_fraction(a: mpf, b: mpf, x: mpf) -> mpf:
+def _beta_continued_fraction(a: mpf, b: mpf, x: mpf) -> mpf:
     """Return ₂F₁(a + b, 1; a + 1; x), by its continued fraction."""
 
     def terms() -> Iterator[tuple[mpf, int]]:
@@ -308,8 +312,8 @@ def _continued_fraction(terms: Iterator[tuple[mpf, mpf]]) -> mpf:
     It stops when two steps in a row change the value by a factor within tolerance/k of 1. That is a test of
     convergence and not a proved bound. The tolerance is 2²⁰ times below what `extend_monotone` allows for.
     """
-    tolerance = context.ldexp(1, 14 - context.prec)
-    with context.extraprec(60):
+    tolerance = context.ldexp(1, 14 - context.prec)  # 14 is the 34 guard bits, less those 20.
+    with context.extraprec(60):  # These bits absorb the rounding errors of up to `_MOST_ITERATIONS` steps.
         _, first_denominator = next(terms)
         # c is the ratio of successive numerators of the convergents, and 1/d that of their denominators.
         c, d = context.inf, 1 / context.mpf(first_denominator)

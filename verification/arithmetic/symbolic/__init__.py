@@ -8,7 +8,8 @@ Terms:
     An *expression* is a node of the graph, together with everything below it.
 
     A comparison a > b is a *sign test* of its *margin* a − b against 0. If both outcomes are possible, the
-    run *forks*: the function is run again for each. A *path* is one sequence of outcomes.
+    run *forks*: the function is run again for each. A *path* is one sequence of outcomes, and a run's
+    *plan* is the outcomes that it is told to take at its first forks.
 
     A *proof obligation* is a fact that the trace relies on, such as that a compared value is not NaN. The
     prover must prove each one, as well as the claim.

@@ -67,11 +67,13 @@ class SymbolicRebinder(Rebinder):
         if _is_plain_named_tuple(cls):
             return cls(*map(self.substitute, value))
         if cls in (list, set):
-            return self._watch(cls(map(self.substitute, value)))
+            return self._take_snapshot(cls(map(self.substitute, value)))
         if cls is dict:
-            return self._watch({self.substitute(key): self.substitute(item) for key, item in value.items()})
+            return self._take_snapshot(
+                {self.substitute(key): self.substitute(item) for key, item in value.items()}
+            )
         if cls is np.ndarray and value.dtype != object:
-            return self._watch(to_constant_array(value.copy()))
+            return self._take_snapshot(to_constant_array(value.copy()))
         if isinstance(value, types.ModuleType):
             return _AttributesOnly(value.__name__, lambda name: self.substitute(getattr(value, name)))
         if isinstance(value, functools.partial) or function_of_claim(value) is not None:
@@ -113,7 +115,7 @@ class SymbolicRebinder(Rebinder):
             return _Forbidden(f"it uses .{name}, which is computed by a descriptor")
         return self.substitute(attribute)
 
-    def _watch(self, container: Any) -> object:
+    def _take_snapshot(self, container: Any) -> object:
         self._snapshots.append((container, container.copy()))
         return container
 
@@ -370,9 +372,7 @@ def _is_allowed(instructions: Sequence[dis.Instruction], position: int, code: ty
             previous = instructions[position - 1]
             follows_none = previous.opname == "LOAD_CONST" and previous.argval is None
             return follows_none and not instruction.is_jump_target
-        case (
-            "STORE_DEREF"
-        ):  # A function may assign its own variables, but not those of an enclosing function.
+        case "STORE_DEREF":  # A function may assign its own variables, but not an enclosing function's.
             return instruction.argval in code.co_cellvars
         case "LOAD_ATTR" | "LOAD_METHOD":  # An attribute such as __class__ would reveal a symbol.
             return not instruction.argval.startswith("__")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from . import expressions as ex
 from .expressions import ONE, ZERO, Expression, Operation
 
-_QUARTER_PI = ex.call("arctan", ONE)
+_QUARTER_PI = ex.call("arctan", ONE)  # The derivative of erf needs π exactly, which no float gives.
 
 _DERIVATIVES: dict[Operation, Callable[[Expression], Expression]] = {
     "exp": ex.exp,
     "log": lambda x: ex.power(x, -1),
-    "abs": lambda x: ex.plain_where(">=", x, ONE, ex.constant(-1)),
+    "abs": lambda x: ex.raw_where(">=", x, ONE, ex.constant(-1)),
     "tanh": lambda x: ex.subtract(ONE, ex.power(ex.call("tanh", x), 2)),
     "arctan": lambda x: ex.power(ex.add(ONE, ex.power(x, 2)), -1),
     "erf": lambda x: ex.divide(ex.exp(ex.negate(ex.power(x, 2))), ex.power(_QUARTER_PI, 0.5)),
@@ -24,7 +24,7 @@ _DERIVATIVES: dict[Operation, Callable[[Expression], Expression]] = {
 
 
 def differentiate(expression: Expression, index: int) -> Expression:
-    """Return the partial derivative by the variable of this number, valid where the expression is defined.
+    """Return the partial derivative by variable ``index``, valid where the expression is defined.
 
     The result is meant to be enclosed on boxes. On a box with a kink, from "abs" or "max", its enclosure
     contains the slopes on both sides, so the mean value theorem still holds. On a box with a possible jump,
@@ -42,7 +42,7 @@ def differentiate(expression: Expression, index: int) -> Expression:
         if x.op in ("where", "strict_where"):
             return ex.strict_where(x, inner[1], inner[2])
         if x.op == "max":
-            return ex.plain_where(">=", ex.subtract(*x.children), inner[0], inner[1])
+            return ex.raw_where(">=", ex.subtract(*x.children), inner[0], inner[1])
         chain_rule = zip(_outer_derivatives(x), inner, strict=True)
         terms = [ex.multiply(outer, derivative) for outer, derivative in chain_rule if derivative is not ZERO]
         return ex.drop_cancelled_terms(ex.add(*terms))

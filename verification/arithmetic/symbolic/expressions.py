@@ -29,7 +29,7 @@ Operation: TypeAlias = Literal[
     "infinity",
     "nan",
     "sum",  # `offset` + Σ `weights[i]` × child i. With no children it is a constant.
-    "product",  # Of two children.
+    "product",  # Child 0 × child 1.
     "power",  # The child to the constant `exponent`.
     "where",  # Child 1 where child 0 passes `test`, and child 2 elsewhere.
     "strict_where",  # The same, but undefined on a box that meets both cases. It occurs in derivatives.
@@ -122,12 +122,12 @@ def constant(value: Fraction | float) -> Expression:
     return _intern(Expression("sum", offset=Fraction(value)))
 
 
-def plain_power(x: Expression, exponent: Fraction) -> Expression:
+def raw_power(x: Expression, exponent: Fraction) -> Expression:
     """Return a "power" node as it is. `power` simplifies."""
     return _intern(Expression("power", (x,), exponent=exponent))
 
 
-def plain_where(test: SignTest, margin: Expression, a: Expression, b: Expression) -> Expression:
+def raw_where(test: SignTest, margin: Expression, a: Expression, b: Expression) -> Expression:
     """Return a "where" node as it is. `where` simplifies."""
     return _intern(Expression("where", (margin, a, b), test=test))
 
@@ -203,7 +203,10 @@ def constant_value(x: Expression) -> Fraction | None:
 
 
 def split_factor(x: Expression) -> tuple[Fraction, Expression]:
-    """Return (c, u) with x = c·u, where u's first nonzero weight is 1. All multiples of x have the same u."""
+    """Return a factor c and a *unit* u with x = c·u.
+
+    The unit's first nonzero weight is 1, so all nonzero multiples of x have the same unit.
+    """
     offset, weights = linear_terms(x)
     leading = next((weight for weight in (*weights.values(), offset) if weight), Fraction(1))
     return leading, scale(x, 1 / leading)
@@ -266,11 +269,11 @@ def power(x: Expression, exponent: Fraction | float) -> Expression:
     if exponent == 1:
         return x
     if exponent.denominator > 1 or abs(exponent) > _LARGEST_FACTORED_EXPONENT:
-        return plain_power(x, exponent)
+        return raw_power(x, exponent)
     factor, unit = split_factor(x)
     if unit.op == "abs" and exponent % 2 == 0:
         unit = unit.children[0]
-    return scale(ONE if unit is ONE else plain_power(unit, exponent), factor**exponent.numerator)
+    return scale(ONE if unit is ONE else raw_power(unit, exponent), factor**exponent.numerator)
 
 
 def divide(a: Expression, b: Expression) -> Expression:
@@ -340,7 +343,7 @@ def _where_after_shared_terms(test: SignTest, margin: Expression, a: Expression,
     (_, a_weights), (_, b_weights) = linear_terms(a), linear_terms(b)
     shared = {child: weight for child, weight in a_weights.items() if b_weights.get(child) == weight}
     if not shared:
-        return plain_where(test, margin, a, b)
+        return raw_where(test, margin, a, b)
 
     def without_shared(x: Expression) -> Expression:
         offset, weights = linear_terms(x)

@@ -72,7 +72,7 @@ class TracedNumber:
             divisor_checks |= operand.divisor_checks
         return cls(expression, nan_checks=nan_checks, divisor_checks=divisor_checks, may_be_infinite=True)
 
-    def use(self) -> Expression:
+    def checked_expression(self) -> Expression:
         """Return the expression of a number that is returned or compared, and require its divisor checks."""
         _require_defined(self.divisor_checks, _POLE_FROM_BELOW)
         return self.expression
@@ -136,7 +136,7 @@ def trace_comparison(name: str, first: object, second: object) -> bool:
         nan_checks |= {_INDETERMINATE_FORMS["subtract"](a.expression, b.expression)}
     _require_defined(nan_checks, _MAY_COMPARE_NAN)
     test, is_negated = COMPARISONS[name]
-    passed = current_path.get().decide(test, ex.subtract(a.use(), b.use()))
+    passed = current_path.get().decide(test, ex.subtract(a.checked_expression(), b.checked_expression()))
     return passed != is_negated
 
 
@@ -225,6 +225,6 @@ _INDETERMINATE_FORMS: dict[str, Callable[[Expression, Expression], Expression]] 
     "add": lambda a, b: ex.call("float_sum", a, b),
     "subtract": lambda a, b: ex.call("float_sum", a, ex.negate(b)),
     "multiply": lambda a, b: ex.call("float_product", a, b),
-    "divide": lambda a, b: ex.call("float_product", a, ex.plain_power(b, Fraction(-1))),
+    "divide": lambda a, b: ex.call("float_product", a, ex.raw_power(b, Fraction(-1))),
 }
 """For each arithmetic operation, an expression that is undefined where it is ∞ − ∞, 0 × ∞, 0/0 or ∞/∞."""

@@ -53,9 +53,9 @@ class ProofObligation(NamedTuple):
         indicator = assumption
         for test, margin, passed in reversed(self.decisions):
             if passed:
-                indicator = ex.plain_where(test, margin, indicator, ZERO)
+                indicator = ex.raw_where(test, margin, indicator, ZERO)
             else:
-                indicator = ex.plain_where(test, margin, ZERO, indicator)
+                indicator = ex.raw_where(test, margin, ZERO, indicator)
         return indicator
 
 
@@ -115,13 +115,14 @@ class ExecutionPath:
                 continue
             passing = _PASSING_SIGNS[decision.test]
             earlier_signs = passing if decision.passed else _ALL_SIGNS - passing
-            sides = {earlier.direction * sign for sign in earlier_signs}  # Of quantity − earlier.threshold.
+            # The signs that quantity − earlier.threshold may have.
+            known = {earlier.direction * sign for sign in earlier_signs}
             if earlier.threshold == current.threshold:
-                possible &= {current.direction * side for side in sides}
-            elif earlier.threshold > current.threshold and -1 not in sides:  # It is at or above a higher one.
-                possible &= {current.direction}
-            elif earlier.threshold < current.threshold and 1 not in sides:  # It is at or below a lower one.
-                possible &= {-current.direction}
+                possible &= {current.direction * sign for sign in known}
+            elif earlier.threshold > current.threshold and -1 not in known:
+                possible &= {current.direction}  # quantity ≥ earlier.threshold > current.threshold
+            elif earlier.threshold < current.threshold and 1 not in known:
+                possible &= {-current.direction}  # quantity ≤ earlier.threshold < current.threshold
         return possible
 
 

@@ -137,11 +137,11 @@ class Symbol:
         raise TracingError(f"it uses .{name} of a variable")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object, **options: object) -> object:
-        """Serve an operator whose left operand is one of NumPy's numbers or arrays."""
+        """Trace an operator whose left operand is one of NumPy's numbers or arrays."""
         return _trace_numpy_operator(ufunc, method, operands, options)
 
     def _claim_function_(self, name: str, arguments: tuple[object, ...]) -> "Symbol":
-        """Serve a function such as `verification.kl`, which calls this method of any argument that has it."""
+        """Trace a function such as `verification.kl`, which calls this method of any argument that has it."""
         if name not in _CLAIM_FUNCTIONS:
             raise TracingError(f"it calls {name}")
         return _CLAIM_FUNCTIONS[name](*(_to_symbol(traced_entries(argument)) for argument in arguments))
@@ -286,7 +286,7 @@ def _on_list_of_arrays(function: Callable[..., object]) -> Callable[..., Symbol]
     return overload
 
 
-def _extreme(name: str) -> Callable[..., Symbol]:
+def _extreme_of_entries(name: str) -> Callable[..., Symbol]:
     """Overload ``max`` or ``min`` of an array, as one expression and with no forks."""
     ufunc = np.frompyfunc(functools.partial(trace_operation, name), 2, 1, identity=None)
 
@@ -296,7 +296,7 @@ def _extreme(name: str) -> Callable[..., Symbol]:
     return overload
 
 
-_sum, _max, _min = _on_entries(np.sum), _extreme("maximum"), _extreme("minimum")
+_sum, _max, _min = _on_entries(np.sum), _extreme_of_entries("maximum"), _extreme_of_entries("minimum")
 
 
 def _check_dtype(dtype: DTypeLike | None) -> None:
@@ -476,8 +476,8 @@ def _require_distributions(*arguments: Symbol) -> list[Symbol]:
     for distribution in distributions:
         for mass in distribution._entries.flat:
             path.require_nonnegative(mass.expression, _MAY_NOT_BE_DISTRIBUTION)
-        for excess in (distribution.sum(axis=-1) - 1)._entries.flat:
-            for error in (excess.expression, ex.negate(excess.expression)):
+        for deviation in (distribution.sum(axis=-1) - 1)._entries.flat:
+            for error in (deviation.expression, ex.negate(deviation.expression)):
                 path.require_nonnegative(
                     ex.subtract(ex.constant(_SUM_TOLERANCE), error), _MAY_NOT_BE_DISTRIBUTION
                 )

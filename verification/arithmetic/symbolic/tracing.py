@@ -172,7 +172,7 @@ def _read_sides(result: object) -> list[Expression]:
     sides = []
     for lower, upper in itertools.pairwise(terms):
         for lhs, rhs in zip(lower.flat, upper.flat, strict=True):
-            sides += [lhs.use(), rhs.use()]
+            sides += [lhs.checked_expression(), rhs.checked_expression()]
     return sides
 
 

@@ -52,3 +52,9 @@ def test_a_maximum_needs_no_decision():
 def test_a_comparison_with_nan_is_refused():
     with pytest.raises(NaNComparisonError):
         evaluate(lambda x: (np.zeros(2) / x <= 1).sum(), 0.0)
+
+
+@pytest.mark.parametrize("extreme", [np.minimum, np.maximum])
+def test_an_extreme_of_nan_is_nan(extreme):
+    assert evaluate(lambda x: extreme(np.sqrt(x), 1), -1.0).is_nan
+    assert evaluate(lambda x: extreme(1, np.sqrt(x)), -1.0).is_nan
