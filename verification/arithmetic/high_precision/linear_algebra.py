@@ -166,29 +166,33 @@ def svd(a: object, full_matrices: bool = True, compute_uv: bool = True) -> Reals
 
 
 def expm(a: object) -> Reals:
-    """Return the matrix exponential, by scaling and squaring: exp(A) is exp(A/2ˢ), squared s times.
-
-    The norm of A/2ˢ is below 2⁻¹¹. So the Taylor series after k terms has a remainder below 2⁻¹⁰ᵏ in each
-    entry, which is added as an interval.
-    """
+    """Return the matrix exponential, by scaling and squaring: exp(A) is exp(A/2ˢ), squared s times."""
     entries = _to_square_matrix(a, _MOST_ROWS_FOR_EXPONENTIAL)
     _, total_size = abs(entries).sum().bounds()  # It is at least the norm, but for one rounding.
     if not math.isfinite(total_size):
         raise UnsupportedStepError("the exponential of a matrix whose norm is beyond float64")
     _, norm_exponent = math.frexp(total_size)  # The norm is below 2 to this power.
     squarings = _SCALED_NORM_BITS + 1 + max(0, norm_exponent)
+    result = _expm_by_series(entries, 2**squarings)
+    for _ in range(squarings):
+        result = result.dot(result)
+    return result
+
+
+def _expm_by_series(entries: Reals, divisor: int) -> Reals:
+    """Enclose exp(A/divisor), where the norm of A/divisor is below 2⁻¹¹.
+
+    The Taylor series after k terms then has a remainder below 2⁻¹⁰ᵏ in each entry.
+    """
     n_terms = context.prec // _SCALED_NORM_BITS
     term = total = to_reals(np.eye(len(entries)))
     for k in range(1, n_terms):
-        term = term.dot(entries) / (k * 2**squarings)
+        term = term.dot(entries) / (k * divisor)
         total = total + term
     remainder = to_real(Fraction(1, 2 ** (_SCALED_NORM_BITS * n_terms)))
     # Each entry gets an interval of its own, since one shared interval would denote one shared number.
     remainders = [interval_between(-remainder, remainder) for _ in range(total.size)]
-    total = total + np.array(remainders).reshape(total.shape)
-    for _ in range(squarings):
-        total = total.dot(total)
-    return total
+    return total + np.array(remainders).reshape(total.shape)
 
 
 def norm(x: Reals, ord: float | str | None = None, axis: int | None = None, keepdims: bool = False) -> object:

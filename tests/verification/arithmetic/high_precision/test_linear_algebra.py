@@ -2,21 +2,18 @@
 
 import numpy as np
 import pytest
-import scipy.linalg
 
-from tests.verification.arithmetic.high_precision.helpers import evaluate
 from verification.arithmetic.high_precision import linear_algebra
-from verification.arithmetic.high_precision.precision import UndecidedError, UnsupportedStepError
-from verification.arithmetic.high_precision.scalars import to_real
+from verification.arithmetic.high_precision.precision import UnsupportedStepError
+from verification.arithmetic.high_precision.scalars import to_real, to_reals
 
 
 def test_entries_of_expm_do_not_share_one_remainder():
-    # One shared remainder r would make both entries off the diagonal the very same number, since the Taylor
-    # sums of the zero matrix are exact and equal steps are cached. Their difference would be exactly 0.
-    result = evaluate(lambda A: scipy.linalg.expm(A), np.zeros((2, 2)))
-    assert len({id(entry.value) for entry in result.flat}) == 4
-    with pytest.raises(UndecidedError):
-        evaluate(lambda A: (E := scipy.linalg.expm(A))[0, 1] == E[1, 0], np.zeros((2, 2)))
+    # Squaring makes new intervals and would hide a shared one, so look at the series. Its sums are exact
+    # here, and two entries that shared a remainder would be known to be equal.
+    series = linear_algebra._expm_by_series(to_reals(np.zeros((2, 2))), 2**11)
+    assert series[0, 1].is_below(series[1, 0], or_equal=True) is None
+    assert series[0, 0].is_below(series[1, 1], or_equal=True) is None
 
 
 def test_expm_refuses_a_norm_beyond_float64():
