@@ -1,10 +1,15 @@
 """The manual's examples run, its links lead somewhere, and its reference is up to date."""
 
+import inspect
 import re
 import runpy
 from pathlib import Path
 
 import pytest
+
+import ucrlopt as uo
+import verification as vf
+from verification import strategies
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,3 +64,11 @@ def test_a_broken_page_is_caught(tmp_path):
 def test_the_reference_matches_the_docstrings():
     maker = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
     assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "run python docs/make_api.py"
+
+
+def test_every_public_function_and_class_has_an_example():
+    public = [getattr(module, name) for module in (uo, uo.oracle, vf, strategies) for name in module.__all__]
+    callables = [item for item in public if inspect.isfunction(item) or inspect.isclass(item)]
+    documented = [item for item in callables if not (inspect.isclass(item) and issubclass(item, Exception))]
+    assert len(documented) > 100
+    assert [item.__name__ for item in documented if ">>> " not in item.__doc__] == []

@@ -11,7 +11,8 @@ Imports go one way, from the last of these layers to the first:
 `strategies` holds Hypothesis strategies for your own tests of a maximiser.
 """
 
-from .audits import AuditReport, audit
+from .audits.check import audit
+from .audits.report import AuditFault, AuditReport
 from .catalogue import CLAIMS, TAILS
 from .claims.check import check_claim
 from .claims.report import ClaimReport, ConstantReport
@@ -22,29 +23,22 @@ from .core.matrix_variables import Kernel, Matrix, SmallMDP
 from .core.report import Report
 from .core.variables import Integer, Real
 from .core.vector_variables import Distribution, Sequence, Vector
-from .coverage import (
-    BASELINES,
-    INTERVALS,
-    BernoulliInterval,
-    CoverageReport,
-    IntervalReport,
-    Widths,
-    check_agent_coverage,
-    check_coverage,
-    check_interval,
-    check_reward_coverage,
-    compare_reward_widths,
-    compare_widths,
-    coverage_table,
-    miss_probability,
-    ucrl3_printed,
-)
+from .coverage.agents import check_agent_coverage
+from .coverage.baselines import BASELINES, INTERVALS, BernoulliInterval, ucrl3_printed
+from .coverage.bernoulli import IntervalReport, WorstMean, check_interval, miss_probability
+from .coverage.report import CoverageReport, MissedMean, MissedModel, MissedRow, coverage_table
+from .coverage.rewards import check_reward_coverage
+from .coverage.transitions import check_coverage
+from .coverage.widths import Widths, compare_reward_widths, compare_widths
 from .primitives.chains import mixing_time, stationary
 from .primitives.divergences import chi_square, entropy, hellinger, kl, total_variation
 from .primitives.moments import exp, log, mean, span, sqrt, transport_bound, variance
 from .proofs.prove import prove
 from .proofs.report import ProofReport
-from .sets import SHAPES, SetReport, check_set
+from .sets.check import check_set
+from .sets.inputs import BallInput, ExampleInput, RuleInput
+from .sets.report import SetReport
+from .sets.shapes import SHAPES
 from .tails.check import check_tail
 from .tails.report import TailConstantReport, TailReport
 
@@ -55,20 +49,27 @@ __all__ = [
     "SHAPES",
     "TAILS",
     "Arguments",
+    "AuditFault",
     "AuditReport",
+    "BallInput",
     "BernoulliInterval",
     "Claim",
     "ClaimReport",
     "ConstantReport",
     "CoverageReport",
     "Distribution",
+    "ExampleInput",
     "Integer",
     "IntervalReport",
     "Kernel",
     "Matrix",
+    "MissedMean",
+    "MissedModel",
+    "MissedRow",
     "ProofReport",
     "Real",
     "Report",
+    "RuleInput",
     "Sequence",
     "SetReport",
     "SmallMDP",
@@ -76,6 +77,7 @@ __all__ = [
     "TailReport",
     "Vector",
     "Widths",
+    "WorstMean",
     "audit",
     "best_constant",
     "check_agent_coverage",

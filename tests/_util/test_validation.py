@@ -21,7 +21,9 @@ def test_a_policy_for_a_model_may_not_name_other_states(use):
 
 
 def test_a_policy_for_a_log_may_name_other_states():
-    checked = check_policy(WITH_A_THIRD_STATE, np.ones((2, 2), bool), actions=["left", "right"])
+    checked = check_policy(
+        WITH_A_THIRD_STATE, np.ones((2, 2), bool), actions=["left", "right"], allow_other_states=True
+    )
     assert checked.tolist() == [0, 1]
 
 

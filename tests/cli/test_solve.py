@@ -149,3 +149,9 @@ def test_an_extra_state_and_an_empty_number_of_steps_are_refused():
     follow = "0=right,1=right,2=right,3=left,9=left"
     assert "names 5 states" in ucrlopt(f"solve riverswim:4 --follow {follow}", 2).stderr
     assert "steps must be a number" in ucrlopt("solve riverswim:4 --steps ''", 2).stderr
+
+
+def test_a_worst_case_is_not_taken_from_probabilities_that_stand_beside_intervals():
+    Path("both.csv").write_text("state,action,next_state,probability,lower,upper,reward\n0,0,0,1,0.9,1,0.5\n")
+    assert facts("both.csv")["gain"] == 0.5
+    assert "both probabilities and intervals" in solve("both.csv --pessimistic", 2).stderr

@@ -19,7 +19,7 @@ def look_up(name: str, table: Mapping[str, _Entry], kind: str) -> _Entry:
     """Return ``table[name]``, or raise an error that suggests the nearest name of this ``kind`` of thing."""
     if name in table:
         return table[name]
-    nearest = difflib.get_close_matches(name.lower(), table, n=1)
+    nearest = difflib.get_close_matches(str(name).lower(), table, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise InputError(f"unknown {kind} {name!r}.{hint} Choose from: {', '.join(table) or 'none'}")
 

@@ -122,6 +122,8 @@ def check_policy(
     available: Bools,
     states: Sequence[Label] | None = None,
     actions: Sequence[Label] | None = None,
+    *,
+    allow_other_states: bool = False,
 ) -> Policy:
     """Return a read-only copy of a stationary policy that plays only available actions.
 
@@ -131,6 +133,7 @@ def check_policy(
         available: (S, A) mask of the pairs that may be played.
         states: The labels of the states. By default they are 0, 1, 2 and so on.
         actions: The labels of the actions, with the same default.
+        allow_other_states: Whether a mapping may also name states that are not listed, as it may for a log.
 
     Returns:
         (S,) int64 indices of actions, or (S, A) probabilities if probabilities were given.
@@ -139,6 +142,8 @@ def check_policy(
     states = range(n_states) if states is None else states
     actions = range(n_actions) if actions is None else actions
     if isinstance(policy, Mapping):
+        if not allow_other_states:
+            _check_states_exist(policy, states)
         policy = _indices_of_labels(policy, states, actions)
 
     given = as_floats(policy, "policy")
@@ -162,16 +167,11 @@ def check_policy(
     return checked
 
 
-def check_model_policy(
-    policy: PolicyLike, available: Bools, states: Sequence[Label], actions: Sequence[Label]
-) -> Policy:
-    """Return what `check_policy` does, but refuse a mapping that holds a state which the model lacks."""
-    if isinstance(policy, Mapping):
-        labels = set(map(str, states))
-        for state in map(str, policy):
-            if state not in labels:
-                raise InputError(f"policy names {state!r}, which is no state of the model")
-    return check_policy(policy, available, states, actions)
+def _check_states_exist(policy: Mapping[Label, Label], states: Sequence[Label]) -> None:
+    labels = set(map(str, states))
+    for state in map(str, policy):
+        if state not in labels:
+            raise InputError(f"policy names {state!r}, which is no state of the model")
 
 
 def _indices_of_labels(

@@ -104,7 +104,7 @@ def solve(
     from .._util.validation import check_delta, check_integer
 
     delta = check_delta(delta)
-    loaded = _load_model(model, start, reward_range)
+    loaded = _load_model(model, start, reward_range, pessimistic=pessimistic)
     if radius is not None:
         loaded = _put_balls_around(loaded, ball or "l1", radius, keep_support)
     elif ball is not None or keep_support:
@@ -141,13 +141,16 @@ def solve(
         print_json(report.json)
 
 
-def _load_model(name: str, start: str | None, reward_range: tuple[float, float] | None) -> _AnyModel:
+def _load_model(
+    name: str, start: str | None, reward_range: tuple[float, float] | None, *, pessimistic: bool
+) -> _AnyModel:
     """Return the plain or interval model that a name, a path or a user's ``FILE.py:NAME`` stands for."""
     from ..experiments.user_code import build_object, is_file_spec
     from ..planning.files import load_any
 
     with stdout_to_stderr():
-        model = load_any(build_object(name) if is_file_spec(name) else name, start=start)
+        given = build_object(name) if is_file_spec(name) else name
+        model = load_any(given, start=start, refuse_ambiguous=pessimistic)
     if reward_range is None:
         return model
     if not isinstance(model, uo.MDP):

@@ -48,5 +48,3 @@ its promise without those assumptions. So it returns the greater of the publishe
 proved for one pair alone. docs/departures.md has those proofs, and says when the published radius is the
 smaller. docs/bibliography.md lists the sources.
 """
-
-__all__: list[str] = []

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .._util.arrays import Floats, Policy
 from .._util.errors import ConvergenceWarning, PrecisionError
 from .._util.progress import Progress
-from .._util.validation import PolicyLike, check_model_policy
+from .._util.validation import PolicyLike, check_policy
 from ..io.load import ModelLike, load
 from ..mdp.graph import Numbers, moves_of
 from ..mdp.layouts import entry_rows
@@ -148,7 +148,7 @@ def evaluate(mdp: ModelLike, policy: PolicyLike) -> Solution:
         0.005
     """
     mdp = load(mdp)
-    checked = check_model_policy(policy, mdp.available, mdp.states, mdp.actions)
+    checked = check_policy(policy, mdp.available, mdp.states, mdp.actions)
     return _accept(mdp, _most_accurate_candidate(mdp, checked), optimal=False)
 
 

@@ -41,6 +41,7 @@ class TransitionListing:
             states nothing, so `has_pair_rewards` infers it from the rows.
         metadata_rewards: The transition rewards in the metadata of a DRN file, or None. The rows then give
             the mean reward of each pair.
+        has_unread_intervals: Whether these are a table's probabilities, beside which it has intervals.
     """
 
     states: Sequence[Label]
@@ -58,6 +59,7 @@ class TransitionListing:
     why_not_one_model: str = "this is an interval"
     declares_pair_rewards: bool = False
     metadata_rewards: TransitionRewards | None = None
+    has_unread_intervals: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:

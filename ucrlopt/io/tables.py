@@ -78,6 +78,7 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
         upper_reward=numbers["reward"],
         lines=np.array(table.lines),
         settings={"name": path.stem},
+        has_unread_intervals=has_bounds and lower_column == "probability",
     )
     listing.check_rows()
     # If every pair has a single distribution, the column idoutcome makes no difference and is ignored.

@@ -115,7 +115,9 @@ class ConfidenceRegion:
 
     def check_policy(self, policy: PolicyLike) -> Policy:
         """Return a policy as an array, after checking it against the log's labels and the available pairs."""
-        return check_policy(policy, self.available, self.log.states, self.log.actions)
+        return check_policy(
+            policy, self.available, self.log.states, self.log.actions, allow_other_states=True
+        )
 
     def caveats(self) -> list[str]:
         """Return what the region assumes beyond the log."""

@@ -18,7 +18,7 @@ from .._util.errors import InputError
 from ..io.drn import write_drn
 from ..io.files import draft_model_file, name_file_in_errors
 from ..io.listing import TransitionListing
-from ..io.load import ModelLike, TextFile, as_text_file, load, read_listing
+from ..io.load import ModelLike, as_text_file, load, read_listing
 from ..io.save import EPISODES_LOST_MESSAGE, save_mdp
 from ..io.tables import write_table
 from ..mdp.checks import resolve_start_label, start_distribution
@@ -67,45 +67,30 @@ def load_plausible(model: "ModelLike | PlausibleMDP", *, start: ArrayLike | None
         return _listing_to_model(read_listing(file, intervals=True), start)
 
 
-def load_any(model: ModelLike, start: ArrayLike | None = None) -> "MDP | PlausibleMDP":
+def load_any(
+    model: ModelLike, start: ArrayLike | None = None, *, refuse_ambiguous: bool = False
+) -> "MDP | PlausibleMDP":
     """Return what `load` does, or what `load_plausible` does for a file of intervals or of several models.
 
-    Of a table that has both probabilities and intervals, it reads the probabilities.
+    Args:
+        model: Anything that `load` takes.
+        start: As for `load`.
+        refuse_ambiguous: Refuse a table that has both probabilities and intervals. Otherwise its
+            probabilities are read, and a plan on those could be mistaken for a bound over the intervals.
     """
     file = as_text_file(model)
     if file is None:
         return load(model, start=start)
     with name_file_in_errors(file.path):
         listing = read_listing(file, intervals=False)
+        if refuse_ambiguous and listing.has_unread_intervals:
+            raise InputError(
+                "this table has both probabilities and intervals. Read the intervals with load_plausible or "
+                "the probabilities with load, or remove the columns that you do not mean"
+            )
         if listing.is_one_model:
             return load(listing.as_mdp(), start=start)
         return _listing_to_model(listing, start)
-
-
-def load_for_planning(model: ModelLike) -> "MDP | PlausibleMDP":
-    """Return what `load_any` does, but refuse a table that has both probabilities and intervals.
-
-    A plan on the probabilities alone would be taken for the worst or the best case over the intervals.
-    """
-    loaded = load_any(model)
-    file = as_text_file(model)
-    if isinstance(loaded, MDP) and file is not None and _has_unread_intervals(file):
-        with name_file_in_errors(file.path):
-            raise InputError(
-                "this table has both probabilities and intervals. To plan with the intervals, read it with "
-                "load_plausible. To plan with the probabilities, read it with load"
-            )
-    return loaded
-
-
-def _has_unread_intervals(file: TextFile) -> bool:
-    """Return whether a file that has been read as one model has columns of intervals too."""
-    if file.path.suffix.lower() == ".drn":
-        return False
-    try:
-        return not read_listing(file, intervals=True).is_one_model
-    except InputError:  # The other columns were read without fault, so the fault is in those of intervals.
-        return True
 
 
 def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table_only: bool = False) -> None:

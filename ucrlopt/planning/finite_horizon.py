@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Floats, Ints, Policy
 from .._util.errors import InputError
 from .._util.progress import Progress
-from .._util.validation import PolicyLike, as_floats, check_integer, check_model_policy
+from .._util.validation import PolicyLike, as_floats, check_integer, check_policy
 from .bellman import EPSILON, LARGEST_VALUE, back_up_greedily, terms_under_policy
 from .model import PlausibleMDP
 from .operator import Operator, PlanningModel, as_operator, check_state_vector
@@ -215,7 +215,7 @@ def _check_policies(
     available = model.available
 
     def check(stationary: PolicyLike) -> Policy:
-        return check_model_policy(stationary, available, model.states, model.actions)
+        return check_policy(stationary, available, model.states, model.actions)
 
     def check_each(by_step: Iterable[PolicyLike]) -> Policy:
         checked: list[ArrayLike] = [check(stationary) for stationary in by_step]

@@ -319,10 +319,6 @@ class PlausibleMDP:
         """
         return boxes_to_intervals(self._sets, self._rewards > -np.inf)
 
-    def restrict(self, pairs: ArrayLike, support: ArrayLike) -> "PlausibleMDP":
-        """Return ``self.operator().truncate(pairs, support, strict=True).model``."""
-        return self.operator().truncate(pairs, support, strict=True).model
-
     def __repr__(self) -> str:
         return f"<PlausibleMDP with {self.n_states} states and {self.n_actions} actions>"
 

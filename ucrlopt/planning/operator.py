@@ -16,14 +16,14 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Policy
 from .._util.errors import InputError
-from .._util.validation import PolicyLike, as_floats, check_flag, check_model_policy, check_positive
+from .._util.validation import PolicyLike, as_floats, check_flag, check_policy, check_positive
 from ..io.load import ModelLike
 from ..mdp.model import MDP
 from ..mdp.rewards import flat_index
 from ..sets.base import support_mask
 from ..sets.batch import is_code_current, sweep_inputs
 from .bellman import LARGEST_REWARD, REWARD_TOO_LARGE, OperatorTerms, terms_under_policy
-from .files import load_for_planning
+from .files import load_any
 from .model import PlausibleMDP
 from .support_selection import relative_slack, sweep_inputs_with_selection
 from .sweep import GreedyChoice, Sweeper, SweepProblem
@@ -93,14 +93,12 @@ class Operator:
     def __init__(
         self, model: PlausibleMDP | ModelLike, *, pessimistic: bool = False, policy: PolicyLike | None = None
     ) -> None:
-        loaded = model if isinstance(model, PlausibleMDP) else load_for_planning(model)
+        loaded = model if isinstance(model, PlausibleMDP) else load_any(model, refuse_ambiguous=True)
         self.given = loaded if isinstance(loaded, PlausibleMDP) else PlausibleMDP._from_mdp(loaded)
         if pessimistic is not False:
             self.pessimistic = check_flag(pessimistic, "pessimistic")
         if policy is not None:
-            self.policy = check_model_policy(
-                policy, self.given.available, self.given.states, self.given.actions
-            )
+            self.policy = check_policy(policy, self.given.available, self.given.states, self.given.actions)
 
     def __call__(self, u: ArrayLike) -> "Backup":
         """Apply the operator to ``u``, which is (S,) finite numbers."""

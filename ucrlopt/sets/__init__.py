@@ -33,5 +33,3 @@ Modules, in reading order:
     conic: Certified solutions for sets that have only a statement.
     dispatch: The rule that decides whether a class is solved by its statement or by its own code.
 """
-
-__all__: list[str] = []

@@ -18,8 +18,3 @@ its optimism, and measures the terms of its regret. Then it sends a sample of in
 - `gain_bounds`: deriving a plan's bounds again, or proving them false.
 - `report`: the result, and its plot.
 """
-
-from .check import audit
-from .report import AuditFault, AuditReport
-
-__all__ = ["AuditFault", "AuditReport", "audit"]

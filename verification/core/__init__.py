@@ -39,6 +39,7 @@ Where to search:
 The algorithms:
 
 - `evaluator`: what a kind of check supplies. `probability` extends it to probabilities of failure.
+- `multinomial`: enumerates or samples the outcomes of n draws from a distribution.
 - `search`: a multistart maximiser. `local_search` improves one start.
 - `refutation`: one attempt to find a witness.
 - `rounding`: tests in float64 of whether rounding explains a violation.

@@ -10,6 +10,7 @@ Each answer rests on types, on names and on ``over``, never on the number of par
 misread could refute a true claim. So where the names do not tell, the error says what to write.
 """
 
+import dataclasses
 import inspect
 import numbers
 import re
@@ -30,7 +31,11 @@ from .vector_variables import Distribution, ListedDistributions, Vector, as_dist
 Kind: TypeAlias = Literal["claim", "tail", "rule", "reward-rule", "interval", "set", "agent"]
 """What a subject is, and so which check fits it. These are also values of ``ucrlopt verify --as``."""
 
-VARIABLES_BY_NAME: Mapping[str, Variable] = {"P": Distribution(), "Q": Distribution(), "f": Vector()}
+VARIABLES_BY_NAME: Mapping[str, Distribution | Vector] = {
+    "P": Distribution(),
+    "Q": Distribution(),
+    "f": Vector(),
+}
 """The parameters of an inequality that need no entry in ``over``."""
 
 _CENTER_NAMES = ("center", "centre")
@@ -204,7 +209,7 @@ def claim_variables(function: ClaimFunction, over: Over, constant: str | None) -
             continue
         if name not in VARIABLES_BY_NAME:
             raise _missing_range_error(name, "P and Q, which are distributions, and the vector f")
-        variables[name] = VARIABLES_BY_NAME[name]
+        variables[name] = _variable_by_name(name, variables)
     if not variables:
         raise uo.InputError("the claim has no variable to search over. Name its parameters, or give over=")
     in_order = {name: variables[name] for name in [*parameters, *variables] if name in variables}
@@ -261,6 +266,15 @@ def _claim_variable(name: str, given: object) -> Variable:
         lists_matrices = np.ndim(given[0]) >= 2
         if not lists_matrices:
             return ListedDistributions(listed_distributions(name, variable))
+    return variable
+
+
+def _variable_by_name(name: str, others: Mapping[str, Variable]) -> Variable:
+    """Return the variable ``P``, ``Q`` or ``f``. A fixed size of one of the three holds for all."""
+    variable = VARIABLES_BY_NAME[name]
+    for other in map(others.get, VARIABLES_BY_NAME):
+        if isinstance(other, Distribution | Vector) and other.size is not None:
+            return dataclasses.replace(variable, size=other.size)
     return variable
 
 
@@ -342,6 +356,11 @@ def tail_roles(function: ClaimFunction, over: Over, constant: str | None) -> Tai
 
     if m in over:
         raise uo.InputError(f"{m!r} is the number of points, so give sizes= in place of over")
+    if m in names and isinstance(parameters[m].default, int | float):
+        raise uo.InputError(
+            f"cannot tell whether {m!r} is the number of points, since it has a default. If it is, remove "
+            "the default, and give sizes= to fix it. If it is not, rename it"
+        )
     if delta not in names and "delta" not in over:
         raise uo.InputError(
             "the bound has no parameter delta. Add one, or say how often it may fail: "

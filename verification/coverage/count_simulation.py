@@ -19,7 +19,7 @@ from numpy.random import Generator
 import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats, Ints
 
-from ..tails.outcomes import enumerate_outcomes, enumeration_error
+from ..core.multinomial import enumerate_outcomes, enumeration_error
 from .evidence import CoverageSettings, MissEvidence, binomial_evidence
 from .screening import MissTest, evidence_after_screening, screen
 

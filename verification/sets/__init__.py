@@ -24,10 +24,3 @@ the solvers, and tests the `properties`. The core shrinks the first input that v
 - `report`: the result.
 - `shapes`: the built-in shapes, in the form that `check_set` takes.
 """
-
-from .check import check_set
-from .inputs import BallInput, ExampleInput, RuleInput
-from .report import SetReport
-from .shapes import SHAPES
-
-__all__ = ["SHAPES", "BallInput", "ExampleInput", "RuleInput", "SetReport", "check_set"]

@@ -8,7 +8,7 @@ the frequencies of n samples from it, or comes from Dirichlet(nP). A *setting* i
 outcome of a setting is a label such as ``"held"``.
 
 The main path: `check.check_tail` has `probing` build a `domain.TailDomain` and a `bound.TailBound`, and has
-the core refute the `evaluator.TailEvaluator` made of them. At each setting, that lists the `outcomes` of the
+the core refute the `evaluator.TailEvaluator` made of them. At each setting, that lists the outcomes of the
 draw, evaluates the bound on them, and sums the probability of those that fail. Before a setting refutes the
 bound, `confirmation` redoes its failures in high precision.
 
@@ -16,7 +16,6 @@ bound, `confirmation` redoes its failures in high precision.
 - `probing`: trial calls, which show how the bound wants to be called.
 - `domain`: the settings.
 - `bound`: calls the user's function on many draws.
-- `outcomes`: the values of the draw, enumerated or sampled.
 - `evaluator`: the probability of failure at one setting.
 - `confirmation`: that probability, from high precision alone.
 - `report`: `TailReport` and `TailConstantReport`.

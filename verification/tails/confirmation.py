@@ -16,10 +16,10 @@ from ..arithmetic.high_precision.precision import HighPrecisionError, Unsupporte
 from ..arithmetic.high_precision.scalars import to_exact, to_real, to_reals
 from ..core.calling import NamedCall, NamedValues, is_met
 from ..core.domain import Point
+from ..core.multinomial import LEAST_FREQUENCY, DrawOutcomes
 from ..core.sides import chain_links, confirms_gap
 from .bound import TailBound
 from .domain import TailDomain
-from .outcomes import LEAST_FREQUENCY, DrawOutcomes
 
 _MOST_FRUITLESS_TRIES = 40  # After so many failures in a row that are not confirmed, the rest are given up.
 _TRIES_PER_UNSUPPORTED_STEP = 10  # It counts as so many more, since it will probably recur at every outcome.

@@ -15,13 +15,13 @@ from ..arithmetic.high_precision.precision import HighPrecisionError
 from ..core.calling import NamedValues
 from ..core.domain import Point
 from ..core.evaluator import Confirmation
+from ..core.multinomial import DrawOutcomes, enumerate_outcomes, enumeration_error, sample_outcomes
 from ..core.probability import SCREENING_RISK, FailureRate, ProbabilityEvaluator
 from ..core.rounding import RoundingFilter
 from ..core.vector_variables import Distribution
 from .bound import SidesByDraw, TailBound
 from .confirmation import ExactTailBound
 from .domain import TailDomain
-from .outcomes import DrawOutcomes, enumerate_outcomes, enumeration_error, sample_outcomes
 
 # The size of a sample in the search. A bound that takes batches gets more, unless the alphabet is large.
 _FEWEST_DRAWS = 200

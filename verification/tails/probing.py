@@ -20,13 +20,13 @@ import ucrlopt as uo
 from ..core.calling import declared_parameters
 from ..core.cost_limits import peak_memory
 from ..core.domain import Point, replace_state
+from ..core.multinomial import LAWS
 from ..core.probability_variables import USUAL_DELTA, USUAL_MOST_N
 from ..core.resolver import Specification, TailRoles, tail_roles
 from ..core.search import seeded_generator, start_sizes
 from .bound import SidesByDraw, TailBound
 from .domain import BernoulliMean, TailDomain, TrueDistribution, truth_variable
 from .evaluator import TailEvaluator
-from .outcomes import LAWS
 
 _TRIAL_SETTINGS = 12
 _MOST_TRIAL_DRAWS_OF_SETTINGS = 240  # The side conditions may exclude most of them.

@@ -197,3 +197,19 @@ def test_every_item_of_a_long_list_is_tried():
     tried = set()
     vf.check_claim(lambda k: (tried.add(k) or 0, 1), over={"k": list(range(0, 200, 2))}, evaluations=4000)
     assert len(tried) == 100
+
+
+def test_a_fixed_size_of_p_holds_for_q_and_f_too():
+    def lengths_agree(P, Q, f):
+        return len(Q) + len(f), 2 * len(P)
+
+    report = vf.check_claim(lengths_agree, over={"P": vf.Distribution(size=2)}, evaluations=200)
+    assert report.verdict == "not refuted"
+
+
+def test_a_default_for_the_number_of_points_is_not_overwritten():
+    def bound(P_hat, P, n, delta, m=10):
+        return abs(P_hat - P).sum(), m
+
+    with pytest.raises(uo.InputError, match="whether 'm' is the number of points"):
+        vf.check_tail(bound)

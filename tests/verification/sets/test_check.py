@@ -17,7 +17,7 @@ from tests.verification.sets.ordinary_maximizers import (
     PlainL1,
     PlainReverseKL,
 )
-from verification.sets import BallInput, RuleInput
+from verification import BallInput, RuleInput
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))]
 TRIALS = 46

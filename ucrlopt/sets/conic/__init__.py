@@ -52,5 +52,3 @@ What is built on it:
 cvxpy is slow to import. So other packages import only `program`, `interface` and `action_elimination` at
 their top level, and the last two import the rest on first use.
 """
-
-__all__: list[str] = []

@@ -23,5 +23,3 @@ Modules:
     wasserstein: The cost of moving p onto q is at most ε.
     transport: The least such cost, for testing membership of a Wasserstein ball.
 """
-
-__all__: list[str] = []

@@ -14,5 +14,3 @@ Modules, in reading order:
     row_edits: New rows from old ones, for replacing sets or giving them supports.
     sorting: The sorting routines that these loops use.
 """
-
-__all__: list[str] = []

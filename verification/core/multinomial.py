@@ -1,4 +1,4 @@
-"""The outcomes of a tail bound's random draw: all likely ones with their probabilities, or a sample."""
+"""The values of an empirical distribution P̂: all likely ones with their probabilities, or a sample."""
 
 import math
 from typing import NamedTuple
