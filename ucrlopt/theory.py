@@ -14,7 +14,8 @@ The formulas use these symbols:
     Γ   the largest number of successors of a pair.
     ΣV  the sum, over the pairs, of the variance of h at the next state.
 
-TUCRL's leading term takes SA, D and Γ from the communicating part of the model.
+The code computes S²A as S · SA. TUCRL's leading term takes SA, D and Γ from the communicating part of the
+model.
 
 The theorems assume rewards in [0, 1]. So each bound is computed on that scale, and then multiplied by the
 width of the model's reward range.
@@ -23,7 +24,6 @@ width of the model's reward range.
 import dataclasses
 from dataclasses import dataclass
 from math import e, inf, log, sqrt
-from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from ._util.validation import check_delta, check_integer
 from .exact.solve import solve
 from .exact.structure import structure
 from .io.load import ModelLike, load
+from .mdp.model import MDP
 from .sets.shapes.kl import KLBall
 
 _ORDER_ONLY = "an order of growth, with no constant or logarithm: it bounds nothing"
@@ -78,17 +79,6 @@ class RegretBound:
     caveats: tuple[str, ...] = ()
 
 
-class _BoundInputs(NamedTuple):
-    """The quantities that several bounds share."""
-
-    horizon: int  # T
-    log_delta: float  # log δ
-    n_states: int  # S
-    n_pairs: int  # SA
-    diameter: float  # D
-    max_successors: int  # Γ
-
-
 def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dict[str, RegretBound]:
     """Return the leading term of each published regret bound whose assumptions the model meets.
 
@@ -122,123 +112,99 @@ def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dic
     """
     mdp = load(mdp)
     horizon = check_integer(horizon, "horizon")
-    log_delta = log(check_delta(delta))
+    delta = check_delta(delta)
     reward_width = mdp.reward_range[1] - mdp.reward_range[0]
     if reward_width == inf:
         raise InputError("the range of rewards is too wide for floats: scale them down")
+
+    bounds = {}
+    for name, bound in _unit_reward_bounds(mdp, horizon, delta, reward_width).items():
+        source = [f"checked against {_SECONDARY_SOURCES[name]}"] if name in _SECONDARY_SOURCES else []
+        bounds[name] = dataclasses.replace(
+            bound,
+            value=reward_width * bound.value,
+            remainder=reward_width * bound.remainder,
+            caveats=(*bound.caveats, *source),
+        )
+    return bounds
+
+
+def _unit_reward_bounds(mdp: MDP, horizon: int, delta: float, reward_width: float) -> dict[str, RegretBound]:
+    """Return the bounds that apply to the model once its rewards are divided by ``reward_width``."""
     model_structure = structure(mdp)
     if model_structure.kind_from_start == "multichain":
         return {}
     is_communicating = model_structure.kind == "communicating"
-    inputs = _BoundInputs(
-        horizon=horizon,
-        log_delta=log_delta,
-        n_states=mdp.n_states,
-        n_pairs=mdp.n_pairs,
-        diameter=max(model_structure.diameter, 1.0),
-        max_successors=model_structure.max_successors,
-    )
+    n_states, n_pairs = mdp.n_states, mdp.n_pairs
+    diameter = max(model_structure.diameter, 1.0)
+    max_successors = model_structure.max_successors
+    log_delta = log(delta)  # It is subtracted, because dividing by a tiny δ could overflow.
 
     bounds = {}
     if is_communicating:
-        bounds["ucrl2"] = _ucrl2_bound(inputs)
-        bounds["ucrl3"] = _ucrl3_bound(inputs)
+        bounds["ucrl2"] = RegretBound(
+            value=34 * diameter * sqrt(n_states * n_pairs * horizon * (log(horizon) - log_delta)),
+            formula="34 D S √(AT log(T/δ))",
+            order_only=False,
+            remainder=0.0,
+        )
+        logarithm = log(6 * n_states * n_pairs) + log(horizon + 1) / 2 - log_delta
+        bounds["ucrl3"] = RegretBound(
+            value=24 * diameter * sqrt(max_successors * n_pairs * horizon * logarithm),
+            formula="24 D √(ΓSAT log(6S²A√(T+1)/δ))",
+            order_only=False,
+            remainder=diameter * (n_pairs**2 * horizon) ** (1 / 3),
+            caveats=(_LEADING_TERM_ONLY, "it holds with probability 1 - 4 delta"),
+        )
+
     if model_structure.ergodic and horizon > 1:  # The bound contains log log T.
         # Dividing twice avoids the square of the width, which could overflow.
         total_variance = float((solve(mdp).variances / reward_width / reward_width).sum())
-        bounds["kl-ucrl"] = _kl_ucrl_bound(inputs, total_variance)
+        factor = 31 * sqrt(n_states * total_variance) + 35 * sqrt(n_states * n_pairs) + sqrt(2) * diameter + 1
+        logarithm = log(2 * e * n_states * n_pairs * log(horizon)) - log_delta
+        bounds["kl-ucrl"] = RegretBound(
+            value=factor * sqrt(horizon * logarithm),
+            formula="(31 √(S ΣV) + 35 S √A + √2 D + 1) √(T log(2eS²A log(T)/δ))",
+            order_only=False,
+            remainder=0.0,
+            caveats=(
+                _LEADING_TERM_ONLY,
+                "it is stated for the published radii, with probability 1 - 6 delta",
+            ),
+        )
+
     n_communicating_pairs = int(mdp.available[model_structure.communicating].sum())
-    bounds["tucrl"] = _tucrl_bound(inputs, n_communicating_pairs)
-    if model_structure.kind != "multichain":
-        bias_span = max(solve(mdp).bias_span / reward_width, 1.0)
-        # SCAL's Γ is over all pairs, including those of transient states.
-        max_successors = int(np.diff(mdp.transitions.indptr).max())
-        bounds["scal"] = _scal_bound(inputs._replace(max_successors=max_successors), bias_span)
-        bounds["regal-c"] = _regal_bound(inputs, bias_span)
-    if is_communicating:
-        bounds["minimax"] = _minimax_bound(inputs)
-    return {name: _in_reward_units(_with_source(bound, name), reward_width) for name, bound in bounds.items()}
-
-
-def _ucrl2_bound(inputs: _BoundInputs) -> RegretBound:
-    horizon, log_delta, n_states, n_pairs, diameter, _ = inputs
-    return RegretBound(
-        value=34 * diameter * sqrt(n_states * n_pairs * horizon * (log(horizon) - log_delta)),
-        formula="34 D S √(AT log(T/δ))",
-        order_only=False,
-        remainder=0.0,
-    )
-
-
-def _ucrl3_bound(inputs: _BoundInputs) -> RegretBound:
-    horizon, log_delta, n_states, n_pairs, diameter, max_successors = inputs
-    logarithm = log(6 * n_states * n_pairs) + log(horizon + 1) / 2 - log_delta
-    return RegretBound(
-        value=24 * diameter * sqrt(max_successors * n_pairs * horizon * logarithm),
-        formula="24 D √(ΓSAT log(6S²A√(T+1)/δ))",
-        order_only=False,
-        remainder=diameter * (n_pairs**2 * horizon) ** (1 / 3),
-        caveats=(_LEADING_TERM_ONLY, "it holds with probability 1 - 4 delta"),
-    )
-
-
-def _kl_ucrl_bound(inputs: _BoundInputs, total_variance: float) -> RegretBound:
-    horizon, log_delta, n_states, n_pairs, diameter, _ = inputs
-    factor = 31 * sqrt(n_states * total_variance) + 35 * sqrt(n_states * n_pairs) + sqrt(2) * diameter + 1
-    logarithm = log(2 * e * n_states * n_pairs * log(horizon)) - log_delta
-    return RegretBound(
-        value=factor * sqrt(horizon * logarithm),
-        formula="(31 √(S ΣV) + 35 S √A + √2 D + 1) √(T log(2eS²A log(T)/δ))",
-        order_only=False,
-        remainder=0.0,
-        caveats=(_LEADING_TERM_ONLY, "it is stated for the published radii, with probability 1 - 6 delta"),
-    )
-
-
-def _tucrl_bound(inputs: _BoundInputs, n_communicating_pairs: int) -> RegretBound:
-    horizon, _, n_states, n_pairs, diameter, max_successors = inputs
-    return _growth_order(
+    bounds["tucrl"] = _order_only_bound(
         diameter * sqrt(max_successors * n_communicating_pairs * horizon),
         "D √(ΓSAT) on the communicating part",
-        # A product overflows to infinity, where a power would raise an error.
+        # This is D²S³A. A product overflows to infinity, where a power would raise an error.
         remainder=(diameter * n_states) * (diameter * n_states) * n_pairs,
     )
 
+    if model_structure.kind != "multichain":
+        bias_span = max(solve(mdp).bias_span / reward_width, 1.0)
+        # SCAL's Γ is over all pairs, including those of transient states.
+        scal_successors = int(np.diff(mdp.transitions.indptr).max())
+        bounds["scal"] = _order_only_bound(
+            bias_span * sqrt(scal_successors * n_pairs * horizon), "H √(ΓSAT)", _KNOWN_SPAN
+        )
+        bounds["regal-c"] = _order_only_bound(
+            bias_span * sqrt(n_states * n_pairs * horizon), "H S √(AT)", _KNOWN_SPAN
+        )
 
-def _scal_bound(inputs: _BoundInputs, bias_span: float) -> RegretBound:
-    value = bias_span * sqrt(inputs.max_successors * inputs.n_pairs * inputs.horizon)
-    return _growth_order(value, "H √(ΓSAT)", _KNOWN_SPAN)
+    if is_communicating:
+        bounds["minimax"] = _order_only_bound(
+            sqrt(diameter * n_pairs * horizon),
+            "√(DSAT)",
+            "a lower bound on the worst model of this size and diameter, not on this one",
+        )
+    return bounds
 
 
-def _regal_bound(inputs: _BoundInputs, bias_span: float) -> RegretBound:
-    value = bias_span * sqrt(inputs.n_states * inputs.n_pairs * inputs.horizon)
-    return _growth_order(value, "H S √(AT)", _KNOWN_SPAN)
-
-
-def _minimax_bound(inputs: _BoundInputs) -> RegretBound:
-    return _growth_order(
-        sqrt(inputs.diameter * inputs.n_pairs * inputs.horizon),
-        "√(DSAT)",
-        "a lower bound on the worst model of this size and diameter, not on this one",
-    )
-
-
-def _growth_order(value: float, formula: str, *caveats: str, remainder: float = 0.0) -> RegretBound:
+def _order_only_bound(value: float, formula: str, *caveats: str, remainder: float = 0.0) -> RegretBound:
     """Return a term that is given without its constant and logarithms."""
     return RegretBound(
         value=value, formula=formula, order_only=True, remainder=remainder, caveats=(_ORDER_ONLY, *caveats)
-    )
-
-
-def _with_source(bound: RegretBound, name: str) -> RegretBound:
-    if name not in _SECONDARY_SOURCES:
-        return bound
-    return dataclasses.replace(bound, caveats=(*bound.caveats, f"checked against {_SECONDARY_SOURCES[name]}"))
-
-
-def _in_reward_units(bound: RegretBound, reward_width: float) -> RegretBound:
-    return dataclasses.replace(
-        bound, value=reward_width * bound.value, remainder=reward_width * bound.remainder
     )
 
 
@@ -308,6 +274,6 @@ def _least_divergence(center: Floats, values: Floats, target: float) -> float:
     span = np.ptp(values)
     if target >= values.max() - 1e-12 * span:  # The allowance is for rounding in the values.
         return np.inf
-    # By Pinsker's inequality the radius is at least 2 (target / span)². Half of that brackets it from below.
+    # By Pinsker's inequality the radius is at least 2 (target / span)². The search starts at half of that.
     least_log_radius = 2 * np.log(target / span)
     return np.exp(brentq(shortfall, least_log_radius, np.log(_MAX_KL_RADIUS), xtol=1e-13))

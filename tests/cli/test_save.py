@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import ucrlopt as uo
@@ -16,3 +18,10 @@ def test_save_writes_a_model_back_and_replaces_only_when_forced():
     assert "--table-only" in ucrlopt("save three-state m.csv --force", 2).stderr
     ucrlopt("save three-state m.npz")
     assert uo.load("m.npz").reward_distribution == "bernoulli"
+
+
+def test_what_a_users_file_prints_goes_to_standard_error():
+    Path("loud.py").write_text("print('building')\nmodel = 'riverswim:3'\n")
+    result = ucrlopt("save loud.py:model m.npz")
+    assert result.stdout.startswith("Saved")
+    assert "building" in result.stderr

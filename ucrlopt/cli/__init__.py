@@ -15,6 +15,7 @@ Modules:
     solve: ``ucrlopt solve``, which solves a model or bounds its value.
     study: ``ucrlopt run`` and ``ucrlopt report``, which play a study and show a stored one.
     verify: ``ucrlopt verify``, which checks a user's claims, sets, rules and agents.
+    verify_checks: The checks that ``ucrlopt verify`` runs.
     interval: ``ucrlopt interval``, which bounds a gain from a log.
     save: ``ucrlopt save``, which writes a model to a file.
     list_names: ``ucrlopt list``, which shows the built-in names.

@@ -18,6 +18,8 @@ from .solve import solve
 from .study import report, run
 from .verify import verify
 
+_DESCRIPTION = "Certified optimistic reinforcement learning in tabular average-reward MDPs."
+
 _EXIT_FAILURE = 1
 _EXIT_BAD_INPUT = 2
 _EXIT_INTERRUPTED = 130
@@ -48,7 +50,7 @@ def _create_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    program.callback()(_global_options)
+    program.callback(help=_DESCRIPTION)(_global_options)
     for name, command in _COMMANDS.items():
         program.command(name)(_with_error_reporting(command))
     return program
@@ -68,7 +70,7 @@ def _global_options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
     ] = False,
 ) -> None:
-    """Certified optimistic reinforcement learning in tabular average-reward MDPs."""
+    """Declare the options that come before a command's name."""
 
 
 def _with_error_reporting(command: Callable[..., None]) -> Callable[..., None]:

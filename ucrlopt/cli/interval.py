@@ -25,10 +25,10 @@ _MIN_DIGITS = 6
 _MAX_DIGITS = 17
 """This many significant digits tell any two floats apart."""
 
-_OPTION_IN_MESSAGE = re.compile(
+_PYTHON_ARGUMENT = re.compile(
     r"(?<!\S)(?:reward_range|autoreset_mode|max_episode_steps|num_envs)(?=[,.]?(?: |$))"
 )
-"""The name of an option, where it stands as a word of its own and not within a path or a quoted heading."""
+"""An argument whose flag is spelt differently, as a whole word and not within a path or a quoted heading."""
 
 
 def interval(
@@ -97,6 +97,7 @@ def interval(
     time_limit = None
     if max_episode_steps is not None:
         time_limit = options.parse_count(max_episode_steps, "--max-episode-steps")
+    # `load_log` cannot see the other flags, so its error may ask for something that they make unnecessary.
     not_needed = set()
     if reward_range is not None:
         not_needed.add("reward_range")
@@ -165,8 +166,7 @@ def _parse_labels(text: str | None) -> list[str] | str | int | None:
 def _errors_naming_flags(not_needed: Collection[str]) -> Iterator[None]:
     """Reword the library's errors so that they name flags, such as ``--num-envs``, and not Python arguments.
 
-    Args:
-        not_needed: The arguments that an error must not ask for, because they were given or do not matter.
+    An error does not ask for the arguments in ``not_needed``.
     """
     from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
 
@@ -189,7 +189,7 @@ def _flag(option: str) -> str:
 
 
 def _replace_options_by_flags(message: str) -> str:
-    return _OPTION_IN_MESSAGE.sub(lambda match: _flag(match[0]), message)
+    return _PYTHON_ARGUMENT.sub(lambda match: _flag(match[0]), message)
 
 
 @dataclass(frozen=True)
@@ -197,13 +197,10 @@ class _IntervalResult:
     """All that the command prints.
 
     Attributes:
-        path: The log's file.
-        log: The log.
         rule: The confidence rule, as the user typed it.
         has_given_policy: Whether ``gain`` bounds the gain of the user's policy, and not the optimal gain.
         logged_pairs_only: Whether a visited state was taken to have only its logged actions.
         n_untried: How many available pairs the log lacks.
-        gain: The interval.
         safe: The safe policy, if there was a baseline.
         bottlenecks: The interval's bottlenecks, if they were asked for.
     """
@@ -284,7 +281,7 @@ def _print_summary(result: _IntervalResult) -> None:
 
 def _format_interval(gain: "uo.GainInterval") -> str:
     """Return "between LOW and HIGH", rounded outwards so that the printed interval still holds."""
-    # The two ends agree in about as many leading digits as this ratio has. Print two digits more than that.
+    # If the ends are about 10ᵏ times the width, they share about k leading digits. Print two digits more.
     size_over_width = max(abs(gain.low), abs(gain.high)) / (gain.high - gain.low or 1)
     n_shared_digits = len(f"{size_over_width:.0f}")
     digits = min(max(_MIN_DIGITS, n_shared_digits + 2), _MAX_DIGITS)

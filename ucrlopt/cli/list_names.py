@@ -1,6 +1,5 @@
 """``ucrlopt list``: the names of the built-in agents, rules and models, with their options."""
 
-from collections.abc import Mapping
 from typing import Annotated
 
 from typer import Argument
@@ -27,17 +26,18 @@ def list_names(
     kinds = list(BUILTIN_TABLES) if kind is None else [kind]
     entries_by_kind = {heading: uo.names(heading) for heading in kinds}
     if as_json:
-        print_json({heading: _entries_as_json(entries) for heading, entries in entries_by_kind.items()})
+        content = {}
+        for heading, entries in entries_by_kind.items():
+            content[heading] = {
+                name: {"usage": usage, "summary": summary} for name, (usage, summary) in entries.items()
+            }
+        print_json(content)
         return
     for heading, entries in entries_by_kind.items():
         print_line(heading, style="bold")
         print_table(_table_row(name, usage, summary) for name, (usage, summary) in entries.items())
         print_line()
     print_line("Options follow a colon, as in scal:span=2. Capitals are required; the rest are defaults.")
-
-
-def _entries_as_json(entries: Mapping[str, tuple[str, str]]) -> dict[str, dict[str, str]]:
-    return {name: {"usage": usage, "summary": summary} for name, (usage, summary) in entries.items()}
 
 
 def _table_row(name: str, usage: str, summary: str) -> tuple[str, str]:

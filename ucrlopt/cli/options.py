@@ -28,10 +28,6 @@ def parse_count(text: str, name: str) -> int | float:
     """Parse a count as people type it: 100000, 1e5 or 100_000.
 
     A number that is not whole is returned as a float, for the library to refuse in its own words.
-
-    Args:
-        text: What the user typed.
-        name: What an error calls the argument.
     """
     try:
         number = float(text)

@@ -9,7 +9,7 @@ import ucrlopt as uo
 
 from .._util.errors import InputError
 from . import options
-from .output import print_line
+from .output import print_line, stdout_to_stderr
 
 
 def save(
@@ -31,15 +31,18 @@ def save(
     if path.expanduser().exists() and not force:
         raise InputError(f"{path} exists: add --force to replace it")
     loaded: uo.MDP | uo.PlausibleMDP
-    if is_file_spec(model) or reward_range is not None:
-        loaded = resolve_model(model, start=start, reward_range=reward_range)
-    else:
-        loaded = load_any(model, start)  # A file may hold intervals in place of probabilities.
+    with stdout_to_stderr():
+        if is_file_spec(model) or reward_range is not None:
+            loaded = resolve_model(model, start=start, reward_range=reward_range)
+        else:
+            loaded = load_any(model, start)  # A file may hold intervals in place of probabilities.
     try:
         uo.save(loaded, path, table_only=table_only)
     except InputError as error:
         raise InputError(str(error).replace("table_only=True", "--table-only")) from None
 
-    # With intervals, a transition counts if its upper end is positive.
-    transitions = loaded.transitions if isinstance(loaded, uo.MDP) else loaded.intervals()[1]
+    if isinstance(loaded, uo.MDP):
+        transitions = loaded.transitions
+    else:
+        _, transitions = loaded.intervals()  # A transition counts if its upper end is positive.
     print_line(f"Saved {model} as {path}: {loaded.n_states:,} states, {transitions.nnz:,} transitions.")

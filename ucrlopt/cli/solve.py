@@ -1,10 +1,9 @@
 """The command ``ucrlopt solve``, which answers one of two kinds of question.
 
 For a known model with no further options, `_describe_known_model` gives the exact gain, the structure and the
-regret bounds. For intervals, balls, a discount, a finite horizon or a given policy, `_report_plan` runs a
-planner and gives its bounds. Both write to a `_SolveReport`, which prints text or collects JSON.
-
-The library is imported inside the functions, so that ``--help`` starts at once.
+regret bounds. Otherwise `_report_plan` runs a planner and gives its bounds. That is for a discount, a finite
+horizon, a given policy, or an uncertain model, whose transition probabilities lie in intervals or in balls
+around those of a known model. Both write to a `_SolveReport`, which prints text or collects JSON.
 """
 
 import dataclasses
@@ -33,7 +32,7 @@ _MAX_STATES_FOR_DIAMETER = 1000
 _MAX_TRANSITIONS_FOR_DIAMETER = 100_000
 
 _BOUND_DIGITS = 12
-_EPSILON = 2.3e-16
+_ROUNDING_ERROR = 2.3e-16
 """A little more than the machine epsilon, 2⁻⁵², which bounds the relative error of one operation."""
 
 _BALL_CLASSES = {"l1": "L1Ball", "kl": "KLBall", "reverse-kl": "ReverseKLBall", "chi-square": "ChiSquareBall"}
@@ -43,7 +42,7 @@ _DIAMETER_IMPRECISE_NOTE = "The diameter cannot be confirmed to six digits, so t
 
 
 class _PlanOptions(NamedTuple):
-    """The options of `solve` that describe a planning problem, as they were typed."""
+    """The options of `solve` that describe a planning problem. ``steps`` is --steps or else --horizon."""
 
     pessimistic: bool
     discount: float | None
@@ -118,7 +117,7 @@ def solve(
             loaded.n_states <= _MAX_STATES_FOR_DIAMETER
             and loaded.transitions.nnz <= _MAX_TRANSITIONS_FOR_DIAMETER
         )
-        report.heading(model, loaded)
+        report.add_heading(model, loaded)
         _describe_known_model(
             report, loaded, regret_horizon, delta, with_diameter=diameter or is_small, by_state=by_state
         )
@@ -173,7 +172,7 @@ class _SolveReport:
     """The output of the command, as text or as JSON.
 
     The ``print_`` methods print at once, so that the gain is seen before the diameter is computed. They do
-    nothing unless the report ``prints_text``. `record` adds to ``json``, and the other methods do both.
+    nothing unless the report ``prints_text``. `record` adds to ``json``. The ``add_`` methods do both.
     """
 
     def __init__(self, *, prints_text: bool) -> None:
@@ -181,7 +180,6 @@ class _SolveReport:
         self._prints_text = prints_text
 
     def record(self, **items: object) -> None:
-        """Add keys to the JSON."""
         self.json |= items
 
     def print_text(self, text: str = "", style: str | None = None) -> None:
@@ -195,26 +193,26 @@ class _SolveReport:
         if self._prints_text:
             print_table(rows)
 
-    def heading(self, name: str, model: _AnyModel) -> None:
-        """Record and print the model's name and size."""
+    def add_heading(self, name: str, model: _AnyModel) -> None:
         pairs = int(model.available.sum())
         self.record(model=name, states=model.n_states, actions=model.n_actions, pairs=pairs)
         self.print_text(
             f"{name}: {model.n_states:,} states, {model.n_actions:,} actions, {pairs:,} pairs", "bold"
         )
 
-    def note(self, note: str) -> None:
+    def add_note(self, note: str) -> None:
         """Record and print why something was left out."""
         self.record(note=note)
         self.print_text(note)
 
-    def caveats(self, caveats: Sequence[str]) -> None:
-        """Record and print a result's caveats."""
+    def add_caveats(self, caveats: Sequence[str]) -> None:
         self.record(caveats=caveats)
         for caveat in caveats:
             self.print_field("caveat", caveat)
 
-    def state_table(self, model: _AnyModel, policy: "Policy", **quantities: "Floats") -> dict[str, object]:
+    def add_state_table(
+        self, model: _AnyModel, policy: "Policy", **quantities: "Floats"
+    ) -> dict[str, object]:
         """Record and print each state's action and (S,) ``quantities``, and return the recorded columns."""
         actions = _action_labels(policy, model)
         columns: dict[str, object] = {"state": list(model.states), "action": actions, **quantities}
@@ -250,12 +248,12 @@ def _describe_known_model(
         if is_confirmed:
             _report_regret_bounds(report, mdp, horizon, delta)
         else:
-            report.note(_DIAMETER_IMPRECISE_NOTE)
+            report.add_note(_DIAMETER_IMPRECISE_NOTE)
     else:
         report.print_text()
-        report.note(_DIAMETER_SKIPPED_NOTE)
+        report.add_note(_DIAMETER_SKIPPED_NOTE)
     if by_state:
-        report.state_table(
+        report.add_state_table(
             mdp, solution.policy, gain=solution.gains, bias=solution.bias, occupancy=solution.occupancy
         )
 
@@ -272,7 +270,7 @@ def _report_solution(report: _SolveReport, mdp: "uo.MDP", solution: "uo.Solution
         root_total_variance=root_total_variance,
     )
     report.print_field("gain", f"{solution.gain:.12g}  (residual {solution.residual:.0e})")
-    report.caveats(solution.caveats)
+    report.add_caveats(solution.caveats)
     report.print_field("reward range", "{:g} to {:g}".format(*mdp.reward_range))
     report.print_field("bias span H", f"{solution.bias_span:.8g}")
     report.print_field("bias variance V", f"at most {max_variance:.5g}, √ΣV = {root_total_variance:.5g}")
@@ -315,16 +313,18 @@ def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: b
 def _report_diameter(report: _SolveReport, mdp: "uo.MDP") -> bool:
     """Report the diameter, or bounds on it, and return whether it was confirmed to six digits."""
     structure = uo.structure(mdp)
-    template = "{}" if structure.kind == "communicating" else "infinite; {} on the communicating part"
     try:
         report.record(diameter=uo.diameter(mdp), communicating_diameter=structure.diameter)
     except uo.PrecisionError as error:
         low, high = error.bounds
         report.record(diameter_bounds=error.bounds)
-        report.print_field("diameter D", template.format(f"between {low} and {high}"))
-        return False
-    report.print_field("diameter D", template.format(f"{structure.diameter:.8g}"))
-    return True
+        text, is_confirmed = f"between {low} and {high}", False
+    else:
+        text, is_confirmed = f"{structure.diameter:.8g}", True
+    if structure.kind != "communicating":
+        text = f"infinite; {text} on the communicating part"
+    report.print_field("diameter D", text)
+    return is_confirmed
 
 
 def _report_lower_bound(report: _SolveReport, mdp: "uo.MDP") -> None:
@@ -360,7 +360,10 @@ def _report_regret_bounds(report: _SolveReport, mdp: "uo.MDP", horizon: int, del
 
 
 class _PlannerOutput(NamedTuple):
-    """A planner's result, its (S, 2) bounds, and the name of its objective in the JSON and in the text."""
+    """A planner's result and its (S, 2) bounds.
+
+    ``objective`` names the bounded quantity in the JSON, and ``label`` names it in the text.
+    """
 
     result: "uo.Plan | uo.Values"
     state_bounds: "Floats"
@@ -374,7 +377,7 @@ def _report_plan(
     """Bound the gain, or a sum of rewards, from the model's start."""
     _check_plan_options(options)
     policy = None if options.follow is None else _parse_policy(options.follow, model)
-    report.heading(name, model)
+    report.add_heading(name, model)
     with stdout_to_stderr():
         result, state_bounds, objective, label = _run_planner(model, options, policy)
     low, high = _bounds_from_start(state_bounds, model.start)
@@ -399,7 +402,7 @@ def _report_plan(
     report.print_field("policy", "the best" if policy is None else "as given")
     status = "certified" if result.certified else "not certified"
     report.print_field("bounds", f"{status}, after {result.sweeps:,} sweeps")
-    report.caveats(result.caveats)
+    report.add_caveats(result.caveats)
 
     if options.save_model is not None:
         uo.save(result.extreme_model(), options.save_model)
@@ -409,7 +412,7 @@ def _report_plan(
     if by_state:
         changes_with_step = is_finite_horizon and policy is None
         first_policy = result.policy[0] if changes_with_step else result.policy
-        columns = report.state_table(model, first_policy, low=state_bounds[:, 0], high=state_bounds[:, 1])
+        columns = report.add_state_table(model, first_policy, low=state_bounds[:, 0], high=state_bounds[:, 1])
         if changes_with_step:
             columns["by_step"] = [_action_labels(step_policy, model) for step_policy in result.policy]
             report.print_text("These are the first step's actions. --json has every step's.")
@@ -449,7 +452,7 @@ def _bounds_from_start(state_bounds: "Floats", start: "Floats") -> tuple[float, 
     low, high = start[start > 0] @ possible
     # Each state after the first adds a product and a sum, and each of those is rounded.
     n_operations = 2 * (len(possible) - 1)
-    margin = _EPSILON * n_operations * abs(possible).max()
+    margin = _ROUNDING_ERROR * n_operations * abs(possible).max()
     return float(low - margin), float(high + margin)
 
 
@@ -463,7 +466,7 @@ def _parse_policy(text: str, model: _AnyModel) -> "PolicyLike":
     items = _read_list(text, "--follow")
     index_of_label = {str(label): index for index, label in enumerate(model.actions)}
     if items and all("=" in item and item not in index_of_label for item in items):
-        return _parse_mapping(items, model.n_states)
+        return _parse_state_action_pairs(items, model.n_states)
 
     n_pairs = model.n_states * model.n_actions
     if len(items) == model.n_states:
@@ -476,7 +479,7 @@ def _parse_policy(text: str, model: _AnyModel) -> "PolicyLike":
     )
 
 
-def _parse_mapping(items: list[str], n_states: int) -> "PolicyLike":
+def _parse_state_action_pairs(items: list[str], n_states: int) -> "PolicyLike":
     """Return the mapping of labels that some STATE=ACTION items give."""
     action_of_state: dict[int | str, int | str] = {}
     for item in items:

@@ -36,7 +36,7 @@ _RUN_FIELDS_IN_JSON = (
     "caveats",
 )
 
-_MARKER_COLUMNS = 7
+_RECOGNISED_HEADINGS = 7
 """An earlier table is recognised by this many of its first headings, since a release may add more columns."""
 
 _PlotsOption = Annotated[
@@ -113,7 +113,7 @@ def run(
         "out": out,
     }
     with stdout_to_stderr():
-        arguments = _default_arguments(models)
+        arguments = _read_models_or_study_file(models)
         arguments |= {name: value for name, value in flags.items() if value is not None}
         if jobs is not None or scheduler is not None:
             # These two exclude each other, so either flag replaces both of a study file's settings.
@@ -128,14 +128,14 @@ def run(
         plots, no_plot, arguments.get("out"), gap=gap, scale=scale, lower_bound=lower_bound, math=math
     )
     if lower_bound:
-        lower_bound_constants(arguments["mdp"])
+        lower_bound_constants(arguments["mdp"])  # This raises if no model is ergodic.
 
     study = _play_study(arguments)
     _show_study(study, plot_request, as_json)
     _exit_if_incomplete(study)
 
 
-def _default_arguments(models: Sequence[str]) -> dict[str, Any]:
+def _read_models_or_study_file(models: Sequence[str]) -> dict[str, Any]:
     """Return the arguments for `compare` that flags may override: the models, or a whole study file."""
     from ..experiments.inputs import read_study_file
 
@@ -225,8 +225,7 @@ def report(
 def _table_texts(requested: Sequence[tuple[Path, Mapping[str, str]]]) -> dict[Path, str]:
     """Return the text to write to each path, after checking that all of them may be written.
 
-    Args:
-        requested: Each path, with the text that it would get for each suffix that it may have.
+    Each path of ``requested`` comes with its table in every format that is allowed there, by suffix.
     """
     texts = {}
     for path, text_by_suffix in requested:
@@ -235,20 +234,20 @@ def _table_texts(requested: Sequence[tuple[Path, Mapping[str, str]]]) -> dict[Pa
         if path in texts:
             raise InputError(f"{path} is named twice")
         texts[path] = text_by_suffix[path.suffix.lower()]
-        # The marker is the first headings of a CSV file, or the comment that starts a LaTeX table.
+        # An earlier table has the same first headings if it is CSV, and the same first comment if LaTeX.
         first_line = texts[path].partition("\n")[0]
-        marker = ",".join(first_line.split(",")[:_MARKER_COLUMNS])
-        _check_replaceable(path.expanduser(), marker)
+        opening = ",".join(first_line.split(",")[:_RECOGNISED_HEADINGS])
+        _check_replaceable(path.expanduser(), opening)
     return texts
 
 
-def _check_replaceable(path: Path, marker: str) -> None:
-    """Refuse a path that holds anything but an earlier output, recognised by the text ``marker`` in it."""
+def _check_replaceable(path: Path, expected_text: str) -> None:
+    """Refuse a path that holds anything but an earlier output, which would contain ``expected_text``."""
     from ..io.files import name_file_in_errors
 
     with name_file_in_errors(path):
         content = path.read_bytes() if path.exists() else b""
-        if content and marker.encode() not in content:
+        if content and expected_text.encode() not in content:
             raise InputError(
                 "this file exists, and is not an earlier result. Move it, or choose another name"
             )

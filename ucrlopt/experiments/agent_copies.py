@@ -1,8 +1,8 @@
 """Pickling an agent, so that each run loads its own copy and no state passes between runs.
 
-A study holds each agent as a `StudyAgent`. Unlike the pickle behind a fingerprint, this one is loaded, so it
-leaves nothing out. For a worker, it also holds the user's modules that fingerprinting found. So the worker
-runs the code that was fingerprinted, and not whatever it could import.
+A study holds each agent as a `StudyAgent`. The pickles made here are loaded, so they leave nothing out,
+unlike the pickle that `fingerprints` hashes. A worker's pickle also holds the user's modules that
+fingerprinting found. So the worker runs the code that was fingerprinted, and not whatever it could import.
 
 A *reduce value* is the tuple by which pickle rebuilds an object, as ``__reduce__`` returns it: a function,
 its arguments, and optionally the object's state, list items, dict items and a function that sets the state.
@@ -30,7 +30,7 @@ from ..simulation.external_agents import SupportsSteps
 from .fingerprints import AgentFingerprint, agent_fingerprint
 from .user_code import describe_error, import_folders, importing_from, is_user_module
 
-_MADE_WITH_THE_CLASS = ("__dict__", "__weakref__", "__slots__", "_abc_impl")
+_CREATION_ATTRIBUTES = ("__dict__", "__weakref__", "__slots__", "_abc_impl")
 """The attributes that a class gets when it is created, and that cannot be assigned afterwards."""
 
 _shared_set_classes: dict[str, type] = {}
@@ -44,13 +44,7 @@ _CachedFunction = type(functools.cache(len))
 
 
 class PickledAgent(NamedTuple):
-    """An agent in the form in which a job receives it.
-
-    Attributes:
-        content: The pickle.
-        import_folders: The folders from which its code may import modules while it plays.
-        fingerprint: The agent's fingerprint.
-    """
+    """An agent's pickle, with the folders from which its code may import modules while it plays."""
 
     content: bytes
     import_folders: tuple[Path, ...]
@@ -68,10 +62,6 @@ class PickledAgent(NamedTuple):
 
 class StudyAgent:
     """An agent of a study, with its fingerprint and its pickles. The agent itself is never played.
-
-    Args:
-        name: The agent's name in the study.
-        agent: The agent, which may be built in or the user's.
 
     Attributes:
         fingerprint: What a stored study compares, to tell whether this is the agent that it ran.
@@ -153,7 +143,7 @@ def _is_importable_from_ucrlopt(function: Dispatcher) -> bool:
 
 
 def _is_copied_module(module: types.ModuleType) -> bool:
-    """Return whether a module is the user's, and is either not importable or within `_pickling_by_value`."""
+    """Return whether a module is the user's, and is either not importable or marked to be copied."""
     name = module.__name__
     if not is_user_module(name):
         return False
@@ -167,18 +157,19 @@ def _with_empty_cache(function: Callable[..., object], options: dict[str, Any]) 
 def _reduce_class(cls: type) -> tuple[object, ...]:
     """Return a reduce value that builds a new copy of a user's class each time that it is loaded.
 
-    cloudpickle's own finds the user's live class and overwrites its attributes, so all runs would
-    share that class and any state in it. This one creates an empty class and then fills it, because a method
-    may refer to its own class.
+    Loading cloudpickle's reduce value would find the user's live class and overwrite its attributes, so all
+    runs would share that class and any state in it. The copy is created empty and then filled, because a
+    method may refer to its own class.
     """
     attributes = vars(cls)
+    # __slots__ has an effect only if the class is created with it.
     initial_attributes = {
         name: attributes[name] for name in ("__module__", "__slots__") if name in attributes
     }
     body = {
         name: value
         for name, value in attributes.items()
-        if name not in _MADE_WITH_THE_CLASS and not isinstance(value, types.MemberDescriptorType)
+        if name not in _CREATION_ATTRIBUTES and not isinstance(value, types.MemberDescriptorType)
     }
     # A generic class has to be created from Generic[T], which __bases__ shortens to Generic.
     generic_bases = attributes.get("__orig_bases__", ()) if hasattr(cls, "__parameters__") else ()

@@ -5,7 +5,7 @@ import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing, nullcontext
 from typing import TypeAlias
 
 from .._util.errors import InputError, PrecisionError
@@ -16,8 +16,8 @@ from ..io.load import ModelLike
 from ..mdp.model import MDP
 from ..simulation.run import MAX_HORIZON, Run, check_simulation
 from .agent_copies import StudyAgent
-from .inputs import AgentLike, resolve_agents, resolve_models
-from .jobs import RunFailure, RunJob, RunKey, RunRecord, StudySettings
+from .inputs import AgentLike, resolve_agent, resolve_all, resolve_model
+from .jobs import RunFailure, RunKey, RunRecord, StudySettings
 from .resume import start_or_resume, study_fingerprints
 from .scheduling import StudyExecutor
 from .store import MAX_RUNS, StudyStore, library_versions
@@ -90,8 +90,8 @@ def compare(
     if not (callable(progress) or progress in (None, True, False)):
         raise InputError(f"progress must be a function of (done, total), True or False, not {progress!r}")
 
-    given_agents = resolve_agents(agents)
-    models = resolve_models(mdp)
+    given_agents = resolve_all(agents, resolve_agent, "agent")
+    models = resolve_all(mdp, resolve_model, "model")
     study_agents = {name: StudyAgent(name, agent) for name, agent in given_agents.items()}
     keys = _run_keys(list(models), list(study_agents), n_runs)
     executor = StudyExecutor(
@@ -107,9 +107,8 @@ def compare(
     if out is not None:
         store = StudyStore(out)
         fingerprints = study_fingerprints(models, study_agents)
-        replay = functools.partial(_replay, executor, show_progress=progress is not False)
         stored_runs = start_or_resume(
-            store, settings, models, study_agents, fingerprints, n_runs=n_runs, replay=replay
+            store, executor, models, fingerprints, n_runs=n_runs, show_progress=progress is not False
         )
         finished = {key: stored_runs[key] for key in keys if key in stored_runs}
         store_record = functools.partial(store.add_record, fingerprints=fingerprints)
@@ -119,7 +118,7 @@ def compare(
     new_runs, failures = _play(executor, unplayed, models, store_record, study_progress)
     finished |= new_runs
 
-    # A failure may come from another process, so it holds its error as text, which starts with the type.
+    # Raise if bad input failed every run. A failure holds its error as text, which starts with the type.
     input_errors = (InputError.__name__, PrecisionError.__name__)
     if not finished and all(failure.error.startswith(input_errors) for failure in failures):
         raise InputError(str(failures[0]))
@@ -157,39 +156,23 @@ def _run_keys(models: Sequence[str], agents: Sequence[str], n_runs: int) -> list
     return [RunKey(model=model, agent=agent, run=number) for model, number, agent in order]
 
 
-def _replay(
-    executor: StudyExecutor, keys: Sequence[RunKey], models: Mapping[str, MDP], *, show_progress: bool
-) -> list[RunRecord]:
-    """Play stored runs again, with the executor that plays new runs, and return their records."""
-    line = Progress(f"Checking {len(keys):,} of the stored runs") if show_progress else nullcontext()
-    with line, closing(executor.play(keys, models)) as records:
-        return list(records)
-
-
 class _StudyProgress:
-    """Reports how many runs have ended, on the progress line or to the user's callback.
+    """Reports how many runs have ended, in the way that the ``progress`` argument of `compare` asks.
 
-    Args:
-        option: The ``progress`` argument of `compare`.
-        n_stored: How many of the runs were found in the study's folder.
-        n_unplayed: How many are to be played.
+    The progress line counts only the runs that this call plays. A callback counts the stored runs too.
     """
 
     def __init__(self, option: _ProgressOption, *, n_stored: int, n_unplayed: int) -> None:
         self._callback = option if callable(option) else None
-        self._shows_line = option in (None, True)
-        self._line = Progress(f"{n_unplayed:,} runs", n_unplayed)
+        self.shows_line = option in (None, True)
+        self.line = Progress(f"{n_unplayed:,} runs", n_unplayed)
         self._n_stored = n_stored
         self._n_total = n_stored + n_unplayed
         self._n_played = 0
 
-    def showing_line(self) -> AbstractContextManager[object]:
-        """Return a context in which the progress line is shown, if the user wants it."""
-        return self._line if self._shows_line else nullcontext()
-
     def report(self, fraction: float = 0) -> None:
         """Report the runs that have ended, plus this fraction of the run that is under way."""
-        self._line.show(done=self._n_played + fraction)
+        self.line.show(done=self._n_played + fraction)
         if self._callback is not None:
             self._callback(self._n_stored + self._n_played + fraction, self._n_total)
 
@@ -211,8 +194,9 @@ def _play(
     failures: dict[RunKey, RunFailure] = {}
     already_warned: set[tuple[str, str]] = set()
     progress.report()
-    with progress.showing_line(), closing(executor.play(keys, models, progress.report)) as records:
-        for record in _with_changed_files_as_failures(records, executor.settings):
+    line = progress.line if progress.shows_line else nullcontext()
+    with line, closing(executor.play(keys, models, progress.report)) as records:
+        for record in _with_changed_files_as_failures(records, executor):
             if store_record is not None:
                 store_record(record)
             key, result = record.key, record.result
@@ -229,7 +213,7 @@ def _play(
 
 
 def _with_changed_files_as_failures(
-    records: Iterable[RunRecord], settings: StudySettings
+    records: Iterable[RunRecord], executor: StudyExecutor
 ) -> Iterator[RunRecord]:
     """Yield the records, with a failure in place of any run that read a file after it had changed.
 
@@ -245,7 +229,7 @@ def _with_changed_files_as_failures(
             first_digests.setdefault(file.path, file.digest)
         changed = [file.path for file in input_files if file.digest != first_digests[file.path]]
         if changed:
-            job = RunJob(key=record.key, settings=settings, source_digest=record.source_digest)
-            yield job.failure_record(f"it read {changed[0]}, which changed while the study was running")
+            error = f"it read {changed[0]}, which changed while the study was running"
+            yield executor.job(record.key).failure_record(error)
         else:
             yield record._replace(input_files=input_files)

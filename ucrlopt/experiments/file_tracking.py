@@ -27,12 +27,7 @@ _TIMESTAMP_RESOLUTION_SECONDS = 2
 
 
 class InputFile(NamedTuple):
-    """A file that a run read.
-
-    Attributes:
-        path: Its absolute path.
-        digest: The SHA-256 digest of its content when it was opened.
-    """
+    """The absolute path of a file that a run read, and the SHA-256 digest of its content at that time."""
 
     path: str
     digest: str
@@ -80,7 +75,7 @@ class FileTracker:
 _active_tracker: ContextVar[FileTracker | None] = ContextVar("active_tracker", default=None)
 
 
-def untracked(progress: Callable[[int], object]) -> Callable[[int], object]:
+def without_tracking(progress: Callable[[int], object]) -> Callable[[int], object]:
     """Wrap a progress callback, so that the files which it opens during a run are not counted as the run's.
 
     Call this before tracking starts. The callback then runs in the present context, which has no tracker.
@@ -127,7 +122,7 @@ def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
     tracker = _active_tracker.get()
     if tracker is None:
         return
-    # An error here would be raised from the user's own call. One arises if the "file" is a descriptor.
+    # An error here would break the user's call. For example, open() may be given a descriptor, with no path.
     with suppress(OSError, TypeError, ValueError):
         if event == "os.rename":
             _, destination, *_ = arguments

@@ -33,6 +33,7 @@ _FINGERPRINT_PROTOCOL = 4
 """The version of pickle's protocol. It is fixed, because the digest depends on it."""
 
 _BUILTIN_AGENT_PACKAGES = {"ucrlopt", "numpy", "scipy", "numba", *sys.stdlib_module_names}
+"""An agent counts as built in if all of its code comes from these packages."""
 
 _CLASS_METADATA = {
     "__annotations__",
@@ -56,7 +57,7 @@ class AgentFingerprint(NamedTuple):
         digest: The SHA-256 digest, in hexadecimal.
         user_modules: The names of the user's modules that hold its code.
         user_files: The paths of the files that define the user's functions among its code.
-        is_builtin: Whether all of its code belongs to ucrlopt or to the libraries that ucrlopt's agents use.
+        is_builtin: Whether all of its code comes from `_BUILTIN_AGENT_PACKAGES`.
     """
 
     digest: str
@@ -91,7 +92,7 @@ def agent_fingerprint(agent: object) -> AgentFingerprint:
     pickler = _FingerprintPickler()
     pickler.dump(agent)
     # Each attribute of a module may be code that uses further attributes, so repeat until none is new.
-    while attributes := pickler.take_new_module_attributes():
+    while attributes := pickler.new_module_attributes():
         pickler.dump(attributes)
     return AgentFingerprint(
         digest=pickler.digest.hexdigest(),
@@ -102,7 +103,7 @@ def agent_fingerprint(agent: object) -> AgentFingerprint:
 
 
 class _FingerprintPickler(pickle.Pickler):
-    """A pickler that writes into a digest, and replaces each object by a list of the parts that identify it.
+    """A pickler that writes into a digest, and replaces each object by the contents that identify it.
 
     Attributes:
         digest: The SHA-256 digest of all that has been pickled.
@@ -118,19 +119,19 @@ class _FingerprintPickler(pickle.Pickler):
         self.user_files: set[str] = set()
         self.packages: set[str] = set()
         self._names_in_code: set[str] = set()
-        self._attributes_taken: dict[types.ModuleType, set[str]] = {}
+        self._returned_attributes: dict[types.ModuleType, set[str]] = {}
 
-    def take_new_module_attributes(self) -> list[tuple[str, object]]:
-        """Return the attributes of the user's modules that the code may use, and that were not taken before.
+    def new_module_attributes(self) -> list[tuple[str, object]]:
+        """Return the attributes of the user's modules that the code may use, except those returned before.
 
         If code says ``params.radius``, then ``radius`` must count, but not the rest of ``params``. Bytecode
         does not show whose attribute a name is. So an attribute counts if any of the code has its name.
         """
         attributes = []
-        for module, taken in self._attributes_taken.items():
-            names = sorted(self._names_in_code.intersection(vars(module)) - taken)
+        for module, returned in self._returned_attributes.items():
+            names = sorted(self._names_in_code.intersection(vars(module)) - returned)
             attributes += [(name, vars(module)[name]) for name in names if not name.startswith("__")]
-            taken.update(names)
+            returned.update(names)
         return attributes
 
     def persistent_id(self, item: object) -> object:
@@ -154,28 +155,28 @@ class _FingerprintPickler(pickle.Pickler):
         """Return the reduce value (constructor, arguments, state) that pickle writes in place of ``item``."""
         if item is list:  # This is the constructor that is used below, so pickle has to write it by name.
             return NotImplemented
-        # pickle writes a state after it has recorded the object. So the parts may refer back to the object.
-        return list, (), self._parts(item)
+        # pickle writes a state after it has recorded the object. So its contents may refer back to it.
+        return list, (), self._contents(item)
 
-    def _parts(self, item: object) -> list[object]:
+    def _contents(self, item: object) -> list[object]:
         """Return the objects that identify ``item``. pickle then visits each of them in turn."""
         if isinstance(item, types.FunctionType):
-            return self._function_parts(item)
+            return self._function_contents(item)
         if isinstance(item, types.CodeType):
             self._names_in_code.update(item.co_names)
             return [item.co_code, item.co_consts, item.co_names, item.co_varnames, item.co_exceptiontable]
         if isinstance(item, types.ModuleType):
             self._record_module(item.__name__)
             if is_user_module(item.__name__):
-                self._attributes_taken[item] = set()
+                self._returned_attributes[item] = set()
             return [item.__name__]
         if isinstance(item, type):
-            return self._class_parts(item)
+            return self._class_contents(item)
         if isinstance(item, Dispatcher):  # numba's own pickle of a compiled function holds a random id.
             return [item.py_func, item.targetoptions]
-        return self._instance_parts(item)
+        return self._instance_contents(item)
 
-    def _function_parts(self, function: types.FunctionType) -> list[object]:
+    def _function_contents(self, function: types.FunctionType) -> list[object]:
         code = function.__code__
         namespace = function.__globals__
         module = namespace.get("__name__")
@@ -188,19 +189,19 @@ class _FingerprintPickler(pickle.Pickler):
             # A library's function is known by its name. A nested one also holds the options that built it.
             is_nested = "<locals>" in code.co_qualname
             return [module, code.co_qualname, state if is_nested else ()]
-        self.user_files.add(namespace.get("__file__") or "")
+        self.user_files.add(namespace.get("__file__") or "")  # A notebook has no file.
         names = sorted(_global_names(code) & namespace.keys())
         return [code, state, [(name, namespace[name]) for name in names if not name.startswith("__")]]
 
-    def _class_parts(self, cls: type) -> list[object]:
+    def _class_contents(self, cls: type) -> list[object]:
         self._record_module(cls.__module__)
         if not is_user_module(cls.__module__):
             return [cls.__module__, cls.__qualname__]
         attributes = {name: value for name, value in vars(cls).items() if name not in _CLASS_METADATA}
         return [cls.__bases__, attributes]
 
-    def _instance_parts(self, item: object) -> list[object]:
-        """Return the parts of any other object: the items of its ``__reduce__`` value."""
+    def _instance_contents(self, item: object) -> list[object]:
+        """Return the contents of any other object: the items of its ``__reduce__`` value."""
         try:
             reducer = cloudpickle.Pickler.dispatch_table.get(type(item))
             reduced = reducer(item) if reducer else item.__reduce_ex__(_FINGERPRINT_PROTOCOL)

@@ -1,7 +1,8 @@
 """A study's models and agents by name, from the arguments of `compare` or from a TOML file.
 
 To *resolve* an input is to turn what the user gave, such as ``"riverswim:6"`` or ``"mine.py:rule"``, into the
-model or agent that it stands for.
+model or agent that it stands for. The *parts* of an `OptimisticAgent` are its confidence rules for
+transitions and for rewards, its planner and its episode rule.
 """
 
 import os
@@ -27,16 +28,20 @@ AgentLike: TypeAlias = str | SupportsSteps
 _Item = TypeVar("_Item")
 
 
-def resolve_models(given: ModelLike | Iterable[ModelLike] | Mapping[str, ModelLike]) -> dict[str, MDP]:
-    """Return the models by name, given one model, several, or a mapping from names to models."""
-    return _resolve_all(given, resolve_model, "model")
+def resolve_all(given: object, resolve: Callable[..., _Item], kind: str) -> dict[str, _Item]:
+    """Return the models or the agents by name, given one, several, or a mapping from names to them.
 
-
-def resolve_agents(
-    given: AgentLike | Iterable[AgentLike] | Mapping[str, AgentLike],
-) -> dict[str, SupportsSteps]:
-    """Return the agents by name, given one agent, several, or a mapping from names to agents."""
-    return _resolve_all(given, resolve_agent, "agent")
+    ``resolve`` is `resolve_model` or `resolve_agent`, and ``kind`` is "model" or "agent".
+    """
+    if isinstance(given, Mapping):
+        named = [(str(name), item) for name, item in given.items()]
+    elif isinstance(given, Iterable) and not isinstance(given, str):
+        named = [(_default_name(item), item) for item in given]
+    else:
+        named = [(_default_name(given), given)]
+    if not named:
+        raise InputError(f"a study needs at least one {kind}")
+    return {name: resolve(item) for name, item in _with_unique_names(named).items()}
 
 
 def resolve_model(
@@ -65,20 +70,8 @@ def resolve_agent(agent: AgentLike) -> SupportsSteps:
 
 
 def resolve_part(spec: str) -> Any:
-    """Return a confidence rule, planner or episode rule: the user's function, or a built-in name as it is."""
+    """Return the user's function if ``spec`` is ``FILE.py:NAME``. Return a built-in part's name as it is."""
     return load_object(spec) if is_file_spec(spec) else spec
-
-
-def _resolve_all(given: object, resolve: Callable[..., _Item], kind: str) -> dict[str, _Item]:
-    if isinstance(given, Mapping):
-        named = [(str(name), item) for name, item in given.items()]
-    elif isinstance(given, Iterable) and not isinstance(given, str):
-        named = [(_default_name(item), item) for item in given]
-    else:
-        named = [(_default_name(given), given)]
-    if not named:
-        raise InputError(f"a study needs at least one {kind}")
-    return {name: resolve(item) for name, item in _with_unique_names(named).items()}
 
 
 def _default_name(item: object) -> str:
@@ -124,7 +117,7 @@ _MODEL_KEYS = ("model", "name", "start", "reward_range", "reward_distribution")
 _AGENT_KEYS = ("agent", "name", "rule", "rewards", "planner", "episodes")
 
 
-def read_study_file(path: Path) -> _TomlTable:
+def read_study_file(path: Path) -> dict[str, Any]:
     """Return the keyword arguments for `compare` that a TOML file gives, with its models and agents resolved.
 
     Paths in the file are relative to the file. `compare` checks the values of the other settings.
@@ -178,7 +171,7 @@ def _agent_from_table(table: _TomlTable) -> SupportsSteps:
 
 
 def _check_keys(table: _TomlTable, known_keys: Sequence[str], description: str) -> None:
-    """Refuse an unknown key, with an error that starts "unknown DESCRIPTION 'key'" and suggests another."""
+    """Refuse an unknown key, with an error that reads "unknown {description} {key}" and suggests another."""
     for key in table:
         look_up(key, dict.fromkeys(known_keys), description)
 

@@ -17,7 +17,7 @@ import numpy as np
 from ..mdp.model import MDP
 from ..simulation.run import Run, run
 from .agent_copies import PickledAgent
-from .file_tracking import FileTracker, InputFile, untracked
+from .file_tracking import FileTracker, InputFile, without_tracking
 from .fingerprints import source_digest
 from .user_code import describe_error, format_traceback
 
@@ -33,8 +33,8 @@ class StudySettings(NamedTuple):
     def run_seed(self, number: int) -> int:
         """Return the seed of the run with this number, which is the same for every model and agent.
 
-        The first seed is a hash of the study's. The others follow it consecutively, so that all are distinct.
-        They have 32 bits, so that any library accepts them.
+        Run 0 has a hash of the study's seed, and the others count up from there, so all are distinct. A seed
+        has 32 bits, so that any library accepts it.
         """
         first_seed = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
         return (first_seed + number) % 2**32
@@ -105,8 +105,6 @@ class RunRecord(NamedTuple):
     """The result of a job, and what that result depended on.
 
     Attributes:
-        key: Which run this is.
-        result: The finished run, or its failure.
         source_digest: The digest of the source of the ucrlopt that played it.
         input_files: The user's files that it read and did not write, if files were tracked.
         written_files: The paths of the files that it wrote, if files were tracked. They are not stored.
@@ -123,10 +121,8 @@ class RunJob(NamedTuple):
     """A run that is yet to be played.
 
     Attributes:
-        key: Which run this is.
-        settings: The study's settings.
         source_digest: The digest of ucrlopt's source in the process that began the study.
-        track_files: Whether to record the files that the run opens. A built-in agent's are never recorded.
+        track_files: Whether to record the files that the run opens.
     """
 
     key: RunKey
@@ -139,10 +135,7 @@ class RunJob(NamedTuple):
     ) -> RunRecord:
         """Play a fresh copy of the agent, and return the record of the run or of its failure.
 
-        Args:
-            model: The model, or on a worker its pickle.
-            agent: The agent.
-            progress: A function that is called now and then with the number of steps done.
+        On a worker, ``model`` is a pickle. ``progress`` is called now and then with the number of steps done.
         """
         if source_digest() != self.source_digest:
             return self.failure_record(
@@ -151,8 +144,8 @@ class RunJob(NamedTuple):
         # The agent's own source files are not tracked. Its fingerprint already covers their code, and
         # tracking them would make an edited comment count as a change.
         tracker = FileTracker(ignored=agent.fingerprint.user_files)
-        is_tracked = self.track_files and not agent.fingerprint.is_builtin
-        report_steps = None if progress is None else untracked(progress)
+        is_tracked = self.track_files and not agent.fingerprint.is_builtin  # A built-in agent reads no file.
+        report_steps = False if progress is None else without_tracking(progress)
         try:
             mdp = model if isinstance(model, MDP) else _unpickle_model(model)
             with tracker.tracking() if is_tracked else nullcontext(), agent.fresh_copy() as copy:
@@ -163,7 +156,7 @@ class RunJob(NamedTuple):
                     seed=self.settings.run_seed(self.key.run),
                     delta=self.settings.delta,
                     simulation=self.settings.simulation,
-                    progress=report_steps or False,
+                    progress=report_steps,
                 )
         except (Exception, SystemExit) as error:
             return self.failure_record(describe_error(error), format_traceback(error))
@@ -178,9 +171,7 @@ class RunJob(NamedTuple):
     def failure_record(self, error: str, traceback: str = "") -> RunRecord:
         """Return the record which says that this job failed with ``error``."""
         failure = RunFailure(
-            model=self.key.model,
-            agent=self.key.agent,
-            run=self.key.run,
+            **self.key._asdict(),
             seed=self.settings.run_seed(self.key.run),
             error=error,
             traceback=traceback,

@@ -12,12 +12,14 @@ A call that fails one of these checks changes nothing in an existing study.
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, nullcontext
 from typing import TypeAlias
 
 import numpy as np
 
 from .._util.errors import InputError
+from .._util.progress import Progress
 from ..io.load import load
 from ..mdp.model import MDP
 from ..simulation.run import Run
@@ -25,10 +27,10 @@ from .agent_copies import StudyAgent
 from .file_tracking import file_digest
 from .fingerprints import model_fingerprint, source_digest
 from .jobs import RunFailure, RunKey, RunRecord, StudySettings
+from .scheduling import StudyExecutor
 from .store import FORMAT_VERSION, KINDS, Fingerprints, StudyStore, library_versions
 
 _Records: TypeAlias = Mapping[RunKey, RunRecord]
-_Replay: TypeAlias = Callable[[Sequence[RunKey], Mapping[str, MDP]], Iterable[RunRecord]]
 
 _CURVE_TOLERANCE = 1e-9
 """Two regret curves are the same if they differ by at most this share of their largest value."""
@@ -44,28 +46,27 @@ def study_fingerprints(models: Mapping[str, MDP], agents: Mapping[str, StudyAgen
 
 def start_or_resume(
     store: StudyStore,
-    settings: StudySettings,
+    executor: StudyExecutor,
     models: Mapping[str, MDP],
-    agents: Mapping[str, StudyAgent],
     fingerprints: Fingerprints,
     *,
     n_runs: int,
-    replay: _Replay,
+    show_progress: bool,
 ) -> dict[RunKey, Run]:
     """Check a call against the stored study, add its models and agents, and return the stored runs.
 
     Args:
         store: The study's folder, which may be empty or absent.
-        settings: The call's settings.
+        executor: It holds the call's settings and agents, and replays runs where new ones would be played.
         models: The call's models, by name.
-        agents: The call's agents, by name.
         fingerprints: The `study_fingerprints` of those models and agents.
         n_runs: How many runs the call asks of each agent on each model.
-        replay: A function that plays the given runs on the given models, just as new runs are played.
+        show_progress: Whether long replays show a progress line.
 
     Raises:
         InputError: If the call conflicts with the stored study.
     """
+    settings = executor.settings
     if not store.is_started():
         store.start(settings)
     run_paths = store.run_paths()
@@ -75,7 +76,7 @@ def start_or_resume(
 
     stored_and_new = {kind: stored[kind] | fingerprints[kind] for kind in KINDS}
     records = store.read_runs(run_paths, settings, stored_and_new)
-    _raise_if_any(store, _replay_conflicts(store, records, models, agents, replay))
+    _raise_if_any(store, _replay_conflicts(store, records, models, executor, show_progress))
 
     for kind in KINDS:
         for position, (name, digest) in enumerate(stored_and_new[kind].items()):
@@ -84,7 +85,7 @@ def start_or_resume(
     # Another process may have added the same name meanwhile. The first to write wins, so look again.
     _raise_if_any(store, _fingerprint_conflicts(store.read_fingerprints(), fingerprints))
 
-    store.add_request(list(models), list(agents), n_runs)
+    store.add_request(list(models), list(executor.agents), n_runs)
     for name, mdp in models.items():
         store.add_model(name, mdp)
     return {key: _finished_run(record) for key, record in records.items()}
@@ -136,37 +137,41 @@ def _replay_conflicts(
     store: StudyStore,
     records: _Records,
     models: Mapping[str, MDP],
-    agents: Mapping[str, StudyAgent],
-    replay: _Replay,
+    executor: StudyExecutor,
+    show_progress: bool,
 ) -> list[str]:
     """Replay stored runs in full, and return a conflict for each agent that now plays differently.
 
     Each agent's first run on each model is replayed. If a file that the agent read has changed, then so are
     its other runs on those models, since the change may show in only some of them.
     """
-    keys_by_agent = {name: _runs_to_check(records, name, agent, models) for name, agent in agents.items()}
+    keys_by_agent = {
+        name: _replay_candidates(records, name, agent, models) for name, agent in executor.agents.items()
+    }
     first_runs = [key for keys in keys_by_agent.values() for key in _first_run_on_each_model(keys)]
     needed_models = {
         name: models[name] if name in models else load(store.model_path(name))
         for name in dict.fromkeys(key.model for key in first_runs)
     }
 
-    def play_again(keys: Sequence[RunKey]) -> dict[RunKey, RunRecord]:
-        return {record.key: record for record in replay(keys, needed_models)}
+    def replay(keys: Sequence[RunKey]) -> dict[RunKey, RunRecord]:
+        line = Progress(f"Checking {len(keys):,} of the stored runs") if show_progress else nullcontext()
+        with line, closing(executor.play(keys, needed_models)) as replays:
+            return {record.key: record for record in replays}
 
-    first_replays = play_again(first_runs)
+    first_replays = replay(first_runs)
     conflicts = []
     for agent, keys in keys_by_agent.items():
         replayed = {key: record for key, record in first_replays.items() if key.agent == agent}
         changed_file = _changed_input_file([records[key] for key in keys], replayed.values())
         if changed_file and _first_difference(records, replayed) is None:
-            replayed |= play_again([key for key in keys if key not in replayed])
+            replayed |= replay([key for key in keys if key not in replayed])
         differing = _first_difference(records, replayed)
         if differing is None:
             continue
 
         # Either the agent has changed, or it ignores its seed. A second replay tells which.
-        is_repeatable = _first_difference(replayed, play_again([differing])) is None
+        is_repeatable = _first_difference(replayed, replay([differing])) is None
         if is_repeatable:
             conflicts.append(
                 f"agent {agent!r} had other code, data or libraries: "
@@ -181,17 +186,18 @@ def _replay_conflicts(
             warnings.warn(
                 f"{agent} does not repeat a run from its seed, so only its code and the files that it read "
                 "were checked to be the same",
-                stacklevel=4,
+                stacklevel=4,  # The caller of `compare`.
             )
     return conflicts
 
 
-def _runs_to_check(
+def _replay_candidates(
     records: _Records, name: str, agent: StudyAgent, models: Mapping[str, MDP]
 ) -> list[RunKey]:
     """Return the stored runs of one agent that it might not reproduce, in order.
 
-    They are its runs on the call's models. If it has none there, they are its runs on one other model.
+    They are its runs on the call's models. If it has none there, its runs on one other model are taken, so
+    that a changed agent cannot join the study through a new model.
     """
     keys = sorted(key for key in records if key.agent == name)
     if agent.fingerprint.is_builtin:
@@ -234,7 +240,7 @@ def _first_difference(earlier: _Records, later: _Records) -> RunKey | None:
 
 
 def _finished_run(record: RunRecord) -> Run:
-    """Return a record's run. Only a replay can hold a failure here, and that refuses the call."""
+    """Return the run of a stored or a replayed record. Refuse the call if the replay failed."""
     if isinstance(record.result, RunFailure):
         model, agent, number = record.key
         raise InputError(f"{agent} now fails in its stored run {number} on {model}: {record.result.error}")

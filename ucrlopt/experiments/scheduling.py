@@ -1,7 +1,7 @@
 """Playing a study's jobs: in this process, on joblib's worker processes, or on a Dask cluster.
 
-Each of the three yields one `RunRecord` for each job, in the order in which the jobs end. A job's result does
-not depend on where it is played. Closing the generator cancels the jobs that have not ended.
+`StudyExecutor.play` yields one `RunRecord` for each job, in the order in which the jobs end. A job's result
+does not depend on where it is played. Closing the generator cancels the jobs that have not ended.
 """
 
 import os
@@ -42,6 +42,7 @@ _MIN_TIMING_SECONDS = 1.0
 
 _PARENT_POLL_SECONDS = 0.2
 _CONNECT_SECONDS = 10
+"""How long to wait for a Dask scheduler to answer."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,6 @@ class StudyExecutor:
     """Plays the runs of one study in this process, on workers or on a cluster, as the user chose.
 
     Attributes:
-        settings: The study's settings.
-        agents: The study's agents, by name.
         processes: How many processes to use on this machine. None means all cores, if the study is long.
         dask_address: The address of a Dask scheduler to use instead of this machine, or None.
         track_files: Whether each run records the files that it opens.
@@ -62,35 +61,32 @@ class StudyExecutor:
     dask_address: str | None
     track_files: bool
 
+    def job(self, key: RunKey) -> RunJob:
+        """Return the job that plays the run with this key."""
+        return RunJob(
+            key=key, settings=self.settings, source_digest=source_digest(), track_files=self.track_files
+        )
+
     def play(
         self,
         keys: Sequence[RunKey],
         models: Mapping[str, MDP],
         progress: Callable[[float], object] = lambda fraction: None,
     ) -> RecordStream:
-        """Play the runs with these keys, and yield each one's record as it ends.
+        """Start the runs in the order of ``keys``, and yield each one's record as it ends.
 
-        Args:
-            keys: The runs, in the order in which to start them.
-            models: The models that the keys name.
-            progress: A function that is called now and then, during a run in this process, with the fraction
-                of that run that is done.
+        During a run in this process, ``progress`` is called now and then with the fraction that is done.
         """
         if not keys:
             return
-        jobs = deque(
-            RunJob(
-                key=key, settings=self.settings, source_digest=source_digest(), track_files=self.track_files
-            )
-            for key in keys
-        )
+        jobs = deque(map(self.job, keys))
         if self.dask_address is not None:
             yield from _play_on_cluster(jobs, models, self.agents, self.dask_address)
             return
 
         n_workers = min(self.processes or joblib.cpu_count(), len(jobs))
-        is_long = self.settings.horizon * len(jobs) >= _LONG_STUDY_STEPS
-        if n_workers == 1 or (self.processes is None and not is_long):
+        has_many_steps = self.settings.horizon * len(jobs) >= _LONG_STUDY_STEPS
+        if n_workers == 1 or (self.processes is None and not has_many_steps):
             yield from _play_in_process(jobs, models, self.agents, progress, stop_if_long=n_workers > 1)
         if jobs:  # `_play_in_process` has removed from the queue any that it played.
             yield from _play_on_workers(jobs, models, self.agents, n_workers)
@@ -127,7 +123,7 @@ def _play_in_process(
         n_played += 1
 
         # Compiling happens only once, so it says nothing about the runs that are left.
-        compile_seconds = compile_timer.duration if compile_timer.done else 0
+        compile_seconds = compile_timer.duration if compile_timer.done else 0  # 0 if it never compiled.
         seconds_spent = time.perf_counter() - start_time - compile_seconds
         seconds_left = seconds_spent / n_played * len(jobs)
         is_long = seconds_spent > _MIN_TIMING_SECONDS and seconds_left > _LONG_STUDY_SECONDS
@@ -229,7 +225,8 @@ def _play_on_cluster(
     with client:
         if not client.nthreads():
             warnings.warn(f"waiting for a worker: start one with `dask worker {address}`", stacklevel=1)
-        # Each model is the result of a task. So it is sent once, and Dask restores it if its worker dies.
+        # Each model is the result of a task that only returns its pickle. So it is sent once, and Dask
+        # restores it if its worker dies.
         pickled_models = {name: client.submit(bytes, pickle.dumps(mdp)) for name, mdp in models.items()}
         pickled_agents = {name: agent.pickle_for_workers() for name, agent in agents.items()}
         job_of_future = {}
@@ -269,4 +266,5 @@ def _play_dask_task(job: RunJob, model: bytes, agent: PickledAgent) -> RunRecord
     try:
         return job.play(model, agent, stop_if_cancelled)
     except _TaskCancelled:
+        # This gives the task back to Dask with neither a result nor an error.
         raise distributed.Reschedule from None

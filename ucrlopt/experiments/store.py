@@ -6,7 +6,7 @@ The folder holds these files, where MODEL and AGENT are made from names by `_fil
     models/MODEL.json                 A model's name and fingerprint.
     models/MODEL.npz                  The model itself.
     agents/AGENT.json                 An agent's name and fingerprint.
-    requests/000000-DIGEST.json       How many runs a call asked of which agents on which models.
+    requests/000000-DIGEST.json       A *request*: how many runs a call asked of which agents on which models.
     runs/MODEL/AGENT/000000.json      A finished run.
     failures/MODEL/AGENT/000000.json  The latest failure of a run.
 
@@ -68,13 +68,7 @@ def library_versions() -> dict[str, str]:
 
 
 class StudyHeader(NamedTuple):
-    """The content of ``study.json``.
-
-    Attributes:
-        settings: The study's settings.
-        release: The version of ucrlopt that started the study.
-        format_version: The version of the stored format.
-    """
+    """The content of ``study.json``. ``release`` is the version of ucrlopt that started the study."""
 
     settings: StudySettings
     release: str
@@ -82,11 +76,7 @@ class StudyHeader(NamedTuple):
 
 
 class StudyStore:
-    """Reads and writes the files of one study. It keeps nothing in memory.
-
-    Args:
-        folder: The study's folder, which need not exist yet.
-    """
+    """Reads and writes the files of one study, whose folder need not exist yet. It caches nothing."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder).expanduser()
@@ -149,7 +139,7 @@ class StudyStore:
         return fingerprints
 
     def add_fingerprint(self, kind: Kind, name: str, digest: str, position: int, *, replace: bool) -> None:
-        """Store the fingerprint of a model or agent, and its position in reports."""
+        """Store the fingerprint of a model or agent, and its position in the order of the tables."""
         content = {"name": name, "position": position, "fingerprint": digest}
         _write_json(self.folder / f"{kind}s" / f"{_file_stem(name)}.json", content, replace=replace)
 
@@ -182,7 +172,7 @@ class StudyStore:
         for path in self._request_paths():
             with _reading_json(path, remedy="delete it and repeat the study") as request:
                 if request["runs"] not in range(1, MAX_RUNS + 1):
-                    raise ValueError(request["runs"])  # This is reported as damage to the file.
+                    raise ValueError(request["runs"])  # `_reading_json` reports the file as damaged.
                 for pair in itertools.product(request["models"], request["agents"]):
                     requested[pair] = int(request["runs"])
         return requested
@@ -196,9 +186,7 @@ class StudyStore:
     def add_record(self, record: RunRecord, fingerprints: Fingerprints) -> None:
         """Store a finished run, which is never changed afterwards, or a failure, which replaces an older one.
 
-        Args:
-            record: The run or failure.
-            fingerprints: Fingerprints that include those of the run's model and agent.
+        ``fingerprints`` has to include those of the run's model and agent.
         """
         key, result = record.key, record.result
         provenance = {
@@ -267,7 +255,10 @@ class StudyStore:
         for path in self.folder.glob("failures/*/*/[0-9]*.json"):
             with _reading_json(path, remedy="delete it, and the run will count as missing") as stored:
                 key = _parse_key(stored)
-                current = {kind: fingerprints[kind].get(stored[kind]) for kind in KINDS}
+                current = {
+                    "model": fingerprints["model"].get(key.model),
+                    "agent": fingerprints["agent"].get(key.agent),
+                }
                 if path == self._record_path("failures", key) and stored["fingerprints"] == current:
                     failures[key] = RunFailure(
                         **key._asdict(),
@@ -394,9 +385,7 @@ def _write_json(path: Path, content: Mapping[str, object], *, replace: bool = Fa
 def _reading_json(path: Path, *, remedy: str) -> Iterator[_JsonObject]:
     """Yield a file's content. Report a missing key or a wrong type within the context as damage to the file.
 
-    Args:
-        path: The file.
-        remedy: What the message tells the user to do if they cannot restore the file.
+    ``remedy`` is what the message tells the user to do if they cannot restore the file.
     """
     with name_file_in_errors(path):
         try:

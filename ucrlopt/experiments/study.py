@@ -228,7 +228,7 @@ class Study:
             lower_bounds=lower_bound_constants(plotted_models) if lower_bound else {},
             ax=ax,
             parse_math=math,
-            release=self.release if self.caveats else None,  # The caveats say that it is not this release.
+            release=self.release if self.caveats else None,  # Only another release's study has caveats.
         )
         if path is not None:
             save_figure(figure, Path(path))
@@ -358,7 +358,7 @@ def read_study(folder: str | os.PathLike[str]) -> Study:
 def _missing_runs(
     pairs: Sequence[_ModelAndAgent], requested: Mapping[_ModelAndAgent, int], ended: Collection[RunKey]
 ) -> list[RunKey]:
-    """Return the runs that have not ended, though they were asked for or a run with a higher number has."""
+    """Return the runs that have not ended, among those requested and those numbered below an ended run."""
     n_expected = Counter(requested)
     for model, agent, number in ended:
         n_expected[model, agent] = max(n_expected[model, agent], number + 1)
@@ -374,8 +374,8 @@ def _missing_runs(
 def _infer_requests(pairs: Sequence[_ModelAndAgent], ended: Collection[RunKey]) -> dict[_ModelAndAgent, int]:
     """Return the numbers of runs that must have been asked for, in a format that recorded no requests.
 
-    Runs are known to be lacking if an agent's runs skip a number, or if an agent or a model has no run at
-    all. They are then counted up to the highest number in the study.
+    Runs are known to be missing if an agent's runs skip a number, or if an agent or a model has no run at
+    all. That agent or model is then taken to have been asked for every run up to the study's highest number.
     """
     n_runs = max((key.run for key in ended), default=0) + 1
     played_models = {key.model for key in ended}
@@ -394,6 +394,6 @@ def _release_caveats(header: StudyHeader) -> list[str]:
         caveats.append(f"The agents are those of ucrlopt {header.release}, with its defaults.")
     if header.format_version < _FIRST_FORMAT_WITH_REQUESTS:
         caveats.append(
-            "That release stored no record of failed or interrupted runs, so only gaps can be reported."
+            "That release stored no record of failed or interrupted runs, so some may go unreported."
         )
     return caveats

@@ -21,6 +21,7 @@ Columns: TypeAlias = dict[str, list[Any]]
 """A table as a list of values under each heading, which is a form that ``pandas.DataFrame`` takes."""
 
 HEADINGS = ("agent", "runs", "regret", "gap regret", "covered", "duality gap")
+"""The headings of one model's table. A table of several models puts "model" in front of them."""
 TABLE_CAPTION = "Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
 
 
@@ -66,7 +67,7 @@ class SummaryRow(NamedTuple):
 
     @property
     def footnote(self) -> str:
-        """The `incomplete_note` and the caveats as one text, or "" if there are neither."""
+        """What a table says under this row: its `incomplete_note` and its caveats, or ""."""
         return "; ".join(filter(None, [self.incomplete_note, self.caveats]))
 
 
@@ -144,10 +145,10 @@ def format_cells(row: SummaryRow) -> tuple[str, ...]:
 
 
 def _format_mean(mean: float | None, margin: float | None) -> str:
-    """Return "mean ± margin", rounded to the digits that mean something, and at least to whole numbers.
+    """Return "mean ± margin", with two significant digits of the margin, but at most seven of the mean.
 
-    That is two significant digits of the margin, but at most seven of the mean. With no margin, or a margin
-    of 0, it is four significant digits of the mean.
+    With no margin, or a margin of 0, the mean has four significant digits. Digits before the decimal point
+    are never dropped.
     """
     if mean is None:
         return "-"
@@ -201,10 +202,8 @@ def _escape_formula(cell: object) -> object:
 def format_latex_rows(rows: Sequence[SummaryRow], caveats: Sequence[str], *, parse_math: bool) -> str:
     """Return a ``tabular`` with a line for each model and agent.
 
-    Args:
-        rows: The study's summary.
-        caveats: Notes on the whole study, which go under the table.
-        parse_math: Typeset the parts of names that are between dollar signs as mathematics.
+    The study's ``caveats`` go under the table. With ``parse_math``, the parts of names that are between
+    dollar signs are typeset as mathematics.
     """
     lines = [[latex_text(cell, math=parse_math) for cell in line] for line in _lines_of_cells(rows)]
     notes = [latex_text(note, math=parse_math) for note in (*_footnotes(rows), *caveats)]
@@ -224,16 +223,19 @@ def format_latex_grid(
     footnotes = dict.fromkeys(row.footnote for row in rows if row.footnote)
     marks = {note: rf"\textsuperscript{{({number})}}" for number, note in enumerate(footnotes, start=1)}
 
+    def mean_and_margin(row: SummaryRow) -> tuple[float | None, float | None]:
+        return (row.gap_regret, row.gap_regret_margin) if gap else (row.regret, row.regret_margin)
+
     least_means = dict.fromkeys(models, math.inf)
     for row in rows:
-        mean = row.gap_regret if gap else row.regret
+        mean, _ = mean_and_margin(row)
         if row.is_complete and mean is not None:
             least_means[row.model] = min(least_means[row.model], mean)
 
     cells = {}
     for row in rows:
-        mean, margin = (row.gap_regret, row.gap_regret_margin) if gap else (row.regret, row.regret_margin)
-        # LaTeX would print a hyphen in place of a minus sign.
+        mean, margin = mean_and_margin(row)
+        # Use a true minus sign, since LaTeX prints "-" in text as a hyphen.
         cell = latex_text(_format_mean(mean, margin).replace("-", "−")) if row.runs else "--"
         if row.is_complete and mean == least_means[row.model]:
             cell = rf"\textbf{{\boldmath {cell}}}"

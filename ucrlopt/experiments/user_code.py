@@ -2,7 +2,7 @@
 
 The *user's code* is every module that does not belong to Python, to ucrlopt or to an installed package. It
 can change without any version number changing. So a study fingerprints it, sends it to workers whole, and
-records the files that it reads. `is_user_module` and `is_user_file` decide this for all three.
+records the files that it reads. `is_user_module` and `is_user_file` decide what is the user's.
 
 A *file spec*, ``FILE.py:NAME``, names an object in one of the user's files. The file is executed as an import
 would execute it, and it may import its *neighbours*, the modules in its own folder. Neither the file nor its
@@ -39,7 +39,7 @@ def is_user_module(name: str | None) -> bool:
     """Return whether the named module is the user's, and not part of Python, ucrlopt or an installed package.
 
     The main script is always the user's. So is a module that is not in ``sys.modules``, because the files
-    that `load_namespace` executes are removed from there. ``verification`` is shipped with ucrlopt.
+    that `load_namespace` executes are removed from there. The package ``verification`` is part of ucrlopt.
     """
     package = str(name).partition(".")[0]
     if package in ("ucrlopt", "verification") or package in sys.stdlib_module_names:
@@ -70,12 +70,7 @@ def _file_of(module: ModuleType | None) -> str:
 
 
 class _LoadedFile(NamedTuple):
-    """A user's file that has been executed.
-
-    Attributes:
-        module: The module that executing it gave.
-        sources: The contents that the file, and each neighbour that it imported, had at that time.
-    """
+    """An executed file's module, with the contents that it and the neighbours it imported had then."""
 
     module: ModuleType
     sources: dict[Path, bytes]
@@ -147,7 +142,7 @@ def load_namespace(file: str) -> dict[str, Any]:
 def _execute_file(path: Path, source: bytes) -> _LoadedFile:
     # numba's disk cache records a function's module by name, so use the name that an import would give,
     # unless a library has that name.
-    name = path.stem if _can_name_user_module(path.stem) else f"_user_{path.stem}"
+    name = path.stem if _is_free_module_name(path.stem) else f"_user_{path.stem}"
     module = ModuleType(name)
     module.__file__ = str(path)
     if str(path.parent) not in sys.path:
@@ -167,8 +162,8 @@ def _execute_file(path: Path, source: bytes) -> _LoadedFile:
     return _LoadedFile(module=module, sources=neighbour_sources | {path: source})
 
 
-def _can_name_user_module(name: str) -> bool:
-    """Return whether a user's file may take this module name without hiding a library or the main script."""
+def _is_free_module_name(name: str) -> bool:
+    """Return whether a user's file may take this module name without replacing a library or __main__."""
     return name != "__main__" and is_user_module(name)
 
 
@@ -176,19 +171,19 @@ def _can_name_user_module(name: str) -> bool:
 def importing_from(folder: Path) -> Iterator[dict[Path, bytes]]:
     """Let imports find the modules of ``folder`` first, and forget those modules when the context ends.
 
-    A module of the user's that has the same name, but comes from another folder, is hidden meanwhile. A
-    module that had already been imported from this folder stays imported.
+    A module of the user's that has the same name, but comes from another folder, is set aside meanwhile.
+    A module that had already been imported from this folder stays imported.
 
     Yields:
         An empty dict. When the context ends, it is filled with the source of each module that was forgotten.
     """
     local_names = {entry.stem for entry in folder.glob("*") if entry.suffix == ".py" or entry.is_dir()}
-    local_names = set(filter(_can_name_user_module, local_names))
+    local_names = set(filter(_is_free_module_name, local_names))
 
-    hidden = {}
+    set_aside = {}
     for name, file in _imported_files(local_names).items():
         if not file.is_relative_to(folder):
-            hidden[name] = sys.modules.pop(name)
+            set_aside[name] = sys.modules.pop(name)
     already_imported = _imported_files(local_names)
     sources: dict[Path, bytes] = {}
     sys.path.insert(0, str(folder))
@@ -202,7 +197,7 @@ def importing_from(folder: Path) -> Iterator[dict[Path, bytes]]:
                 del sys.modules[name]
                 if file.is_file():
                     sources[file] = file.read_bytes()
-        sys.modules.update(hidden)
+        sys.modules.update(set_aside)
 
 
 def _imported_files(packages: set[str]) -> dict[str, Path]:

@@ -32,10 +32,10 @@ _MIN_VISITS = 10
 _MAX_ROUNDS = 200
 _MIN_WIDTH = 1e-5
 """An interval as narrow as this, on [0, 1], is not narrowed further."""
-_FIRST_TOLERANCE = 1e-6
-"""The tolerance of planning for the log as it is, on [0, 1]."""
+_INITIAL_TOLERANCE = 1e-6
+"""The tolerance of planning before any visit is added, on [0, 1]."""
 _RELATIVE_TOLERANCE = 1e-3
-"""The tolerance of planning in the rounds, as a share of the interval's first width."""
+"""The tolerance of planning in the rounds, as a share of the interval's initial width."""
 
 
 class Bottleneck(NamedTuple):
@@ -71,21 +71,21 @@ def find_bottlenecks(region: ConfidenceRegion, policy: Policy | None) -> tuple[B
     """
     estimate = _point_estimate(region)
     visits = region.history.visits.copy()
-    first = _attribute_width(region, region.history, estimate, policy, _FIRST_TOLERANCE)
-    current = first
-    with Progress("Imagining visits") as progress:
+    initial = _width_by_pair(region, region.history, estimate, policy, _INITIAL_TOLERANCE)
+    current = initial
+    with Progress("Forecasting visits") as progress:
         for _ in range(_MAX_ROUNDS):
-            if current.width <= max(first.width / 2, _MIN_WIDTH) or not current.contributions.any():
+            if current.width <= max(initial.width / 2, _MIN_WIDTH) or not current.contributions.any():
                 break
             chosen = _largest_contributors(current.contributions)
             visits[chosen] = np.maximum(np.ceil(_VISIT_GROWTH * visits[chosen]), _MIN_VISITS)
             history = estimate.expected_history(visits)
-            current = _attribute_width(region, history, estimate, policy, _RELATIVE_TOLERANCE * first.width)
-            progress.show(note=f"the width is down to {current.width / first.width:.0%}")
+            current = _width_by_pair(region, history, estimate, policy, _RELATIVE_TOLERANCE * initial.width)
+            progress.show(note=f"the width is down to {current.width / initial.width:.0%}")
 
     log = region.log
     more_visits = visits - region.history.visits
-    shares = first.contributions / (first.contributions.sum() or 1)
+    shares = initial.contributions / (initial.contributions.sum() or 1)
     return tuple(
         Bottleneck(
             state=log.states[pair // log.n_actions],
@@ -161,16 +161,16 @@ def _pooled_counts(log: TransitionLog) -> sparse.csr_array:
     return by_state[state_of_pair]
 
 
-class _WidthAttribution(NamedTuple):
+class _WidthByPair(NamedTuple):
     """An interval's width on [0, 1], and the (S·A,) contributions of the pairs to its two ends together."""
 
     width: float
     contributions: Floats
 
 
-def _attribute_width(
+def _width_by_pair(
     region: ConfidenceRegion, history: History, estimate: _PointEstimate, policy: Policy | None, tol: float
-) -> _WidthAttribution:
+) -> _WidthByPair:
     """Return the width that the interval would have for ``history``, and each pair's contribution to it."""
     model = region.plausible_model(history)
     plans = plan_both_ends(model, policy, tol)
@@ -180,14 +180,14 @@ def _attribute_width(
     reward_radii = (np.maximum(model.rewards, 0) - np.maximum(model.lower_rewards, 0)).ravel() / 2
     to_lower_end = _contributions_to_end(plans.pessimistic, estimate, reward_radii)
     to_upper_end = _contributions_to_end(plans.optimistic, estimate, reward_radii)
-    return _WidthAttribution(width=high - low, contributions=to_lower_end + to_upper_end)
+    return _WidthByPair(width=high - low, contributions=to_lower_end + to_upper_end)
 
 
 def _contributions_to_end(plan: Plan, estimate: _PointEstimate, reward_radii: Floats) -> Floats:
     """Return the (S·A,) contributions to the end that ``plan`` bounds, by the module's formula."""
     extreme = plan.extreme_model()
     n_states = len(plan.values)
-    # The interval covers every state, so time is measured from a uniform start.
+    # The interval covers every state, so the occupancy is that of a uniform start.
     uniform_start = np.full(n_states, 1 / n_states)
     mdp = MDP(extreme.transitions, extreme.rewards, available=extreme.available, start=uniform_start)
     action_probabilities = plan.policy if plan.policy.ndim == 2 else np.eye(extreme.n_actions)[plan.policy]

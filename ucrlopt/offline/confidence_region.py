@@ -4,7 +4,7 @@ A log cannot show a state, an action or a reward that never occurred, and any of
 So the user has to declare them, and this module refuses to go on if they have not.
 
 Planning is done with the rewards mapped onto [0, 1], which is the scale that the confidence rules assume.
-`ConfidenceRegion.to_reward_units` maps bounds back.
+`plan_both_ends` plans on that scale, and `ConfidenceRegion.to_reward_units` maps its bounds back.
 """
 
 import os
@@ -35,7 +35,7 @@ LogLike: TypeAlias = TransitionLog | str | os.PathLike[str] | FrameLike
 
 _DEFAULT_REWARD_RULE = "mix-ucrl"
 _SCALING_ERROR = 2.0**-50
-"""An allowance, on [0, 1], for the rounding in mapping rewards onto that scale and a gain back from it."""
+"""An allowance of eight roundings, each of 2⁻⁵³, for mapping rewards onto [0, 1] and a gain back again."""
 _MAX_KNOWN_REWARD = 1e300
 """Known rewards are smaller than this in size, so that their differences are finite."""
 
@@ -48,7 +48,6 @@ class ConfidenceRegion:
             depends on actions that the log never shows. The other arguments are those of `gain_interval`.
 
     Attributes:
-        log: The log.
         delta: The probability with which the true model may be outside the region.
         available: (S, A) mask of the pairs that can be played.
         support: (S·A, S) mask of each pair's possible successors, with (s, a) in row s·A + a, or None.
@@ -70,7 +69,7 @@ class ConfidenceRegion:
         known_rewards: ArrayLike | None,
         needs_all_actions: bool,
     ) -> None:
-        # These are the declarations that the log itself may lack, since an argument gives or replaces them.
+        # The log need not declare what an argument gives or makes irrelevant.
         not_needed = set()
         if support is not None:
             not_needed |= {"states", "actions"}
@@ -137,12 +136,7 @@ class ConfidenceRegion:
 
 
 class ExtremePlans(NamedTuple):
-    """The plans for the two ends of an interval.
-
-    Attributes:
-        pessimistic: The plan for the worst plausible model.
-        optimistic: The plan for the best plausible model.
-    """
+    """The plans for the two *extreme models*: the worst plausible one and the best."""
 
     pessimistic: Plan
     optimistic: Plan
@@ -160,17 +154,15 @@ def plan_without_warning(
     model: PlausibleMDP, *, pessimistic: bool, policy: Policy | None, tol: float
 ) -> Plan:
     """Run `evi` without its convergence warning, whose figures would be on [0, 1] and not in reward units."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return evi(model, pessimistic=pessimistic, policy=policy, tol=tol)
 
 
 def _load_declared_log(source: LogLike, not_needed: Collection[str]) -> TransitionLog:
     """Return the log, or raise one error that lists every option which the user still has to declare.
 
-    Args:
-        source: A `TransitionLog`, or anything that `load_log` takes.
-        not_needed: Those of "states", "actions" and "reward_range" that the error must not ask for.
+    Besides the options of `load_log`, an interval needs "states", "actions" and "reward_range", unless they
+    are in ``not_needed``. The least and the greatest reward in a log never count as a declared range.
     """
     try:
         log = source if isinstance(source, TransitionLog) else load_log(source)
@@ -218,7 +210,8 @@ def _scale_known_rewards(known_rewards: ArrayLike, available: Bools) -> tuple[Fl
 
 def _check_log_support(log: TransitionLog, support: ArrayLike | sparse.sparray) -> sparse.csr_array:
     """Return the support as an (S·A, S) mask, after checking that it holds every transition of the log."""
-    # No pair is passed as available, because here a pair with no successor is simply unavailable.
+    # `check_support` refuses an available pair with no successor. Here such a pair is simply unavailable,
+    # so mark no pair as available.
     no_pairs = np.zeros(log.visits.shape, bool)
     try:
         mask = check_support(support, no_pairs)

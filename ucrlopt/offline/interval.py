@@ -29,7 +29,7 @@ class GainInterval:
 
     Attributes:
         low: A gain that the pessimistic policy earns, or exceeds, in every plausible model.
-        high: A gain that no policy, or else the given policy, exceeds in any plausible model.
+        high: An upper bound on the gain in every plausible model.
         optimistic_policy: (S,) indices of actions: the best policy in the best plausible model.
         pessimistic_policy: (S,) indices of actions: the robust policy, whose worst plausible gain is highest.
         certified: Whether every optimisation over a confidence set came with a dual bound. If not, the ends
@@ -98,8 +98,8 @@ def gain_interval(
     Args:
         log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been declared, and for
             the optimal gain its actions too. ``support`` declares both, and ``available`` the actions.
-        rule: A confidence rule for transitions, as a name or a function. Its sets are used whole, and are
-            not cut down to likely successors as UCRL3's planner does.
+        rule: A confidence rule for transitions, as a name or a function. Its sets are used whole, even
+            those of UCRL3, whose agent plans over only some of each pair's successors.
         rewards: A confidence rule for rewards. The default has the same name as ``rule`` if there is such a
             rule, and is otherwise ``"mix-ucrl"``.
         delta: The probability with which the interval may be wrong.
@@ -191,5 +191,5 @@ def _allowed_error(reward_range: tuple[float, float], tol: float) -> float:
     """Return ``tol`` in reward units, plus an allowance for the rounding of the bounds and of the planner."""
     low, high = reward_range
     bound_rounding = 4 * np.spacing(max(abs(low), abs(high)))  # Each of two bounds was rounded outwards.
-    planner_rounding = 1e-14 * (high - low)
+    planner_rounding = 1e-14 * (high - low)  # About 45 machine epsilons on [0, 1].
     return tol * (high - low) + (bound_rounding + planner_rounding)

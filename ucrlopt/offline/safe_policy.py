@@ -1,7 +1,7 @@
 """Safe policy improvement: a policy that a log shows to be no worse than a baseline.
 
-The candidate is the robust policy, whose worst gain over the plausible models is highest. It replaces the
-baseline only if, from every state, its worst plausible gain exceeds the baseline's best plausible gain.
+The *robust policy* is the one whose worst gain over the plausible models is highest. It replaces the baseline
+only if, from every state, its worst plausible gain exceeds the baseline's best plausible gain.
 """
 
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class SafePolicy:
         improved: Whether ``policy`` is the robust policy and not the baseline.
         improvement: A lower bound on how much more than the baseline it earns in a step. 0 if not improved.
         baseline: The interval for the baseline's gain.
-        candidate: The interval for the robust policy's gain.
+        candidate: The interval for the robust policy's gain, whether or not that policy was chosen.
         caveats: What the guarantee assumes beyond the log.
 
     Examples:

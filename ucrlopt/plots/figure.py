@@ -3,10 +3,12 @@
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
-from matplotlib.figure import Figure
-from matplotlib.legend import Legend
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.lines import Line2D
 from matplotlib.mathtext import MathTextParser
 
 from .._util.errors import InputError
@@ -32,12 +34,18 @@ class NotebookFigure(Figure):
         return render_figure(self, ".png", dpi=100)
 
 
-def set_legend_labels(legend: Legend, labels: Sequence[str], *, parse_math: bool) -> None:
-    """Replace the text of each entry of a legend.
-
-    Some releases of matplotlib drop an entry whose label begins with an underscore. So a legend is first made
-    with a dummy label for each entry, and then given the user's labels here.
-    """
+def add_legend(
+    parent: Axes | FigureBase,
+    handles: Sequence[Line2D],
+    labels: Sequence[str],
+    *,
+    parse_math: bool,
+    **style: Any,
+) -> None:
+    """Draw a legend on axes or on a figure. ``style`` holds arguments of matplotlib's ``legend``."""
+    # Some releases of matplotlib drop an entry whose label begins with an underscore. So the legend is made
+    # with dummy labels, and then given the user's.
+    legend = parent.legend(handles, ["-"] * len(labels), frameon=False, **style)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, parse_math=parse_math)
 
@@ -70,7 +78,7 @@ def check_image_suffix(path: Path) -> str:
 def render_figure(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
     """Return the content of an image file. It holds no date, so the same figure gives the same bytes."""
     content = io.BytesIO()
-    # Font type 42 is TrueType, since publishers refuse Type 3. Without a salt, an SVG file's ids are random.
+    # Font type 42 is TrueType, since publishers refuse Type 3. SVG ids are random unless hashsalt is set.
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "ucrlopt"}):
         figure.savefig(content, format=suffix.removeprefix("."), dpi=dpi, metadata=_METADATA[suffix])
     return content.getvalue()

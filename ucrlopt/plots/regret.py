@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.names import look_up
-from .figure import COLOURS, NotebookFigure, check_math, set_legend_labels
+from .figure import COLOURS, NotebookFigure, add_legend, check_math
 
 SCALES = {"linear": ("linear", "linear"), "log": ("log", "log"), "log-time": ("log", "linear")}
 """For each value of ``scale``, the scales of the time axis and of the regret axis."""
@@ -97,10 +97,10 @@ def plot_regret(
     if ax is None:
         all_axes, legend_columns = _create_axes(len(panels), labels, max(map(len, notes.values())))
     else:
-        all_axes, legend_columns = _check_axes(ax, len(panels)), None
+        all_axes = _check_axes(ax, len(panels))
 
     agent_lines: dict[str, Line2D] = {}
-    bound_lines: list[Line2D] = []
+    bound_lines: list[Line2D] = []  # Every panel's bound looks the same, so the legend needs only the last.
     for axes, (model, panel) in zip(all_axes, panels.items(), strict=True):
         axes.set(xscale=time_scale, yscale=regret_scale, xlabel="steps", ylabel=quantity)
         for agent, curve in panel.curves.items():
@@ -117,7 +117,12 @@ def plot_regret(
         axes.grid(color="0.9", linewidth=0.6)
 
     handles = [agent_lines[agent] for agent in agents] + bound_lines
-    _draw_legend(all_axes[0], handles, labels, _legend_title(curves, release), legend_columns, parse_math)
+    style = {"title": _legend_title(curves, release), "title_fontsize": "small", "handlelength": 3.2}
+    if ax is None:
+        below = {"loc": "outside lower center", "ncols": legend_columns}
+        add_legend(all_axes[0].figure, handles, labels, parse_math=parse_math, **below, **style)
+    else:
+        add_legend(all_axes[0], handles, labels, parse_math=parse_math, loc="best", fontsize="small", **style)
     return all_axes[0].figure.figure  # The user's axes may be in a subfigure, whose figure is the whole one.
 
 
@@ -126,7 +131,7 @@ def _create_axes(n_panels: int, labels: Sequence[str], n_note_lines: int) -> tup
 
     The figure has room for a note under each panel, and for the legend under them all.
     """
-    n_columns = 2 if n_panels == 4 else min(n_panels, 3)
+    n_columns = 2 if n_panels == 4 else min(n_panels, 3)  # Four panels make a square.
     n_rows = math.ceil(n_panels / n_columns)
     panel_width, panel_height = _SINGLE_PANEL_SIZE if n_panels == 1 else _GRID_PANEL_SIZE
     width = panel_width * n_columns
@@ -194,26 +199,6 @@ def _draw_note(axes: Axes, text: str, parse_math: bool, *, inside: bool) -> None
     note.set(verticalalignment="top", fontsize="small", parse_math=parse_math)
 
 
-def _draw_legend(
-    axes: Axes,
-    handles: Sequence[Line2D],
-    labels: Sequence[str],
-    title: str,
-    n_columns: int | None,
-    parse_math: bool,
-) -> None:
-    """Draw the legend in ``n_columns`` under the figure, or if that is None, inside the user's ``axes``."""
-    placeholders = ["-"] * len(labels)
-    style = {"title": title, "title_fontsize": "small", "frameon": False, "handlelength": 3.2}
-    if n_columns is None:
-        legend = axes.legend(handles, placeholders, loc="best", fontsize="small", **style)
-    else:
-        legend = axes.figure.legend(
-            handles, placeholders, loc="outside lower center", ncols=n_columns, **style
-        )
-    set_legend_labels(legend, labels, parse_math=parse_math)
-
-
 def _legend_title(curves: Sequence[RegretCurve], release: str | None) -> str:
     fewest = min(curve.n_runs for curve in curves)
     most = max(curve.n_runs for curve in curves)
@@ -225,9 +210,9 @@ def _legend_title(curves: Sequence[RegretCurve], release: str | None) -> str:
     return f"{title} (ucrlopt {release})" if release else title
 
 
-def _title(model: str, lower_bound: float | None, parse_math: bool) -> str:
+def _title(model: str, constant: float | None, parse_math: bool) -> str:
     name = _display_name(model, parse_math)
-    return name if lower_bound is None else f"{name}, C = {lower_bound:.3g}"
+    return name if constant is None else f"{name}, C = {constant:.3g}"
 
 
 def _note_lines(notes: Mapping[str, str], parse_math: bool) -> list[str]:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # matplotlib is slow to import, so it is loaded only when som
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
 """(3, 2) positions of the three states on the page. The triangle's sides have length 1."""
 _RESOLUTION = 1e-4
-"""How far an outline may lie inside its set."""
+"""How far an outline may lie inside its set, as a share of the triangle's side."""
 _MAX_SPLITS = 10
 """How many times in a row an edge of an outline may be split."""
 _MIN_VISIBLE_SIZE = 0.01
@@ -64,7 +64,7 @@ def plot_sets(
     """
     from matplotlib.axes import Axes
 
-    from .figure import COLOURS, NotebookFigure, check_math, set_legend_labels
+    from .figure import COLOURS, NotebookFigure, add_legend, check_math
 
     all_sets = list(sets) if isinstance(sets, Iterable) else [sets]
     if not all_sets or not all(isinstance(item, ConvexSet) and item.size == 3 for item in all_sets):
@@ -94,8 +94,7 @@ def plot_sets(
     styles = zip(cycle(COLOURS), cycle(_DASHES), cycle(_MARKERS))
     for convex_set, outline, maximiser in zip(all_sets, outlines, maximisers, strict=True):
         handles.append(_draw_set(axes, convex_set, outline, maximiser, *next(styles)))
-    legend = axes.legend(handles, ["-"] * len(names), loc="upper left", frameon=False, handlelength=3)
-    set_legend_labels(legend, names, parse_math=math)
+    add_legend(axes, handles, names, parse_math=math, loc="upper left", handlelength=3)
     return axes.figure.figure  # The user's axes may be in a subfigure, whose figure is the whole one.
 
 
