@@ -7,6 +7,7 @@ It uses neither a set's own ``maximize`` nor the certified solver of statements.
 from numpy.typing import ArrayLike
 
 from ._util.errors import InputError, OracleError
+from .sets.batch import SetBatch
 from .sets.conic.program import HasStatement
 from .sets.maximum import Maximum, check_and_normalise, restore_scale
 
@@ -38,6 +39,8 @@ def maximize(convex_set: HasStatement, u: ArrayLike, *, solver: str | None = Non
     """
     from .sets.conic.cvxpy_oracle import oracle_for
 
+    if isinstance(convex_set, SetBatch):
+        raise InputError("oracle.maximize takes one set, not a SetBatch. Call it on each set of the batch")
     solver_name = None if solver is None else str(solver).upper()
     if solver_name is not None and solver_name not in solvers():
         raise InputError(

@@ -114,3 +114,29 @@ def test_what_is_no_distribution_is_in_no_set(name):
 def test_bad_input_names_the_cause(build, cause):
     with pytest.raises(uo.InputError, match=cause):
         build()
+
+
+@pytest.mark.parametrize("tol", [NAN, -1e-9, None, "0"])
+def test_contains_refuses_a_tolerance_that_is_no_number_of_at_least_zero(tol):
+    class Everything(Hellinger):
+        def contains(self, q, tol=1e-9):
+            return True
+
+    ball, stated = uo.L1Ball(P, 0.1), Hellinger(P, 0.1)
+    restricted = [shape.restrict([0, 1, 2]) for shape in (ball, stated, Everything(P, 0.1))]
+    for shape in [ball, stated, uo.Hull([P]), ball & stated, *restricted, uo.L1Ball.batch([P], 0.1)]:
+        with pytest.raises(uo.InputError, match="tol must be a number of at least 0"):
+            shape.contains(P, tol)
+
+
+@pytest.mark.parametrize("tol", [0, np.float32(1e-6), math.inf])
+def test_contains_takes_any_other_tolerance(tol):
+    assert uo.L1Ball(COIN, 0.1).contains(COIN, tol)
+    assert uo.L1Ball.batch([COIN], 0.1).contains(COIN, tol).all()
+
+
+def test_a_restricted_set_reads_a_point_as_the_whole_set_does():
+    restricted = uo.L1Ball([0.5, 0.5, 0], 0.1).restrict([0, 1])
+    assert restricted.contains(["0.5", "0.5", "0"])
+    with pytest.raises(uo.InputError, match="NaN"):
+        restricted.contains([0.5, 0.5, NAN])

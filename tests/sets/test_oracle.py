@@ -167,3 +167,10 @@ def test_the_oracle_on_two_threads_leaves_the_warning_filters_alone(monkeypatch)
         finished.set()
         second.result()
     assert warnings.filters == before
+
+
+def test_a_batch_is_refused_but_its_sets_are_solved():
+    batch = uo.L1Ball.batch([P, P], 0.3)
+    with pytest.raises(uo.InputError, match="one set, not a SetBatch"):
+        uo.oracle.maximize(batch, U)
+    assert uo.oracle.maximize(batch[0], U).value == pytest.approx(batch.maximize(U).value[0])

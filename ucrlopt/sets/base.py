@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from .._util.arrays import Bools, Floats
 from .._util.errors import InputError
-from .._util.validation import SUM_TOLERANCE, as_floats
+from .._util.validation import SUM_TOLERANCE, as_floats, check_positive
 from .conic.interface import maximize_statement, statement_contains
 from .dispatch import SetType, default_method
 from .maximum import Maximum, check_vector
@@ -136,12 +136,7 @@ def _auxiliary_variables(constraints: list[Constraint], q: Expression) -> dict[i
 
 
 class RestrictedSet(ConvexSet):
-    """The members of a set that have no mass outside a support.
-
-    Args:
-        whole: The set before the restriction.
-        support: (S,) Which states may have mass.
-    """
+    """The members of the set ``whole`` that have no mass outside the (S,) mask ``support``."""
 
     def __init__(self, whole: ConvexSet, support: Bools) -> None:
         self.size = whole.size
@@ -152,7 +147,9 @@ class RestrictedSet(ConvexSet):
         return [*self._whole.constraints(q), *support_constraints(q, self._support)]
 
     def contains(self, q: ArrayLike, tol: float = 1e-9) -> bool:
-        return self._whole.contains(q, tol) and bool(np.asarray(q)[~self._support].sum() <= tol)
+        check_positive(tol, "tol", or_zero=True)
+        mass_outside = check_vector(q, self.size, "q")[~self._support].sum()
+        return self._whole.contains(q, tol) and bool(mass_outside <= tol)
 
     def restrict(self, support: SupportLike) -> ConvexSet:
         return self._whole.restrict(self._support & support_mask(support, self.size))
@@ -199,6 +196,7 @@ def check_distribution(values: ArrayLike, name: str) -> Floats:
 
 def distribution_within(q: ArrayLike, size: int, tol: float) -> Floats | None:
     """Return ``q`` with negative masses set to 0, or None if it is not a distribution to within ``tol``."""
+    check_positive(tol, "tol", or_zero=True)
     point = normalise_if_float32(check_vector(q, size, "q"), q)
     least = point.min()
     if math.isnan(least):

@@ -3,8 +3,8 @@
 There are two implementations. A `CompiledBatch` holds sets of one compiled shape as sparse rows, and runs no
 Python loop. A `ListBatch` holds any sets as objects, and asks each in turn. `stack_sets` picks between them.
 
-Users see only the methods of `SetBatch`. The rest of the package uses the functions that follow that class,
-above all `sweep_inputs`, which gives a planner what it needs to sweep either kind.
+Users see only the methods of `SetBatch`. What the rest of the package needs is kept off that public class, in
+the functions that follow it. The main one is `sweep_inputs`, which lets a planner sweep either kind.
 """
 
 import operator
@@ -18,7 +18,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
-from .._util.validation import as_floats
+from .._util.validation import as_floats, check_positive
 from ..mdp.layouts import checked_csr
 from .base import SUM_ROUNDING, ConvexSet, normalise_if_float32
 from .compiled import (
@@ -83,7 +83,7 @@ class SetBatch(ABC):
             A `Maximum` of (n,) values, (n, S) points and (n,) dual bounds. The bounds are None if any set has
             none.
         """
-        check_dense(len(self) * self.size, "the maximisers of this batch")
+        check_dense(len(self) * self.size, "the best points of this batch")
         return self._maximize(self._check_vectors(u, "u"))
 
     def contains(self, q: ArrayLike, tol: float = 1e-9) -> Bools:
@@ -93,6 +93,7 @@ class SetBatch(ABC):
             q: (S,) One point for all the sets, or (n, S) one for each.
             tol: By how much a point may violate each constraint, including those of being a distribution.
         """
+        check_positive(tol, "tol", or_zero=True)
         points = normalise_if_float32(self._check_vectors(q, "q"), q)
         if np.isnan(points).any():
             raise InputError("q holds NaN")
@@ -135,11 +136,11 @@ class SetBatch(ABC):
 
     @abstractmethod
     def _maximize(self, objectives: Floats) -> Maximum:
-        """Carry out `maximize`, for checked (1, S) or (n, S) objectives."""
+        """Return the maxima, for (1, S) or (n, S) objectives whose shape has been checked."""
 
     @abstractmethod
     def _contains(self, points: SparsePoints, point_of: Ints, tol: float) -> Bools:
-        """Carry out `contains_points`."""
+        """Return whether each set holds its point. The arguments are those of `contains_points`."""
 
     @abstractmethod
     def _sweep_code(self) -> SweepCode:
@@ -147,7 +148,7 @@ class SetBatch(ABC):
 
     @abstractmethod
     def _is_code_current(self, code: SweepCode) -> bool:
-        """Carry out `is_code_current`."""
+        """Return whether an earlier result of `_sweep_code` is sure to describe the sets still."""
 
 
 def sweep_inputs(batch: SetBatch) -> tuple[SweepCode, SetRows, RowMasks]:
@@ -175,7 +176,6 @@ def contains_points(batch: SetBatch, points: SparsePoints, point_of: Ints, tol: 
         batch: The n sets.
         points: Distributions, as from `sparse_rows`. They are not checked.
         point_of: (n,) The index of the point to test in each set. With −1, the result is True with no test.
-        tol: The violation of a constraint to allow.
     """
     return batch._contains(points, point_of, tol)
 
@@ -213,9 +213,6 @@ class CompiledBatch(SetBatch):
     """Sets of one compiled shape, and whole simplices, stored as sparse rows.
 
     Args:
-        shape: The class of the sets.
-        size: The number of states.
-        rows: The sets.
         masks: The states that each row permits, or None for all.
         originals: (n,) The set objects that the rows came from, without their supports or masks, or None if
             there were no objects. They are kept because a user's class may have attributes beside its arrays.
@@ -280,7 +277,7 @@ class CompiledBatch(SetBatch):
         return sweep_code(self._shape, self._rows)
 
     def _is_code_current(self, code: SweepCode) -> bool:
-        is_built_in = self._shape.__module__.startswith("ucrlopt.")
+        is_built_in = self._shape.__module__.startswith("ucrlopt.")  # Its code reads only its rows.
         return is_built_in or code == self._sweep_code()
 
 
