@@ -12,6 +12,7 @@ Terms:
     dual bound: An upper bound on the maximum, from a formula that holds for any value of its dual variable.
         A point of the set bounds the maximum from below, so the two together certify the answer.
     batch: Many sets on the same states, usually one for each state-action pair.
+    row: One set of a batch, as sparse arrays. It *lists* only the states at which the set has numbers.
     sweep: The solution of every inner problem of a batch, for one objective.
     kernel: The compiled function that carries out a sweep for one shape. It is not a transition kernel.
 

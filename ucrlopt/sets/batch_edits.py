@@ -123,9 +123,9 @@ def _rows_on_supports(batch: CompiledBatch, supports: StateLists) -> SetRows | N
         return spec.apply_supports(batch.size, rows)
     is_zero_outside = is_zero_outside_supports(rows[:], len(rows.vectors))
     if batch._shape.sparse:
-        # Its code takes unlisted states only from the support, but may give mass to any listed state.
+        # A support keeps mass off unlisted states only, so every listed state must lie in it.
         return rows if is_zero_outside else None
     if is_zero_outside and maximizer_takes_states(batch._shape.maximizer):
         # The maximiser can be shown the support alone, and then loses none of the set's numbers.
         return relist_on_supports(rows)
-    return rows  # These list states outside their supports, which `penalty_kernel` keeps empty.
+    return rows  # They list states outside their supports, and `penalty_kernel` keeps mass off those.

@@ -29,11 +29,7 @@ from .dispatch import CompiledMethod, Implementation, abilities_of, default_meth
 from .maximum import Maximum, check_vector
 from .static_methods import method_address
 from .sweep.kernel import SweepCode, compile_kernel
-from .sweep.row_by_row import (
-    check_violations,
-    maximizer_kernel,
-    penalty_kernel,
-)
+from .sweep.row_by_row import check_violations, maximizer_kernel, penalty_kernel
 from .sweep.rows import INDEX, RowMasks, SetRows, SparsePoints, full_masks
 from .sweep.sweep import maximize_rows
 
@@ -87,7 +83,7 @@ class CompiledSet(ConvexSet):
     def __init__(
         self, vectors: ArrayLike, scalars: ArrayLike = (), *, shared: ArrayLike | None = None
     ) -> None:
-        vectors = as_floats(vectors, "the vectors, of equal lengths,")
+        vectors = as_floats(vectors, "the list of vectors of equal lengths")
         scalars = as_floats(scalars, "the scalars")
         if vectors.ndim != 2 or vectors.size == 0 or scalars.ndim != 1:
             raise InputError(
@@ -285,13 +281,11 @@ def format_array(values: Floats) -> str:
 
 # Running a shape's code on rows.
 
-_NO_CODE = SweepCode(kernel=0, maximizer=0, needs_sort=False)
-
 
 def sweep_code(shape: type[CompiledSet], rows: SetRows) -> SweepCode:
     """Return the code that sweeps these rows, and compile it if that has not been done."""
-    if not len(rows.states):  # Every row is a whole simplex.
-        return _NO_CODE
+    if not len(rows.states):  # Every row is a whole simplex, which the sweep solves without a kernel.
+        return SweepCode(kernel=0, maximizer=0, needs_sort=False)
     abilities = abilities_of(shape)
     if "maximize" not in abilities.compiled_methods:
         raise InputError(

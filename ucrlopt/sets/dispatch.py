@@ -30,7 +30,8 @@ _Method = TypeVar("_Method", bound=Callable[..., object])
 
 _COMPILED_CODE = {"maximize": ("maximizer", "_kernel_spec"), "contains": ("violation",)}
 """For each method, the attributes through which a `CompiledSet` can give compiled code for it."""
-_NAMES_IN_RULE = {"constraints", "maximize", "maximizer", "_kernel_spec", "contains", "violation"}
+_NAMES_IN_RULE = {"constraints", *_COMPILED_CODE}.union(*_COMPILED_CODE.values())
+"""Every attribute that the rule reads. Assigning one of them to a class can change its outcome."""
 
 
 class Implementation(Enum):
@@ -82,7 +83,7 @@ def abilities_of(cls: type) -> SetAbilities:
     return SetAbilities(
         maximize=_implementation(cls, "maximize"),
         contains=_implementation(cls, "contains"),
-        kernel_spec=_kernel_spec(cls),
+        kernel_spec=_find_kernel_spec(cls),
         compiled_methods=frozenset(name for name in _COMPILED_CODE if _may_run_compiled_code(cls, name)),
     )
 
@@ -119,7 +120,7 @@ def _may_run_compiled_code(cls: type, method: str) -> bool:
     return False
 
 
-def _kernel_spec(cls: type) -> KernelSpec | None:
+def _find_kernel_spec(cls: type) -> KernelSpec | None:
     for base in cls.__mro__:
         if _defines(base, "maximizer"):
             return None

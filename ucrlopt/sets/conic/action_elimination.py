@@ -43,7 +43,6 @@ class ActionEliminator:
 
     Args:
         sets_by_row: The m sets, by their row in the batch. The pair (s, a) has the row s·A + a.
-        n_states: S.
 
     Attributes:
         rows: (m,) their rows.
@@ -58,7 +57,7 @@ class ActionEliminator:
         self.points = np.full((n_sets, n_states), 1 / n_states)  # A placeholder until the first solve.
         self._maximizers = maximizers_for_pairs(list(sets_by_row.values()))
         self._dual_offsets = np.full((n_sets, n_states), np.nan)  # NaN means that there is no bound.
-        self._solved_objectives = [b""] * n_sets
+        self._solved_keys = [b""] * n_sets  # The bytes of the objective for which each set was last solved.
         for index, maximizer in enumerate(self._maximizers):
             if maximizer.last_result is not None:
                 self._store(index, *maximizer.last_result)
@@ -82,7 +81,7 @@ class ActionEliminator:
         """
         keys = [objective.tobytes() for objective in objectives]
         is_stale = np.zeros(len(values), bool)
-        is_stale[self.rows] = [old != new for old, new in zip(self._solved_objectives, keys, strict=True)]
+        is_stale[self.rows] = [old != new for old, new in zip(self._solved_keys, keys, strict=True)]
         rewards, scale = (_NO_REWARDS, 0.0) if terms is None else terms
         while True:
             to_solve = _update_bounds_and_choose_sets(
@@ -104,8 +103,8 @@ class ActionEliminator:
                 maximizer.last_result = keys[index], certificate
                 self._store(index, keys[index], certificate)
 
-    def _store(self, index: int, objective: bytes, certificate: "ConicCertificate") -> None:
-        self._solved_objectives[index] = objective
+    def _store(self, index: int, key: bytes, certificate: "ConicCertificate") -> None:
+        self._solved_keys[index] = key
         self.points[index] = certificate.point
         self._dual_offsets[index] = np.nan if certificate.dual_offsets is None else certificate.dual_offsets
 

@@ -44,7 +44,6 @@ def check_answer(
     """Project and check a solver's answer in one compiled call, which is all that most objectives need.
 
     Args:
-        arrays: The program.
         column_states: What `choose_column_states` returns.
         pooled_states: The states that share the last column of q.
         u: (S,) the objective.
@@ -55,7 +54,7 @@ def check_answer(
         Whether both are feasible and their gap is small, and if so the two fields of a `ConicCertificate`.
     """
     offsets = np.empty(len(column_states))
-    project_dual(arrays, z, least_weight=0.0, power=1)
+    project_dual(arrays, z, least_weight=0.0, weight_exponent=1)
     primal_is_feasible = project_primal(arrays, x, least_weight=0.0)
     dual_is_feasible = compute_dual_offsets(arrays, z, offsets)
     point = distribution_in(x, column_states, len(u))

@@ -26,6 +26,12 @@ from .solve import call_catching_panic
 _ACCURACY = 1e-7
 """The most that an accepted answer may be off in value, for an objective on [0, 1]."""
 
+_LEAST_MASSES = (0.0, 1e-14, 1e-12, 1e-10)
+"""The floors that are put, in turn, under the masses of a solver's point until it meets the constraints."""
+
+_SOLVER_NOISE = 1e-9
+"""If no floor helps, the masses below this are set to 0."""
+
 
 class _SolverCall(NamedTuple):
     """A solver, by cvxpy's name for it, and its options."""
@@ -70,7 +76,7 @@ class CvxpyOracle:
         self._lock = threading.Lock()
 
     def argmax(self, u: Floats, solver: str | None) -> Floats:
-        """Return the first maximiser that passes the checks.
+        """Return the first solver's best point that passes the checks.
 
         Args:
             u: (S,) the objective, on [0, 1].
@@ -134,8 +140,8 @@ class CvxpyOracle:
 
         # A coordinate of 1e-20 is lost in a solver's noise, and a divergence is infinite at 0. So the point
         # may move, by far less than the accuracy, to meet its constraints.
-        candidates = [np.maximum(solver_point, least) for least in (0.0, 1e-14, 1e-12, 1e-10)]
-        candidates.append(np.where(solver_point < 1e-9, 0.0, solver_point))
+        candidates = [np.maximum(solver_point, least) for least in _LEAST_MASSES]
+        candidates.append(np.where(solver_point < _SOLVER_NOISE, 0.0, solver_point))
         for candidate in candidates:
             point = candidate / candidate.sum()
             violations = np.maximum(self._statement.violations(point, auxiliary), 0.0)
@@ -167,11 +173,7 @@ def _optimality_error(solver: str, data: dict[str, Any], raw_result: Any) -> flo
     """Return the duality gap plus the weighted dual residual, recomputed from the unscaled data.
 
     The problem is to minimise c·x subject to b − A x in a cone. ECOS has a second such constraint, h − G x.
-
-    Args:
-        solver: The solver's name.
-        data: What cvxpy gave it.
-        raw_result: What it returned, whose type differs from solver to solver.
+    ``data`` is what cvxpy gave the solver, and the type of ``raw_result`` differs from solver to solver.
     """
     cost = data["c"]
     # Each block is a constraint's matrix, its right-hand side, and its dual vector.

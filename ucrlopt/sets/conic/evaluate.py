@@ -152,6 +152,7 @@ def _on_nonnegatives(evaluator: PointEvaluator, node: Node, *arguments: Floats) 
 
 
 def _sum(evaluator: PointEvaluator, node: Node, x: Floats) -> Floats:
+    """Return cvxpy's own value, but skip its slow test for a sparse matrix."""
     return x.sum(axis=node.axis, keepdims=node.keepdims)
 
 

@@ -169,10 +169,10 @@ class FacialReduction:
         """
         remaining_cones = []
         for cone in self.cones:
-            critical_rows = cone.rows[1:] if cone.kind == EXPONENTIAL else self._bounding_rows(cone)
+            must_be_nonempty = cone.rows[1:] if cone.kind == EXPONENTIAL else self._bounding_rows(cone)
             if cone.kind == SECOND_ORDER and not self.signs[cone.rows[0]]:  # It says that 0 ≥ ‖x‖.
                 self.equations.update(cone.rows)
-            elif all(self.signs[row] for row in critical_rows):
+            elif all(self.signs[row] for row in must_be_nonempty):
                 remaining_cones.append(cone)
             else:
                 self.equations.update(self._two_sided_rows(cone))

@@ -45,7 +45,6 @@ def compute_dual_offsets(arrays: ProgramArrays, z: Floats, offsets: Floats) -> b
     """Return whether ``z`` lies in K* and Mᵀz vanishes on w. If so, ``offsets`` gives a valid bound.
 
     Args:
-        arrays: The program.
         z: (rows,) the dual vector.
         offsets: An entry for each column of q. Written: a + β, rounded upwards.
     """

@@ -59,6 +59,7 @@ _MAX_CENTER_GUESSES = 20
 """The most arrays of a set that are tried as its centre."""
 
 _FLOAT_BITS = 53
+"""The bits of a float's significand. A relative step below 2⁻⁵³ is lost to rounding."""
 
 
 class CertifiedMaximizer:
@@ -143,7 +144,7 @@ class CertifiedMaximizer:
             if best.is_tight or (options.scale_entries and not self.solver.is_badly_scaled):
                 break
             x, z = self.solver.solve(best.objective, options, x)
-            self._repair_dual(best, z, power=2 if options.scale_entries else 1)
+            self._repair_dual(best, z, weight_exponent=2 if options.scale_entries else 1)
             if best.proves_empty and best.point is None:
                 raise EmptySetError(self._statement.name)
             self._repair_primal(best, x)
@@ -155,15 +156,15 @@ class CertifiedMaximizer:
                 self._add_members_near(best, best.distribution(vertex))
 
         if best.point is None:
-            return ConicCertificate(point=self._first_near_member(unchecked_points), dual_offsets=None)
+            return ConicCertificate(point=self._first_approximate_member(unchecked_points), dual_offsets=None)
         self._check_against_statement(best.point, best.x)
         return best.certificate()
 
-    def _repair_dual(self, best: BestBounds, z: Floats, power: int) -> None:
+    def _repair_dual(self, best: BestBounds, z: Floats, weight_exponent: int) -> None:
         """Try projections of ``z`` until one is feasible, and also points towards an interior dual vector."""
         for least_weight in _LEAST_WEIGHTS:
             projected = z.copy()
-            project_dual(self.presolved.arrays, projected, least_weight, power)
+            project_dual(self.presolved.arrays, projected, least_weight, weight_exponent)
             if best.try_dual(projected):
                 return
             if least_weight == 0 and self._interior_dual is not None:
@@ -208,17 +209,16 @@ class CertifiedMaximizer:
 
         With no objective, an interior-point method ends far from every boundary that it can avoid.
         """
-        x, _ = self.solver.solve(np.zeros(0), SolveOptions(1e-12))
+        x, _ = self.solver.solve(np.zeros(self.presolved.program.n_q_columns), SolveOptions(1e-12))
         return self._project_primal(x)
 
     @functools.cached_property
     def _interior_dual(self) -> Floats | None:
         """A feasible dual vector that lies well inside K*, or None if none is found."""
-        _, z = self.solver.solve(np.zeros(0), SolveOptions(1e-9, dual_margin=1.0))
-        project_dual(self.presolved.arrays, z, least_weight=0.0, power=1)
-        is_feasible = compute_dual_offsets(
-            self.presolved.arrays, z, np.empty(self.presolved.program.n_q_columns)
-        )
+        n_q_columns = self.presolved.program.n_q_columns
+        _, z = self.solver.solve(np.zeros(n_q_columns), SolveOptions(1e-9, dual_margin=1.0))
+        project_dual(self.presolved.arrays, z, least_weight=0.0, weight_exponent=1)
+        is_feasible = compute_dual_offsets(self.presolved.arrays, z, np.empty(n_q_columns))
         return z if is_feasible else None
 
     @functools.cached_property
@@ -268,11 +268,11 @@ class CertifiedMaximizer:
                     # Normalising would move a centre that already sums to 1 within rounding.
                     yield point if abs(total - 1) < 1e-15 else point / total
 
-    def _first_near_member(self, points: list[Floats]) -> Floats:
+    def _first_approximate_member(self, points: list[Floats]) -> Floats:
         """Return a point that is in the set to a solver's accuracy, for when none has passed the checks."""
         for point in points:
-            is_near = self._statement.holds_within(point, _SOLVER_ACCURACY, _SOLVER_ACCURACY)
-            if np.isfinite(point).all() and is_near and self.contains(point, _SOLVER_ACCURACY):
+            nearly_holds = self._statement.holds_within(point, _SOLVER_ACCURACY, _SOLVER_ACCURACY)
+            if np.isfinite(point).all() and nearly_holds and self.contains(point, _SOLVER_ACCURACY):
                 return point
         raise OracleError(f"no solve found a member of this {self._statement.name}, which may be empty")
 

@@ -88,12 +88,7 @@ class PresolvedProgram:
 
 
 def presolve(form: CanonicalForm, size: int, name: str) -> PresolvedProgram:
-    """Return the presolved program of one set.
-
-    Args:
-        form: The set's canonical form.
-        size: The number of states.
-        name: What messages call the set.
+    """Return the presolved program of one set on ``size`` states, which messages call ``name``.
 
     Raises:
         InputError: An entry of M is NaN, or is infinite where that has no meaning.

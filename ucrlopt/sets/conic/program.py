@@ -43,9 +43,6 @@ class HasStatement(Protocol):
 class EmptySetError(InputError, OracleError):
     """A set holds no distribution. The argument is the name of its class."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-
     def __str__(self) -> str:
         return f"this {self.args[0]} is empty: its constraints are infeasible for every distribution"
 

@@ -19,7 +19,11 @@ _DAMPING = 1e-11
 the disagreement with the one that has the largest terms."""
 
 _MAX_ACTIVE_SET_ROUNDS = 8
+"""The most times that x is projected. Each time, the inequalities that it breaks become *active*, which means
+that the next projection treats them as equations."""
+
 _MAX_REFINEMENTS = 4
+"""The most least squares corrections in one projection. Each cancels the residual that the last has left."""
 
 _CANCELLATION = 1e-7
 """An entry that a projection shrinks to this share of itself, or less, is taken to be 0."""
@@ -30,7 +34,6 @@ def project_primal(arrays: ProgramArrays, x: Floats, least_weight: float) -> boo
     """Move ``x`` onto the equations and any inequalities that it breaks, and return whether it is feasible.
 
     Args:
-        arrays: The program.
         x: (columns,) the primal point. Written.
         least_weight: What is added to the size of each entry to give its weight. With 0, a zero stays 0.
     """
@@ -62,17 +65,16 @@ def project_primal(arrays: ProgramArrays, x: Floats, least_weight: float) -> boo
 
 
 @jit
-def project_dual(arrays: ProgramArrays, z: Floats, least_weight: float, power: int) -> None:
+def project_dual(arrays: ProgramArrays, z: Floats, least_weight: float, weight_exponent: int) -> None:
     """Move ``z`` so that Mᵀz vanishes on w.
 
     The rows of the simplex get the multiplier 0, since the maximum in the bound accounts for them.
 
     Args:
-        arrays: The program.
         z: (rows,) the dual vector. Written.
         least_weight: What is added to the weight of each entry.
-        power: The weight of an entry is this power of its size. With 2, the move does not depend on the units
-            of the rows.
+        weight_exponent: The weight of an entry is its size to this power. With 2, the move does not depend on
+            the units of the rows.
     """
     program = ConeProgram(*arrays)
     is_auxiliary = np.zeros(program.n_columns, np.bool_)
@@ -81,7 +83,7 @@ def project_dual(arrays: ProgramArrays, z: Floats, least_weight: float, power: i
     z[program.n_equations : program.n_equations + program.n_q_columns] = 0.0
     weights = np.empty(len(z))
     for row in range(len(z)):
-        weights[row] = abs(z[row]) ** power + least_weight
+        weights[row] = abs(z[row]) ** weight_exponent + least_weight
     _project(program.columns, program.rows, program.values, program.magnitudes, is_auxiliary, weights, z)
 
 

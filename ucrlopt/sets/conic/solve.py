@@ -99,8 +99,7 @@ class ConicSolver:
         """Return the solver's x and z, whatever status it reports. They are NaN if it has crashed.
 
         Args:
-            u: The objective, on the columns of q. An empty array stands for 0.
-            options: How to call the solver.
+            u: The objective, on the columns of q.
             previous_x: An earlier answer, which ``options.balance_cones`` needs.
         """
         prepared = self._idle_solvers.pop(options, None) or self._prepare(options, previous_x)
@@ -129,11 +128,12 @@ class ConicSolver:
         """Return the distance of a distribution from the set, in the maximum norm, to a solver's accuracy."""
         n_q_columns = self._program.n_q_columns
         pooled_mass = point[self._presolved.pooled_states].sum()
+        # The slice drops the pooled mass if no state is pooled, since it then has no column.
         target = np.append(point[self._presolved.states], pooled_mass)[:n_q_columns]
-        cost, matrix, offset = self._distance_problem(target)
+        cost, matrix, b = self._distance_problem(target)
         cones = [*self._structure.cones, clarabel.NonnegativeConeT(2 * n_q_columns)]
         for options in _DISTANCE_ATTEMPTS:
-            solution = call_catching_panic(_new_solver(cost, matrix, offset, cones, options).solve)
+            solution = call_catching_panic(_new_solver(cost, matrix, b, cones, options).solve)
             if solution.status == clarabel.SolverStatus.PrimalInfeasible:
                 return np.inf
             if solution.status == clarabel.SolverStatus.Solved:
@@ -145,7 +145,7 @@ class ConicSolver:
 
     def _distance_problem(self, target: Floats) -> tuple[Floats, sparse.csc_array, Floats]:
         """Return c, A and b for minimising a new last variable t, with the new rows t ≥ ±(q − target)."""
-        matrix, offset = _scaled_constraints(self._program, unrotating_scaling(self._program))
+        matrix, b = _scaled_constraints(self._program, unrotating_scaling(self._program))
         n_rows, n_variables = matrix.shape
         n_q_columns, old = len(target), matrix.tocoo()
         new_rows = n_rows + np.arange(2 * n_q_columns)
@@ -157,7 +157,7 @@ class ConicSolver:
             [old.data, np.repeat([1.0, -1.0], n_q_columns), np.full(2 * n_q_columns, -1.0)]
         )
         cost = np.append(np.zeros(n_variables), 1.0)
-        return cost, sparse.csc_array((values, (rows, columns))), np.concatenate([offset, target, -target])
+        return cost, sparse.csc_array((values, (rows, columns))), np.concatenate([b, target, -target])
 
     def _prepare(self, options: SolveOptions, previous_x: Floats | None) -> _PreparedSolver:
         """Return a solver for the program with its margins.
@@ -170,24 +170,24 @@ class ConicSolver:
         scaling = self._choose_scaling(options, previous_x)
         if scaling is None:
             # The entries are sorted by column, so those of A come first and those of b last.
-            n_a_entries, n_rows = len(structure.indices), len(dual_shift)
+            b_start, n_rows = len(structure.indices), len(dual_shift)
             matrix = _ListMatrix(
-                data=(-program.values[:n_a_entries]).tolist(),
+                data=(-program.values[:b_start]).tolist(),
                 indices=structure.indices,
                 indptr=structure.indptr,
                 shape=(n_rows, program.n_columns - 1),
             )
-            offset = _sum_by_index(program.rows[n_a_entries:], program.values[n_a_entries:], n_rows)
+            b = _sum_by_index(program.rows[b_start:], program.values[b_start:], n_rows)
             base_cost = -_sum_by_index(
                 program.columns, program.values * dual_shift[program.rows], program.n_columns
             )[:-1]
         else:
-            matrix, offset = _scaled_constraints(program, scaling)
+            matrix, b = _scaled_constraints(program, scaling)
             base_cost = dual_shift @ matrix
-        offset -= options.primal_margin * structure.primal_interior
+        b -= options.primal_margin * structure.primal_interior
         # Clarabel scales itself by its first objective. A fixed one keeps each answer independent of those
         # before it.
-        solver = _new_solver(np.ones(len(base_cost)), matrix, offset, structure.cones, options)
+        solver = _new_solver(np.ones(len(base_cost)), matrix, b, structure.cones, options)
         return _PreparedSolver(solver=solver, base_cost=base_cost, dual_shift=dual_shift, scaling=scaling)
 
     def _choose_scaling(self, options: SolveOptions, previous_x: Floats | None) -> Scaling | None:
@@ -211,10 +211,10 @@ def _scaled_constraints(program: ConeProgram, scaling: Scaling) -> tuple[sparse.
     scaled = sparse.csc_array(scaling.rows @ constraint_matrix(program))
     scaled.sort_indices()
     n_rows, n_columns = scaled.shape
-    indptr, n_a_entries = scaled.indptr[:-1], scaled.indptr[-2]
-    values = -scaled.data[:n_a_entries] * np.repeat(scaling.columns[:-1], np.diff(indptr))
-    matrix = sparse.csc_array((values, scaled.indices[:n_a_entries], indptr), (n_rows, n_columns - 1))
-    return matrix, _sum_by_index(scaled.indices[n_a_entries:], scaled.data[n_a_entries:], n_rows)
+    indptr, b_start = scaled.indptr[:-1], scaled.indptr[-2]
+    values = -scaled.data[:b_start] * np.repeat(scaling.columns[:-1], np.diff(indptr))
+    matrix = sparse.csc_array((values, scaled.indices[:b_start], indptr), (n_rows, n_columns - 1))
+    return matrix, _sum_by_index(scaled.indices[b_start:], scaled.data[b_start:], n_rows)
 
 
 def _sum_by_index(indices: Ints, terms: Floats, length: int) -> Floats:
@@ -251,15 +251,15 @@ class _ListMatrix(NamedTuple):
 def _new_solver(
     cost: Floats,
     matrix: _ListMatrix | sparse.csc_array,
-    offset: Floats,
+    b: Floats,
     cones: list[object],
     options: SolveOptions,
 ) -> clarabel.DefaultSolver:
-    """Return a solver that minimises cost·x subject to offset − matrix x ∈ cones."""
+    """Return a solver that minimises cost·x subject to b − matrix x ∈ cones."""
     n = len(cost)
     no_quadratic_term = _ListMatrix(data=[], indices=[], indptr=[0] * (n + 1), shape=(n, n))
     settings = _clarabel_settings(options)
-    return clarabel.DefaultSolver(no_quadratic_term, cost.tolist(), matrix, offset.tolist(), cones, settings)
+    return clarabel.DefaultSolver(no_quadratic_term, cost.tolist(), matrix, b.tolist(), cones, settings)
 
 
 @functools.cache

@@ -48,10 +48,10 @@ _CONIC_FORM_TOLERANCE = 1e-9
 _N_PERTURBATIONS = 4
 """How many nearby points are used to measure how much rounding can change a constraint."""
 
-_MAX_STEPS = 4
-"""Each entry of such a point is raised by a random number of steps, up to this many."""
+_MAX_STEP_FACTOR = 4
+"""Each entry of such a point is raised by a step times a random factor from 0 to this."""
 
-_ATOMS_THAT_ROUND = {cp.PowerApprox: "power", cp.PnormApprox: "pnorm", cp.GeoMeanApprox: "geo_mean"}
+_ATOMS_THAT_ROUND_EXPONENTS = {cp.PowerApprox: "power", cp.PnormApprox: "pnorm", cp.GeoMeanApprox: "geo_mean"}
 
 
 class Statement:
@@ -186,7 +186,8 @@ class Statement:
         if not (violations <= allowed).all():
             return False
         for constraint in itertools.compress(self.constraints, violations > 0):
-            moves = steps * np.random.default_rng(0).uniform(0, _MAX_STEPS, (_N_PERTURBATIONS, self.size))
+            rng = np.random.default_rng(0)
+            moves = steps * rng.uniform(0, _MAX_STEP_FACTOR, (_N_PERTURBATIONS, self.size))
             with np.errstate(all="ignore"):
                 here = self._violation_by_entry(constraint, point)
                 nearby = np.array([self._violation_by_entry(constraint, point + move) for move in moves])
@@ -261,11 +262,11 @@ def _atom_that_failed_to_round(error: Exception) -> str | None:
         return None
     for frame in frames:
         atom_class = type(frame.f_locals.get("self"))
-        if atom_class in _ATOMS_THAT_ROUND:
-            return _ATOMS_THAT_ROUND[atom_class]
+        if atom_class in _ATOMS_THAT_ROUND_EXPONENTS:
+            return _ATOMS_THAT_ROUND_EXPONENTS[atom_class]
     return None
 
 
 def _perturb(values: Floats, rng: np.random.Generator) -> Floats:
     """Return each entry raised by a few rounding errors of itself, or of 1 if that is more."""
-    return values + _ROUNDING * rng.uniform(0, _MAX_STEPS, values.shape) * np.maximum(abs(values), 1.0)
+    return values + _ROUNDING * rng.uniform(0, _MAX_STEP_FACTOR, values.shape) * np.maximum(abs(values), 1.0)

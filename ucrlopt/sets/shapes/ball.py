@@ -115,14 +115,11 @@ def sparse_balls(
     """Return a batch of n balls around sparse centres, which must be distributions and are not checked.
 
     Args:
-        shape: The class of the balls.
-        size: The number of states.
         indptr: (n + 1,) Where each centre's entries start and end.
         states: (entries,) The states at which the centres have mass, ascending within each.
         masses: (entries,) The mass there.
         radii: One radius for all the balls, or (n,) one for each.
         supports: The states to which each ball is restricted, if any.
-        shared: A matrix that all the balls have in common.
     """
     n_rows = len(indptr) - 1
     rows = SetRows(
@@ -139,7 +136,7 @@ def sparse_balls(
 
 
 def _can_list_only_supports(shape: type[Ball], rows: SetRows, supports: StateLists | None) -> bool:
-    """Return whether the maximiser can be shown just the support of each ball, which must hold its centre."""
+    """Return whether every ball has a support that holds its centre, and can be solved on that alone."""
     if supports is None or not maximizer_takes_states(shape.maximizer):
         return False
     all_have_supports = bool(np.diff(supports[0]).all())
@@ -191,8 +188,8 @@ def maximize_over_simplex(u: Floats, q: Floats) -> float:
 
 
 @inline
-def best_under_center(p: Floats, u: Floats) -> tuple[float, float]:
-    """Return the greatest u at a state where p has mass, and the total mass of p at states with that u."""
+def best_u_and_its_mass(p: Floats, u: Floats) -> tuple[float, float]:
+    """Return the greatest u among the states where p has mass, and the mass of p on those that attain it."""
     best_u, mass = -np.inf, 0.0
     for state in range(len(u)):
         if p[state] > 0 and u[state] >= best_u:

@@ -1,10 +1,8 @@
 """The box: the distributions q with lowerᵢ ≤ qᵢ ≤ upperᵢ at every state.
 
-This module has the class, and builds and checks its rows. `box_kernels` has the maximiser and the dual bound.
-
-A row has an interval for each state that it lists. All the unlisted states share the interval [0, cap], where
-the *cap* is one number for the row. A row is *closed* if its cap is 0, so that no mass leaves its listed
-states. Only a closed row may list an upper end of 0, because vectors of 0 are how an unlisted state looks.
+This module has the class, and builds and checks its rows. `box_kernels` has the maximiser and the dual bound,
+and defines a row's *cap* and a *closed* row. Only a closed row may list an upper end of 0, because vectors of
+0 are how an unlisted state looks.
 """
 
 from __future__ import annotations
@@ -14,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._util.arrays import Bools, Floats, Ints
+from ..._util.arrays import Floats, Ints
 from ..._util.errors import InputError
 from ..._util.jit import jit_no_alloc, signed
 from ..._util.validation import SUM_TOLERANCE, as_floats
@@ -39,10 +37,6 @@ if TYPE_CHECKING:
 
 _COMPUTED_SUM_TOLERANCE = 1e-12
 """By how much the sum of computed ends may miss 1. Ends that a user gives are allowed `SUM_TOLERANCE`."""
-
-
-def _closed_rows(rows: SetRows) -> Bools:
-    return rows.scalars[CAP] == 0
 
 
 def _apply_supports(size: int, rows: SetRows) -> SetRows:
@@ -77,7 +71,9 @@ class Box(CompiledSet):
 
     sparse = True
     _kernel_spec = KernelSpec(
-        code=choose_box_kernel, closed_rows=_closed_rows, apply_supports=_apply_supports
+        code=choose_box_kernel,
+        closed_rows=lambda rows: rows.scalars[CAP] == 0,
+        apply_supports=_apply_supports,
     )
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
@@ -175,10 +171,9 @@ _FAULT_MESSAGES = {
 def sparse_boxes(
     size: int, indptr: Ints, states: Ints, lower: Floats, upper: Floats, caps: Floats
 ) -> SetBatch:
-    """Return a batch of n boxes from sparse rows.
+    """Return a batch of n boxes on ``size`` states, from sparse rows.
 
     Args:
-        size: The number of states.
         indptr: (n + 1,) Where each row's entries start and end.
         states: (entries,) The listed states, ascending within each row.
         lower: (entries,) Their lower ends.
@@ -263,7 +258,6 @@ def _normalise_rows(
     """Clip the ends and the caps to [0, 1], check that each box holds a distribution, and compute FREE_MASS.
 
     Args:
-        size: The number of states.
         indptr: (rows + 1,) Where each row's entries start and end.
         ends: (2, entries) The rows' vectors. Written.
         scalars: (2, rows) The rows' scalars. CAP is read, and both are written.

@@ -10,8 +10,8 @@ interval, so
 
 The best point attains this when θ is the u of the pivot.
 
-Sparse rows. All the states that a row does not list share the interval [0, cap], and the row is *closed* if
-its cap is 0. There are two kernels.
+Sparse rows. A row has an interval for each state that it lists. All its other states share the interval
+[0, *cap*]. If the cap is 0, the row is *closed*: no mass leaves its listed states. There are two kernels.
 
 - If every row is closed, only listed states matter, and each row sorts its own.
 - Otherwise the sweep ranks all the states once. A row never visits its unlisted states one by one: the ranks
@@ -134,16 +134,12 @@ def solve_box(
     solutions: InnerSolutions,
     max_unlisted: float,
 ) -> None:
-    """Solve one row with no warm start.
+    """Solve one row with no warm start, given a ranking of all its ``n_ranked`` permitted states.
 
-    Args:
-        rows: Boxes.
-        row: The one to solve.
-        ranking: The objective, with all the permitted states ranked.
-        n_ranked: How many they are.
-        solutions: Every field is written for this row. Its part of ``sorted_entries`` is left best first.
-        max_unlisted: Only this many unlisted states, the best, may be filled. Any mass that then finds no
-            room goes to the worst state. A plain box allows them all, and `planning.support_selection` fewer.
+    Every field of ``solutions`` is written for the row, and its ``sorted_entries`` are left best first.
+
+    Only the ``max_unlisted`` best unlisted states may be filled, and any mass that is then left over goes to
+    the worst state. A plain box allows them all, and `planning.support_selection` fewer.
     """
     # Fill the row in its last order. If that is out of date, sort it and fill it again. As a loop, this
     # needs only one inlined copy of the filling.
@@ -163,9 +159,7 @@ def solve_box(
     remaining -= cap * n_further
     has_room = n_full < max_unlisted
     next_rank = unsigned(signed(n_full + listed.n_reached))  # The best state that has not been reached.
-    full_u_sum = (
-        ranking.prefix_sums[next_rank] - listed.reached_u_sum
-    )  # The sum of u over the full unlisted states.
+    full_u_sum = ranking.prefix_sums[next_rank] - listed.reached_u_sum  # Over those ``n_full`` states.
     remainder_rank = select(has_room, next_rank, unsigned(n_ranked - 1))
     theta = select(pivot_is_unlisted, ranking.u[ranking.order[remainder_rank]], listed.last_u)
 
@@ -189,8 +183,8 @@ class _ListedFill(NamedTuple):
         was_sorted: Whether the row's entries were in order. If not, the other fields mean nothing.
         value: Σ qᵢuᵢ over all the listed states.
         last_u: The u of that last state, or the greatest u if the mass reaches no listed state.
-        remaining: The mass that is left after filling it. This is negative if it is the pivot.
-        n_unlisted_above: How many unlisted states are better than it.
+        remaining: The mass that is left after filling that state. It is negative if that is the pivot.
+        n_unlisted_above: How many unlisted states are better than that state.
         n_reached: How many listed states were reached with at most ``max_unlisted`` unlisted above.
         reached_u_sum: The sum of their u.
     """
@@ -220,7 +214,8 @@ def _fill_listed_states(
         entry = solutions.sorted_entries[position]
         state_u = ranking.u[rows.states[entry]]
 
-        # The number of unlisted states above this one can fall only if the entries are out of order.
+        # ``n_above`` counts the unlisted states that are better than this one. It can fall only if the
+        # entries are out of order, which ``least_change`` then records by becoming negative.
         n_above_previous = n_above
         n_above = ranking.rank[rows.states[entry]] - n_visited
         least_change = min(least_change, n_above - n_above_previous)
@@ -264,9 +259,8 @@ def solve_box_at_last_pivot(
     warm_start = signed(solutions.warm_start[row])
     if warm_start == 0:
         return False
-    pivot_rank = unsigned(
-        select(warm_start > 0, warm_start - 1, signed(ranking.rank[unsigned(abs(warm_start) - 1)]))
-    )
+    rank_if_listed = signed(ranking.rank[unsigned(abs(warm_start) - 1)])
+    pivot_rank = unsigned(select(warm_start > 0, warm_start - 1, rank_if_listed))
     theta = ranking.u[ranking.order[pivot_rank]]
     start, end = row_entries(rows, row)
 

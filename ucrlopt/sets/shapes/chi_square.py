@@ -25,7 +25,7 @@ import numpy as np
 from ..._util.arrays import Floats
 from ..._util.jit import ieee_math, inline, jit_no_alloc
 from ..base import support_constraints
-from .ball import Ball, best_under_center, maximize_over_simplex
+from .ball import Ball, best_u_and_its_mass, maximize_over_simplex
 
 if TYPE_CHECKING:
     from cvxpy import Constraint, Expression
@@ -75,7 +75,7 @@ class ChiSquareBall(Ball):
         has_dropped = True
         while has_dropped:
             active = _active_moments(p, u, cutoff)
-            slope = 0.0  # s.
+            slope = 0.0  # This is the s of the formula for q.
             theta = active.origin + active.mean
             if active.variance >= _LEAST_VARIANCE:
                 budget = max(radius * active.mass - active.dropped_mass, 0.0)
@@ -93,7 +93,7 @@ class ChiSquareBall(Ball):
                     if relative_change < -1:
                         cutoff = max(cutoff, u[state])
                         has_dropped = True
-        best_u, _ = best_under_center(p, u)  # This is a bound too.
+        best_u, _ = best_u_and_its_mass(p, u)  # This is a bound too.
         return min(_dual_bound(p, u, radius, theta, active.origin), best_u)
 
     @staticmethod

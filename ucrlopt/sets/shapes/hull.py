@@ -73,7 +73,6 @@ def sparse_hulls(size: int, indptr: Ints, states: Ints, vertices: Floats) -> Set
     """Return a batch of n hulls with k vertices each, which must be distributions and are not checked.
 
     Args:
-        size: The number of states.
         indptr: (n + 1,) Where each hull's entries start and end.
         states: (entries,) The states at which its vertices may have mass, ascending within each hull.
         vertices: (k, entries) The mass of each vertex there.

@@ -25,8 +25,8 @@ Numerics. As written, both formulas lose their digits to cancellation when ε is
     B = Σ pᵢ (wᵢ − 1)²/wᵢ = Σ pᵢ/wᵢ − 1                 (``inverse_sum``)
 
 The code sums the first of the two forms of A and of B, in which no term is negative. Then
-F = log(1 + B) − A, and the dual bound is
-p·u + (x + m)(1 − exp(−A − ε)).
+
+    F = log(1 + B) − A,  and the dual bound is  p·u + (x + m)(1 − exp(−A − ε)).
 
 Warm start. Each root is sought from a closed-form guess. The ratio of the root to that guess changes slowly
 between sweeps, so a row's ``warm_start`` holds that ratio less 1, and corrects the next guess.
@@ -103,7 +103,7 @@ class KLBall(Ball):
         for state in range(len(q)):
             p = vectors[0, state]
             change = q[state] - p
-            if abs(change) < 0.5 * p:
+            if abs(change) < 0.5 * p:  # Near q = p, only ``log1p`` is accurate.
                 divergence += change - p * ieee_math.log1p(change / p)
             elif p > 0:
                 divergence += change + p * ieee_math.log(p / q[state])
@@ -164,7 +164,7 @@ def _guess_roots(rows: SetRows, chosen: Ints, u: Floats, block: _RowBlock) -> No
     """
     for index in range(len(chosen)):
         start, end = row_entries(rows, chosen[index])
-        best_u = -1.0
+        best_u = -1.0  # No u is less.
         for entry in range(start, end):
             best_u = select(u[rows.states[entry]] > best_u, u[rows.states[entry]], best_u)
         mean_drop = second_moment = 0.0
@@ -211,11 +211,6 @@ def _find_root(
     """Solve F = ε for x ≥ ``least_x``, by steps in log x that use F″ as well as F′, inside a bracket.
 
     Args:
-        rows: The balls.
-        row: The one to solve.
-        u: (S,) The objective.
-        best_u: b.
-        mean_drop: m.
         least_x: The x at which ν = max u.
         x: Where to start. NaN is allowed.
         w: (entries,) Scratch space. The row's part is written.

@@ -20,7 +20,7 @@ import numpy as np
 from ..._util.arrays import Floats
 from ..._util.jit import ieee_math, inline, jit_no_alloc
 from ..base import support_constraints
-from .ball import Ball, best_under_center, maximize_over_simplex
+from .ball import Ball, best_u_and_its_mass, maximize_over_simplex
 
 if TYPE_CHECKING:
     from cvxpy import Constraint, Expression
@@ -82,7 +82,7 @@ class ReverseKLBall(Ball):
                 mean += p[state] * u[state]
             return mean
 
-        best_u, best_mass = best_under_center(p, u)
+        best_u, best_mass = best_u_and_its_mass(p, u)
         # The rate ``low`` is always feasible. At first that is because KL ≤ λ²/8, as u spans at most 1.
         low = ieee_math.sqrt(8 * radius)
         # No rate above ``high`` is needed: if it is feasible, its gap is at most ε/λ, which meets the target.

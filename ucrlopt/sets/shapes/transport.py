@@ -71,16 +71,16 @@ def least_transport_cost(p: Floats, q: Floats, states: Ints, costs: Floats) -> t
     )
 
     unmoved_mass = 0.0
-    for start in range(len(sources)):
-        supply = p[sources[start]]
+    for first_source in range(len(sources)):
+        supply = p[sources[first_source]]
         while supply > 0:
-            end = _find_nearest_demand(reduced_costs, flow, demand, start, tree)
-            if end < 0:
+            last_sink = _find_nearest_demand(reduced_costs, flow, demand, first_source, tree)
+            if last_sink < 0:
                 break
-            _add_potentials(reduced_costs, tree.sink_distance[end], tree)
-            sent = _augment(flow, start, end, min(supply, demand[end]), tree)
+            _add_potentials(reduced_costs, tree.sink_distance[last_sink], tree)
+            sent = _augment(flow, first_source, last_sink, min(supply, demand[last_sink]), tree)
             supply -= sent
-            demand[end] -= sent
+            demand[last_sink] -= sent
         unmoved_mass += supply
 
     total_cost = 0.0
@@ -94,7 +94,7 @@ def least_transport_cost(p: Floats, q: Floats, states: Ints, costs: Floats) -> t
 
 @jit_no_alloc
 def _find_nearest_demand(
-    reduced_costs: Floats, flow: Floats, demand: Floats, start: int, tree: _PathTree
+    reduced_costs: Floats, flow: Floats, demand: Floats, first_source: int, tree: _PathTree
 ) -> int:
     """Return the nearest sink that still has demand, or −1 if none can be reached.
 
@@ -102,7 +102,7 @@ def _find_nearest_demand(
         reduced_costs: (sources, sinks) The length of each move.
         flow: (sources, sinks) The mass that has been sent so far.
         demand: (sinks,) The mass that each sink still needs.
-        start: The source from which to search.
+        first_source: Where the paths begin.
         tree: Written with the paths that were found.
     """
     for source in range(len(flow)):
@@ -110,8 +110,8 @@ def _find_nearest_demand(
     for sink in range(len(demand)):
         tree.sink_distance[sink] = np.inf
         tree.is_settled[sink] = False
-    tree.source_distance[start] = 0.0
-    _relax_moves(reduced_costs, start, tree)
+    tree.source_distance[first_source] = 0.0
+    _relax_moves(reduced_costs, first_source, tree)
     while True:
         nearest = -1
         distance = np.inf
@@ -149,18 +149,18 @@ def _add_potentials(reduced_costs: Floats, path_length: float, tree: _PathTree) 
 
 
 @jit_no_alloc
-def _augment(flow: Floats, start: int, end: int, amount: float, tree: _PathTree) -> float:
+def _augment(flow: Floats, first_source: int, last_sink: int, amount: float, tree: _PathTree) -> float:
     """Add up to ``amount`` to the flow along the path from a source to a sink, and return how much it was."""
     # No more can be taken back along a move than was sent along it.
-    source = tree.previous_source[end]
-    while source != start:
+    source = tree.previous_source[last_sink]
+    while source != first_source:
         sink = tree.previous_sink[source]
         amount = min(amount, flow[source, sink])
         source = tree.previous_source[sink]
 
-    source = tree.previous_source[end]
-    flow[source, end] += amount
-    while source != start:
+    source = tree.previous_source[last_sink]
+    flow[source, last_sink] += amount
+    while source != first_source:
         sink = tree.previous_sink[source]
         flow[source, sink] -= amount
         source = tree.previous_source[sink]

@@ -123,35 +123,36 @@ class WassersteinBall(Ball):
         p, radius = vectors[0], scalars[0]
         if radius == np.inf:
             return maximize_over_simplex(u, q)
-        costly = _best_plan(p, u, states, shared, 0.0)
-        cheap = _best_plan(p, u, states, shared, np.inf)
-        if cheap.cost > radius * (1 + _COST_ROUNDING):
+        # One plan is over the budget, unless the budget does not bind. The other is within it.
+        over = _best_plan(p, u, states, shared, 0.0)
+        within = _best_plan(p, u, states, shared, np.inf)
+        if within.cost > radius * (1 + _COST_ROUNDING):
             # A support has left the ball empty. Since q is still 0, the caller raises an error.
             return np.nan
-        radius = max(radius, cheap.cost)
+        radius = max(radius, within.cost)
 
-        bound = costly.gain  # Until the last loop, this is the dual bound less p·u.
-        costly_share = 1.0
-        while costly.cost > radius:
-            price = (costly.gain - cheap.gain) / (costly.cost - cheap.cost)
-            if not costly.price < price < cheap.price:
-                costly_share = (radius - cheap.cost) / (costly.cost - cheap.cost)
+        bound = over.gain  # Until the last loop, this is the dual bound less p·u.
+        over_share = 1.0
+        while over.cost > radius:
+            price = (over.gain - within.gain) / (over.cost - within.cost)
+            if not over.price < price < within.price:
+                over_share = (radius - within.cost) / (over.cost - within.cost)
                 break
             plan = _best_plan(p, u, states, shared, price)
             bound = min(bound, plan.gain + price * (radius - plan.cost))
             if plan.cost > radius:
-                costly = plan
+                over = plan
             else:
-                cheap = plan
+                within = plan
 
-        costly_targets = _best_targets(p, u, states, shared, costly.price)
-        cheap_targets = _best_targets(p, u, states, shared, cheap.price)
+        over_targets = _best_targets(p, u, states, shared, over.price)
+        within_targets = _best_targets(p, u, states, shared, within.price)
         for source in range(len(u)):
             # Mass on which the plans agree is not split, since on a long line the rounding would add up.
-            plans_differ = costly_targets[source] != cheap_targets[source]
-            costly_mass = costly_share * p[source] if plans_differ else 0.0
-            q[costly_targets[source]] += costly_mass
-            q[cheap_targets[source]] += p[source] - costly_mass
+            plans_differ = over_targets[source] != within_targets[source]
+            over_mass = over_share * p[source] if plans_differ else 0.0
+            q[over_targets[source]] += over_mass
+            q[within_targets[source]] += p[source] - over_mass
             bound += p[source] * u[source]
         return bound
 

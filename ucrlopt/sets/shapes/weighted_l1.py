@@ -86,29 +86,29 @@ class WeightedL1Ball(CompiledSet):
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
         """Write the best point in q, and return the dual bound. The vectors are p and w."""
         radius = scalars[0]
-        # The transfer at the low price is over the budget, unless the budget does not bind. The transfer at
-        # the high price is within it, and at first moves nothing.
-        low_price = 0.0
-        low_gain, low_cost, bound = _best_transfer(vectors, u, low_price, 0.0, q)
-        high_price, high_gain, high_cost = np.inf, 0.0, 0.0
-        low_share = 1.0
-        while low_cost > radius:
-            price = (low_gain - high_gain) / (low_cost - high_cost)
-            if not low_price < price < high_price:
-                low_share = (radius - high_cost) / (low_cost - high_cost)
+        # One transfer is over the budget, unless the budget does not bind. The other is within it, and at
+        # first moves nothing.
+        over_price = 0.0
+        over_gain, over_cost, bound = _best_transfer(vectors, u, over_price, 0.0, q)
+        within_price, within_gain, within_cost = np.inf, 0.0, 0.0
+        over_share = 1.0
+        while over_cost > radius:
+            price = (over_gain - within_gain) / (over_cost - within_cost)
+            if not over_price < price < within_price:
+                over_share = (radius - within_cost) / (over_cost - within_cost)
                 break
             gain, cost, net_value = _best_transfer(vectors, u, price, 0.0, q)
             bound = min(bound, price * radius + net_value)
             if cost > radius:
-                low_price, low_gain, low_cost = price, gain, cost
+                over_price, over_gain, over_cost = price, gain, cost
             else:
-                high_price, high_gain, high_cost = price, gain, cost
+                within_price, within_gain, within_cost = price, gain, cost
 
         for state in range(len(u)):
             q[state] = vectors[0, state]
-        _best_transfer(vectors, u, low_price, low_share, q)
-        if high_price < np.inf:
-            _best_transfer(vectors, u, high_price, 1 - low_share, q)
+        _best_transfer(vectors, u, over_price, over_share, q)
+        if within_price < np.inf:
+            _best_transfer(vectors, u, within_price, 1 - over_share, q)
         return bound
 
     @staticmethod

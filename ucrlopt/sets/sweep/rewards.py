@@ -64,21 +64,19 @@ def sweep_with_rewards(
     rewards: RowRewards,
     solutions: InnerSolutions,
     ascending: Ints,
-    part: int,
-    n_parts: int,
+    share: int,
+    n_shares: int,
 ) -> None:
     """Solve one thread's share of the rows, each for its own objective.
 
     Args:
         code: The kernel to run, as an address.
-        rows: The sets.
-        groups: The rows, grouped by mask.
         u: (S,) The part of the objective that all the rows share.
         rewards: What each row adds to it.
         solutions: Written, for the rows of this share.
         ascending: (S,) The states in ascending order of u.
-        part: Which share to solve, from 0.
-        n_parts: The number of equal shares into which each group is cut.
+        share: Which share to solve, from 0.
+        n_shares: The number of equal shares into which each group is cut.
     """
     rankings = _new_ranking_pair(u)
     for group in range(len(groups.masks)):
@@ -86,8 +84,9 @@ def sweep_with_rewards(
         n_ranked = rank_states(rankings.common, ascending, mask)
         first = groups.starts[2 * group]
         length = groups.starts[2 * group + 2] - first
-        share = groups.members[first + length * part // n_parts : first + length * (part + 1) // n_parts]
-        _solve_rows(code, rows, share, rewards, mask, n_ranked, rankings, solutions)
+        start = first + length * share // n_shares
+        end = first + length * (share + 1) // n_shares
+        _solve_rows(code, rows, groups.members[start:end], rewards, mask, n_ranked, rankings, solutions)
 
 
 @jit
@@ -176,13 +175,8 @@ def _add_rewards(
 ) -> int:
     """Write one row's objective and ranking into ``rankings.own``, and return how many states it ranks.
 
-    Args:
-        rewards: The rewards of all the rows.
-        row: The row.
-        mask: (S,) The states to rank.
-        n_ranked: How many they are.
-        needs_sort: Whether to rank them all, or only to find the best.
-        rankings: ``common`` must rank the whole mask. ``own`` is written.
+    ``rankings.common`` must rank all ``n_ranked`` states of the (S,) ``mask``. Without ``needs_sort``, only
+    the row's best state is found.
     """
     common, own = rankings
     start, end = unsigned(rewards.indptr[row]), unsigned(rewards.indptr[row + 1])

@@ -5,7 +5,7 @@ into a `RowBuffer`, on only the states that matter. For ``maximizer`` these are 
 permitted state. For ``violation`` they are the listed states and the states where the point has mass.
 
 The loops always pass ``states`` and ``shared`` last, and a function that has no use for them may leave them
-out. That is safe because, in the C calling convention that numba follows, the caller removes the arguments.
+out. That is safe because the C calling convention, which numba follows, lets a function ignore extra ones.
 """
 
 from typing import NamedTuple
@@ -80,7 +80,7 @@ def maximizer_kernel(
     """Solve each chosen row by calling ``maximizer``. The arguments are those of `KernelFunction`."""
     buffer = _new_buffer(rows, _longest_chosen_row(rows, chosen) + 1)
     for row in chosen:
-        width = _load_states(rows, row, ranking, buffer)
+        width = _load_objective(rows, row, ranking, buffer)
         solutions.bound[row] = _call_maximizer(maximizer, rows, row, buffer, width)
         _store_point(buffer, width, row, ranking, solutions)
 
@@ -105,7 +105,7 @@ def penalty_kernel(
     """
     buffer = _new_buffer(rows, _longest_chosen_row(rows, chosen) + 1)
     for row in chosen:
-        width = _load_states(rows, row, ranking, buffer)
+        width = _load_objective(rows, row, ranking, buffer)
         scale = 1.0
         while True:
             for position in range(width):
@@ -141,8 +141,8 @@ def _is_outside_support(rows: SetRows, row: int, state: int) -> bool:
 
 
 @inline
-def _load_states(rows: SetRows, row: int, ranking: StateRanking, buffer: RowBuffer) -> int:
-    """Load the listed states, and the best permitted state if it beats them all. Return the width.
+def _load_objective(rows: SetRows, row: int, ranking: StateRanking, buffer: RowBuffer) -> int:
+    """Load u at the listed states, and at the best permitted state if it beats them all. Return the width.
 
     This writes the buffer's ``states``, ``entries`` and ``u``.
     """
@@ -177,7 +177,7 @@ def _call_maximizer(maximizer: Address, rows: SetRows, row: int, buffer: RowBuff
     """Have the maximiser write ``buffer.q``, and return its dual bound."""
     for position in range(width):
         buffer.q[position] = 0.0
-    _load_numbers(rows, row, buffer, width)
+    _load_vectors_and_scalars(rows, row, buffer, width)
     vectors = buffer.vectors[: len(rows.vectors) * width].reshape(len(rows.vectors), width)
     return _maximizer_at(maximizer)(
         vectors, buffer.scalars, buffer.u[:width], buffer.q[:width], buffer.states[:width], rows.shared
@@ -211,11 +211,8 @@ def check_violations(
     """Return, for each row, whether its point violates the set's constraints by at most ``tol``.
 
     Args:
-        violation: The shape's ``violation``.
         fields: The sets. Their supports are ignored here, and tested by `check_supports`.
-        points: Distributions.
         point_of: (rows,) The index of the point to test in each row. With −1, the row is not tested.
-        tol: The violation to allow.
 
     Raises:
         FloatingPointError: If ``violation`` returns NaN.
@@ -228,7 +225,7 @@ def check_violations(
         if point_of[row] < 0 or rows.indptr[row] == rows.indptr[row + 1]:
             continue
         width = _load_point(rows, row, points, point_of[row], buffer)
-        _load_numbers(rows, row, buffer, width)
+        _load_vectors_and_scalars(rows, row, buffer, width)
         vectors = buffer.vectors[: len(rows.vectors) * width].reshape(len(rows.vectors), width)
         excess = _violation_at(violation)(
             vectors, buffer.scalars, buffer.q[:width], buffer.states[:width], rows.shared
@@ -300,7 +297,7 @@ def _new_buffer(rows: SetRows, max_width: int) -> RowBuffer:
 
 
 @inline
-def _load_numbers(rows: SetRows, row: int, buffer: RowBuffer, width: int) -> None:
+def _load_vectors_and_scalars(rows: SetRows, row: int, buffer: RowBuffer, width: int) -> None:
     """Write the buffer's ``scalars`` and ``vectors``, for the states that it holds already."""
     n_vectors = len(rows.vectors)
     for k in range(len(buffer.scalars)):

@@ -51,7 +51,7 @@ class SetRows(NamedTuple):
 
 
 SetRowsTuple: TypeAlias = tuple[Ints, Ints, Floats, Floats, Ints, Ints, Floats]
-"""``rows[:]``, the fields of `SetRows` as a plain tuple, whose type numba recognises sooner in each call."""
+"""``rows[:]``, the fields of `SetRows` as a plain tuple. A call from Python passes that to numba faster."""
 
 
 class RowMasks(NamedTuple):

@@ -19,8 +19,6 @@ def sort_row(rows: SetRows, row: int, entries: Ints, key: Floats | Ints) -> None
     """Sort a row's part of ``entries`` in place, so that the keys of their states ascend.
 
     Args:
-        rows: The sets.
-        row: The row to sort.
         entries: (entries,) Indices of entries, such as `InnerSolutions.sorted_entries`. Written.
         key: (S,) A number for each state, such as its u or its rank.
     """

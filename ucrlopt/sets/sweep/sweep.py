@@ -29,7 +29,7 @@ from .sorting import ascending_states
 PointTriplets: TypeAlias = tuple[Ints, Ints, Floats]
 """(rows, states, masses): points in coordinate form. Where a row repeats a state, the masses add."""
 
-_EXTRA_TERMS = 3
+_SPARE_TERMS = 3
 """`write_point` may need a term for the worst state, and two for extra mass that it cannot write in full."""
 _NEGLIGIBLE_SHORTFALL = 1e-12
 """A point whose masses fall short of 1 by less than this is complete."""
@@ -84,8 +84,6 @@ def sweep(
 
     Args:
         code: The kernel to run. Compiled callers give it as an address, and callers in Python as a function.
-        rows: The sets.
-        groups: The rows, grouped by mask.
         ranking: Holds the objective, in ``ranking.u``. Its other arrays are written.
         solutions: Written. It also carries the kernel's warm starts from the last sweep.
     """
@@ -93,13 +91,14 @@ def sweep(
     ascending = ascending_states(ranking.u, needs_sort)
     for group in range(len(groups.masks)):
         first = groups.starts[2 * group]
-        middle = groups.starts[2 * group + 1]
-        last = groups.starts[2 * group + 2]
+        first_simplex = groups.starts[2 * group + 1]
+        end = groups.starts[2 * group + 2]
         n_ranked = rank_states(ranking, ascending, groups.masks[group])
-        if middle > first:
-            _call_kernel(kernel, rows, groups.members[first:middle], ranking, n_ranked, solutions, maximizer)
-        if last > middle:
-            solve_simplex_rows(rows, groups.members[middle:last], ranking, solutions)
+        if first_simplex > first:
+            chosen = groups.members[first:first_simplex]
+            _call_kernel(kernel, rows, chosen, ranking, n_ranked, solutions, maximizer)
+        if end > first_simplex:
+            solve_simplex_rows(rows, groups.members[first_simplex:end], ranking, solutions)
 
 
 @jit_no_alloc
@@ -174,9 +173,8 @@ def maximize_rows(
 
     Args:
         code: The kernel to run, as an address.
-        fields: The sets.
-        masks: As in `RowMasks`.
-        mask_of: As in `RowMasks`.
+        fields: The sets, as ``rows[:]``.
+        masks: With ``mask_of``, the two fields of their `RowMasks`.
         objectives: (rows, S), or (1, S) for one objective that all the rows share. It may have any scale.
         argmax: (rows, S) Zeros, in which the points are written.
 
@@ -188,8 +186,8 @@ def maximize_rows(
     n_rows, size = argmax.shape
     ranking = new_ranking(size)
     solutions = new_solutions(n_rows, len(rows.states))
-    states = np.empty(2 * size + _EXTRA_TERMS, np.int64)
-    masses = np.empty(2 * size + _EXTRA_TERMS)
+    states = np.empty(2 * size + _SPARE_TERMS, np.int64)
+    masses = np.empty(2 * size + _SPARE_TERMS)
     chosen = np.empty(1, INDEX)
     results = np.empty((n_rows, 2))
     for row in range(n_rows):
@@ -222,12 +220,9 @@ def collect_points(
 
     Args:
         needs_sort: As in that sweep's `SweepCode`.
-        rows: The sets.
-        groups: The rows, grouped by mask.
         ranking: Holds that sweep's objective. Its other arrays are written.
-        solutions: What that sweep wrote.
         wanted: (rows,) Whose points to return.
-        room: How many unlisted states to allow for in each row. See `write_point` for a row that has more.
+        room: The most unlisted states to write for a row. See `write_point` for a row that has more.
     """
     point_rows, states, masses = new_triplets(rows, wanted, room)
     ascending = ascending_states(ranking.u, needs_sort)
@@ -261,7 +256,7 @@ def new_triplets(rows: SetRows, wanted: Bools, room: int) -> PointTriplets:
 @inline
 def max_point_length(rows: SetRows, row: int, room: int) -> int:
     """Return how many (state, mass) terms to give `write_point`, with ``room`` of them for the extra mass."""
-    return signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + _EXTRA_TERMS
+    return signed(rows.indptr[row + 1]) - signed(rows.indptr[row]) + room + _SPARE_TERMS
 
 
 @jit_no_alloc
@@ -280,11 +275,7 @@ def write_point(
     states, one at each end of that range of u, so that q·u is unchanged. That point need not lie in the set.
 
     Args:
-        rows: The sets.
-        row: The row to write.
-        ranking: The ranking with which the row was solved.
-        n_ranked: How many states it ranks.
-        solutions: What the kernel wrote.
+        ranking: The ranking, of ``n_ranked`` states, with which the row was solved.
         states: Written, from its start. A state may appear more than once.
         masses: Written, beside ``states``.
 
@@ -307,9 +298,7 @@ def write_point(
             written = _append_term(states, masses, written, best_state(rows, row, ranking), extra_mass)
         return written
 
-    if (
-        shortfall > _NEGLIGIBLE_SHORTFALL
-    ):  # The kernel found no room for this mass, and left it to the worst state.
+    if shortfall > _NEGLIGIBLE_SHORTFALL:  # The kernel has left this mass to the worst state.
         written = _append_term(states, masses, written, order[n_ranked - 1], shortfall)
         extra_value -= shortfall * u[order[n_ranked - 1]]
 
