@@ -1,21 +1,18 @@
 """The syntax of a table: delimited text as people and spreadsheets write it.
 
-`DelimitedTable` finds the delimiter and the header, and splits the rows into cells. `parse_number` and
-`parse_labels` say what the text of a cell means. Whatever has a single possible meaning is accepted, such as
-a title above the header, a decimal comma or a percentage. Whatever has two, such as ``1,250``, is refused.
+`DelimitedTable` finds the delimiter and the header, which may stand below a title, and splits the rows into
+cells. The module `cells` says what the text of a cell means.
 
 A *heading* is the text above a column, as it was typed. A column's *name*, such as ``next_state``, is what
-the code calls it. Headings are matched to names without regard to case, spaces or punctuation. Each name has
-some *standard headings*, which count in every table. A reader may also accept *aliases*, which count only if
-no column has a standard heading for that name.
+the code calls it. Headings are matched to names without regard to case, spaces or punctuation. The name
+itself and its spellings in `_NAME_OF_HEADING` count in every table. A reader may also accept *aliases*, which
+count only if the table has none of those.
 """
 
 import csv
 import io
-import math
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice, product
 from operator import itemgetter
@@ -24,9 +21,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._util.arrays import Floats, Ints, Label
+from .._util.arrays import Floats
 from .._util.errors import InputError
-from .files import excerpt, read_text
+from .cells import CellError, IndexedLabels, infer_decimal_mark, parse_labels, parse_number
+from .files import read_text
 
 HeadingAliases: TypeAlias = Mapping[str, Sequence[str]]
 """The aliases of some names."""
@@ -53,38 +51,25 @@ _NAME_OF_HEADING = {
     "idaction": "action",
     "prob": "probability",
 }
-"""The standard headings, simplified, that differ from their column's name."""
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 100
-
-
-class IndexedLabels(NamedTuple):
-    """The labels in some cells.
-
-    Attributes:
-        labels: The distinct labels.
-        index_of_cell: Each cell's index into them.
-    """
-
-    labels: Sequence[Label]
-    index_of_cell: Ints
 
 
 class DelimitedTable:
     """Some columns of a file of delimited text. A fault in a cell is reported with its line.
 
     Args:
-        path: The file.
         required: The names of the columns that must be there, with no empty cell.
         optional: The names of columns to read if they are there.
         aliases: Further headings for columns of either kind.
         expected_header: The columns that an error about the header asks for. By default, the required ones.
-        read_others: Whether to read every other column that has a heading too, for `other_columns`.
+        read_others: Whether to read every other column that has a heading too.
 
     Attributes:
         headings: The heading of every column of the file.
         lines: The line of each row of data, counted from 1.
+        others: The heading and the cells of each column that ``read_others`` adds.
     """
 
     def __init__(
@@ -121,7 +106,7 @@ class DelimitedTable:
         body = "".join(text.split("\n", header.last_line)[header.last_line :])
         cells_at = self._read_columns(body, positions + other_positions)
         self._cells = {name: cells_at[position] for name, position in position_of.items()}
-        self._others = [(self.headings[position].strip(), cells_at[position]) for position in other_positions]
+        self.others = [(self.headings[position].strip(), cells_at[position]) for position in other_positions]
         self.require(*required)
 
     def has(self, name: str) -> bool:
@@ -139,10 +124,6 @@ class DelimitedTable:
     def cells(self, name: str) -> list[str]:
         """Return the text of each cell of a column."""
         return self._cells[name]
-
-    def other_columns(self) -> list[tuple[str, list[str]]]:
-        """Return the heading and the cells of each column that was not asked for by name."""
-        return self._others
 
     def labels(self, *names: str) -> IndexedLabels:
         """Return the labels in these columns, which are joined end to end as if they were one column."""
@@ -164,7 +145,7 @@ class DelimitedTable:
                     return plain
 
         distinct_cells = dict.fromkeys(cell for cells in columns.values() for cell in cells)
-        decimal_mark = _infer_decimal_mark(distinct_cells, default=None if may_have_decimal_commas else ".")
+        decimal_mark = infer_decimal_mark(distinct_cells, default=None if may_have_decimal_commas else ".")
         try:
             value_of = {cell: parse_number(cell, decimal_mark) for cell in distinct_cells}
         except CellError as error:
@@ -175,7 +156,7 @@ class DelimitedTable:
         """Return an error about a row of data, counted from 0."""
         return InputError(f"line {self.lines[row]}: {message}")
 
-    def _locate_error(self, error: "CellError", names: Sequence[str]) -> InputError:
+    def _locate_error(self, error: CellError, names: Sequence[str]) -> InputError:
         """Return the error with the column and the line at which its cell first appears."""
         name = next(name for name in names if error.cell in self._cells[name])
         return self.error(self._cells[name].index(error.cell), f"{name} {error}")
@@ -202,8 +183,7 @@ class DelimitedTable:
     def _read_columns(self, body: str, positions: Sequence[int]) -> dict[int, list[str]]:
         """Return the cells below the header at each of two or more positions, and fill in `lines`."""
         select = itemgetter(*positions)
-        first_name = column_name(self.headings[positions[0]])
-        last_name = column_name(self.headings[positions[-1]])
+        selected_names = [column_name(heading) for heading in select(self.headings)]
         n_headings = len(self.headings)
         first_row_width = 0
         rows = []
@@ -216,13 +196,13 @@ class DelimitedTable:
                 if has_extra_text or len(cells) != first_row_width:
                     raise self._too_many_cells_error(line, len(cells))
             elif len(cells) < n_headings:
-                cells += [""] * n_headings
+                cells += [""] * (n_headings - len(cells))
             row = select(cells)
             # Files that were joined repeat their header, which is skipped. The first test is only for speed.
             if (
                 row[-1][:1].isalpha()
-                and column_name(row[-1]) == last_name
-                and column_name(row[0]) == first_name
+                and column_name(row[-1]) == selected_names[-1]
+                and column_name(row[0]) == selected_names[0]
             ):
                 continue
             rows.append(row)
@@ -260,7 +240,7 @@ class DelimitedTable:
 class _TableHeader(NamedTuple):
     delimiter: str
     headings: list[str]
-    last_line: int  # It is counted from 1. A quoted heading may span several lines.
+    last_line: int  # A quoted heading may span several lines. The file's first line is 1.
 
 
 def _find_header(text: str, required: Sequence[str], aliases: HeadingAliases | None) -> _TableHeader | None:
@@ -293,12 +273,10 @@ def find_column(headings: Sequence[str], name: str, aliases: HeadingAliases | No
 
 def _matching_positions(column_names: Sequence[str], name: str, aliases: HeadingAliases | None) -> list[int]:
     """Return the positions of the columns with this name or, if there are none, with one of its aliases."""
-    for headings in [name], (aliases or {}).get(name, ()):
-        accepted = {column_name(heading) for heading in headings}
-        positions = [position for position, found in enumerate(column_names) if found in accepted]
-        if positions:
-            return positions
-    return []
+    accepted = {column_name(name)}
+    if aliases and accepted.isdisjoint(column_names):
+        accepted = {column_name(alias) for alias in aliases.get(name, ())}
+    return [position for position, found in enumerate(column_names) if found in accepted]
 
 
 def column_name(heading: str) -> str:
@@ -310,133 +288,3 @@ def column_name(heading: str) -> str:
 def simplify_heading(heading: str) -> str:
     """Return a heading in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", heading.lower())
-
-
-# Numbers.
-
-_DECIMAL = re.compile(
-    r"(?P<mantissa>[-+]?(?:\d+[.,]?\d*|[.,]\d+))(?:[eE](?P<exponent>[-+]?\d{1,4}))?\s*(?P<percent>%?)"
-)
-"""0.25, 0,25, 2.5e-1 or 25%."""
-_FRACTION = re.compile(r"(?P<numerator>[-+]?\d{1,100})\s*/\s*(?P<denominator>0*[1-9]\d{0,100})")
-_WITH_THOUSANDS = re.compile(
-    r"[-+]?[1-9]\d{0,2}(?P<separator>[.,'’\s])\d{3}(?:(?P=separator)\d{3})*(?:(?!(?P=separator))[.,]\d+)?"
-)
-"""1,234.5, 1.234,5 or 1 234 567."""
-_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
-"""1,250 or 1.250. The mark is a decimal mark in some countries, and separates thousands in others."""
-
-
-class CellError(InputError):
-    """A cell that cannot be read. The caller that knows the cell's line catches this and adds the line.
-
-    Attributes:
-        cell: The text of the cell.
-    """
-
-    def __init__(self, cell: str, fault: str) -> None:
-        super().__init__(f"{excerpt(cell)!r} {fault}")
-        self.cell = cell
-
-
-def parse_number(cell: str, decimal_mark: str | None) -> float:
-    """Return the finite number in a cell such as ``0.25``, ``0,25``, ``1/4``, ``25%`` or ``1,234.5``.
-
-    A cell such as ``1,250`` is accepted only if its mark is the file's ``decimal_mark``. That is None if it
-    is unknown.
-    """
-    text = cell.replace("−", "-")
-    if ambiguous := _AMBIGUOUS.fullmatch(text):
-        if ambiguous["mark"] != decimal_mark:
-            thousands, decimal = text.replace(ambiguous["mark"], ""), text + "0"
-            raise CellError(
-                cell, f"is ambiguous: write {thousands} for thousands, or {decimal} for a decimal"
-            )
-    elif with_thousands := _WITH_THOUSANDS.fullmatch(text):
-        text = text.replace(with_thousands["separator"], "")
-
-    if fraction := _FRACTION.fullmatch(text):
-        return int(fraction["numerator"]) / int(fraction["denominator"])
-    if parts := _DECIMAL.fullmatch(text):
-        exponent = int(parts["exponent"] or 0)
-        if parts["percent"]:
-            exponent -= 2  # Dividing by 100 would round a second time.
-        value = float(f"{parts['mantissa'].replace(',', '.')}e{exponent}")
-        if math.isfinite(value):
-            return value
-    raise CellError(cell, "is not a finite number")
-
-
-def _infer_decimal_mark(cells: Iterable[str], default: str | None) -> str | None:
-    """Return the decimal mark of the unambiguous cells: ``default`` if they have none, None if both occur."""
-    unambiguous = [cell for cell in cells if _DECIMAL.fullmatch(cell) and not _AMBIGUOUS.fullmatch(cell)]
-    marks = set(".,") & set("".join(unambiguous))
-    if not marks:
-        return default
-    return marks.pop() if len(marks) == 1 else None
-
-
-# Labels.
-
-_WHOLE_NUMBER = re.compile(
-    r"(?P<integer>[-+]?(?:\d{1,100}|[1-9]\d{0,2}(?:[,'’\s]\d{3}){1,5}))(?:\.0*|,0{1,2})?"
-)
-"""3, 3.0, 3,00 or 1,200."""
-_SCIENTIFIC = re.compile(r"[-+]?\d\.\d+[eE][-+]\d\d")
-"""3.000000000000000000e+00, as ``numpy.savetxt`` writes it."""
-_MISSING_VALUE = re.compile(r"n/?a|nan|null|none|<na>|#.*|[-?–—]", re.IGNORECASE)
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def parse_labels(cells: Sequence[str]) -> IndexedLabels:
-    """Return the labels in some cells. They ascend if all are numbers, and else go by first appearance."""
-    distinct_cells = dict.fromkeys(cells)
-    numbers = {cell: _parse_whole_number(cell) for cell in distinct_cells}
-    label_of: dict[str, Label] = {cell: number for cell, number in numbers.items() if number is not None}
-    if len(label_of) < len(numbers):
-        label_of = _parse_names(numbers)
-
-    labels = list(dict.fromkeys(label_of.values()))
-    with suppress(ValueError):  # This is raised by a name that is no number.
-        labels = sorted(labels, key=lambda label: label if isinstance(label, int) else float(label))
-    index_of_label = {label: index for index, label in enumerate(labels)}
-    index_of_text = {cell: index_of_label[label] for cell, label in label_of.items()}
-    index_of_cell = np.fromiter(map(index_of_text.__getitem__, cells), np.intp, len(cells))
-    return IndexedLabels(labels=labels, index_of_cell=index_of_cell)
-
-
-def _parse_whole_number(cell: str) -> int | None:
-    """Return the whole number that a cell shows, or None."""
-    if whole := _WHOLE_NUMBER.fullmatch(cell):
-        return int(re.sub(r"[^-\d]", "", whole["integer"]))
-    if _SCIENTIFIC.fullmatch(cell) and float(cell).is_integer():
-        return int(float(cell))
-    return None
-
-
-def _parse_names(numbers: Mapping[str, int | None]) -> dict[str, Label]:
-    """Return the label of each cell, where not all cells are whole numbers.
-
-    A typing error must not create a state. So two cells are refused if they differ only in case, in the width
-    of their characters or in a final full stop. So is ``NA`` or the like, if the other cells are numbers.
-
-    Args:
-        numbers: For each distinct cell, the whole number that it shows, or None.
-    """
-    words = [cell for cell, number in numbers.items() if number is None]
-    if len(words) < len(numbers) and all(map(_MISSING_VALUE.fullmatch, words)):
-        raise CellError(words[0], "is a missing value among numbers")
-
-    label_of: dict[str, Label] = {}
-    first_spelling: dict[Label, str] = {}
-    for cell, number in numbers.items():
-        name = " ".join(unicodedata.normalize("NFC", cell).split())
-        if _CONTROL_CHARACTER.search(name):
-            raise CellError(cell, "holds a control character")
-        key = unicodedata.normalize("NFKC", name).casefold().removesuffix(".") if number is None else number
-        first = first_spelling.setdefault(key, name)
-        if first != name:
-            raise CellError(cell, f"may or may not be {first!r}: spell them alike, or rename one")
-        # Among names, "1,0" may be a pair of coordinates. Only a plainly written number becomes an int.
-        label_of[cell] = number if number is not None and str(number) == name else name
-    return label_of

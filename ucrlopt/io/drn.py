@@ -40,16 +40,11 @@ _MAX_PAIRS_PER_CHOICE = 20
 """If each state has its own names for its choices, then making the names the actions leaves most pairs
 unavailable. Above this ratio of pairs to choices, the choices are numbered instead."""
 _INDEX_CAP = 2**40
-"""A larger successor is lowered to this, so that it fits an int64. It is still refused as no state."""
+"""A larger successor is lowered to this, so that it fits an int64. It is then refused as out of range."""
 
 
 def read_drn(path: Path, options: str | None) -> TransitionListing:
-    """Return the transitions that a DRN file lists, checked.
-
-    Args:
-        path: The file, which may be compressed.
-        options: What follows the colon in ``FILE.drn:cost,p=0.3``, or None. See `parse_drn`.
-    """
+    """Return the transitions that a DRN file lists, checked. `parse_drn` describes the ``options``."""
     contents = parse_drn(_read_unpacked_text(path), options)
     metadata, n_states = contents.metadata, contents.n_states
     choice_states, choice_names, lower_rewards, upper_rewards = zip(*contents.choices, strict=True)
@@ -90,8 +85,8 @@ def _assign_actions(
     """Return the labels of the actions, and the index of each choice's action.
 
     In DRN each state has its own choices, whereas the states of an `MDP` share A actions. The choices' names
-    become the actions if they tell the choices of each state apart, and if states share them. Otherwise the
-    choices of each state become the actions 0, 1, 2 and so on.
+    become the actions if they tell the choices of each state apart, and `_MAX_PAIRS_PER_CHOICE` allows it.
+    Otherwise the choices of each state become the actions 0, 1, 2 and so on.
 
     Args:
         state: The state of each choice, in ascending order.
@@ -150,6 +145,7 @@ def _read_metadata_rewards(contents: DrnContents, n_actions: int) -> TransitionR
     n_pairs = n_states * n_actions
     if len(arrays) == 3:
         index, listed, default = arrays
+        # With one bound added at each end, a single test shows that the indices ascend and are in range.
         ascends_in_range = (
             index.ndim == 1 and (np.diff(index, prepend=-1, append=n_pairs * n_states) > 0).all()
         )
@@ -217,13 +213,10 @@ def _check_length(stream: _ByteStream) -> None:
 
 
 def write_drn(listing: TransitionListing, path: Path, *, intervals: bool) -> None:
-    """Write a listing as a DRN file.
+    """Write a listing as a DRN file. With ``intervals``, each probability is written as an interval.
 
-    Args:
-        listing: The transitions, in order of pair. The rows of a pair must all have the same reward, and the
-            settings must give the start as (S,) probabilities.
-        path: The file.
-        intervals: Whether to write each probability as an interval.
+    The rows must be in order of pair, and those of a pair must all have the same reward. The settings must
+    give the start as (S,) probabilities.
     """
     with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines(f"{line}\n" for line in _format_lines(listing, intervals=intervals))

@@ -80,7 +80,6 @@ class DrnContents(NamedTuple):
     """A parsed DRN file.
 
     Attributes:
-        n_states: The number of states.
         initial_states: The states that are labelled ``init``.
         choices: For each choice, (state, name, lower reward, upper reward). The state's reward is included.
         transitions: For each transition, (index of its choice, successor, line, lower probability, upper
@@ -100,10 +99,8 @@ class DrnContents(NamedTuple):
 def parse_drn(text: str, options: str | None) -> DrnContents:
     """Parse the text of a DRN file. An error names the line at fault.
 
-    Args:
-        text: The text.
-        options: What follows the colon in ``FILE.drn:cost,p=0.3``, or None. It gives a value to each of the
-            file's parameters. It may also choose a reward model, or a state label whose states are to pay 1.
+    ``options`` is what follows the colon in ``FILE.drn:cost,p=0.3``. It gives a value to each of the file's
+    parameters. It may also choose a reward model, or a state label whose states are to pay 1.
     """
     lines = _LineReader(text)
     try:
@@ -204,7 +201,7 @@ class _DrnHeader:
             self.values.define_placeholder(line)
 
     def error(self, section: str, message: str) -> InputError:
-        """Return an error that `parse_drn` reports at the line of a section, if the file has that section."""
+        """Return an error, and point the reader's line number at this section if the file has it."""
         self._lines.number = self._line_of_section.get(section, self._lines.number)
         return InputError(message)
 
@@ -277,7 +274,6 @@ class _ValueInterval(NamedTuple):
 
 
 _NO_REWARD = _ValueInterval(0.0, 0.0)
-_LABEL_REWARD = _ValueInterval(1.0, 1.0)
 
 
 class _ModelParser:
@@ -336,7 +332,7 @@ class _ModelParser:
         rewards, labels = _split_rewards_from_labels(rewards_and_labels)
         self._state_reward = self._select_reward(rewards)
         if self._chosen_reward in labels and self._chosen_reward not in self._reward_models:
-            self._state_reward = _LABEL_REWARD
+            self._state_reward = _ValueInterval(1.0, 1.0)  # The user chose one of this state's labels.
         if "init" in labels:
             self._initial_states.append(state)
         self._state_labels |= labels
@@ -380,9 +376,10 @@ class _ModelParser:
     def _match_names_to_rewards(self) -> None:
         """Give each position in the brackets the name of its reward model, or "" if that has none.
 
-        One reward model may have no name. It is the default, which is used if none is chosen. Storm writes a
-        space after each name, even an empty one, so splitting the line at each single space finds its
-        position. A stray space looks the same, so that is done only if the brackets hold one reward too many.
+        One reward model may have no name. It is the default, which is used if none is chosen. It shows as one
+        more reward in the brackets than there are names. Storm writes a space after each name, even an empty
+        one, so splitting the line at each single space then finds its position. In any other case, an extra
+        space between names means nothing.
         """
         names = self._reward_models
         name_at_position = names

@@ -73,11 +73,11 @@ def read_registered_environment(env_id: str, options: dict[str, Any]) -> MDP:
     return read_environment(env)
 
 
-def read_environment(wrapped: _AnyEnvironment) -> MDP:
+def read_environment(outermost: _AnyEnvironment) -> MDP:
     """Return the model in an environment's table. Its labels are the observations and the actions."""
-    env = wrapped.unwrapped
+    env = outermost.unwrapped
     name = env.spec.id if env.spec else type(env).__name__
-    _check_follows_table(wrapped, name)
+    _check_follows_table(outermost, name)
     if isinstance(env, MDPEnvironment):
         return env.mdp
     if not isinstance(env, _HasTransitionTable):
@@ -115,9 +115,9 @@ def _read_start(distribution: ArrayLike, states: range, name: str) -> Floats:
     """Return the (S,) distribution of the first state."""
     start = as_floats(distribution, "initial_state_distrib")
     # If the observations begin above 0, the array may be indexed by observation, with zeros in front.
-    n_unused = max(states.start, 0)
-    if start.shape == (states.stop,) and not start[:n_unused].any():
-        start = start[n_unused:]
+    n_leading_zeros = max(states.start, 0)
+    if start.shape == (states.stop,) and not start[:n_leading_zeros].any():
+        start = start[n_leading_zeros:]
     if start.shape != (len(states),) or not start.any():
         raise InputError(f"the initial_state_distrib of {name} is not {len(states)} probabilities")
     return start
@@ -244,11 +244,7 @@ def _check_methods_not_assigned(env: _AnyEnvironment) -> None:
 
 
 class MDPEnvironment(_AnyEnvironment):
-    """An environment that samples a model's transitions and rewards. `to_gymnasium` describes it.
-
-    Attributes:
-        mdp: The model.
-    """
+    """An environment that samples a model's transitions and rewards. `to_gymnasium` describes it."""
 
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp

@@ -24,24 +24,18 @@ class TransitionListing:
     A *row* is one of the L transitions. The same transition may be listed in several rows.
 
     Attributes:
-        states: The labels of the states.
-        actions: The labels of the actions.
-        state: (L,) The index of each row's state.
-        action: (L,) The index of each row's action.
-        successor: (L,) The index of each row's next state.
-        lower: (L,) The lower end of each probability.
-        upper: (L,) The upper end of each probability.
-        lower_reward: (L,) The lower end of each reward.
-        upper_reward: (L,) The upper end of each reward.
-        lines: (L,) The line of the file on which each row stands.
+        state, action, successor: (L,) Each row's transition, as indices into ``states`` and ``actions``.
+        lower, upper: (L,) The ends of each probability's interval.
+        lower_reward, upper_reward: (L,) The ends of each reward's interval.
+        lines: (L,) The line that an error about each row names. Writing a listing does not use it.
         settings: Whichever settings of `MDP` the file gives, such as its start.
         caveats: Sentences for the caveats of an interval model, such as how its intervals were made.
-        why_not_one_model: What an error says if the intervals are not single points, and an MDP is wanted.
+        why_not_one_model: The reason that `as_mdp` gives for refusing intervals.
         declares_pair_rewards: Whether the source states that these are pair rewards, as DRN does. A table
             states nothing, so `has_pair_rewards` infers it from the rows.
-        metadata_rewards: The transition rewards in the metadata of a DRN file, or None. The rows then give
-            the mean reward of each pair.
-        has_unread_intervals: Whether these are a table's probabilities, beside which it has intervals.
+        metadata_rewards: The transition rewards that a DRN file keeps in a comment (see `drn`), or None. The
+            rows then give the mean reward of each pair.
+        has_unread_intervals: Whether these are the probabilities of a table that also has intervals.
     """
 
     states: Sequence[Label]
@@ -145,19 +139,19 @@ class TransitionListing:
             ),
         )
 
-    def check_sums(self, group: Ints, after_pair: str = "") -> None:
+    def check_sums(self, group: Ints, group_phrase: str = "") -> None:
         """Refuse a group of rows whose intervals hold no distribution.
 
         Args:
             group: (L,) The group of each row, such as its pair.
-            after_pair: What the message says after it names the pair, if a pair has several groups.
+            group_phrase: Words that follow the pair's name in the message, if a pair has several groups.
         """
         lower_sum = np.bincount(group, self.lower)[group]
         upper_sum = np.bincount(group, self.upper)[group]
 
         def describe_fault(row: int) -> str:
             state, action = self.states[self.state[row]], self.actions[self.action[row]]
-            where = f"state {state!r}, action {action!r}{after_pair}"
+            where = f"state {state!r}, action {action!r}{group_phrase}"
             if lower_sum[row] == upper_sum[row]:
                 return f"the probabilities of {where} sum to {upper_sum[row]:.10g}, not 1"
             if lower_sum[row] > 1:
@@ -176,4 +170,4 @@ class TransitionListing:
 
 def is_far_from_one(sums: Floats) -> Bools:
     """Return which sums of probabilities are too far from 1 for `MDP` to accept and normalise them."""
-    return np.isnan(row_divisors(sums, lengths=1))
+    return np.isnan(row_divisors(sums, lengths=1))  # The lengths have no effect on which divisors are NaN.

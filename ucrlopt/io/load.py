@@ -129,7 +129,7 @@ def _is_environment(model: object) -> TypeGuard[GymnasiumEnvironment]:
     return module is not None and isinstance(model, module.Env)
 
 
-# Specs.
+# Specs. As for a built-in model, the docstring of `_gym` is what ``ucrlopt list`` shows.
 
 
 def _gym(id: str, **options: object) -> MDP:
@@ -164,12 +164,7 @@ def _is_file(path: str | Path) -> bool:
 
 
 class TextFile(NamedTuple):
-    """A table or a DRN file.
-
-    Attributes:
-        path: Where it is.
-        options: What follows the colon in ``FILE.drn:OPTIONS``, or None.
-    """
+    """A table or a DRN file, with whatever follows the colon in ``FILE.drn:OPTIONS``."""
 
     path: Path
     options: str | None = None
@@ -189,9 +184,7 @@ def as_text_file(model: object) -> TextFile | None:
 def read_listing(file: TextFile, *, intervals: bool) -> TransitionListing:
     """Return the transitions that a text file lists.
 
-    Args:
-        file: The file.
-        intervals: Whether to read the bounds, if a table has both probabilities and bounds on them.
+    If a table has both probabilities and bounds on them, ``intervals`` says to read the bounds.
     """
     with Progress(f"Reading {file.path.name}"):
         if re.search(f"{DRN_SUFFIX}$", file.path.name, re.IGNORECASE):

@@ -74,7 +74,7 @@ def _model_to_entries(mdp: MDP) -> _ArchiveEntries:
         "labels": json.dumps(custom_labels | {"name": mdp.name}),
     }
     impossible_rewards = impossible_transition_rewards(mdp)
-    if impossible_rewards is not None:
+    if impossible_rewards is not None:  # The format calls the impossible transitions the "other" ones.
         entries["other_transitions"] = impossible_rewards.index
         entries["other_rewards"] = impossible_rewards.listed
         entries["default_rewards"] = impossible_rewards.default
@@ -162,8 +162,7 @@ def _read_users_arrays(entries: _ArchiveEntries) -> MDP:
                 f"P has shape {shape}, which may be (A, S, S) or (S, A, S). Store it as (S, A, S), named "
                 "transitions, with rewards, or use MDP.from_mdptoolbox"
             )
-        has_states_first = shape[:1] == shape[2:]  # The shape is (S, A, S), and not (A, S, S).
-        if has_states_first:
+        if len(shape) == 3 and shape[0] == shape[2]:  # The shape is (S, A, S), and not (A, S, S).
             return MDP(entries["P"], entries["R"], **options)
         return MDP.from_mdptoolbox(entries["P"], entries["R"], **options)
     found = ", ".join(key for key in entries if key != "name") or "nothing"

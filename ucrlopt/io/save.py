@@ -102,7 +102,7 @@ def _listing_for_table(mdp: MDP, *, only_possible: bool) -> TransitionListing:
     rewards = rewards_by_transition(mdp)
     if rewards is None:
         if not only_possible:
-            index = _add_rows_to_show_pair_rewards(mdp, index)
+            index = _transitions_showing_pair_rewards(mdp, index)
         return _list_transitions(mdp, TransitionRewards.of_pairs(mdp.rewards), index)
 
     if not only_possible:
@@ -114,7 +114,7 @@ def _listing_for_table(mdp: MDP, *, only_possible: bool) -> TransitionListing:
     return _list_transitions(mdp, rewards, index)
 
 
-def _add_rows_to_show_pair_rewards(mdp: MDP, possible: Ints) -> Ints:
+def _transitions_showing_pair_rewards(mdp: MDP, possible: Ints) -> Ints:
     """Return the flat indices of a list of transitions from which `shows_pair_rewards` infers pair rewards.
 
     These are the possible transitions, and up to two of probability 0 if those do not suffice.

@@ -39,12 +39,7 @@ _FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
 def read_table(path: Path, *, intervals: bool) -> TransitionListing:
-    """Return the transitions that a table lists, checked.
-
-    Args:
-        path: The file.
-        intervals: Whether to read the bounds, if the table has both probabilities and bounds on them.
-    """
+    """Return the transitions that a table lists, checked. `read_listing` describes ``intervals``."""
     table = DelimitedTable(
         path,
         required=(*_LABEL_COLUMNS, "reward"),
@@ -84,7 +79,7 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
     # If every pair has a single distribution, the column idoutcome makes no difference and is ignored.
     if table.has("idoutcome") and _some_pair_sums_above_one(listing):
         table.require("idoutcome")
-        return _interval_hull(listing, model=table.labels("idoutcome").index_of_cell)
+        return _interval_hull(listing, model_index=table.labels("idoutcome").index_of_cell)
     listing.check_sums(listing.pair)
     return listing
 
@@ -95,16 +90,16 @@ def _some_pair_sums_above_one(listing: TransitionListing) -> bool:
     return bool(is_far_from_one(sums[sums > 1]).any())
 
 
-def _interval_hull(listing: TransitionListing, model: Ints) -> TransitionListing:
+def _interval_hull(listing: TransitionListing, model_index: Ints) -> TransitionListing:
     """Return the interval hull of the models in a listing.
 
     Args:
         listing: L rows, in which a pair has one distribution for each model that lists it.
-        model: (L,) The model that each row belongs to, as an index.
+        model_index: (L,) The model that each row belongs to.
     """
     pair = listing.pair
     # Number the distributions. Each belongs to one pair in one model.
-    pair_and_model = pair * (model.max() + 1) + model
+    pair_and_model = pair * (model_index.max() + 1) + model_index
     _, first_row, distribution = np.unique(pair_and_model, return_index=True, return_inverse=True)
     listing.check_sums(distribution, " under this idoutcome")
     n_distributions = np.bincount(pair[first_row])
@@ -146,11 +141,9 @@ def _interval_hull(listing: TransitionListing, model: Ints) -> TransitionListing
 def write_table(listing: TransitionListing, path: Path, *, intervals: bool, table_only: bool) -> None:
     """Write a table as CSV, then read it back and raise an error if it gives another model.
 
-    Args:
-        listing: The transitions.
-        path: The file. It is written before it is checked, so it should come from `draft_model_file`.
-        intervals: Whether to write the columns lower and upper, in place of probability.
-        table_only: Whether to skip the check, and so accept the loss of what a table has no place for.
+    The file is written before it is checked, so ``path`` should come from `draft_model_file`. With
+    ``intervals``, the columns lower and upper take the place of probability. ``table_only`` skips the check,
+    and so accepts the loss of what a table has no place for.
     """
     _write_csv(listing, path, intervals=intervals)
     if table_only:
@@ -213,7 +206,8 @@ def _describe_losses(written: TransitionListing, reread: TransitionListing, *, i
     if settings.get("reward_distribution", "fixed") != "fixed":
         losses.append("its reward_distribution")
 
-    # With a single state, pair rewards and transition rewards are the same thing.
+    # With a single state, pair rewards and transition rewards are the same thing. In an interval model, a
+    # successor that is not listed stays impossible, so its reward never matters.
     can_tell_rewards_apart = not intervals and len(reread.states) > 1
     if can_tell_rewards_apart and reread.has_pair_rewards and not written.declares_pair_rewards:
         losses.append("that its rewards belong to transitions, as each pair lists only one")

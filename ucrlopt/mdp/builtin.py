@@ -19,7 +19,7 @@ from .model import MDP, TransitionGroup, build_model
 _DIRECTIONS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 """The actions of a grid, each with its change of row and of column."""
 _GOAL_REWARD = 0.99
-_MAX_LINES = 22
+_MAX_QUEUE_LINES = 22
 """A queue with more lines has more than `MAX_STATES` states, even if each line holds only one job."""
 _MAX_DEMAND = 1000
 """The rarest demand then has the probability 2**-1000, which float64 still holds."""
@@ -158,11 +158,7 @@ def _grid(picture: str) -> MDP:
 def garnet(states: int, actions: int, successors: int, seed: int = 0) -> MDP:
     """A random model: each pair has Dirichlet(1) weights on random successors, and a Bernoulli reward.
 
-    Args:
-        states: The number of states.
-        actions: The number of actions.
-        successors: The number of successors of each pair.
-        seed: The seed of the random draws.
+    The first three arguments are counts, and ``successors`` is the count for each pair.
     """
     n_states = check_integer(states, "states", most=MAX_STATES)
     n_actions = check_integer(actions, "actions")
@@ -200,7 +196,7 @@ def queue(
         holding: The cost of each waiting job in each step.
     """
     n = check_integer(n, "n", least=2, most=MAX_STATES)
-    lines = check_integer(lines, "lines", most=_MAX_LINES)
+    lines = check_integer(lines, "lines", most=_MAX_QUEUE_LINES)
     arrival = check_finite(arrival, "arrival", 0, 1)
     payment = check_finite(payment, "payment")
     n_states, n_actions = n**lines, lines + 1

@@ -59,13 +59,7 @@ def check_labels(given: Iterable[object] | None, count: int, name: str) -> Seque
 
 
 def start_distribution(start: ArrayLike, states: Sequence[Label]) -> Floats:
-    """Return the (S,) distribution of the first state.
-
-    Args:
-        start: A number, which is read as a state's index; a string, which is read as its label; or (S,)
-            probabilities.
-        states: The labels of the states.
-    """
+    """Return the (S,) distribution of the first state. A number is read as an index, a string as a label."""
     n_states = len(states)
     if isinstance(start, str | numbers.Real):
         if isinstance(start, str):
@@ -113,10 +107,10 @@ def _index_of_start(label: object, states: Sequence[Label]) -> int:
 def choose_reward_range(rewards: Floats, given: object = None) -> tuple[float, float]:
     """Return the reward range that agents are told: the ``given`` one, checked, or else the default.
 
-    The range holds all the ``rewards``. It is never a single point, because agents divide by its width.
+    The range contains all the ``rewards``. It is never a single point, because agents divide by its width.
     """
     default = _default_reward_range(rewards)
-    # A saved model gives its default back. That must be accepted even if its width overflows.
+    # Loading a saved model passes its default range as ``given``. It must load even if the width overflows.
     if given is None or np.array_equal(as_floats(given, "reward_range"), default):
         return default
     return check_reward_range(given, rewards)

@@ -34,8 +34,6 @@ class Moves(NamedTuple):
     written in terms of the moves alone, because 1 − p(stay) would lose the digits of a small chance to leave.
 
     Attributes:
-        n_states: The number of states, S.
-        n_actions: The number of actions, A.
         pair: (M,) The pair of each move, as s·A + a.
         source: (M,) The state s that each move leaves.
         target: (M,) The state that each move enters.
@@ -84,7 +82,7 @@ class Moves(NamedTuple):
         return group_sums(self.source, terms, self.n_states)
 
     def drift_terms(self, values: Numbers) -> Numbers:
-        """Return p·(v(target) − v(source)) for each move. Their sum over a pair is p(s, a)·v − v(s)."""
+        """Return p·(v(target) − v(source)) for each move. A pair's terms sum to E[v(s′) | s, a] − v(s)."""
         return self.probability * (values[self.target] - values[self.source])
 
     def rounding_scales(self, magnitudes: Numbers) -> Numbers:
@@ -178,12 +176,12 @@ def policy_towards(moves: Moves, goals: Ints, policy: Ints) -> Ints:
     return np.where(can_get_closer.any(axis=1), best, policy)
 
 
-def group_sums(groups: Ints, terms: Numbers, count: int) -> Numbers:
-    """Return the sum of the terms in each of ``count`` groups, where term i belongs to ``groups[i]``."""
+def group_sums(group: Ints, terms: Numbers, count: int) -> Numbers:
+    """Return the sum of the terms in each of ``count`` groups, where term i belongs to ``group[i]``."""
     if terms.dtype != object:
-        return np.bincount(groups, terms, count).astype(np.float64, copy=False)
+        return np.bincount(group, terms, count).astype(np.float64, copy=False)
     sums = np.full(count, Decimal(0))
-    np.add.at(sums, groups, terms)
+    np.add.at(sums, group, terms)
     return sums
 
 

@@ -1,12 +1,12 @@
 """The layouts in which users give transitions, converted to a pair matrix.
 
-A *pair matrix* is a sparse array of shape (S·A, S), with the pair (s, a) in row s·A + a. Users may give one,
-or a dense (S, A, S) array, or the layouts of pymdptoolbox and QuantEcon. Each function here that takes a
-user's array returns a float64 copy, so that a later change to the array does not change a model.
+Users may give a pair matrix, a dense (S, A, S) array, or the layouts of pymdptoolbox and QuantEcon. Each
+function here that takes a user's array returns a float64 copy, so that a later change to the array does not
+change a model. A *checked* array has real entries and valid indices. Its values are not yet checked.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,8 +28,13 @@ _MDPTOOLBOX_HINT = "For pymdptoolbox's layout, (A, S, S), use MDP.from_mdptoolbo
 
 def as_pair_matrix(values: MatrixLike, name: str) -> sparse.coo_array:
     """Return a dense (S, A, S) array or a sparse (S·A, S) one as a pair matrix. Repeated entries are kept."""
-    if sparse.issparse(values):
-        return _sparse_pair_matrix(values, name)
+    if isinstance(values, sparse.sparray | sparse.spmatrix):
+        shape = values.shape
+        if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
+            raise InputError(f"sparse {name} must have shape (S·A, S), not {shape}")
+        n_pairs, n_states = shape
+        check_size(n_states, n_pairs // n_states, values.nnz)
+        return _checked_coo(values, name)
     if isinstance(values, list | tuple) and any(map(sparse.issparse, values)):
         raise InputError(f"{name} is a list of sparse matrices. {_MDPTOOLBOX_HINT}")
 
@@ -40,15 +45,6 @@ def as_pair_matrix(values: MatrixLike, name: str) -> sparse.coo_array:
             message += f" {_MDPTOOLBOX_HINT}"
         raise InputError(message)
     return sparse.coo_array(dense.reshape(-1, len(dense)))
-
-
-def _sparse_pair_matrix(matrix: sparse.sparray, name: str) -> sparse.coo_array:
-    shape = matrix.shape
-    if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
-        raise InputError(f"sparse {name} must have shape (S·A, S), not {shape}")
-    n_pairs, n_states = shape
-    check_size(n_states, n_pairs // n_states, matrix.nnz)
-    return _checked_coo(matrix, name)
 
 
 def checked_csr(values: MatrixLike, name: str) -> sparse.csr_array:
@@ -94,21 +90,13 @@ def entry_rows(matrix: sparse.csr_array) -> Ints:
 # The layouts of other libraries.
 
 
-class ModelArrays(NamedTuple):
-    """The first two arguments of `MDP`, in layouts that it takes."""
-
-    transitions: _CheckedArray
-    rewards: MatrixLike
+def mdptoolbox_transitions(transitions: MatrixLike) -> sparse.csr_array:
+    """Return pymdptoolbox's ``P``, which `MDP.from_mdptoolbox` describes, as a pair matrix."""
+    return _interleave_actions(_matrices_by_action(transitions, "transitions"))
 
 
-def convert_mdptoolbox(transitions: MatrixLike, rewards: MatrixLike) -> ModelArrays:
-    """Convert pymdptoolbox's ``P`` and ``R``, which `MDP.from_mdptoolbox` describes."""
-    matrix = _interleave_actions(_matrices_by_action(transitions, "transitions"))
-    n_pairs, n_states = matrix.shape
-    return ModelArrays(transitions=matrix, rewards=_mdptoolbox_rewards(rewards, n_pairs // n_states))
-
-
-def _mdptoolbox_rewards(rewards: MatrixLike, n_actions: int) -> MatrixLike:
+def mdptoolbox_rewards(rewards: MatrixLike, n_actions: int) -> MatrixLike:
+    """Return pymdptoolbox's ``R`` in a layout that `MDP` takes."""
     if sparse.issparse(rewards):
         return rewards
     if _is_sequence_of_matrices(rewards):
@@ -147,15 +135,15 @@ def _interleave_actions(matrices: Sequence[_CheckedArray]) -> sparse.csr_array:
 
 def convert_quantecon(
     rewards: ArrayLike, transitions: MatrixLike, s_indices: ArrayLike | None, a_indices: ArrayLike | None
-) -> ModelArrays:
-    """Convert QuantEcon's ``R`` and ``Q``, which `MDP.from_quantecon` describes.
+) -> tuple[Floats, _CheckedArray]:
+    """Return QuantEcon's ``R`` and ``Q``, which `MDP.from_quantecon` describes, in layouts that `MDP` takes.
 
-    The rewards of the result have shape (S, A), and are −∞ for the unavailable pairs.
+    The rewards then have shape (S, A), and are −∞ for the unavailable pairs.
     """
     given_rewards = as_floats(rewards, "rewards")
     rows = checked_copy(transitions, "transitions")
     if s_indices is None and a_indices is None and given_rewards.ndim == 2:
-        return ModelArrays(transitions=rows, rewards=given_rewards)
+        return given_rewards, rows
 
     state, action = np.asarray(s_indices), np.asarray(a_indices)
     lengths_agree = given_rewards.shape == state.shape == action.shape == rows.shape[:1]
@@ -181,4 +169,4 @@ def convert_quantecon(
     means[state, action] = given_rewards
     entries = sparse.coo_array(rows)
     matrix = sparse.coo_array((entries.data, (pair[entries.row], entries.col)), shape=(means.size, n_states))
-    return ModelArrays(transitions=matrix, rewards=means)
+    return means, matrix

@@ -1,8 +1,7 @@
 """The class `MDP`, and the functions through which other packages build, copy and inspect one.
 
-A model stores its transitions as a pair matrix in CSR form, and one reward for each stored entry. Three
-further things are private, and are reached through functions of this module: the rewards of impossible
-transitions, a cache of results and, for a model that comes from Gymnasium, its `EpisodicTask`.
+A model stores its transitions as a pair matrix in CSR form, and one reward for each stored entry. Its private
+attributes are reached through `impossible_transition_rewards`, `cached_result` and `episodic_task`.
 """
 
 import copy
@@ -25,7 +24,14 @@ from .checks import (
     choose_reward_range,
     start_distribution,
 )
-from .layouts import MatrixLike, as_pair_matrix, convert_mdptoolbox, convert_quantecon, entry_rows
+from .layouts import (
+    MatrixLike,
+    as_pair_matrix,
+    convert_quantecon,
+    entry_rows,
+    mdptoolbox_rewards,
+    mdptoolbox_transitions,
+)
 from .rewards import TransitionRewards, flat_index, group_means, read_rewards
 
 _Result = TypeVar("_Result")
@@ -90,12 +96,12 @@ class MDP(Immutable):
         available: The (S, A) mask of the pairs that can be played. By default all can. The transitions and
             rewards of the other pairs are ignored. Every state needs an available action.
         reward_range: The interval (low, high) in which agents are told that rewards lie. The default is
-            (0, 1) if that holds every reward. Otherwise it runs from the least reward to the greatest. If
+            (0, 1) if that contains every reward. Otherwise it runs from the least reward to the greatest. If
             all rewards are equal, it runs between that reward and 0.
         reward_distribution: With ``"fixed"`` a step pays its mean reward. With ``"bernoulli"`` it pays one
             end of the reward range or the other, with that mean.
-        states: S distinct labels, each a whole number or a name. By default they are 0, 1, 2 and so on.
-        actions: A distinct labels, with the same default.
+        states: A distinct label for each state: a whole number or a name. The default is 0, 1, 2 and so on.
+        actions: The same for the actions.
         name: What reports call the model.
 
     Attributes:
@@ -148,14 +154,14 @@ class MDP(Immutable):
     states: Sequence[Label]
     actions: Sequence[Label]
     name: str
-    _impossible_rewards: TransitionRewards | None  # See `impossible_transition_rewards`.
-    _episodic: "EpisodicTask | None" = None  # See `episodic_task`.
-    _cache: dict[Callable[["MDP"], object], object]  # See `cached_result`.
+    _impossible_rewards: TransitionRewards | None
+    _episodic: "EpisodicTask | None" = None
+    _cache: dict[Callable[["MDP"], object], object]
 
     def __init__(
         self,
         transitions: MatrixLike,
-        rewards: MatrixLike | TransitionRewards,
+        rewards: MatrixLike | TransitionRewards,  # Only this package and `io` pass the second kind.
         *,
         start: ArrayLike = 0,
         available: ArrayLike | None = None,
@@ -208,8 +214,9 @@ class MDP(Immutable):
             >>> uo.MDP.from_mdptoolbox([stay, swap], [0, 1]).rewards.tolist()
             [[0.0, 0.0], [1.0, 1.0]]
         """
-        arrays = convert_mdptoolbox(transitions, rewards)
-        return cls(arrays.transitions, arrays.rewards, **options)
+        matrix = mdptoolbox_transitions(transitions)
+        n_pairs, n_states = matrix.shape
+        return cls(matrix, mdptoolbox_rewards(rewards, n_actions=n_pairs // n_states), **options)
 
     @classmethod
     def from_quantecon(
@@ -239,9 +246,9 @@ class MDP(Immutable):
             >>> mdp.available.tolist()
             [[True, True], [True, False]]
         """
-        arrays = convert_quantecon(rewards, transitions, s_indices, a_indices)
-        options.setdefault("available", np.asarray(arrays.rewards) != -np.inf)
-        return cls(arrays.transitions, arrays.rewards, **options)
+        means, probabilities = convert_quantecon(rewards, transitions, s_indices, a_indices)
+        options.setdefault("available", means != -np.inf)
+        return cls(probabilities, means, **options)
 
     def __repr__(self) -> str:
         sizes = f"{self.n_states:,} states, {self.n_actions:,} actions, {self.n_pairs:,} pairs"
@@ -263,7 +270,7 @@ class MDP(Immutable):
         invalid = ~(probability > 0)  # This is true of NaN too.
         if invalid.any():
             first = invalid.argmax()
-            raise InputError(f"{pair_name(self, pair[first])} has the probability {probability[first]}")
+            raise InputError(f"{_pair_name(self, pair[first])} has the probability {probability[first]}")
 
         coordinates = pair.astype(np.int32), successor.astype(np.int32)
         matrix = sparse.csr_array((probability, coordinates), shape=given.shape)
@@ -275,7 +282,7 @@ class MDP(Immutable):
             first = invalid.argmax()
             hint = _UNAVAILABLE_HINT if sums[first] == 0 else ""
             raise InputError(
-                f"the probabilities of {pair_name(self, first)} sum to {sums[first]:.10g}, not 1{hint}"
+                f"the probabilities of {_pair_name(self, first)} sum to {sums[first]:.10g}, not 1{hint}"
             )
         matrix.data /= np.repeat(divisors, lengths)
         freeze_fields(self, transitions=matrix)
@@ -293,13 +300,16 @@ class MDP(Immutable):
             first = invalid.argmax()
             reward = transition_rewards[first]
             hint = _UNAVAILABLE_HINT if reward == -np.inf else ""
-            raise InputError(f"{pair_name(self, pair[first])} has the reward {reward}{hint}")
+            raise InputError(f"{_pair_name(self, pair[first])} has the reward {reward}{hint}")
 
-        # In a sparse matrix of transition rewards, an omitted entry is 0 only if its transition is possible.
+        # A possible transition that a sparse matrix omits was read as 0. An impossible one is not given.
         if isinstance(rewards, sparse.sparray | sparse.spmatrix) and rewards.shape != shape:
             given = replace(given, default=np.full(len(available), np.nan))
-        impossible = _select_impossible(given, possible, available)
-        all_pay_default = not len(impossible.index) and (transition_rewards == impossible.default[pair]).all()
+        is_impossible = ~np.isin(given.index, possible, assume_unique=True)
+        impossible = given.select(is_impossible & available[given.pair] & np.isfinite(given.listed))
+        impossible = replace(impossible, default=np.where(available, given.default, np.nan))
+        # If every transition pays its pair's default, the rewards do not depend on the successor.
+        has_pair_rewards = not len(impossible.index) and (transition_rewards == given.default[pair]).all()
 
         means = np.zeros(shape)
         means[self.available] = group_means(transition_rewards, matrix.data, matrix.indptr[:-1][available])
@@ -307,24 +317,11 @@ class MDP(Immutable):
             self,
             transition_rewards=transition_rewards,
             rewards=means,
-            _impossible_rewards=None if all_pay_default else impossible,
+            _impossible_rewards=None if has_pair_rewards else impossible,
         )
 
 
-def _select_impossible(rewards: TransitionRewards, possible: Ints, available: Bools) -> TransitionRewards:
-    """Return the rewards that were given for the impossible transitions of the available pairs.
-
-    Args:
-        rewards: All the rewards that were given.
-        possible: The flat indices of the possible transitions.
-        available: The (S·A,) mask of the available pairs.
-    """
-    is_impossible = ~np.isin(rewards.index, possible, assume_unique=True)
-    kept = rewards.select(is_impossible & available[rewards.pair] & np.isfinite(rewards.listed))
-    return replace(kept, default=np.where(available, rewards.default, np.nan))
-
-
-def pair_name(mdp: MDP, pair: int | np.integer) -> str:
+def _pair_name(mdp: MDP, pair: int | np.integer) -> str:
     """Return the words with which a message names the pair s·A + a."""
     state, action = divmod(int(pair), mdp.n_actions)
     return f"state {mdp.states[state]!r}, action {mdp.actions[action]!r}"
@@ -379,7 +376,7 @@ def rewards_by_transition(mdp: MDP) -> TransitionRewards | None:
 
 
 class EpisodicTask(NamedTuple):
-    """An episodic task in which play stops at the end of an episode.
+    """The version of a model in which play stops at the end of the first episode.
 
     The model of a Gymnasium environment starts again whenever an episode ends, so that it has a gain. A
     discounted or finite-horizon sum of rewards must stop there instead, so it is planned on this task.
@@ -432,14 +429,8 @@ def build_model(
 
     A transition that is listed several times gets the sum of its probabilities and the mean of its rewards.
 
-    Args:
-        shape: (S, A).
-        groups: The transitions.
-        pair_rewards: Whether these are pair rewards. If so, the transitions of a pair must all list the same
-            reward, and its impossible transitions pay that too.
-        states: As for `MDP`.
-        actions: As for `MDP`.
-        settings: As for `MDP`.
+    ``shape`` is (S, A). With ``pair_rewards``, the transitions of a pair must all list the same reward, and
+    its impossible transitions pay that too. The other keywords are those of `MDP`.
     """
     n_states, n_actions = shape
     check_size(n_states, n_actions)

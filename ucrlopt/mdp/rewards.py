@@ -2,8 +2,6 @@
 
 The reward of a transition of probability 0 has no effect on the true model. It is kept all the same, because
 a confidence set may make that transition possible, and the planner then needs to know what it pays.
-
-A table does not say whether its rewards belong to pairs or to transitions. `shows_pair_rewards` decides that.
 """
 
 from dataclasses import dataclass, replace
@@ -22,7 +20,6 @@ class TransitionRewards:
     """A reward for each of L listed transitions, and a default for the other successors of each pair.
 
     Attributes:
-        n_states: The number of states, S.
         index: (L,) The flat indices of the listed transitions, in ascending order.
         listed: (L,) The rewards of the listed transitions.
         default: (S·A,) Each pair's reward for a successor that is not listed, or NaN if none was given.
@@ -34,10 +31,10 @@ class TransitionRewards:
     default: Floats
 
     @classmethod
-    def of_pairs(cls, table: Floats) -> Self:
-        """Return the rewards of an (S, A) table, in which all the successors of a pair pay the same."""
+    def of_pairs(cls, array: Floats) -> Self:
+        """Return the rewards of an (S, A) array, in which all the successors of a pair pay the same."""
         return cls(
-            n_states=len(table), index=np.empty(0, np.int64), listed=np.empty(0), default=table.ravel()
+            n_states=len(array), index=np.empty(0, np.int64), listed=np.empty(0), default=array.ravel()
         )
 
     @property
@@ -81,39 +78,34 @@ def flat_index(pair: Ints, successor: Ints, n_states: int) -> Ints:
 
 
 def read_rewards(rewards: MatrixLike | TransitionRewards, shape: tuple[int, int]) -> TransitionRewards:
-    """Return a user's rewards in sparse storage. Their values are not checked.
-
-    Args:
-        rewards: An array of shape (S, A), (S, A, S) or (S·A, S), dense or sparse.
-        shape: (S, A).
-    """
+    """Return a user's rewards in sparse storage. ``shape`` is (S, A). The values are not checked."""
     if isinstance(rewards, TransitionRewards):
         return rewards
     n_states, n_actions = shape
     n_pairs = n_states * n_actions
-    table = checked_copy(rewards, "rewards")
-    if table.shape == shape:
-        return TransitionRewards.of_pairs(table if isinstance(table, np.ndarray) else table.toarray())
-    if table.shape not in ((n_pairs, n_states), (n_states, n_actions, n_states)):
-        raise InputError(f"rewards must have shape {shape} or that of the transitions, not {table.shape}")
-    if isinstance(table, np.ndarray):
-        return _read_dense(table.reshape(n_pairs, n_states))
-    return _read_sparse(table)
+    array = checked_copy(rewards, "rewards")
+    if array.shape == shape:
+        return TransitionRewards.of_pairs(array if isinstance(array, np.ndarray) else array.toarray())
+    if array.shape not in ((n_pairs, n_states), (n_states, n_actions, n_states)):
+        raise InputError(f"rewards must have shape {shape} or that of the transitions, not {array.shape}")
+    if isinstance(array, np.ndarray):
+        return _read_dense(array.reshape(n_pairs, n_states))
+    return _read_sparse(array)
 
 
-def _read_dense(table: Floats) -> TransitionRewards:
-    """Return the rewards of a dense (S·A, S) table.
+def _read_dense(array: Floats) -> TransitionRewards:
+    """Return the rewards of a dense (S·A, S) array.
 
     A row's default is its median, so that a reward that most successors share is stored only once. But NaN
     and the infinities mean "not given", and a default must not fill their places. So a row has a default only
     if all of it is finite, or all of it is the same.
     """
-    n_states = table.shape[1]
-    median = np.partition(table, n_states // 2, axis=1)[:, n_states // 2]
-    has_default = np.isfinite(table).all(axis=1) | (table == median[:, None]).all(axis=1)
+    n_states = array.shape[1]
+    median = np.partition(array, n_states // 2, axis=1)[:, n_states // 2]
+    has_default = np.isfinite(array).all(axis=1) | (array == median[:, None]).all(axis=1)
     default = np.where(has_default, median, np.nan)
-    index = np.flatnonzero(table != default[:, None])
-    return TransitionRewards(n_states=n_states, index=index, listed=table.ravel()[index], default=default)
+    index = np.flatnonzero(array != default[:, None])
+    return TransitionRewards(n_states=n_states, index=index, listed=array.ravel()[index], default=default)
 
 
 def _read_sparse(entries: sparse.coo_array) -> TransitionRewards:
@@ -141,7 +133,8 @@ def group_means(values: Floats, weights: Floats, starts: Ints) -> Floats:
 def shows_pair_rewards(pair: Ints, successor: Ints, reward: Floats) -> bool:
     """Return whether a list of transitions shows that its rewards do not depend on the next state.
 
-    It does if all of the following hold.
+    A CSV file does not say whether its rewards belong to pairs or to transitions. They are taken to belong
+    to pairs if all of the following hold.
 
     - Each pair lists a single reward.
     - Some pair lists two successors. With one successor for each pair, either kind of reward would fit.

@@ -23,8 +23,8 @@ from ..confidence.counts import History
 from ..confidence.estimator import estimate
 from ..confidence.registry import REWARD_RULES, RuleLike
 from ..confidence.support import check_support
-from ..io.logs.columns import FrameLike
 from ..io.logs.options import INTERVAL_OPTIONS, MissingOptionsError
+from ..io.logs.sources import FrameLike
 from ..io.logs.transition_log import TransitionLog, load_log, unit_reward_moments
 from ..planning.evi import evi
 from ..planning.model import PlausibleMDP, model_from_arrays

@@ -13,8 +13,11 @@ Terms:
     truncated: A step is truncated if a time limit cut the episode short there. The task did not end, so this
         is an ordinary transition.
     end: A row that is terminated or truncated.
+    first step: The step with which an episode begins.
+    done column: A column that marks ends without saying of which kind, such as ``dones`` or ``is_last``.
     late: A column is late if it marks each end on the row after it.
-    final observation: The state in which an episode ended, before the environment was reset.
+    final observation: The state in which an episode ended, before the environment was reset. As in Gymnasium,
+        the code calls it ``final_obs``.
     environment: One of several copies of the task whose rows are in the same log.
     run: An unbroken sequence of rows from one environment. A log may be several runs joined together, and a
         run may begin or stop within an episode.
@@ -23,14 +26,17 @@ Terms:
         not marked leaves a gap, and so does the joining of two runs. Shuffling leaves gaps everywhere.
     autoreset mode: Gymnasium's term for who resets the environment at an end, and in which row.
     reset row: A row that records a reset and not a step. Only the mode "next-step" has them.
+    restart_index: The index of the state that the user named as the start of each episode. It is None if
+        they named none, and the start is then read from the next row.
 
-`load_log` and `TransitionLog` pass a log through five stages, one in each of these modules:
+`load_log` and `TransitionLog` pass a log through six stages, one in each of these modules:
 
-1. columns: Read the columns, and tell from its heading what each one means.
-2. order: Put the rows of each environment in order of time.
-3. episode_ends: Find the terminated and the truncated rows.
-4. steps: Choose the rows that are steps, and find the successor of each.
-5. transition_log: Count the steps. The public interface is here too, so start reading here.
+1. sources: Collect the columns of a file, a DataFrame or arrays.
+2. columns: Tell from its heading what each column means, and parse its cells.
+3. order: Put the rows of each environment in order of time.
+4. episode_ends: Find the terminated and the truncated rows.
+5. steps: Choose the rows that are steps, and find the successor of each.
+6. transition_log: Count the steps. The public interface is here too, so start reading here.
 
 Two more modules serve these:
 

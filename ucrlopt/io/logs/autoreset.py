@@ -9,14 +9,13 @@ What is written at the end of an episode depends on the autoreset mode:
 - ``same-step``: The end leads to the new start. The final observation is lost, unless a column keeps it.
 
 The wrong mode gives wrong counts, so `infer_mode` names a mode only if the rows rule out every mode that
-would be read differently. Its rules tolerate a few exceptions, since a log may join several runs. None relies
-on the first row being the start of an episode.
+would be read differently. Its rules tolerate exceptions, since a log may join several runs. The shares that
+they tolerate, such as a third, are rules of thumb. No rule relies on the first row being the start of an
+episode.
 
-Some of the rules are statistical tests. A test's *evidence* is minus the logarithm of its p-value, so
-evidence of log(1e6) arises by chance about once in a million logs. The p-values are approximate, because the
-tests estimate their parameters from the same rows.
-
-Throughout, ``restart_index`` is the state that the user named as the start of each episode, or None.
+Some of the rules are statistical tests. A test's *evidence* is scaled so that a value of x or more arises by
+chance with probability at most exp(−x). So evidence of log(1e6) arises about once in a million logs. That is
+approximate, because the tests estimate their parameters from the same rows.
 """
 
 import math
@@ -27,7 +26,7 @@ from scipy.special import gammaln
 
 from ..._util.arrays import Bools, Floats, Ints, Label
 from ..._util.errors import InputError
-from .columns import MISSING
+from .columns import NO_STATE
 from .options import LogOptions, ResetMode
 from .order import ENOUGH_ROWS, OrderedLog
 
@@ -43,10 +42,7 @@ _ENDS_SAMPLED = 1000
 def infer_mode(
     log: OrderedLog, options: LogOptions, restart_index: int | None, listed_states: Sequence[Label] | None
 ) -> ResetMode | None:
-    """Return a mode that reads the log correctly whichever mode may have written it, or None if none does.
-
-    ``listed_states`` are the states that the user listed, or None.
-    """
+    """Return a mode in which the log is read correctly, or None if the rows leave that in doubt."""
     if not log.ends.any():
         return None if _may_have_unmarked_episodes(log, options) else "disabled"
     if _may_be_next_step(log, restart_index):
@@ -59,7 +55,7 @@ def infer_mode(
     # correct for both, if those steps can be found and dropped, or if no successor of theirs is lost.
     if options.max_episode_steps is not None:
         return "same-step"
-    if truncated_without_final_state(log).any() or may_hide_time_limit(log, "same-step", restart_index):
+    if truncated_without_final_obs(log).any() or may_hide_time_limit(log, "same-step", restart_index):
         return None
     return "same-step"
 
@@ -215,12 +211,12 @@ def may_hide_interleaving(log: OrderedLog) -> bool:
     states_vary = (log.state != log.state[-1]).sum() >= ENOUGH_ROWS
     if has_several_environments or states_vary:
         return False
-    may_be_reset = ~log.ends & (log.reward == 0)
+    pays_like_reset = ~log.ends & (log.reward == 0)
     longest_distance = log.n_rows // ENOUGH_ROWS
     distances = np.arange(1, longest_distance + 1)
     ends = np.flatnonzero(log.ends[: log.n_rows - longest_distance])
     for end in ends[:_ENDS_SAMPLED]:
-        distances = distances[may_be_reset[end + distances]]
+        distances = distances[pays_like_reset[end + distances]]
     return len(ends) >= ENOUGH_ROWS and len(distances) > 0 and bool(distances[0] > 1)
 
 
@@ -229,12 +225,12 @@ def may_hide_interleaving(log: OrderedLog) -> bool:
 
 def ends_that_show_same_step(log: OrderedLog) -> Bools:
     """Return the ends whose next state differs from their final observation, and so must be the new start."""
-    return log.ends & (log.final_state != MISSING) & (log.final_state != log.next_state)
+    return log.ends & (log.final_obs != NO_STATE) & (log.final_obs != log.next_state)
 
 
-def truncated_without_final_state(log: OrderedLog) -> Bools:
+def truncated_without_final_obs(log: OrderedLog) -> Bools:
     """Return the truncated steps whose successor is lost if the mode is "same-step"."""
-    return log.truncated & ~log.terminated & ~log.is_last & (log.final_state == MISSING)
+    return log.truncated & ~log.terminated & ~log.is_last & (log.final_obs == NO_STATE)
 
 
 def _may_be_same_step(log: OrderedLog, restart_index: int | None) -> bool:
@@ -276,8 +272,8 @@ def _are_often_unlinked(log: OrderedLog, ends: Bools, share: float) -> bool:
 
 
 def _as_bins(states: Ints) -> Ints:
-    """Shift indices of states so that `MISSING` becomes 0, since ``bincount`` takes no negative index."""
-    return states - MISSING
+    """Shift indices of states so that `NO_STATE` becomes 0, since ``bincount`` takes no negative index."""
+    return states - NO_STATE
 
 
 # Time limits that no column marks. An automatic reset at such a limit would be counted as a step.
@@ -321,9 +317,9 @@ def refuse_periodic_resets(log: OrderedLog) -> None:
     """Refuse a log that marks no resets, if it moves differently at the multiples of some period.
 
     In an MDP, where a step leads depends on its pair and not on the time. Each row gets a score in [0, 1]
-    that is high if it looks like a reset, and the mean score of its pair is subtracted. Suppose that the
-    results at the multiples of a period sum to x > 0, and their variances to v. By Bennett's inequality, the
-    chance of so large a sum is at most exp(x − (v + x)·log(1 + x/v)).
+    that is high if it looks like a reset, and the mean score of its pair is subtracted. Suppose that these
+    centred scores at the multiples of a period sum to an excess x > 0, and their variances to v. By Bennett's
+    inequality, the chance of so large a sum is at most exp(x − (v + x)·log(1 + x/v)).
     """
     if log.gaps.mean() > _MAX_SHARE_OF_GAPS:
         return

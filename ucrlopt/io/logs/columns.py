@@ -1,68 +1,28 @@
-"""The first stage of reading a log: its columns, what each heading means, and what the cells hold.
+"""The second stage of reading a log: what each heading means, and what the cells hold.
 
-`read_file`, `read_frame` and `read_arrays` collect the columns of each kind of source into a `RawLog`. The
-*main* columns are state, action, reward and next_state. `parse_columns` then gives every other column a role
-by its heading, turns labels into indices, and turns flags into masks.
+`parse_columns` gives every column but the main ones a role by its heading, turns labels into indices, and
+turns flags into masks.
 """
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from ..._util.arrays import Bools, Floats, Ints, Label
 from ..._util.errors import InputError
 from ..._util.validation import as_floats
-from ..delimited_text import (
-    LOG_ALIASES,
-    CellError,
-    DelimitedTable,
-    column_name,
-    find_column,
-    parse_labels,
-    simplify_heading,
-)
+from ..cells import CellError, parse_labels
+from ..delimited_text import simplify_heading
 from ..files import excerpt
+from .sources import Cells, RawColumn, RawLog, RowErrorMaker
 
-Cells: TypeAlias = NDArray[Any]
-"""The cells of a column as they were given, of any dtype."""
-
-RowErrorMaker: TypeAlias = Callable[[int, str], InputError]
-"""A function of a row, counted from 0, and a message. It returns an error that says where the row is."""
-
-MISSING = -1
+NO_STATE = -1
 """The index that stands for a state that the log does not give."""
-
-_REQUIRED_COLUMNS = ("state", "action", "reward")
-_MAIN_COLUMNS = (*_REQUIRED_COLUMNS, "next_state")
-_WEIGHT_COLUMNS = {"probability", "count", "weight"}
-
-
-class RawColumn(NamedTuple):
-    """A column whose meaning is not yet known."""
-
-    heading: str
-    cells: Cells
-
-
-class RawLog(NamedTuple):
-    """The columns of a log, unchecked.
-
-    Attributes:
-        main: The cells of state, action and reward, and of next_state if the log has it.
-        others: All the other columns.
-        error: Makes the error about a row.
-    """
-
-    main: dict[str, Cells]
-    others: list[RawColumn]
-    error: RowErrorMaker
 
 
 class FlagColumn(NamedTuple):
@@ -78,21 +38,17 @@ class ParsedLog(NamedTuple):
     A field is None if the log has no such column.
 
     Attributes:
-        state_labels: The labels that ``state``, ``next_state`` and ``final_state`` index.
+        state_labels: The labels that ``state``, ``next_state`` and ``final_obs`` index.
         action_labels: The labels that ``action`` indexes.
-        state: (N,) Each row's state.
-        action: (N,) Each row's action.
-        reward: (N,) Each row's reward.
-        next_state: (N,) Each row's next state, or `MISSING`.
+        state, action, reward: (N,) Those of each row.
+        next_state: (N,) Each row's next state, or `NO_STATE`.
         next_state_cells: (N,) The same column as it was written, for error messages.
-        final_state: (N,) The final observation, or `MISSING`. It is Gymnasium's ``info["final_obs"]``.
-        terminated: The column that marks terminated rows.
-        truncated: The column that marks truncated rows.
-        done: The columns that mark the ends or the starts of episodes, without saying of which kind.
+        final_obs: (N,) The final observation, or `NO_STATE`. It is Gymnasium's ``info["final_obs"]``.
+        terminated, truncated: The columns that mark those two kinds of end.
+        done_columns: The done columns, in order of preference.
         environment: (N,) The environment that wrote each row, numbered from 0.
         others: The columns that are checked only for whether they may mark ends.
-        width: The length of the columns' second axis, which runs over environments. It is 1 if they had none.
-        error: Makes the error about a row.
+        second_axis_length: That of the given arrays, or 1 if they had one axis. It runs over environments.
     """
 
     state_labels: Sequence[Label]
@@ -102,147 +58,21 @@ class ParsedLog(NamedTuple):
     reward: Floats
     next_state: Ints | None
     next_state_cells: Cells | None
-    final_state: Ints | None
+    final_obs: Ints | None
     terminated: FlagColumn | None
     truncated: FlagColumn | None
-    done: list[FlagColumn]
+    done_columns: list[FlagColumn]
     environment: Ints | None
     others: list[RawColumn]
-    width: int
+    second_axis_length: int
     error: RowErrorMaker
 
 
-# Sources. No DataFrame library is imported, so their objects are recognised by their attributes.
-
-
-@runtime_checkable
-class _ArrowTable(Protocol):
-    @property
-    def column_names(self) -> Iterable[str]: ...
-    def __getitem__(self, key: str, /) -> ArrayLike: ...
-
-
-@runtime_checkable
-class _DataFrame(Protocol):
-    @property
-    def columns(self) -> Iterable[str]: ...
-    def __getitem__(self, key: str, /) -> ArrayLike: ...
-
-
-@runtime_checkable
-class _ColumnMapping(Protocol):
-    def keys(self) -> Iterable[str]: ...
-    def __getitem__(self, key: str, /) -> ArrayLike: ...
-
-
-@runtime_checkable
-class _ArrowColumn(Protocol):
-    @property
-    def null_count(self) -> int: ...
-    def to_pylist(self) -> list[object]: ...
-
-
-FrameLike: TypeAlias = _ArrowTable | _DataFrame | _ColumnMapping
-"""An Arrow table, a pandas or Polars DataFrame, or a dict of columns."""
-
-
-def read_file(path: Path) -> RawLog:
-    """Return the columns of a file of delimited text."""
-    table = DelimitedTable(
-        path,
-        required=_REQUIRED_COLUMNS,
-        optional=["next_state"],
-        aliases=LOG_ALIASES,
-        expected_header=_MAIN_COLUMNS,
-        read_others=True,
-    )
-    _refuse_weighted_rows(table.headings)
-    main: dict[str, Cells] = table.numbers("reward")
-    for name in "state", "action", "next_state":
-        if table.has(name):
-            main[name] = np.array(table.cells(name), dtype=object)
-    others = [RawColumn(heading, np.array(cells, dtype=object)) for heading, cells in table.other_columns()]
-    return RawLog(main=main, others=others, error=table.error)
-
-
-def read_frame(frame: object) -> RawLog:
-    """Return the columns of an Arrow table, a DataFrame or a dict. Anything else is refused."""
-    if not isinstance(frame, FrameLike):
-        raise InputError(
-            f"a log is a TransitionLog, a path, a DataFrame or a dict of columns, not {type(frame).__name__}"
-        )
-    keys = _column_keys(frame)
-    headings = [str(key) for key in keys]
-    position_of = {name: find_column(headings, name, LOG_ALIASES) for name in _MAIN_COLUMNS}
-    for name in _REQUIRED_COLUMNS:
-        if position_of[name] is None:
-            raise InputError(f"the column {name} is missing. The log has {', '.join(headings) or 'none'}")
-    _refuse_weighted_rows(headings)
-
-    columns = [RawColumn(str(key), _as_cells(frame[key])) for key in keys]
-    main = {name: columns[position].cells for name, position in position_of.items() if position is not None}
-    others = [column for position, column in enumerate(columns) if position not in position_of.values()]
-    return RawLog(main=main, others=others, error=_transition_error)
-
-
-def read_arrays(main: Mapping[str, ArrayLike], optional: Mapping[str, ArrayLike | None]) -> RawLog:
-    """Return the main columns, and those of the ``optional`` ones that are not None."""
-    return RawLog(
-        main={name: _as_cells(array) for name, array in main.items()},
-        others=[RawColumn(name, _as_cells(array)) for name, array in optional.items() if array is not None],
-        error=_transition_error,
-    )
-
-
-def _column_keys(frame: FrameLike) -> list[str]:
-    if isinstance(frame, _ArrowTable):  # This comes first, since an Arrow table's ``columns`` are its data.
-        return list(frame.column_names)
-    if isinstance(frame, _DataFrame):
-        return list(frame.columns)
-    return list(frame.keys())
-
-
-def _as_cells(column: object) -> Cells:
-    """Return a column as an array, with None for a masked or null cell."""
-    if isinstance(column, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(column), np.array(None), column.data.astype(object))
-    if isinstance(column, _ArrowColumn) and column.null_count:
-        column = column.to_pylist()  # Arrow's own conversion may replace a null by one of the categories.
-    if hasattr(column, "__array__"):
-        return np.asarray(column)
-    # The items of a list stay as they are. Converting them to a common type could merge or rename labels.
-    try:
-        return np.array(column, dtype=object)
-    except ValueError:
-        if not isinstance(column, Iterable):
-            raise
-        return np.fromiter(column, object)  # The items are arrays of several shapes.
-
-
-def _refuse_weighted_rows(headings: Iterable[str]) -> None:
-    """Refuse a model's table, or a summary of a log. Each of its rows would be counted as one observation."""
-    weights = sorted(_WEIGHT_COLUMNS.intersection(map(column_name, headings)))
-    if weights:
-        raise InputError(
-            f"a log has a row for each observation, but this has a {weights[0]} column, as a model or a "
-            "summary does. If each row is one observation, rename that column"
-        )
-
-
-def _transition_error(row: int, message: str) -> InputError:
-    return InputError(f"transition {row}: {message}")
-
-
-# Parsing.
-
-
-def parse_columns(raw: RawLog, declared_names: Collection[str]) -> ParsedLog:
+def parse_columns(raw: RawLog, listed_names: Collection[str]) -> ParsedLog:
     """Check the columns of a log, and find those that describe its episodes.
 
-    Args:
-        raw: The columns.
-        declared_names: The names that the user listed as states or actions. None of them is taken for a
-            missing value, even if it is spelt like one.
+    ``listed_names`` are the names that the user listed as states or actions. None of them is taken for a
+    missing value, even if it is spelt like one.
     """
     reward = as_floats(raw.main["reward"], "reward")
     shape = _check_main_shapes(raw.main, reward)
@@ -250,20 +80,20 @@ def parse_columns(raw: RawLog, declared_names: Collection[str]) -> ParsedLog:
         raise InputError(f"transition {np.isfinite(reward).argmin()} has a reward that is not finite")
     by_role = _group_by_role(raw.others, shape)
 
-    observations = {"state": raw.main["state"].ravel()}
+    state_columns = {"state": raw.main["state"].ravel()}
     if "next_state" in raw.main:
-        observations["next_state"] = raw.main["next_state"].ravel()
-    final_columns = by_role[_ColumnRole.FINAL_STATE]
+        state_columns["next_state"] = raw.main["next_state"].ravel()
+    final_columns = by_role[_ColumnRole.FINAL_OBS]
     if final_columns:
-        observations["final_state"] = final_columns[0].cells
+        state_columns["final_obs"] = final_columns[0].cells
         if _is_real_next_state(final_columns[0]):
-            observations.setdefault("next_state", final_columns[0].cells)
-    state_labels, states = _index_labels(observations, declared_names, raw.error)
-    action_labels, actions = _index_labels({"action": raw.main["action"].ravel()}, declared_names, raw.error)
+            state_columns.setdefault("next_state", final_columns[0].cells)
+    state_labels, states = _index_labels(state_columns, listed_names, raw.error)
+    action_labels, actions = _index_labels({"action": raw.main["action"].ravel()}, listed_names, raw.error)
 
     terminated = _parse_equivalent_flags(by_role[_ColumnRole.TERMINATED], raw.error)
-    done_columns = by_role[_ColumnRole.DONE] + by_role[_ColumnRole.LAST] + by_role[_ColumnRole.FIRST]
-    done = [_parse_flags(column, raw.error) for column in done_columns]
+    done_roles = _ColumnRole.DONE, _ColumnRole.LAST, _ColumnRole.FIRST
+    done_columns = [_parse_flags(column, raw.error) for role in done_roles for column in by_role[role]]
     truncated = _parse_equivalent_flags(by_role[_ColumnRole.TRUNCATED], raw.error)
     environment_columns = by_role[_ColumnRole.ENVIRONMENT]
     environment = distinct_values(environment_columns[0].cells).index_of_row if environment_columns else None
@@ -276,14 +106,14 @@ def parse_columns(raw: RawLog, declared_names: Collection[str]) -> ParsedLog:
         action=actions["action"],
         reward=reward.ravel(),
         next_state=states.get("next_state"),
-        next_state_cells=observations.get("next_state"),
-        final_state=states.get("final_state"),
+        next_state_cells=state_columns.get("next_state"),
+        final_obs=states.get("final_obs"),
         terminated=terminated,
         truncated=truncated,
-        done=done,
+        done_columns=done_columns,
         environment=environment,
         others=by_role[_ColumnRole.OTHER] + filled_at_ends,
-        width=shape[1] if len(shape) == 2 else 1,
+        second_axis_length=shape[1] if len(shape) == 2 else 1,
         error=raw.error,
     )
 
@@ -321,7 +151,7 @@ class _ColumnRole(Enum):
     DONE = auto()  # A heading such as done or dones.
     LAST = auto()  # A heading such as is_last or game_over.
     FIRST = auto()  # A heading such as is_first, whose column marks the row after each end.
-    FINAL_STATE = auto()
+    FINAL_OBS = auto()
     ENVIRONMENT = auto()
     OTHER = auto()
 
@@ -343,8 +173,8 @@ _AMBIGUOUS_FLAG_HEADINGS = {
     _ColumnRole.FIRST: _flag_heading("first|start|newepisode"),
 }
 """These words have other uses too, so such a column gets the role only if its cells are true or false."""
-_FINAL_STATE_HEADING = re.compile(r"(?:infos?)?(?:final|terminal|realnext)(?:obs|observations?|states?)")
-_FINAL_STATE_MASK_HEADING = re.compile(r"(?:^|[\W_])_final")
+_FINAL_OBS_HEADING = re.compile(r"(?:infos?)?(?:final|terminal|realnext)(?:obs|observations?|states?)")
+_FINAL_OBS_MASK_HEADING = re.compile(r"(?:^|[\W_])_final")
 """Gymnasium's ``_final_obs`` is not an observation, but the mask of the rows that have a ``final_obs``."""
 _ENVIRONMENT_HEADING = re.compile(r"(?:sub)?env(?:ironment)?(?:id|idx|index|num)?s?")
 
@@ -357,7 +187,7 @@ def marks_first_rows(heading: str) -> bool:
 def _group_by_role(
     columns: Sequence[RawColumn], shape: tuple[int, ...]
 ) -> defaultdict[_ColumnRole, list[RawColumn]]:
-    """Return the flattened columns of each role. An unimportant column of another shape is left out."""
+    """Return the flattened columns of each role. Those that describe ends must have the main shape."""
     by_role = defaultdict(list)
     for heading, cells in columns:
         flattened = RawColumn(heading, cells.ravel())
@@ -377,10 +207,10 @@ def _role_of(column: RawColumn) -> _ColumnRole:
     for role, pattern in _AMBIGUOUS_FLAG_HEADINGS.items():
         if pattern.fullmatch(heading) and _holds_flags(column.cells):
             return role
-    if _FINAL_STATE_HEADING.fullmatch(heading) and not _FINAL_STATE_MASK_HEADING.search(column.heading):
+    if _FINAL_OBS_HEADING.fullmatch(heading) and not _FINAL_OBS_MASK_HEADING.search(column.heading):
         # A column terminal_state may say whether the state is terminal, and not which state that is.
         is_flag = heading.endswith("state") and _holds_flags(column.cells)
-        return _ColumnRole.LAST if is_flag else _ColumnRole.FINAL_STATE
+        return _ColumnRole.LAST if is_flag else _ColumnRole.FINAL_OBS
     return _ColumnRole.ENVIRONMENT if _ENVIRONMENT_HEADING.fullmatch(heading) else _ColumnRole.OTHER
 
 
@@ -486,15 +316,15 @@ _ROUNDED_WHOLE_NUMBER = re.compile(r"[-+]?\d(?:[.,]\d+)?[eE]\+(?:1[6-9]|[2-9]\d)
 
 
 def _index_labels(
-    columns: Mapping[str, Cells], declared_names: Collection[str], error: RowErrorMaker
+    columns: Mapping[str, Cells], listed_names: Collection[str], error: RowErrorMaker
 ) -> tuple[Sequence[Label], dict[str, Ints]]:
-    """Return the labels that some columns share, and each column as indices into them, or `MISSING`.
+    """Return the labels that some columns share, and each column as indices into them, or `NO_STATE`.
 
     Each column is converted to text by itself, and is then parsed as a file's cells are. Joining the columns
     first would convert them to a common type, which can merge two labels.
     """
     distinct = {name: distinct_values(cells) for name, cells in columns.items()}
-    texts = {name: _label_texts(name, distinct[name], declared_names, error) for name in columns}
+    texts = {name: _label_texts(name, distinct[name], listed_names, error) for name in columns}
     all_texts = [text for name in columns for text in texts[name] if text is not None]
     try:
         labels, indices = parse_labels(all_texts)
@@ -502,7 +332,7 @@ def _index_labels(
         name = next(name for name in columns if fault.cell in texts[name])
         raise error(distinct[name].first_row(texts[name].index(fault.cell)), f"{name} {fault}") from None
 
-    index_of_text = {None: MISSING} | dict(zip(all_texts, indices.tolist(), strict=True))
+    index_of_text = {None: NO_STATE} | dict(zip(all_texts, indices.tolist(), strict=True))
     indexed = {}
     for name in columns:
         index_of_value = np.array([index_of_text[text] for text in texts[name]])
@@ -511,13 +341,13 @@ def _index_labels(
 
 
 def _label_texts(
-    name: str, distinct: DistinctValues, declared_names: Collection[str], error: RowErrorMaker
+    name: str, distinct: DistinctValues, listed_names: Collection[str], error: RowErrorMaker
 ) -> list[str | None]:
     """Return the text of each distinct value of the column ``name``, or None for a missing value.
 
     Every row needs its state and its action. Whether it needs a next state is decided later.
     """
-    texts = [_label_text(value, declared_names, is_state=name != "action") for value in distinct.values]
+    texts = [_label_text(value, listed_names, is_state=name != "action") for value in distinct.values]
     for index, (value, text) in enumerate(zip(distinct.values, texts, strict=True)):
         if text is None and name in ("state", "action"):
             fault = "is a missing value, or not finite"
@@ -529,7 +359,7 @@ def _label_texts(
     return texts
 
 
-def _label_text(value: object, declared_names: Collection[str], *, is_state: bool) -> str | None:
+def _label_text(value: object, listed_names: Collection[str], *, is_state: bool) -> str | None:
     """Return a label as a file would give it, or None for a missing value."""
     if isinstance(value, int | np.integer):
         return str(value)
@@ -541,7 +371,7 @@ def _label_text(value: object, declared_names: Collection[str], *, is_state: boo
         return str(int(value)) if value == int(value) else str(value)
     text = str(value).strip()
     looks_missing = _MISSING_LABEL.fullmatch(text) or (is_state and _MISSING_STATE.fullmatch(text))
-    return None if looks_missing and text not in declared_names else text
+    return None if looks_missing and text not in listed_names else text
 
 
 def _has_lost_digits(value: object) -> bool:

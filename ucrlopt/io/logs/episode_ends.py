@@ -1,10 +1,10 @@
-"""The third stage of reading a log: finding the rows that end an episode.
+"""The fourth stage of reading a log: finding the rows that end an episode.
 
 The columns terminated and truncated say so plainly. Two other cases take more care.
 
-- A *done column*, such as ``dones``, ``is_last`` or ``episode_starts``, marks ends without saying of which
-  kind. It may also be late. Reading a time limit as a termination would add a transition to the start that
-  the task does not have. So the user must say what such a column marks, unless the other columns show it.
+- A done column does not say which kind of end it marks, and it may be late. Reading a time limit as a
+  termination would add a transition to the start that the task does not have. So the user must say what such
+  a column marks, unless the other columns show it.
 - A log with no column for terminations may have one that marks them under an unknown heading. Ignoring it
   would count resets as steps, so a column that looks like one is refused.
 """
@@ -17,22 +17,17 @@ import numpy as np
 from ..._util.arrays import Bools
 from ..._util.errors import InputError
 from ..delimited_text import simplify_heading
-from .columns import FlagColumn, ParsedLog, RawColumn, distinct_values, marks_first_rows
+from .columns import FlagColumn, ParsedLog, distinct_values, marks_first_rows
 from .options import MissingOptions
 from .order import ENOUGH_ROWS, OrderedLog
+from .sources import RawColumn
 
 _SHARE_BEFORE_LATE_MARKS = 0.9
 """Marks look late if more than this share of the unlinked rows come just before one."""
 
 
 def find_episode_ends(log: OrderedLog, done: str | None, missing: MissingOptions) -> OrderedLog:
-    """Return the log with its terminated and its truncated rows marked.
-
-    Args:
-        log: The log, with no ends marked.
-        done: What the user states that the done column marks, or None.
-        missing: Gains ``done`` if that is needed.
-    """
+    """Return the log with its terminated and its truncated rows marked. ``done`` is the user's option."""
     columns = log.columns
     log = replace(
         log,
@@ -40,11 +35,11 @@ def find_episode_ends(log: OrderedLog, done: str | None, missing: MissingOptions
         truncated=_marked_rows(log, columns.truncated),
         time_limits_are_marked=columns.truncated is not None,
     )
-    done_columns = [flags for flags in columns.done if _marked_rows(log, flags).any()]
+    done_columns = [flags for flags in columns.done_columns if _marked_rows(log, flags).any()]
     if not done_columns and columns.terminated is not None and may_be_rlds(columns):
         done_columns = [columns.terminated]  # It may be late, so the user must say what it marks.
     if not done_columns:
-        if done is not None and not columns.done:
+        if done is not None and not columns.done_columns:
             raise InputError("done says what a column such as done or dones marks, and the log has none")
         if columns.terminated is None:
             _refuse_unknown_end_columns(log)
@@ -64,12 +59,15 @@ def find_episode_ends(log: OrderedLog, done: str | None, missing: MissingOptions
 def may_be_rlds(columns: ParsedLog) -> bool:
     """Return whether a log may be in the format RLDS, in which the column ``is_terminal`` is late.
 
-    RLDS gives the final observation a row of its own, after the last step, and sets ``is_terminal`` there.
+    RLDS (Reinforcement Learning Datasets) gives the final observation a row of its own, after the last step,
+    and sets ``is_terminal`` there.
     """
     terminated = columns.terminated
     if terminated is None or simplify_heading(terminated.heading) != "isterminal":
         return False
-    has_rlds_columns = any(simplify_heading(flags.heading) in ("islast", "isfirst") for flags in columns.done)
+    has_rlds_columns = any(
+        simplify_heading(flags.heading) in ("islast", "isfirst") for flags in columns.done_columns
+    )
     return bool(terminated.marked.any()) and (has_rlds_columns or columns.next_state is None)
 
 
@@ -188,8 +186,8 @@ def _may_mark_ends(log: OrderedLog, column: RawColumn) -> bool:
     words.append(simplify_heading(column.heading))
     heading_suggests_ends = any(map(_END_WORD.fullmatch, words))
     # An episode's number or a final observation reveals ends although it takes many values.
-    may_be_final_state = heading_suggests_ends and log.columns.final_state is not None
-    may_take_many_values = may_be_final_state or any(map(_EPISODE_WORD.fullmatch, words))
+    may_be_final_obs = heading_suggests_ends and log.columns.final_obs is not None
+    may_take_many_values = may_be_final_obs or any(map(_EPISODE_WORD.fullmatch, words))
     # The first rows rule out a column of measurements, and so save sorting all of it.
     preview = distinct_values(column.cells[:_ROWS_PREVIEWED])
     if not may_take_many_values and len(preview.values) > _MAX_FLAG_VALUES:
@@ -210,11 +208,11 @@ def _may_mark_ends(log: OrderedLog, column: RawColumn) -> bool:
     # Each of the values may be the mark of an end, either on time or late.
     on_time = [value_index == index for index in range(len(values))]
     late = [log.rows_before(marked) for marked in on_time]
-    return any(_look_like_ends(log, marked) for marked in on_time + late)
+    return any(_rows_behave_like_ends(log, marked) for marked in on_time + late)
 
 
-def _look_like_ends(log: OrderedLog, marked: Bools) -> bool:
-    """Return whether the marked rows look like ends in one of the three autoreset modes."""
+def _rows_behave_like_ends(log: OrderedLog, marked: Bools) -> bool:
+    """Return whether the marked rows behave as ends do in one of the three autoreset modes."""
     marked = marked & ~(log.is_last | log.truncated)
     n_marked = int(marked.sum())
     if n_marked < _MIN_MARKED_ROWS or marked[~log.is_last].all():

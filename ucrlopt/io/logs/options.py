@@ -1,7 +1,6 @@
 """What a user states about a log, and the error that lists what they have yet to state."""
 
 import math
-from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, TypeAlias
 
@@ -35,11 +34,7 @@ _KINDS_OF_END = ("terminated", "truncated", "either")
 
 
 class MissingOptionsError(InputError):
-    """The user has not stated all the facts on which an interval rests.
-
-    Attributes:
-        missing: The missing options.
-    """
+    """The user has not stated all the facts on which an interval rests."""
 
     def __init__(self, missing: MissingOptions) -> None:
         super().__init__(missing)
@@ -50,43 +45,33 @@ class MissingOptionsError(InputError):
         return "\n".join(["an interval rests on facts that the log does not show. State them:", *lines])
 
 
-@dataclass(frozen=True)
 class LogOptions:
-    """What the user states about how a log was written.
+    """What the user states about how a log was written, checked and in a standard form.
 
-    The fields are the options of `load_log` with the same names. Each is None if it was not given.
+    These are the options of `load_log` with the same names. Each is None if it was not given. ``restart`` is
+    checked later, against the log.
     """
 
-    restart: Label | None
-    autoreset_mode: ResetMode | None
-    max_episode_steps: float | None
-    num_envs: int | None
-    done: str | None
-
-
-def check_log_options(
-    *,
-    restart: Label | None,
-    autoreset_mode: str | Enum | None,
-    max_episode_steps: float | None,
-    num_envs: int | None,
-    done: str | None = None,
-) -> LogOptions:
-    """Return the options of `load_log` in a standard form. ``restart`` is checked later, against the log."""
-    mode = None if autoreset_mode is None else _check_mode(autoreset_mode)
-    if max_episode_steps is not None and max_episode_steps != math.inf:
-        max_episode_steps = check_integer(max_episode_steps, "max_episode_steps")
-    if num_envs is not None:
-        num_envs = check_integer(num_envs, "num_envs")
-    if done is not None and str(done).removesuffix("-late") not in _KINDS_OF_END:
-        raise InputError(f"done must be terminated, truncated or either, with or without -late, not {done!r}")
-    return LogOptions(
-        restart=restart,
-        autoreset_mode=mode,
-        max_episode_steps=max_episode_steps,
-        num_envs=num_envs,
-        done=done,
-    )
+    def __init__(
+        self,
+        *,
+        restart: Label | None,
+        autoreset_mode: str | Enum | None,
+        max_episode_steps: float | None,
+        num_envs: int | None,
+        done: str | None = None,
+    ) -> None:
+        self.restart = restart
+        self.autoreset_mode = None if autoreset_mode is None else _check_mode(autoreset_mode)
+        if max_episode_steps is not None and max_episode_steps != math.inf:
+            max_episode_steps = check_integer(max_episode_steps, "max_episode_steps")
+        self.max_episode_steps = max_episode_steps
+        self.num_envs = None if num_envs is None else check_integer(num_envs, "num_envs")
+        if done is not None and str(done).removesuffix("-late") not in _KINDS_OF_END:
+            raise InputError(
+                f"done must be terminated, truncated or either, with or without -late, not {done!r}"
+            )
+        self.done = done
 
 
 def _check_mode(mode: str | Enum) -> ResetMode:

@@ -1,4 +1,4 @@
-"""The second stage of reading a log: putting the rows of each environment in order of time.
+"""The third stage of reading a log: putting the rows of each environment in order of time.
 
 A vector environment writes a row for each of its copies in turn, so those rows are *interleaved*.
 `order_rows` separates them, by a column such as ``env_id``, or by the number of environments. The result is
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.errors import InputError
-from .columns import MISSING, ParsedLog
+from .columns import NO_STATE, ParsedLog
 from .options import MissingOptions
 
 ENOUGH_ROWS = 10
@@ -35,17 +35,13 @@ class OrderedLog:
     Attributes:
         columns: The log in its original order.
         original_row: Each row's index in ``columns``.
-        is_first: Whether a row is the first of its environment.
-        is_last: Whether a row is the last of its environment.
-        state: The index of each row's state.
-        action: The index of each row's action.
-        reward: Each row's reward.
-        next_row_state: The state of the next row, or `MISSING` for a last row.
-        next_state: The next state that the row itself gives, or `MISSING`. If the log has no such column,
+        is_first, is_last: Whether a row is the first, or the last, of its environment.
+        state, action, reward: Those of each row. States and actions are indices.
+        next_row_state: The state of the next row, or `NO_STATE` for a last row.
+        next_state: The next state that the row itself gives, or `NO_STATE`. If the log has no such column,
             this is ``next_row_state``.
-        final_state: The final observation that the row gives, or `MISSING`.
+        final_obs: The final observation that the row gives, or `NO_STATE`.
         terminated: The terminated rows. An end of unknown kind counts as terminated.
-        truncated: The truncated rows.
         end_kind_is_unknown: Whether a row that counts as terminated may have been truncated instead.
         time_limits_are_marked: Whether every row at a time limit is among the ends.
         ends_were_late: Whether the log marked each end on the row after it. If so, it does not show whether
@@ -61,7 +57,7 @@ class OrderedLog:
     reward: Floats
     next_row_state: Ints
     next_state: Ints
-    final_state: Ints
+    final_obs: Ints
     terminated: Bools
     truncated: Bools
     end_kind_is_unknown: bool = False
@@ -150,7 +146,7 @@ class OrderedLog:
         # frequency by about 1 / (2√n), which is less than its confidence radius.
         are_few = n_gaps <= max(1, math.sqrt((~self.ends).sum()) / 2)
         all_lead_to_start = (self.next_row_state[self.gaps] == self.state[0]).all()
-        # These explanations are weaker, so the gaps must be over a fifth fewer than with interleaving.
+        # These explanations are weaker, so they stand only if interleaving would add a quarter to the gaps.
         return bool(are_few or all_lead_to_start) and n_gaps < 0.8 * gaps_if_interleaved
 
     def _gaps_fit_a_time_limit(self) -> bool:
@@ -162,8 +158,8 @@ class OrderedLog:
         limit = np.bincount(lengths).argmax()
         return bool(limit > 1 and (lengths % limit == 0).mean() > _SHARE_AT_TIME_LIMIT)
 
-    def require_order(self, missing: MissingOptions, purpose: str) -> None:
-        """Ask for ``num_envs`` if the rows are out of order. ``purpose`` says what needs them in order."""
+    def require_order(self, missing: MissingOptions, subject: str) -> None:
+        """Ask for ``num_envs`` if the rows are out of order. The message begins with ``subject``."""
         if self.is_in_order:
             return
         example = self.error(
@@ -171,26 +167,20 @@ class OrderedLog:
         )
         missing.setdefault(
             "num_envs",
-            f"{purpose} needs the rows in order, but {self.gaps.sum():,} are not ({example}). Sort the rows "
+            f"{subject} needs the rows in order, but {self.gaps.sum():,} are not ({example}). Sort the rows "
             f"by time, and say how many environments take turns in them. {JOINED_RUNS_ADVICE}.",
         )
 
 
 def order_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions) -> OrderedLog:
-    """Return the rows of each environment in turn. No row is marked as an end yet.
-
-    Args:
-        columns: The log.
-        num_envs: The number of environments that the user stated, or None.
-        missing: Gains ``num_envs`` if that is needed.
-    """
+    """Return the rows of each environment in turn, with no end marked. ``num_envs`` is the user's option."""
     environment = _environment_of_rows(columns, num_envs, missing)
     order = np.argsort(environment, kind="stable")
     is_first = np.diff(environment[order], prepend=-1) != 0
     is_last = np.roll(is_first, -1)
     state = columns.state[order]
-    next_row_state = np.where(is_last, MISSING, np.roll(state, -1))
-    final_state = np.full(len(order), MISSING) if columns.final_state is None else columns.final_state[order]
+    next_row_state = np.where(is_last, NO_STATE, np.roll(state, -1))
+    final_obs = np.full(len(order), NO_STATE) if columns.final_obs is None else columns.final_obs[order]
     return OrderedLog(
         columns=columns,
         original_row=order,
@@ -201,7 +191,7 @@ def order_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions
         reward=columns.reward[order],
         next_row_state=next_row_state,
         next_state=next_row_state if columns.next_state is None else columns.next_state[order],
-        final_state=final_state,
+        final_obs=final_obs,
         terminated=np.zeros(len(order), bool),
         truncated=np.zeros(len(order), bool),
     )
@@ -209,21 +199,21 @@ def order_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions
 
 def _environment_of_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions) -> Ints:
     """Return the number of the environment that wrote each row."""
-    if num_envs is not None and columns.width not in (1, num_envs):
-        raise InputError(f"num_envs is {num_envs}, but the columns are {columns.width} wide")
+    if num_envs is not None and columns.second_axis_length not in (1, num_envs):
+        raise InputError(f"num_envs is {num_envs}, but the columns are {columns.second_axis_length} wide")
     if num_envs is None:
         num_envs = _infer_num_envs(columns)
-    if num_envs is None and columns.width > 1:
+    if num_envs is None and columns.second_axis_length > 1:
         # The shape alone does not say which of its two axes is time.
-        missing["num_envs"] = f"{columns.width}, if the columns have a row for each time step."
+        missing["num_envs"] = f"{columns.second_axis_length}, if the columns have a row for each time step."
     elif num_envs is None and columns.next_state is None:
         missing["num_envs"] = (
             "the column next_state is missing. If each row leads to the next row of its environment, say "
             "how many environments take turns in the rows: 1 for a single one."
         )
-    if columns.environment is not None and columns.environment.any():
+    if columns.environment is not None and columns.environment.max() > 0:  # It names several.
         return columns.environment
-    return np.arange(len(columns.state)) % (num_envs or columns.width)
+    return np.arange(len(columns.state)) % (num_envs or columns.second_axis_length)
 
 
 def _infer_num_envs(columns: ParsedLog) -> int | None:
@@ -233,7 +223,7 @@ def _infer_num_envs(columns: ParsedLog) -> int | None:
     state, next_state = columns.state, columns.next_state
     n_rows = len(state)
     may_be_end = np.zeros(n_rows, bool)
-    for flags in columns.terminated, columns.truncated, *columns.done:
+    for flags in columns.terminated, columns.truncated, *columns.done_columns:
         if flags is not None:
             may_be_end |= flags.marked
     if _count_gaps(state, next_state, may_be_end, num_envs=1) < ENOUGH_ROWS:
@@ -241,8 +231,8 @@ def _infer_num_envs(columns: ParsedLog) -> int | None:
 
     most_envs = n_rows // ENOUGH_ROWS
     candidates = np.arange(2, min(_MAX_ENVIRONMENTS, most_envs) + 1)
-    if columns.width > 1:
-        candidates = candidates[candidates == columns.width]
+    if columns.second_axis_length > 1:
+        candidates = candidates[candidates == columns.second_axis_length]
     # A sample of rows from all over the log rules out most candidates, and so saves a pass for each of them.
     must_be_linked = np.flatnonzero(~may_be_end[: n_rows - most_envs])
     for row in must_be_linked[:: len(must_be_linked) // _ROWS_SAMPLED + 1]:

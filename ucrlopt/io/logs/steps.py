@@ -1,4 +1,4 @@
-"""The fourth stage of reading a log: choosing the rows that are steps, and finding where each one led.
+"""The fifth stage of reading a log: choosing the rows that are steps, and finding where each one led.
 
 The task is taken to start again whenever an episode terminates. Three facts decide the steps: where a
 terminated step leads, the autoreset mode, and the time limit. `build_steps` first takes these from the
@@ -7,9 +7,6 @@ rows or from the user's options, and refuses the log if any is in doubt. Then it
 A step is never dropped because of its outcome, since that would bias the counts. Only two reasons are safe.
 One is the step's position in its episode, which is known before the step is taken. The other is cutting off
 the end of the log, because the confidence sets hold at all sample sizes at once.
-
-Throughout, ``restart_index`` is the state that the user named as the start of each episode. It is None if the
-start is to be read from the next row.
 """
 
 import math
@@ -22,23 +19,17 @@ import numpy as np
 from ..._util.arrays import Bools, Floats, Ints, Label
 from ..._util.errors import InputError
 from . import autoreset
-from .columns import MISSING
+from .columns import NO_STATE
 from .episode_ends import may_be_rlds, refuse_late_ends
 from .options import LogOptions, MissingOptions, MissingOptionsError, ResetMode
 from .order import JOINED_RUNS_ADVICE, OrderedLog
 
 
 class LoggedSteps(NamedTuple):
-    """The T steps to count.
+    """The steps to count, as arrays of one length. States and actions are indices into the labels.
 
-    Attributes:
-        state_labels: The states that play was seen in. A final observation is not among them, unless play
-            went on from it.
-        action_labels: The actions that were seen.
-        state: (T,) The index of each step's state.
-        action: (T,) The index of each step's action.
-        reward: (T,) Each step's reward.
-        successor: (T,) The index of each step's next state.
+    The labels are those of the states and actions that the rows use. A state that is only ever a final
+    observation of terminated episodes is not among them.
     """
 
     state_labels: Sequence[Label]
@@ -55,16 +46,10 @@ def build_steps(
     listed_states: Sequence[Label] | None,
     missing: MissingOptions,
 ) -> LoggedSteps:
-    """Return the steps in a log.
-
-    Args:
-        log: The log, with its ends marked.
-        options: What the user states.
-        listed_states: The states that the user listed, or None.
-        missing: The options that the earlier stages found to be missing. This stage adds to them.
+    """Return the steps in a log whose ends are marked.
 
     Raises:
-        MissingOptionsError: If any option is missing.
+        MissingOptionsError: If this stage or an earlier one added to ``missing``.
     """
     restart_index = _determine_restart(log, options.restart, missing)
     mode = _determine_mode(log, options, restart_index, listed_states, missing)
@@ -87,13 +72,13 @@ def _determine_restart(log: OrderedLog, stated: Label | None, missing: MissingOp
     columns = log.columns
     if stated is None:
         if log.terminated.any():
-            heading = (columns.terminated or columns.done[0]).heading
+            heading = (columns.terminated or columns.done_columns[0]).heading
             missing["restart"] = (
                 f"the column {heading} ends episodes. Say where a terminated step leads: a state, or "
                 "'next-row' for the start of the next episode in the log."
             )
         return None
-    if columns.terminated is None and columns.truncated is None and not columns.done:
+    if columns.terminated is None and columns.truncated is None and not columns.done_columns:
         raise InputError("restart needs a column that marks the ends of episodes: terminated, or done")
     if stated == "next-row":
         if log.terminated.any():
@@ -144,7 +129,7 @@ def _explain_autoreset_mode(log: OrderedLog, options: LogOptions) -> str:
     if options.max_episode_steps is None:
         if not log.time_limits_are_marked:
             explanation += " The last two may need max_episode_steps as well."
-        elif autoreset.truncated_without_final_state(log).any():
+        elif autoreset.truncated_without_final_obs(log).any():
             explanation += " The last needs max_episode_steps or a column final_obs."
     return explanation
 
@@ -177,7 +162,7 @@ def _why_time_limit_is_needed(
     """Return why the log cannot be read without its time limit, or None if it can."""
     if log.end_kind_is_unknown:
         return "an episode can terminate at its time limit, and the log does not say which did"
-    if mode == "same-step" and autoreset.truncated_without_final_state(log).any():
+    if mode == "same-step" and autoreset.truncated_without_final_obs(log).any():
         return (
             "no column final_obs says where the truncated steps led, so every step at the time limit must be "
             "dropped, terminated or not"
@@ -196,10 +181,8 @@ def _has_no_marked_reset(log: OrderedLog) -> bool:
 
 def _hides_outcomes_at_limit(log: OrderedLog, mode: ResetMode) -> bool:
     """Return whether the log fails to show if the steps at the time limit terminated, or where they led."""
-    has_final_states = (
-        log.columns.final_state is not None and not autoreset.truncated_without_final_state(log).any()
-    )
-    return log.end_kind_is_unknown or (mode == "same-step" and not has_final_states)
+    has_final_obs = log.columns.final_obs is not None and not autoreset.truncated_without_final_obs(log).any()
+    return log.end_kind_is_unknown or (mode == "same-step" and not has_final_obs)
 
 
 # Selecting the rows.
@@ -209,7 +192,7 @@ def _select_steps(
     log: OrderedLog, mode: ResetMode, limit: int | None, restart_index: int | None
 ) -> LoggedSteps:
     if limit is None:
-        _refuse_steps_that_need_limit(log, mode)
+        _refuse_hidden_outcomes(log, mode)
         is_counted = np.ones(log.n_rows, bool)
     else:
         log, is_counted = _apply_time_limit(log, mode, limit)
@@ -219,7 +202,8 @@ def _select_steps(
 
     # An environment's rows may stop too soon to show where a step led, as when its last row is terminated.
     # Dropping that step alone would depend on its outcome, so every environment is cut off at that time.
-    is_unknown = is_counted & ((successor == MISSING) | (log.is_last & log.ends_were_late))
+    # If the ends were marked late, then no last row shows whether it is terminated.
+    is_unknown = is_counted & ((successor == NO_STATE) | (log.is_last & log.ends_were_late))
     if is_unknown.any():
         is_counted &= log.time < log.time[is_unknown].min()
     if not is_counted.any():
@@ -238,11 +222,11 @@ def _select_steps(
     )
 
 
-def _refuse_steps_that_need_limit(log: OrderedLog, mode: ResetMode) -> None:
-    """Refuse a truncated step whose outcome the log hides. Only a finite time limit allows dropping it."""
+def _refuse_hidden_outcomes(log: OrderedLog, mode: ResetMode) -> None:
+    """Refuse a truncated step whose outcome the log hides. Without a time limit, it cannot be dropped."""
     is_hidden = np.zeros(log.n_rows, bool)
     if mode == "same-step":
-        is_hidden |= autoreset.truncated_without_final_state(log)
+        is_hidden |= autoreset.truncated_without_final_obs(log)
     if log.end_kind_is_unknown:
         is_hidden |= log.truncated
     if is_hidden.any():
@@ -252,7 +236,7 @@ def _refuse_steps_that_need_limit(log: OrderedLog, mode: ResetMode) -> None:
 def _apply_time_limit(log: OrderedLog, mode: ResetMode, limit: int) -> tuple[OrderedLog, Bools]:
     """Return the log with the steps at the limit marked as truncated, and the rows that may be counted."""
     # A run may begin within an episode, so steps can be numbered only after the first end.
-    is_numbered = log.count_since(log.ends) < log.time  # The two are equal until an end restarts the count.
+    is_numbered = log.count_since(log.ends) < log.time  # Both count the same rows until the first end.
     if not is_numbered.any():
         raise InputError(
             "max_episode_steps is counted from the end of an episode, and the log marks none. Add the column "
@@ -324,13 +308,13 @@ def _find_reset_rows(log: OrderedLog) -> Bools:
 
 
 def _next_starts(log: OrderedLog, is_reset: Bools, restart_index: int | None) -> Ints | int:
-    """Return where each row would lead if it were terminated, or `MISSING` where the log does not show it."""
+    """Return where each row would lead if it were terminated, or `NO_STATE` if the log does not show it."""
     # The new start is the state of the next row or, if that is a reset row, the state to which it leads.
     starts = np.where(log.rows_before(is_reset), np.roll(log.next_state, -1), log.next_row_state)
     if restart_index is None:
         return starts
     # Where runs were joined, the next row may begin anywhere. So one exception is allowed for each gap.
-    starts_elsewhere = log.terminated & (starts != MISSING) & (starts != restart_index)
+    starts_elsewhere = log.terminated & (starts != NO_STATE) & (starts != restart_index)
     if starts_elsewhere.sum() > log.gaps.sum() and log.is_in_order:
         labels = log.columns.state_labels
         raise log.error(
@@ -343,19 +327,19 @@ def _next_starts(log: OrderedLog, is_reset: Bools, restart_index: int | None) ->
 
 
 def _next_states(log: OrderedLog, mode: ResetMode) -> Ints:
-    """Return where each row leads if it is not terminated, or `MISSING` where the log does not show it."""
+    """Return where each row leads if it is not terminated, or `NO_STATE` where the log does not show it."""
     cells = log.columns.next_state_cells
     if cells is not None:
         may_be_terminated = log.terminated | (log.truncated & log.end_kind_is_unknown)
-        lacks_next_state = (log.next_state == MISSING) & ~may_be_terminated
+        lacks_next_state = (log.next_state == NO_STATE) & ~may_be_terminated
         if lacks_next_state.any():
             cell = str(cells[log.original_row[log.earliest(lacks_next_state)]])
             raise log.error(lacks_next_state, f"next_state {cell!r} is a missing value, or not finite")
     if mode == "next-step":
         return log.next_state
     # After a same-step reset, next_state is the new start. A truncated step led to the final observation.
-    uses_final_state = log.truncated & ((log.final_state != MISSING) | (mode == "same-step"))
-    return np.where(uses_final_state, log.final_state, log.next_state)
+    uses_final_obs = log.truncated & ((log.final_obs != NO_STATE) | (mode == "same-step"))
+    return np.where(uses_final_obs, log.final_obs, log.next_state)
 
 
 def _keep_used(labels: Sequence[Label], *index_arrays: Ints) -> tuple[list[Label], Ints]:

@@ -21,14 +21,16 @@ from ..._util.validation import check_integer
 from ...mdp.checks import MAX_STATES, check_labels, check_size
 from ...mdp.model import Immutable, freeze_fields
 from ..files import name_file_in_errors
-from .columns import FrameLike, RawLog, parse_columns, read_arrays, read_file, read_frame
+from .columns import parse_columns
 from .episode_ends import find_episode_ends
-from .options import INTERVAL_OPTIONS, LogOptions, MissingOptions, MissingOptionsError, check_log_options
+from .options import INTERVAL_OPTIONS, LogOptions, MissingOptions, MissingOptionsError
 from .order import order_rows
+from .sources import FrameLike, RawLog, read_arrays, read_file, read_frame
 from .steps import LoggedSteps, build_steps
 
 DeclaredLabels: TypeAlias = int | Iterable[Label] | None
-"""All the states, or all the actions: their labels, their number, or ``"seen"``. None declares nothing."""
+"""How a user *declares* all the states, or all the actions. They may be *listed*, by their labels or their
+number, or be declared as ``"seen"``. None declares nothing."""
 
 _MAX_REWARD_SPAN = 1e150
 """The square of a wider span could overflow."""
@@ -96,7 +98,7 @@ def load_log(
         >>> log.counts.toarray().tolist()
         [[1, 2], [2, 0]]
     """
-    options = check_log_options(
+    options = LogOptions(
         restart=restart,
         autoreset_mode=autoreset_mode,
         max_episode_steps=max_episode_steps,
@@ -211,9 +213,9 @@ class TransitionLog(Immutable):
     ) -> None:
         raw = read_arrays(
             main={"state": state, "action": action, "reward": reward, "next_state": next_state},
-            optional={"terminated": terminated, "truncated": truncated},
+            others={"terminated": terminated, "truncated": truncated},
         )
-        options = check_log_options(
+        options = LogOptions(
             restart=restart,
             autoreset_mode=autoreset_mode,
             max_episode_steps=max_episode_steps,
@@ -251,11 +253,11 @@ def _fill_log(
 ) -> None:
     """Pass some columns through all the stages, and set the attributes of a new ``log`` from the result."""
     undeclared = tuple(name for name, given in [("states", states), ("actions", actions)] if given is None)
-    listed_states = _check_declared(states, "states")
-    listed_actions = _check_declared(actions, "actions")
+    listed_states = _listed_labels(states, "states")
+    listed_actions = _listed_labels(actions, "actions")
 
     missing: MissingOptions = {}
-    columns = parse_columns(raw, declared_names=_names_among(listed_states) | _names_among(listed_actions))
+    columns = parse_columns(raw, listed_names=_names_among(listed_states) | _names_among(listed_actions))
     ordered = order_rows(columns, options.num_envs, missing)
     with_ends = find_episode_ends(ordered, options.done, missing)
     try:
@@ -270,7 +272,7 @@ def _fill_log(
     freeze_fields(log, undeclared=undeclared)
 
 
-def _check_declared(declared: DeclaredLabels, name: str) -> Sequence[Label] | None:
+def _listed_labels(declared: DeclaredLabels, name: str) -> Sequence[Label] | None:
     """Return the labels that the user listed, or None if those that the log shows are to be used."""
     if declared is None or (isinstance(declared, str) and declared == "seen"):
         return None
