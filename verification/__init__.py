@@ -24,8 +24,9 @@ from .core.report import Report
 from .core.variables import Integer, Real
 from .core.vector_variables import Distribution, Sequence, Vector
 from .coverage.agents import check_agent_coverage
-from .coverage.baselines import BASELINES, INTERVALS, BernoulliInterval, ucrl3_printed
+from .coverage.baselines import BASELINES
 from .coverage.bernoulli import IntervalReport, WorstMean, check_interval, miss_probability
+from .coverage.intervals import INTERVALS, BernoulliInterval, ucrl3_printed
 from .coverage.report import CoverageReport, MissedMean, MissedModel, MissedRow, coverage_table
 from .coverage.rewards import check_reward_coverage
 from .coverage.transitions import check_coverage

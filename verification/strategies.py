@@ -58,6 +58,7 @@ def radii(*, least: float = 1e-300, most: float = 100) -> st.SearchStrategy[floa
         ...     assert 0 <= radius <= 2
         >>> is_in_range()
     """
+    # The ranges are nested, so larger radii are drawn more often.
     lower_ends = [float(np.clip(end, least, most)) for end in (1e-2, 1e-6, 1e-16, least)]
     ranges = [_powers_of_ten(np.log10(end), np.log10(most)) for end in lower_ends]
     return st.one_of(*ranges, st.sampled_from([0.0, most])).map(lambda radius: min(radius, most))
@@ -123,9 +124,9 @@ def inner_problems(
     return center, draw(radii(least=least_radius)), u
 
 
-def _powers_of_ten(least: float, most: float) -> st.SearchStrategy[float]:
-    """Return a strategy for 10ˣ, with x from ``least`` to ``most``."""
-    return st.floats(least, most).map(lambda exponent: 10.0**exponent)
+def _powers_of_ten(least_exponent: float, greatest_exponent: float) -> st.SearchStrategy[float]:
+    """Return a strategy for 10ˣ, with x between the two exponents."""
+    return st.floats(least_exponent, greatest_exponent).map(lambda exponent: 10.0**exponent)
 
 
 def _lists(elements: st.SearchStrategy[_Element], size: int) -> st.SearchStrategy[list[_Element]]:

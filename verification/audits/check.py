@@ -14,19 +14,16 @@ import numpy as np
 from numpy.random import Generator
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Floats
 from ucrlopt._util.validation import check_integer
 
 from ..core.search import seeded_generator
 from .episode import PlannedEpisode, RegretTerms
 from .gain_bounds import bounds_follow_from_values, disprove_bounds
+from .inner_problems import compare_with_oracle
 from .report import OUTCOMES, AuditFault, AuditReport
 
 _MOST_SOLVES = 100_000
-"""Gain bounds are derived again for every episode, or for as many as this many inner problems allow."""
-
-_ORACLE_TOLERANCE = 1e-6
-"""As a share of the span of u. It is ten times the tolerance to which the oracle checks its own answers."""
+"""Checking one episode's gain bounds solves an inner problem for each pair. This limits their total."""
 
 _NEGLIGIBLE_MASS = 1e-9
 
@@ -75,7 +72,9 @@ def audit(run: uo.Run, *, samples: int = 100, seed: int = 0) -> AuditReport:
         oracle_error = auditor.check_inner_problems(problem_counts, samples, rng, progress)
 
     faults = tuple(auditor.first_faults[check] for check in OUTCOMES if check in auditor.first_faults)
-    left_at = next((record.t for record in records if record.covered not in (True, None)), None)
+    # `covered` is None for an agent without confidence sets.
+    uncovered = [record for record in records if record.covered is not None and not record.covered]
+    left_at = uncovered[0].t if uncovered else None
     caveats = tuple(auditor.caveats(left_at))
     return AuditReport(
         subject=f"{run.agent} on {run.mdp.name}",
@@ -129,7 +128,7 @@ class _Auditor:
         self._solution = uo.solve(mdp)
         # Gain bounds are checked in evenly spaced episodes, which include the first and the last.
         affordable = min(len(records), max(2, _MOST_SOLVES // mdp.n_pairs))
-        self._sampled_episodes = set(
+        self._episodes_to_derive = set(
             np.linspace(0, len(records) - 1, affordable).round().astype(int).tolist()
         )
 
@@ -139,17 +138,16 @@ class _Auditor:
         self._check_gain_bounds(index, episode)
         self._check_optimism(index, episode)
         plan = episode.plan
+        visited_pairs = int(np.count_nonzero(episode.given_model.visits))
         return _EpisodeMeasurements(
-            inner_problems=int(np.count_nonzero(episode.given_model.visits))
-            if np.ptp(plan.values) > 0
-            else 0,
+            inner_problems=visited_pairs if np.ptp(plan.values) > 0 else 0,
             margin=plan.gain_bounds[1] - self._solution.gains[episode.record.state],
             slack=plan.slack,
             regret=episode.regret_terms(self._mdp, self._solution.bias),
         )
 
     def _check_gain_bounds(self, index: int, episode: PlannedEpisode) -> None:
-        if index not in self._sampled_episodes:
+        if index not in self._episodes_to_derive:
             self._counts["gain bounds"]["skipped"] += 1
         elif bounds_follow_from_values(episode):
             self._counts["gain bounds"]["truncated" if episode.has_changed_sets else "derived"] += 1
@@ -164,8 +162,10 @@ class _Auditor:
         # A span limit admits only models of constant gain, so such a plan need only reach the least true one.
         gain = solution.gains[record.state] if plan.span is None else solution.gains.min()
         shortfall = gain - plan.gain_bounds[1] - episode.gain_tolerance - solution.residual
-        if not record.covered:
-            counts["sampled" if record.covered is None else "uncovered"] += 1
+        if record.covered is None:  # The agent samples a model, and has no confidence sets.
+            counts["sampled"] += 1
+        elif not record.covered:
+            counts["uncovered"] += 1
         elif shortfall <= plan.slack:
             counts["held" if shortfall <= 0 else "slack"] += 1
         elif plan.span is not None and plan.span < solution.bias_span:
@@ -187,7 +187,7 @@ class _Auditor:
         """
         counts = self._counts["inner problems"]
         # The problems are numbered through the whole run. They are taken in order, as records read fastest.
-        ends = np.cumsum(problem_counts)
+        ends = np.cumsum(problem_counts)  # For each episode, the number after that of its last problem.
         chosen = np.sort(rng.choice(ends[-1], min(samples, ends[-1]), replace=False))
         largest_error = np.nan
         for number in chosen:
@@ -198,7 +198,7 @@ class _Auditor:
             state, action = np.argwhere(episode.given_model.visits)[number - first_number].tolist()
             convex_set = episode.planned_model.set(state, action)
             if type(convex_set).maximize is uo.ConvexSet.maximize:
-                counts["own"] += 1
+                counts["own"] += 1  # It has only its statement, which the oracle would merely solve again.
                 continue
             try:
                 comparison = compare_with_oracle(convex_set, episode.plan.values)
@@ -241,44 +241,8 @@ def _may_forbid_true_transition(episode: PlannedEpisode, mdp: uo.MDP) -> bool:
     can_leave = (mdp.transitions @ unreached > 0).reshape(mdp.n_states, -1)
     leaving_pairs = np.argwhere(can_leave & episode.reached[:, None]).tolist()
     if episode.has_changed_sets:
+        # The maximum of q·unreached is the most mass that a set lets go to the unreached states.
         sets = (episode.planned_model.set(state, action) for state, action in leaving_pairs)
         return any(convex_set.maximize(unreached).value <= _NEGLIGIBLE_MASS for convex_set in sets)
-    # A plan that does not state its problem may hide a truncation, unless its bounds hold for the given sets.
-    return bool(leaving_pairs) and not episode.states_its_problem and not bounds_follow_from_values(episode)
-
-
-class OracleComparison(NamedTuple):
-    """A set's answer to one inner problem, compared with the oracle's.
-
-    Attributes:
-        error: The difference between the two values, as a share of the span of u.
-        fault: What is wrong with the set's answer, or None.
-    """
-
-    error: float
-    fault: str | None
-
-
-def compare_with_oracle(convex_set: uo.ConvexSet, u: Floats) -> OracleComparison:
-    """Maximise q·u with the set's own maximiser and with the oracle, for an (S,) ``u`` that is not constant.
-
-    Raises:
-        OracleError: The oracle has no answer, which says nothing about the maximiser.
-    """
-    u = u - u.min()  # Rounding at a large common offset could exceed the tolerance, which follows the span.
-    span = float(np.ptp(u))
-    tolerance = _ORACLE_TOLERANCE * span
-    expected = uo.oracle.maximize(convex_set, u).value
-    answer = convex_set.maximize(u)
-
-    # The comparisons are negated so that a NaN fails them.
-    fault = None
-    if not abs(answer.value - expected) <= tolerance:
-        fault = f"the maximiser's value is {answer.value:.9g}, and the oracle finds {expected:.9g}"
-    elif not abs(answer.argmax @ u - answer.value) <= tolerance:
-        fault = f"the maximiser's value is {answer.value:.9g}, and its point is worth {answer.argmax @ u:.9g}"
-    elif answer.upper_bound is not None and not answer.upper_bound >= expected - tolerance:
-        fault = f"the maximiser's dual bound is {answer.upper_bound:.9g}, and the oracle finds {expected:.9g}"
-    elif not uo.ConvexSet.contains(convex_set, answer.argmax, _ORACLE_TOLERANCE):  # Not the set's override.
-        fault = "the maximiser's point is outside the set's constraints"
-    return OracleComparison(error=abs(answer.value - expected) / span, fault=fault)
+    # Without its operator, a plan may hide a truncation, unless its bounds hold for the given sets.
+    return bool(leaving_pairs) and not episode.has_known_problem and not bounds_follow_from_values(episode)

@@ -43,9 +43,9 @@ class PlannedEpisode:
         record: The episode's record.
         plan: Its plan.
         given_model: The sets and rewards that the planner was given.
-        states_its_problem: Whether ``plan.operator`` is the episode's problem. It is not if it is missing,
-            pessimistic, for a fixed policy, or for other rewards.
-        planned_model: The sets as the planner changed them, if the plan states its problem. Otherwise it is
+        has_known_problem: Whether ``plan.operator`` shows the problem that was solved. It does not if it is
+            missing, pessimistic, for a fixed policy, or for other rewards.
+        planned_model: The sets as the planner changed them, if the problem is known. Otherwise it is
             ``given_model``.
         reached: (S,) The mask of the states that were visited before the episode, and of its first state.
     """
@@ -60,15 +60,9 @@ class PlannedEpisode:
         self.plan = plan
         self.given_model = model
         self.reached: Bools = model.visits.any(axis=1) | (np.arange(model.n_states) == record.state)
-
-        self.states_its_problem = False
-        self.planned_model = model
-        operator = plan.operator
-        if operator is None or operator.pessimistic or operator.policy is not None:
-            return
-        if operator.given is model or np.array_equal(operator.given.rewards, model.rewards):
-            self.states_its_problem = True
-            self.planned_model = operator.model
+        stated_model = _model_of_operator(plan, model)
+        self.has_known_problem = stated_model is not None
+        self.planned_model = model if stated_model is None else stated_model
 
     @property
     def has_changed_sets(self) -> bool:
@@ -85,6 +79,7 @@ class PlannedEpisode:
     def gain_tolerance(self) -> float:
         """By how much rounding, and the error in the inner problems, can change a gain bound."""
         rewards, values = self.given_model.rewards[self.given_model.available], self.plan.values
+        # The second term is the rounding of float64, which matters if the numbers have a large offset.
         rounding = 1e-9 * np.ptp(rewards) + 1e-14 * (np.abs(rewards).max() + np.abs(values).max())
         return float(rounding + self.inner_accuracy * np.ptp(values))
 
@@ -113,19 +108,18 @@ class PlannedEpisode:
 
         # For each pair that was played: the means of h and of h̃ under p and under p̃, and of h under p̂.
         bias_and_values = np.column_stack([bias, self.plan.values])
-        true_means = (mdp.transitions @ bias_and_values)[pairs]
+        true_bias, true_values = (mdp.transitions @ bias_and_values)[pairs].T
         try:
             means = [self._optimistic_row(pair) @ bias_and_values for pair in pairs.tolist()]
-            optimistic_means = np.reshape(means, (-1, 2))
+            optimistic_bias, optimistic_values = np.reshape(means, (-1, 2)).T
         except uo.OracleError:
-            optimistic_means = np.full(true_means.shape, np.nan)
+            optimistic_bias = optimistic_values = np.full(len(pairs), np.nan)
         observed_sums = (self.record.counts @ bias)[pairs]
-        observed_means = np.divide(observed_sums, visits, out=true_means[:, 0].copy(), where=visits > 0)
+        observed_bias = np.divide(observed_sums, visits, out=true_bias.copy(), where=visits > 0)
 
-        t1 = optimistic_means[:, 0] - observed_means
-        t2 = observed_means - true_means[:, 0]
-        differences = optimistic_means - true_means
-        correction = differences[:, 1] - differences[:, 0]
+        t1 = optimistic_bias - observed_bias
+        t2 = observed_bias - true_bias
+        correction = (optimistic_values - true_values) - (optimistic_bias - true_bias)
         return RegretTerms(*(np.array([t1, t2, correction]) @ plays[pairs]))
 
     def _optimistic_row(self, pair: int) -> Floats:
@@ -133,3 +127,13 @@ class PlannedEpisode:
         state, action = divmod(pair, self.planned_model.n_actions)
         objective = self.inner_problem(state, action).objective
         return self.planned_model.set(state, action).maximize(objective).argmax
+
+
+def _model_of_operator(plan: uo.Plan, given_model: uo.PlausibleMDP) -> uo.PlausibleMDP | None:
+    """Return the model of the plan's operator, or None unless that is optimistic for the given rewards."""
+    operator = plan.operator
+    if operator is None or operator.pessimistic or operator.policy is not None:
+        return None
+    if operator.given is given_model or np.array_equal(operator.given.rewards, given_model.rewards):
+        return operator.model
+    return None

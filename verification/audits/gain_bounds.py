@@ -53,20 +53,21 @@ def disprove_bounds(episode: PlannedEpisode) -> str | None:
     plan, model, tolerance = episode.plan, episode.planned_model, episode.gain_tolerance
     low, high = plan.gain_bounds[0], plan.gain_bounds[1] + plan.slack
 
-    if not episode.states_its_problem:
+    if not episode.has_known_problem:
         # The plan may have been made on the reached states alone, which must not count against it. The
-        # truncation is strict, since otherwise it could add rows, and a true plan could be refuted.
+        # truncation is strict, so that it only removes rows from the sets. A model with added rows could gain
+        # more than any plausible one, and refute a true plan.
         with suppress(uo.InputError):
             model = model.operator().truncate(model.available, episode.reached, strict=True).model
     attainable_gain, _ = _fresh_gain_bounds(model, plan.span, tolerance)
     if not high >= attainable_gain - tolerance:
         return f"the plan's upper bound is {high:.6g}, and a plausible model gains {attainable_gain:.6g}"
 
-    _, policy_gain = _fresh_gain_bounds(_model_of_policy(episode), None, tolerance)
-    if not low <= policy_gain + tolerance:
+    _, policy_gain_bound = _fresh_gain_bounds(_model_of_policy(episode), None, tolerance)
+    if not low <= policy_gain_bound + tolerance:
         return (
             f"the plan's lower bound is {low:.6g}, "
-            f"and its policy gains at most {policy_gain:.6g} in any model"
+            f"and its policy gains at most {policy_gain_bound:.6g} in any model"
         )
     return None
 

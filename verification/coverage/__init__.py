@@ -7,12 +7,14 @@ Terms:
 - A *run* is one sequence of samples. It *misses* if at some n up to the *horizon* its set does not hold the
   truth. A rule *covers* if the probability of a miss is at most δ.
 - A *count vector* says how often each successor, or each value of the reward, occurred in n samples.
-- The *risk* of a confidence bound is the probability that it is wrong.
+- A run is *checked in full* if the rule is asked for its set at every n. A slow rule is not asked so often.
+- The *risk* of a bound on the miss probability is the probability that this bound is wrong.
 
-The main path is `transitions.check_coverage`. If no truth is given, `worst_case` searches for the one at
-which the rule misses most often. `count_simulation` then draws fresh runs from the truth, and asks the rule
-about each distinct count vector that they reach. `evidence` turns the number of runs that missed into
-Clopper–Pearson bounds and a verdict, which `report` presents.
+The main path is `transitions.check_coverage`. If no truth is given, `worst_case.find_worst_row` searches for
+the one at which the rule misses most often. A `count_simulation.CountSimulation` then draws fresh runs from
+the truth, and asks the rule about each distinct count vector that they reach. `evidence.binomial_evidence`
+turns the number of runs that missed into Clopper–Pearson bounds, from which `report.build_report` draws the
+verdict.
 
 The checks:
 
@@ -24,7 +26,8 @@ What they are given:
 
 - `truths`: rows and laws of rewards, and how much of a miss is put down to rounding.
 - `rules`: how a rule is called.
-- `baselines`: the rules and intervals that are known by name, to compare with.
+- `baselines`: the rules that are known by name, to compare with.
+- `intervals`: the intervals for a Bernoulli mean that are known by name.
 
 How they work:
 

@@ -119,4 +119,10 @@ class _AgentSimulation:
     def _first_miss(self, seed: int) -> MissedModel:
         """Repeat a run that missed, with a record of each episode, and return when it first missed."""
         records = self._run(seed=seed, record=True).records
-        return MissedModel(seed=seed, t=next(record.t for record in records if not record.covered))
+        for record in records:
+            if not record.covered:
+                return MissedModel(seed=seed, t=record.t)
+        raise uo.InputError(
+            f"with seed={seed}, the agent's sets lost the true model in one run and not in another. "
+            "Its rules must not be random, or keep state from one run to the next"
+        )

@@ -1,25 +1,19 @@
-"""The rules and intervals that the coverage checks know by name, beside the agents' own.
+"""The rules that the coverage checks know by name, beside the agents' own.
 
 `BASELINES` holds two kinds of rule to compare with. The *fixed-n* rules are proved at each sample size alone,
-so they show what it costs to cover at all n at once. The two rules that read the stream of rewards do cover.
-They follow Waudby-Smith and Ramdas (2024), "Estimating means of bounded random variables by betting".
-
-`INTERVALS` holds intervals for a Bernoulli mean, true and false ones. With p̂ the frequency of successes in n
-trials, UCRL3 keeps the means q with p̂ − q ≤ β√g₋(q) and q − p̂ ≤ β√g(q). Here g(q) = (½ − q)/log(1/q − 1) is
-the best sub-Gaussian variance proxy of a Bernoulli(q), and g₋ is g below ½ and q(1 − q) from there on.
+and need not cover. Beside them one sees how much wider a set must be to hold at all n at once. The two rules
+that read the stream of rewards do cover. They follow Waudby-Smith and Ramdas (2024), "Estimating means of
+bounded random variables by betting".
 """
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from types import MappingProxyType
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import logit
 
 import ucrlopt as uo
-from ucrlopt._util.arrays import Bools, Floats
+from ucrlopt._util.arrays import Floats
 
 from ..catalogue.tails import agrawal_level, maurer_pontil_radius, weissman_radius
 from ..core.resolver import kind_of, takes_reward_stream
@@ -27,9 +21,8 @@ from .rules import RuleOrName, StreamRule
 
 _FIXED_N_CAVEAT = "a baseline that is proved at each n alone, and not at all n at once"
 _LARGEST_BET = 0.5  # The share of the capital that one bet may lose.
-_GRID_CELLS = 64
-_FIRST_BLOCK = 16
-_BISECTIONS = 54  # Enough to narrow [0, 1] to the spacing of float64.
+_GRID_CELLS = 64  # The betting rule tests this many means at a time.
+_REWARDS_ON_FIRST_GRID = 16
 
 
 def resolve_transition_rule(rule: RuleOrName) -> uo.Rule:
@@ -125,9 +118,9 @@ def _betting_lower_bounds(rewards: Floats, bets: Floats, log_target: float) -> F
     """
     lower = np.zeros(len(rewards))
     grid = np.linspace(0, 1, _GRID_CELLS + 1)
-    done = 0
+    done = 0  # How many rewards have their bound.
     while done < len(rewards):
-        seen = rewards[: max(2 * done, _FIRST_BLOCK)]
+        seen = rewards[: max(2 * done, _REWARDS_ON_FIRST_GRID)]
         means = grid[1:, None]  # The first point of the grid is the bound so far.
         capped_bets = np.minimum(bets[: len(seen)], _LARGEST_BET / means)
         log_capital = np.log1p(capped_bets * (seen - means)).cumsum(axis=1)
@@ -135,6 +128,7 @@ def _betting_lower_bounds(rewards: Floats, bets: Floats, log_target: float) -> F
         lower[done : len(seen)] = grid[n_ruled_out[done:]]
         done = len(seen)
 
+        # The next bounds should lie between the last one and the sample's mean, or just beyond that.
         bound = lower[done - 1]
         grid = np.linspace(bound, min(bound + abs(seen.mean() - bound) + 1 / done, 1), _GRID_CELLS + 1)
     return lower
@@ -153,137 +147,3 @@ BASELINES: Mapping[str, uo.Rule | uo.RewardRule | StreamRule] = MappingProxyType
     {rule.name: rule for rule in _BASELINE_RULES}
 )
 """Rules to compare with. The coverage checks and the comparisons of width also take them by name."""
-
-
-# Intervals for a Bernoulli mean.
-
-
-@dataclass(frozen=True, kw_only=True)
-class BernoulliInterval:
-    """An entry of `INTERVALS`: a confidence interval for a Bernoulli mean.
-
-    Attributes:
-        name: Its key in `INTERVALS`.
-        statement: Its formula, as text.
-        known_false: Whether it is known to miss with a probability above δ.
-
-    Examples:
-        >>> import verification as vf
-        >>> lower, upper = vf.INTERVALS["fixed-n-hoeffding"](successes=50, n=100)
-        >>> round(float(lower), 3), round(float(upper), 3)
-        (0.364, 0.636)
-    """
-
-    name: str
-    statement: str
-    known_false: bool = False
-    # It holds the q with p̂ − q ≤ radius(n, δ)·√(proxy_below(q)) and q − p̂ ≤ radius(n, δ)·√(proxy_above(q)).
-    _radius: Callable[[Floats, float], Floats] = field(repr=False)
-    _proxy_below: Callable[[Floats], Floats] = field(repr=False, default=np.ones_like)
-    _proxy_above: Callable[[Floats], Floats] = field(repr=False, default=np.ones_like)
-
-    def __call__(self, successes: ArrayLike, n: ArrayLike, delta: float = 0.05) -> tuple[Floats, Floats]:
-        """Return the lower and the upper ends, which are found by bisection and rounded outwards.
-
-        Args:
-            successes: The numbers of successes.
-            n: The numbers of trials. They are broadcast with ``successes``, and the ends have that shape.
-            delta: The failure probability.
-        """
-        inside = np.stack([np.divide(successes, n)] * 2)
-        outside = np.stack([np.zeros_like(inside[0]), np.ones_like(inside[0])])
-        for _ in range(_BISECTIONS):
-            middle = (inside + outside) / 2
-            holds = self._contains(successes, n, middle, delta)
-            inside = np.where(holds, middle, inside)
-            outside = np.where(holds, outside, middle)
-        return outside[0], outside[1]
-
-    def _contains(self, successes: ArrayLike, n: ArrayLike, q: Floats, delta: float) -> Bools:
-        """Return whether the mean q is in the interval. This needs no search for the ends."""
-        excess = np.divide(successes, n) - q
-        radius = self._radius(np.asarray(n), delta)
-        is_above_lower_end = excess <= radius * np.sqrt(self._proxy_below(q))
-        is_below_upper_end = -excess <= radius * np.sqrt(self._proxy_above(q))
-        return is_above_lower_end & is_below_upper_end
-
-
-def _laplace_radius(n: Floats, delta: float) -> Floats:
-    return np.sqrt((1 + 1 / n) * np.log(np.sqrt(n + 1) / delta) / (2 * n))
-
-
-def _hoeffding_radius(n: Floats, delta: float) -> Floats:
-    return np.sqrt(np.log(2 / delta) / (2 * n))
-
-
-def _ucrl3_beta(n: Floats, delta: float) -> Floats:
-    return 2 * _laplace_radius(n, delta / 2)
-
-
-def _g(q: Floats) -> Floats:
-    """Return the variance proxy g of the module's docstring. Its limit at ½ is ¼."""
-    return np.divide(q - 0.5, logit(q), out=np.full(np.shape(q), 0.25), where=q != 0.5)
-
-
-def _g_minus(q: Floats) -> Floats:
-    return np.where(q < 0.5, _g(q), q * (1 - q))
-
-
-_BERNOULLI_INTERVALS = (
-    BernoulliInterval(
-        name="laplace", statement="p̂ ± √((1 + 1/n) log(√(n+1)/δ)/(2n))", _radius=_laplace_radius
-    ),
-    BernoulliInterval(
-        name="fixed-n-hoeffding",
-        statement="p̂ ± √(log(2/δ)/(2n))",
-        known_false=True,
-        _radius=_hoeffding_radius,
-    ),
-    BernoulliInterval(
-        name="ucrl3-beta",
-        statement="p̂ − q ≤ β√g₋(q), q − p̂ ≤ β√g(q), with β = √(2(1 + 1/n) log(2√(n+1)/δ)/n)",
-        _radius=_ucrl3_beta,
-        _proxy_below=_g_minus,
-        _proxy_above=_g,
-    ),
-    BernoulliInterval(
-        name="ucrl3-beta-swapped",
-        statement="p̂ − q ≤ β√g(q), q − p̂ ≤ β√g₋(q), with β = √(2(1 + 1/n) log(2√(n+1)/δ)/n)",
-        known_false=True,
-        _radius=_ucrl3_beta,
-        _proxy_below=_g,
-        _proxy_above=_g_minus,
-    ),
-    BernoulliInterval(
-        name="ucrl3-beta-printed",
-        statement="p̂ − q ≤ β√g(q), q − p̂ ≤ β√g₋(q), with β = √((1 + 1/n) log(√(n+1)/δ)/(2n))",
-        known_false=True,
-        _radius=_laplace_radius,
-        _proxy_below=_g,
-        _proxy_above=_g_minus,
-    ),
-)
-
-INTERVALS: Mapping[str, BernoulliInterval] = MappingProxyType(
-    {interval.name: interval for interval in _BERNOULLI_INTERVALS}
-)
-"""Intervals for a Bernoulli mean. `miss_probability` and `check_interval` take an entry or its name."""
-
-
-def _ucrl3_printed_boxes(counts: uo.Counts, delta: float) -> uo.SetBatch:
-    def interval(successes: Floats, n: Floats) -> tuple[Floats, Floats]:
-        # Bisection is slow, so it is done once for each distinct (successes, n), held as a complex number.
-        distinct, index = np.unique(successes + 1j * n, return_inverse=True)
-        lower, upper = INTERVALS["ucrl3-beta-printed"](distinct.real, distinct.imag, delta)
-        return lower[index], upper[index]
-
-    return counts.boxes(interval)
-
-
-ucrl3_printed = uo.Rule(
-    _ucrl3_printed_boxes,
-    batched=True,
-    name="ucrl3-printed",
-    caveat="known false: half the proved beta, variance proxies swapped, and no union over successors",
-)
-"""A rule that is known to be false: UCRL3's β inequalities for each successor, as they were first printed."""

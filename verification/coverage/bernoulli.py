@@ -24,7 +24,7 @@ from ucrlopt._util.validation import check_delta, check_integer
 
 from ..core.claim import function_name
 from ..core.report import Report
-from .baselines import INTERVALS, BernoulliInterval
+from .intervals import INTERVALS, BernoulliInterval, interval_contains
 from .truths import check_probability
 
 if TYPE_CHECKING:
@@ -36,11 +36,12 @@ IntervalFunction: TypeAlias = Callable[..., tuple[ArrayLike, ArrayLike]]
 
 _DEFAULT_DELTA = 0.05
 _LONGEST_HORIZON = 10**6
-_NEGLIGIBLE_MASS = 1e-300
+_NEGLIGIBLE_MASS = 1e-300  # A smaller mass is dropped, which keeps the band narrow.
 _RECURSION_ERROR = 1e-9  # The allowance for rounding in a miss probability, as a share of δ.
 _END_ERROR = 1e-15  # The allowance for rounding in an end of a user's interval.
 _REFINEMENTS = 2
 _MEANS_PER_REFINEMENT = 16
+_NO_DELTA_CAVEAT = "the interval has no parameter named delta, so it was not told the promise"
 
 
 def miss_probability(interval: IntervalFunction | str, p: float, horizon: int) -> float:
@@ -59,7 +60,7 @@ def miss_probability(interval: IntervalFunction | str, p: float, horizon: int) -
     """
     means = np.array([check_probability(p, "p")])
     horizon = check_integer(horizon, "horizon", most=_LONGEST_HORIZON)
-    test = _membership_test(interval, delta=None)
+    test = _interval_test(interval, delta=None)
     with uo.Progress(f"miss probability of {test.name}", horizon) as progress:
         return float(_miss_curves(test, means, horizon, progress)[0, -1])
 
@@ -92,7 +93,7 @@ def check_interval(
     """
     delta = check_delta(delta)
     horizon = check_integer(horizon, "horizon", most=_LONGEST_HORIZON)
-    test = _membership_test(interval, delta)
+    test = _interval_test(interval, delta)
     if p is None:
         search = _search_means(test, _grid_of_means(horizon), horizon, _REFINEMENTS)
     else:
@@ -195,7 +196,7 @@ class IntervalReport(Report):
 # Testing whether an interval holds a mean.
 
 
-class _MembershipTest(NamedTuple):
+class _IntervalTest(NamedTuple):
     """An interval, in the form that the recursion needs.
 
     Attributes:
@@ -210,13 +211,16 @@ class _MembershipTest(NamedTuple):
     caveat: str | None = None
 
 
-def _membership_test(interval: IntervalFunction | str, delta: float | None) -> _MembershipTest:
-    """Return the test for the user's interval. If ``delta`` is None, the interval keeps its own default."""
+def _interval_test(interval: IntervalFunction | str, delta: float | None) -> _IntervalTest:
+    """Return the test for the user's interval.
+
+    If ``delta`` is None, a user's function is given no δ, and an entry of `INTERVALS` is given 0.05.
+    """
     if isinstance(interval, str):
         interval = look_up(interval, INTERVALS, "interval")
     if isinstance(interval, BernoulliInterval):
-        contains = functools.partial(interval._contains, delta=delta or _DEFAULT_DELTA)
-        return _MembershipTest(name=interval.name, contains=contains)
+        contains = functools.partial(interval_contains, interval, delta=delta or _DEFAULT_DELTA)
+        return _IntervalTest(name=interval.name, contains=contains)
     if not callable(interval) or isinstance(interval, uo.Rule | uo.RewardRule):
         raise uo.InputError(f"an interval is a name or a function of (successes, n), not {interval!r}")
 
@@ -227,13 +231,8 @@ def _membership_test(interval: IntervalFunction | str, delta: float | None) -> _
         signature.bind("successes", "n", **keywords)
     except TypeError as error:
         raise uo.InputError(f"the interval {name} cannot be called with (successes, n): {error}") from None
-    return _MembershipTest(
-        name=name,
-        contains=functools.partial(_ends_contain, functools.partial(interval, **keywords), name),
-        caveat=None
-        if keywords
-        else "the interval has no parameter named delta, so it was not told the promise",
-    )
+    contains = functools.partial(_ends_contain, functools.partial(interval, **keywords), name)
+    return _IntervalTest(name=name, contains=contains, caveat=None if keywords else _NO_DELTA_CAVEAT)
 
 
 def _ends_contain(interval: IntervalFunction, name: str, successes: Ints, n: int, p: Floats) -> Bools:
@@ -250,8 +249,8 @@ def _ends_contain(interval: IntervalFunction, name: str, successes: Ints, n: int
     if undefined.any():
         raise uo.InputError(f"{name} returned NaN for {asked[undefined][0]} successes in {n} trials")
 
-    # An end that should equal p may be rounded past it. The tolerance for that shrinks near 0 and 1, so that
-    # the interval [0, 0] still misses a tiny mean.
+    # An end that should equal p may be rounded past it. The tolerance for that stays below a quarter of the
+    # distance from p to 0 or 1, so that the interval [0, 0] still misses a tiny mean.
     variance = p * (1 - p)
     tolerance = np.where(variance > 0, np.minimum(variance / 4, _END_ERROR), _END_ERROR)
     index = successes - fewest
@@ -269,7 +268,7 @@ class _MeanSearch(NamedTuple):
     worst_curve: Floats
 
 
-def _search_means(test: _MembershipTest, means: Floats, horizon: int, refinements: int) -> _MeanSearch:
+def _search_means(test: _IntervalTest, means: Floats, horizon: int, refinements: int) -> _MeanSearch:
     """Try the means. Then, so many times, try a finer grid between the two neighbours of the worst."""
     miss_by_mean: dict[float, float] = {}
     worst_mean, worst_curve = np.nan, np.array([-np.inf])
@@ -282,6 +281,7 @@ def _search_means(test: _MembershipTest, means: Floats, horizon: int, refinement
             if misses[worst] > worst_curve[-1]:
                 worst_mean, worst_curve = float(means[worst]), curves[worst].copy()
 
+            # The means of the next pass, if there is one.
             tried = np.array(sorted(miss_by_mean))
             left_neighbour = tried[tried < worst_mean].max(initial=0)
             right_neighbour = tried[tried > worst_mean].min(initial=1)
@@ -290,7 +290,7 @@ def _search_means(test: _MembershipTest, means: Floats, horizon: int, refinement
 
 
 def _grid_of_means(horizon: int) -> Floats:
-    """Return the multiples of 0.02, and means that approach 0 and 1 geometrically."""
+    """Return the multiples of 0.02, and on each side of them 14 means that approach 0 or 1 geometrically."""
     near_zero = np.geomspace(min(1e-4, 0.1 / horizon), 0.015, 14)
     return np.r_[near_zero, np.arange(1, 50) / 50, 1 - near_zero[::-1]]
 
@@ -302,7 +302,7 @@ def _check_means(p: ArrayLike) -> Floats:
     return means
 
 
-def _miss_curves(test: _MembershipTest, means: Floats, horizon: int, progress: uo.Progress) -> Floats:
+def _miss_curves(test: _IntervalTest, means: Floats, horizon: int, progress: uo.Progress) -> Floats:
     """Return the (means, horizon) probabilities of a miss by each n, by the recursion on (n, successes)."""
     p = means[:, None]
     first_miss_probability = np.zeros((len(means), horizon))

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats, Ints
@@ -28,8 +29,9 @@ _MOST_COUNTS_ENUMERATED = 10**6
 _NEGLIGIBLE_SHARE_OF_DELTA = 1e-14  # An outcome that is less likely than this share of δ is not enumerated.
 _QUICK_ENUMERATION_DIVISOR = 30  # A quick estimate enumerates so many times fewer outcomes.
 _MOST_REPEATED_CALLS = 12
+_ROUNDING_ALLOWANCE = 1e-6  # By this share, an exact probability may exceed δ and refute nothing.
 
-# If δ allows no more runs than this to miss, most runs would have to be checked in full after screening.
+# If δ·runs is no more than this, screening is not used. Most runs would have to be checked in full after it.
 _FEW_ALLOWED_MISSES = 15
 
 
@@ -37,7 +39,8 @@ class CallBudget(NamedTuple):
     """How many count vectors a rule can be asked about. No timing decides this, so that reports repeat.
 
     Attributes:
-        in_total: All vectors are tried if they are no more than this, summed over all n.
+        in_total: All vectors are tried if they are no more than this, summed over all n. If it is 0,
+            they are not counted, and ``at_each_n`` alone decides.
         at_each_n: Failing that, all are tried at each n at which they are no more than this.
         screened: At any other n, this many are tried.
         enumerated: If a single n is checked, the most outcomes that are enumerated.
@@ -123,8 +126,7 @@ class CountSimulation:
         return MissEvidence(
             miss=miss,
             interval=(miss, miss),
-            # A probability that equals δ but for rounding must not refute the rule.
-            strict_lower_bound=miss * (1 - 1e-6 - enumeration_error(self._settings.horizon)),
+            strict_lower_bound=miss * (1 - _ROUNDING_ALLOWANCE - enumeration_error(self._settings.horizon)),
             first_misses=np.empty(0, np.int64),
             runs=0,
             fully_checked=0,
@@ -138,7 +140,7 @@ class CountSimulation:
         tries_all = (
             settings.n is not None
             or settings.runs * settings.delta <= _FEW_ALLOWED_MISSES
-            or paths.reach_at_most(budget.in_total)
+            or paths.has_at_most_vectors(budget.in_total)
         )
         screened_sizes: set[int] = set()
 
@@ -150,15 +152,15 @@ class CountSimulation:
             screened_sizes.add(n)
             return screen(self._ask_and_record, counts, self._p, budget.screened)
 
-        def check_in_full(runs: Ints) -> None:
+        def check_in_full(run_indices: Ints) -> None:
             def second_pass(counts: Ints) -> Bools:
                 n = int(counts[0].sum())
-                task = f"runs {runs[0] + 1:,} to {runs[-1] + 1:,} in full"
+                task = f"runs {run_indices[0] + 1:,} to {run_indices[-1] + 1:,} in full"
                 progress.show(note=f"{task}, at n = {n:,} of {settings.horizon:,}")
                 # At the other sample sizes, the first pass has shown that these runs do not miss.
                 return self._ask_and_record(counts) if n in screened_sizes else np.zeros(len(counts), bool)
 
-            paths.follow(runs, second_pass)
+            paths.follow(run_indices, second_pass)
 
         paths.follow(np.arange(settings.runs), first_pass)
         first_miss = paths.first_miss
@@ -170,7 +172,11 @@ class CountSimulation:
         return evidence
 
     def _ask_and_record(self, counts: Ints) -> Bools:
-        """Return which vectors miss. Keep the first call, the first few that had a miss, and the last."""
+        """Return which vectors miss, and record the call so that it can be repeated.
+
+        The new call replaces the one before it, unless that was the very first, or had a miss and there is
+        room. So the record holds the first call, the first few that had a miss, and the last.
+        """
         missed = self._misses(counts)
         calls = self._calls_to_repeat
         last_had_no_miss = len(calls) > 1 and not calls[-1].missed.any()
@@ -214,10 +220,10 @@ class _CountPaths:
         self._initial_rng = rng.spawn(1)[0]
         self._hash_weights = rng.integers(2**64, size=len(p), dtype=np.uint64)
 
-    def follow(self, runs: Ints, misses: MissTest) -> None:
+    def follow(self, run_indices: Ints, misses: MissTest) -> None:
         """Follow the runs with these indices until each misses, and record when it does."""
-        active = np.arange(len(runs))  # The positions in `runs` of those that have not missed.
-        for n, counts, hashes in self._counts_by_n(runs):
+        active = np.arange(len(run_indices))  # The positions in `run_indices` of those that have not missed.
+        for n, counts, hashes in self._counts_by_n(run_indices):
             if not len(active):
                 break
             _, representatives, vector_index = np.unique(
@@ -230,10 +236,10 @@ class _CountPaths:
             if vector_missed.any() and (earliest is None or n < earliest.sum()):
                 self.earliest_missed_counts = vectors[vector_missed][0]
             run_missed = vector_missed[vector_index]
-            self.first_miss[runs[active[run_missed]]] = n
+            self.first_miss[run_indices[active[run_missed]]] = n
             active = active[~run_missed]
 
-    def reach_at_most(self, limit: int) -> bool:
+    def has_at_most_vectors(self, limit: int) -> bool:
         """Return whether the runs reach no more than ``limit`` distinct count vectors, over all n."""
         reached = 0
         for _, _, hashes in self._counts_by_n(np.arange(len(self.first_miss))):
@@ -242,23 +248,24 @@ class _CountPaths:
                 return False
         return True
 
-    def _counts_by_n(self, runs: Ints) -> Iterator[tuple[int, Ints, Ints]]:
+    def _counts_by_n(self, run_indices: Ints) -> Iterator[tuple[int, Ints, NDArray[np.uint64]]]:
         """Yield each n, the (runs, S) counts of the given runs, and their (runs,) hashes.
 
-        A hash is a random linear function of the counts, and is far quicker to sort. Both arrays are reused.
+        A hash is a random linear function of the counts, modulo 2⁶⁴. It is far quicker to sort, and the
+        chance that two vectors share one is negligible. Both arrays are overwritten for the next n.
         """
         # Samples are drawn for all runs, so that those of one run do not depend on which others are followed.
         rng = copy.deepcopy(self._initial_rng)
         all_runs = len(self.first_miss)
-        counts = np.zeros((len(runs), len(self._p)), np.int64)
-        hashes = np.zeros(len(runs), np.uint64)
+        counts = np.zeros((len(run_indices), len(self._p)), np.int64)
+        hashes = np.zeros(len(run_indices), np.uint64)
         for n, new_samples in zip(self._sample_sizes, np.diff(self._sample_sizes, prepend=0), strict=True):
             if new_samples == 1:
-                successors = rng.choice(len(self._p), all_runs, p=self._p)[runs]
-                counts[np.arange(len(runs)), successors] += 1
+                successors = rng.choice(len(self._p), all_runs, p=self._p)[run_indices]
+                counts[np.arange(len(run_indices)), successors] += 1
                 hashes += self._hash_weights[successors]
             else:
-                counts += rng.multinomial(new_samples, self._p, all_runs)[runs]
+                counts += rng.multinomial(new_samples, self._p, all_runs)[run_indices]
                 hashes = counts.astype(np.uint64) @ self._hash_weights
             yield n, counts, hashes
 

@@ -33,6 +33,7 @@ _SPARSE_SAMPLE_SIZES = 50
 _FALSE_REFUTATION_RISK = 1e-6
 _MOST_SIMULATIONS = 3
 _RUNS_GROWTH = 4
+_CLOSE_SHARE_OF_DELTA = 1 / 4  # A quick estimate above this share of δ may hide a probability near δ.
 
 STRICT_RISK = _FALSE_REFUTATION_RISK / _MOST_SIMULATIONS
 """The risk of the strict lower bound of one simulation."""
@@ -44,7 +45,8 @@ class MissEvidence(NamedTuple):
     Attributes:
         miss: The share of the runs that were found to miss, or the exact probability.
         interval: A confidence interval for the probability.
-        strict_lower_bound: A lower bound whose risk is `STRICT_RISK`. It alone can refute a rule.
+        strict_lower_bound: A lower bound whose risk is `STRICT_RISK`. It alone can refute a rule. For an
+            exact probability it is ``miss``, less an allowance for rounding.
         first_misses: For each run that missed, the first n at which it was found to, in ascending order.
         runs: The number of runs, or 0 if ``miss`` is exact.
         fully_checked: How many of the runs were checked at every n.
@@ -58,6 +60,11 @@ class MissEvidence(NamedTuple):
     runs: int
     fully_checked: int
     method: str
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the outcomes were enumerated, and no runs were simulated."""
+        return self.runs == 0
 
 
 def binomial_evidence(
@@ -144,7 +151,7 @@ class CoverageSettings:
 
     def add_runs_if_close(self, quick_estimate: float) -> None:
         """Plan more runs if a quick estimate, which errs low, suggests a miss probability near δ."""
-        if self._may_add_runs and self.delta / 4 < quick_estimate < self.delta:
+        if self._may_add_runs and _CLOSE_SHARE_OF_DELTA * self.delta < quick_estimate < self.delta:
             self.runs *= _RUNS_GROWTH
 
     def gather_evidence(self, simulate: Callable[[], MissEvidence]) -> MissEvidence:
@@ -155,7 +162,7 @@ class CoverageSettings:
         evidence = simulate()
         for _ in range(_MOST_SIMULATIONS - 1):
             is_unconfirmed = evidence.strict_lower_bound <= self.delta < evidence.interval[0]
-            if not (is_unconfirmed and evidence.runs and self._may_add_runs):
+            if evidence.is_exact or not (is_unconfirmed and self._may_add_runs):
                 break
             self.runs *= _RUNS_GROWTH
             evidence = simulate()

@@ -65,7 +65,8 @@ def misses_so_far_figure(
     misses = first_misses.searchsorted(steps, side="right")
     axes.step(steps, misses / runs, where="post", c=BLUE, label=labels.data)
 
-    # The band is widened to end at the report's interval. Misses that were not found may lie at any step.
+    # The report's interval also allows for misses that were not found. They may lie at any step, so the whole
+    # upper edge is raised by the same amount, until it ends at that interval.
     risk = (1 - confidence) / 2
     low = np.minimum(clopper_pearson_lower(misses, runs, risk), interval[0])
     high = clopper_pearson_upper(misses, runs, risk)

@@ -132,6 +132,7 @@ class CoverageReport(Report):
         first_misses: For each run that missed, the first n at which it was found to, in ascending order.
         exhaustive: Whether every run was checked at every n. If not, ``miss`` is a lower bound.
         audited: How many runs were checked at every n. They bound the misses that the others may hide.
+            This has nothing to do with `audit`.
 
     Examples:
         >>> import verification as vf
@@ -261,9 +262,9 @@ def _verdict_and_reason(
     settings: CoverageSettings, evidence: MissEvidence, why_undetectable: str | None
 ) -> tuple[Verdict, str | None]:
     """Return the verdict, and the reason if it is inconclusive."""
-    # An exact probability that exceeds δ only by rounding passes, so it is compared after that allowance.
-    upper_bound = evidence.interval[1] if evidence.runs else evidence.strict_lower_bound
-    verdict = settings.verdict(evidence.strict_lower_bound, upper_bound)
+    verdict = settings.verdict(evidence.strict_lower_bound, evidence.interval[1])
+    if evidence.is_exact and verdict == "inconclusive":  # The probability exceeds δ only by rounding.
+        verdict = "not refuted"
     if verdict == "not refuted" and why_undetectable:
         return "inconclusive", why_undetectable
     if verdict != "inconclusive":
@@ -286,7 +287,7 @@ def _horizon_caveat(settings: CoverageSettings, time_symbol: str) -> str:
 def describe_checked(settings: CoverageSettings, evidence: MissEvidence) -> str:
     """Return at which sample sizes, and in how many runs, a rule's sets were checked."""
     scope = f"n = {settings.n:,} alone" if settings.n else f"every n up to {settings.horizon:,}"
-    if not evidence.runs:
+    if evidence.is_exact:
         return f"{scope}, and all its outcomes"
     if evidence.fully_checked == evidence.runs:
         return f"{scope}, in every run"

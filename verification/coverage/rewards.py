@@ -110,7 +110,7 @@ def check_reward_coverage(
             truth, estimate, searched = find_worst_law(
                 simulation.quick_estimate, horizon=settings.horizon, rng=rng, progress=progress
             )
-            if isinstance(simulation, _MomentSimulation):
+            if isinstance(simulation, _MomentSimulation):  # A stream rule's estimate has too few runs.
                 settings.add_runs_if_close(estimate)
         else:
             truth = RewardLaw(law)

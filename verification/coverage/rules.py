@@ -1,12 +1,13 @@
 """Calling a rule outside an agent.
 
 An agent tells its rule more than the samples: the time t, the pair, and the size of the model. Here the user
-supplies those, and a *caller* passes them on with each call. There is one caller for each kind of rule:
+supplies those, and a *caller* passes them on with each call. There is a class for each kind of rule:
 
 - `TransitionRuleCaller` for ``rule(counts, delta)``.
 - `MomentRuleCaller` for ``rule(mean, variance, n, delta)``.
 - `StreamRule` for ``rule(rewards, delta)``, which reads the whole *stream* of rewards, in order. Betting and
-  predictable-mixture bounds are of this kind. Agents do not use them, so they are told nothing more.
+  predictable-mixture bounds are of this kind. Agents do not use them, so they are told nothing more, and
+  need no caller.
 """
 
 from collections.abc import Callable, Iterable
@@ -180,6 +181,7 @@ class StreamRule:
 
     def check_causal(self, horizon: int, delta: float, rng: Generator) -> None:
         """Refuse the rule if its early bounds change with later rewards, which an agent would not have."""
+        # Any rewards in (0, 1) would do, with any change to the second half of them.
         rewards = rng.beta(2, 3, min(horizon, _CAUSALITY_TEST_LENGTH))
         half = len(rewards) // 2
         bounds = np.array(self(rewards, delta))

@@ -5,16 +5,17 @@ There are two passes.
 1. *Screening* gives a lower bound. A set tends to lose the truth where the frequencies are furthest from it,
    by the set's own measure of distance. So at each n, only the count vectors that are furthest by each of the
    usual measures are tried. When one misses, the next furthest takes its place, until all that are tried
-   hold. That costs a few calls for each n, and one for each miss. If the quota of calls reaches every
-   measure, this finds every miss of a box with one interval for each state's count, and of a ball in one of
-   these measures whose radius depends on n alone.
+   hold. That costs a few calls for each n, and one for each miss. Given enough calls, this finds
+   every miss of a ball in one of these measures whose radius depends on n alone. On up to ten states, it also
+   finds every miss of a box in which each state's interval depends only on n and that state's count.
 2. *Checking in full* gives an upper bound. The first runs are checked at every n. A miss that only this pass
    finds is called *hidden*. The runs are exchangeable, so the hidden misses among the first runs bound those
    among the rest. That bounds the number of all runs that miss, to which the Clopper–Pearson bound applies.
 
 The second pass may stop whenever it likes. Its risk is split among the numbers k of misses that it might see,
-in proportion to 1/(k(k + 1)). For each k, the bound fails only if the next miss comes unusually late, and
-that is a single event, however often it is tested.
+in proportion to 1/(k(k + 1)). For each k, the upper bound is wrong only if miss k + 1 comes unusually late
+in the order of the runs, and the lower bound only if miss k comes unusually early. Each is a single event,
+however often it is tested.
 """
 
 from collections.abc import Callable
@@ -35,12 +36,12 @@ _Distances: TypeAlias = NDArray[np.float32]  # (measures, vectors). Single preci
 
 _MOST_STATES_AS_MEASURES = 10
 
-# Limits on the number of runs that are checked in full.
+# The second pass checks runs in batches.
 _FEWEST_IN_FULL = 50
-_MOST_IN_FULL_TIMES_DELTA = 40
+_MOST_IN_FULL_TIMES_DELTA = 40  # It gives up if a verdict would take more runs than this number over δ.
 _SMALLEST_BATCH = 10
-_USUAL_LARGEST_BATCH = 150
-_TARGETS_CONSIDERED = 60
+_USUAL_LARGEST_BATCH = 150  # A batch may also be half as large as all those before it.
+_TARGETS_CONSIDERED = 60  # How many totals are compared, to choose the size of a batch.
 
 
 # The first pass.
@@ -74,6 +75,7 @@ def screen(misses: MissTest, counts: Ints, p: Floats, quota: int) -> Bools:
 def _distances_from_truth(counts: Ints, p: Floats) -> _Distances:
     """Return how far each vector's frequencies p̂ are from p, by each measure."""
     n = int(counts[0].sum())
+    # The small constants keep logarithms and quotients finite. They can affect only the ranking.
     truth = np.maximum(p[p > 0, None], 1e-30).astype(np.float32)
     frequencies = counts.T[p > 0].astype(np.float32, order="C") / n  # (states, vectors)
     positive_frequencies = np.maximum(frequencies, 0.01 / n)
@@ -93,8 +95,8 @@ def _distances_from_truth(counts: Ints, p: Floats) -> _Distances:
         cumulative_errors.sum(axis=0),  # Wasserstein
         squared_errors.sum(axis=0),  # L2
         squared_errors.max(axis=0),  # L∞
-        standardised_errors.max(axis=0),
-        -standardised_errors.min(axis=0),
+        standardised_errors.max(axis=0),  # The largest excess, in standard deviations
+        -standardised_errors.min(axis=0),  # The largest deficit
     ]
     # The error of a single state, in either direction, is a measure too. The states are rotated with n, so
     # that each has its turn even if the quota does not reach them all.
@@ -130,52 +132,56 @@ def evidence_after_screening(
         settings: The settings of the check.
     """
     missed_in_screening = first_miss > 0
-    counts = _RunCounts(runs=len(first_miss), screened_misses=int(missed_in_screening.sum()))
+    tally = _RunTally(runs=len(first_miss), screened_misses=int(missed_in_screening.sum()))
     while True:
-        target = _next_target(counts, settings)
-        if target <= counts.fully_checked:
+        target = _next_target(tally, settings)
+        if target <= tally.fully_checked:
             break
-        batch = np.arange(counts.fully_checked, target)
+        batch = np.arange(tally.fully_checked, target)
         check_in_full(batch[~missed_in_screening[batch]])
-        overlap = int(missed_in_screening[:target].sum())
-        hidden_misses = int(np.count_nonzero(first_miss[:target])) - overlap
-        counts = counts._replace(fully_checked=target, overlap=overlap, hidden_misses=hidden_misses)
+        known_misses = int(missed_in_screening[:target].sum())
+        hidden_misses = int(np.count_nonzero(first_miss[:target])) - known_misses
+        tally = tally._replace(fully_checked=target, known_misses=known_misses, hidden_misses=hidden_misses)
 
     first_misses = np.sort(first_miss[first_miss > 0])
     return MissEvidence(
-        miss=len(first_misses) / counts.runs,
-        interval=(counts.lower_bound(settings.risk), counts.upper_bound(settings.risk)),
-        strict_lower_bound=counts.lower_bound(STRICT_RISK),
+        miss=len(first_misses) / tally.runs,
+        interval=(tally.lower_bound(settings.risk), tally.upper_bound(settings.risk)),
+        strict_lower_bound=tally.lower_bound(STRICT_RISK),
         first_misses=first_misses,
-        runs=counts.runs,
-        fully_checked=counts.fully_checked,
+        runs=tally.runs,
+        fully_checked=tally.fully_checked,
         method="allowing for misses that were not found",
     )
 
 
-class _RunCounts(NamedTuple):
+class _RunTally(NamedTuple):
     """What the two passes have found so far.
 
     Attributes:
         runs: The number of all runs.
         screened_misses: How many of them screening found to miss.
         fully_checked: How many of the first runs the second pass has covered.
-        overlap: How many of those screening had found to miss.
-        hidden_misses: How many of those only the second pass found to miss.
+        known_misses: How many of these first runs screening had found to miss.
+        hidden_misses: How many of these first runs only the second pass found to miss.
     """
 
     runs: int
     screened_misses: int
     fully_checked: int = 0
-    overlap: int = 0
+    known_misses: int = 0
     hidden_misses: int = 0
 
     def lower_bound(self, risk: float) -> float:
-        """Return the better of two lower bounds on the miss probability, which share the risk."""
+        """Return the better of two lower bounds on the miss probability.
+
+        One counts the misses found in all runs, and has nine tenths of the risk. The other counts those in
+        the runs that were checked in full, and is better if screening overlooks most misses.
+        """
         from_all_runs = clopper_pearson_lower(
             self.screened_misses + self.hidden_misses, self.runs, 0.9 * risk
         )
-        misses = self.overlap + self.hidden_misses
+        misses = self.known_misses + self.hidden_misses
         risk_at_this_count = 0.1 * risk / max(misses * (misses + 1), 1)
         from_fully_checked = clopper_pearson_lower(misses, self.fully_checked, risk_at_this_count)
         return max(float(from_all_runs), float(from_fully_checked))
@@ -187,7 +193,7 @@ class _RunCounts(NamedTuple):
         from the number of runs that miss to the probability.
         """
         passed_screening = self.runs - self.screened_misses
-        sampled = self.fully_checked - self.overlap  # Those of them that were checked in full.
+        sampled = self.fully_checked - self.known_misses  # These passed screening, and were checked in full.
         hidden = self.hidden_misses
         # These shares sum to 1 over all numbers of hidden misses. Most goes to the usual case of none.
         risk_share = 0.25 / (hidden * (hidden + 1)) if hidden else 0.75
@@ -201,30 +207,30 @@ class _RunCounts(NamedTuple):
         verdict = settings.verdict(self.lower_bound(STRICT_RISK), self.upper_bound(settings.risk))
         return verdict != "inconclusive"
 
-    def extrapolate(self, fully_checked: int) -> "_RunCounts":
-        """Return the counts to expect once so many runs are checked in full, at the rates seen so far."""
-        overlap = round(self.screened_misses * fully_checked / self.runs)
+    def extrapolate(self, fully_checked: int) -> "_RunTally":
+        """Return the tally to expect once so many runs are checked in full, at the rates seen so far."""
+        known_misses = round(self.screened_misses * fully_checked / self.runs)
         hidden = round(self.hidden_misses * fully_checked / max(self.fully_checked, 1))
-        hidden = min(hidden, fully_checked - overlap)
-        return self._replace(fully_checked=fully_checked, overlap=overlap, hidden_misses=hidden)
+        hidden = min(hidden, fully_checked - known_misses)
+        return self._replace(fully_checked=fully_checked, known_misses=known_misses, hidden_misses=hidden)
 
 
-def _next_target(counts: _RunCounts, settings: CoverageSettings) -> int:
+def _next_target(tally: _RunTally, settings: CoverageSettings) -> int:
     """Return how many runs should have been checked in full after the next batch.
 
     This aims at the least number that is expected to be conclusive. A result that is no more than the number
     so far means that the pass should stop.
     """
-    done = counts.fully_checked
-    fewest = min(_FEWEST_IN_FULL, counts.runs)
-    if done >= fewest and counts.is_conclusive(settings):
+    done = tally.fully_checked
+    fewest = min(_FEWEST_IN_FULL, tally.runs)
+    if done >= fewest and tally.is_conclusive(settings):
         return done
 
-    most = min(counts.runs, round(_MOST_IN_FULL_TIMES_DELTA / settings.delta))
+    most = min(tally.runs, round(_MOST_IN_FULL_TIMES_DELTA / settings.delta))
     nearest = max(fewest, done + _SMALLEST_BATCH)
-    targets = np.geomspace(nearest, max(most, nearest), _TARGETS_CONSIDERED).round().clip(max=counts.runs)
+    targets = np.geomspace(nearest, max(most, nearest), _TARGETS_CONSIDERED).round().clip(max=tally.runs)
     end_of_largest_batch = done + max(_USUAL_LARGEST_BATCH, done // 2)
     for target in np.unique(targets).astype(int).tolist():
-        if target <= most and counts.extrapolate(target).is_conclusive(settings):
+        if target <= most and tally.extrapolate(target).is_conclusive(settings):
             return min(int(target), end_of_largest_batch)
-    return fewest
+    return fewest  # No affordable number is expected to be conclusive, so only the minimum is checked.

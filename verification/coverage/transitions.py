@@ -75,7 +75,7 @@ def check_coverage(
         n: Check this one sample size instead. The result is exact if its outcomes are few enough.
         runs: How many sequences of successors to draw. By default 2,000, and more if the result is close.
         seed: The same seed gives the same report.
-        sizes: The numbers of states that the search tries.
+        sizes: The numbers of states that the search tries. It is ignored if ``support`` is a mask.
         support: The successors that the rule is told are possible: an (S,) mask, or True for those of p.
         t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
         pair: The (state, action) that a rule is given if it declares ``pair``.
@@ -83,9 +83,10 @@ def check_coverage(
         n_pairs: Likewise, the number of pairs.
         n_reached: Likewise, the number of states that have been reached. By default all have.
         checks: How many distinct count vectors to try at each n, those furthest from p first. Some runs are
-            then checked in full, to bound the misses that this overlooks. By default all vectors are tried
-            for a built-in or batch rule, or if they are at most 100,000 over all n. Otherwise a few dozen
-            are. With ``checks=runs`` the check is exhaustive.
+            then checked in full, to bound the misses that this overlooks. With ``checks=runs`` the check is
+            exhaustive, as it always is at a single ``n``. By default it is exhaustive for a built-in or batch
+            rule, and for any other if the runs reach at most 100,000 vectors over all n. Failing that, a few
+            dozen vectors are tried at each n.
         confidence: The level of the report's interval.
 
     Returns:
@@ -132,8 +133,8 @@ def check_coverage(
     witness = None
     counts = simulation.missed_counts
     if counts is not None:
-        missing_set = caller.sets(counts[None], settings.delta, truth)[0]
-        witness = MissedRow(n=int(counts.sum()), counts=counts, set=missing_set)
+        witness_set = caller.sets(counts[None], settings.delta, truth)[0]
+        witness = MissedRow(n=int(counts.sum()), counts=counts, set=witness_set)
     checked = describe_checked(settings, evidence)
     declared = caller.declared_support(truth)
     if declared is not None:
@@ -168,7 +169,8 @@ def _simulation_at(
 def _call_budget(truth: Floats, caller: TransitionRuleCaller, settings: CoverageSettings) -> CallBudget:
     """Return how many sets the rule can be asked for, going by its kind and the type of its sets."""
     typical_set = _typical_set(truth, caller, settings)
-    if type(typical_set).contains is uo.ConvexSet.contains:
+    has_own_contains = type(typical_set).contains is not uo.ConvexSet.contains
+    if not has_own_contains:
         return CVXPY_SET_BUDGET
     return BATCH_RULE_BUDGET if caller.rule.batched else PER_PAIR_RULE_BUDGET
 

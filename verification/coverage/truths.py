@@ -22,17 +22,20 @@ from ..core.vector_variables import as_distribution
 
 _LEAST_TOLERANCE = 1e-13
 _GREATEST_TOLERANCE = 1e-9
+_TOLERANCE_PER_LEAST_MASS = 1e-3
+_LEAST_DETECTABLE_MASS = 10 * _LEAST_TOLERANCE
 _MOST_REWARDS_SHOWN = 6
 
 
 def miss_tolerance(masses: Floats) -> float:
     """Return by how much a set may leave out a truth with these masses, before it counts as a miss."""
-    return float(np.clip(1e-3 * masses[masses > 0].min(), _LEAST_TOLERANCE, _GREATEST_TOLERANCE))
+    least_mass = masses[masses > 0].min()
+    return float(np.clip(_TOLERANCE_PER_LEAST_MASS * least_mass, _LEAST_TOLERANCE, _GREATEST_TOLERANCE))
 
 
 def why_undetectable(masses: Floats) -> str | None:
     """Return a reason if a set could leave out one of the masses within the tolerance, and else None."""
-    if masses[masses > 0].min() > 10 * _LEAST_TOLERANCE:
+    if masses[masses > 0].min() > _LEAST_DETECTABLE_MASS:
         return None
     return f"a miss by less than {_LEAST_TOLERANCE:g} counts as rounding, and the truth has a mass as small"
 
@@ -118,6 +121,7 @@ class RewardLaw:
             self.mean = min(float(self.distribution.rewards @ self.distribution.probabilities), 1)
         else:
             self.mean = float(self.distribution.mean())
+        # A mean is as hard to resolve as the two masses of the Bernoulli law that has it.
         distances_to_ends = np.array([self.mean, 1 - self.mean])
         self.why_undetectable = why_undetectable(distances_to_ends)
         self._tolerance = miss_tolerance(distances_to_ends)
@@ -153,6 +157,8 @@ def _reward_distribution(given: object) -> FiniteLaw | FrozenDistribution:
         low, high = given.support()
     except TypeError:
         raise uo.InputError("give the law its parameters, as in stats.beta(2, 5)") from None
+    if np.ndim(low) or np.ndim(high):
+        raise uo.InputError("the law must be a single distribution, but its parameters are arrays")
     if not 0 <= low <= high <= 1:
         raise uo.InputError(f"rewards must lie in [0, 1], but the law reaches from {low} to {high}")
     return given

@@ -89,6 +89,7 @@ def compare_widths(
     new_visits = np.diff(sample_sizes, prepend=0)
     counts_by_size = rng.multinomial(new_visits[:, None], truth, (len(sample_sizes), runs)).cumsum(axis=0)
     objectives = rng.random((runs, len(truth))) if u is None else u
+    # The span of u is its range over the whole simplex. Finding it so also has the sets validate u.
     whole_simplices = uo.L1Ball.batch(np.tile(truth, (runs, 1)), np.inf)
     spans = _objective_ranges(whole_simplices, objectives)
     if not spans.all():
@@ -247,8 +248,8 @@ class Widths:
         """
         from .plots import widths_figure
 
-        widths = {self._display_label(label): widths for label, widths in self.widths.items()}
-        return widths_figure(self.n, widths, self._unit, ax)
+        widths_by_label = {self._display_label(label): widths for label, widths in self.widths.items()}
+        return widths_figure(self.n, widths_by_label, self._unit, ax)
 
     def to_latex(self) -> str:
         """Return the table as LaTeX that needs no package. The narrowest rule with no caveat is in bold."""

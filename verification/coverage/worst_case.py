@@ -4,6 +4,8 @@ It runs `core.search.maximise` on a quick estimate of the miss probability. The 
 fixed list of *candidates* at which rules are known to fail. The two worst rows are then improved by local
 search. The estimates are noisy, so the few worst truths are estimated once more, with more runs.
 
+The core's search holds a truth as a float array, its *state*: a row's masses, or a law's index in the list.
+
 No verdict rests on these estimates. The truth that is found is checked afterwards, on fresh runs.
 """
 
@@ -81,7 +83,8 @@ def find_worst_law(
         return estimate(laws[int(index[0])], effort)
 
     indices = [np.array([float(index)]) for index in range(len(laws))]
-    worst = _find_worst_state(Integer(0, len(laws) - 1), indices, estimate_by_index, 0, rng, progress)
+    variable = Integer(0, len(laws) - 1)
+    worst = _find_worst_state(variable, indices, estimate_by_index, moves=0, rng=rng, progress=progress)
     return WorstTruth(truth=laws[int(worst.truth[0])], estimate=worst.estimate, summary=worst.summary)
 
 
@@ -194,10 +197,14 @@ def _candidate_rows(size: int, horizon: int) -> Iterator[Floats]:
             yield np.array([mass, 1 - mass])
         return
 
-    is_small = size <= 10
-    for mass in masses[2::2] if is_small else masses[-2:-1]:
+    if size <= 10:
+        masses_of_one, masses_of_the_rest = masses[2::2], masses[0:5:2]  # 0.03, 0.003, … and 0.3, 0.03, 0.003
+    else:
+        masses_of_one, masses_of_the_rest = masses[-2:-1], masses[1:2]  # The second least, and 0.1
+    for mass in masses_of_one:
+        # A mass of 1/size or more would not be the rare one, so all but one successor share it instead.
         yield _one_rare_successor(size, mass) if mass < 1 / size else _one_likely_successor(size, mass)
-    for mass in masses[0:5:2] if is_small else masses[1:2]:
+    for mass in masses_of_the_rest:
         yield _one_likely_successor(size, mass)
     if size <= 30:
         yield _round_row(np.power(0.5, np.arange(size)), 2)  # Geometric.
@@ -228,6 +235,6 @@ def _candidate_laws(horizon: int) -> Iterator[LawLike]:
 
 
 def _rare_masses(horizon: int) -> list[float]:
-    """Return 0.3, 0.1, 0.03, 0.01 and so on, down to a mass that ``horizon`` samples seldom see."""
+    """Return 0.3, 0.1, 0.03, 0.01 and smaller masses while ``horizon`` samples may well see them."""
     masses = [float(f"{digit}e-{power}") for power in range(1, 11) for digit in (3, 1)]
     return [mass for mass in masses if mass * horizon >= 0.3 or mass >= 0.01]

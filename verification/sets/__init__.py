@@ -4,15 +4,17 @@ Terms:
 
 - A set's *statement* is its list of cvxpy constraints. It defines the set.
 - A *maximiser* solves the inner problem, max q·u over the set. The *general maximiser* is
-  `ConvexSet.maximize`, which works from the statement and certifies its answer. A set may have its *own*
-  maximiser, which is faster. The *oracle* is `ucrlopt.oracle`, a second solver that works from the statement.
+  `ConvexSet.maximize`, which works from the statement and certifies its answer with a dual bound. A set may
+  have its *own* maximiser, which is faster. The *oracle* is `ucrlopt.oracle`, which also works from the
+  statement, but independently. *The solvers* are the general maximiser and the oracle.
 - An *input* is the arguments from which a set is made, with an objective u.
 - A *property* is something that must hold on every input, such as that the maximiser's point is in the set.
 - The *toolkit* is ucrlopt and this package. Its failures never count against the user's set.
 
-The main path: `check` turns the user's argument into a domain of `inputs`, and passes an `evaluator` to
-`core.refutation.refute`. For each input that is drawn, the evaluator collects the `answers` of the set and
-the solvers, and tests the `properties`. The core shrinks the first input that violates one.
+The main path is `check.check_set`. It turns the user's argument into an `inputs.InputDomain`, and passes an
+`evaluator.SetEvaluator` to `core.refutation.refute`. For each input that is drawn, the evaluator makes an
+`answers.SetUnderTest`, and calls each function of `properties.PROPERTIES` on it. The core shrinks the first
+input that violates a property.
 
 - `check`: the public function.
 - `inputs`: the three types of input, and how each is drawn and simplified.

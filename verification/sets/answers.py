@@ -24,7 +24,10 @@ VALUE_TOLERANCE = 1e-8
 """By how much a value may be wrong, for each unit of span(u) + max(1, max |u|)."""
 
 DISTANCE_TOLERANCE = 3e-7
-"""How far outside its set a point may lie, in total variation. The oracle's own points need about half."""
+"""How far outside its set a point may lie, in total variation. The oracle's points may lie half as far."""
+
+_CERTIFIED_DISTANCE = VALUE_TOLERANCE / 10  # A point this near the set gains far less than the tolerance.
+_RADIUS_INCREMENT = 1e-6  # It makes a radius of 0 grow too.
 
 
 class SetUnderTest:
@@ -47,7 +50,8 @@ class SetUnderTest:
         self._make_set = make_set
         self.input = set_input
         self.u = set_input.u
-        self.arguments = [copy.copy(x) if isinstance(x, np.ndarray) else x for x in set_input[:-1]]
+        *arguments, _ = set_input
+        self.arguments = [copy.copy(x) if isinstance(x, np.ndarray) else x for x in arguments]
         self.tolerance = value_tolerance(self.u)
         self.loose_tolerance = _loose_tolerance(self.u)
         with calling_user_code("making the set"):
@@ -89,8 +93,8 @@ class SetUnderTest:
         if isinstance(self.input, BallInput):
             # A failure at the larger radius must not make this input the witness.
             with suppress(Exception):
-                wider = self.with_input(self.input._replace(radius=2 * self.input.radius + 1e-6))
-                _ = wider.answer
+                wider = self.with_input(self.input._replace(radius=2 * self.input.radius + _RADIUS_INCREMENT))
+                _ = wider.answer  # It is computed here, where an exception is suppressed.
                 return wider
         return None
 
@@ -110,7 +114,7 @@ class SetUnderTest:
             # An exception from the constraints is the user's, but one from the solver is not. So the
             # constraints are first called alone.
             checked_constraints(self.set)
-            result = _maximize_statement(self.set, given)
+            result = _run_general_maximizer(self.set, given)
         if not np.array_equal(given, u):
             raise PropertyViolation("inputs", f"{prefix}maximize changed u to {format_vector(given)}")
         return _consistent_answer(result, u, prefix)
@@ -128,7 +132,10 @@ class SetUnderTest:
         membership = MembershipTest(self._untouched_set)
         if isinstance(self.input, ExampleInput):
             # An example's centre is unknown, but the midpoint of two opposite extreme points is well inside.
-            highest, lowest = self._solve_with_bound(self.u), self._solve_with_bound(-self.u)
+            highest, lowest = (
+                self._general_answer_with_bound(self.u),
+                self._general_answer_with_bound(-self.u),
+            )
             if highest is not None and lowest is not None:
                 membership.propose_center((highest.argmax + lowest.argmax) / 2)
         else:
@@ -139,7 +146,7 @@ class SetUnderTest:
     @cached_property
     def certified_answer(self) -> uo.Maximum | None:
         """The general maximiser's answer, or None if it has no bound or its point is outside the set."""
-        return self._discard_if_outside(self._solve_with_bound(self.u), VALUE_TOLERANCE / 10)
+        return self._discard_if_outside(self._general_answer_with_bound(self.u), _CERTIFIED_DISTANCE)
 
     @cached_property
     def oracle_answer(self) -> uo.Maximum | None:
@@ -150,10 +157,10 @@ class SetUnderTest:
         except uo.OracleError:
             return None
 
-    def _solve_with_bound(self, u: Floats) -> uo.Maximum | None:
+    def _general_answer_with_bound(self, u: Floats) -> uo.Maximum | None:
         """Return the general maximiser's answer, or None if it has no answer or no bound."""
         try:
-            answer = _maximize_statement(self._untouched_set, u)
+            answer = _run_general_maximizer(self._untouched_set, u)
         except uo.OracleError:
             return None
         return None if answer.upper_bound is None else answer
@@ -196,7 +203,7 @@ def _consistent_answer(result: object, u: Floats, prefix: str) -> uo.Maximum:
     return uo.Maximum(value, q, bound)
 
 
-def _maximize_statement(convex_set: uo.ConvexSet, u: Floats) -> uo.Maximum:
+def _run_general_maximizer(convex_set: uo.ConvexSet, u: Floats) -> uo.Maximum:
     """Return the general maximiser's answer, whether or not the set has a maximiser of its own."""
     try:
         return uo.ConvexSet.maximize(convex_set, u)

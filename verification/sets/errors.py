@@ -37,7 +37,8 @@ class UncheckableSet(Exception):
 def error_for_refused_statement(refusal: uo.InputError) -> PropertyViolation | UncheckableSet:
     """Return what to raise when the toolkit refuses a statement.
 
-    A statement that is not convex is the user's fault. One with an unsupported atom may well be right.
+    A statement that is not convex is the user's fault. One with an unsupported atom may well be right. Its
+    refusal is a `NotImplementedError` as well as an `InputError`.
     """
     if isinstance(refusal, NotImplementedError):
         return UncheckableSet(str(refusal))

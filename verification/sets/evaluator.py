@@ -96,6 +96,7 @@ class SetEvaluator(Evaluator[InputEvaluation]):
         self._first_violation: InputEvaluation | None = None
 
     def stages(self, evaluations: int, log: SearchLog[InputEvaluation]) -> Iterator[Stage[InputEvaluation]]:
+        # The domain draws the size of each input itself, so the plan needs only one.
         plan = SearchPlan(self.domain, self.domain.sizes[:1], evaluations, self.search_settings)
         yield Stage(self, plan, objectives=[])
 
@@ -127,7 +128,7 @@ class SetEvaluator(Evaluator[InputEvaluation]):
         """Test the named properties in turn, until one fails or an exception ends the tests."""
         evaluation = InputEvaluation()
         tested = None
-        name = "answer"  # Making the set counts as a part of the first test.
+        name = "answer"  # The test under way, for the handlers. Making the set is a part of the first.
         try:
             tested = SetUnderTest(self.domain.make_set, self.domain.to_input(point))
             for name in names:
@@ -164,13 +165,13 @@ class SetEvaluator(Evaluator[InputEvaluation]):
         """Return the report on a finished search. Its counts leave out the inputs tried in shrinking."""
         witness, counts, searched = refutation.witness, refutation.log.counts, self._searched
         violation = witness.evaluation.violation if witness else None
-        unbounded = sum(evaluation.lacks_bound for evaluation in searched)
+        without_bound = sum(evaluation.lacks_bound for evaluation in searched)
         gaps = [evaluation.duality_gap for evaluation in searched if evaluation.duality_gap is not None]
         return SetReport(
             subject=self.domain.subject,
             verdict=refutation.verdict,
             reason=refutation.reason,
-            caveats=() if witness else _caveats(counts["unanswered"], counts["empty"], unbounded),
+            caveats=() if witness else _caveats(counts["unanswered"], counts["empty"], without_bound),
             witness=self.domain.to_input(witness.point) if witness else None,
             failed=violation.name if violation else None,
             _description=violation.description if violation else None,
@@ -178,7 +179,7 @@ class SetEvaluator(Evaluator[InputEvaluation]):
             passed={name: sum(name in evaluation.passed for evaluation in searched) for name in PROPERTIES},
             unanswered=counts["unanswered"] + counts["empty"],
             empty=counts["empty"],
-            unbounded=unbounded,
+            unbounded=without_bound,
             max_gap=max(gaps, default=None),
         )
 
@@ -192,13 +193,13 @@ def _measure_duality_gap(tested: SetUnderTest, evaluation: InputEvaluation) -> N
         evaluation.duality_gap = max(float((answer.upper_bound - answer.value) / span), 0.0)
 
 
-def _caveats(unanswered: int, empty: int, unbounded: int) -> tuple[str, ...]:
+def _caveats(unanswered: int, empty: int, without_bound: int) -> tuple[str, ...]:
     """Return a sentence for each of these counts of inputs that is not 0."""
     caveats = []
     if unanswered:
         caveats.append(f"the solvers had no answer on {unanswered:,}, which is no fault of the set")
     if empty:
         caveats.append(f"the set holds no distribution on {empty:,}, where a plan would be refused")
-    if unbounded:
-        caveats.append(f"upper_bound is None on {unbounded:,}, so plans will not be certified")
+    if without_bound:
+        caveats.append(f"upper_bound is None on {without_bound:,}, so plans will not be certified")
     return tuple(caveats)

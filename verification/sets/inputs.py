@@ -5,7 +5,8 @@
 
 An evaluation calls several solvers, so a check can afford only about a hundred. The draws are therefore
 stratified. The 4 kinds of centre, the 5 kinds of objective and the 7 ranges of the radius each repeat in a
-cycle. Those lengths are coprime, so 140 draws meet every combination, whatever the seed.
+cycle. Those lengths are coprime, so 140 draws meet every combination, whatever the seed. A draw's
+*turn* is its number, counted from 0, which fixes its place in each cycle.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from ucrlopt._util.arrays import Floats, Ints
 
 from ..core import vector_variables
 from ..core.domain import Domain, Point
-from ..core.resolver import takes_counts
+from ..core.resolver import DeclaresKind, kind_of, parameter_names, takes_counts
 from ..core.variables import Integer, Real, State, Variable, round_significant
 from ..core.vector_variables import Distribution, Vector
 from .shapes import SHAPES
@@ -111,6 +112,8 @@ SetInput: TypeAlias = BallInput | RuleInput | ExampleInput
 
 def input_domain(subject: SetSubject, sizes: Sequence[int]) -> InputDomain:
     """Return the domain of inputs for a shape, a rule or examples, with these numbers of states."""
+    if _is_reward_rule(subject):
+        raise uo.InputError("this is a rule for rewards, which makes no sets: use check_reward_coverage")
     if isinstance(subject, str | uo.Rule):
         return _RuleDomain(uo.rule(subject), sizes)
     if callable(subject):
@@ -122,6 +125,13 @@ def input_domain(subject: SetSubject, sizes: Sequence[int]) -> InputDomain:
             f"not {subject!r}"
         )
     return _ExampleDomain(examples)
+
+
+def _is_reward_rule(subject: object) -> bool:
+    """Return whether the subject is surely a reward rule. Its names alone may mislead: ``make(mean, r)``."""
+    if isinstance(subject, uo.RewardRule | DeclaresKind):
+        return kind_of(subject) == "reward-rule"
+    return parameter_names(subject)[:1] == ["rewards"]
 
 
 class InputDomain(Domain, ABC):
@@ -264,7 +274,7 @@ class _ExampleDomain(InputDomain):
 def _draw_center(rng: Generator, turn: int, size: int) -> Floats:
     """Return a distribution of the kind whose turn it is. In the first kind all masses are ordinary."""
     masses = rng.dirichlet(np.ones(size))
-    chosen = rng.permutation(size) < rng.integers(1, max(size, 2))  # Some states, but not all of several.
+    chosen = rng.permutation(size) < rng.integers(1, max(size, 2))  # At least one, and all only if S = 1.
     match turn % 4:
         case 1:  # Some states have no mass.
             masses[chosen] = 0 if size > 1 else 1

@@ -2,8 +2,9 @@
 
 The amount by which a constraint fails says little by itself. An excess of 1e-12 is nothing to an L1 ball, but
 it doubles a KL ball of that radius. So there are two one-sided tests. A point is *surely inside* only if
-every curved constraint holds by more than its rounding. It is *near* the set unless it stays outside when it
-is moved a little towards the centre. A refutation rests on a point that is surely inside, or not even near.
+every constraint holds, and each that is not piecewise linear holds by more than its rounding. It is *near*
+the set unless it stays outside when it is moved a little towards the centre. A refutation rests on a point
+that is surely inside, or not even near.
 """
 
 import cvxpy as cp
@@ -76,6 +77,7 @@ class MembershipTest:
             except uo.OracleError:
                 return True
         excesses = self._excesses(q)
+        # A distance in total variation is half that in L1, by which a linear constraint is measured.
         is_met = excesses <= np.where(self._is_piecewise_linear, 2 * distance, _ROUNDING)
         if is_met.all():
             return True

@@ -24,7 +24,10 @@ def _hull(center: Floats, radius: float) -> uo.ConvexSet:
 
 
 def _restrict_support(ball: uo.Ball) -> uo.ConvexSet:
-    """Return the ball without the odd-numbered states on which its centre has no mass."""
+    """Return the ball without the odd-numbered states on which its centre has no mass.
+
+    So of the states without mass some are forbidden and some allowed, and both kinds are tested.
+    """
     return ball.restrict((ball.center > 0) | (np.arange(ball.size) % 2 == 0))
 
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import ucrlopt as uo
 import verification as vf
-from verification.audits.check import compare_with_oracle
+from verification.audits.inner_problems import compare_with_oracle
 
 STEPWISE = "imed-rl", "optimistic-q"
 

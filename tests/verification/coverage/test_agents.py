@@ -33,3 +33,13 @@ def test_an_agent_with_narrow_reward_bounds_is_refuted():
 def test_a_sampler_has_nothing_to_cover():
     with pytest.raises(ValueError, match="no confidence sets"):
         vf.check_agent_coverage("riverswim:4", "psrl", horizon=10)
+
+
+def test_an_agent_whose_miss_does_not_repeat_is_refused():
+    first_radius = [0.0]
+
+    def narrow_once(counts, delta):
+        return uo.L1Ball([0, 0, 0, 1], first_radius.pop() if first_radius else 2)
+
+    with pytest.raises(uo.InputError, match="in one run and not in another"):
+        vf.check_agent_coverage("riverswim:4", uo.OptimisticAgent(narrow_once), horizon=20, runs=2)

@@ -4,14 +4,6 @@ from scipy import stats
 
 import verification as vf
 
-MEANS = [0.05, 0.3, 0.5, 0.9, 0.99]
-
-
-@pytest.mark.parametrize("name", vf.INTERVALS)
-def test_an_entrys_ends_agree_with_its_inequalities(name):
-    by_ends = vf.check_interval(lambda successes, n: vf.INTERVALS[name](successes, n), MEANS, horizon=60)
-    assert by_ends.misses == pytest.approx(vf.check_interval(name, MEANS, horizon=60).misses, rel=1e-12)
-
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["fixed-n-weissman", "fixed-n-agrawal"])

@@ -37,3 +37,8 @@ def test_a_rare_successor_does_not_hide_in_the_tolerance():
 
 def test_nor_does_a_small_mean_reward():
     assert vf.check_reward_coverage(lambda mean, variance, n, delta: (mean, mean), 1e-10, horizon=5).miss == 1
+
+
+def test_a_law_with_arrays_for_parameters_is_refused():
+    with pytest.raises(ValueError, match="a single distribution"):
+        vf.check_reward_coverage("ucrl2", stats.beta([2, 3], 5))

@@ -515,3 +515,15 @@ def test_the_report_has_a_reason_and_caveats_also_in_json():
     assert "no distribution on 2" in empty.caveats[0]
     refuted = vf.check_set(planted(unsound_bound)).to_dict()
     assert refuted["reason"] is None and "upper_bound" in refuted["detail"]
+
+
+@pytest.mark.parametrize(
+    "rule", [vf.BASELINES["betting"], vf.BASELINES["fixed-n-hoeffding"], lambda rewards, delta: (0, 1)]
+)
+def test_a_reward_rule_is_refused_and_not_refuted(rule):
+    with pytest.raises(uo.InputError, match="rule for rewards"):
+        vf.check_set(rule)
+
+
+def test_a_shape_may_call_its_centre_the_mean():
+    assert not vf.check_set(lambda mean, radius: uo.L1Ball(mean, radius), trials=1).refuted
