@@ -59,17 +59,17 @@ def verify(
     from ..experiments.user_code import is_file_spec
     from . import verify_checks
 
-    is_own = is_file_spec(target)
-    is_file = is_own and str(target).endswith(".py")
+    is_user_code = is_file_spec(target)
+    is_whole_file = is_user_code and str(target).endswith(".py")
     if as_json and as_latex:
         raise InputError("give --json or --latex, not both")
-    if kind is not None and (is_file or not is_own):
+    if kind is not None and (is_whole_file or not is_user_code):
         raise InputError("--as says what FILE.py:NAME is, and none was given")
     skipped: dict[str, str] = {}
     with stdout_to_stderr():
-        if is_file:
+        if is_whole_file:
             groups, skipped = verify_checks.checks_of_file(str(target))
-        elif is_own:
+        elif is_user_code:
             groups = verify_checks.checks_of_object(str(target), kind)
         else:
             groups = verify_checks.shipped_checks(target)
@@ -86,10 +86,10 @@ def verify(
             if as_latex:
                 print(f"{report.to_latex()}\\par\\medskip\n")
             elif not as_json:
-                _print_result(result, in_full=is_own or not result.passed)
+                _print_result(result, in_full=is_user_code or not result.passed)
 
     if as_json:
-        print_json(_json_summary(finished, skipped if is_file else None))
+        print_json(_json_summary(finished, skipped if is_whole_file else None))
     else:
         # With --latex, standard output holds nothing but LaTeX.
         print_summary = print_to_stderr if as_latex else print_line
@@ -105,11 +105,8 @@ def _json_summary(finished: list[_FinishedCheck], skipped: dict[str, str] | None
     for result in finished:
         entry = result.report.to_dict() | {"known_false": result.known_false, "passed": result.passed}
         groups.setdefault(result.group, {})[result.name] = entry
-    summary: dict[str, object] = dict(groups)
-    if skipped is not None:
-        summary["skipped"] = skipped
-    summary["passed"] = all(result.passed for result in finished)
-    return summary
+    skipped_entry = {} if skipped is None else {"skipped": skipped}
+    return {**groups, **skipped_entry, "passed": all(result.passed for result in finished)}
 
 
 def _print_result(result: _FinishedCheck, *, in_full: bool) -> None:

@@ -1,7 +1,8 @@
 """Which checks ``ucrlopt verify`` runs: on what ships, on one object of a user's, or on a whole file.
 
-A `PlannedCheck` is a check that has not run yet. Planned checks come in groups, whose names are the keys of
-the JSON output. This module imports `verification`, which is slow to load, so `verify` imports it late.
+*What ships* is the package's own claims, rules, sets and agents. Checks come in groups, whose names are the
+keys of the JSON output. This module imports `verification`, which is slow to load, so `verify` imports it
+late.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,8 +21,11 @@ from ..experiments.user_code import describe_error, load_namespace, load_object
 
 _KINDS = "claim", "tail", "proof", "rule", "reward-rule", "interval", "set", "agent"
 
-# The truths on which rules are tried: rows of transition probabilities, and laws of rewards.
-_ROWS = ([0.5, 0.5], [0.99, 0.01], [0.6, 0.3, 0.1, 0.0, 0.0])
+# The truths on which rules are tried: rows of transition probabilities, and laws of rewards. A law is a
+# Bernoulli mean, or maps each reward to its probability.
+_FAIR_ROW = [0.5, 0.5]
+_SPARSE_ROW = [0.6, 0.3, 0.1, 0.0, 0.0]
+_ROWS = (_FAIR_ROW, [0.99, 0.01], _SPARSE_ROW)
 _REWARD_LAWS = (0.5, 0.02, {0.3: 1.0}, {0.0: 0.1, 0.6: 0.8, 1.0: 0.1})
 
 # What ships is checked with less than the default effort, so that all of it takes a few minutes.
@@ -100,8 +104,10 @@ def _shipped_coverage() -> Iterator[PlannedCheck]:
     check_rule = partial(vf.check_coverage, horizon=_SHIPPED_HORIZON)
     for name in uo.names("rules"):
         yield from _on_each_truth(f"rule {name}", partial(check_rule, name), _ROWS)
-    yield from _on_each_truth("rule tucrl, truncating,", partial(check_rule, "tucrl", n_reached=3), _ROWS[2:])
-    for check in _on_each_truth("rule ucrl3-printed", partial(check_rule, vf.ucrl3_printed), _ROWS[:1]):
+    yield from _on_each_truth(
+        "rule tucrl, truncating,", partial(check_rule, "tucrl", n_reached=3), [_SPARSE_ROW]
+    )
+    for check in _on_each_truth("rule ucrl3-printed", partial(check_rule, vf.ucrl3_printed), [_FAIR_ROW]):
         yield check._replace(known_false=True)
 
     for name in uo.names("reward-rules"):
@@ -154,7 +160,9 @@ def checks_of_object(spec: str, kind: str | None) -> CheckGroups:
 
     groups = {}
     for group, checks in _checks_of_kind(name, subject, kind).items():
-        groups[group] = [check._replace(run=partial(_run_or_name_fault, spec, check.run)) for check in checks]
+        groups[group] = [
+            check._replace(run=partial(_run_on_user_object, spec, check.run)) for check in checks
+        ]
     return groups
 
 
@@ -186,7 +194,7 @@ def _checks_of_claims(claims: dict[str, vf.Claim]) -> CheckGroups:
     groups: dict[str, list[PlannedCheck]] = {}
     for name, claim in claims.items():
         group, check = _check_of_claim(name, claim, kind_of(claim))
-        groups.setdefault(group, []).append(check._replace(run=partial(_run_or_give_reason, check, claim)))
+        groups.setdefault(group, []).append(check._replace(run=partial(_run_on_user_claim, check, claim)))
     return groups
 
 
@@ -200,7 +208,7 @@ def _check_of_claim(name: str, claim: Callable[..., object], kind: str | None) -
     return "claims", PlannedCheck(name, partial(vf.check_claim, claim), known_false)
 
 
-def _run_or_give_reason(check: PlannedCheck, claim: vf.Claim, *, seed: int) -> vf.Report:
+def _run_on_user_claim(check: PlannedCheck, claim: vf.Claim, *, seed: int) -> vf.Report:
     """Run the check of a claim. If that is badly stated it is inconclusive, so the rest are still checked."""
     try:
         return check.run(seed=seed)
@@ -213,7 +221,7 @@ def _run_or_give_reason(check: PlannedCheck, claim: vf.Claim, *, seed: int) -> v
     return vf.Report(subject=check.name, verdict="inconclusive", reason=reason)
 
 
-def _run_or_name_fault(spec: str, run: SeededCheck, *, seed: int) -> vf.Report:
+def _run_on_user_object(spec: str, run: SeededCheck, *, seed: int) -> vf.Report:
     """Run the check of a user's object. An exception becomes bad input, with its line in the user's file."""
     try:
         return run(seed=seed)

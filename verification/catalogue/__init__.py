@@ -1,7 +1,8 @@
 """Published inequalities and tail bounds behind the regret analyses of optimistic agents.
 
-`CLAIMS` and `TAILS` hold them by name. A few entries are false forms that have been printed, and are marked
-``known_false``. A claim is vacuous where one of its divergences is infinite.
+`CLAIMS` and `TAILS` hold them by name. A few entries are false, and are marked ``known_false``. Those whose
+names end in ``-printed`` have appeared in print in that form. A claim is vacuous where one of its divergences
+is infinite. In all statements, sp(f) is max f − min f, and TV is ½ ‖P − Q‖₁.
 
 Where a constant is tight, it is the keyword parameter ``c``, and the claim has a *twin*: a mutant whose
 constant is changed by about 2%, which makes it false. The twins measure the power of the search.

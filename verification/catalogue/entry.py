@@ -45,7 +45,7 @@ def entry(
     Args:
         statement: The formula, as text.
         false_constant: The value of the parameter ``c`` in the claim's twin, or None for no twin.
-        over: The ranges of the variables that have none of the catalogue's usual names.
+        over: Ranges that add to `_USUAL_RANGES`, or replace some of them.
         assume: The side condition.
         known_false: Whether a counterexample is known.
         source: Where it is published.

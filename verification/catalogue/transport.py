@@ -3,6 +3,9 @@
 P and Q are distributions on m points, Δ = E_Q f − E_P f, V_P is the variance of f under P, and
 sp(f) = max f − min f. W(P,Q) sums P(x)(f(x) − E_P f)² over the x with P(x) ≥ Q(x). φ* is the convex
 conjugate of λ ↦ log E_P exp(λ(f − E_P f)).
+
+The entries ``transport-1`` bound Δ through KL(Q‖P), and ``transport-2`` through KL(P‖Q). ``semivariance-1``
+bounds W through V_P, and ``semivariance-2`` through V_Q.
 """
 
 from ucrlopt._util.arrays import Floats
@@ -26,10 +29,10 @@ def _semivariance(P: Floats, Q: Floats, f: Floats) -> Numeric:
     return mean(P, (P >= Q) * deviations(P, f) ** 2)
 
 
-def _bernstein(P: Floats, Q: Floats, f: Floats, root: float, linear: float) -> Numeric:
-    """Return √(root · V_P · KL(Q‖P)) + linear · sp(f) · KL(Q‖P)."""
+def _bernstein(P: Floats, Q: Floats, f: Floats, a: float, b: float) -> Numeric:
+    """Return √(a V_P KL(Q‖P)) + b sp(f) KL(Q‖P)."""
     divergence = kl(Q, P)
-    return sqrt(root * variance(P, f) * divergence) + linear * span(f) * divergence
+    return sqrt(a * variance(P, f) * divergence) + b * span(f) * divergence
 
 
 @entry("Δ ≤ ½ ‖P − Q‖₁ sp(f)", false_constant=0.49)

@@ -137,9 +137,7 @@ def _prepare(
     evaluator = ClaimEvaluator(claim, seeded_generator(seed), constant)
 
     probe_rng = seeded_generator(0)  # The user's seed has no say in where a range ends.
-    claim.limit_costly_ranges(
-        [domain.draw(domain.sizes[0], probe_rng) for _ in range(_COST_PROBES)], constant
-    )
+    claim.apply_cost_limits([domain.draw(domain.sizes[0], probe_rng) for _ in range(_COST_PROBES)], constant)
     # The trial calls count the links of a chain, and refuse a result of the wrong form.
     cheap = domain.cheap_part()
     for size in list(domain.sizes[:3]) * _TRIAL_CALLS:
@@ -153,13 +151,13 @@ def _build_report(
     claim, log, witness = evaluator.claim, refutation.log, refutation.witness
     failure = witness or refutation.unconfirmed
     shown = failure or evaluator.tightness.tightest(attempts=evaluations // 30)
-    closest = failure or evaluator.tightness.closest()
+    greatest_ratio = failure.evaluation.ratio if failure else evaluator.tightness.greatest_ratio()
     sides = shown.evaluation if shown else Sides(math.nan, math.nan)
     arguments = claim.arguments(shown.point, evaluator.constant) if shown else None
 
     counts = {outcome: log.counts[outcome] for outcome in OUTCOME_PHRASES}
     counts["rounding"] += log.counts["unconfirmed"]
-    samples = [(held.size, held.relative_gap, size) for size, held in log.held if has_ratio(held)]
+    samples = [(held.size, held.relative_gap, points) for points, held in log.held if has_ratio(held)]
     caveats = [
         f"{name} was searched only up to {end:,.0f}, because the claim's work grows with it"
         for name, end in claim.domain.cost_limits.items()
@@ -178,10 +176,10 @@ def _build_report(
         lhs=sides.lhs,
         rhs=sides.rhs,
         ratio=sides.ratio,
-        greatest_ratio=closest.evaluation.ratio if closest else math.nan,
+        greatest_ratio=greatest_ratio,
         precision=witness.precision if witness else None,
         counts=counts,
-        sizes=tuple(sorted({size for _, _, size in samples if size})),
+        sizes=tuple(sorted({points for _, _, points in samples if points})),
         error=log.commonest_error,
         _is_unconfirmed=refutation.unconfirmed is not None,
         _ranges="" if is_catalogued else claim.describe_ranges(),

@@ -13,9 +13,11 @@ from ..core.evaluator import Confirmation, Evaluator, SearchLog, Stage
 from ..core.search import extreme_plans, moderate_plans
 from ..core.sides import Sides, TooFewDigits
 from .inequality import InequalityClaim
-from .tightness import TightnessTracker
+from .tightness import TightnessTracker, extreme_objectives
 
-_LARGEST_SOLVER_INPUT = 1e10  # Beyond this size, or its reciprocal, a solver's error bound is not trusted.
+# A claim may call a solver of ucrlopt, such as `solve`, which works in float64 and bounds its own error. That
+# bound is not trusted for inputs beyond this size, or its reciprocal.
+_LARGEST_SOLVER_INPUT = 1e10
 
 
 class ClaimEvaluator(Evaluator[Sides]):
@@ -43,7 +45,7 @@ class ClaimEvaluator(Evaluator[Sides]):
         return self.claim.sides(point, self.constant, self._link)
 
     def evaluate_if_admitted(self, point: Point, effort: int = 1) -> Sides | None:
-        """Return the sides, or None at an excluded point. An exception in a side condition is reported."""
+        """Return the sides, or None at an excluded point. If a side condition raises, they are NaN."""
         return self.claim.sides_if_admitted(point, self.constant, self._link)
 
     def confirm(self, point: Point, evaluation: Sides) -> Confirmation[Sides]:
@@ -56,7 +58,7 @@ class ClaimEvaluator(Evaluator[Sides]):
         except (NaNComparisonError, TooFewDigits):
             return dismissed
         except HighPrecisionError as error:
-            return Confirmation("unconfirmed", evaluation, step=str(error))
+            return Confirmation("unconfirmed", evaluation, failed_step=str(error))
         # A solver gets its inputs in float64, so its bound counts only if their last bits do not matter.
         if precision == "float64" and not (_suits_solvers(point) and self.may_be_real(point, evaluation)):
             return dismissed
@@ -68,7 +70,7 @@ class ClaimEvaluator(Evaluator[Sides]):
             self.is_stable(point, evaluation, trials=9)
             and not self._overflows_or_warns(point)
             and not self._is_integer_overflow(point, evaluation.gap)
-            and self.rounding_filter().exceeds_nearby_noise(point, evaluation.gap)
+            and self.noise_estimator().exceeds_nearby_noise(point, evaluation.gap)
         )
 
     def _overflows_or_warns(self, point: Point) -> bool:
@@ -97,7 +99,7 @@ class ClaimEvaluator(Evaluator[Sides]):
         if log.counts["held"]:
             for link in links:
                 for plan in extreme_plans(self.domain, evaluations, self.search_settings):
-                    yield Stage(link, plan, self.tightness.extreme_objectives(link), is_extreme=True)
+                    yield Stage(link, plan, extreme_objectives(link), is_extreme=True)
 
 
 def _suits_solvers(point: Point) -> bool:

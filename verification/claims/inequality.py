@@ -21,15 +21,8 @@ from ..core.variables import MODERATE
 class InequalityClaim:
     """A claim, its variables and its side conditions.
 
-    Several methods take ``constant``, the value of the parameter whose best value is sought, and ``link``,
-    the index of the link of a chain to look at. By default they look at the worst link.
-
-    Args:
-        claim: The function that returns the sides.
-        over: What its variables range over.
-        conditions: The side conditions.
-        constant_name: The parameter whose best value is sought, or None.
-        sizes: The alphabet sizes, or None for the default.
+    The arguments are as in `Specification`. Several methods take ``constant``, the value of the parameter
+    whose best value is sought, and ``link``, the index of a link of a chain, or None for the worst link.
 
     Attributes:
         domain: The points at which it can be evaluated.
@@ -55,7 +48,7 @@ class InequalityClaim:
         self._conditions = [NamedCall(condition, self.names, "assume") for condition in conditions]
         self._high_precision = HighPrecisionEvaluator()
 
-    def limit_costly_ranges(self, points: Sequence[Point], constant: float) -> None:
+    def apply_cost_limits(self, points: Sequence[Point], constant: float) -> None:
         """Give an end to each infinite range with which the cost grows, as measured from these points."""
         meter = CostMeter()
         claim_copy = meter.substitute(self._claim.function)
@@ -154,7 +147,8 @@ class InequalityClaim:
         """Return the point as arguments with which the user can call the claim."""
         values = self.domain.values(point)
         floats = large_ints_as_floats(values)
-        if floats and not self._claim.accepts(self._with_constant(self.domain.arguments(point), constant)):
+        with_ints = self._with_constant(self.domain.arguments(point), constant)
+        if floats and not self._claim.runs_without_error(with_ints):
             values.update(floats)
         return Arguments._from_mapping(values)
 

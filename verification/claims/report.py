@@ -32,7 +32,7 @@ OUTCOME_PHRASES = {
 }
 """The keys of `ClaimReport.counts`, and how the report words each."""
 
-_PLOTTED_SIZES = 1e-24, 1e24  # Without these limits, a few extreme points would squeeze all the rest.
+_PLOTTED_RANGE = 1e-24, 1e24  # Without these limits, a few extreme points would squeeze all the rest.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -89,30 +89,23 @@ class ClaimReport(Report):
         from ..core.figure import BLUE, GREEN, ORANGE, RED, figure_and_axes
 
         figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
-        sizes, gaps, alphabets = self._samples.T
-        marker_size = 2 if len(sizes) > 300 else 5
+        magnitudes, gaps, alphabet_sizes = self._samples.T
+        marker_size = 2 if len(magnitudes) > 300 else 5
         for least, most, label, colour in (
-            (0, 0, "points tried", BLUE),
+            (0, 0, "points tried", BLUE),  # No variable lives on the alphabet.
             (1, 2, "alphabet of 2", BLUE),
             (3, 8, "3 to 8", ORANGE),
             (9, math.inf, "9 or more", GREEN),
         ):
-            shown = (alphabets >= least) & (alphabets <= most)
+            shown = (alphabet_sizes >= least) & (alphabet_sizes <= most)
             if shown.any():
-                x, y = sizes[shown].clip(*_PLOTTED_SIZES), -gaps[shown]
+                x, y = magnitudes[shown].clip(*_PLOTTED_RANGE), -gaps[shown]
                 axes.plot(x, y, ".", ms=marker_size, alpha=0.5, c=colour, label=label, rasterized=True)
         best = Sides(self.lhs, self.rhs)
         if math.isfinite(best.size):
             label = "witness" if self.refuted else "tightest"
-            axes.plot(
-                np.clip(best.size, *_PLOTTED_SIZES),
-                -best.relative_gap,
-                "*",
-                ms=14,
-                c=RED,
-                mec="k",
-                label=label,
-            )
+            magnitude = np.clip(best.size, *_PLOTTED_RANGE)
+            axes.plot(magnitude, -best.relative_gap, "*", ms=14, c=RED, mec="k", label=label)
 
         linear_range = 10 ** np.floor(np.log10(np.clip(abs(gaps).min(initial=1), 1e-8, 1e-2)))
         axes.set_xscale("log")

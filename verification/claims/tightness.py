@@ -9,12 +9,11 @@ Three scores are maximised side by side:
 
 Each score is lowered by a multiple of its rounding noise, so that the search is not drawn to noise.
 
-A point is *informative* if its distributions differ by at least 0.01 in total variation. A report prefers
-such a point as the tightest, since it says more than one at which Q is almost P.
+A point is *informative* if its distributions differ by at least 0.01 in total variation. The *tightest* point
+is the informative one with the greatest ratio, since it says more than one at which Q is almost P.
 """
 
 import bisect
-import functools
 import itertools
 import math
 from typing import NamedTuple
@@ -32,6 +31,8 @@ _NOISE_PENALTY = 20
 _MOST_RELATIVE_NOISE = 1e-8  # At a point that is reported as the tightest.
 _INFORMATIVE_DISTANCE = 0.01 * (1 - 1e-9)  # The least total variation between its distributions.
 _SHORTLIST_LENGTH = 40
+_GAP_CEILING = -1e-15  # A gap so near to 0 is an equality, which local search cannot improve.
+_CLOSENESS_LOST_IN_SHRINKING = 2e-6  # The ratio then keeps five digits.
 
 # How far the second score keeps from the trivial equality, in each of the four plans. It is the least total
 # variation between two distributions or, if there are none, a quantile of the sides' size among the first
@@ -47,6 +48,42 @@ class _Shortlisted(NamedTuple):
     evaluator: Evaluator[Sides]
 
 
+class _LinkScores:
+    """The gap and the ratio of one link, each lowered by a multiple of its noise. See `Objective.score`."""
+
+    def __init__(self, evaluator: Evaluator[Sides]) -> None:
+        self._estimator = evaluator.noise_estimator()
+        # Several scores ask for the noise of one record in a row.
+        self._last_record: PointRecord[Sides] | None = None
+        self._last_noise = 0.0
+
+    def gap(self, record: PointRecord[Sides], incumbent: float) -> float:
+        if not (_held_with_ratio(record) and record.evaluation.gap > incumbent):
+            return -math.inf
+        return record.evaluation.gap - _NOISE_PENALTY * self.noise(record)
+
+    def ratio(self, record: PointRecord[Sides], incumbent: float) -> float:
+        sides = record.evaluation
+        if not (_held_with_ratio(record) and sides.closeness > incumbent):
+            return -math.inf
+        return sides.closeness - _NOISE_PENALTY * self.noise(record) / sides.size
+
+    def noise(self, record: PointRecord[Sides]) -> float:
+        if record is not self._last_record:
+            self._last_record = record
+            self._last_noise = float(self._estimator.noise(record.point, record.evaluation.gap, trials=1))
+        return self._last_noise
+
+
+def extreme_objectives(evaluator: Evaluator[Sides]) -> list[Objective[PointRecord[Sides]]]:
+    """Return the scores for extreme numbers. No such point is reported as the tightest."""
+    scores = _LinkScores(evaluator)
+    return [
+        Objective(scores.ratio, share=0.7, ceiling=-ROUNDING_TOLERANCE),
+        Objective(scores.gap, share=0.3, ceiling=_GAP_CEILING),
+    ]
+
+
 class TightnessTracker:
     """Supplies the scores for one attempt at refutation, and remembers the points that came closest."""
 
@@ -59,112 +96,64 @@ class TightnessTracker:
         ]
         self._closest: list[_Shortlisted] = []
         self._closest_informative: list[_Shortlisted] = []
-        # Several scores ask for the noise of one record in a row.
-        self._last_record: PointRecord[Sides] | None = None
-        self._last_noise = 0.0
-
-    # The scores.
 
     def moderate_objectives(
         self, evaluator: Evaluator[Sides], plan_number: int, log: SearchLog[Sides]
     ) -> list[Objective[PointRecord[Sides]]]:
         """Return the three scores, for one of the core's `moderate_plans`."""
-        if self._comparable_pairs:
-            least_distance = _LEAST_DISTANCES[plan_number]
-        else:
-            sizes = (sides.size for _, sides in log.held if has_ratio(sides))
-            first_sizes = list(itertools.islice(sizes, _POINTS_FOR_QUANTILE))
-            least_distance = float(np.quantile(first_sizes or [0], _SIZE_QUANTILES[plan_number]))
+        scores = _LinkScores(evaluator)
+        first_held = itertools.islice((s for _, s in log.held if has_ratio(s)), _POINTS_FOR_QUANTILE)
+        least_size = np.quantile([sides.size for sides in first_held] or [0], _SIZE_QUANTILES[plan_number])
+
+        def ratio(record: PointRecord[Sides], incumbent: float) -> float:
+            """Return the ratio's score, and shortlist the point if it is an improvement with little noise."""
+            score = scores.ratio(record, incumbent)
+            # One trial underestimates the noise, so it must stay well within the limit.
+            if (
+                score > incumbent
+                and scores.noise(record) <= _MOST_RELATIVE_NOISE * record.evaluation.size / 4
+            ):
+                entry = _Shortlisted(score, record, evaluator)
+                _add_to_shortlist(self._closest, entry)
+                if self._is_informative(record.point):
+                    _add_to_shortlist(self._closest_informative, entry)
+            return score
+
+        def nontrivial_ratio(record: PointRecord[Sides], incumbent: float) -> float:
+            if not (_held_with_ratio(record) and record.evaluation.closeness > incumbent):
+                return -math.inf
+            if self._comparable_pairs:
+                is_trivial = self._distance(record.point) < _LEAST_DISTANCES[plan_number]
+            else:
+                is_trivial = record.evaluation.size < least_size
+            return -math.inf if is_trivial else ratio(record, incumbent)
+
         return [
-            Objective(
-                functools.partial(self._tracked_ratio_score, evaluator),
-                share=0.45,
-                ceiling=-ROUNDING_TOLERANCE,
-            ),
-            Objective(
-                functools.partial(self._nontrivial_score, evaluator, least_distance),
-                share=0.4,
-                ceiling=-ROUNDING_TOLERANCE,
-            ),
-            Objective(functools.partial(self._gap_score, evaluator), share=0.15, ceiling=-1e-15),
+            Objective(ratio, share=0.45, ceiling=-ROUNDING_TOLERANCE),
+            Objective(nontrivial_ratio, share=0.4, ceiling=-ROUNDING_TOLERANCE),
+            Objective(scores.gap, share=0.15, ceiling=_GAP_CEILING),
         ]
 
-    def extreme_objectives(self, evaluator: Evaluator[Sides]) -> list[Objective[PointRecord[Sides]]]:
-        """Return the scores for extreme numbers. No such point is reported as the tightest."""
-        return [
-            Objective(
-                functools.partial(self._ratio_score, evaluator), share=0.7, ceiling=-ROUNDING_TOLERANCE
-            ),
-            Objective(functools.partial(self._gap_score, evaluator), share=0.3, ceiling=-1e-15),
-        ]
-
-    def _gap_score(self, evaluator: Evaluator[Sides], record: PointRecord[Sides], incumbent: float) -> float:
-        if not (_held_with_ratio(record) and record.evaluation.gap > incumbent):
-            return -math.inf
-        return record.evaluation.gap - _NOISE_PENALTY * self._noise(evaluator, record)
-
-    def _ratio_score(
-        self, evaluator: Evaluator[Sides], record: PointRecord[Sides], incumbent: float
-    ) -> float:
-        sides = record.evaluation
-        if not (_held_with_ratio(record) and sides.closeness > incumbent):
-            return -math.inf
-        return sides.closeness - _NOISE_PENALTY * self._noise(evaluator, record) / sides.size
-
-    def _tracked_ratio_score(
-        self, evaluator: Evaluator[Sides], record: PointRecord[Sides], incumbent: float
-    ) -> float:
-        """Return the ratio's score, and shortlist the point if it is an improvement with little noise."""
-        score = self._ratio_score(evaluator, record, incumbent)
-        most_noise = _MOST_RELATIVE_NOISE * record.evaluation.size / 4
-        if score > incumbent and self._noise(evaluator, record) <= most_noise:
-            entry = _Shortlisted(score, record, evaluator)
-            _add_to_shortlist(self._closest, entry)
-            if self._is_informative(record.point):
-                _add_to_shortlist(self._closest_informative, entry)
-        return score
-
-    def _nontrivial_score(
-        self, evaluator: Evaluator[Sides], least_distance: float, record: PointRecord[Sides], incumbent: float
-    ) -> float:
-        """Return the ratio's score, or −∞ within ``least_distance`` of the trivial equality."""
-        if not (_held_with_ratio(record) and record.evaluation.closeness > incumbent):
-            return -math.inf
-        distance = self._least_distance(record.point) if self._comparable_pairs else record.evaluation.size
-        if distance < least_distance:
-            return -math.inf
-        return self._tracked_ratio_score(evaluator, record, incumbent)
-
-    def _noise(self, evaluator: Evaluator[Sides], record: PointRecord[Sides]) -> float:
-        if record is not self._last_record:
-            self._last_record = record
-            self._last_noise = float(
-                evaluator.rounding_filter().noise(record.point, record.evaluation.gap, 1)
-            )
-        return self._last_noise
-
-    def _least_distance(self, point: Point) -> float:
+    def _distance(self, point: Point) -> float:
         """Return the least total variation between two distributions, or two kernels' furthest rows."""
         distances = (abs(point[i] - point[j]).sum(axis=-1).max() / 2 for i, j in self._comparable_pairs)
         return min(distances, default=math.inf)
 
     def _is_informative(self, point: Point) -> bool:
-        return self._least_distance(point) >= _INFORMATIVE_DISTANCE
+        return self._distance(point) >= _INFORMATIVE_DISTANCE
 
-    # The results.
-
-    def closest(self) -> PointRecord[Sides] | None:
-        """Return the point with the greatest ratio that is clear of rounding noise, however trivial it is."""
+    def greatest_ratio(self) -> float:
+        """Return the greatest ratio that is clear of rounding noise, informative or not, or else NaN."""
         entry = _first_without_noise(self._closest)
-        return entry.record if entry else None
+        return entry.record.evaluation.ratio if entry else math.nan
 
     def tightest(self, attempts: int) -> PointRecord[Sides] | None:
-        """Return the closest informative point if there is one, shrunk while its ratio keeps five digits."""
+        """Return the tightest point, shrunk. If no point was informative, the closest of all stands in."""
         entry = _first_without_noise(self._closest_informative) or _first_without_noise(self._closest)
         if entry is None:
             return None
         _, record, evaluator = entry
-        least_closeness = record.evaluation.closeness - 2e-6
+        least_closeness = record.evaluation.closeness - _CLOSENESS_LOST_IN_SHRINKING
         must_be_informative = self._is_informative(record.point)
 
         def is_as_tight(point: Point) -> bool:
@@ -206,4 +195,4 @@ def _first_without_noise(shortlist: list[_Shortlisted]) -> _Shortlisted | None:
 
 def _is_clear_of_noise(evaluator: Evaluator[Sides], point: Point, sides: Sides) -> bool:
     limit = _MOST_RELATIVE_NOISE * sides.size
-    return bool(evaluator.rounding_filter().noise(point, sides.gap, trials=8, stop_above=limit) <= limit)
+    return bool(evaluator.noise_estimator().noise(point, sides.gap, trials=8, stop_above=limit) <= limit)

@@ -13,6 +13,9 @@ Terms:
 - An *evaluator* tells how near the claim is to failing at one point. A *suspected violation* is a point at
   which the claim fails in float64. A *witness* is a violation that the evaluator has confirmed, exactly or in
   high precision. Only a witness refutes a claim.
+- A number is *extreme* if its size is above 1e12 or below 1e-12, and it is not 0. Others are *moderate*.
+- A *plan* says where and how long one multistart search runs. A *stage* is a plan with an evaluator and the
+  scores to maximise. A *share* is a fraction, such as of a check's evaluations.
 
 The main path: `resolver` turns the user's function and ``over`` into variables, which make a `domain`. A kind
 of check wraps these in an `evaluator`. `refutation` runs the `search` on it, sorts the suspected violations
@@ -39,7 +42,7 @@ Where to search:
 The algorithms:
 
 - `evaluator`: what a kind of check supplies. `probability` extends it to probabilities of failure.
-- `multinomial`: enumerates or samples the outcomes of n draws from a distribution.
+- `multinomial`: enumerates or samples the frequencies of n samples from a distribution.
 - `search`: a multistart maximiser. `local_search` improves one start.
 - `refutation`: one attempt to find a witness.
 - `rounding`: tests in float64 of whether rounding explains a violation.

@@ -13,6 +13,7 @@ float64, at the end of a costly range, or on the largest alphabet.
 """
 
 import decimal
+import functools
 import itertools
 import math
 from collections.abc import Iterable
@@ -29,21 +30,23 @@ from .refutation import Refutation, refute, unconfirmed_reason
 from .report import Verdict
 from .search import SearchPlan, extreme_plans, maximise, start_sizes
 from .shrinking import shrink
-from .variables import LARGEST_FLOAT, SMALLEST_FLOAT, is_extreme, raise_extremes
+from .variables import LARGEST_FLOAT, SMALLEST_FLOAT, is_extreme, scale_extreme_exponents
 
 _RESOLUTION = 1e-4  # A threshold counts if the claim is confirmed to fail this far below it.
 _ABSOLUTE_RESOLUTION = 1e-12  # Levels are kept this far apart near 0, where a share of the level is nothing.
 _PRINTED_DIGITS = 4
 _MOST_CHECKS = 4  # How often a result is checked by a fresh search, if each check finds a witness.
-_DECISIVE_VOTES = 12  # The lead at which the vote on the safe direction ends.
+_DECISIVE_VOTES = 12  # `_safe_direction` stops once either direction leads by so many votes.
 
-# How far below an estimated threshold the claim is tried, in turn, until it is confirmed to fail.
+# How far below an estimated threshold the claim is tried, in turn, until it is confirmed to fail. The
+# threshold is a root of the gap if that is continuous in the constant, and else a jump.
 _SHARES_BELOW_ROOT = (1e-10, 1e-8, 1e-6, _RESOLUTION)
 _SHARES_BELOW_JUMP = (0, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3)
 _BISECTION_RESOLUTION = 1e-5
 _MOST_HALVINGS = 60
 _STARTS_CONFIRMED = 3  # The best starts, whose thresholds are confirmed when the search ends.
-_CONFIRMATION_EFFORT = 16
+_CONFIRMATION_EFFORT = 16  # A simulation that locates such a threshold takes so many times its usual draws.
+_LEAST_IMPROVEMENT = 1e-7  # The share by which a threshold must beat a start's score.
 _COSTLY_SHRINKING_ATTEMPTS = 4  # At a point where one confirmation may take seconds.
 
 _LEAST_GROWTH = 1e-5  # A smaller relative rise of the threshold towards an extreme does not count.
@@ -55,8 +58,9 @@ class BestConstant(NamedTuple, Generic[E]):
     """The result of `find_best_constant`.
 
     Attributes:
-        value: The safest constant at which the claim is confirmed to fail. It is the end of the range if the
-            claim never failed, infinite if no constant in the range will do, and NaN if nothing is known.
+        value: The safest constant at which the claim is confirmed to fail. It is the least safe end of the
+            range if the claim never failed, infinite if no constant in it will do, and NaN if nothing is
+            known.
         direction: ``"least"`` if greater constants are safer, ``"greatest"`` if smaller ones are.
         forcing: The record of the forcing point, or None unless the claim fails at a finite ``value``.
         fails_at: ``value`` in four digits, rounded so that the claim still fails. NaN without ``forcing``.
@@ -109,7 +113,7 @@ def find_best_constant(
     """Return the least constant with which a claim holds or, if smaller ones are safer, the greatest.
 
     Args:
-        evaluator: The claim, which reads ``evaluator.constant``. That is left at the value that was checked.
+        evaluator: The claim. This function varies ``evaluator.constant``, and leaves it at ``checked``.
         between: The range in which to look.
         search_evaluations: About how many points to try in the search for the greatest threshold.
         check_evaluations: About how many to try in each attempt at refutation.
@@ -155,7 +159,10 @@ def find_best_constant(
 
 
 def _safe_direction(evaluator: Evaluator[E], between: tuple[float, float], evaluations: int) -> int:
-    """Return 1 if greater constants are safer, and else −1, by a vote of random points."""
+    """Return 1 if greater constants are safer, and else −1.
+
+    Each of some random points votes for the end of the range at which its gap is smaller.
+    """
     low, high = between
     ends = low + 1e-12 * (high - low), high  # The claim may divide by the constant, and `low` is often 0.
     domain = evaluator.domain.cheap_part()
@@ -200,7 +207,7 @@ class _ThresholdSearch(Generic[E]):
         self._sign = sign
         self._progress = progress
         self._objective: Objective[Point] = Objective(self._score)
-        self._unconfirmed_step: str | None = None
+        self._failed_step: str | None = None  # The first that could not be redone in high precision.
 
     @property
     def point(self) -> Point | None:
@@ -233,11 +240,11 @@ class _ThresholdSearch(Generic[E]):
 
     def amplify_extremes(self) -> None:
         """Make the extreme numbers of the forcing point more extreme, while that raises the level."""
-        for power in (1.5, 1.05):
+        for factor in (1.5, 1.05):
             previous_level = -math.inf
             while self.point and self.level > previous_level:
                 previous_level = self.level
-                for point in self._with_raised_extremes(self.point, power):
+                for point in self._with_scaled_exponents(self.point, factor):
                     self._try_point(point)
 
     def level_to_check(self) -> float:
@@ -255,7 +262,7 @@ class _ThresholdSearch(Generic[E]):
         # A witness may lie at an exact tie, so it need not be stable.
         score = max(level, self._score(witness.point, level, must_be_stable=False))
         problem = SearchProblem(
-            self._domain, self._if_admitted, evaluator.admits, evaluator.search_settings, evaluator.rng
+            self._domain, self._visit, evaluator.admits, evaluator.search_settings, evaluator.rng
         )
         size = self._domain.alphabet_size(witness.point) or self._domain.sizes[0]
         search = LocalSearch(problem, self._objective, size, witness.point, score)
@@ -265,7 +272,7 @@ class _ThresholdSearch(Generic[E]):
     def finish(self, evaluations: int) -> str | None:
         """Settle the level, and simplify the forcing point. Return why the result is in doubt, or None."""
         if self.point is None:
-            return unconfirmed_reason(self._unconfirmed_step) if self._unconfirmed_step else None
+            return unconfirmed_reason(self._failed_step) if self._failed_step else None
         is_inside_range = self.level < self.safest
         rises_beyond_float64 = math.isinf(self._rise_beyond_float64())
         costly_variable = self._rising_at_cost_limit(self.point)
@@ -289,12 +296,10 @@ class _ThresholdSearch(Generic[E]):
     # The threshold as a score.
 
     def _maximise(self, plan: SearchPlan) -> list[LocalSearch[Point]]:
-        return maximise(
-            plan, [self._objective], self._if_admitted, self._evaluator.admits, self._evaluator.rng
-        )
+        return maximise(plan, [self._objective], self._visit, self._evaluator.admits, self._evaluator.rng)
 
-    def _if_admitted(self, point: Point) -> Point | None:
-        """Return the point, or None if it is excluded. It is `_score` that evaluates it, at many levels."""
+    def _visit(self, point: Point) -> Point | None:
+        """Count a point, and return it unless it is excluded. `_score` then evaluates it at many levels."""
         self._progress.advance()
         return point if self._evaluator.admits(point) else None
 
@@ -309,10 +314,10 @@ class _ThresholdSearch(Generic[E]):
         """
         evaluator = self._evaluator
         incumbent = max(incumbent, self.lowest)
-        start = incumbent + 1e-7 * abs(incumbent) + _ABSOLUTE_RESOLUTION
+        start = incumbent + _LEAST_IMPROVEMENT * abs(incumbent) + _ABSOLUTE_RESOLUTION
         if self.level == self.safest or start >= self.safest or not self._gap(point, start) > 0:
             return -math.inf
-        threshold = self._threshold(point, start, relative_accuracy=0.2)
+        threshold = self._threshold(point, start, relative_accuracy=0.2)  # Enough to rank the points.
         if math.isnan(threshold):
             return -math.inf
         evaluation = self._evaluate(point, self._below(threshold))
@@ -340,9 +345,7 @@ class _ThresholdSearch(Generic[E]):
         """
         from scipy.optimize import brentq
 
-        def gap_at(level: float) -> float:
-            return self._evaluate(point, level, effort).gap
-
+        gap_at = functools.partial(self._gap, point, effort=effort)
         start = failing
         stride = abs(failing) / 8 if abs(failing) > 1e-9 else 1e-3
         while True:
@@ -385,8 +388,8 @@ class _ThresholdSearch(Generic[E]):
         self.set_level(level)
         return self._evaluator.evaluate(point, effort)
 
-    def _gap(self, point: Point, level: float) -> float:
-        return self._evaluate(point, level).gap
+    def _gap(self, point: Point, level: float, effort: int = 1) -> float:
+        return self._evaluate(point, level, effort).gap
 
     def _below(self, level: float, share: float = _RESOLUTION) -> float:
         """Return a level that is lower by a share of its size, and still in the range."""
@@ -397,7 +400,7 @@ class _ThresholdSearch(Generic[E]):
     def _confirm_if_better(self, point: Point, score: float) -> None:
         """If a score beats the level, estimate the threshold with more effort, and confirm it."""
         start = self.lowest + _ABSOLUTE_RESOLUTION
-        if not (score > self.level and self._evaluate(point, start, _CONFIRMATION_EFFORT).gap > 0):
+        if not (score > self.level and self._gap(point, start, _CONFIRMATION_EFFORT) > 0):
             return
         threshold = self._threshold(point, start, effort=_CONFIRMATION_EFFORT)
         for level in self._levels_below(threshold):
@@ -422,7 +425,7 @@ class _ThresholdSearch(Generic[E]):
         if not self._evaluator.admits(point):
             return None
         record = self._evaluator.confirm_record(point, self._evaluate(point, level))
-        self._unconfirmed_step = self._unconfirmed_step or record.step
+        self._failed_step = self._failed_step or record.failed_step
         return record if record.outcome == "violated" else None
 
     def _shrink_forcing_point(self, point: Point, evaluations: int) -> None:
@@ -445,12 +448,11 @@ class _ThresholdSearch(Generic[E]):
             return 0.0
         lower = self._below(self.level, _LEAST_GROWTH)
         rise = 0.0
-        # Each group holds the forcing point with the exponents of its extreme numbers times these factors.
-        # The threshold is still rising if it is lower at `inner`, while `outer` is beyond float64.
-        groups = zip(
-            *(self._with_raised_extremes(point, power) for power in (0.25, 0.5, 0.8, 1.1)), strict=True
-        )
-        for quarter, half, inner, outer in groups:
+        # The forcing point is varied by scaling the exponents of its extreme numbers. The threshold is still
+        # rising if it is lower at 0.8 times the exponents (`inner`), while 1.1 times (`outer`) is beyond
+        # float64.
+        variants = [self._with_scaled_exponents(point, factor) for factor in (0.25, 0.5, 0.8, 1.1)]
+        for quarter, half, inner, outer in zip(*variants, strict=True):
             is_at_end = np.isin(abs(np.concatenate(outer, axis=None)), (SMALLEST_FLOAT, LARGEST_FLOAT)).any()
             overflows = not math.isfinite(self._gap(outer, lower))
             if (is_at_end or overflows) and self._gap(inner, lower) < 0 < self._gap(point, lower):
@@ -460,8 +462,8 @@ class _ThresholdSearch(Generic[E]):
     def _extrapolate_rise(self, quarter: Point, half: Point) -> float:
         """Return the rest of the rise, from the thresholds at a quarter and at half of the exponent.
 
-        A threshold that nears its limit as 1/log T does rises by half as much each time that the exponent of
-        T doubles. One that grows as log log T does rises by the same amount each time, and has no limit.
+        Let x be the extreme number. If the threshold is a − b/log x, then each doubling of the exponent of x
+        adds half as much as the last one did. If it is log log x, each adds the same, and there is no limit.
         """
         failing = self._below(self.level, 10 * _MOST_EXTRAPOLATED)
         if not (self._gap(quarter, failing) > 0 and self._gap(half, failing) > 0):
@@ -473,16 +475,16 @@ class _ThresholdSearch(Generic[E]):
         rest = later_rise * _MOST_RATIO_OF_RISES / (1 - _MOST_RATIO_OF_RISES)  # A geometric series.
         return rest if rest <= _MOST_EXTRAPOLATED * abs(self.level) else math.inf
 
-    def _with_raised_extremes(self, point: Point, power: float) -> list[Point]:
-        """Return the point with its extreme entries raised to a power: in each variable, then in all."""
-        raised = {
-            index: variable._project(raise_extremes(point[index], power))
+    def _with_scaled_exponents(self, point: Point, factor: float) -> list[Point]:
+        """Return the point with its extreme entries' exponents scaled: in each variable, then in all."""
+        scaled = {
+            index: variable._project(scale_extreme_exponents(point[index], factor))
             for index, variable in enumerate(self._domain.variables)
             if variable._extremes() and is_extreme(point[index]).any()
         }
-        points = [replace_state(point, index, state) for index, state in raised.items()]
-        if len(raised) > 1:
-            points.append(tuple(raised.get(index, state) for index, state in enumerate(point)))
+        points = [replace_state(point, index, state) for index, state in scaled.items()]
+        if len(scaled) > 1:
+            points.append(tuple(scaled.get(index, state) for index, state in enumerate(point)))
         return points
 
     def _rising_at_cost_limit(self, point: Point) -> str | None:

@@ -29,16 +29,12 @@ class NamedCall:
         function: The user's function.
         names: The variables that it may ask for.
         role: What error messages call it.
-
-    Attributes:
-        function: The user's function.
-        caller: Calls it, or a copy of it, with the values that it takes.
     """
 
     def __init__(self, function: ClaimFunction, names: Sequence[str], role: str) -> None:
         self.function = function
         self.caller = make_caller(function, names, role)
-        self._guarded_function = guard_quantiles(function)
+        self._guarded_function = guard_quantiles(function)  # SciPy's quantiles can hang at huge values.
 
     def __call__(self, values: NamedValues) -> object:
         """Return the function's result in float64."""
@@ -57,8 +53,8 @@ class NamedCall:
                 raise
             return self.caller(copy, {**values, **floats})
 
-    def accepts(self, values: NamedValues) -> bool:
-        """Return whether the function runs on exactly these values without an exception."""
+    def runs_without_error(self, values: NamedValues) -> bool:
+        """Return whether the function takes these values as they are, with no int turned into a float."""
         try:
             self.caller(self._guarded_function, values)
         except Exception:
@@ -67,7 +63,7 @@ class NamedCall:
 
 
 def make_caller(function: ClaimFunction, names: Sequence[str], role: str) -> Caller:
-    """Return the way to call ``function``: with the variables that it names, or with all if it takes any."""
+    """Return the way to call ``function``: with the variables that it names, or with all for * or **."""
     parameters = declared_parameters(function, role)
     for name in required_names(parameters):
         if name not in names:

@@ -33,8 +33,8 @@ _MOST_BYTES = 16 * _MOST_STEPS  # An array of so many floats, and one temporary.
 _LINES_PER_STEP = 3
 _STEPS_PER_FACTOR = 10  # In a factorial, each factor is a multiplication of long integers.
 _COMBINATORIAL_FUNCTIONS = math.factorial, math.comb, math.perm
-_BRANCHES_MEASURED = 2
-_FIRST_VALUE = 4.0  # Where a variable starts to rise.
+_POINTS_MEASURED = 2  # More than one, since different points may take different branches of the claim.
+_FIRST_VALUE = 4.0  # The least value of a variable at which the cost is measured.
 _PROBE_VALUE = 16.0  # Where the costs of different points are compared.
 
 _Run: TypeAlias = Callable[[Point], object]
@@ -101,7 +101,7 @@ def _costliest_points(
         probe = _with_value(point, first_values, _PROBE_VALUE)
         steps = meter.measure(functools.partial(run, probe), _MOST_STEPS).steps
         by_steps[steps if math.isfinite(steps) else 0] = _with_value(point, first_values, _FIRST_VALUE)
-    return [by_steps[steps] for steps in sorted(by_steps, reverse=True)[:_BRANCHES_MEASURED]]
+    return [by_steps[steps] for steps in sorted(by_steps, reverse=True)[:_POINTS_MEASURED]]
 
 
 def _affordable_ends(meter: "CostMeter", run: _Run, point: Point, first_values: dict[int, float]) -> _Ends:
@@ -170,7 +170,10 @@ class _StepLimitReached(BaseException):
 
 
 class CostMeter(QuantileGuard):
-    """Makes copies of functions that count the lengths of their ranges, and measures the cost of a call."""
+    """Makes copies of functions that count the lengths of their ranges, and measures the cost of a call.
+
+    It is a `QuantileGuard`, because its copies are called with huge values, at which SciPy's quantiles hang.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -190,7 +193,7 @@ class CostMeter(QuantileGuard):
                 call()
             except MemoryError:
                 raise
-            except Exception:  # The search will count the exception. A point that runs to its end says more.
+            except Exception:  # Its lines are not counted, so that points which run to the end rank higher.
                 self._lines = 0
             finally:
                 sys.settrace(tracer)

@@ -27,7 +27,7 @@ from numpy.random import Generator
 
 from .domain import Domain, Point, entry_count
 from .local_search import Objective, SearchSettings
-from .rounding import RoundingFilter
+from .rounding import NoiseEstimator
 from .search import SearchPlan, extreme_plans, moderate_plans
 
 Precision: TypeAlias = Literal["mpmath", "float64"]
@@ -72,7 +72,7 @@ class PointRecord(NamedTuple, Generic[E]):
         outcome: One of the outcomes that the module's docstring lists.
         is_final: Whether the outcome comes from `Evaluator.confirm`.
         precision: For a confirmed violation, what it rests on.
-        step: For an unconfirmed violation, the step that could not be redone.
+        failed_step: For an unconfirmed violation, the operation that could not be redone in high precision.
     """
 
     point: Point
@@ -80,7 +80,7 @@ class PointRecord(NamedTuple, Generic[E]):
     outcome: str
     is_final: bool = False
     precision: Precision | None = None
-    step: str | None = None
+    failed_step: str | None = None
 
 
 class Confirmation(NamedTuple, Generic[E]):
@@ -89,7 +89,7 @@ class Confirmation(NamedTuple, Generic[E]):
     outcome: str
     evaluation: E
     precision: Precision | None = None
-    step: str | None = None
+    failed_step: str | None = None
 
 
 @dataclass
@@ -101,14 +101,15 @@ class SearchLog(Generic[E]):
         errors: How often the claim raised each exception.
         held: The alphabet's size and the evaluation, for each point that held.
         records: The record of each distinct point, by its key. It is kept only for a costly evaluator.
-        has_unexplained_noise: Whether a violation was put down to rounding though it could not be redone.
+        has_unconfirmed_rounding: Whether float64 alone put a violation down to rounding, since high
+            precision could not redo it.
     """
 
     counts: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
     held: list[tuple[int, E]] = field(default_factory=list)
     records: dict[bytes, PointRecord[E]] = field(default_factory=dict)
-    has_unexplained_noise: bool = False
+    has_unconfirmed_rounding: bool = False
 
     @property
     def commonest_error(self) -> str | None:
@@ -140,7 +141,8 @@ class Evaluator(ABC, Generic[E]):
         rng: The random generator of the whole check.
         constant: The current value of the constant whose best value is sought, if there is one.
         is_costly: Whether an evaluation takes milliseconds, and a confirmation far longer. The engine then
-            evaluates no point twice, and confirms only the last of a series of improvements.
+            evaluates no point twice, and confirms only the last of a series of improvements. This holds at
+            all points, whereas `cost_limits` is about large values of one variable.
         is_continuous: Whether the gap is continuous in the constant, and not a step function.
         constant_margin: By what share a constant is made safer than the best found, before it is checked.
         search_settings: How the search spends its evaluations.
@@ -180,18 +182,17 @@ class Evaluator(ABC, Generic[E]):
 
     def confirm_record(self, point: Point, evaluation: E) -> PointRecord[E]:
         """Return the result of `confirm` as the point's final record."""
-        outcome, evaluation, precision, step = self.confirm(point, evaluation)
-        return PointRecord(point, evaluation, outcome, is_final=True, precision=precision, step=step)
+        return PointRecord(point, is_final=True, **self.confirm(point, evaluation)._asdict())
 
     # Telling a violation from rounding.
 
-    def rounding_filter(self) -> RoundingFilter:
-        """Return the filter that measures the noise in the gap."""
-        return RoundingFilter(self.domain.variables, lambda point: self.evaluate(point).gap, self.rng)
+    def noise_estimator(self) -> NoiseEstimator:
+        """Return the estimator of the rounding noise in the gap."""
+        return NoiseEstimator(self.domain.variables, lambda point: self.evaluate(point).gap, self.rng)
 
     def is_stable(self, point: Point, evaluation: E, trials: int) -> bool:
         """Return whether a suspected violation outlasts so many changes in the inputs' last bits."""
-        return bool(self.rounding_filter().is_stable(point, evaluation.gap, trials))
+        return bool(self.noise_estimator().is_stable(point, evaluation.gap, trials))
 
     def may_be_real(self, point: Point, evaluation: E) -> bool:
         """Return whether a stable violation that cannot be confirmed casts doubt on the claim."""
@@ -199,7 +200,7 @@ class Evaluator(ABC, Generic[E]):
 
     def confirmation_cost(self, point: Point) -> int:
         """Return about how many numbers `confirm` must redo in high precision to dismiss a violation."""
-        return entry_count(point) + 3
+        return entry_count(point) + 3  # A call has a fixed cost too.
 
     # Guiding the search.
 
@@ -223,7 +224,7 @@ class Evaluator(ABC, Generic[E]):
             for plan in extreme_plans(self.domain, evaluations, self.search_settings):
                 yield Stage(self, plan, self.objectives(), is_extreme=True)
 
-    def finalists(self, log: SearchLog[E]) -> list[PointRecord[E]]:
+    def points_to_recheck(self, log: SearchLog[E]) -> list[PointRecord[E]]:
         """Return the points that `confirm` should look at once the search has ended without a witness."""
         return []
 

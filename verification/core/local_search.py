@@ -12,7 +12,7 @@ Three methods take turns:
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -24,8 +24,6 @@ from .variables import LARGEST_FLOAT, MODERATE, State, Variable, clip, log_unifo
 
 Result = TypeVar("Result")
 """Whatever the evaluation of a point gives. The search only passes it on to the objectives."""
-
-_Direction: TypeAlias = list[State | None]  # A step for each variable, or None if it stays.
 
 _MOST_ENTRIES_FOR_COVARIANCE = 40  # Beyond this, a covariance takes too long to learn.
 _MOST_ENTRIES_TO_PUSH = 70
@@ -112,7 +110,7 @@ class LocalSearch(Generic[Result]):
         self._last_was_excluded = False
         self._covariance: _CovarianceAdaptation | None = None
 
-    def consider(self, point: Point, result: Result | None) -> bool:
+    def move_if_better(self, point: Point, result: Result | None) -> bool:
         """Move to a point that has been evaluated, if it is better. Return whether it was."""
         self._last_was_excluded = result is None
         if result is None:
@@ -125,7 +123,7 @@ class LocalSearch(Generic[Result]):
 
     def try_point(self, point: Point) -> bool:
         """Evaluate a point, and move there if it is better. Return whether it was."""
-        return self.consider(point, self._problem.evaluate(point))
+        return self.move_if_better(point, self._problem.evaluate(point))
 
     def improve(self, evaluations: int) -> None:
         """Spend so many evaluations on the methods that suit the point. A push to the boundary adds more."""
@@ -167,7 +165,7 @@ class LocalSearch(Generic[Result]):
             length = min(2 * length, _LONGEST_STEP)
         return excluded
 
-    def _moved_point(self, direction: _Direction, styles: list[float], length: float) -> Point:
+    def _moved_point(self, direction: list[State | None], styles: list[float], length: float) -> Point:
         moves = zip(self._problem.domain.variables, self.point, direction, styles, strict=True)
         return tuple(
             state if step is None else variable._move(state, length * step, style)
@@ -229,18 +227,18 @@ class LocalSearch(Generic[Result]):
         return moved_by(inside)
 
 
-def _random_steps(point: Point, rng: Generator) -> _Direction:
-    """Return a Gaussian step for some of the variables, in all their entries or in only one."""
+def _random_steps(point: Point, rng: Generator) -> list[State | None]:
+    """Return a Gaussian step for each variable, in all its entries or in only one, or None if it stays."""
     must_move = random_index(rng, len(point))
-    share_steps = rng.random() < 0.3  # Variables of one shape then take one step, which keeps Q near P.
+    is_joint = rng.random() < 0.3  # Variables of one shape then take one step, which keeps Q near P.
     is_sparse = rng.random() < 0.4
     step_by_shape: dict[tuple[int, ...], State] = {}
-    direction: _Direction = []
+    direction: list[State | None] = []
     for index, state in enumerate(point):
-        if index != must_move and rng.random() < (0.2 if share_steps else 0.7):
+        if index != must_move and rng.random() < (0.2 if is_joint else 0.7):
             direction.append(None)
             continue
-        if not (share_steps and state.shape in step_by_shape):
+        if not (is_joint and state.shape in step_by_shape):
             step = rng.standard_normal(state.shape)
             if is_sparse:  # Keep one entry, and set the others to 0.
                 step = step * (step == step.flat[random_index(rng, step.size)])
@@ -306,7 +304,7 @@ class _CovarianceAdaptation:
         rate = 3 / (self._dimension**2 + 6)
         self._success_path *= 1 - fading
         self._success_path += math.sqrt(fading * (2 - fading)) * self._unscaled_step
-        self._stretch(self._success_path, lambda square: math.sqrt(1 + rate * square / (1 - rate)) - 1)
+        self._stretch(self._success_path, lambda norm2: math.sqrt(1 + rate * norm2 / (1 - rate)) - 1)
         self._factor *= math.sqrt(1 - rate)
 
     def _stretch(self, direction: Floats, growth: Callable[[float], float]) -> None:
@@ -316,6 +314,6 @@ class _CovarianceAdaptation:
         except np.linalg.LinAlgError:
             self._scale = 0
             return
-        square = float(whitened.dot(whitened))
-        if 0 < square < math.inf:
-            self._factor += growth(square) / square * direction[:, None] * whitened
+        norm2 = float(whitened.dot(whitened))  # ‖A⁻¹v‖².
+        if 0 < norm2 < math.inf:
+            self._factor += growth(norm2) / norm2 * direction[:, None] * whitened

@@ -124,7 +124,7 @@ class Matrix(Variable):
 
     @functools.cached_property
     def _entries(self) -> Vector:
-        """The range of the state's entries."""
+        """The range of the state's entries. With ``psd`` they are those of the factor B."""
         if not self.psd:
             return Vector(self.low, self.high)
         largest = math.sqrt(self.high - max(self.low, 0))

@@ -13,7 +13,7 @@ LAWS = ("multinomial", "dirichlet")
 LEAST_FREQUENCY = 1e-300
 """A Dirichlet draw is never 0 where P is not, so a smaller entry is raised to this."""
 
-_MOST_TRIALS_FOR_GAMMA = 10**9  # For more trials, differences of log Γ lose too many digits.
+_MOST_TRIALS_FOR_GAMMALN = 10**9  # For more trials, differences of log Γ lose too many digits.
 
 
 class DrawOutcomes(NamedTuple):
@@ -55,7 +55,7 @@ def enumerate_outcomes(P: Floats, n: int, floor: float, limit: int) -> DrawOutco
         least = np.maximum(np.ceil(left * chance - radius), 0).astype(np.int64)
         most = np.minimum(left * chance + radius, left).astype(np.int64)
         branches = np.maximum(most - least + 1, 0)
-        if branches.sum() > 4 * limit:
+        if branches.sum() > 4 * limit:  # The radius is loose, so many of these will fall below the floor.
             return None
 
         # Extend each partial outcome, the parent, by every count from its `least` to its `most`.
@@ -75,7 +75,7 @@ def enumerate_outcomes(P: Floats, n: int, floor: float, limit: int) -> DrawOutco
 
 
 def _log_binomial_mass(hits: Ints, trials: Ints, chance: float) -> Floats:
-    if trials.max(initial=0) > _MOST_TRIALS_FOR_GAMMA:
+    if trials.max(initial=0) > _MOST_TRIALS_FOR_GAMMALN:
         from scipy.stats import binom
 
         with np.errstate(divide="ignore"):
@@ -86,7 +86,7 @@ def _log_binomial_mass(hits: Ints, trials: Ints, chance: float) -> Floats:
 
 def enumeration_error(n: int) -> float:
     """Return a bound on the relative error of an enumerated probability, whose log has terms n log n."""
-    n = min(n, _MOST_TRIALS_FOR_GAMMA)
+    n = min(n, _MOST_TRIALS_FOR_GAMMALN)
     return 1e-9 + 1e-14 * n * math.log(n)
 
 

@@ -4,7 +4,7 @@ Such a claim is itself an inequality, P(failure) ≤ δ, so the same engine refu
 probability is computed exactly if the outcomes of the random draw are few, and is simulated otherwise.
 
 A simulated probability refutes the claim only if a Clopper–Pearson lower bound, from fresh draws, exceeds δ.
-The errors of all such tests in one check sum to at most `RISK`.
+The *risk* of such a bound is the probability that it is wrong. The risks in one check sum to at most `RISK`.
 """
 
 import math
@@ -28,16 +28,15 @@ RISK = 1e-9
 """The probability that any simulated witness of one check is false."""
 
 SCREENING_RISK = 1e-3
-"""The error of each end of an interval that only guides the search."""
+"""The risk of each end of an interval that only guides the search."""
 
-_SUSPICIOUS_RISK = 1e-4  # A violation at this level is no witness, but makes the verdict inconclusive.
+_SUSPICIOUS_RISK = 1e-4  # A violation at this risk is no witness, but makes the verdict inconclusive.
 _SAMPLE_EFFORTS = (1, 4, 16, 64, 256)  # The sizes of the fresh samples, in units of the search's own.
-_SIMULATED_FINALISTS = 4
-_NOISY_FINALISTS = 4
-_OUTCOMES_REDONE_TO_DISMISS = 40
+_RECHECKED_OF_EACH_SORT = 4  # Of the simulated points, and of those that were put down to rounding.
+_OUTCOMES_REDONE_TO_DISMISS = 40  # About so many values of the draw are redone before a point is dismissed.
 _LEAST_RELATIVE_EXCESS = 1e-6  # A probability that exceeds δ by a smaller share is taken to equal it.
-_ROUNDING_OF_DELTA = 1e-13
-_FEWEST_DRAWS_BEYOND_QUANTILE = 4
+_ROUNDING_OF_DELTA = 1e-13  # The absolute error in δ that is allowed for in float64.
+_FEWEST_DRAWS_BEYOND_QUANTILE = 4  # A sample locates the (1 − δ)-quantile only if draws × δ is at least this.
 
 # The shares of the evaluations that go to each stage.
 _USUAL_DELTA_SHARE = 0.1
@@ -92,8 +91,9 @@ class FailureRate(NamedTuple):
     @property
     def allowance(self) -> float:
         """δ, plus what rounding can add to the probability."""
-        # In float64, a claim that computes 1 − δ works with a slightly different δ, which at worst is twice
-        # the true one. In high precision it does not.
+        # In float64, a claim that computes 1 − δ works with a rounded δ. Rounding to the nearest float at
+        # most doubles δ, hence the minimum. A probability that was confirmed in high precision needs no such
+        # allowance.
         rounding_of_delta = 1.01 * min(self.delta, _ROUNDING_OF_DELTA) if self.confirmed is None else 0
         return self.delta * (1 + _LEAST_RELATIVE_EXCESS + self.relative_error) + rounding_of_delta
 
@@ -169,7 +169,7 @@ class ProbabilityEvaluator(Evaluator[FailureRate]):
 
     @abstractmethod
     def confirm_by_simulation(self, point: Point, draws: int, risk: float) -> Confirmation[FailureRate]:
-        """Return the outcome on so many fresh draws, from an interval whose ends have the error ``risk``."""
+        """Return the outcome on so many fresh draws, from an interval whose ends each have this risk."""
 
     def confirm(self, point: Point, evaluation: FailureRate) -> Confirmation[FailureRate]:
         """Return the final outcome: from the exact probability, or else from ever larger fresh samples."""
@@ -201,7 +201,7 @@ class ProbabilityEvaluator(Evaluator[FailureRate]):
         return [Objective(_quantile_score, share=0.5), Objective(_ratio_score, share=0.5)]
 
     def stages(self, evaluations: int, log: SearchLog[FailureRate]) -> Iterator[Stage[FailureRate]]:
-        """Yield the searches. The first only draws points with δ = 0.05, since a witness there says most."""
+        """Yield the searches. The first only draws points with δ = 0.05, where a witness matters most."""
         domain, settings = self.domain, self.search_settings
         all_sizes, small_sizes = start_sizes(domain), start_sizes(domain, small=True)
         for part, sizes, share, part_settings in (
@@ -213,7 +213,7 @@ class ProbabilityEvaluator(Evaluator[FailureRate]):
             yield Stage(self, plan, self.objectives())
         yield from self.extreme_stages(evaluations, log)
 
-    def finalists(self, log: SearchLog[FailureRate]) -> list[PointRecord[FailureRate]]:
+    def points_to_recheck(self, log: SearchLog[FailureRate]) -> list[PointRecord[FailureRate]]:
         """Return the exact and the simulated points that came closest, and some that were taken for noise."""
         ranked = sorted(log.records.values(), key=lambda record: -record.evaluation.ratio)
         clean = [record for record in ranked if record.outcome not in ("rounding", "extreme")]
@@ -221,7 +221,8 @@ class ProbabilityEvaluator(Evaluator[FailureRate]):
         simulated = [record for record in clean if record.evaluation.draws]
         # What was taken for noise may be a true failure at a jump, or a very small one.
         noisy = [record for record in ranked if record.outcome == "rounding" and not record.is_final]
-        return exact[:1] + simulated[:_SIMULATED_FINALISTS] + noisy[:: len(noisy) // _NOISY_FINALISTS + 1]
+        stride = len(noisy) // _RECHECKED_OF_EACH_SORT + 1
+        return exact[:1] + simulated[:_RECHECKED_OF_EACH_SORT] + noisy[::stride]
 
     def why_inconclusive(self, log: SearchLog[FailureRate]) -> str | None:
         """Return why a search without a witness is no evidence for the claim, or None if it is evidence."""
@@ -237,7 +238,7 @@ class ProbabilityEvaluator(Evaluator[FailureRate]):
             return "the worst setting seems to fail too often, but by too little to confirm by simulation"
         if counts["undefined"] > counts["held"]:
             return "the bound raised or gave NaN at most settings. A count can be 0, and so can a mass of P"
-        if counts["rounding"] > counts["held"] and log.has_unexplained_noise:
+        if counts["rounding"] > counts["held"] and log.has_unconfirmed_rounding:
             return "the bound failed at most settings, but by no more than rounding noise"
         if not counts["held"] + counts["rounding"]:
             return "the outcomes are too many to enumerate, and simulation cannot tell the rate from delta"

@@ -68,7 +68,7 @@ class NumberRange(Variable):
         return fixed
 
     def _draw_between(self, rng: Generator, low: float, high: float) -> State:
-        """Return a log-uniform number from ``low`` to ``high``, or from the range if those lie outside."""
+        """Return a log-uniform number from the part of the range in [low, high], or else from all of it."""
         if self.choices:
             return np.array([self.choices[random_index(rng, len(self.choices))]])
         low, high = max(low, self.low), min(high, self.high)

@@ -1,8 +1,8 @@
 """One attempt to refute a claim: search, confirm each suspected violation, and shrink the first witness.
 
 A tight claim fails by rounding at endless points, and confirmation is slow. So suspected violations are
-sorted into classes, by their stability and their magnitude. The more of a class have proved false, the less
-likely the next is to be examined. A real violation nearly always falls in a class of its own.
+sorted into classes, by their stability and their magnitude. The more of a class have turned out to be
+rounding, the less likely the next is to be examined. A real violation nearly always has a class of its own.
 """
 
 import contextlib
@@ -20,9 +20,9 @@ from .search import maximise
 from .shrinking import simplify_witness
 
 _STABILITY_TRIALS = 3
-_FREE_CONFIRMATION_COST = 200  # Until a class has cost this much, every violation in it is examined.
+_TOLERATED_WASTE = 200  # All of a class are examined until this much `confirmation_cost` is spent in vain.
 _MOST_ENTRIES_OF_ROUND_POINT = 12
-_EXCEPTIONS_OF_BROKEN_CLAIM = 300  # If so many calls raised, and none did not, the search is cut short.
+_EXCEPTIONS_OF_BROKEN_CLAIM = 300  # If the first so many calls all raise, the search is cut short.
 _OUTCOMES_KEPT_AT_EXTREMES = ("held", "violated", "rounding", "unconfirmed")
 
 
@@ -63,7 +63,7 @@ def refute(
     if witness:
         witness = simplify_witness(attempt.current_evaluator, witness, evaluations)
         return Refutation(verdict="refuted", reason=None, witness=witness, unconfirmed=None, log=log)
-    reason = unconfirmed_reason(unconfirmed.step) if unconfirmed else evaluator.why_inconclusive(log)
+    reason = unconfirmed_reason(unconfirmed.failed_step) if unconfirmed else evaluator.why_inconclusive(log)
     verdict: Verdict = "inconclusive" if reason else "not refuted"
     return Refutation(verdict=verdict, reason=reason, witness=None, unconfirmed=unconfirmed, log=log)
 
@@ -78,11 +78,12 @@ class _WitnessFound(Exception):
 
 
 class _ViolationClass(NamedTuple):
-    """Suspected violations that are alike, so that if many of them are false, the next one probably is."""
+    """Suspected violations that are alike, so that if many are due to rounding, the next probably is."""
 
     evaluator: object  # Each link of a chain has its own.
     is_round: bool  # An exact tie lies at a round point, and can be a real violation though it is unstable.
-    magnitudes: tuple[int, int, int] | None  # Of the gaps and of the point's size, if the gap is stable.
+    # Those of the relative gap, the gap and the number of entries. None if the gap is unstable.
+    magnitudes: tuple[int, int, int] | None
 
 
 class _RefutationAttempt(Generic[E]):
@@ -104,17 +105,17 @@ class _RefutationAttempt(Generic[E]):
         self._wasted_cost: Counter[_ViolationClass] = Counter()
 
     def run(self, evaluations: int, first_point: Point | None) -> None:
-        """Run all stages, and then confirm the finalists. It raises `_WitnessFound` at the first witness."""
+        """Run all stages, and then recheck the best points. The first witness raises `_WitnessFound`."""
         if first_point is not None:
             self._visit(first_point)
         for stage in self._evaluator.stages(evaluations, self.log):
             self._run_stage(stage)
         self.current_evaluator = self._evaluator
         self._is_at_extremes = False
-        for finalist in self._evaluator.finalists(self.log):
-            if not finalist.is_final:
-                self.log.counts[finalist.outcome] -= 1
-                self._log(self._confirm(finalist, is_stable=finalist.outcome != "rounding"))
+        for record in self._evaluator.points_to_recheck(self.log):
+            if not record.is_final:
+                self.log.counts[record.outcome] -= 1
+                self._log(self._confirm(record, is_stable=record.outcome != "rounding"))
 
     def _run_stage(self, stage: Stage[E]) -> None:
         self.current_evaluator = stage.evaluator
@@ -158,7 +159,7 @@ class _RefutationAttempt(Generic[E]):
             raise _WitnessFound
 
     def _examine(self, suspect: PointRecord[E]) -> PointRecord[E]:
-        """Confirm a suspected violation, unless it was examined before or too many like it were false."""
+        """Confirm a suspected violation, unless it was seen before or too many like it came to nothing."""
         evaluator = self.current_evaluator
         key = evaluator, hash(point_key(suspect.point))
         if key in self._examined:
@@ -167,8 +168,8 @@ class _RefutationAttempt(Generic[E]):
 
         is_stable = evaluator.is_stable(suspect.point, suspect.evaluation, _STABILITY_TRIALS)
         violation_class = _classify(evaluator, suspect, is_stable)
-        # It is examined with probability min(1, free cost / wasted cost).
-        if evaluator.rng.random() * self._wasted_cost[violation_class] > _FREE_CONFIRMATION_COST:
+        # It is examined with probability min(1, tolerated waste / wasted cost).
+        if evaluator.rng.random() * self._wasted_cost[violation_class] > _TOLERATED_WASTE:
             return _dismiss(suspect)
         record = self._confirm(suspect, is_stable=is_stable)
         if record.outcome in ("rounding", "unconfirmed", "infinite"):
@@ -183,7 +184,7 @@ class _RefutationAttempt(Generic[E]):
             if is_stable and (self.unconfirmed or evaluator.may_be_real(record.point, record.evaluation)):
                 self.unconfirmed = self.unconfirmed or record
                 return record
-            self.log.has_unexplained_noise = True
+            self.log.has_unconfirmed_rounding = True
             return _dismiss(record)
         return _dismiss(record) if record.outcome == "rounding" else record
 

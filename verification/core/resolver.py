@@ -57,16 +57,8 @@ _ALPHABET_SIZE_NAMES = ("m", "S")
 class Specification(NamedTuple):
     """What is to be checked: the options of a `Claim`, merged with those of the call.
 
-    Attributes:
-        name: What the report calls the claim.
-        statement: Its formula as text, or None.
-        function: The function that returns its sides.
-        over: What its variables range over.
-        conditions: The side conditions, all of which must hold.
-        sizes: The alphabet sizes, or None for the default.
-        evaluations: How many points to try, or None for the default.
-        law: The law of a tail bound's draw, or None for the default.
-        constant: The name of the parameter whose best value is sought, or None.
+    The fields are as in `Claim`, and None stands for the default. All the side ``conditions`` must hold.
+    ``constant`` names the parameter whose best value is sought, if there is one.
     """
 
     name: str
@@ -168,7 +160,7 @@ def takes_counts(make_set: object) -> bool:
     match parameter_names(make_set):
         case ["counts", *_]:
             return True
-        case [first, "delta", *_]:
+        case [first, "delta", *_]:  # After a centre, or in a class of sets, delta names a radius.
             return first not in (*_CENTER_NAMES, "p") and not isinstance(make_set, type)
     return False
 
@@ -372,7 +364,7 @@ def tail_roles(function: ClaimFunction, over: Over, constant: str | None) -> Tai
     _check_names_exist(parameters, others, constant)
     truth_is_named = truth in names or truth in over or _estimated_name(draw) in _TRUTH_NAMES
     if not truth_is_named and len(names) > 1 and names[1] in others:
-        raise _unknown_source_error(draw, names[1])
+        raise _unknown_truth_error(draw, names[1])
     for name in required_names(parameters):
         if name not in (draw, truth, n, delta, m, constant, *others):
             raise _missing_range_error(name, "P_hat, P, n, delta and m")
@@ -386,7 +378,7 @@ def _draw_name(names: list[str], over: Over) -> str:
             return name
     known = (*over, *_TRUTH_NAMES, *_SAMPLE_SIZE_NAMES, *_DELTA_NAMES, *_ALPHABET_SIZE_NAMES)
     if len(names) > 1 and names[0] not in known:
-        raise _unknown_source_error(names[0], names[1])
+        raise _unknown_truth_error(names[0], names[1])
     raise uo.InputError("a tail bound takes the random draw first, as in bound(P_hat, P, n, delta)")
 
 
@@ -417,8 +409,8 @@ def _spelling_used(spellings: tuple[str, ...], names: list[str]) -> str:
     return next((name for name in spellings if name in names), spellings[0])
 
 
-def _unknown_source_error(draw: str, source: str) -> uo.InputError:
+def _unknown_truth_error(draw: str, candidate: str) -> uo.InputError:
     return uo.InputError(
-        f"cannot tell whether {draw!r} is drawn from {source!r}. If so, call them P_hat and P, or p_hat and "
-        "p for a Bernoulli mean. If not, call the draw P_hat or counts, and add a parameter P"
+        f"cannot tell whether {draw!r} is drawn from {candidate!r}. If so, call them P_hat and P, or p_hat "
+        "and p for a Bernoulli mean. If not, call the draw P_hat or counts, and add a parameter P"
     )

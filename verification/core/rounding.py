@@ -34,7 +34,7 @@ _RELATIVE_STEPS = (1e-5, 1e-8, 1e-12, 1e-10, 3e-7)
 _INTEGER_STEP_DIVISORS = (1000, 700, 500, 300)
 
 
-class RoundingFilter:
+class NoiseEstimator:
     """Measures the rounding noise in a gap.
 
     Args:
@@ -123,11 +123,16 @@ class RoundingFilter:
             step = -step
         places = np.arange(_POINTS_ON_RAY, dtype=float)
         ray = [replace_state(point, index, variable._project(state + step * place)) for place in places]
-        # A claim may truly jump from one n to the next. So only the rounding of n log n counts as noise.
+        # A claim may truly jump from one n to the next. So the noise is capped at the rounding error of a
+        # term such as log n!, which is about 1e-16 n log n.
         return min(self._detrended_gaps(places, ray).max(), 1e-14 * abs(state[0]))
 
     def _detrended_gaps(self, places: Floats, ray: list[Point]) -> Floats:
-        """Return estimates of the noise without the trend: fourth divided differences of unit norm."""
+        """Return an estimate of the noise for each five neighbours on a ray, which lie at ``places``.
+
+        It is the fourth divided difference of their gaps, which cancels any cubic trend. Its weights are
+        scaled to unit norm, so that independent errors keep their size.
+        """
         windows = sliding_window_view(places, 5)
         weights = 1 / (windows[:, :, None] - windows[:, None, :] + np.eye(5)).prod(axis=2)
         gaps = sliding_window_view(np.array([self._gap_at(point) for point in ray]), 5)

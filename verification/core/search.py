@@ -23,8 +23,8 @@ from .vector_variables import Vector
 # The alphabet sizes of the starts. Most inequalities are at their tightest on two or three points.
 _SMALL_SIZES = (2, 2, 2, 2, 3, 3)
 _ALL_SIZES = (2, 2, 2, 3, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256)
-_LONG_SIZES = (16, 64, 256, 512, 1024, 2048)
-_MOST_GIVEN_SIZES = 32
+_LONG_SIZES = (16, 64, 256, 512, 1024, 2048)  # For the plan that tries long vectors.
+_MOST_GIVEN_SIZES = 32  # If the user gives more sizes, only so many are tried, evenly spread.
 
 # For each round of local search: its share of the starts, and its share of the evaluations.
 _ROUNDS = ((1.0, 3 / 7), (0.3, 2 / 7), (0.1, 2 / 7))
@@ -64,12 +64,8 @@ def maximise(
 ) -> list[LocalSearch[Result]]:
     """Run a multistart search, and return the starts of all objectives with their best points.
 
-    Args:
-        plan: Where and how long to search.
-        objectives: The scores to maximise. Each draw is evaluated once, and scored by all of them.
-        evaluate: Evaluates a point, or returns None if the side condition excludes it.
-        admits: Tests the side condition alone.
-        rng: The source of randomness.
+    Each draw is evaluated once, and scored by all the objectives. The last three arguments are as in
+    `SearchProblem`.
     """
     problem = SearchProblem(plan.domain, evaluate, admits, plan.settings, rng)
     draws = math.ceil(plan.settings.draw_share * plan.evaluations)
@@ -113,7 +109,7 @@ def _draw_starts(
         if key not in starts_by_key:
             starts_by_key[key] = [LocalSearch(problem, objective, size) for objective in objectives]
         for start in starts_by_key[key]:
-            start.consider(point, result)
+            start.move_if_better(point, result)
     by_objective = [[starts[i] for starts in starts_by_key.values()] for i in range(len(objectives))]
     return by_objective, excluded
 
@@ -157,7 +153,7 @@ def start_sizes(domain: Domain, *, small: bool = False) -> list[int]:
     sizes = domain.sizes
     if domain.has_default_sizes:
         return [size for size in usual if size in sizes]
-    if small:
+    if small:  # The user's two smallest sizes take the places of 2 and 3.
         return [sizes[min(size - 2, len(sizes) - 1)] for size in usual]
     count = max(len(usual), min(len(sizes), _MOST_GIVEN_SIZES))
     return [sizes[place] for place in np.linspace(0, len(sizes) - 1, count).round().astype(int)]

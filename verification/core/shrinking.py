@@ -5,7 +5,6 @@ the first that still fails, and starts again. One point is simpler than another 
 many entries that are easier to read.
 """
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -16,14 +15,14 @@ from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE
 from .domain import Domain, Point, entry_count, point_key
 from .evaluator import E, Evaluator, PointRecord
 from .local_search import LocalSearch, Objective, SearchProblem
-from .variables import State, is_extreme, raise_extremes, round_significant
+from .variables import State, is_extreme, round_significant, scale_extreme_exponents
 
 _VISIBLE_GAP = 1e-3  # A relative gap that a reader can check with a calculator.
-_LEGIBLE_GAP = 1e-5  # One that shows in six digits.
+_LEAST_PRINTED_GAP = 1e-5  # One that still shows in the six digits of a report.
 _WIDENING = 1.5  # A gap counts as wider if it has grown by this factor.
 _PATIENCE = 4  # The rounds of local search within which it must do so.
 _MOST_WIDENING_ROUNDS = 28
-_COSTLY_ATTEMPTS = 80
+_COSTLY_ATTEMPTS = 80  # How many simpler points are tried, with a costly evaluator.
 _MOST_TRIED_SINGLY = 40  # More entries, or more blocks of points, are not tried one by one.
 _RECIPIENTS = 4  # How many points are tried as the recipient of the mass of dropped points.
 
@@ -41,8 +40,8 @@ def simplify_witness(evaluator: Evaluator[E], witness: PointRecord[E], evaluatio
     if not evaluator.is_costly:
         witness = _widen_gap(evaluator, witness, evaluations // 25)
     gap = witness.evaluation.relative_gap
-    # Shrinking may narrow the gap, but must leave it visible if it was clearly so, and else legible.
-    least_gap = min(gap / 4, _VISIBLE_GAP if gap > 10 * _VISIBLE_GAP else _LEGIBLE_GAP)
+    # Shrinking may narrow the gap, but must leave it visible if it was clearly so, and else printable.
+    least_gap = min(gap / 4, _VISIBLE_GAP if gap > 10 * _VISIBLE_GAP else _LEAST_PRINTED_GAP)
     attempts = _COSTLY_ATTEMPTS if evaluator.is_costly else max(200, evaluations // 5)
 
     def visible_violation(point: Point) -> E | None:
@@ -63,8 +62,8 @@ def simplify_witness(evaluator: Evaluator[E], witness: PointRecord[E], evaluatio
         if evaluation is None:
             return None
         record = evaluator.confirm_record(point, evaluation)
-        is_as_sure = record.outcome == "violated" and record.precision in ("mpmath", witness.precision)
-        return record if is_as_sure else None
+        keeps_precision = record.precision in ("mpmath", witness.precision)
+        return record if record.outcome == "violated" and keeps_precision else None
 
     def shrink_while(keeps: Callable[[Point], object]) -> PointRecord[E] | None:
         return confirmed_violation(shrink(evaluator.domain, witness.point, keeps, attempts))
@@ -177,8 +176,10 @@ def _candidates(domain: Domain, point: Point, may_drop_points: bool) -> Iterator
     simplifiable = [i for i, variable in enumerate(variables) if variable._complexity(point[i]) > 0]
     groups = [simplifiable, *same_type, *([i] for i in simplifiable)]
     distinct_groups = dict.fromkeys(tuple(i for i in group if i in simplifiable) for group in groups)
-    for simplify, indices in itertools.product(_SIMPLIFICATIONS, filter(None, distinct_groups)):
-        yield with_states(indices, [simplify(point[i]) for i in indices])
+    for versions in zip(*(_simplifications(point[i]) for i in simplifiable), strict=True):
+        simplified = dict(zip(simplifiable, versions, strict=True))
+        for indices in filter(None, distinct_groups):
+            yield with_states(indices, [simplified[i] for i in indices])
     for index in simplifiable:
         for state in _round_one_entry(point[index]):
             yield with_states([index], [state])
@@ -206,11 +207,15 @@ def _with_fewer_points(domain: Domain, point: Point) -> Iterator[Point]:
 
 
 def _round_together(states: Sequence[State]) -> Iterator[list[State]]:
-    """Yield the first state rounded, or with its small entries enlarged, and the others still near it."""
+    """Yield round states that differ from each other in the same directions as the given ones.
+
+    The first state's entries, but for its largest, are set to 0.1 or multiplied by a factor. Each other state
+    keeps its offset from the first, multiplied by about that factor.
+    """
     first, *others = states
     is_small = first < first.max()
+    with_tenths = np.where(is_small & (first > 0), 0.1, first)
     for digits, factor in itertools.product((1, 2), (1, 10, 1000)):
-        with_tenths = np.where(is_small & (first > 0), 0.1, first)
         enlarged = round_significant(np.where(is_small, factor * first, first), digits)
         for base, stretch in itertools.product((with_tenths, enlarged), (factor, factor / 2, 2 * factor)):
             offsets = [round_significant(stretch * (state - first), 1) for state in others]
@@ -230,36 +235,18 @@ def _round_one_entry(state: State) -> Iterator[State]:
             yield changed
 
 
-def _moderate_extremes(state: State, power: float) -> State:
-    return np.where(is_extreme(state), round_significant(raise_extremes(state, power), 1), state)
-
-
-def _round_decimals(state: State, places: int) -> State:
-    return state.round(places)
-
-
-def _scale(state: State, factor: float) -> State:
-    return round_significant(state * factor, 15)
-
-
-def _scale_all_but_largest(state: State, factor: float) -> State:
-    return round_significant(np.where(state < state.max(), state * factor, state), 15)
-
-
-def _list_simplifications() -> Iterator[Callable[[State], State]]:
-    """Yield the changes that are tried on whole states, in order."""
-    for power in (0.5, 0.8, 0.95):
-        yield functools.partial(_moderate_extremes, power=power)
-    yield lambda state: (state - state.min()) / (np.ptp(state) or 1)
-    yield lambda state: state - state.min()
+def _simplifications(state: State) -> Iterator[State]:
+    """Yield the state made less extreme, shifted, rounded or scaled. Every state yields equally many."""
+    for factor in (0.5, 0.8, 0.95):
+        less_extreme = round_significant(scale_extreme_exponents(state, factor), 1)
+        yield np.where(is_extreme(state), less_extreme, state)
+    yield (state - state.min()) / (np.ptp(state) or 1)
+    yield state - state.min()
     for digits in range(13):
-        yield functools.partial(_round_decimals, places=digits)
-        yield functools.partial(round_significant, digits=digits + 1)
+        yield state.round(digits)
+        yield round_significant(state, digits + 1)
     for factor in (1e-3, 1e3, 0.1, 10, 0.5, 2):
-        yield functools.partial(_scale, factor=factor)
-        yield functools.partial(_scale_all_but_largest, factor=factor)
-    yield lambda state: state - 1
-    yield np.negative
-
-
-_SIMPLIFICATIONS = tuple(_list_simplifications())
+        yield round_significant(state * factor, 15)
+        yield round_significant(np.where(state < state.max(), state * factor, state), 15)
+    yield state - 1
+    yield -state

@@ -17,7 +17,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -210,9 +210,6 @@ class Variable:
 
     def _exact_value(self, state: State) -> object:
         """Return the value for a high-precision evaluation: exact, and exactly within the range."""
-        return self._exact_entries(state)
-
-    def _exact_entries(self, state: State) -> np.ndarray:
         entries = np.array(to_exact(state))
         for end in (self.low, self.high):
             # An end such as √2 was rounded, so a float next to it may lie outside the range that is meant.
@@ -250,7 +247,7 @@ class Real(Variable):
         return float(state[0])
 
     def _exact_value(self, state: State) -> object:
-        return self._exact_entries(state)[0]
+        return np.asarray(super()._exact_value(state))[0]
 
 
 @dataclass(frozen=True)
@@ -314,39 +311,36 @@ class Choice(Integer):
         return copy.deepcopy(self.options[int(state[0])])
 
 
-class _LargeInt(int):
-    """An int that refuses to be the exponent of an int, since Python would fill the memory with the power.
-
-    Sums, differences, products and quotients of it are of this class too, so ``2 ** (n - 1)`` also raises.
-    """
-
-
-def _raise_to_large_int(exponent: int, base: object, modulus: int | None = None) -> object:
-    if not isinstance(base, int):
-        return NotImplemented
-    if abs(base) > 1 and exponent > _LARGEST_INT_EXPONENT and modulus is None:
-        raise OverflowError("a power is too large for a float")
-    return pow(base, int(exponent), modulus)
-
-
-def _raise_large_int(base: int, exponent: object, modulus: int | None = None) -> object:
-    return pow(int(base), exponent, modulus) if isinstance(exponent, int) else NotImplemented
-
-
-def _returning_large_int(operator: Callable[[int, object], int]) -> Callable[[int, object], object]:
-    def method(self: int, other: object) -> object:
+def _returning_large_int(operator: Callable[[int, int], int]) -> Callable[[int, int], int]:
+    def method(self: int, other: int) -> int:
         result = operator(self, other)
         return result if result is NotImplemented else _LargeInt(result)
 
     return method
 
 
-_LARGE_INT_METHODS = {"__rpow__": _raise_to_large_int, "__pow__": _raise_large_int} | {
-    name: _returning_large_int(getattr(int, name))
-    for name in ("__add__", "__radd__", "__sub__", "__rsub__", "__mul__", "__rmul__", "__floordiv__")
-}
-for _name, _method in _LARGE_INT_METHODS.items():
-    setattr(_LargeInt, _name, _method)
+class _LargeInt(int):
+    """An int that refuses to be the exponent of an int, since Python would fill the memory with the power.
+
+    Sums, differences, products and quotients of it are of this class too, so ``2 ** (n - 1)`` is refused.
+    """
+
+    __add__ = __radd__ = _returning_large_int(int.__add__)
+    __mul__ = __rmul__ = _returning_large_int(int.__mul__)
+    __sub__ = _returning_large_int(int.__sub__)
+    __rsub__ = _returning_large_int(int.__rsub__)
+    __floordiv__ = _returning_large_int(int.__floordiv__)
+
+    def __rpow__(self, base: int, modulus: int | None = None) -> Any:
+        if not isinstance(base, int):
+            return NotImplemented
+        if abs(base) > 1 and self > _LARGEST_INT_EXPONENT and modulus is None:
+            raise OverflowError("a power is too large for a float")
+        return pow(base, int(self), modulus)
+
+    def __pow__(self, exponent: int, modulus: int | None = None) -> Any:
+        # With a plain int as the base, n**n reaches `__rpow__` too.
+        return pow(int(self), exponent, modulus) if isinstance(exponent, int) else NotImplemented
 
 
 def log_uniform(rng: Generator, least: float, greatest: float) -> float:
@@ -360,7 +354,7 @@ def random_sign(rng: Generator) -> int:
 
 
 def random_index(rng: Generator, length: int) -> int:
-    """Return what ``rng.integers(length)`` does, in a tenth of the time."""
+    """Return a uniform index below ``length``, in a tenth of the time of ``rng.integers``."""
     return int(length * rng.random())
 
 
@@ -380,10 +374,10 @@ def is_extreme(state: State) -> Bools:
     return (magnitudes > MODERATE) | ((magnitudes > 0) & (magnitudes < 1 / MODERATE))
 
 
-def raise_extremes(state: State, power: float) -> State:
-    """Return the state with the sizes of its extreme entries raised to a power, as far as float64 reaches."""
-    raised = np.sign(state) * clip(abs(state) ** power, SMALLEST_FLOAT, LARGEST_FLOAT)
-    return np.where(is_extreme(state), raised, state)
+def scale_extreme_exponents(state: State, factor: float) -> State:
+    """Return the state with each extreme entry ±10ᵉ replaced by ±10^(factor·e), as far as float64 reaches."""
+    scaled = np.sign(state) * clip(abs(state) ** factor, SMALLEST_FLOAT, LARGEST_FLOAT)
+    return np.where(is_extreme(state), scaled, state)
 
 
 def round_significant(state: State, digits: int) -> State:

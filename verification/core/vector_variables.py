@@ -69,7 +69,7 @@ class Vector(_OneAxis):
     high: float = math.inf
     _: KW_ONLY
     size: int | None = None
-    _monotone_share: ClassVar[float] = 0.08  # Of the draws.
+    _monotone_share: ClassVar[float] = 0.08  # The share of the draws that are monotone.
 
     def _draw(self, rng: Generator, size: int, others: OtherStates) -> State:
         size = self.size or size

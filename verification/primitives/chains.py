@@ -105,17 +105,18 @@ def _unique_stationary_law(kernel: Floats) -> Floats | None:
         state = outflow.argmax()
         if outflow[state] == 0:  # Two or more states remain, and none leads to another.
             return None
-        inflow = moves[:, state] / outflow[state]
-        eliminated.append((state, inflow))
-        moves += inflow[:, None] * moves[state]
+        # The flows into and out of the state are equal, so π(state) = Σᵢ π(i) balance(i).
+        balance = moves[:, state] / outflow[state]
+        eliminated.append((state, balance))
+        moves += balance[:, None] * moves[state]
         moves[state] *= 0
         moves[:, state] *= 0
 
     # The last state gets the weight 1, and the others follow by back substitution.
     law = kernel[0] * 0 + 1
     law[[state for state, _ in eliminated]] *= 0
-    for state, inflow in reversed(eliminated):
-        law[state] = law.dot(inflow)
+    for state, balance in reversed(eliminated):
+        law[state] = law.dot(balance)
     return law / law.sum()
 
 

@@ -18,7 +18,7 @@ from ..arithmetic.high_precision.scalars import MPReal, interval_between, minimu
 from .operands import Numeric, as_numbers, as_vector_pair, overridable
 
 _LARGEST_EXPONENT = 500  # Below this, exp does not overflow.
-_LARGEST_LOG_RATE = 40  # The search for λ stops here. Any λ gives an upper bound.
+_LARGEST_LOG_RATE = 40  # The search for log λ stops here. Any λ gives an upper bound.
 
 
 @overridable
@@ -177,7 +177,7 @@ def transport_bound(P: ArrayLike, f: ArrayLike, divergence: Numeric) -> Numeric:
     scaled = centred / top
     if scaled.dtype == object:
         return top * _enclose_transport_bound(weights, scaled, to_real(divergence))
-    rate = _best_rate(weights, scaled, float(divergence), accuracy=1e-7)
+    rate = _best_rate(weights, scaled, float(divergence), log_tolerance=1e-7)
     return top * min(1, float(_cumulant(weights, scaled, rate) + divergence) / rate)
 
 
@@ -191,7 +191,7 @@ def _cumulant(P: Floats, g: Floats, rate: Any) -> Numeric:
     return rate + np.log(P @ np.exp(rate * (g - 1)))
 
 
-def _best_rate(P: Floats, g: Floats, divergence: float, accuracy: float) -> float:
+def _best_rate(P: Floats, g: Floats, divergence: float, log_tolerance: float) -> float:
     """Return the λ at which the exponential tilt of P has this divergence: λφ′(λ) − φ(λ) = divergence."""
     from scipy.optimize import brentq
 
@@ -207,7 +207,7 @@ def _best_rate(P: Floats, g: Floats, divergence: float, accuracy: float) -> floa
         low, high = high, high + 2
     if low == high or high >= _LARGEST_LOG_RATE:
         return np.exp(high)
-    return np.exp(brentq(excess_divergence, low, high, xtol=accuracy))
+    return np.exp(brentq(excess_divergence, low, high, xtol=log_tolerance))
 
 
 def _enclose_transport_bound(P: Floats, g: Floats, divergence: MPReal) -> MPReal:
@@ -217,7 +217,7 @@ def _enclose_transport_bound(P: Floats, g: Floats, divergence: MPReal) -> MPReal
     lower end.
     """
     rate: Any = to_real(
-        Fraction(_best_rate(to_floats(P), to_floats(g), divergence.estimate(), accuracy=1e-14))
+        Fraction(_best_rate(to_floats(P), to_floats(g), divergence.estimate(), log_tolerance=1e-14))
     )
     cumulant = _cumulant(P, g, rate)
     tilted_mean = (P * np.exp(rate * g - cumulant)).dot(g)

@@ -36,7 +36,7 @@ class OverridesPrimitives(Protocol):
 
 
 def overridable(function: Callable[_Parameters, _Value]) -> Callable[_Parameters, _Value]:
-    """Let an argument that `OverridesPrimitives`, or an element of one, take over a call of the function."""
+    """Hand a call over to the first argument, or entry of an argument, that is an `OverridesPrimitives`."""
     signature = inspect.signature(function)
 
     @functools.wraps(function)

@@ -18,10 +18,10 @@ from ..core.claim import ClaimFunction
 from ..core.resolver import TailRoles
 from ..core.sides import stack_terms, wrong_result_error
 
-_RELATIVE_TIE = 1e-9  # Sides that agree so far are equal. A quantile or a root is seldom more accurate.
+_RELATIVE_TIE = 1e-9  # Sides that agree to nine digits are equal. A quantile is seldom more accurate.
 _ABSOLUTE_TIE = 1e-12  # So are sides that differ by this share of their usual size, or of 1 if that is less.
 _TRIAL_BATCH = 7  # The first batch is small, because a bound that misreads it could fill the memory.
-_SPOT_CHECKS = 3  # How many draws of each batch are also evaluated singly.
+_LEAST_BATCH = 4  # Three draws of each batch are checked by single calls, so a smaller one saves nothing.
 
 
 class SidesByDraw(NamedTuple):
@@ -87,7 +87,7 @@ class TailBound:
         """Return the sides at each draw, by the quickest way that is right."""
         if self.takes_batches is None and len(frequencies) > _TRIAL_BATCH:
             self._sides_of_batch(values, frequencies[:_TRIAL_BATCH])
-        if self.takes_batches and len(frequencies) > _SPOT_CHECKS:
+        if self.takes_batches and len(frequencies) >= _LEAST_BATCH:
             sides = self._sides_of_batch(values, frequencies)
             if sides is not None:
                 return sides

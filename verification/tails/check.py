@@ -47,8 +47,8 @@ def check_tail(
             1 − delta; a `Claim`; or a name in `TAILS`. On m points, ``P`` and ``P_hat`` have shape (m,). It
             is quicker if it also takes a (draws, m) array of ``P_hat``. Arrays must hold in all their entries
             at once. It may take ``counts`` in place of ``P_hat``, and ``m``, the number of points.
-        law: ``"multinomial"``, the default, where ``P_hat`` holds the frequencies of n draws from P, or
-            ``"dirichlet"``, where it is drawn from Dirichlet(nP).
+        law: ``"multinomial"``, the default, where ``P_hat`` holds the frequencies of n samples from P,
+            or ``"dirichlet"``, where it is drawn from Dirichlet(nP).
         over: What variables range over, as for `check_claim`. By default n is from 1 to 1e6, delta from 1e-30
             to 0.99, and P anything. An infinite range of n reaches 1e15. A list means its items, except
             that ``"P"`` may be one distribution. ``{"p": (0, 1)}`` makes ``p`` and ``p_hat`` Bernoulli

@@ -22,9 +22,10 @@ from .bound import TailBound
 from .domain import TailDomain
 
 _MOST_FRUITLESS_TRIES = 40  # After so many failures in a row that are not confirmed, the rest are given up.
-_TRIES_PER_UNSUPPORTED_STEP = 10  # It counts as so many more, since it will probably recur at every outcome.
-# Once the bound is refuted, more outcomes are redone, so that the report's lower bound is nearer the truth.
-# That stops when they hold so many entries.
+# A step that high precision does not support will probably recur, so it counts as so many further tries.
+_TRIES_PER_UNSUPPORTED_STEP = 10
+# Once the bound is refuted, more failures are redone, so that the report's lower bound is nearer the truth.
+# On m points, about this number divided by m of them are.
 _EXTRA_ENTRIES = 3000
 
 
@@ -35,13 +36,13 @@ class RedoneFailures(NamedTuple):
         confirmed: That of the outcomes at which the bound truly fails.
         dismissed: That of those at which it holds, or ties.
         unconfirmed: That of those at which a step could not be redone.
-        step: The first such step, or None.
+        failed_step: The first such step, or None.
     """
 
     confirmed: float
     dismissed: float
     unconfirmed: float
-    step: str | None
+    failed_step: str | None
 
 
 class ExactTailBound:
@@ -89,7 +90,8 @@ class ExactTailBound:
             refutes: Whether a confirmed probability of failure is enough to refute the bound.
         """
         weights = outcomes.weights[failures]
-        later_weights = np.append(weights[::-1].cumsum()[-2::-1], 0)  # Of the failures after each one.
+        tail_sums = weights[::-1].cumsum()[::-1]
+        later_weights = np.append(tail_sums[1:], 0)  # The total of the failures after each one.
         confirmed = dismissed = unconfirmed = 0.0
         step = None
         fruitless_tries = extra_entries = 0
@@ -119,7 +121,9 @@ class ExactTailBound:
                 if unconfirmed > dismissed:  # The rest are taken to be like most of those so far.
                     unconfirmed += later_weight
                 break
-        return RedoneFailures(confirmed=confirmed, dismissed=dismissed, unconfirmed=unconfirmed, step=step)
+        return RedoneFailures(
+            confirmed=confirmed, dismissed=dismissed, unconfirmed=unconfirmed, failed_step=step
+        )
 
     def _fails(self, point: Point, constant: float, outcomes: DrawOutcomes, index: int, gap: float) -> bool:
         values = self._exact_values(point, constant)

@@ -4,6 +4,7 @@ Bounds tend to fail at a flat distribution on many points, or at one with points
 them only a few times. So the draws of P favour those. See `core.variables` for the role of ``style``.
 """
 
+import functools
 import math
 import numbers
 from collections.abc import Iterator
@@ -30,9 +31,7 @@ from ..core.resolver import Specification, TailRoles, as_variable, listed_distri
 from ..core.variables import Choice, Integer, OtherStates, Real, State, Variable, log_uniform, random_index
 from ..core.vector_variables import Distribution
 
-MOST_POINTS = 4096
-"""The greatest size of an alphabet."""
-
+_LARGEST_ALPHABET = 4096
 _DEFAULT_SIZES = (2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256)
 _LEAST_MASS = 1e-8  # A smaller mass is as good as unseen at any usual n, and only invites rounding.
 _FEW_OUTCOMES = 3000
@@ -69,7 +68,7 @@ class TailDomain(ProbabilityDomain):
         delta = over.get(roles.delta, over.get("delta"))
         self.delta_formula = NamedCall(delta, known, "over['delta']") if callable(delta) else None
         if self.delta_formula is None:
-            is_enumerable = _never_enumerable if specification.law == "dirichlet" else _has_few_outcomes
+            is_enumerable = functools.partial(_has_few_outcomes, specification.law)
             variables[roles.delta] = FailureProbability(delta, is_enumerable)
         variables |= {name: as_variable(name, over[name]) for name in roles.others}
         self.conditions = [NamedCall(c, [*known, roles.delta], "assume") for c in specification.conditions]
@@ -121,19 +120,15 @@ def _alphabet_sizes(given: Sizes, fixed: set[int], truth_name: str) -> list[int]
     """Return the sizes to try. ``fixed`` holds those that the truth allows, and is empty if it allows all."""
     if given is None:
         given = fixed or _DEFAULT_SIZES
-    sizes = check_sizes(given, MOST_POINTS)
+    sizes = check_sizes(given, _LARGEST_ALPHABET)
     if fixed and not fixed.issuperset(sizes):
         raise uo.InputError(f"sizes must be among {sorted(fixed)}, to agree with over[{truth_name!r}]")
     return sizes
 
 
-def _has_few_outcomes(size: int, n: int) -> bool:
+def _has_few_outcomes(law: str | None, size: int, n: int) -> bool:
     """Return whether the likely counts of n samples on ``size`` points can probably be enumerated."""
-    return size <= 3 or math.comb(n + size - 1, size - 1) < _FEW_OUTCOMES
-
-
-def _never_enumerable(size: int, n: int) -> bool:
-    return False
+    return law != "dirichlet" and (size <= 3 or math.comb(n + size - 1, size - 1) < _FEW_OUTCOMES)
 
 
 def truth_variable(given: object | None, roles: TailRoles) -> "TrueDistribution | BernoulliMean":

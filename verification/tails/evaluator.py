@@ -17,7 +17,7 @@ from ..core.domain import Point
 from ..core.evaluator import Confirmation
 from ..core.multinomial import DrawOutcomes, enumerate_outcomes, enumeration_error, sample_outcomes
 from ..core.probability import SCREENING_RISK, FailureRate, ProbabilityEvaluator
-from ..core.rounding import RoundingFilter
+from ..core.rounding import NoiseEstimator
 from ..core.vector_variables import Distribution
 from .bound import SidesByDraw, TailBound
 from .confirmation import ExactTailBound
@@ -38,7 +38,9 @@ _MOST_OUTCOMES_IN_BATCH = 200_000
 _MOST_ENTRIES_IN_BATCH = 2_000_000
 
 _MOST_TESTED_FOR_STABILITY = 200
-_CLEAR_GAP = 1e-6  # A gap above this share of the inputs' size exceeds the square root of a rounding error.
+# A square root can turn a rounding error of 1e-16 into 1e-8. A gap above this share of the inputs' size is
+# clear even of that.
+_CLEAR_GAP = 1e-6
 _WIDE_STEP = 1e-7  # A smaller gap must outlast this change, which shows digits lost in 1 + x and the like.
 
 
@@ -106,12 +108,12 @@ class TailEvaluator(ProbabilityEvaluator):
             self.law, self.domain.distribution(point), self.domain.n(point), draws, self.rng
         )
 
-    def _enumerate(self, point: Point, neglected_share: float, limit: int) -> DrawOutcomes | None:
+    def _enumerate(self, point: Point, neglected_share: float, most_outcomes: int) -> DrawOutcomes | None:
         delta = self.domain.delta(point)
         if self.law != "multinomial" or math.isnan(delta):
             return None
         P = self.domain.distribution(point)
-        return enumerate_outcomes(P, self.domain.n(point), neglected_share * delta, limit)
+        return enumerate_outcomes(P, self.domain.n(point), neglected_share * delta, most_outcomes)
 
     def _search_outcomes(self, point: Point, effort: int) -> DrawOutcomes:
         """Return the outcomes on which the search measures a setting. Repeated calls get the same ones."""
@@ -165,19 +167,19 @@ class TailEvaluator(ProbabilityEvaluator):
         def gaps_at(perturbed: Point) -> Floats:
             return self.bound.sides(self.arguments(perturbed[:-1], delta), perturbed[-1]).gaps
 
-        rounding_filter = RoundingFilter([*self.domain.variables, Distribution()], gaps_at, self.rng)
-        is_stable = rounding_filter.is_stable((*point, draws), gaps, trials)
+        noise_estimator = NoiseEstimator([*self.domain.variables, Distribution()], gaps_at, self.rng)
+        is_stable = noise_estimator.is_stable((*point, draws), gaps, trials)
         pairs = zip(self.domain.variables, point, strict=True)
         input_size = max([1, *(abs(state).max() for variable, state in pairs if variable._is_continuous)])
         is_clear = gaps > _CLEAR_GAP * input_size
         if not is_clear.all():
-            is_clear |= rounding_filter.noise((*point, draws), gaps, trials, step=_WIDE_STEP) < gaps / 3
+            is_clear |= noise_estimator.noise((*point, draws), gaps, trials, step=_WIDE_STEP) < gaps / 3
         return is_stable & is_clear
 
     # Confirming a setting.
 
     def confirm_exactly(self, point: Point) -> Confirmation[FailureRate] | None:
-        """Return the final outcome from all outcomes that matter, or None if they are too many."""
+        """Decide the setting from all values of the draw that matter, or return None if they are too many."""
         limit = _MOST_OUTCOMES_SINGLY
         if self.bound.takes_batches:
             limit = min(_MOST_OUTCOMES_IN_BATCH, _MOST_ENTRIES_IN_BATCH // self.domain.size(point))
@@ -185,11 +187,11 @@ class TailEvaluator(ProbabilityEvaluator):
         return None if outcomes is None else self._confirm(point, self._measure(point, outcomes))
 
     def confirm_by_simulation(self, point: Point, draws: int, risk: float) -> Confirmation[FailureRate]:
-        """Return the outcome on so many fresh draws."""
+        """Decide the setting from so many fresh draws."""
         return self._confirm(point, self._measure(point, self.sample(point, draws), risk))
 
     def _confirm(self, point: Point, measurement: _Measurement) -> Confirmation[FailureRate]:
-        """Return an outcome that is ``"violated"`` only on failures that high precision confirms."""
+        """Decide the setting. It is ``"violated"`` only on failures that high precision confirms."""
         rate = measurement.rate
         if not rate._replace(confirmed=rate.probability).gap > 0:  # Even if every failure is real, it holds.
             return Confirmation(rate.outcome, rate)
@@ -197,7 +199,7 @@ class TailEvaluator(ProbabilityEvaluator):
 
         def unconfirmed(step: str | None) -> Confirmation[FailureRate]:
             # An excess that the rounding of 1 − δ can explain casts no doubt on the bound.
-            return Confirmation("unconfirmed", rate, step=step) if rate.gap > 0 else dismissed
+            return Confirmation("unconfirmed", rate, failed_step=step) if rate.gap > 0 else dismissed
 
         try:
             exact_delta = self._exact_bound.delta_if_admitted(point, self.constant)
@@ -217,4 +219,6 @@ class TailEvaluator(ProbabilityEvaluator):
             probability = max(rate.probability - redone.dismissed - redone.unconfirmed, redone.confirmed)
             rate = rate._replace(probability=probability, confirmed=redone.confirmed)
             return Confirmation("violated", rate, precision="mpmath")
-        return unconfirmed(redone.step) if refutes(redone.confirmed + redone.unconfirmed) else dismissed
+        return (
+            unconfirmed(redone.failed_step) if refutes(redone.confirmed + redone.unconfirmed) else dismissed
+        )

@@ -6,7 +6,7 @@ The names of its parameters give their roles, but leave four things open:
 - how large its sides are, which decides what counts as a tie;
 - whether it builds arrays of length n, so that an infinite range of n would fill the memory;
 - whether a lower-case ``p`` with no range is a Bernoulli mean or a distribution. If the bound makes sense in
-  both readings, the user is asked.
+  both readings, an error asks the user to give a range.
 """
 
 import functools
@@ -29,7 +29,7 @@ from .domain import BernoulliMean, TailDomain, TrueDistribution, truth_variable
 from .evaluator import TailEvaluator
 
 _TRIAL_SETTINGS = 12
-_MOST_TRIAL_DRAWS_OF_SETTINGS = 240  # The side conditions may exclude most of them.
+_MOST_SETTINGS_DRAWN = 240  # In search of those, since the side conditions may exclude most settings.
 _TRIAL_OUTCOMES = 12
 
 
@@ -54,22 +54,22 @@ def build_evaluator(specification: Specification, seed: int, constant: float = m
     key = roles.truth if roles.truth in over or "P" in roles.others else "P"
     given_truth = over.get(key)
     evaluator = evaluator_for(truth_variable(given_truth, roles._replace(truth=key)), specification)
-    is_defined = _run_trials(evaluator)
+    gives_numbers = _run_trials(evaluator)
 
     # A lower-case truth with no range has been tried as a distribution. It may be meant as a Bernoulli mean.
     if given_truth is None and roles.truth_may_be_mean and 2 in evaluator.domain.sizes:
         as_mean = evaluator_for(BernoulliMean(roles.truth, (0, 1)), specification._replace(sizes=None))
-        if evaluator.bound.is_entrywise or not is_defined:
+        if evaluator.bound.is_entrywise or not gives_numbers:
             # It was written for numbers. Read entry by entry, it would claim a union over the points too.
             if _run_trials(as_mean):
                 return as_mean
-            is_defined = False
+            gives_numbers = False
         elif specification.sizes is None and _has_both_readings(evaluator, as_mean, roles):
             raise uo.InputError(
                 f"cannot tell whether {roles.truth!r} is a Bernoulli mean or a distribution. Give "
                 f"over={{{roles.truth!r}: (0, 1)}} or over={{{roles.truth!r}: verification.Distribution()}}"
             )
-    if not is_defined:
+    if not gives_numbers:
         _try_matrices(evaluator)
     return evaluator
 
@@ -79,7 +79,7 @@ def _run_trials(evaluator: TailEvaluator) -> bool:
     bound, domain = evaluator.bound, evaluator.domain.at_usual_delta()
     bound.takes_batches = None
     bound.is_entrywise = False
-    sizes = itertools.islice(itertools.cycle(start_sizes(domain)), _MOST_TRIAL_DRAWS_OF_SETTINGS)
+    sizes = itertools.islice(itertools.cycle(start_sizes(domain)), _MOST_SETTINGS_DRAWN)
     settings = filter(domain.admits, (domain.draw(size, evaluator.rng) for size in sizes))
     samples = []
     for point in itertools.islice(settings, _TRIAL_SETTINGS):
@@ -107,7 +107,7 @@ def _limit_n_if_memory_grows(evaluator: TailEvaluator) -> None:
     point = _fixed_setting(domain, domain.sizes[0], USUAL_MOST_N)
     call = functools.partial(_sides_at, evaluator, point, domain.distribution(point)[None])
     call()  # The first call may import a library.
-    if peak_memory(call) >= USUAL_MOST_N:
+    if peak_memory(call) >= USUAL_MOST_N:  # At least a byte for each of the n samples.
         domain.sample_size.end_at_usual_size()
 
 
