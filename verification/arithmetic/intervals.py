@@ -236,18 +236,16 @@ def _enclose_with_arb(name: str, x: Floats, limits: tuple[float, float] = (np.na
     return IntervalArray(low[inverse].reshape(np.shape(x)), high[inverse].reshape(np.shape(x)))
 
 
-def _extend_increasing(
-    name: str, infimum: float, supremum: float
-) -> Callable[[IntervalArray], IntervalArray]:
+def _extend_increasing(name: str, least: float, most: float) -> Callable[[IntervalArray], IntervalArray]:
     """Return the interval extension of an increasing function of Arb's, given bounds on all its values."""
 
     def enclose(x: IntervalArray) -> IntervalArray:
-        at_ends = _enclose_with_arb(name, np.stack(np.broadcast_arrays(x.low, x.high)), (infimum, supremum))
+        at_ends = _enclose_with_arb(name, np.stack(np.broadcast_arrays(x.low, x.high)), (least, most))
         # The given bounds may lie a few floats beyond the true limits. So at [∞, ∞] and [−∞, −∞], the inner
         # end is moved inwards by more than that.
-        low = np.where(x.low == np.inf, _down(supremum) * (1 - _FEW_FLOATS), at_ends.low[0])
-        high = np.where(x.high == -np.inf, infimum + _FEW_FLOATS * abs(infimum), at_ends.high[1])
-        return IntervalArray(np.fmax(low, infimum), np.fmin(high, supremum)).undefined_where(np.isnan(x.low))
+        low = np.where(x.low == np.inf, _down(most) * (1 - _FEW_FLOATS), at_ends.low[0])
+        high = np.where(x.high == -np.inf, least + _FEW_FLOATS * abs(least), at_ends.high[1])
+        return IntervalArray(np.fmax(low, least), np.fmin(high, most)).undefined_where(np.isnan(x.low))
 
     return enclose
 
@@ -311,7 +309,7 @@ def _log_at(x: Floats) -> IntervalArray:
     z = (mantissa - c) / c
     series = z - z * z * (1 / 2 - z * (1 / 3 - z * (1 / 4 - z * (1 / 5 - z * (1 / 6 - z / 7)))))
     table = _log_table()
-    e_log_2, log_c = exponent * table[-1], table[steps.astype(int)]
+    e_log_2, log_c = exponent * table[2 * _LOG_TABLE_STEPS], table[steps.astype(int)]
     value = e_log_2 + (log_c + series)
     error = 2.0**-49 * (abs(e_log_2) + abs(log_c) + abs(series))
     return IntervalArray(value - error, value + error)
@@ -330,9 +328,9 @@ def kl_term(p: IntervalArray, q: IntervalArray) -> IntervalArray:
     It is 0 where p = q, and grows as either moves away from the other. So its maximum is at one of the two
     corners furthest from that diagonal. Its minimum is 0, or else is at the corner nearest to the diagonal.
     """
-    at_high_p, at_high_q = _kl_term_at(p.high, q.low), _kl_term_at(p.low, q.high)
-    low = np.where(p.low > q.high, at_high_q.low, np.where(p.high < q.low, at_high_p.low, 0.0))
-    result = IntervalArray(np.maximum(low, 0), np.maximum(at_high_p.high, at_high_q.high))
+    at_high_p_low_q, at_low_p_high_q = _kl_term_at(p.high, q.low), _kl_term_at(p.low, q.high)
+    low = np.where(p.low > q.high, at_low_p_high_q.low, np.where(p.high < q.low, at_high_p_low_q.low, 0.0))
+    result = IntervalArray(np.maximum(low, 0), np.maximum(at_high_p_low_q.high, at_low_p_high_q.high))
     return result.undefined_where(~((p.low >= 0) & (q.low >= 0) & (p.high + q.high < np.inf)))
 
 

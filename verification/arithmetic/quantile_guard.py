@@ -18,10 +18,10 @@ _Result = TypeVar("_Result")
 _QUANTILE_METHODS = {"ppf", "isf", "interval", "median"}
 _LEVEL_KEYWORDS = {"q", "confidence"}  # These arguments are probabilities, and not parameters.
 
-# How large a parameter may be. SciPy finds the quantiles of most other families by summing the masses.
+# How large a parameter may be.
 _PARAMETER_LIMITS = dict.fromkeys(("bernoulli", "binom", "geom", "poisson", "randint"), 1e15)
 _PARAMETER_LIMITS["nbinom"] = 1e12
-_DEFAULT_PARAMETER_LIMIT = 1e6
+_DEFAULT_PARAMETER_LIMIT = 1e6  # SciPy finds the quantiles of most other families by summing the masses.
 
 
 def guard_quantiles(function: Callable[..., _Result]) -> Callable[..., _Result]:

@@ -46,7 +46,7 @@ class Rebinder:
             return {key: self.substitute(item) for key, item in value.items()}
         if type(value) in (list, tuple) and any(map(callable, value)):
             return type(value)(map(self.substitute, value))
-        if library_of(value) or _cannot_be_proxied(value):
+        if library_of(value) or _must_keep_identity(value):
             return value
         if isinstance(value, types.FunctionType):
             return self._copies.get(value) or self.copy_function(value)
@@ -121,8 +121,8 @@ class AttributeProxy:
         return self.__rebinder.substitute(getattr(self.__target, name))
 
 
-def _cannot_be_proxied(value: object) -> bool:
-    """Return whether a class or an instance is used by its type or identity, which a proxy would lose."""
+def _must_keep_identity(value: object) -> bool:
+    """Return whether a class or an instance is used by its type or identity, which a substitute lacks."""
     cls = value if isinstance(value, type) else type(value)
     return issubclass(cls, BaseException | enum.Enum | tuple | list | dict | AttributeProxy)
 

@@ -43,7 +43,6 @@ class IntervalInequality:
     """The inequality lhs ≤ rhs + slack at the points of a case where the indicator ``condition`` is 1.
 
     Attributes:
-        slack: What is added to rhs.
         case: (n_variables,) the box on which it is to be proved.
         has_proved_a_box: Whether a bound has settled some box in which the condition may hold.
     """
@@ -72,8 +71,7 @@ class IntervalInequality:
 
     def find_open_boxes(self, boxes: IntervalArray) -> OpenBoxes:
         """Apply the tests to a batch of boxes, the cheapest first, and return the boxes that remain."""
-        condition_may_hold = IntervalEvaluator(boxes)(self._condition).high != 0  # It is True for NaN.
-        boxes = boxes[:, condition_may_hold]
+        boxes = boxes[:, IntervalEvaluator(boxes)(self._condition).high != 0]  # An undefined one stays.
 
         natural = self._natural_bound(boxes)
         is_settled = natural >= -self.slack
@@ -138,9 +136,9 @@ class IntervalInequality:
             is_at_corner = ((boxes.low == corner.low) | (boxes.high == corner.low)).all(axis=0)
             for i in np.flatnonzero(is_at_corner & is_candidate):
                 enclose = IntervalEvaluator(_far_faces(boxes[:, [i]] - corner))
-                holds_around = _difference_lower_bound(enclose(rhs), enclose(lhs)).min() >= -self.slack
+                bound_off_corner = _difference_lower_bound(enclose(rhs), enclose(lhs)).min()
                 # The rescaled sides are valid only for t > 0, so the corner itself is tested separately.
-                holds[i] |= holds_around and self._natural_bound(corner)[0] >= -self.slack
+                holds[i] |= bound_off_corner >= -self.slack and self._natural_bound(corner)[0] >= -self.slack
         return holds
 
     def _natural_cut_scores(self, boxes: IntervalArray) -> Floats:

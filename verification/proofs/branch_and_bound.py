@@ -26,13 +26,13 @@ SHORT_BUDGET = 100_000
 """The budget once a proof is unlikely: the sides touch and there is no slack, or a side is undefined."""
 
 _BATCH_SIZE = 8192
-_SMALLEST_PER_BATCH = 256  # A batch is the largest boxes and these few, which find a narrow violation early.
+_SMALLEST_PER_BATCH = 256  # Besides the largest boxes, a batch has the smallest, to find a narrow violation.
 _FEW_BOXES = 256  # With fewer open boxes than this, their corners are sampled too.
 _POINTS_TESTED_FOR_DEFINEDNESS = 256
 _CANDIDATES_PER_BATCH = 5  # Only the points of largest excess are offered for confirmation.
 _LEAST_ASPECT_RATIO = 2.0**-10  # A side is not cut if it is shorter than this share of the box's longest.
 _LEAST_WIDTH = 2.0**-80
-_MOST_UNCUT_COORDINATES = 8192  # The boxes that are too small to cut, times the number of variables.
+_MOST_UNCUT_COORDINATES = 8192  # Give up once the boxes that are too small to cut have so many coordinates.
 
 # The sides count as touching if |lhs − rhs| at some point is below this share of its largest, or underflows.
 _TOUCHING_SHARE = 1e-9
@@ -56,19 +56,20 @@ def branch_and_bound(
     """Try to settle an inequality on its whole case.
 
     Args:
-        inequality: What is to be proved.
+        inequality: The inequality and its case.
         budget: No new batch is started after so many boxes.
         confirm: Decides whether a point at which the expressions violate the inequality is a witness.
         progress: Shows the number of boxes.
     """
     case, slack = inequality.case, inequality.slack
-    waiting = case[:, None]
-    too_small = waiting[:, :0]  # Open boxes that cannot be cut any further.
+    queue = case[:, None]
+    too_small = queue[:, :0]  # Open boxes that cannot be cut any further.
     examined = 0
-    largest_excess, least_distance, largest_distance = -np.inf, np.inf, 0.0
+    largest_excess = -np.inf
+    least_distance, largest_distance = np.inf, 0.0  # The extremes of |lhs − rhs| at the sampled points.
     may_be_undefined = sides_touch = False
-    while waiting.low.size and examined < budget and too_small.low.size < _MOST_UNCUT_COORDINATES:
-        batch, waiting = _take_batch(waiting, case)
+    while queue.low.size and examined < budget and too_small.low.size < _MOST_UNCUT_COORDINATES:
+        batch, queue = _take_batch(queue, case)
         still_open = inequality.find_open_boxes(batch)
         # The first box is sampled even if it is settled, to learn whether the claim needs its slack.
         points = _sample_points(still_open.boxes if examined else batch)
@@ -77,7 +78,7 @@ def branch_and_bound(
         excesses = inequality.excess_lower_bound(points)
         for i in np.argsort(-excesses)[:_CANDIDATES_PER_BATCH]:
             if excesses[i] > slack and confirm(points[:, i]):
-                return BranchAndBoundResult(examined=examined, open_boxes=waiting, witness=points[:, i])
+                return BranchAndBoundResult(examined=examined, open_boxes=queue, witness=points[:, i])
             if largest_excess < excesses[i] <= slack:
                 largest_excess = excesses[i]
 
@@ -92,12 +93,12 @@ def branch_and_bound(
             may_be_undefined = bool(still_open.may_be_undefined.mean() > 0.5)
 
         halves, is_too_small = _bisect(still_open.boxes, still_open.cut_scores, case)
-        waiting = intervals.hstack([waiting, halves])
+        queue = intervals.hstack([queue, halves])
         too_small = intervals.hstack([too_small, still_open.boxes[:, is_too_small]])
-        progress.show(note=f"{examined:,} boxes, {volume_share(waiting, case):.1e} of the range left")
+        progress.show(note=f"{examined:,} boxes, {volume_share(queue, case):.1e} of the range left")
     return BranchAndBoundResult(
         examined=examined,
-        open_boxes=intervals.hstack([waiting, too_small]),
+        open_boxes=intervals.hstack([queue, too_small]),
         excess=largest_excess,
         may_be_undefined=may_be_undefined,
         sides_touch=sides_touch,

@@ -6,7 +6,7 @@ The verdict "proved" needs all of the following, for every case of the domain.
 2. It also settles every proof obligation, so that the trace means the same as the function.
 3. The side condition may hold somewhere. Otherwise the claim is empty, which is probably a mistake.
 4. The function, run in float64, agrees with the trace at random points, and does not clearly fail at the
-   special points. This is no part of the proof, but a second line of defence against a fault in tracing.
+   special points. This is no part of the proof, but may catch a fault in tracing.
 
 The *special points* of a case are those whose every coordinate is an end of its range, the middle, 0 or 1.
 A *near tie* is a point at which float64 intervals cannot tell whether the claim holds. If high precision
@@ -79,7 +79,7 @@ class _IntervalProver:
         self._budget = budget
         self._progress = progress
         self._near_ties_left = _MOST_NEAR_TIES
-        self._report = functools.partial(
+        self._new_report = functools.partial(
             ProofReport,
             subject=claim.name,
             over=claim.ranges,
@@ -107,7 +107,7 @@ class _IntervalProver:
                     open_regions.append(_OpenRegion(self._explain(result), result.open_boxes, case))
             open_regions += self._unproved_obligations(trace, case)
 
-        report = self._report(
+        report = self._new_report(
             verdict="inconclusive",
             boxes=examined,
             excess=float(excess) if excess > ROUNDING_TOLERANCE else None,
@@ -186,7 +186,7 @@ class _IntervalProver:
         decimals = range(_MOST_WITNESS_DECIMALS + 1)
         roundings = (np.clip(point.round(digits), case.low, case.high) for digits in decimals)
         witness = next(filter(self._claim.is_witness, roundings), point)
-        return self._report(
+        return self._new_report(
             verdict="refuted",
             boxes=examined,
             witness=self._claim.arguments_at(witness),
@@ -207,7 +207,7 @@ class _IntervalProver:
 
     def report_untraceable(self, cause: str) -> ProofReport:
         """Report that nothing is settled, because there is no faithful trace."""
-        return self._report(
+        return self._new_report(
             verdict="inconclusive",
             reason=f"the claim cannot be followed: {cause}",
             left=self._claim.ranges_of(self._claim.hull),

@@ -37,18 +37,12 @@ _CLEAR_FAILURE = 1e-6  # Rounding seldom explains an excess above this, both abs
 class ScalarClaim:
     """The claim that lhs ≤ rhs + slack at every point of a domain where the side conditions hold.
 
-    Args:
-        name: What the report calls it.
-        function: From the variables to (lhs, rhs), or to a longer chain.
-        over: For each variable a finite range, or a list of values.
-        conditions: The side conditions.
-        slack: What is added to rhs.
+    The arguments are those of `prove`, with a list of all the side conditions.
 
     Attributes:
         ranges: Each variable's range as a tuple, or its values as a list, in the order of the coordinates.
         hull: (n_variables,) the smallest box that contains the domain.
         cases: The boxes that make up the domain, each (n_variables,).
-        has_conditions: Whether there is a side condition.
         unconfirmed_failure: A description of the last point at which the claim clearly failed in float64 but
             high precision did not confirm it, or None.
     """
@@ -93,18 +87,18 @@ class ScalarClaim:
         """Return a point as one line of text."""
         return repr(self.arguments_at(point)).replace("\n", ", ")
 
-    def _bind(
-        self, function: Callable[..., object], copy: Callable[..., object], values: Sequence[object]
+    def _prepare_call(
+        self, function: Callable[..., object], rebind: Callable[..., Any], values: Sequence[object]
     ) -> Callable[[], object]:
         """Return the call of a function's rebound copy on these values of the variables."""
         call = make_caller(function, self._names, "claim")
-        return functools.partial(call, copy, dict(zip(self._names, values, strict=True)))
+        return functools.partial(call, rebind(function), dict(zip(self._names, values, strict=True)))
 
     def trace(self) -> ClaimTrace:
         """Return the claim and its side conditions as expressions, or raise a `TracingError`."""
         tracer = SymbolicTracer(self.hull)
         functions = [self._function, *self._conditions]
-        claim, *conditions = (self._bind(f, tracer.substitute(f), tracer.variables) for f in functions)
+        claim, *conditions = (self._prepare_call(f, tracer.substitute, tracer.variables) for f in functions)
         return tracer.trace(claim, conditions)
 
     # In float64.
@@ -154,7 +148,7 @@ class ScalarClaim:
         ]
 
         def evaluate(function: Callable[..., object]) -> object:
-            return self._bind(function, self._evaluator.substitute(function), values)()
+            return self._prepare_call(function, self._evaluator.substitute, values)()
 
         if not all(np.asarray(evaluate(condition)).all() for condition in self._conditions):
             return None
@@ -176,8 +170,8 @@ class ScalarClaim:
 
         Such a value may have been rounded, as √2 is, so it stands for every number near it.
         """
-        is_given = any(math.isclose(x, given, rel_tol=ROUNDING_TOLERANCE) for given in self.ranges[name])
-        return to_real(x) if is_given else to_exact(x)
+        is_near_given = any(math.isclose(x, given, rel_tol=ROUNDING_TOLERANCE) for given in self.ranges[name])
+        return to_real(x) if is_near_given else to_exact(x)
 
 
 def _to_search_point(point: Floats) -> tuple[Floats, ...]:
@@ -211,19 +205,19 @@ def _read_values(name: str, given: Any) -> list[float]:
     return sorted(set(map(float, items)))
 
 
-def _read_box(names: Sequence[str], kinds: Sequence[object]) -> IntervalArray:
+def _read_box(names: Sequence[str], variables: Sequence[object]) -> IntervalArray:
     """Return the box of the variables' ranges, which must be few, real and finite."""
     if len(names) > _MOST_VARIABLES:
         raise uo.InputError(f"prove takes at most {_MOST_VARIABLES} variables, not {len(names)}")
     lows, highs = [], []
-    for name, kind in zip(names, kinds, strict=True):
-        if type(kind) is not Real or not math.isfinite(kind.high - kind.low):
+    for name, variable in zip(names, variables, strict=True):
+        if type(variable) is not Real or not math.isfinite(variable.high - variable.low):
             raise uo.InputError(
                 f"prove needs a finite real range for {name}, as in over={{{name!r}: (0, 1)}}, "
                 "or a list of numbers. check_claim searches infinite ranges, vectors and distributions"
             )
-        lows.append(kind.low)
-        highs.append(kind.high)
+        lows.append(variable.low)
+        highs.append(variable.high)
     return IntervalArray(np.array(lows, float), np.array(highs, float))
 
 

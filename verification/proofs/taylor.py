@@ -92,7 +92,7 @@ def _second_order_bound(expansion: TaylorExpansion) -> TaylorBound:
 
         g·d + ½ dᵀHd  ≥  (g + Ly)·d − ½|y|² + ½ dᵀEd.
 
-    On [−1, 1]ⁿ the first term is at least −|g + Ly|₁. The last is at least −½ times the sum of the losses,
+    On [−1, 1]ⁿ the first term is at least −|g + Ly|₁. The last is at least −½ times the sum of the *losses*,
     which are |Eᵢⱼ| off the diagonal and the negative part of Eᵢᵢ on it. The bound holds whatever L and y are,
     so they are chosen in plain floats, and only this formula is evaluated in interval arithmetic.
     """

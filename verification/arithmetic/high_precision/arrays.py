@@ -17,8 +17,6 @@ from .precision import UnsupportedStepError
 from .scalars import MPInt, MPReal, to_real, to_reals
 from .ufuncs import PREDICATES, UFUNCS
 
-_INT64_LIMIT = 2**62  # An integer below this size fits in int64, with a bit to spare.
-
 _LOGICAL_PREFIXES = ("logical", "bitwise", "invert")
 _MATRIX_PRODUCTS = ("matmul", "vecdot", "matvec", "vecmat")
 
@@ -196,6 +194,8 @@ def _compute_ufunc(
 
     if (name not in UFUNCS and name not in _MATRIX_PRODUCTS) or method in ("at", "reduceat"):
         raise UnsupportedStepError(f"the function {name}")
+    if name == "reciprocal" and kinds <= set("iub"):
+        raise UnsupportedStepError("numpy.reciprocal of an integer, which truncates")
     dtype = options.pop("dtype", None)
     if dtype is not None and np.dtype(dtype).itemsize < np.dtype(np.float64).itemsize:
         raise UnsupportedStepError(f"arithmetic in {np.dtype(dtype)}")
@@ -208,7 +208,7 @@ def _compute_ufunc(
     if name in PREDICATES:
         return np.asarray(result, dtype=bool)[()]
     if kinds <= set("iub") and name in _INTEGER_VALUED and (dtype is None or dtype is IntSubstitute):
-        return _to_integers_if_exact(result)
+        return _restore_integers(result)
     return result
 
 
@@ -217,14 +217,14 @@ def _overload_as_ufunc(name: str, n_inputs: int) -> np.ufunc:
     return np.frompyfunc(UFUNCS[name], n_inputs, 1, identity=None)
 
 
-def _to_integers_if_exact(result: object) -> object:
+def _restore_integers(result: object) -> object:
     """Convert the result of arithmetic on integers back to integers if it fits, to serve as an index."""
     if not isinstance(result, np.ndarray):
         fraction = to_real(result).fraction
         return MPInt(fraction) if fraction is not None and fraction.denominator == 1 else result
     fractions = [to_real(entry).fraction for entry in result.flat]
-    if all(x is not None and x.denominator == 1 and abs(x) < _INT64_LIMIT for x in fractions):
-        return result.astype(np.int64)
+    if all(x is not None and x.denominator == 1 and abs(x) < 2**62 for x in fractions):
+        return result.astype(np.int64)  # They fit, with a bit to spare.
     return result
 
 

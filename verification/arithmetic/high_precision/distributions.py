@@ -4,6 +4,9 @@
 arguments, and evaluates each entry with a `Distribution`. The formulas of each family are in the table
 `_FAMILIES`, under SciPy's names for the families and their parameters. A quantile starts from SciPy's own
 answer, which is then verified with the high-precision distribution function.
+
+Invalid parameters never give a number. `Distribution` refuses them. A method of ``scipy.stats`` gives NaN, as
+it does in SciPy, since a claim may discard that entry, and any comparison with it is refused.
 """
 
 import functools
@@ -51,27 +54,24 @@ def call_distribution_method(family: SciPyFamily, method: str, /, *args: object,
     name = family.name
     # A user's own subclass may have the name of one of SciPy's families, so compare the types too.
     is_known_family = name in _FAMILIES and type(family) is type(getattr(scipy.stats, name))
-    if not is_known_family or method not in (*_POINT_METHODS, *_SUMMARY_METHODS, "interval"):
+    is_known_method = method in (*_POINT_METHODS, *_SUMMARY_METHODS, "interval") and hasattr(family, method)
+    if not (is_known_family and is_known_method):
         raise UnsupportedStepError(f"scipy.stats.{name}.{method}")
 
-    point: list[object] = []  # The method's own argument, if it has one. The rest are the parameters.
-    if method not in _SUMMARY_METHODS:
-        keyword = next((key for key in ("x", "k", "q", "confidence") if key in named), None)
-        if keyword:
-            point = [named.pop(keyword)]
-        else:
-            point, args = [args[0]], args[1:]
-    if method == "interval":
-        tail = (1 - to_reals(point[0])) / 2
-        return tuple(call_distribution_method(family, end, tail, *args, **named) for end in ("ppf", "isf"))
+    if method in _SUMMARY_METHODS:
+        return _broadcast_method(name, method, *_bind_parameters(family, args, named))
 
-    def evaluate(*entries: MPReal) -> MPReal:
-        fractions = tuple(entry.fraction for entry in entries)
-        if None in fractions:
-            return _evaluate_method(name, method, *entries)
-        return _evaluate_method_cached(name, method, fractions, context.prec)
-
-    return map_reals(evaluate, *point, *_bind_parameters(family, args, named))
+    if keyword := next((key for key in ("x", "k", "q", "confidence") if key in named), None):
+        point = named.pop(keyword)
+    else:
+        point, args = args[0], args[1:]
+    parameters = _bind_parameters(family, args, named)
+    if method != "interval":
+        return _broadcast_method(name, method, point, *parameters)
+    if np.any(map_reals(lambda confidence: not 0 <= confidence <= 1, point)):
+        raise ValueError("the confidence must be between 0 and 1")
+    tail = (1 - to_reals(point)) / 2
+    return tuple(_broadcast_method(name, end, tail, *parameters) for end in ("ppf", "isf"))
 
 
 class FrozenDistribution:
@@ -79,11 +79,12 @@ class FrozenDistribution:
 
     def __init__(self, family: SciPyFamily, args: Sequence[object], named: Mapping[str, object]) -> None:
         self._family = family
-        self._parameters = _bind_parameters(family, args, named)
+        self._args = args
+        self._named = named
 
     def __getattr__(self, method: str) -> Callable[..., object]:
         call = functools.partial(call_distribution_method, self._family, method)
-        return lambda *point, **named: call(*point, *self._parameters, **named)
+        return lambda *point, **named: call(*point, *self._args, **self._named, **named)
 
 
 def _bind_parameters(
@@ -93,10 +94,23 @@ def _bind_parameters(
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     shape_names = (family.shapes or "").replace(",", " ").split()
     parameters = [inspect.Parameter(name, kind) for name in shape_names]
-    parameters += [inspect.Parameter("loc", kind, default=0), inspect.Parameter("scale", kind, default=1)]
-    bound = inspect.Signature(parameters).bind(*args, **named)
-    bound.apply_defaults()
-    return list(bound.args)
+    parameters.append(inspect.Parameter("loc", kind, default=0))
+    if not _FAMILIES[family.name].is_discrete:
+        parameters.append(inspect.Parameter("scale", kind, default=1))
+    given = inspect.Signature(parameters).bind(*args, **named).arguments
+    return [*(given[name] for name in shape_names), given.get("loc", 0), given.get("scale", 1)]
+
+
+def _broadcast_method(name: str, method: str, *arrays: object) -> object:
+    """Apply `_evaluate_method` entry by entry."""
+
+    def evaluate(*entries: MPReal) -> MPReal:
+        fractions = tuple(entry.fraction for entry in entries)
+        if None in fractions:
+            return _evaluate_method(name, method, *entries)
+        return _evaluate_method_cached(name, method, fractions, context.prec)
+
+    return map_reals(evaluate, *arrays)
 
 
 def _evaluate_method(name: str, method: str, *entries: MPReal) -> MPReal:
@@ -104,9 +118,9 @@ def _evaluate_method(name: str, method: str, *entries: MPReal) -> MPReal:
     if any(entry.is_nan for entry in entries):
         return NAN
     *shapes, loc, scale = entries if method in _SUMMARY_METHODS else entries[1:]
-    distribution = Distribution(name, *shapes, loc=loc, scale=scale)
-    if not distribution.is_valid:
+    if not _are_valid(name, shapes, scale):
         return NAN
+    distribution = Distribution(name, *shapes, loc=loc, scale=scale)
     if method in _SUMMARY_METHODS:
         return _SUMMARY_METHODS[method](distribution)
     return _POINT_METHODS[method](distribution, entries[0])
@@ -118,27 +132,30 @@ def _evaluate_method_cached(name: str, method: str, fractions: tuple[Fraction, .
     return _evaluate_method(name, method, *map(to_real, fractions))
 
 
-class Distribution:
-    """One distribution, with the methods of a frozen one of SciPy's. Every argument is a single number.
+def _are_valid(name: str, shapes: Sequence[MPReal], scale: MPReal) -> bool:
+    """Return whether the parameters are in a family's range. The formulas do not cover an infinite shape."""
+    if not all(shape.is_finite for shape in shapes):
+        raise UnsupportedStepError(f"scipy.stats.{name} with a parameter that is not finite")
+    return scale > 0 and _FAMILIES[name].is_valid(*shapes)
 
-    Attributes:
-        is_valid: Whether the parameters are in the family's range. If not, SciPy gives NaN. The methods do
-            not check this.
-    """
+
+class Distribution:
+    """One distribution, with the methods of a frozen one of SciPy's. Every argument is a single number."""
 
     def __init__(self, name: str, *shapes: MPReal, loc: MPReal = ZERO, scale: MPReal = ONE) -> None:
+        if not _are_valid(name, shapes, scale):
+            raise UnsupportedStepError(f"scipy.stats.{name} with parameters that are out of range")
         self._name = name
         self._family = _FAMILIES[name]
         self._shapes = shapes
         self._loc = loc
         self._scale = scale
-        self.is_valid = scale > 0 and self._family.is_valid(*shapes)
         self._low, self._high = self._family.support(*shapes)
 
     def pdf(self, x: MPReal) -> MPReal:
         """Return the density at x, or for a discrete distribution the mass."""
         z = self._standardise(x)
-        in_support = z.is_finite and self._low <= z <= self._high
+        in_support = self._low <= z <= self._high and z.is_finite
         if not in_support or (self._family.is_discrete and not z.is_integer()):
             return ZERO
         return self._family.density(z, *self._shapes) / self._scale
@@ -190,31 +207,31 @@ class Distribution:
         function = self._family.sf if upper else self._family.cdf
         return function(z.floor() if is_discrete else z, *self._shapes)
 
-    def _quantile(self, below: MPReal, above: MPReal) -> MPReal:
-        """Return the least x with P(X ≤ x) ≥ ``below``, where ``above`` is 1 − ``below``."""
+    def _quantile(self, mass_below: MPReal, mass_above: MPReal) -> MPReal:
+        """Return the least x with P(X ≤ x) ≥ ``mass_below``. The two masses sum to 1."""
         import scipy.stats
 
-        if below < 0 or above < 0:
+        if mass_below < 0 or mass_above < 0:
             return NAN
-        if below == 0:  # For a discrete distribution, SciPy gives the point before the support.
+        if mass_below == 0:  # For a discrete distribution, SciPy gives the point before the support.
             return self._loc + self._scale * (self._low - 1 if self._family.is_discrete else self._low)
-        if above == 0:
+        if mass_above == 0:
             return self._loc + self._scale * self._high
-        use_upper_tail = above.estimate() < below.estimate()  # The smaller tail keeps its digits.
+        use_upper_tail = mass_above.estimate() < mass_below.estimate()  # The smaller tail keeps its digits.
 
-        def cdf_above_level(z: MPReal) -> MPReal:
-            """Return P(Z ≤ z) − ``below``, which increases with z."""
+        def cdf_minus_level(z: MPReal) -> MPReal:
+            """Return P(Z ≤ z) − ``mass_below``, which increases with z."""
             if use_upper_tail:
-                return above - self._tail(z, upper=True)
-            return self._tail(z, upper=False) - below
+                return mass_above - self._tail(z, upper=True)
+            return self._tail(z, upper=False) - mass_below
 
         family = getattr(scipy.stats, self._name)
-        inverse, level = (family.isf, above) if use_upper_tail else (family.ppf, below)
+        inverse, level = (family.isf, mass_above) if use_upper_tail else (family.ppf, mass_below)
         guess = float(inverse(level.estimate(), *(shape.estimate() for shape in self._shapes)))
         if self._family.is_discrete:
             start = int(guess) if math.isfinite(guess) else int(self._low)
-            return self._loc + _least_integer(lambda k: cdf_above_level(to_real(k)) >= 0, start)
-        return self._loc + self._scale * _enclose_root(cdf_above_level, guess)
+            return self._loc + _least_integer(lambda k: cdf_minus_level(to_real(k)) >= 0, start)
+        return self._loc + self._scale * _enclose_root(cdf_minus_level, guess)
 
 
 _POINT_METHODS: dict[str, Callable[[Distribution, MPReal], MPReal]] = {
@@ -319,6 +336,12 @@ def _student_sf(x: MPReal, df: MPReal) -> MPReal:
     return tail if x >= 0 else 1 - tail
 
 
+def _student_moments(df: MPReal) -> _Moments:
+    if df <= 1:
+        return INFINITY, NAN  # This is SciPy's convention. Neither moment exists.
+    return 0, df / (df - 2) if df > 2 else INFINITY
+
+
 def _laplace_sf(x: MPReal) -> MPReal:
     return (-x).exp() / 2 if x >= 0 else 1 - x.exp() / 2
 
@@ -344,7 +367,7 @@ _FAMILIES = {
     "t": _symmetric_family(
         density=lambda x, df: (1 + x * x / df) ** (-(df + 1) / 2) / (df.sqrt() * beta(df / 2, HALF)),
         sf=_student_sf,
-        moments=lambda df: (0 if df > 1 else NAN, df / (df - 2) if df > 2 else NAN),
+        moments=_student_moments,
     ),
     "laplace": _symmetric_family(
         density=lambda x: (-abs(x)).exp() / 2,

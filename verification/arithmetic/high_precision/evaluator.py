@@ -46,7 +46,7 @@ from .sourceless import enclose_folded_constants, has_enclosed_constants, patch_
 
 _Result = TypeVar("_Result")
 
-_MOST_DIGITS = 700  # Enough to keep x² in 1 + x², for the smallest float x.
+_RETRY_DIGITS = 700  # Enough to keep x² in 1 + x², for the smallest float x.
 _MOST_ENTRIES = 100_000  # A longer range or array would take too long.
 
 # These libraries do no arithmetic of their own, so their functions need no overloads.
@@ -99,7 +99,7 @@ class HighPrecisionEvaluator(Rebinder):
             if self.used_solver:  # More digits would not narrow a solver's error bound.
                 raise
         try:
-            return self._run_with_digits(task, _MOST_DIGITS)
+            return self._run_with_digits(task, _RETRY_DIGITS)
         except UndecidedError as error:
             if self._has_folded_constants:
                 raise UndecidedError(
@@ -117,7 +117,7 @@ class HighPrecisionEvaluator(Rebinder):
             except HighPrecisionError:
                 raise
             except Exception as error:
-                raise UnsupportedStepError(f"one that raised {type(error).__name__}: {error}") from error
+                raise UnsupportedStepError(f"a step that raised {type(error).__name__}: {error}") from error
 
     def _record_solver_call(self) -> None:
         self.used_solver = True
@@ -348,7 +348,7 @@ def _enumerate(items: Iterable[object], start: int = 0) -> Iterator[tuple[MPInt,
     return ((MPInt(index), item) for index, item in enumerate(items, start))
 
 
-def _continuous_extreme(builtin: Overload, of_two: Callable[[MPReal, MPReal], MPReal]) -> Overload:
+def _max_or_min(builtin: Overload, of_two: Callable[[MPReal, MPReal], MPReal]) -> Overload:
     """Return ``max`` or ``min`` in a form that need not decide which of two close numbers is larger."""
 
     def extreme(*args: Any, **options: object) -> object:
@@ -373,6 +373,6 @@ _BUILTINS: dict[str, object] = {
     "len": lambda items: MPInt(len(items)),
     "sum": lambda terms, start=0: promote(sum(terms, promote(start))),
     "round": lambda x, digits=None: promote(round(x, digits)),
-    "max": _continuous_extreme(builtins.max, maximum),
-    "min": _continuous_extreme(builtins.min, minimum),
+    "max": _max_or_min(builtins.max, maximum),
+    "min": _max_or_min(builtins.min, minimum),
 }

@@ -18,8 +18,8 @@ _MOST_ROWS = 64
 _MOST_ROWS_FOR_EIGENVALUES = 32
 _MOST_ROWS_FOR_EXPONENTIAL = 8
 
-_EIGENSOLVER_ROUNDINGS = 2**30  # The error allowed for in mpmath's eigenvalues, in roundings of the norm.
-_SCALED_NORM_BITS = 10  # `expm` scales its matrix until each Taylor term gains over so many bits.
+_EIGENSOLVER_ERROR_FACTOR = 2**30  # mpmath's eigenvalues are trusted to this times epsilon times the norm.
+_BITS_PER_TERM = 10  # `expm` scales its matrix until the norm is below half of 2⁻¹⁰.
 
 _maximum_ufunc = np.frompyfunc(maximum, 2, 1, identity=None)
 
@@ -124,7 +124,7 @@ def eigvalsh(a: object) -> Reals:
     low, high = context.matrix(size), context.matrix(size)
     for index, entry in np.ndenumerate(entries):
         low[index], high[index] = map(context.make_mpf, entry.ends)
-    solver_error = context.mnorm(low, 1) * context.eps * _EIGENSOLVER_ROUNDINGS
+    solver_error = context.mnorm(low, 1) * context.eps * _EIGENSOLVER_ERROR_FACTOR
     error = size * (context.mnorm(high - low, 1) + solver_error)
     values = sorted(context.eigsy(low, eigvals_only=True))
     return np.array([interval_between(_from_mpf(x - error), _from_mpf(x + error)) for x in values])
@@ -168,11 +168,11 @@ def svd(a: object, full_matrices: bool = True, compute_uv: bool = True) -> Reals
 def expm(a: object) -> Reals:
     """Return the matrix exponential, by scaling and squaring: exp(A) is exp(A/2ˢ), squared s times."""
     entries = _to_square_matrix(a, _MOST_ROWS_FOR_EXPONENTIAL)
-    _, total_size = abs(entries).sum().bounds()  # It is at least the norm, but for one rounding.
-    if not math.isfinite(total_size):
+    _, norm_bound = abs(entries).sum().bounds()  # It is at least the norm, but for one rounding.
+    if not math.isfinite(norm_bound):
         raise UnsupportedStepError("the exponential of a matrix whose norm is beyond float64")
-    _, norm_exponent = math.frexp(total_size)  # The norm is below 2 to this power.
-    squarings = _SCALED_NORM_BITS + 1 + max(0, norm_exponent)
+    _, norm_exponent = math.frexp(norm_bound)  # The norm is below 2 to this power.
+    squarings = _BITS_PER_TERM + 1 + max(0, norm_exponent)
     result = _expm_by_series(entries, 2**squarings)
     for _ in range(squarings):
         result = result.dot(result)
@@ -184,12 +184,12 @@ def _expm_by_series(entries: Reals, divisor: int) -> Reals:
 
     The Taylor series after k terms then has a remainder below 2⁻¹⁰ᵏ in each entry.
     """
-    n_terms = context.prec // _SCALED_NORM_BITS
+    n_terms = context.prec // _BITS_PER_TERM
     term = total = to_reals(np.eye(len(entries)))
     for k in range(1, n_terms):
         term = term.dot(entries) / (k * divisor)
         total = total + term
-    remainder = to_real(Fraction(1, 2 ** (_SCALED_NORM_BITS * n_terms)))
+    remainder = to_real(Fraction(1, 2 ** (_BITS_PER_TERM * n_terms)))
     # Each entry gets an interval of its own, since one shared interval would denote one shared number.
     remainders = [interval_between(-remainder, remainder) for _ in range(total.size)]
     return total + np.array(remainders).reshape(total.shape)
@@ -197,21 +197,22 @@ def _expm_by_series(entries: Reals, divisor: int) -> Reals:
 
 def norm(x: Reals, ord: float | str | None = None, axis: int | None = None, keepdims: bool = False) -> object:
     """Return a vector's p-norm for p > 0, or a matrix's Frobenius, nuclear, 1-, 2- or ∞-norm."""
-    sizes = abs(to_reals(np.atleast_1d(x)))
-    if ord is None or (isinstance(ord, str) and ord == "fro"):
-        return np.sqrt((sizes * sizes).sum(axis=axis, keepdims=keepdims))
-    is_vector_norm = isinstance(axis, int) or (axis is None and sizes.ndim == 1)
-    is_matrix_norm = axis is None and sizes.ndim == 2 and not keepdims
+    magnitudes = abs(to_reals(np.atleast_1d(x)))
+    name = ord if isinstance(ord, str) else None
+    if ord is None or name in ("fro", "f"):
+        return np.sqrt((magnitudes * magnitudes).sum(axis=axis, keepdims=keepdims))
+    is_vector_norm = isinstance(axis, int) or (axis is None and magnitudes.ndim == 1)
+    is_matrix_norm = axis is None and magnitudes.ndim == 2 and not keepdims
     if is_vector_norm and not isinstance(ord, str):
         if ord == math.inf:
-            return _maximum_ufunc.reduce(sizes, axis=axis, keepdims=keepdims)
+            return _maximum_ufunc.reduce(magnitudes, axis=axis, keepdims=keepdims)
         if ord > 0:
-            return (sizes**ord).sum(axis=axis, keepdims=keepdims) ** (ONE / ord)
+            return (magnitudes**ord).sum(axis=axis, keepdims=keepdims) ** (ONE / ord)
     elif is_matrix_norm:
-        if isinstance(ord, str):  # The only other name is "nuc".
+        if name == "nuc":
             return singular_values(x).sum()
         if ord == 2:
             return singular_values(x)[0]
         if ord in (1, math.inf):
-            return _maximum_ufunc.reduce(sizes.sum(axis=0 if ord == 1 else 1))
+            return _maximum_ufunc.reduce(magnitudes.sum(axis=0 if ord == 1 else 1))
     raise UnsupportedStepError(f"a norm of order {ord}")

@@ -52,11 +52,6 @@ def _overloads_by_id(module: str) -> dict[int, Overload]:
     }
 
 
-def _elementwise(function: Overload) -> Overload:
-    """Extend a function of `MPReal` numbers to arrays, with broadcasting."""
-    return functools.partial(map_reals, function)
-
-
 # math, mpmath and statistics.
 
 _MATH_NAMED_AS_UFUNCS = """
@@ -139,7 +134,7 @@ _WITHOUT_ARITHMETIC = """
 # These compute through the ufuncs or the methods of their first argument, which `MPArray` intercepts.
 _REDUCTIONS = "sum prod cumsum cumprod max min amax amin ptp any all mean var std round around clip trace"
 # These multiply and add the entries of all their arguments, in loops that work on objects.
-_PRODUCTS = "dot vdot inner outer kron tensordot einsum convolve polyval diff"
+_PRODUCTS = "dot vdot inner outer kron tensordot einsum convolve diff"
 
 
 def _numpy_table() -> dict[str, Overload]:
@@ -160,16 +155,17 @@ def _numpy_table() -> dict[str, Overload]:
         "quantile": sample_statistics.quantile,
         "percentile": sample_statistics.percentile,
         "median": sample_statistics.median,
+        "polyval": lambda p, x: np.polyval(to_reals(p), to_reals(x)),
         "interp": _interp,
         "trapezoid": _trapezoid,
-        "i0": _elementwise(UFUNCS["i0"]),
-        "sinc": _elementwise(special.sinc),
+        "i0": functools.partial(map_reals, UFUNCS["i0"]),
+        "sinc": functools.partial(map_reals, special.sinc),
         "isclose": _isclose,
         "allclose": lambda *args, **options: bool(np.all(_isclose(*args, **options))),
         "nan_to_num": _nan_to_num,
-        "nansum": _skipping_nan(np.sum, 0),
-        "nanmax": _skipping_nan(np.max, -math.inf),
-        "nanmin": _skipping_nan(np.min, math.inf),
+        "nansum": _nansum,
+        "nanmax": lambda a, axis=None, **options: np.fmax.reduce(to_mp_array(a), axis, **options),
+        "nanmin": lambda a, axis=None, **options: np.fmin.reduce(to_mp_array(a), axis, **options),
         "real": operator.pos,
         "isscalar": lambda x: isinstance(x, MPReal) or np.isscalar(x),
     }
@@ -197,10 +193,13 @@ def _with_mp_array(function: Overload) -> Overload:
 def _with_real_arrays(function: Overload) -> Overload:
     """Pass each positional array or list as an array of `MPReal` numbers."""
 
-    def convert(value: object) -> object:
-        return to_reals(value) if isinstance(value, np.ndarray | list) else value
+    def overload(*args: object, **options: object) -> object:
+        dtypes = {np.asarray(x).dtype for x in args if isinstance(x, np.ndarray | list)}
+        if dtypes == {np.dtype(bool)}:  # NumPy's arithmetic is then logical: True + True is True.
+            return _with_plain_arguments(function)(*args, **options)
+        return function(*(to_reals(x) if isinstance(x, np.ndarray | list) else x for x in args), **options)
 
-    return lambda *args, **options: function(*map(convert, args), **options)
+    return overload
 
 
 def _apply_along_axis(
@@ -223,8 +222,8 @@ def _arange(*arguments: Any, dtype: type | None = None) -> object:
 
 
 def _linspace(start: MPReal | int, stop: MPReal | int, num: int = 50, endpoint: bool = True) -> Any:
-    intervals = num - 1 if endpoint else num
-    return to_real(start) + (stop - start) * to_mp_array(np.arange(int(num))) / max(intervals, 1)
+    n_steps = num - 1 if endpoint else num
+    return to_real(start) + (stop - start) * to_mp_array(np.arange(int(num))) / max(n_steps, 1)
 
 
 def _interp(x: object, xp: object, fp: object) -> object:
@@ -273,16 +272,15 @@ def _nan_to_num(x: object, *, nan: object = 0, posinf: object = None, neginf: ob
     return map_reals(replace, x)
 
 
-def _skipping_nan(reduction: Overload, identity: float) -> Overload:
-    """Return the reduction with each NaN replaced by the value that leaves its result unchanged."""
-    replace = _elementwise(lambda x: to_real(identity) if x.is_nan else x)
-    return lambda a, *args, **options: reduction(to_mp_array(replace(a)), *args, **options)
+def _nansum(a: object, *args: Any, **options: Any) -> object:
+    return np.sum(to_mp_array(map_reals(lambda x: ZERO if x.is_nan else x, a)), *args, **options)
 
 
 # Linear algebra.
 
 
-def _scipy_linalg_table() -> dict[str, Overload]:
+def _common_linalg_table() -> dict[str, Overload]:
+    """Return the overloads that serve for NumPy and SciPy alike, if the library has the name."""
     return {
         "solve": linear_algebra.solve,
         "inv": linear_algebra.inv,
@@ -300,7 +298,7 @@ def _scipy_linalg_table() -> dict[str, Overload]:
 
 def _numpy_linalg_table() -> dict[str, Overload]:
     # SciPy's functions of these two names differ: they return the upper factor, and complex numbers.
-    return _scipy_linalg_table() | {"cholesky": linear_algebra.cholesky, "eigvals": linear_algebra.eigvals}
+    return _common_linalg_table() | {"cholesky": linear_algebra.cholesky, "eigvals": linear_algebra.eigvals}
 
 
 # The rest of SciPy.
@@ -314,8 +312,8 @@ def _scipy_special_table() -> dict[str, Overload]:
         "comb": _comb,
         "factorial": _factorial,
         "perm": lambda N, k, exact=False: _comb(N, k, exact=exact) * _factorial(k, exact),
-        "polygamma": _elementwise(special.polygamma),
-        "zeta": _elementwise(special.zeta),
+        "polygamma": functools.partial(map_reals, special.polygamma),
+        "zeta": functools.partial(map_reals, special.zeta),
         "lambertw": lambda z, k=0: map_reals(special.lambert_w, z, k),
     }
 
@@ -399,7 +397,7 @@ _TABLES: dict[str, Callable[[], dict[str, Overload]]] = {
     "statistics": _statistics_table,
     "numpy": _numpy_table,
     "numpy.linalg": _numpy_linalg_table,
-    "scipy.linalg": _scipy_linalg_table,
+    "scipy.linalg": _common_linalg_table,
     "scipy.special": _scipy_special_table,
     "scipy.stats": _scipy_stats_table,
     "scipy.spatial.distance": lambda: {"jensenshannon": sample_statistics.jensen_shannon_distance},

@@ -52,10 +52,10 @@ class _OperandRewriter(ast.NodeTransformer):
     """Wraps operands in calls of the `HOOKS`."""
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        """Rewrite ``a / b`` as ``__number__(a) / b``, and likewise for the other operators."""
+        """Rewrite ``a / b`` as ``__promote_operand__(a) / b``, and likewise for the other operators."""
         self.generic_visit(node)
         if isinstance(node.op, _ARITHMETIC_OPERATORS):
-            node.left = _call_hook("__number__", node.left)
+            node.left = _call_hook("__promote_operand__", node.left)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST | list[ast.AST]:
@@ -63,26 +63,26 @@ class _OperandRewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if not isinstance(node.op, ast.Div | ast.Pow):
             return node
-        if isinstance(node.target, ast.Name):  # `a /= b` becomes `a = __number__(a); a /= b`.
+        if isinstance(node.target, ast.Name):  # `a /= b` becomes `a = __promote_operand__(a); a /= b`.
             name = node.target.id
-            promoted = _call_hook("__number__", ast.copy_location(ast.Name(name, ast.Load()), node))
+            promoted = _call_hook("__promote_operand__", ast.copy_location(ast.Name(name, ast.Load()), node))
             return [ast.copy_location(ast.Assign([ast.Name(name, ast.Store())], promoted), node), node]
-        # `a[i] /= b` becomes `__numbers_in__(a)[i] /= b`, so that a and i are still evaluated once.
-        node.target.value = _call_hook("__numbers_in__", node.target.value)
+        # `a[i] /= b` becomes `__promoting_view__(a)[i] /= b`, which evaluates a and i once.
+        node.target.value = _call_hook("__promoting_view__", node.target.value)
         return node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        """Rewrite ``~a`` as ``~__mask__(a)``."""
+        """Rewrite ``~a`` as ``~__to_numpy_bool__(a)``."""
         self.generic_visit(node)
         if isinstance(node.op, ast.Invert):
-            node.operand = _call_hook("__mask__", node.operand)
+            node.operand = _call_hook("__to_numpy_bool__", node.operand)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        """Rewrite ``a.sum`` as ``__mask__(a).sum``, and likewise for the other methods of NumPy's bool."""
+        """Rewrite ``a.sum`` as ``__to_numpy_bool__(a).sum``, and so for each method of NumPy's bool."""
         self.generic_visit(node)
         if node.attr in _NUMPY_BOOL_METHODS:
-            node.value = _call_hook("__mask__", node.value)
+            node.value = _call_hook("__to_numpy_bool__", node.value)
         return node
 
     def visit_MatchValue(self, node: ast.MatchValue) -> ast.AST:
@@ -126,8 +126,8 @@ def _to_numpy_bool(value: object) -> object:
 
 
 HOOKS: dict[str, object] = {
-    "__number__": promote_operand,
-    "__numbers_in__": _PromotingView,
-    "__mask__": _to_numpy_bool,
+    "__promote_operand__": promote_operand,
+    "__promoting_view__": _PromotingView,
+    "__to_numpy_bool__": _to_numpy_bool,
 }
 """The built-in names that recompiled code calls."""

@@ -35,7 +35,10 @@ def geometric_mean(a: object, axis: int = 0, *, weights: object = None) -> objec
 
 def harmonic_mean(a: object, axis: int = 0, *, weights: object = None) -> object:
     """Return ``scipy.stats.hmean``."""
-    return 1 / average(1 / to_mp_array(a), axis, weights)
+    values = to_mp_array(a)
+    if (values < 0).any():
+        raise UnsupportedStepError("the harmonic mean of a negative number")
+    return 1 / average(1 / values, axis, weights)
 
 
 def central_moment(a: object, order: int = 1, axis: int = 0) -> MPReal | MPArray:
@@ -75,7 +78,7 @@ def correlation(x: object, y: object = None) -> object:
 def quantile(
     a: object, q: Any, axis: int | None = None, *, method: str = "linear", weights: object = None
 ) -> object:
-    """Return ``np.quantile``. As there, only the method "inverted_cdf" uses the weights."""
+    """Return ``np.quantile``. As there, only the method "inverted_cdf" accepts weights."""
     if axis is not None and np.ndim(q):
         return np.array([quantile(a, level, axis, method=method, weights=weights) for level in q])
     if axis is not None:
@@ -85,12 +88,24 @@ def quantile(
 
         return np.apply_along_axis(of_row, axis, np.asarray(a))
 
+    if np.any(map_reals(lambda level: not 0 <= level <= 1, q)):
+        raise ValueError("quantiles must be in the range [0, 1]")
+    if weights is not None and method != "inverted_cdf":
+        raise ValueError("only the method 'inverted_cdf' accepts weights")
     values = to_reals(np.asarray(a).ravel())
     order = values.argsort()
     if method == "inverted_cdf":
-        masses = to_reals(np.ones(len(values)) if weights is None else np.asarray(weights).ravel())
+        masses = _read_masses(weights, len(values))
         return map_reals(lambda level: _invert_cdf(values[order], masses[order].cumsum(), level), q)
     return map_reals(lambda level: _interpolate_quantile(values[order], level, method), q)
+
+
+def _read_masses(weights: object, n_points: int) -> Reals:
+    """Return a sample's weights as a vector. By default they are equal."""
+    masses = to_reals(np.ones(n_points) if weights is None else np.asarray(weights).ravel())
+    if any(mass < 0 for mass in masses):
+        raise ValueError("weights must not be negative")
+    return masses
 
 
 def _invert_cdf(ascending: Reals, cumulative_masses: Reals, level: MPReal) -> MPReal:
@@ -174,14 +189,10 @@ def wasserstein_distance(
     u_values: object, v_values: object, u_weights: object = None, v_weights: object = None
 ) -> MPReal:
     """Return ``scipy.stats.wasserstein_distance``, the area between two distribution functions."""
-
-    def masses(points: Reals, weights: object) -> Reals:
-        given = to_reals(np.ones(len(points)) if weights is None else weights)
-        return given / given.sum()
-
     u, v = to_reals(u_values), to_reals(v_values)
     points = np.concatenate([u, v])
-    signed_masses = np.concatenate([masses(u, u_weights), -masses(v, v_weights)])
+    u_masses, v_masses = _read_masses(u_weights, len(u)), _read_masses(v_weights, len(v))
+    signed_masses = np.concatenate([u_masses / u_masses.sum(), -v_masses / v_masses.sum()])
     order = points.argsort()
     cdf_differences = signed_masses[order].cumsum()
     return (abs(cdf_differences[:-1]) * np.diff(points[order])).sum()

@@ -32,8 +32,8 @@ from .precision import NaNComparisonError, UndecidedError, UnsupportedStepError,
 ROUNDING_TOLERANCE = 1e-12
 """The relative error that is allowed for in a constant that was computed in float64, such as √2."""
 
-_FRACTION_SIZE_FACTOR = 4  # A fraction with over this many times the working bits becomes an interval.
-_GUARD_BITS = 34  # About ten digits beyond the working precision, to absorb the error of mpmath's functions.
+GUARD_BITS = 34
+"""About ten digits beyond the working precision, to absorb the error of mpmath's functions."""
 
 # Without these limits, the result of exp(x) or x ** n could fill the memory. Both lie beyond float64.
 _MOST_BITS_OF_EXP_ARGUMENT = 1100
@@ -218,7 +218,7 @@ class MPReal:
         if x == 1 or y == 1:
             return other if x == 1 else self
         if x is y:  # A square is never negative, even if the interval contains 0.
-            return apply_to_intervals(_square, self)
+            return apply_to_intervals(_power_function(2), self)
         return apply_to_intervals(libmp.mpi_mul, self, other)
 
     def _sign_or_infinity(self) -> float:
@@ -260,7 +260,7 @@ class MPReal:
         if isinstance(x, Fraction):
             if abs(x) == 1:
                 return MPReal(x ** (exponent % 2))
-            if x == 0 or _bit_size(x) * exponent <= _FRACTION_SIZE_FACTOR * context.prec:
+            if x == 0 or _bit_size(x) * exponent <= _most_fraction_bits():
                 return MPReal(x**exponent)
         return self if exponent == 1 else apply_to_intervals(_power_function(exponent), self)
 
@@ -275,6 +275,8 @@ class MPReal:
         return self if ZERO.is_below(self, or_equal=True) else apply_to_intervals(libmp.mpi_abs, self)
 
     def _floor_divide(self, other: "MPReal") -> "MPReal":
+        if other.value in (math.inf, -math.inf):  # Python's −1 // ∞ is −1, and not the floor of 0.
+            raise UnsupportedStepError("// or % by an infinity")
         return self._divide(other).floor()
 
     def _remainder(self, other: "MPReal") -> "MPReal":
@@ -469,7 +471,7 @@ def extend_monotone(function: Callable[..., mpmath.mpf]) -> Callable[..., MPReal
         *intervals, bits = arguments
         distinct_ends = [map(context.make_mpf, dict.fromkeys(ends)) for ends in intervals]
         corners = list(itertools.product(*distinct_ends))
-        with context.workprec(bits + _GUARD_BITS):
+        with context.workprec(bits + GUARD_BITS):
             values = [context.mpf(function(*corner)) for corner in corners]
             low, high = min(values), max(values)
             low -= context.ldexp(abs(low), -bits)
@@ -480,10 +482,6 @@ def extend_monotone(function: Callable[..., mpmath.mpf]) -> Callable[..., MPReal
 
 
 _log, _log1p, _exp, _expm1 = map(extend_monotone, (context.log, context.log1p, context.exp, context.expm1))
-
-
-def _square(ends: Ends, bits: int) -> Ends:
-    return libmp.mpi_pow_int(ends, 2, bits)
 
 
 @functools.lru_cache(256)
@@ -522,9 +520,13 @@ def _fraction_that_rounds_alike(end: RawFloat) -> Fraction:
 
 def _from_fraction(value: Fraction) -> MPReal:
     """Return the fraction as a number, or an interval around it if it has grown too long to work with."""
-    if _bit_size(value) <= _FRACTION_SIZE_FACTOR * context.prec:
+    if _bit_size(value) <= _most_fraction_bits():
         return MPReal(value)
     return MPReal(_Enclosure(_ends_of(value)))
+
+
+def _most_fraction_bits() -> int:
+    return 4 * context.prec
 
 
 def _bit_size(value: Fraction) -> int:

@@ -30,21 +30,21 @@ class SolverProxy:
     """The substitute of one of ucrlopt's modules, functions or objects.
 
     Args:
-        target: What it stands for.
+        target: The original.
         on_call: Called whenever float64 code is run through this proxy, or through one obtained from it.
-        enclosures: The high-precision values of the target's attributes. By default they are derived from it.
+        attributes: The high-precision values of the target's attributes. By default they are derived from it.
     """
 
     def __init__(
-        self, target: Any, on_call: Callable[[], None], enclosures: Mapping[str, object] | None = None
+        self, target: Any, on_call: Callable[[], None], attributes: Mapping[str, object] | None = None
     ) -> None:
         self._target = target
         self._on_call = on_call
-        self._enclosures = _enclose_attributes(target, []) if enclosures is None else enclosures
+        self._attributes = _enclose_attributes(target, []) if attributes is None else attributes
 
     def __getattr__(self, name: str) -> object:
-        if name in self._enclosures:
-            return promote(self._enclosures[name])
+        if name in self._attributes:
+            return promote(self._attributes[name])
         value = getattr(self._target, name)
         if isinstance(value, type) and issubclass(value, BaseException):
             return value
@@ -142,12 +142,12 @@ def _enclose_solution(solution: uo.Solution, mdp: object) -> dict[str, object]:
         "variances": 4 * bias_error * (np.sqrt(solution.variances) + bias_error),
         "occupancy": np.where(solution.occupancy > 0, _SOLVER_ACCURACY, 0.0),
     }
-    enclosures = {name: _enclose(getattr(solution, name), error) for name, error in errors.items()}
+    attributes = {name: _enclose(getattr(solution, name), error) for name, error in errors.items()}
     if is_deterministic and (is_chosen | (abs(solution.gaps) > gap_error)).all():
-        enclosures["policy"] = solution.policy
+        attributes["policy"] = solution.policy
     else:  # Rounding may have chosen among tied actions, and the occupancy depends on that choice.
-        del enclosures["occupancy"]
-    return enclosures
+        del attributes["occupancy"]
+    return attributes
 
 
 def _enclose_certified(low: float | Floats, high: float | Floats, *, is_certified: bool) -> Any:

@@ -4,8 +4,8 @@ The module `recompilation` describes the two sources of rounding, and removes th
 was made by ``eval``, or typed at a plain prompt, has only its bytecode. For such a function:
 
 1. `enclose_folded_constants` replaces each float that the compiler may have computed by an interval. The
-   bytecode records how many columns of source each constant took. That width tells a folded expression from
-   a literal, and limits how many digits the expression can have lost.
+   bytecode records how many columns of source each constant took. This *source width* tells a folded
+   expression from a literal, and limits how many digits the expression can have lost.
 2. `patch_rounding_operators` patches the bytecode, so that the left operand of each division and power is
    promoted to high precision first.
 

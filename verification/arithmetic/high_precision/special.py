@@ -15,7 +15,17 @@ from typing import TypeAlias
 from mpmath import libmp, mpf
 
 from .precision import UndecidedError, UnsupportedStepError, context
-from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, apply_to_intervals, extend_monotone, to_real
+from .scalars import (
+    GUARD_BITS,
+    INFINITY,
+    NAN,
+    ONE,
+    ZERO,
+    MPReal,
+    apply_to_intervals,
+    extend_monotone,
+    to_real,
+)
 
 RealFunction: TypeAlias = Callable[..., MPReal]
 """A function from one or more `MPReal` numbers to one."""
@@ -25,7 +35,7 @@ HALF = to_real(0.5)
 
 _MOST_EXACT_TERMS = 300  # A longer factorial or binomial sum is enclosed, and not computed exactly.
 _MOST_ITERATIONS = 20_000  # The limit on the terms of a series or a continued fraction.
-_LARGEST_EXACT_ARGUMENT = 1000  # Beyond this, mpmath may take long over a hypergeometric series.
+_LARGEST_SERIES_ARGUMENT = 1000  # Beyond this, mpmath may take long over a hypergeometric series.
 _LEAST_X_FOR_CONTINUED_FRACTION = 50  # Below this x, the continued fraction for Γ(a, x) converges slowly.
 
 
@@ -54,7 +64,7 @@ def at_exact_arguments(name: str, function: Callable[..., mpf]) -> RealFunction:
     enclose = extend_monotone(function)
 
     def checked(*arguments: MPReal) -> MPReal:
-        if not all(x.fraction is not None and abs(x.fraction) <= _LARGEST_EXACT_ARGUMENT for x in arguments):
+        if not all(x.fraction is not None and abs(x.fraction) <= _LARGEST_SERIES_ARGUMENT for x in arguments):
             raise UnsupportedStepError(f"the function {name}, at a number that is large or not exact")
         return enclose(*arguments)
 
@@ -64,6 +74,13 @@ def at_exact_arguments(name: str, function: Callable[..., mpf]) -> RealFunction:
 def _require_positive(name: str, *arguments: MPReal) -> None:
     if not all(x > 0 for x in arguments):
         raise UnsupportedStepError(f"{name} of a number that is not positive")
+
+
+def _require_shapes(name: str, *shapes: MPReal) -> None:
+    """Refuse the parameters of a gamma or beta distribution unless they are positive and finite."""
+    _require_positive(name, *shapes)
+    if not all(shape.is_finite for shape in shapes):
+        raise UnsupportedStepError(f"{name} with an infinite parameter")
 
 
 def _natural_number(x: MPReal) -> int | None:
@@ -235,7 +252,7 @@ def upper_gamma(a: MPReal, x: MPReal) -> MPReal:
 
 def _incomplete_gammas(a: MPReal, x: MPReal) -> tuple[MPReal, MPReal]:
     """Return P(a, x) and Q(a, x), by whichever expansion converges faster at x."""
-    _require_positive("the incomplete gamma function", a)
+    _require_shapes("the incomplete gamma function", a)
     if x < 0:
         return NAN, NAN
     if x == 0:
@@ -271,7 +288,7 @@ def _upper_gamma_continued_fraction(a: mpf, x: mpf) -> mpf:
 
 def incomplete_beta(a: MPReal, b: MPReal, x: MPReal) -> MPReal:
     """Return the regularised incomplete beta function Iₓ(a, b). For small integers a and b it is exact."""
-    _require_positive("the incomplete beta function", a, b)
+    _require_shapes("the incomplete beta function", a, b)
     if x <= 0 or x >= 1:
         return x if x == 0 or x == 1 else NAN
     if x.fraction == 0.5 and a.value == b.value:
@@ -312,7 +329,7 @@ def _continued_fraction(terms: Iterator[tuple[mpf, mpf]]) -> mpf:
     It stops when two steps in a row change the value by a factor within tolerance/k of 1. That is a test of
     convergence and not a proved bound. The tolerance is 2²⁰ times below what `extend_monotone` allows for.
     """
-    tolerance = context.ldexp(1, 14 - context.prec)  # 14 is the 34 guard bits, less those 20.
+    tolerance = context.ldexp(1, GUARD_BITS - 20 - context.prec)  # The precision includes the guard bits.
     with context.extraprec(60):  # These bits absorb the rounding errors of up to `_MOST_ITERATIONS` steps.
         _, first_denominator = next(terms)
         # c is the ratio of successive numerators of the convergents, and 1/d that of their denominators.

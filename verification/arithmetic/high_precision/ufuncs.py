@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from . import special
 from .distributions import Distribution
-from .precision import UnsupportedStepError, context
+from .precision import context
 from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, maximum, minimum, to_real
 from .special import RealFunction
 
@@ -27,14 +27,6 @@ def _ignoring_nan(extreme: RealFunction) -> RealFunction:
 
 def _normal_quantile(q: MPReal) -> MPReal:
     return Distribution("norm").ppf(q)
-
-
-def _binomial_distribution(n: MPReal, p: MPReal) -> Distribution:
-    """Return the distribution for ``bdtr`` and ``bdtrc``. SciPy would truncate an n that is no integer."""
-    distribution = Distribution("binom", n, p)
-    if not distribution.is_valid:
-        raise UnsupportedStepError("a binomial distribution whose parameters are out of range")
-    return distribution
 
 
 _bessel_i = special.at_exact_arguments("iv", context.besseli)
@@ -165,8 +157,8 @@ _SPECIAL: dict[str, RealFunction] = {
     "betaincc": lambda a, b, x: special.incomplete_beta(b, a, 1 - x),
     "betaincinv": lambda a, b, y: Distribution("beta", a, b).ppf(y),
     "betainccinv": lambda a, b, y: Distribution("beta", a, b).isf(y),
-    "bdtr": lambda k, n, p: _binomial_distribution(n, p).cdf(k) if 0 <= k <= n else NAN,
-    "bdtrc": lambda k, n, p: _binomial_distribution(n, p).sf(k) if k <= n else NAN,
+    "bdtr": lambda k, n, p: Distribution("binom", n, p).cdf(k) if 0 <= k.floor() <= n else NAN,
+    "bdtrc": lambda k, n, p: Distribution("binom", n, p).sf(k) if k.floor() <= n else NAN,
     "pdtr": lambda k, mu: Distribution("poisson", mu).cdf(k) if k >= 0 else NAN,
     "pdtrc": lambda k, mu: Distribution("poisson", mu).sf(k) if k >= 0 else NAN,
     "chdtr": lambda df, x: special.lower_gamma(df / 2, x / 2),

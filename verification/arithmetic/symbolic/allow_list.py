@@ -163,13 +163,13 @@ class _AttributesOnly(_Forbidden):
 
 # Built-ins and library functions.
 
-_BUILTINS = """
+_ALLOWED_BUILTINS = """
     abs all any bool dict enumerate filter int len list map max min next pow range reversed round set sorted
     str sum tuple zip ArithmeticError AssertionError Exception NotImplementedError RuntimeError TypeError
     ValueError ZeroDivisionError
 """
-_ALLOWED_AS_THEY_ARE = (
-    *(getattr(builtins, name) for name in _BUILTINS.split()),
+_ALLOWED_UNCHANGED = (
+    *(getattr(builtins, name) for name in _ALLOWED_BUILTINS.split()),
     *(getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg", "pow")),
     *(getattr(itertools, name) for name in ("accumulate", "chain", "combinations", "pairwise", "product")),
     functools.partial,
@@ -199,7 +199,7 @@ def _find_library_substitute(value: Any) -> object | None:
     if isinstance(value, np.ufunc) and value in (getattr(np, name, None), getattr(scipy.special, name, None)):
         return _ufunc_substitute(value)
     if inspect.isfunction(value) and vars(scipy.special).get(name) == value:
-        return _pure_function(value)
+        return _pure_substitute(value)
     if inspect.isfunction(value) and library_of(value) == "verification" and hasattr(value, "__wrapped__"):
         return value  # A function such as `kl`, whose wrapper hands symbols to `Symbol._claim_function_`.
     if library_of(value) == "scipy" and hasattr(value, "ppf"):  # A family, or a frozen distribution.
@@ -210,15 +210,15 @@ def _find_library_substitute(value: Any) -> object | None:
 @functools.cache
 def _library_substitutes() -> dict[int, object]:
     """Return the substitutes that are listed one by one, keyed by the identity of the original."""
-    substitutes: dict[int, object] = {id(function): function for function in _ALLOWED_AS_THEY_ARE}
+    substitutes: dict[int, object] = {id(function): function for function in _ALLOWED_UNCHANGED}
     for name in _NUMPY_ON_CONSTANTS_ONLY.split():
         function = getattr(np, name)
-        substitutes[id(function)] = _pure_function(function)
+        substitutes[id(function)] = _pure_substitute(function)
     for name, overload in ARRAY_FUNCTIONS.items():
         function = getattr(np.linalg if name == "norm" else np, name)
-        substitutes[id(function)] = _pure_function(function, overload)
+        substitutes[id(function)] = _pure_substitute(function, overload)
     return substitutes | {
-        id(Fraction): _pure_function(Fraction),
+        id(Fraction): _pure_substitute(Fraction),
         id(float): _FloatConversion(float),
         id(np.float64): _FloatConversion(np.float64),
         id(np.r_): _Concatenation(),
@@ -227,10 +227,10 @@ def _library_substitutes() -> dict[int, object]:
     }
 
 
-def _pure_function(
+def _pure_substitute(
     function: Callable[..., object], overload: Callable[..., object] | None = None
 ) -> Callable[..., object]:
-    """Return the substitute of a function without state: itself on constants, and the overload on symbols."""
+    """Return the substitute of a pure function: itself on constants, and the overload on symbols."""
 
     def substitute(*args: object, **options: object) -> object:
         if not has_symbol([*args, *options.values()]):
@@ -258,9 +258,9 @@ def _ufunc_substitute(ufunc: np.ufunc) -> _AttributesOnly:
     def reduce_symbols(array: object, axis: int = 0) -> object:
         return ARRAY_FUNCTIONS[_REDUCTIONS_OF_UFUNCS[name]](array, axis=axis)
 
-    methods = {"__call__": _pure_function(on_constants, on_symbols)}
+    methods = {"__call__": _pure_substitute(on_constants, on_symbols)}
     if name in _REDUCTIONS_OF_UFUNCS:
-        methods["reduce"] = _pure_function(ufunc.reduce, reduce_symbols)
+        methods["reduce"] = _pure_substitute(ufunc.reduce, reduce_symbols)
     return _AttributesOnly(name, lambda method: methods.get(method, _Forbidden(f"it uses {name}.{method}")))
 
 
@@ -274,7 +274,7 @@ def _math_substitute(function: Callable[..., object]) -> Callable[..., object]:
             return on_symbols(operands[0]) / on_symbols(operands[1])
         return trace_ufunc(ufunc_name, *operands, in_numpy=False)
 
-    return _pure_function(function, on_symbols)
+    return _pure_substitute(function, on_symbols)
 
 
 def _fsum(terms: Iterable[float]) -> object:
@@ -285,7 +285,7 @@ def _fsum(terms: Iterable[float]) -> object:
 def _distribution_method(distribution: object, name: str) -> object:
     if name not in _DISTRIBUTION_METHODS:
         return _Forbidden(f"it calls {name} of a distribution")
-    return _pure_function(getattr(distribution, name))
+    return _pure_substitute(getattr(distribution, name))
 
 
 def _errstate(**settings: Any) -> np.errstate:

@@ -39,8 +39,8 @@ def differentiate(expression: Expression, index: int) -> Expression:
         inner = [derivative_of(child) for child in x.children]
         if all(derivative is ZERO for derivative in inner):
             return ZERO
-        if x.op in ("where", "strict_where"):
-            return ex.strict_where(x, inner[1], inner[2])
+        if x.op in ("where", "where_derivative"):
+            return ex.where_derivative(x, inner[1], inner[2])
         if x.op == "max":
             return ex.raw_where(">=", ex.subtract(*x.children), inner[0], inner[1])
         chain_rule = zip(_outer_derivatives(x), inner, strict=True)

@@ -51,8 +51,8 @@ class IntervalEvaluator:
                 return _enclose_sum(x.offset, x.weights, operands)
             case "power":
                 return intervals.power(operands[0], x.exponent)
-            case "where" | "strict_where":
-                return _enclose_choice(x.test, *operands, is_strict=x.op == "strict_where")
+            case "where" | "where_derivative":
+                return _enclose_choice(x.test, *operands, is_derivative=x.op == "where_derivative")
         return _INTERVAL_FUNCTIONS[x.op](*operands)
 
 
@@ -66,7 +66,7 @@ def _enclose_sum(
 
 
 def _enclose_choice(
-    test: SignTest, margin: IntervalArray, a: IntervalArray, b: IntervalArray, *, is_strict: bool
+    test: SignTest, margin: IntervalArray, a: IntervalArray, b: IntervalArray, *, is_derivative: bool
 ) -> IntervalArray:
     """Return a on the boxes where the test always passes, b where it never does, and else their hull."""
     if test == ">":
@@ -75,7 +75,7 @@ def _enclose_choice(
         always, never = margin.low >= 0, margin.high < 0
     else:
         always, never = (margin.low == 0) & (margin.high == 0), (margin.low > 0) | (margin.high < 0)
-    either = intervals.hull(a, b).undefined_where(np.isnan(margin.low) | is_strict)
+    either = intervals.hull(a, b).undefined_where(np.isnan(margin.low) | is_derivative)
     return intervals.select(always, a, intervals.select(never, b, either))
 
 

@@ -32,7 +32,7 @@ Operation: TypeAlias = Literal[
     "product",  # Child 0 × child 1.
     "power",  # The child to the constant `exponent`.
     "where",  # Child 1 where child 0 passes `test`, and child 2 elsewhere.
-    "strict_where",  # The same, but undefined on a box that meets both cases. It occurs in derivatives.
+    "where_derivative",  # The same, but undefined on a box that meets both cases, where a jump may be.
     "kl_term",  # p log(p/q) − p + q, for the children p and q.
     "max",
     "abs",
@@ -68,8 +68,8 @@ class Expression:
         offset: The constant term of a sum.
         weights: The coefficient of each child of a sum. No child of a sum is itself a sum.
         exponent: The exponent of a power.
-        test: The sign test of a "where" or a "strict_where".
-        origin: For a "strict_where", the serial of the expression that it is the derivative of.
+        test: The sign test of a "where" or a "where_derivative".
+        origin: For a "where_derivative", the serial of the expression that it is the derivative of.
         serial: A number that grows with the time of creation. The children of a sum are sorted by it.
     """
 
@@ -84,8 +84,8 @@ class Expression:
     serial: int = dataclasses.field(init=False, default_factory=lambda: next(_serials))
 
     @property
-    def head(self) -> Hashable:
-        """The operation together with its parameters: everything but the children."""
+    def op_and_parameters(self) -> Hashable:
+        """Everything but the children."""
         return self.op, self.index, self.offset, self.weights, self.exponent, self.test, self.origin
 
 
@@ -94,7 +94,7 @@ _live_expressions: weakref.WeakValueDictionary[Hashable, Expression] = weakref.W
 
 def _intern(candidate: Expression) -> Expression:
     """Return the live expression that is written like the candidate, or else register the candidate."""
-    return _live_expressions.setdefault((candidate.head, candidate.children), candidate)
+    return _live_expressions.setdefault((candidate.op_and_parameters, candidate.children), candidate)
 
 
 # Constructors that do not simplify.
@@ -132,14 +132,14 @@ def raw_where(test: SignTest, margin: Expression, a: Expression, b: Expression) 
     return _intern(Expression("where", (margin, a, b), test=test))
 
 
-def strict_where(original: Expression, a: Expression, b: Expression) -> Expression:
+def where_derivative(original: Expression, a: Expression, b: Expression) -> Expression:
     """Return the derivative of a choice, from the derivatives a and b of its two cases.
 
     The result records which choice it came from. Otherwise the derivatives of two jumps at one place could
     cancel in a sum, although the heights of the jumps differ.
     """
     margin = original.children[0]
-    return _intern(Expression("strict_where", (margin, a, b), test=original.test, origin=original.serial))
+    return _intern(Expression("where_derivative", (margin, a, b), test=original.test, origin=original.serial))
 
 
 ZERO, ONE = constant(0), constant(1)
@@ -323,7 +323,7 @@ def where(test: SignTest, margin: Expression, a: Expression, b: Expression) -> E
     if test != "==" and (ratio := constant_ratio(subtract(a, b), margin)):
         return maximum(a, b) if ratio > 0 else minimum(a, b)  # The margin has the sign of a − b, or of b − a.
 
-    have_one_form = a.head == b.head and len(a.children) == len(b.children)
+    have_one_form = a.op_and_parameters == b.op_and_parameters and len(a.children) == len(b.children)
     are_overlapping_sums = a.op == "sum" and not set(a.children).isdisjoint(b.children)
     if not have_one_form or a.op in ("where", "variable") or are_overlapping_sums:
         return _where_after_shared_terms(test, margin, a, b)

@@ -63,7 +63,7 @@ class TracedNumber:
         return cls(constant)
 
     @classmethod
-    def derive(cls, expression: Expression, operands: Iterable["TracedNumber"]) -> "TracedNumber":
+    def from_operands(cls, expression: Expression, operands: Iterable["TracedNumber"]) -> "TracedNumber":
         """Return the result of one step of NumPy's that adds no checks to those of its operands."""
         nan_checks: frozenset[Expression] = frozenset()
         divisor_checks: frozenset[Expression] = frozenset()
@@ -107,7 +107,7 @@ def trace_operation(name: str, *numbers: object, in_numpy: bool = True) -> Trace
     operands = [TracedNumber.convert(number) for number in numbers]
     arguments = [operand.expression for operand in operands]
     expression = OPERATIONS[name](*arguments)
-    inherited = TracedNumber.derive(expression, operands)
+    inherited = TracedNumber.from_operands(expression, operands)
     nan_checks, divisor_checks = inherited.nan_checks, inherited.divisor_checks
     may_be_infinite = in_numpy or any(operand.may_be_infinite for operand in operands)
 
@@ -119,7 +119,7 @@ def trace_operation(name: str, *numbers: object, in_numpy: bool = True) -> Trace
             _require_defined([expression], _MAY_BE_UNDEFINED)
     elif may_be_infinite:
         nan_checks |= {_INDETERMINATE_FORMS[name](*arguments)}
-    if may_be_infinite and (divisor := _signed_divisor(name, arguments)) is not None:
+    if may_be_infinite and (divisor := _divisor_of(name, arguments)) is not None:
         divisor_checks |= {ex.call("divisor", divisor)}
     return TracedNumber(
         expression, nan_checks=nan_checks, divisor_checks=divisor_checks, may_be_infinite=may_be_infinite
@@ -146,7 +146,7 @@ def _require_defined(expressions: Iterable[Expression], reason: str) -> None:
     current_path.get().require_nonnegative(zero_if_defined, reason)
 
 
-def _signed_divisor(name: str, arguments: list[Expression]) -> Expression | None:
+def _divisor_of(name: str, arguments: list[Expression]) -> Expression | None:
     """Return the argument at whose zero the result jumps from −∞ to +∞, or None if there is none."""
     if name in ("divide", "reciprocal"):
         return arguments[-1]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from . import expressions as ex
 from .enclosures import IntervalEvaluator
-from .expressions import ZERO, Expression, SignTest
+from .expressions import ONE, ZERO, Expression, SignTest
 
 _ALL_SIGNS = frozenset({-1, 0, 1})
 _PASSING_SIGNS = {">": frozenset({1}), ">=": frozenset({0, 1}), "==": frozenset({0})}
@@ -42,15 +42,17 @@ class BranchDecision(NamedTuple):
 
 
 class ProofObligation(NamedTuple):
-    """A fact that a trace relies on: ``expression`` is defined and at least 0 wherever the decisions hold."""
+    """A fact that a trace relies on: ``expression`` is defined and at least 0 wherever `condition` is 1."""
 
     decisions: tuple[BranchDecision, ...]
     expression: Expression
     reason: str  # What a report says if it cannot be proved.
+    side_condition: Expression = ONE  # The indicator of the points at which the function is called at all.
 
-    def path_condition(self, assumption: Expression) -> Expression:
-        """Return the indicator that is 1 where the decisions hold and ``assumption`` is 1 too."""
-        indicator = assumption
+    @property
+    def condition(self) -> Expression:
+        """The indicator that is 1 where the decisions and the side condition hold."""
+        indicator = self.side_condition
         for test, margin, passed in reversed(self.decisions):
             if passed:
                 indicator = ex.raw_where(test, margin, indicator, ZERO)
@@ -108,9 +110,9 @@ class ExecutionPath:
             1: enclosure.high <= 0,
         }
         possible = {sign for sign in _ALL_SIGNS if not is_ruled_out[sign]}
-        current = _as_threshold(margin)
+        current = _threshold_form(margin)
         for decision in self._decisions:
-            earlier = _as_threshold(decision.margin)
+            earlier = _threshold_form(decision.margin)
             if earlier.quantity is not current.quantity:
                 continue
             passing = _PASSING_SIGNS[decision.test]
@@ -130,7 +132,7 @@ current_path: ContextVar[ExecutionPath] = ContextVar("current_path")
 """The run in progress. The tracer sets it, and the operations on symbols consult it."""
 
 
-class _Threshold(NamedTuple):
+class _ThresholdForm(NamedTuple):
     """A margin that has the sign of direction × (quantity − threshold)."""
 
     direction: int
@@ -139,7 +141,7 @@ class _Threshold(NamedTuple):
 
 
 @functools.lru_cache(256)
-def _as_threshold(margin: Expression) -> _Threshold:
+def _threshold_form(margin: Expression) -> _ThresholdForm:
     offset, _ = ex.linear_terms(margin)
     factor, quantity = ex.split_factor(ex.subtract(margin, ex.constant(offset)))
-    return _Threshold(direction=1 if factor > 0 else -1, quantity=quantity, threshold=-offset / factor)
+    return _ThresholdForm(direction=1 if factor > 0 else -1, quantity=quantity, threshold=-offset / factor)

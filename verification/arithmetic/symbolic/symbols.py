@@ -261,7 +261,7 @@ def _trace_numpy_operator(
 _SHAPE_OPTIONS = {"axis", "keepdims", "shape", "shift", "k", "n"}  # These do not affect the arithmetic.
 
 
-def _on_entries(function: Callable[..., object], n_arrays: int = 1) -> Callable[..., Symbol]:
+def _run_on_entries(function: Callable[..., object], n_arrays: int = 1) -> Callable[..., Symbol]:
     """Overload a function that only moves, adds, multiplies or sorts the entries of its first arguments.
 
     NumPy's own code then runs on the traced entries. One more argument, such as an axis, may be positional.
@@ -277,7 +277,7 @@ def _on_entries(function: Callable[..., object], n_arrays: int = 1) -> Callable[
     return overload
 
 
-def _on_list_of_arrays(function: Callable[..., object]) -> Callable[..., Symbol]:
+def _run_on_list_of_arrays(function: Callable[..., object]) -> Callable[..., Symbol]:
     """Overload a function that joins a list of arrays."""
 
     def overload(parts: Sequence[object], *args: object, **options: object) -> Symbol:
@@ -296,7 +296,7 @@ def _extreme_of_entries(name: str) -> Callable[..., Symbol]:
     return overload
 
 
-_sum, _max, _min = _on_entries(np.sum), _extreme_of_entries("maximum"), _extreme_of_entries("minimum")
+_sum, _max, _min = _run_on_entries(np.sum), _extreme_of_entries("maximum"), _extreme_of_entries("minimum")
 
 
 def _check_dtype(dtype: DTypeLike | None) -> None:
@@ -316,6 +316,7 @@ def _array(a: object, dtype: DTypeLike | None = None) -> Symbol:
 
 
 def _copy(a: Symbol, dtype: DTypeLike | None = None) -> Symbol:
+    """Overload the methods ``copy`` and ``astype``. The only dtype that is allowed is float64."""
     return Symbol(_array(a, dtype)._entries, a._kind)
 
 
@@ -389,9 +390,9 @@ _OF_TWO_ARRAYS = "dot matmul inner outer append"
 _OF_A_LIST = "stack concatenate hstack vstack"
 
 ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: _on_entries(getattr(np, name)) for name in _OF_ONE_ARRAY.split()},
-    **{name: _on_entries(getattr(np, name), n_arrays=2) for name in _OF_TWO_ARRAYS.split()},
-    **{name: _on_list_of_arrays(getattr(np, name)) for name in _OF_A_LIST.split()},
+    **{name: _run_on_entries(getattr(np, name)) for name in _OF_ONE_ARRAY.split()},
+    **{name: _run_on_entries(getattr(np, name), n_arrays=2) for name in _OF_TWO_ARRAYS.split()},
+    **{name: _run_on_list_of_arrays(getattr(np, name)) for name in _OF_A_LIST.split()},
     "einsum": lambda subscripts, *arrays: _to_symbol(
         np.einsum(str(subscripts), *map(traced_entries, arrays))
     ),
@@ -456,7 +457,7 @@ def _sum_over_points(term: Callable[..., Symbol]) -> Callable[..., Symbol]:
         totals = term(*distributions).sum(axis=-1)._entries
 
         def as_one_step(total: TracedNumber) -> TracedNumber:
-            return TracedNumber.derive(total.expression, masses)
+            return TracedNumber.from_operands(total.expression, masses)
 
         return _to_symbol(np.frompyfunc(as_one_step, 1, 1)(totals))
 

@@ -35,20 +35,12 @@ class TracedInequality(NamedTuple):
     rhs: Expression
 
 
-class ConditionalObligation(NamedTuple):
-    """An obligation of a whole trace: ``expression`` is defined and at least 0 where ``condition`` is 1."""
-
-    expression: Expression
-    condition: Expression
-    reason: str  # What a report says if it cannot be proved.
-
-
 class ClaimTrace(NamedTuple):
     """A claim and its side conditions as expressions. They mean the same only if the obligations hold."""
 
     inequalities: list[TracedInequality]  # One for each link of a chain, and each entry of an array.
     condition: Expression  # 1 where all the side conditions hold, and 0 elsewhere.
-    obligations: list[ConditionalObligation]
+    obligations: list[ProofObligation]
 
 
 class SymbolicTracer:
@@ -93,8 +85,8 @@ class SymbolicTracer:
 
         (condition,), condition_obligations = self._trace_all_paths(indicator)
         # The claim is called only where the side conditions hold, but they are called everywhere.
-        obligations = [_with_condition(obligation, condition) for obligation in claim_obligations]
-        obligations += [_with_condition(obligation, ONE) for obligation in condition_obligations]
+        obligations = [obligation._replace(side_condition=condition) for obligation in claim_obligations]
+        obligations += condition_obligations
         inequalities = list(map(TracedInequality, sides[::2], sides[1::2]))
         return ClaimTrace(inequalities=inequalities, condition=condition, obligations=obligations)
 
@@ -144,13 +136,6 @@ class SymbolicTracer:
         if merged is None:
             raise TracingError(f"on symbols it raises {errors[0]}")
         return merged, list(obligations)
-
-
-def _with_condition(obligation: ProofObligation, assumption: Expression) -> ConditionalObligation:
-    condition = obligation.path_condition(assumption)
-    return ConditionalObligation(
-        expression=obligation.expression, condition=condition, reason=obligation.reason
-    )
 
 
 class _NotAnInequalityError(uo.InputError):

@@ -12,6 +12,7 @@ from scipy import special, stats
 import ucrlopt as uo
 import verification as vf
 from tests.verification.arithmetic.high_precision.helpers import evaluate
+from verification.arithmetic.high_precision.precision import UnsupportedStepError
 from verification.arithmetic.high_precision.scalars import to_floats
 
 A = np.array([[2, 0.5, -1], [0.5, 3, 0.25], [-1, 0.25, 4]])
@@ -80,6 +81,9 @@ V = np.array([0.7, -0.2, 0.4])
             stats.norm(1, 3).entropy(),
         ],
         lambda A, v: stats.binom.interval(0.9, 30, v[0]),
+        lambda A, v: [np.linalg.norm(A, name) for name in ("f", "fro", "nuc")],
+        lambda A, v: [np.dot(A[0] < 9, A[1] < 9), *np.diff(np.array([True, False, True]))],
+        lambda A, v: np.nanmax(np.log(A), axis=1, keepdims=True) + np.nanmin(np.log(A)),
         lambda A, v: [vf.transport_bound([0.2, 0.3, 0.5], v, 0.1), vf.span(np.exp(v)), vf.kl(v[0], 0.5)],
         lambda A, v: [uo.L1Ball([0.2, 0.3, 0.5], v[2]).maximize(v).value, uo.diameter("riverswim:3")],
         lambda A, v: uo.solve(uo.MDP((abs(A) / abs(A).sum(axis=1, keepdims=True))[:, None], v[:, None])).bias,
@@ -89,3 +93,24 @@ def test_each_function_of_arrays_agrees_with_its_library(step):
     with np.errstate(invalid="ignore"):
         expected = np.array(step(A, V), dtype=float)
     assert to_floats(evaluate(step, A, V)) == pytest.approx(expected, rel=1e-11)
+
+
+def test_nanmax_of_only_nans_is_nan():
+    assert evaluate(np.nanmax, [np.nan, np.nan]).is_nan
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda: np.quantile([1, 2, 3], -0.5),
+        lambda: np.quantile([1, 2], 0.5, weights=[1, 3]),
+        lambda: stats.wasserstein_distance([0, 1], [0, 2], [-1, 3]),
+        lambda: stats.hmean([-1, -3]),
+        lambda: np.linalg.norm(A, "spectral"),
+        lambda: np.reciprocal(np.array([1, 2])),
+        lambda: np.floor_divide(-1.0, np.inf),
+    ],
+)
+def test_a_call_that_the_library_refuses_or_reads_otherwise_is_refused(step):
+    with pytest.raises(UnsupportedStepError):
+        evaluate(step)
