@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 
 import ucrlopt as uo
-from ucrlopt._util.validation import as_floats, check_flag, check_integer, check_policy, check_positive
+from ucrlopt._util.validation import (
+    as_floats,
+    check_finite,
+    check_flag,
+    check_integer,
+    check_policy,
+    check_positive,
+)
 
 WITH_A_THIRD_STATE = {0: "left", 1: "right", 2: "right"}
 
@@ -36,3 +43,8 @@ def test_an_int_beyond_every_float_is_refused(check):
 def test_an_array_is_no_flag():
     with pytest.raises(uo.InputError, match="pessimistic must be true or false"):
         check_flag(np.array([True, False]), "pessimistic")
+
+
+def test_a_lower_limit_alone_is_named():
+    with pytest.raises(uo.InputError, match="size must be a finite number from 0 to inf, not -1"):
+        check_finite(-1, "size", low=0)

@@ -26,7 +26,7 @@ class OracleError(RuntimeError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A plan did not reach its tolerance. Its gain bounds still hold, but are wider than was asked."""
+    """A plan's bounds still hold but are wider than was asked, or the bias of an exact solution overflows."""
 
 
 @contextmanager

@@ -6,6 +6,7 @@
 `inline`           A part of such a loop, compiled into each caller.
 `inline_no_nan`    The same for code that never meets a NaN.
 `jitable`          Interpreted when Python calls it, and compiled when compiled code calls it.
+`compiled_as`      The same, but compiled code calls another function in its place.
 =================  ==========================================================================
 
 Every use of numba's private interface is in this file, so look here first if a new release of numba breaks
@@ -228,6 +229,8 @@ def jitable(function: _Function) -> _Function:
 
 
 def _select_intrinsic(typing_context: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """Return the signature and the code of `select`. The arguments are types, whose call is a signature."""
+
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = builder.select(*arguments)
         result.set_metadata("unpredictable", builder.module.add_metadata([]))

@@ -41,6 +41,10 @@ _REGULARISATION = 1e-14
 """This is added to the diagonal if rounding has made the matrix singular."""
 _MAX_BICGSTAB_STEPS = 3000
 _MAX_BICGSTAB_RESTARTS = 6
+_ACCEPTED_RESIDUAL = 1e-14
+"""A solution is at rounding level if its true residual is below this share of it."""
+_NEGLIGIBLE_RESIDUAL = 2e-16
+"""BiCGSTAB pauses to test the true residual when its own running one is below this share of the solution."""
 
 
 class _Factorisation(Protocol):
@@ -64,17 +68,17 @@ class AccurateSolver:
         if size <= _MAX_DENSE_SIZE:
             self._method = _DenseLU(entries, size)
             return
-        self._matrix = _to_csr(entries, size)
+        self._q = _to_csr(entries, size)
         # Both costs are rough, in steps of the iteration. LU takes about width³ operations, spread over a few
         # right-hand sides, and a step takes one pass over the matrix and a few over the vectors. The
-        # iteration's own is a guess from the depth of the graph, which is about its size over its width.
-        lu_cost = 0.4 * width**3 / (self._matrix.nnz + 5 * size)
+        # steps that the iteration needs are guessed from the graph's depth, about its size over its width.
+        lu_cost = 0.4 * width**3 / (self._q.nnz + 5 * size)
         iteration_cost = 50 + 2 * size / max(width, 1)
         if lu_cost > iteration_cost:
             max_steps = int(min(lu_cost, _MAX_BICGSTAB_STEPS))
-            self._method = PreconditionedBiCGSTAB(self._matrix, stopping_rows, max_steps)
+            self._method = PreconditionedBiCGSTAB(self._q, stopping_rows, max_steps)
         else:
-            self._method = _factorise_accurately(self._matrix)
+            self._method = _factorise_accurately(self._q)
 
     def solve(self, right: Floats, *, transposed: bool = False) -> Floats:
         """Return the x for which (I − Q) x = ``right``, or if ``transposed``, (I − Q)ᵀ x = ``right``."""
@@ -84,7 +88,7 @@ class AccurateSolver:
         try:
             return self._method.solve(right, transpose)
         except IterationStalled:
-            self._method = _factorise_accurately(self._matrix)
+            self._method = _factorise_accurately(self._q)
             return self._method.solve(right, transpose)
 
 
@@ -253,20 +257,20 @@ class PreconditionedBiCGSTAB:
         reversed_edges.data = 1 / np.maximum(reversed_edges.data, 1e-9)  # An unlikely move is a long edge.
         distance_from_stop = csgraph.dijkstra(reversed_edges, indices=stopping_rows, min_only=True)
         self._order = np.argsort(distance_from_stop, kind="stable")
-        self._matrix = substochastic[self._order][:, self._order]
-        self._upper = sparse.triu(self._matrix, format="csr")
+        self._q = substochastic[self._order][:, self._order]
+        self._upper_triangle = sparse.triu(self._q, format="csr")
         identity = sparse.eye_array(len(self._order), format="csc")
-        self._lower = _sparse_lu(identity - sparse.tril(self._matrix, format="csc"), "NATURAL", panel_size=1)
+        self._lower_lu = _sparse_lu(identity - sparse.tril(self._q, format="csc"), "NATURAL", panel_size=1)
         self._max_steps = max_steps
 
     def solve(self, right: Floats, transpose: _Transpose) -> Floats:
         """Return the solution to rounding level, or raise `IterationStalled`."""
-        matrix = self._matrix.T if transpose == "T" else self._matrix
-        upper = self._upper.T if transpose == "T" else self._upper
+        matrix = self._q.T if transpose == "T" else self._q
+        upper = self._upper_triangle.T if transpose == "T" else self._upper_triangle
 
         def apply_preconditioned(vector: Floats) -> Floats:
             # With Q = L + U, this is (I − L)⁻¹ (I − Q) = I − (I − L)⁻¹ U.
-            return vector - self._lower.solve(upper @ vector, transpose)
+            return vector - self._lower_lu.solve(upper @ vector, transpose)
 
         scale = np.abs(right).max()
         if not np.isfinite(scale):
@@ -274,13 +278,13 @@ class PreconditionedBiCGSTAB:
         right = residual = right[self._order] / scale
         solution = np.zeros_like(right)
         for restart in range(_MAX_BICGSTAB_RESTARTS):
-            preconditioned = self._lower.solve(residual, transpose)
+            preconditioned = self._lower_lu.solve(residual, transpose)
             solution_norm = float(np.linalg.norm(solution))
             solution += _bicgstab(
                 apply_preconditioned, preconditioned, solution_norm, self._max_steps, restart
             )
             residual = right - solution + matrix @ solution
-            if np.abs(residual).max() <= 1e-14 * np.abs(solution).max():
+            if np.abs(residual).max() <= _ACCEPTED_RESIDUAL * np.abs(solution).max():
                 solution[self._order] = solution * scale
                 return solution
         raise IterationStalled
@@ -306,7 +310,7 @@ def _bicgstab(
             return correction
         correction += alpha * direction
         residual -= alpha * applied_direction
-        if np.linalg.norm(residual) <= 2e-16 * (solution_norm + np.linalg.norm(correction)):
+        if np.linalg.norm(residual) <= _NEGLIGIBLE_RESIDUAL * (solution_norm + np.linalg.norm(correction)):
             return correction
         applied_residual = apply(residual)
         omega = (applied_residual @ residual) / (applied_residual @ applied_residual)

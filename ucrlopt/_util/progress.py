@@ -75,7 +75,7 @@ class Progress:
             _line_lock.release()
 
     def _draw(self) -> None:
-        widest = 0
+        widest = 0  # The longest line so far, which is 0 until the first is drawn.
         while not self._ended.wait(_REDRAW_SECONDS if widest else _DELAY_SECONDS):
             line = self._line(time.monotonic() - self._start_time)[: shutil.get_terminal_size().columns - 1]
             widest = max(widest, len(line))

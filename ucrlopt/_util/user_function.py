@@ -13,12 +13,6 @@ from .errors import InputError
 _Result = TypeVar("_Result")
 
 
-def positional_names(function: Callable[..., object]) -> list[str]:
-    """Return the names of the parameters that can be given by position."""
-    parameters = inspect.signature(function).parameters.values()
-    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-
-
 class UserFunction(Generic[_Result]):
     """A user's function, whose signature has been checked against the arguments that it will be given.
 
@@ -29,8 +23,7 @@ class UserFunction(Generic[_Result]):
         optional: The names of the arguments that it is given only if it declares them.
 
     Attributes:
-        function: The function.
-        name: The function's name.
+        name: What messages call this function.
         declared: The optional arguments that it declares. With ``**kwargs`` it declares all of them.
     """
 
@@ -48,9 +41,11 @@ class UserFunction(Generic[_Result]):
         self.name: str = getattr(function, "__name__", type(function).__name__)
 
         signature = inspect.signature(function)
-        takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+        parameters = signature.parameters.values()
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         accepted = optional if takes_any else signature.parameters
-        filled_by_position = positional_names(function)[: len(positional)]
+        by_position = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        filled_by_position = by_position[: len(positional)]
         self.declared = [name for name in optional if name in accepted and name not in filled_by_position]
         try:
             signature.bind(*positional, **dict.fromkeys(self.declared))

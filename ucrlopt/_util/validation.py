@@ -57,7 +57,7 @@ def check_finite(value: object, name: str, low: float = -math.inf, high: float =
     """Return a finite number from ``low`` to ``high`` as a float."""
     number = _real_or_nan(value)
     if not (math.isfinite(number) and low <= number <= high):
-        limits = f" from {low:g} to {high:g}" if math.isfinite(high) else ""
+        limits = f" from {low:g} to {high:g}" if math.isfinite(low) or math.isfinite(high) else ""
         raise InputError(f"{name} must be a finite number{limits}, not {value!r}")
     return number
 
@@ -106,10 +106,7 @@ def row_divisors(sums: Floats, lengths: int | Ints | Floats) -> Floats:
 
     The divisor is NaN if the row's sum is further than `SUM_TOLERANCE` from 1. It is exactly 1 if rounding
     explains the difference. Normalising twice then changes nothing, so a saved model loads bit for bit.
-
-    Args:
-        sums: The sum of each row.
-        lengths: The number of entries in each row.
+    ``lengths`` counts the entries of each row.
     """
     error = np.abs(sums - 1)
     # The small term accepts a sum such as 0.99999, whose distance from 1 may be rounded up.

@@ -8,6 +8,10 @@ Terms:
 - A *move* is a transition to a different state. The solvers work with moves, and never form the probability
   1 − p of staying, so that a small probability of leaving keeps all its digits.
 - An *arithmetic* is the kind of number in which a computation runs: float64, or decimals of any length.
+- The *term size* of a computed sum is the sum of its terms' absolute values. Its rounding error is in
+  proportion to that.
+- An *anchor* is the one state of a recurrent class from which its relative values are measured.
+- The *width* of a chain is about the size of the largest dense block that elimination fills on it.
 
 The main path is `solve.solve`. It runs policy iteration in float64, and then estimates the error of the
 result. If that is too large, it runs the same code again in ever longer decimals. If those would cost too

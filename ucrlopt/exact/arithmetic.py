@@ -33,8 +33,9 @@ SLOW_BUDGET = 1e8
 _WORK_PER_MOVE = 30
 """The work for each move in a round of policy iteration, apart from elimination."""
 _WORK_PER_CONVERSION = 3
+"""The work of turning one float into a decimal."""
 _SHORT_DIGITS = 200
-"""At this many digits a multiplication costs two units. Beyond it, the cost grows quadratically."""
+"""A multiplication with d digits costs 1 + (d / _SHORT_DIGITS)² units."""
 
 
 class FloatArithmetic:
@@ -109,7 +110,7 @@ class DecimalArithmetic:
 
     def model_moves(self, mdp: MDP) -> Moves:
         """Return a model's moves, from rows that are normalised to sum to 1 in all of these digits."""
-        self._affordable_work(_WORK_PER_MOVE * mdp.transitions.nnz)
+        self._check_affordable(_WORK_PER_MOVE * mdp.transitions.nnz)
         moves = moves_of(mdp)
         row_sums = group_sums(
             entry_rows(mdp.transitions), self.convert(mdp.transitions.data), mdp.available.size
@@ -119,11 +120,11 @@ class DecimalArithmetic:
     def stopped_chain(self, moves: Moves, stops: Bools, width: int | None = None) -> StoppedChain:
         if width is None:
             width = chain_width(moves)
-        self._affordable_work(width**3 / 3)  # This is the elimination of the largest dense block.
+        self._check_affordable(width**3 / 3)  # This is the elimination of the largest dense block.
         self._spend(_WORK_PER_MOVE * len(moves.pair) * moves.n_actions)
         return DecimalStoppedChain(moves, stops, self._spend)
 
-    def _affordable_work(self, multiplications: float) -> float:
+    def _check_affordable(self, multiplications: float) -> float:
         """Return the work of some multiplications at this length, or raise if it exceeds the budget."""
         work = multiplications * (1 + (self._digits / _SHORT_DIGITS) ** 2)
         if work > self.budget:
@@ -131,7 +132,7 @@ class DecimalArithmetic:
         return work
 
     def _spend(self, multiplications: float) -> None:
-        self.budget -= self._affordable_work(multiplications)
+        self.budget -= self._check_affordable(multiplications)
 
 
 Arithmetic: TypeAlias = FloatArithmetic | DecimalArithmetic

@@ -2,8 +2,8 @@
 
 The least travel times to one *goal* state solve a stochastic shortest-path problem, which policy iteration
 solves here. The bounds do not rest on its linear solves. Let T be any guess at the times, and call the
-expected decrease of T in one step an action's *descent*. If the best descent of every state lies between a
-and b, then the least times lie between T/b and T/a.
+expected decrease of T in one step an action's *descent*. If the best descent of every state lies in [a, b],
+with a > 0, then the least times lie between T/b and T/a.
 
 Only the longest time matters. So a goal is abandoned as soon as its upper bound falls to the greatest lower
 bound of any goal so far. A goal whose bounds stay apart in float64 is solved again in decimals.
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._util.arrays import Bools, Floats, Ints
+from .._util.arrays import Floats, Ints
 from .._util.errors import InputError, PrecisionError
 from .._util.progress import Progress
 from ..io.load import ModelLike, load
@@ -136,44 +136,44 @@ class _TravelTimeSolver:
         """Return an upper bound on the longest time to each goal, and raise `low`.
 
         The goals are solved together, as one model that holds a separate copy of the states for each goal.
-
-        Args:
-            moves: The model's moves, with probabilities in ``arithmetic``.
-            goals: The goal states.
-            arithmetic: The arithmetic to work in.
+        The probabilities of ``moves`` must be in ``arithmetic``.
         """
         n_states = moves.n_states
         upper_bounds = np.full(len(goals), np.inf)
         unfinished = np.arange(len(goals))
         policy = policy_towards(
             _disjoint_copies(self._float_moves, len(goals)),
-            goals + n_states * unfinished,
+            goals + n_states * unfinished,  # Copy i holds the goal i.
             np.zeros(n_states * len(goals), int),
         )
-        evaluated: set[int] = set()
+        evaluated: set[int] = set()  # Rounding can make tied policies take turns, so keep their hashes.
         while len(unfinished):
             evaluated.add(hash(policy.tobytes()))
             copies = _disjoint_copies(moves, len(unfinished))
             goals_in_copies = goals[unfinished] + n_states * np.arange(len(unfinished))
             times = self._travel_times(copies, policy, goals_in_copies, arithmetic)
-            improvement = _improve_policy(copies, policy, times, goals_in_copies, arithmetic)
+            changes = copies.drift_terms(times)
+            descent = -copies.sum_by_pair(changes)
+            best_descent_lower, best_descent_upper = _bound_best_descent(copies, descent, changes, arithmetic)
+            # At the exact solution every other state has a descent of 1, so with 1 a goal affects no bound.
+            best_descent_lower[goals_in_copies] = best_descent_upper[goals_in_copies] = 1
 
             by_goal = len(unfinished), n_states
             longest = times.reshape(by_goal).max(axis=1)
-            lower = _divide_times(
-                longest, improvement.descent_upper.reshape(by_goal).max(axis=1), otherwise=0
-            )
-            upper = _divide_times(longest, improvement.descent_lower.reshape(by_goal).min(axis=1), np.inf)
+            lower = _divide_times(longest, best_descent_upper.reshape(by_goal).max(axis=1), otherwise=0)
+            upper = _divide_times(longest, best_descent_lower.reshape(by_goal).min(axis=1), otherwise=np.inf)
             self.low = min(float(lower.max(initial=self.low)), _LARGEST_FLOAT)
             upper_bounds[unfinished] = np.minimum(upper_bounds[unfinished], upper)
 
-            if hash(improvement.policy.tobytes()) in evaluated:
+            improved = _improve_policy(copies, policy, descent, times, arithmetic)
+            improved[goals_in_copies] = policy[goals_in_copies]
+            if hash(improved.tobytes()) in evaluated:
                 break
-            can_improve = improvement.has_changed.reshape(by_goal).any(axis=1)
+            can_improve = (improved != policy).reshape(by_goal).any(axis=1)
             may_be_longest = upper > self.low * (1 + _NEGLIGIBLE_EXCESS)
             continues = can_improve & may_be_longest
             unfinished = unfinished[continues]
-            policy = improvement.policy.reshape(by_goal)[continues].ravel()
+            policy = improved.reshape(by_goal)[continues].ravel()
         return upper_bounds
 
     def refine_in_decimals(self, goal: int, upper: float) -> float:
@@ -205,48 +205,28 @@ class _TravelTimeSolver:
         return chain.expected_cost(arithmetic.convert(np.ones(copies.n_states)))
 
 
-class _PolicyImprovement(NamedTuple):
-    """One step of policy improvement. Each array has an entry for each state.
+def _bound_best_descent(
+    moves: Moves, descent: Numbers, changes: Numbers, arithmetic: Arithmetic
+) -> tuple[Numbers, Numbers]:
+    """Return (S,) lower and upper bounds on each state's best descent, which allow for rounding.
 
-    Attributes:
-        policy: The improved policy.
-        has_changed: Whether the state's action was changed.
-        descent_lower: A lower bound on the descent of the state's best action, with rounding allowed for.
-        descent_upper: An upper bound on it.
+    ``descent`` has shape (S, A), and ``changes`` holds its terms, one for each move.
     """
-
-    policy: Ints
-    has_changed: Bools
-    descent_lower: Numbers
-    descent_upper: Numbers
+    n_terms: Numbers = np.bincount(moves.pair, minlength=descent.size).reshape(descent.shape)
+    margin = (n_terms + 1) * arithmetic.rounding * moves.sum_by_pair(np.abs(changes))
+    return (descent - margin).max(axis=1), (descent + margin).max(axis=1)
 
 
 def _improve_policy(
-    moves: Moves, policy: Ints, times: Numbers, goals: Ints, arithmetic: Arithmetic
-) -> _PolicyImprovement:
+    moves: Moves, policy: Ints, descent: Numbers, times: Numbers, arithmetic: Arithmetic
+) -> Ints:
     """Switch each state to the action of greatest descent, unless that is tied with the policy's own."""
-    changes = moves.drift_terms(times)
-    descent = -moves.sum_by_pair(changes)
-    n_terms: Numbers = np.bincount(moves.pair, minlength=descent.size).reshape(descent.shape)
-    margin = (n_terms + 1) * arithmetic.rounding * moves.sum_by_pair(np.abs(changes))
-    descent_lower = (descent - margin).max(axis=1)
-    descent_upper = (descent + margin).max(axis=1)
-    # At the exact solution every other state has a descent of 1, so with 1 a goal does not affect the bounds.
-    descent_lower[goals] = descent_upper[goals] = 1
-
     states = np.arange(moves.n_states)
     best = descent.argmax(axis=1)
     move_probability = moves.sum_by_pair(moves.probability)
     both_move_probabilities = move_probability[states, best] + move_probability[states, policy]
     tolerance = arithmetic.tie_tolerance * np.abs(times) * both_move_probabilities
-    has_changed = descent[states, best] - descent[states, policy] > tolerance
-    has_changed[goals] = False
-    return _PolicyImprovement(
-        policy=np.where(has_changed, best, policy),
-        has_changed=has_changed,
-        descent_lower=descent_lower,
-        descent_upper=descent_upper,
-    )
+    return np.where(descent[states, best] - descent[states, policy] > tolerance, best, policy)
 
 
 def _divide_times(times: Numbers, descents: Numbers, otherwise: float) -> Floats:

@@ -5,8 +5,7 @@ The policy's Markov chain may be periodic, and may have any number of recurrent 
 the anchors. The visits between returns to an anchor give the stationary distribution, and so the gain. The
 expected total of reward less gain until an anchor gives the relative values.
 
-Scales may differ hugely within one model, so every tolerance is local. Beside each computed quantity goes its
-*term size*, the sum of the absolute values of its terms, to which its rounding error is proportional.
+Scales may differ hugely within one model, so each quantity has its own term size and tolerance.
 """
 
 from dataclasses import dataclass
@@ -30,7 +29,8 @@ _MAX_ANCHOR_TRIES = 3
 _MAX_ARRIVALS_PER_RETURN = 100
 """An anchor is replaced if another state is entered more often than this between two returns to it."""
 _MAX_STATES_FOR_ONE_MOVE_GUESS = 1000
-"""Beyond this many states, a poor first anchor costs more than following `_GUESS_MOVES` moves does."""
+"""Up to this many states, the first anchors are guessed from one move. On a larger chain a poor guess is
+costly, so it follows `_GUESS_MOVES` more."""
 _GUESS_MOVES = 30
 
 
@@ -154,7 +154,7 @@ class PolicyEvaluation:
     def gain_comparison(self) -> ActionComparison:
         """The comparison by p(s, a)·g.
 
-        A move between equal gains adds no rounding error, so even the least leak to another gain shows.
+        A move between equal gains adds no rounding error, so even the rarest move to another gain shows.
         """
         if (self.gains == self.gains[0]).all():
             return ActionComparison(np.zeros_like(self.rewards), np.zeros_like(self.rewards))
@@ -213,7 +213,7 @@ class PolicyEvaluation:
             self._update_residuals(rewards, values)
 
         for _ in range(_MAX_REFINEMENTS):
-            if self._is_rounding(self.residuals):
+            if self._are_only_rounding(self.residuals):
                 break
             class_gains = class_gains + chain.class_means(self.residuals)
             self.gains = chain.extend_to_states(class_gains)
@@ -223,7 +223,7 @@ class PolicyEvaluation:
             values = values + chain.stopped.expected_cost(residuals * is_significant)
             self._update_residuals(rewards, values)
             # An anchor's residual collects the rounding of its whole class, and no refinement removes that.
-            if self._is_rounding(self.residuals * ~chain.is_anchor):
+            if self._are_only_rounding(self.residuals * ~chain.is_anchor):
                 break
         return values
 
@@ -234,7 +234,7 @@ class PolicyEvaluation:
             np.abs(rewards) + self.reward_scale + moves.sum_by_state(moves.rounding_scales(np.abs(values)))
         )
 
-    def _is_rounding(self, residuals: Numbers) -> bool:
+    def _are_only_rounding(self, residuals: Numbers) -> bool:
         error = max_relative_error(residuals, self.term_sizes + self.model.reward_resolution)
         return error <= _REFINED_ROUNDINGS * self.model.arithmetic.rounding
 
@@ -326,8 +326,9 @@ class MarkovChain:
         return shares
 
     def condition_number(self) -> Numbers | None:
-        """Return the most moves that any state expects before an anchor, which is the condition number.
+        """Return the most moves that any state expects before an anchor.
 
+        This is the maximum norm of (I − Q)⁻¹ for the stopped jump chain Q, by which residuals are amplified.
         The expectation should fall by 1 with each move. If the computed one misses that by half, the solver
         cannot be trusted on this chain, and the result is None.
         """

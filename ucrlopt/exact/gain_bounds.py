@@ -33,15 +33,15 @@ def gain_bounds(mdp: MDP, policy: Policy, bias: Floats, *, optimal: bool) -> tup
         optimal: Bound the optimal gain, and not the policy's. Any policy will then do, but a better one gives
             a better lower bound.
     """
-    operator = _ExactOperator(mdp, None if optimal else policy)
+    operator = _KnownModelOperator(mdp, None if optimal else policy)
     least_reward, greatest_reward = mdp.transition_rewards.min(), mdp.transition_rewards.max()
     with np.errstate(all="ignore"):
         iterate = operator.value_iteration()
         greedy = operator.greedy_policy(iterate) if optimal else policy
         # The gain of any policy is a lower bound on the optimal gain.
         lower = np.maximum(
-            _ExactOperator(mdp, policy).state_bounds(bias, _LOWER),
-            _ExactOperator(mdp, greedy).state_bounds(iterate, _LOWER),
+            _KnownModelOperator(mdp, policy).state_bounds(bias, _LOWER),
+            _KnownModelOperator(mdp, greedy).state_bounds(iterate, _LOWER),
         )
         upper = np.minimum(operator.state_bounds(bias, _UPPER), operator.state_bounds(iterate, _UPPER))
         lower, upper = lower.clip(least_reward, greatest_reward), upper.clip(least_reward, greatest_reward)
@@ -55,7 +55,7 @@ def gain_bounds(mdp: MDP, policy: Policy, bias: Floats, *, optimal: bool) -> tup
     return float(np.fmax(low, least_reward)), float(np.fmin(high, greatest_reward))
 
 
-class _ExactOperator:
+class _KnownModelOperator:
     """The Bellman operator of a known model under a policy, or under the best actions if that is None.
 
     Attributes:

@@ -28,6 +28,10 @@ _MAX_STATES_WITHOUT_LOOK_AHEAD = 500
 _SLOW_TRANSIENT_STEPS = 10**8
 """A state is slow to reach its recurrent class if its relative value exceeds this multiple of the largest
 reward."""
+_NEGLIGIBLE_BIAS_TIES = 100
+_NEGLIGIBLE_SECOND_BIAS_TIES = 10_000
+"""An advantage below these multiples of the tie tolerance starts no round. Large models have advantages of
+every size down to rounding, and chasing the last of them would never end."""
 _PENALTY_FACTOR = 1000
 """An action is barred by a penalty if it loses this many times the usual difference between rewards."""
 
@@ -79,17 +83,12 @@ def improve_policy(evaluation: PolicyEvaluation) -> Policy:
 
 
 def _comparisons(evaluation: PolicyEvaluation) -> Iterator[tuple[ActionComparison, Numbers | int]]:
-    """Yield the three comparisons, each with an advantage that is too small to start another round for.
-
-    Large models have advantages of every size down to rounding, and chasing the last of them would never end.
-    """
-    tie_tolerance = evaluation.model.arithmetic.tie_tolerance
+    """Yield the three comparisons, each with an advantage that is too small to start another round for."""
+    tolerance = evaluation.model.arithmetic.tie_tolerance
     yield evaluation.gain_comparison, 0
-    yield evaluation.bias_comparison, 100 * tie_tolerance * evaluation.reward_scale[:, None]
-    yield (
-        evaluation.second_bias_comparison,
-        10_000 * tie_tolerance * evaluation.second_bias_comparison.term_size,
-    )
+    yield evaluation.bias_comparison, _NEGLIGIBLE_BIAS_TIES * tolerance * evaluation.reward_scale[:, None]
+    second_bias = evaluation.second_bias_comparison
+    yield second_bias, _NEGLIGIBLE_SECOND_BIAS_TIES * tolerance * second_bias.term_size
 
 
 def _switch_actions(policy: Policy, better: Bools, advantage: Numbers) -> Ints:

@@ -187,6 +187,7 @@ def _most_accurate_candidate(mdp: MDP, policy: Policy | None = None) -> _Candida
             return best
 
         progress.show(note="policies tried, now with more digits")
+        # Only half of the digits are trusted, so each order of magnitude among the rewards takes two.
         decimals = DecimalArithmetic(
             digits=initial_digits(moves_of(mdp)) + int(2 * _reward_orders_of_magnitude(mdp)),
             budget=QUICK_BUDGET if best.errors.lenient <= MAX_ERROR else SLOW_BUDGET,
@@ -232,9 +233,10 @@ def _compute_candidate(
         _, exponent = np.frexp(np.abs(mdp.rewards).max())
         reward_unit = 2.0 ** (exponent - np.clip(exponent, -_MAX_REWARD_EXPONENT, _MAX_REWARD_EXPONENT))
     model = WorkingModel.from_mdp(mdp, arithmetic, reward_unit)
-    if optimal or policy is None:
+    if optimal:
         evaluation = policy_iteration(model, policy, progress)
     else:
+        assert policy is not None
         evaluation = PolicyEvaluation(model, policy)
     errors = estimate_errors(evaluation, optimal=optimal)
 

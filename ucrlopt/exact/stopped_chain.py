@@ -53,8 +53,8 @@ class FloatStoppedChain:
         return self._solver.solve(np.where(self._continues, step_costs / self._move_probability, 0))
 
     def expected_visits(self, start: Floats) -> Floats:
-        entries = self._solver.solve(np.where(self._continues, start, 0), transposed=True)
-        return entries / self._move_probability
+        arrivals = self._solver.solve(np.where(self._continues, start, 0), transposed=True)
+        return arrivals / self._move_probability
 
 
 class _EliminatedState(NamedTuple):

@@ -3,14 +3,18 @@
 Terms:
 
 - A *pair* is a state and an action. An array "by pair" is flat, with (s, a) at index s·A + a.
+- A pair is *playable* if it is available, and is not ruled out by a policy that the user gave.
 - A *row* is a pair's distribution q of the next state.
 - A *plausible model* has a convex set of rows for each pair. It is also called an extended or robust MDP.
 - The *inner problem* of a pair, for a vector u over states, is to maximise q·u over the pair's set. A
   pessimistic plan minimises it. An *extreme row* is a q that solves it.
 - Any q in the set is a *feasible point*, and bounds that maximum from below. A *dual bound* bounds it from
   above. The *duality gap* is the distance between the two.
-- A *kernel* is a function that solves the inner problems of many pairs in one call. A set that has no
+- A *maximiser* solves the inner problem of one set, and a *kernel* calls it for many pairs. A set that has no
   maximiser of its own is solved from its *statement*, its constraints in cvxpy.
+- The sets are stored like a sparse matrix, `SetRows`, so a variable called ``rows`` often holds one set for
+  each pair. A set stores numbers for its *listed* states, and treats all *unlisted* states alike: each may
+  have at most the mass *cap*. A pair is *closed* if its set is known to keep to a list of successors.
 - The *Q-value* of a pair is its reward plus the value of its inner problem.
 - The *Bellman operator* L maps u to each state's greatest Q-value.
 - A *sweep* solves every inner problem once, and so computes Lu.

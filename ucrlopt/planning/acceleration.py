@@ -27,7 +27,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._util.arrays import Floats, Ints
-from .._util.jit import compiled_as, jit, jit_no_alloc, jitable, record_dtype, unsigned
+from .._util.jit import compiled_as, jit, jit_no_alloc, record_dtype, unsigned
 from .._util.linalg import ApproximateSolver, MatrixEntries
 from .bellman import OperatorTerms, SweepBounds, write_greedy_policy
 from .sweep import SweepWorkspace, extreme_row_entries
@@ -47,14 +47,14 @@ _SUCCESS_RATIO = 0.8
 _MAX_FAILED_STEPS = 7
 """The iteration backtracks after more than this many failed implicit steps in a row."""
 _MAX_SWEEPS_AT_FLOOR = 5
-"""The iteration stops once the bounds have been at their rounding floor in this many sweeps."""
+"""The iteration stops once the bounds have been at their `SweepBounds.width_floor` in this many sweeps."""
 _PROGRESS_RATIO = 0.99
 """The bounds have made progress when their width falls below this share of that at their last progress."""
 _EXPECTED_IMPLICIT_STEPS = 3.0
 """About how many implicit steps it takes to converge."""
 _ATTAINABLE_MARGINS = 40
 """No implicit step is spent on a width below this multiple of the margin for rounding."""
-_ANY_TIE = np.inf
+_UNLIMITED_TIE_ALLOWANCE = np.inf
 """The ``tie_allowance`` of a policy that only proposes a step, and so need not earn a bound."""
 
 # "Width" is the distance between the gain bounds. A "run" is an unbroken sequence of implicit steps.
@@ -65,7 +65,7 @@ _CONTROL_STATE = record_dtype(
     best_width_in_run=float,
     best_width=float,
     failed_steps=np.int64,  # The failed implicit steps in a row.
-    sweeps_at_floor=np.int64,  # The sweeps at which the width was down to its rounding floor.
+    sweeps_at_floor=np.int64,  # The sweeps at which the width was down to its floor.
     earliest_run=np.int64,  # The sweep from which the next run may start.
     backoff=np.int64,  # How many explicit steps will follow the next backtrack.
     stall_limit=np.int64,  # See `new_control_state`.
@@ -75,10 +75,7 @@ _CONTROL_STATE = record_dtype(
 
 
 class Acceleration(NamedTuple):
-    """The state of the acceleration in one iteration.
-
-    Compiled code cannot call methods, so its two operations are functions: `choose_move` and
-    `solve_implicit_step`.
+    """The state of the acceleration in one iteration, for `choose_move` and `solve_implicit_step`.
 
     Attributes:
         control: The state of the step-size control, from `new_control_state`.
@@ -97,9 +94,8 @@ class Acceleration(NamedTuple):
 def new_control_state(stall_limit: int = 0) -> NDArray[np.void]:
     """Return the initial state of the step-size control, as an array of one record that can be changed.
 
-    Args:
-        stall_limit: Unless this is 0, the iteration stops when its bounds have made no progress for this
-            many sweeps more than it took to reach them.
+    If the bounds last made progress at sweep n, the iteration stops at sweep 2n + ``stall_limit``. A limit of
+    0 turns this off.
     """
     control = np.zeros(1, _CONTROL_STATE)
     if stall_limit:
@@ -107,26 +103,8 @@ def new_control_state(stall_limit: int = 0) -> NDArray[np.void]:
     return control
 
 
-@jitable
-def choose_move(
-    acceleration: Acceleration, bounds: SweepBounds, tol: float, max_sweeps: int, u: Floats
-) -> int:
-    """Count a sweep that gave ``bounds`` at u, and return the move that follows it.
-
-    Args:
-        acceleration: Its ``control`` and ``best_u`` are written.
-        bounds: The gain bounds of the sweep.
-        tol: The width of the bounds at which to stop.
-        max_sweeps: The most sweeps in all.
-        u: (S,) relative values. On a `BACKTRACK` they are replaced by the best of the run.
-    """
-    # The fields go one by one, because compiled code cannot receive a sparse step from Python.
-    control, best_u, step_cost, _ = acceleration
-    return _choose_move(control, best_u, step_cost, bounds, tol, max_sweeps, u)
-
-
 @jit_no_alloc
-def _choose_move(
+def choose_move(
     control_state: NDArray[np.void],
     best_u: Floats,
     step_cost: int,
@@ -135,19 +113,24 @@ def _choose_move(
     max_sweeps: int,
     u: Floats,
 ) -> int:
-    """Do the work of `choose_move`. The first three arguments are fields of an `Acceleration`."""
+    """Count a sweep that gave ``bounds`` at the (S,) vector u, and return the move that follows it.
+
+    The first three arguments are fields of an `Acceleration`, and its two arrays are written. They come one
+    by one, because compiled code cannot receive its sparse step. On a `BACKTRACK`, u is set to ``best_u``.
+    """
     control = control_state[0]
     width = bounds.high - bounds.low
     if control.sweeps == 0:
-        # A step that costs one sweep is always worth taking. So its first rate is 1, which means no progress.
+        # An implicit step that costs only one sweep should start at once. Pretending that the width has not
+        # changed makes explicit steps look useless below.
         control.previous_width = width if step_cost == 1 else np.inf
         control.best_width = width
         control.earliest_run = min(step_cost, WARM_UP_SWEEPS)
-        control.backoff = _MAX_FAILED_STEPS * step_cost
+        control.backoff = _MAX_FAILED_STEPS * step_cost  # This is what a failed run costs.
         control.progress_width = np.inf
     control.sweeps += 1
 
-    # Stop at the tolerance, at the limit on sweeps, after a stall, or at the rounding floor. A sweep is at
+    # Stop at the tolerance, at the limit on sweeps, after a stall, or at the width's floor. A sweep is at
     # the floor if its width is within a factor of 2 of both the floor and the least width so far.
     if width < _PROGRESS_RATIO * control.progress_width:
         control.progress_width = width
@@ -155,7 +138,7 @@ def _choose_move(
     if control.stall_limit > 0:
         max_sweeps = min(max_sweeps, 2 * control.progress_sweep + control.stall_limit)
     control.best_width = min(control.best_width, width)
-    if 0 < tol < bounds.rounding_floor and width <= 2 * min(bounds.rounding_floor, control.best_width):
+    if 0 < tol < bounds.width_floor and width <= 2 * min(bounds.width_floor, control.best_width):
         control.sweeps_at_floor += 1
     is_too_wide = width > tol  # This is false for the NaN of a failed sweep, which so ends the iteration.
     if not is_too_wide or control.sweeps >= max_sweeps or control.sweeps_at_floor == _MAX_SWEEPS_AT_FLOOR:
@@ -168,6 +151,7 @@ def _choose_move(
     if control.step_size > 0:
         control.step_size = min(control.step_size * _STEP_SIZE_GROWTH, _MAX_STEP_SIZE)
     else:
+        # A run starts only if enough sweeps are left for it to fail.
         may_start = step_cost > 0 and control.earliest_run <= control.sweeps < max_sweeps - _MAX_FAILED_STEPS
         if not may_start:
             return EXPLICIT_STEP
@@ -208,7 +192,7 @@ def _solve_dense_step(
     """Do the work of `solve_implicit_step` on a small model. Compiled code always calls this."""
     n_states = len(step)
     policy = np.empty(n_states, np.int64)
-    write_greedy_policy(terms, workspace.solutions, factor, _ANY_TIE, policy)
+    write_greedy_policy(terms, workspace.solutions, factor, _UNLIMITED_TIE_ALLOWANCE, policy)
     origins, successors, masses = _policy_transitions(needs_sort, workspace, terms, policy, n_states)
     matrix = np.zeros((n_states, n_states))
     for entry in range(len(origins)):
@@ -242,7 +226,7 @@ def solve_implicit_step(
     """Replace the residual Lu − u by the implicit step d, of the size that `choose_move` has set.
 
     Args:
-        acceleration: The iteration's acceleration.
+        acceleration: Gives the step size, and the method of solving.
         needs_sort: Whether the kernel needs the states sorted by u.
         workspace: What the last sweep left, from which Q is read.
         terms: The operator.
@@ -283,7 +267,7 @@ class SparseImplicitStep:
         n_states = len(step)
         states = np.arange(n_states)
         policy: Ints = np.zeros(n_states, np.int64)
-        write_greedy_policy(terms, workspace.solutions, factor, _ANY_TIE, policy)
+        write_greedy_policy(terms, workspace.solutions, factor, _UNLIMITED_TIE_ALLOWANCE, policy)
         if self._use_shortest_paths:
             self._use_shortest_paths = False
             policy = self._policy_towards(int(step.argmax()), policy, workspace, terms)
@@ -316,7 +300,8 @@ class SparseImplicitStep:
         entry_distances = np.minimum(distance, n_states)[rows.states]
         weighted_distance = np.bincount(entry_pairs, masses * entry_distances, n_pairs)
 
-        # A reward that is lower than a whole path could make up for is a penalty that bars its action.
+        # Users bar an action by a heavy penalty. Avoid any action that loses more, against its state's best
+        # reward, than S times the span of the states' best rewards, which no path could win back.
         rewards = terms.rewards.reshape(n_states, -1)
         best_rewards = rewards.max(axis=1, keepdims=True)
         is_affordable = rewards >= best_rewards - n_states * np.ptp(best_rewards)
@@ -334,12 +319,8 @@ def _policy_transitions(
 ) -> MatrixEntries:
     """Return Q, times the discount, as arrays of states, successors and probabilities.
 
-    Args:
-        needs_sort: Whether the kernel needs the states sorted by u.
-        workspace: What the last sweep left.
-        terms: The operator. If it has a randomised policy, that is played in place of ``policy``.
-        policy: (S,) actions.
-        max_unlisted: As for `extreme_row_entries`.
+    Q is that of the (S,) actions ``policy``, unless ``terms`` has a randomised policy. The other arguments
+    are those of `extreme_row_entries`.
     """
     n_actions = len(terms.rewards) // len(policy)
     is_randomised = len(terms.action_probabilities) > 0

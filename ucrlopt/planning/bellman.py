@@ -25,6 +25,7 @@ EPSILON = float(np.finfo(float).eps)
 LARGEST_REWARD = 1e270
 """Larger rewards are refused, because a bias can be 1e20 times a reward and must not overflow."""
 LARGEST_VALUE = 1e20 * LARGEST_REWARD
+"""A sweep fails if Lu reaches this size."""
 REWARD_TOO_LARGE = (
     f"a reward beyond {LARGEST_REWARD:g} in size is too large to plan with: rescale the rewards"
 )
@@ -84,14 +85,13 @@ class SweepBounds(NamedTuple):
     Attributes:
         low: At most min(Lu − u). It is NaN if a maximiser failed, or if Lu is about to overflow.
         high: At least max(Lu − u).
-        rounding_floor: The part of high − low that is due to rounding and to duality gaps. More sweeps do
-            not remove it.
+        width_floor: The part of high − low that more sweeps do not remove: rounding and duality gaps.
         margin: The allowance for rounding, which ``low`` and ``high`` each include.
     """
 
     low: float
     high: float
-    rounding_floor: float
+    width_floor: float
     margin: float
 
 
@@ -137,8 +137,8 @@ def back_up(
 
     Args:
         terms: The operator.
-        solutions: The solutions of a sweep at ``u``.
-        scale: The scale of those solutions.
+        solutions: What a sweep at ``u`` found.
+        scale: How to read those solutions.
         relative_error: The margin for rounding, as a share of the size of the numbers involved.
         u: (S,) relative values.
         lu_lower: (S,), written: the lower end of Lu, without the margin and before any span limit.
@@ -184,21 +184,15 @@ def back_up(
     margin = relative_error * (magnitude + scale.magnitude)
     if math.isnan(sum_of_values) or magnitude >= LARGEST_VALUE:
         margin = np.nan
-    rounding_floor = high - high_without_gaps + 2 * margin
-    return SweepBounds(low=low - margin, high=high + margin, rounding_floor=rounding_floor, margin=margin)
+    width_floor = high - high_without_gaps + 2 * margin
+    return SweepBounds(low=low - margin, high=high + margin, width_floor=width_floor, margin=margin)
 
 
 @jit_no_alloc
 def write_residual(span_limit: float, u: Floats, lu: Floats, residual: Floats) -> None:
-    """Write the Bellman residual min(Lu, min Lu + H) − u, less its value at state 0.
+    """Write min(Lu, min Lu + H) − u, less its value at state 0, into ``residual``. All arrays are (S,).
 
     Only differences between states matter, and removing the constant keeps u from drifting.
-
-    Args:
-        span_limit: H.
-        u: (S,) relative values.
-        lu: (S,) values of Lu.
-        residual: (S,), written.
     """
     least = np.inf
     for state in range(len(u)):
@@ -211,14 +205,7 @@ def write_residual(span_limit: float, u: Floats, lu: Floats, residual: Floats) -
 
 @jit_no_alloc
 def add_step(span_limit: float, u: Floats, step: Floats, weight: float) -> None:
-    """Add ``weight · step`` to u, shift its least entry to 0, and cut it at the span limit.
-
-    Args:
-        span_limit: H.
-        u: (S,) relative values, changed in place.
-        step: (S,) direction.
-        weight: The share of the step to take.
-    """
+    """Add ``weight · step`` to the (S,) vector u, shift its least entry to 0, and cut it at the limit."""
     least = np.inf
     for state in range(len(u)):
         u[state] += weight * step[state]
@@ -261,7 +248,7 @@ def write_greedy_policy(
         # An action is tied with the best if both ends of its Q-value reach these thresholds.
         upper_threshold = best - min(_ROUNDING_TIE_TOLERANCE * (abs(factor) + abs(best)), tie_allowance)
         lower_threshold = min(upper_threshold, best - min(_GAP_TIE_TOLERANCE * abs(factor), tie_allowance))
-        fewest_visits = np.inf
+        least_signed_visits = np.inf
         chosen_q_value = best
         for pair in pairs:
             lower, upper = _q_value_ends(terms, solutions, factor, pair)
@@ -270,9 +257,10 @@ def write_greedy_policy(
             could_be_best = upper >= upper_threshold
             if could_be_best or (len(terms.action_probabilities) and terms.action_probabilities[pair] > 0):
                 worst_gap = max(worst_gap, abs(gap))
-            if could_be_best and lower >= lower_threshold and terms.sign * terms.visits[pair] < fewest_visits:
+            is_tied = could_be_best and lower >= lower_threshold
+            if is_tied and terms.sign * terms.visits[pair] < least_signed_visits:
                 policy[state] = pair - first_pair
-                fewest_visits = terms.sign * terms.visits[pair]
+                least_signed_visits = terms.sign * terms.visits[pair]
                 chosen_q_value = lower
         tie_loss = max(tie_loss, best - chosen_q_value)
     return tie_loss, worst_gap if certified else np.nan
@@ -280,25 +268,19 @@ def write_greedy_policy(
 
 @jit_no_alloc
 def write_q_values(
-    terms: OperatorTerms, solutions: InnerSolutions, scale: SolutionScale, relative_error: float, ends: Floats
+    terms: OperatorTerms, solutions: InnerSolutions, scale: SolutionScale, relative_error: float, out: Floats
 ) -> None:
-    """Write a lower and an upper bound on every pair's Q-value, rounded outwards.
+    """Write the lower and the upper bound on every Q-value into ``out``, with margins as in `back_up`.
 
-    Args:
-        terms: The operator.
-        solutions: The solutions of a sweep.
-        scale: The scale of those solutions.
-        relative_error: As for `back_up`.
-        ends: (2, A, S), written: the lower and the upper bounds. NumPy reduces over actions fastest when
-            they come before the states.
+    ``out`` has shape (2, A, S), because NumPy reduces over actions fastest when they come before the states.
     """
-    _, n_actions, n_states = ends.shape
+    _, n_actions, n_states = out.shape
     for state in range(n_states):
         for action in range(n_actions):
             lower, upper = _q_value_ends(terms, solutions, scale.factor, unsigned(state * n_actions + action))
             margin = relative_error * (abs(lower) + scale.magnitude) if lower > -np.inf else 0.0
-            ends[0, action, state] = lower + scale.shift - margin
-            ends[1, action, state] = upper + scale.shift + margin
+            out[0, action, state] = lower + scale.shift - margin
+            out[1, action, state] = upper + scale.shift + margin
 
 
 @jit_no_alloc

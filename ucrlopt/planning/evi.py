@@ -14,8 +14,10 @@ The file reads from the top down:
 - `_iterate` is the loop.
 """
 
+import functools
 import math
 import warnings
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -61,13 +63,13 @@ _EXTRA_SWEEPS_FACTOR = 20
 _MAX_SMALL_STATES = 128
 """Up to this many states, the whole loop is compiled and implicit steps are dense."""
 _MAX_WARM_UP_STATES = 2000
-"""Up to this many states, the first few sweeps are compiled. Beyond it, NumPy's faster sort pays."""
+"""Up to this many states, the warm-up sweeps are compiled. Beyond it, NumPy's faster sort pays."""
 _MAX_WARM_UP_NANOSECONDS = 500_000
-"""They are not compiled either if one sweep takes this long, because threads then pay."""
+"""The warm-up is not compiled if one sweep takes this long, because threads then pay."""
 _SPARSE_STEP_COST = 60
 """What a sparse implicit step costs, in sweeps with a compiled kernel."""
 
-# The lengths of blocks. A compiled block after the first has its least length, plus a tenth of a second.
+# The lengths of blocks. A later compiled block has the minimum, plus as many sweeps as fit in the time.
 _FIRST_BLOCK_SWEEPS = 200
 _INTERPRETED_BLOCK_SWEEPS = 50
 _MIN_COMPILED_BLOCK_SWEEPS = 100
@@ -101,7 +103,7 @@ class IterationResult(NamedTuple):
         sweeps: The sweeps so far.
         low: A lower bound on the gain, which ``policy`` earns. It is NaN if the sweep failed.
         high: An upper bound on the gain.
-        rounding_floor: The part of high − low that more sweeps do not remove.
+        width_floor: The part of high − low that more sweeps do not remove.
         duality_gap: As for `Plan`, but NaN if the sweep was not certified.
         value_span: The span of u, times the discount.
         policy: (S,) greedy actions.
@@ -111,7 +113,7 @@ class IterationResult(NamedTuple):
     sweeps: int
     low: float
     high: float
-    rounding_floor: float
+    width_floor: float
     duality_gap: float
     value_span: float
     policy: Ints
@@ -250,7 +252,7 @@ def _finish_iteration(
         if result is None:
             result = iteration.run_block()
         if _should_bound_each_state(operator, iteration, result):
-            known = UniformBounds(
+            uniform = UniformBounds(
                 low=result.low,
                 # With support selection, the upper bound does not hold for the whole sets.
                 high=math.inf if operator.selects_support else result.high,
@@ -258,7 +260,8 @@ def _finish_iteration(
                 values=iteration.u.copy(),
             )
             whole_sets = operator._replace(selects_support=False)
-            state_gains, sweeps = bound_state_gains(whole_sets, known, tol, (max_sweeps - result.sweeps) // 2)
+            half_of_the_rest = (max_sweeps - result.sweeps) // 2
+            state_gains, sweeps = bound_state_gains(whole_sets, uniform, tol, half_of_the_rest)
             iteration.other_sweeps += sweeps
             result = result._replace(sweeps=result.sweeps + sweeps)
 
@@ -272,12 +275,13 @@ def _finish_iteration(
             result = iteration.run_block()
             progress.show(note=f"{result.sweeps:,} sweeps, bounds {result.width:.1e} apart")
 
+    # Keep the iteration's own result if it ended with bounds that are no wider than those by state.
     if state_gains is None or (result.stopped and result.width <= max(tol, state_gains.max_width)):
         return result, None
     over_all_states = result._replace(
         low=float(state_gains.bounds[:, 0].min()),
         high=float(state_gains.bounds[:, 1].max()),
-        rounding_floor=0.0,
+        width_floor=0.0,
         duality_gap=state_gains.duality_gap,
         policy=state_gains.policy,
     )
@@ -292,7 +296,7 @@ def _should_bound_each_state(
         return False
     is_out_of_sweeps = result.sweeps == iteration.max_sweeps
     if result.stopped and (is_out_of_sweeps or result.duality_gap > _NEGLIGIBLE_GAP):
-        return False
+        return False  # The same limit on sweeps, or the same duality gaps, would stop those bounds too.
     return result.width > iteration.tol
 
 
@@ -309,20 +313,12 @@ def _nonconvergence_warning(
 
 
 def describe_nonconvergence(method: str, result: IterationResult) -> str:
-    """Say that an iteration stopped short of its tolerance, and why if the rounding floor is the cause."""
+    """Say that an iteration stopped short of its tolerance, and why if the width is at its floor."""
     message = f"{method} did not converge in {result.sweeps:,} sweeps"
-    if 2 * result.rounding_floor < result.width:
+    if 2 * result.width_floor < result.width:
         return message
     cause = "the sets' duality gap" if result.duality_gap > _NEGLIGIBLE_GAP else "rounding"
     return f"{message}, since {cause} allows no narrower bounds"
-
-
-class _InterpreterSetup(NamedTuple):
-    """The arguments of `_iterate` that are kept from block to block when Python runs it."""
-
-    code: SweepCode
-    workspace: SweepWorkspace
-    acceleration: Acceleration
 
 
 class ValueIteration:
@@ -355,8 +351,8 @@ class ValueIteration:
         self._sweep_nanoseconds = 10 * (len(problem.rows.states) + len(problem.terms.rewards))
         is_small = len(u) <= _MAX_SMALL_STATES
         self._is_fully_compiled = is_small and problem.is_compilable
+        # Shortest paths beat the greedy policy only without a warm start. Only a large model uses them.
         self._is_large_and_starts_at_zero = not is_small and not np.count_nonzero(u)
-        self._interpreter: _InterpreterSetup | None = None
 
     def try_first_block(self) -> IterationResult | None:
         """Run a first block that is sure to be quick, if the model allows one.
@@ -387,11 +383,7 @@ class ValueIteration:
             block_sweeps = _MIN_COMPILED_BLOCK_SWEEPS + _COMPILED_BLOCK_NANOSECONDS // self._sweep_nanoseconds
             result = self._run_compiled(max_sweeps, block_sweeps, self._accelerate)
         else:
-            if self._interpreter is None:
-                self._interpreter = self._set_up_interpreter()
-            code, workspace, acceleration = self._interpreter
-            limits = IterationLimits(self.tol, max_sweeps, block_sweeps=_INTERPRETED_BLOCK_SWEEPS)
-            result = _iterate(code, workspace, self._problem.terms, limits, acceleration, self.u)
+            result = self._run_interpreted(IterationLimits(self.tol, max_sweeps, _INTERPRETED_BLOCK_SWEEPS))
         return result._replace(sweeps=self.other_sweeps + int(result.sweeps))
 
     def _run_compiled(self, max_sweeps: int, block_sweeps: int, accelerate: bool) -> IterationResult:
@@ -405,7 +397,9 @@ class ValueIteration:
         )
         return IterationResult._make(fields)
 
-    def _set_up_interpreter(self) -> _InterpreterSetup:
+    @functools.cached_property
+    def _run_interpreted(self) -> Callable[[IterationLimits], IterationResult]:
+        """`_iterate`, with the workspace and the acceleration that are kept from block to block."""
         problem, n_states = self._problem, len(self.u)
         code, workspace = prepare_for_interpreter(problem, n_states)
         sparse_step = None
@@ -424,7 +418,7 @@ class ValueIteration:
             step_cost=step_cost if self._accelerate else 0,
             sparse_step=sparse_step,
         )
-        return _InterpreterSetup(code=code, workspace=workspace, acceleration=acceleration)
+        return functools.partial(_iterate, code, workspace, problem.terms, acceleration, self.u)
 
 
 @jit
@@ -447,7 +441,7 @@ def _iterate_compiled(
     acceleration = Acceleration(control, best_u, step_cost, None)
     limits = IterationLimits(*limit_fields)
     code, terms = SweepCode(*code_fields), OperatorTerms(*term_fields)
-    result = _iterate(code, workspace, terms, limits, acceleration, u)
+    result = _iterate(code, workspace, terms, acceleration, u, limits)
     return result[:]
 
 
@@ -456,20 +450,15 @@ def _iterate(
     code: SweepCode,
     workspace: SweepWorkspace,
     terms: OperatorTerms,
-    limits: IterationLimits,
     acceleration: Acceleration,
     u: Floats,
+    limits: IterationLimits,
 ) -> IterationResult:
     """Run one block of value iteration, which moves u towards a solution of Lu = u + gain.
 
-    Args:
-        code: The sets' kernel.
-        workspace: The sets, and the arrays that each sweep writes.
-        terms: The rest of the operator.
-        limits: When to stop, and when to pause.
-        acceleration: The state of the step-size control, which is updated.
-        u: (S,) relative values, changed in place.
+    The (S,) vector u, the workspace and the acceleration are all changed in place.
     """
+    control, best_u, step_cost, _ = acceleration
     step = np.empty(len(u))
     sweeps_in_block = 0
     while True:
@@ -483,7 +472,7 @@ def _iterate(
             workspace.lu_lower,
             workspace.lu_upper,
         )
-        move = choose_move(acceleration, bounds, limits.tol, limits.max_sweeps, u)
+        move = choose_move(control, best_u, step_cost, bounds, limits.tol, limits.max_sweeps, u)
         if move != STOP and move != BACKTRACK:
             write_residual(terms.span_limit, u, workspace.lu_lower, step)
             if move == IMPLICIT_STEP:
@@ -503,10 +492,10 @@ def _iterate(
     )
     return IterationResult(
         stopped=move == STOP,
-        sweeps=acceleration.control[0]["sweeps"],
+        sweeps=control[0]["sweeps"],
         low=bounds.low - tie_loss,
         high=bounds.high,
-        rounding_floor=bounds.rounding_floor,
+        width_floor=bounds.width_floor,
         duality_gap=duality_gap,
         value_span=abs(scale.factor),
         policy=policy,

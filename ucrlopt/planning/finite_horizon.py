@@ -92,7 +92,7 @@ def finite_horizon(
         policy_of_result = given_policy
 
     return Values(
-        bounds=np.column_stack([result.lower, result.upper])[:n_given_states] + result.constant,
+        bounds=result.bounds[:n_given_states],
         policy=policy_of_result,
         certified=result.certified,
         converged=True,
@@ -104,25 +104,21 @@ def finite_horizon(
 
 
 class _InductionResult(NamedTuple):
-    """The values at one step. They lie between ``lower + constant`` and ``upper + constant``.
+    """The values at one step.
 
     Attributes:
-        u: (S,) lower ends of the values, less the constant and without any margin for rounding.
-        lower: (S,) lower bounds, less the constant.
-        upper: (S,) upper bounds, less the constant.
-        constant: The part that all states share. It is kept apart so that it costs u no digits.
+        u: (S,) lower ends of the values, less a constant that is kept apart so that it costs u no digits.
+        bounds: (S, 2) lower and upper bounds on the values themselves.
         certified: Whether every inner problem had a dual bound.
     """
 
     u: Floats
-    lower: Floats
-    upper: Floats
-    constant: float
+    bounds: Floats
     certified: bool
 
 
 class _StepRecord(NamedTuple):
-    """One step back. Lu lies between the new u + ``shift`` and that + ``gap``, up to ``margin``."""
+    """One step back, to a new vector v. Up to ``margin``, v + shift ≤ Lu ≤ v + shift + gap."""
 
     shift: float
     gap: float
@@ -152,7 +148,7 @@ class _BackwardInduction(NamedTuple):
             first_step: The step at which to stop, counting from 0.
             best_actions: (steps, S), written if it is given.
         """
-        problem = self.operator._sweep_problem(tol=0.0)
+        problem = self.operator._sweep_problem(tol=0.0)  # With 0, an offset is always taken off the rewards.
         u = self.terminal_values.copy()
         sweeper = Sweeper(problem, len(u))
         n_steps = self.steps - first_step
@@ -172,13 +168,8 @@ class _BackwardInduction(NamedTuple):
         rounding = np.zeros(len(u))
         if n_steps > 0:  # The second term is for adding the constant to u.
             rounding = margins.sum() + 2 * EPSILON * (abs(total_shift) + abs(total_offset) + np.abs(u))
-        return _InductionResult(
-            u=u,
-            lower=u - rounding,
-            upper=u + (rounding + gaps.sum()),
-            constant=total_shift + total_offset,
-            certified=bool(certified.all()),
-        )
+        bounds = np.column_stack([u - rounding, u + (rounding + gaps.sum())]) + (total_shift + total_offset)
+        return _InductionResult(u=u, bounds=bounds, certified=bool(certified.all()))
 
     def values_after(self, step: int) -> Floats:
         """Return the (S,) values after a step, up to a constant. They are not stored, but computed again."""
@@ -187,7 +178,10 @@ class _BackwardInduction(NamedTuple):
 
 
 def _step_back(sweeper: Sweeper, u: Floats, best_actions: Ints) -> _StepRecord:
-    """Replace u by the lower end of Lu, less a constant, and write the (S,) best actions if there are any."""
+    """Replace u by the lower end of Lu, less a constant.
+
+    The (S,) best actions are written too, unless the operator has a randomised policy.
+    """
     workspace = sweeper.workspace
     if len(sweeper.terms.action_probabilities):
         margin = sweeper.apply(u).margin

@@ -65,10 +65,6 @@ class TransitionIntervals(NamedTuple):
         """Return the (S·A + 1,) offsets at which each pair's transitions start, as in a CSR array."""
         return np.concatenate([[0], self.row_lengths().cumsum()])
 
-    def flat_indices(self) -> Ints:
-        """Return the index by which `TransitionRewards` knows each transition."""
-        return flat_index(self.pair, self.successor, self.shape[1])
-
 
 def point_intervals(transitions: sparse.csr_array) -> TransitionIntervals:
     """Return intervals of width 0 at the probabilities of a known model."""
@@ -156,7 +152,7 @@ def read_reward_bounds(
 ) -> TransitionRewardBounds:
     """Return the rewards of the intervals' transitions, from a user's rewards by pair or by transition."""
     n_pairs, n_states = intervals.shape
-    transitions = intervals.flat_indices()
+    transitions = flat_index(intervals.pair, intervals.successor, n_states)
 
     def by_transition(rewards: ArrayOrSparse) -> Floats:
         values = read_rewards(rewards, (n_states, n_pairs // n_states)).at(transitions)

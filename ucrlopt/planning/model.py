@@ -110,7 +110,7 @@ class PlausibleMDP:
             raise InputError(f"{sets!r} does not fit a model, which has equally many sets for each state")
         checked_rewards, available = check_rewards(rewards, has_set)
         checked_visits = check_visits(visits, available.shape)
-        self._set_from_transition_rewards(sets, checked_rewards, available, checked_visits)
+        self._initialise(sets, checked_rewards, available, checked_visits)
 
     @classmethod
     def around(
@@ -168,7 +168,7 @@ class PlausibleMDP:
         checked_rewards, is_available = check_rewards(rewards, candidates)
         estimates = estimate(history, is_available, rule, None, delta, support=support)
         model = object.__new__(cls)
-        model._set_from_transition_rewards(estimates.sets, checked_rewards, is_available, history.visits)
+        model._initialise(estimates.sets, checked_rewards, is_available, history.visits)
         model.caveats = estimates.caveats
         return model
 
@@ -221,7 +221,8 @@ class PlausibleMDP:
         upper_rewards = np.where(is_available, reward_bounds.upper.default, -np.inf)
         model = cls(intervals_to_boxes(intervals, is_available), upper_rewards.reshape(n_states, n_actions))
         model._lower_rewards = np.where(is_available, reward_bounds.lower.default, -np.inf)
-        if len(reward_bounds.lower.index) or len(reward_bounds.upper.index):
+        depends_on_next_state = len(reward_bounds.lower.index) or len(reward_bounds.upper.index)
+        if depends_on_next_state:
             model._transition_rewards = reward_bounds
         model._labels = state_labels, action_labels
         model._start = start_distribution(start, state_labels)
@@ -236,7 +237,8 @@ class PlausibleMDP:
             policy: Follow this policy. It is (S,) indices of actions, (S, A) probabilities, or a mapping from
                 the labels of states to the labels of actions.
         """
-        return _operator_class()(self, pessimistic=pessimistic, policy=policy)
+        # The operator's module imports this one, so the class is taken from the package, which loads lazily.
+        return uo.Operator(self, pessimistic=pessimistic, policy=policy)
 
     @property
     def states(self) -> Sequence[Label]:
@@ -322,7 +324,7 @@ class PlausibleMDP:
     def __repr__(self) -> str:
         return f"<PlausibleMDP with {self.n_states} states and {self.n_actions} actions>"
 
-    def _set_from_transition_rewards(
+    def _initialise(
         self, sets: SetBatch, rewards: TransitionRewards, available: Bools, visits: Floats
     ) -> None:
         """Set the attributes from rewards that may depend on the next state, and an (S, A) mask."""
@@ -332,9 +334,9 @@ class PlausibleMDP:
             pair_rewards, _ = split_rewards(rewards, sets, is_available, sign=1.0)
         else:
             pair_rewards = np.where(is_available, rewards.default, -np.inf)
-        self._set_arrays(sets, pair_rewards, visits)
+        self._initialise_by_pair(sets, pair_rewards, visits)
 
-    def _set_arrays(self, sets: SetBatch, rewards: Floats, visits: Floats) -> None:
+    def _initialise_by_pair(self, sets: SetBatch, rewards: Floats, visits: Floats) -> None:
         self._sets = sets
         self._rewards = self._lower_rewards = rewards
         self._visits = visits
@@ -399,12 +401,6 @@ class PlausibleMDP:
         return pair
 
 
-@functools.cache
-def _operator_class() -> "type[uo.Operator]":
-    """Return `Operator`. Its module imports this one, so it is taken from the package, which loads lazily."""
-    return uo.Operator
-
-
 def model_from_arrays(
     sets: SetBatch,
     rewards: Floats,
@@ -414,18 +410,11 @@ def model_from_arrays(
 ) -> PlausibleMDP:
     """Return a model without checking or copying anything, as agents need in every episode.
 
-    The caller vouches for the arrays, and must not change them afterwards.
-
-    Args:
-        sets: The set of each pair.
-        rewards: (S·A,) upper rewards, which are −∞ where a pair is unavailable.
-        visits: (S·A,) visit counts.
-        lower_rewards: (S·A,) rewards of pessimistic plans, with −∞ in the same places. By default
-            ``rewards``.
-        caveats: What the sets assume.
+    The caller vouches for the arrays, and must not change them afterwards. Each has shape (S·A,). Both arrays
+    of rewards are −∞ where a pair is unavailable, and the lower ones are ``rewards`` by default.
     """
     model = object.__new__(PlausibleMDP)
-    model._set_arrays(sets, rewards, visits)
+    model._initialise_by_pair(sets, rewards, visits)
     if lower_rewards is not None:
         model._lower_rewards = lower_rewards
     model.caveats = caveats

@@ -228,7 +228,7 @@ class Operator:
         """
         problem = self._replace(selects_support=False)._sweep_problem()
         if not with_rewards:
-            problem = problem.without_transition_rewards(problem.terms)
+            problem = problem._replace(reward_differences=None)
         sweeper = Sweeper(problem, len(u), solve_every_pair=True)
         sweeper.apply(u)
         return sweeper.extreme_rows(self.given.available.ravel())

@@ -8,7 +8,9 @@ intervals and have a total mass of at most 1. A pair plans on the X that holds i
 k best unseen states. The *remainder* is F of all other states. k is the least number for which X holds a best
 state and
 
-    remainder < min(κ, F(X)),     where κ = 10 · span(u) · (observed successors) / (most visits)^(2/3).
+    remainder < min(κ, F(X)),     where κ = 10 · span(u) · (observed successors) / N^(2/3),
+
+and N is the most visits of any pair.
 
 The pair's inner value is min u + F(X). That is below the value of the whole box by at most the remainder, and
 the greatest remainder is the plan's *slack*.
@@ -192,7 +194,7 @@ def _remainder(
     u, order, rank, prefix = ranking
     min_u = u[order[unsigned(n_ranked - 1)]]
     n_left_out = n_ranked - signed(end - start) - k
-    n_filled = signed(min(1 / max(cap, 1e-300), n_left_out))
+    n_filled = signed(min(1 / max(cap, 1e-300), n_left_out))  # The tiny number stands in for a cap of 0.
 
     # The filled states have the ranks from `first` to `last` among the unseen ones. Turn those into ranks
     # among all states, by moving each past the observed states before it, and sum the observed ones between.

@@ -56,8 +56,8 @@ class SweepProblem(NamedTuple):
         masks: The states to which each set is confined.
         terms: The rest of the operator. Its rewards are the true ones less ``offset``.
         offset: A constant that was taken off every reward, so that it does not swallow their last digits.
-        differences: By how much the rewards of transitions differ from those of their pairs in ``terms``. It
-            is None if rewards do not depend on the next state.
+        reward_differences: By how much the rewards of transitions differ from those of their pairs in
+            ``terms``. With None, the rewards in ``terms`` are the only ones.
     """
 
     code: SweepCode
@@ -65,12 +65,12 @@ class SweepProblem(NamedTuple):
     masks: RowMasks
     terms: OperatorTerms
     offset: float
-    differences: RewardDifferences | None
+    reward_differences: RewardDifferences | None
 
     @property
     def is_compilable(self) -> bool:
         """Whether compiled code can run a whole sweep. Only the interpreter adds rewards on transitions."""
-        return self.code.is_compiled and self.differences is None
+        return self.code.is_compiled and self.reward_differences is None
 
     @property
     def has_statements(self) -> bool:
@@ -84,7 +84,7 @@ class SweepProblem(NamedTuple):
         return self.terms.rewards > -np.inf
 
     def stall_limit(self, n_states: int) -> int:
-        """Return for how many sweeps the gain bounds may stop narrowing, or 0 if there is no limit.
+        """Return the ``stall_limit`` for `new_control_state`, which is 0 unless a set has only a statement.
 
         A cvxpy statement may hide that a state is absorbing. The bounds then never meet, while every sweep
         calls solvers. The limit grows with the number of states, since a sweep carries a value only one step.
@@ -92,10 +92,6 @@ class SweepProblem(NamedTuple):
         if self.has_statements and self.terms.discount == 1:
             return 200 + 10 * n_states
         return 0
-
-    def without_transition_rewards(self, terms: OperatorTerms) -> "SweepProblem":
-        """Return the same sets with these terms, whose rewards by pair are then the only rewards."""
-        return self._replace(terms=terms, differences=None)
 
     def linear_solver(self, n_states: int) -> ApproximateSolver:
         """Return a solver for the linear systems of this model's policies."""
@@ -115,7 +111,7 @@ class SweepWorkspace(NamedTuple):
         lu_upper: (S,) upper end of Lu.
         relative_error: The allowance for rounding in a sum over the longest row.
         solve_every_pair: Whether each pair needs an accurate solution. Otherwise only each state's best does.
-        differences: As for `SweepProblem`.
+        reward_differences: As for `SweepProblem`.
         row_rewards: Those differences, on the scale of the last sweep.
     """
 
@@ -127,7 +123,7 @@ class SweepWorkspace(NamedTuple):
     lu_upper: Floats
     relative_error: float
     solve_every_pair: bool
-    differences: RewardDifferences | None
+    reward_differences: RewardDifferences | None
     row_rewards: RowRewards | None
 
 
@@ -194,9 +190,10 @@ class Sweeper:
 
     def q_values(self) -> Floats:
         """Return (2, S, A) lower and upper bounds on the Q-values of the last sweep."""
-        ends = np.empty((2, len(self.terms.rewards) // self.n_states, self.n_states))
-        write_q_values(self.terms, self.workspace.solutions, self.scale, self.workspace.relative_error, ends)
-        return ends.transpose(0, 2, 1)
+        bounds = np.empty((2, len(self.terms.rewards) // self.n_states, self.n_states))
+        workspace = self.workspace
+        write_q_values(self.terms, workspace.solutions, self.scale, workspace.relative_error, bounds)
+        return bounds.transpose(0, 2, 1)
 
     def extreme_entries(self, pairs: Bools, max_unlisted: int = 0) -> MatrixEntries:
         """Return the last sweep's rows of some pairs, as `extreme_row_entries` does."""
@@ -206,6 +203,7 @@ class Sweeper:
     def extreme_rows(self, pairs: Bools) -> sparse.csr_array:
         """Return the last sweep's rows of some pairs in full, in an array of shape (S·A, S)."""
         # A row puts the mass `extra_mass` on states that its set does not list, and at most `cap` on each.
+        # It fills some of them to the cap, and one more in part.
         solutions = self.workspace.solutions
         uses_unlisted = pairs & (solutions.extra_mass > 0)
         n_states_at_cap = solutions.extra_mass[uses_unlisted] / solutions.cap[uses_unlisted]
@@ -213,7 +211,8 @@ class Sweeper:
         check_dense(max_unlisted * int(pairs.sum()), "the extreme rows of these sets")
         entry_pairs, successors, masses = self.extreme_entries(pairs, max_unlisted)
         shape = len(pairs), self.n_states
-        rows = sparse.csr_array((masses.clip(min=0), (entry_pairs, successors)), shape=shape)
+        masses = masses.clip(min=0)  # Rounding can leave a mass just below 0.
+        rows = sparse.csr_array((masses, (entry_pairs, successors)), shape=shape)
         rows.eliminate_zeros()
         return rows
 
@@ -243,7 +242,7 @@ def new_workspace(rows: SetRows, masks: RowMasks, n_states: int) -> SweepWorkspa
         lu_upper=np.empty(n_states),
         relative_error=_relative_error(rows.indptr),
         solve_every_pair=False,
-        differences=None,
+        reward_differences=None,
         row_rewards=None,
     )
 
@@ -259,9 +258,10 @@ def prepare_for_interpreter(problem: SweepProblem, n_states: int) -> tuple[Sweep
     workspace = new_workspace(problem.rows, problem.masks, n_states)
     if problem.has_statements:
         workspace = workspace._replace(relative_error=max(workspace.relative_error, _STATEMENT_ERROR))
-    if problem.differences is not None:
-        row_rewards = problem.differences.new_row_rewards()
-        return problem.code, workspace._replace(differences=problem.differences, row_rewards=row_rewards)
+    if problem.reward_differences is not None:
+        row_rewards = problem.reward_differences.new_row_rewards()
+        workspace = workspace._replace(reward_differences=problem.reward_differences, row_rewards=row_rewards)
+        return problem.code, workspace
     if not problem.code.is_compiled:
         return problem.code, workspace
     kernel = threaded_kernel(problem.code.kernel, len(problem.rows.states))
@@ -273,6 +273,7 @@ def solve_inner_problems(
     code: SweepCode, workspace: SweepWorkspace, terms: OperatorTerms, u: Floats
 ) -> SolutionScale:
     """Solve every inner problem at the (S,) vector u into ``workspace.solutions``, and return the scale."""
+    # `top` is the maximum of sign · u. The span comes halved, because the whole of it could overflow.
     top, half_span = normalise_objective(u, terms.sign, workspace.ranking.u)
     multiplier = terms.sign * terms.discount
     scale = SolutionScale(
@@ -308,8 +309,8 @@ def _call_kernel(
     """
     kernel = code.kernel
     u, row_rewards = workspace.ranking.u, workspace.row_rewards
-    if workspace.differences is not None and row_rewards is not None:
-        scale = workspace.differences.add_to_objective(u, row_rewards, scale, terms.sign)
+    if workspace.reward_differences is not None and row_rewards is not None:
+        scale = workspace.reward_differences.add_to_objective(u, row_rewards, scale, terms.sign)
 
     only_best_pairs_matter = not workspace.solve_every_pair and not len(terms.action_probabilities)
     if isinstance(kernel, ListKernel) and only_best_pairs_matter:

@@ -84,9 +84,8 @@ def split_rewards(
 ) -> tuple[Floats, RewardDifferences | None]:
     """Split rewards on transitions into base rewards and differences.
 
-    A pair is *closed* if its set is known to keep to a list of successors. Its base is the best of their
-    rewards, or for the worst case the worst, and its other rewards are ignored. The base of any other pair is
-    its default reward.
+    The base of a closed pair is the best reward of its successors, or for the worst case the worst, and its
+    other rewards are ignored. The base of any other pair is its default reward.
 
     Args:
         rewards: The reward of every transition.

@@ -78,10 +78,10 @@ def bound_component_gains(
         widest = SweepBounds(
             low=0.0,
             high=float((high - low).max()),
-            rounding_floor=float(gaps.max()) + 2 * margin,
+            width_floor=float(gaps.max()) + 2 * margin,
             margin=margin,
         )
-        move = choose_move(acceleration, widest, tol, max_sweeps, u)
+        move = choose_move(acceleration.control, acceleration.best_u, _STEP_COST, widest, tol, max_sweeps, u)
         if move == STOP:
             break
         if move == BACKTRACK:

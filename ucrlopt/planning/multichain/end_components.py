@@ -62,7 +62,7 @@ class ModelGraph:
         choices: (S, choices of a state) mask of the choices that may be played.
         components: The maximal end components.
         internal_pairs: (S·A,) mask of the pairs that are played by an internal choice.
-        has_fixed_support: As for `PossibleSuccessors`.
+        has_fixed_support: Whether every successor is known to have a positive probability in every row.
     """
 
     n_states: int
@@ -106,7 +106,8 @@ class ModelGraph:
         terms = problem.terms._replace(
             rewards=np.zeros(exits.size), action_probabilities=np.empty(0), sign=1.0
         )
-        sweeper = Sweeper(problem.without_transition_rewards(terms), self.n_states, solve_every_pair=True)
+        without_rewards = problem._replace(terms=terms, reward_differences=None)
+        sweeper = Sweeper(without_rewards, self.n_states, solve_every_pair=True)
         may_be_on_cycle = self._in_node_with(exits)
         while may_be_on_cycle.any() and sweeper.sweeps < max_sweeps:
             sweeper.apply(may_be_on_cycle.astype(np.float64))

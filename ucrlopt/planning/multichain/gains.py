@@ -101,13 +101,13 @@ class StateGains(NamedTuple):
 
 
 def bound_state_gains(
-    operator: Operator, known: UniformBounds, tol: float, max_sweeps: int
+    operator: Operator, uniform: UniformBounds, tol: float, max_sweeps: int
 ) -> tuple[StateGains | None, int]:
     """Bound the gain from each state.
 
     Args:
         operator: An operator without a span limit or support selection.
-        known: Bounds that hold for all states.
+        uniform: Bounds that hold for all states.
         tol: How close each state's bounds should be.
         max_sweeps: About the most sweeps to spend.
 
@@ -122,17 +122,17 @@ def bound_state_gains(
     # The end components get a quarter of the tolerance and half of the sweeps. Stopping needs the rest.
     component_gains = bound_component_gains(problem, graph, tol / 4, max(max_sweeps // 2, 1))
 
-    known = _tighten_at_zero(known, problem, graph.n_states)
+    uniform = _tighten_at_zero(uniform, problem, graph.n_states)
     always_enters = graph.always_enters_end_component(problem, max_sweeps)
-    lower_problem, upper_problem = _stopping_problems(graph, component_gains, known, always_enters)
+    lower_problem, upper_problem = _stopping_problems(graph, component_gains, uniform, always_enters)
     solver = StoppingSolver(problem, graph.n_states, max_sweeps - component_gains.sweeps)
     low, high, strategy = _solve_with_falling_epsilon(solver, graph, lower_problem, upper_problem, tol)
     sweeps = component_gains.sweeps + solver.sweeper.sweeps
 
-    # A state that stops earns its stop value either in its own end component, or else by the known policy.
+    # A state that stops earns its stop value either in its own end component, or else by EVI's policy.
     stops = strategy == STOPS
     stays_in_component = stops & (component_gains.low[graph.components.node] >= lower_problem.stop_value)
-    stopping_policy = np.where(stays_in_component, component_gains.policy, known.policy)
+    stopping_policy = np.where(stays_in_component, component_gains.policy, uniform.policy)
     policy = np.where(stops, stopping_policy, strategy % graph.choices.shape[1])
 
     # The worst model must keep the gain of every policy low. The best model need only serve this policy.
@@ -156,35 +156,31 @@ def bound_state_gains(
     if result.converged or always_enters or problem.has_statements:
         return result, sweeps
 
-    refined, more_sweeps = _refine_with_fixed_rows(operator, graph, result, known, max_sweeps - sweeps)
+    refined, more_sweeps = _refine_with_fixed_rows(operator, graph, result, uniform, max_sweeps - sweeps)
     if refined is not None and refined.max_width < result.max_width:
         result = refined
     return result, sweeps + more_sweeps
 
 
-def _tighten_at_zero(known: UniformBounds, problem: SweepProblem, n_states: int) -> UniformBounds:
-    """Return the better of the known bounds and those at u = 0. EVI may have paused after a poor step."""
+def _tighten_at_zero(uniform: UniformBounds, problem: SweepProblem, n_states: int) -> UniformBounds:
+    """Return the better of these bounds and those at u = 0. EVI may have paused after a poor step."""
     sweeper = Sweeper(problem, n_states)
     bounds = sweeper.apply(np.zeros(n_states))
     return UniformBounds(
-        low=max(known.low, bounds.low),
-        high=min(known.high, bounds.high),
-        policy=known.policy if known.low >= bounds.low else sweeper.greedy_choice().policy,
-        values=known.values,
+        low=max(uniform.low, bounds.low),
+        high=min(uniform.high, bounds.high),
+        policy=uniform.policy if uniform.low >= bounds.low else sweeper.greedy_choice().policy,
+        values=uniform.values,
     )
 
 
 def _stopping_problems(
-    graph: ModelGraph, component_gains: EndComponentGains, known: UniformBounds, always_enters: bool
+    graph: ModelGraph, component_gains: EndComponentGains, uniform: UniformBounds, always_enters: bool
 ) -> tuple[StoppingProblem, StoppingProblem]:
     """Return the problem for the lower bound, over states, and that for the upper bound, over nodes.
 
-    Args:
-        graph: The model's graph.
-        component_gains: The gains of its end components.
-        known: Bounds that hold for all states.
-        always_enters: Whether every play ends up in an end component. A state's gain then lies between the
-            least and the greatest gain of the end components that it can reach.
+    If every play ends up in an end component, as ``always_enters`` says, then a state's gain lies between the
+    least and the greatest gain of those that it can reach. Otherwise only the uniform bounds are known.
     """
     components, n_states = graph.components, graph.n_states
     own_low, own_high = component_gains.low[components.node], component_gains.high[components.node]
@@ -193,20 +189,20 @@ def _stopping_problems(
         gain_floor = graph.min_reachable(np.where(inside, own_low, np.inf))
         gain_ceiling = -graph.min_reachable(np.where(inside, -own_high, np.inf))
     else:
-        gain_floor, gain_ceiling = np.full(n_states, known.low), np.full(n_states, known.high)
+        gain_floor, gain_ceiling = np.full(n_states, uniform.low), np.full(n_states, uniform.high)
     lower_problem = StoppingProblem(
         is_upper=False,
         node=np.arange(n_states),
         choices=graph.choices,
         stop_value=np.maximum(gain_floor, own_low),
-        cap=np.full(n_states, np.inf),
+        ceiling=np.full(n_states, np.inf),
     )
     upper_problem = StoppingProblem(
         is_upper=True,
         node=components.node,
         choices=graph.choices & ~components.is_internal.reshape(n_states, -1),
         stop_value=component_gains.high,
-        cap=components.max_by_node(gain_ceiling),
+        ceiling=components.max_by_node(gain_ceiling),
     )
     return lower_problem, upper_problem
 
@@ -223,13 +219,14 @@ def _solve_with_falling_epsilon(
     Returns:
         The (S,) lower and upper bounds that were verified, and a strategy that earns the lower ones.
     """
-    low, high = lower_problem.stop_value, upper_problem.cap[upper_problem.node]
+    low, high = lower_problem.stop_value, upper_problem.ceiling[upper_problem.node]
     strategy = np.full(len(low), STOPS)
     # The two iterates, which count as bounds only once they are verified.
     least_stop_value = upper_problem.stop_value[graph.components.is_end_component].min()
-    upper_v = np.minimum(np.maximum(upper_problem.stop_value, least_stop_value), upper_problem.cap)
+    upper_v = np.minimum(np.maximum(upper_problem.stop_value, least_stop_value), upper_problem.ceiling)
     lower_v = None
 
+    # The small factors below only steer the search for ε. No bound rests on them.
     epsilon = _EPSILON_DECAY * min(tol, float((high - low).max()))
     error_at_failure = 0.0  # The greatest error of a sweep that failed to verify a bound.
     while (high - low).max() > tol / 2 and not solver.is_out_of_sweeps:
@@ -265,7 +262,7 @@ def _solve_with_falling_epsilon(
 
 
 def _refine_with_fixed_rows(
-    operator: Operator, graph: ModelGraph, result: StateGains, known: UniformBounds, max_sweeps: int
+    operator: Operator, graph: ModelGraph, result: StateGains, uniform: UniformBounds, max_sweeps: int
 ) -> tuple[StateGains | None, int]:
     """Bound the gains of one extreme model, and return the improved result and the sweeps spent.
 
@@ -278,20 +275,21 @@ def _refine_with_fixed_rows(
         components = graph.components
         is_split = (components.max_by_node(low) - components.min_by_node(low) > result.tol)[components.node]
         uses_stopping_values = result.uses_stopping_values | np.repeat(is_split, operator.given.n_actions)
-        for_rows = result._replace(stopping_values=low, uses_stopping_values=uses_stopping_values)
+        row_choice = result._replace(stopping_values=low, uses_stopping_values=uses_stopping_values)
     else:
         uses_stopping_values = np.zeros_like(result.uses_stopping_values)
-        for_rows = result._replace(values=known.values, uses_stopping_values=uses_stopping_values)
+        row_choice = result._replace(values=uniform.values, uses_stopping_values=uses_stopping_values)
 
-    rows = for_rows.extreme_rows(operator)
+    rows = row_choice.extreme_rows(operator)
     fixed = Operator(operator._mdp_with_rows(rows), policy=operator.policy)
-    nothing_known = known._replace(low=-np.inf, high=np.inf)
-    of_fixed, sweeps = bound_state_gains(fixed, nothing_known, result.tol, max_sweeps)
-    if of_fixed is None:
+    no_bounds = uniform._replace(low=-np.inf, high=np.inf)
+    fixed_gains, sweeps = bound_state_gains(fixed, no_bounds, result.tol, max_sweeps)
+    if fixed_gains is None:
         return None, sweeps
     offset_difference = fixed._sweep_problem(result.tol).offset - operator._sweep_problem(result.tol).offset
-    of_fixed = of_fixed.with_offset(offset_difference)
+    fixed_gains = fixed_gains.with_offset(offset_difference)
     if operator.pessimistic:
-        return result._replace(bounds=np.column_stack([low, np.minimum(high, of_fixed.bounds[:, 1])])), sweeps
-    bounds = np.column_stack([of_fixed.bounds[:, 0], high])
-    return result._replace(bounds=bounds, policy=of_fixed.policy), sweeps
+        high = np.minimum(high, fixed_gains.bounds[:, 1])
+        return result._replace(bounds=np.column_stack([low, high])), sweeps
+    bounds = np.column_stack([fixed_gains.bounds[:, 0], high])
+    return result._replace(bounds=bounds, policy=fixed_gains.policy), sweeps

@@ -34,21 +34,21 @@ _DIAGONAL = 1 + 1e-14
 
 
 class StoppingProblem(NamedTuple):
-    """The equation v = min(cap, max(stop_value, Tv ± ε)), in which v has an entry for each node.
+    """The equation v = min(ceiling, max(stop_value, Tv ± ε)), in which v has an entry for each node.
 
     Attributes:
         is_upper: Whether ε is added and v is to be an upper bound. Otherwise ε is subtracted.
-        node: (S,) index of each state's node.
+        node: (S,) index of each state's node. For the lower bound, every state is a node of its own.
         choices: (S, choices of a state) mask of the choices over which T maximises.
         stop_value: What each node gets by stopping. It is −∞ where the node cannot stop.
-        cap: An upper bound on each node's gain that is known already, or infinity.
+        ceiling: An upper bound on each node's gain that is known already, or infinity.
     """
 
     is_upper: bool
     node: Ints
     choices: Bools
     stop_value: Floats
-    cap: Floats
+    ceiling: Floats
 
 
 class StoppingSolver:
@@ -66,7 +66,8 @@ class StoppingSolver:
 
     def __init__(self, problem: SweepProblem, n_states: int, max_sweeps: int) -> None:
         terms = problem.terms._replace(rewards=np.where(problem.playable, 0.0, -np.inf))
-        self.sweeper = Sweeper(problem.without_transition_rewards(terms), n_states, solve_every_pair=True)
+        without_rewards = problem._replace(terms=terms, reward_differences=None)
+        self.sweeper = Sweeper(without_rewards, n_states, solve_every_pair=True)
         self.sweep_error = 0.0
         probabilities = problem.terms.action_probabilities
         self._action_probabilities = probabilities.reshape(n_states, -1) if len(probabilities) else None
@@ -95,7 +96,7 @@ class StoppingSolver:
         """Return the greedy strategy at v if one sweep proves that v bounds the gain, and otherwise None."""
         tv, best_choice = _best_by_node(stopping, self.q_values(stopping, v))
         if stopping.is_upper:
-            holds = (v >= stopping.cap) | ((v >= stopping.stop_value) & (tv < v))
+            holds = (v >= stopping.ceiling) | ((v >= stopping.stop_value) & (tv < v))
         else:
             holds = (v <= stopping.stop_value) | (tv > v)
         if not holds.all():
@@ -116,7 +117,7 @@ class StoppingSolver:
             for _ in range(extra_sweeps + 1):
                 q_values = self.q_values(stopping, v) + step_reward
                 best, best_choice = _best_by_node(stopping, q_values)
-                updated = np.minimum(np.maximum(best, stopping.stop_value), stopping.cap)
+                updated = np.minimum(np.maximum(best, stopping.stop_value), stopping.ceiling)
                 if np.abs(updated - v).max() <= max(epsilon / 2, self.sweep_error) or self.is_out_of_sweeps:
                     return updated
                 v = updated
@@ -135,12 +136,12 @@ class StoppingSolver:
         """Return the value of a strategy against the sets' extreme rows, but at least the stop value."""
         v, converged = self._newton(stopping, v, step_reward, strategy)
         if stopping.is_upper and not converged:
-            # A node at its cap counts as stopped in the linear system, so each solve lowers only the nodes
-            # next to those that are below their caps. Without the caps, one solve may lower them all.
-            uncapped = stopping._replace(cap=np.full(len(v), np.inf))
-            uncapped_v, converged = self._newton(uncapped, v, step_reward, strategy)
+            # A node at its ceiling counts as stopped in the linear system, so each solve lowers only the
+            # nodes next to those below their ceilings. Without the ceilings, one solve may lower them all.
+            unbounded = stopping._replace(ceiling=np.full(len(v), np.inf))
+            unbounded_v, converged = self._newton(unbounded, v, step_reward, strategy)
             if converged:
-                v = np.minimum(v, uncapped_v)
+                v = np.minimum(v, unbounded_v)
         return np.maximum(v, stopping.stop_value)
 
     def _newton(
@@ -151,18 +152,19 @@ class StoppingSolver:
         Each step fixes the extreme rows at v, and solves the linear system that they give.
         """
         stops = strategy == STOPS
+        # A strategy that soon stops is worth about the least stop value or more. Far below that, give up.
         divergence_threshold = stopping.stop_value[stopping.stop_value > -np.inf].min() - np.ptp(v)
         for _ in range(_MAX_NEWTON_STEPS):
             continuation = self.q_values(stopping, v).ravel()[strategy] + step_reward
             backed_up = np.where(stops, stopping.stop_value, continuation)
-            residual = np.minimum(backed_up, stopping.cap) - v
+            residual = np.minimum(backed_up, stopping.ceiling) - v
             if np.abs(residual).max() <= abs(step_reward) / 4 or self.is_out_of_sweeps:
                 return v, True
-            moves_on = ~stops & (backed_up < stopping.cap)
+            moves_on = ~stops & (backed_up < stopping.ceiling)
             step = self._linear_solver.solve(
                 self._transitions(stopping, strategy[moves_on]), _DIAGONAL, residual
             )
-            v = np.minimum(v + step, stopping.cap)
+            v = np.minimum(v + step, stopping.ceiling)
             if not stopping.is_upper and v.min() < divergence_threshold:
                 break  # The strategy has a cycle that never stops, and on which it pays ε for ever.
         return v, False

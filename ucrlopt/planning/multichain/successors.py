@@ -45,18 +45,14 @@ class PossibleSuccessors(NamedTuple):
 def possible_successors(
     sets: SetBatch, support: StateLists | None, problem: SweepProblem
 ) -> PossibleSuccessors:
-    """Return the possible successors of each pair.
+    """Return the possible successors of ``sets``, which ``problem`` holds too, laid out for sweeps.
 
-    Args:
-        sets: The model's sets.
-        support: The successors to which the sets were confined, if they were.
-        problem: The same sets, laid out for sweeps.
+    ``support`` lists the successors to which the sets were confined, if they were.
     """
     rows, playable = problem.rows, problem.playable
     masks, mask_of_pair = problem.masks
     is_unmasked = np.asarray(masks.all(axis=1))[mask_of_pair]
-    # A closed pair is known to keep to these successors. They are its own support if it has one, and
-    # otherwise the states that its row lists.
+    # These are the sets' own supports if any set has one, and otherwise the very array of listed states.
     indptr, successors, is_closed = listed_states(sets)
     has_own_supports = successors is not rows.states
 
@@ -70,7 +66,7 @@ def possible_successors(
         indptr, successors = support
         is_possible, is_closed = np.ones(len(successors), bool), np.ones(len(sets), bool)
     elif not has_own_supports:  # Nothing that is stored tells, so probe.
-        maximising = problem.without_transition_rewards(problem.terms._replace(sign=1.0))
+        maximising = problem._replace(terms=problem.terms._replace(sign=1.0), reward_differences=None)
         sweeper = Sweeper(maximising, sets.size, solve_every_pair=True)
         is_closed = is_closed | _find_closed_pairs(sweeper, playable & is_unmasked & ~is_closed)
         is_possible = _find_possible_entries(sweeper)
@@ -129,7 +125,8 @@ def _find_possible_entries(sweeper: Sweeper) -> Bools:
             is_undecided[entries] = False
 
     states_to_probe = np.unique(rows.states[is_undecided])
-    work_per_probe = len(rows.states) if len(rows.vectors) else _PYTHON_SET_WORK * n_pairs
+    are_in_python = not len(rows.vectors)  # Such sets keep their numbers to themselves.
+    work_per_probe = _PYTHON_SET_WORK * n_pairs if are_in_python else len(rows.states)
     if len(states_to_probe) * work_per_probe > _MAX_PROBING_WORK:
         return np.ones(len(is_possible), bool)
     entry_pairs = np.repeat(np.arange(n_pairs), np.diff(rows.indptr))
