@@ -12,7 +12,7 @@ def test_steps_give_a_rare_successor_its_chance(row):
     size = len(row)
     mdp = uo.MDP(np.tile(row, (size, 1, 1)), np.zeros((size, 1)))
     chances = [Fraction(0)] * size
-    for entry, slot in enumerate(tabulate_model(mdp)[0].entries[:size]):
+    for entry, slot in enumerate(tabulate_model(mdp).entries[:size]):
         stays = Fraction(int(slot.threshold), 2**64)
         chances[entry] += stays / size
         chances[slot.alias] += (1 - stays) / size

@@ -3,9 +3,10 @@
 Terms
 -----
 A *pair* is a state and an action. With S states and A actions, the pair (s, a) has the index s·A + a.
-A *row* is a distribution over a pair's successors: one row of an (S·A, S) transition matrix.
+A pair's *row* is a distribution over its successors, that is, its row of an (S·A, S) transition matrix.
 A *run* is all of one agent's steps in one model. An *episode* is a part of it with a fixed policy.
-A pair's *visits* count how often it has been played. Its *plays* are how many more visits an episode allows.
+A pair's *visits* count how often it has been played. Its *plays* are an allowance: how many more visits the
+current episode permits.
 An *agent* holds settings, so that one agent can play many runs. For each run it makes a *learner*, a function
 that is given the experience so far and returns the next episode.
 A *stepwise* agent has no episodes and no learner. It decides anew at every step.
@@ -19,9 +20,10 @@ An optimistic agent such as UCRL2 repeats these steps, of which the first three 
 3. Decide when the episode will end, for instance when the visits of some pair have doubled.
 4. Play the policy until then, and add what is seen to the counts.
 
-So an agent has four parts: the *shape* of its sets (`ucrlopt.sets`), the *rule* that sizes them
-(`ucrlopt.confidence`), the *planner* and the *episode rule*. The loop over episodes, and step 4, are in
-`ucrlopt.simulation.run`, or in `online` for a user who calls ``act`` and ``observe``.
+So an agent has four parts: the *shape* of its sets (`ucrlopt.sets`), the *confidence rule* that sizes them
+(`ucrlopt.confidence`), the *planner* and the *episode rule*. "Rule" alone means a confidence rule. The loop
+over episodes, and step 4, are in `ucrlopt.simulation.run`, or in `online` for a user who calls ``act`` and
+``observe``.
 
 Modules
 -------

@@ -5,8 +5,6 @@ compiled code. Or a user's own loop calls ``reset``, ``act`` and ``observe``. Th
 arguments and pass them to an `online.OnlinePlayer`, which keeps the counts and calls the same learner.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -20,7 +18,7 @@ from .online import EpisodicPlayer, OnlinePlayer
 from .protocol import Learner, Task
 from .random_streams import check_seed
 
-STEP_METHODS = ("reset", "act", "observe")
+ONLINE_METHODS = ("reset", "act", "observe")
 
 
 class Agent:
@@ -63,7 +61,7 @@ class Agent:
     assumes: str | None = None
     known_rewards: bool = False
     known_support: bool = False
-    _session: "_OnlineSession | None" = None
+    _online_player: OnlinePlayer | None = None  # Each `reset` makes a new one.
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__(**options)
@@ -123,7 +121,7 @@ class Agent:
             rewards=_check_known_rewards(rewards, mask) if self.known_rewards else None,
             support=None if support is None else check_support(support, mask),
         )
-        self._session = _OnlineSession(task=task, player=self._online_player(task))
+        self._online_player = self._make_online_player(task)
 
     def act(self, state: int) -> int:
         """Return the action to play, after planning a new episode if the last one has ended.
@@ -131,8 +129,8 @@ class Agent:
         Args:
             state: The current state.
         """
-        task, player = self._current_session()
-        return player.act(check_integer(state, "state", least=0, most=task.n_states - 1))
+        player = self._current_player()
+        return player.act(check_integer(state, "state", least=0, most=player.task.n_states - 1))
 
     def observe(self, state: int, action: int, reward: float, next_state: int) -> None:
         """Learn from one transition.
@@ -143,7 +141,8 @@ class Agent:
             reward: The reward, which must lie in the ``reward_range`` that `reset` was given.
             next_state: The state that followed. If the environment restarted, give its new first state.
         """
-        task, player = self._current_session()
+        player = self._current_player()
+        task = player.task
         n_states, n_actions = task.available.shape
         state = check_integer(state, "state", least=0, most=n_states - 1)
         action = check_integer(action, "action", least=0, most=n_actions - 1)
@@ -157,24 +156,24 @@ class Agent:
                 raise outside_support_error(pair, next_state, n_actions)
         player.observe(state, action, _rescale_reward(reward, *task.reward_range), next_state)
 
-    def _online_player(self, task: Task) -> OnlinePlayer:
+    def _make_online_player(self, task: Task) -> OnlinePlayer:
         return EpisodicPlayer(task, self.learner(task))
 
-    def _current_session(self) -> "_OnlineSession":
-        if self._session is None:
+    def _current_player(self) -> OnlinePlayer:
+        if self._online_player is None:
             raise InputError("call reset(n_states, n_actions) before act or observe")
-        return self._session
+        return self._online_player
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
 
-def overrides_step_methods(agent: Agent) -> bool:
+def overrides_online_methods(agent: Agent) -> bool:
     """Return whether ``reset``, ``act`` or ``observe`` was replaced, in a subclass or on the object itself.
 
     Compiled code cannot stand in for such methods, so `run` must call them at every step.
     """
-    for name in STEP_METHODS:
+    for name in ONLINE_METHODS:
         function = getattr(getattr(agent, name), "__func__", None)
         if function is not getattr(Agent, name):
             return True
@@ -210,10 +209,3 @@ def _rescale_reward(reward: float, low: float, high: float) -> float:
         raise InputError(f"the reward {reward} is outside the reward_range {low, high} that reset was given")
     # A float32 that compares equal to an end of the range can lie just beyond it as a float64.
     return min(max((value - low) / (high - low), 0.0), 1.0)
-
-
-class _OnlineSession(NamedTuple):
-    """What an agent holds from one `Agent.reset` to the next."""
-
-    task: Task
-    player: OnlinePlayer

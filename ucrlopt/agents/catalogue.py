@@ -124,7 +124,7 @@ def ucrl_b(*, known_rewards: bool = False, known_support: bool = False, episodes
 
 
 def ucrl2b(*, known_rewards: bool = False, known_support: bool = False, episodes: str = "doubling") -> Agent:
-    """Empirical Bernstein boxes, with a union over sample sizes.
+    """Empirical Bernstein boxes, with a union bound over sample sizes.
 
     Source: Fruit, Pirotta and Lazaric (2020).
     """
@@ -147,7 +147,7 @@ def kl_ucrl(
 
 
 def ucrl3(*, known_rewards: bool = False, known_support: bool = False, episodes: str = "doubling") -> Agent:
-    """Tight boxes, with adaptive support selection.
+    """Boxes of Bernstein and sub-Gaussian intervals, with adaptive support selection.
 
     Source: Bourel, Maillard and Talebi (2020).
     """

@@ -1,14 +1,10 @@
 """The rules that decide when an episode ends.
 
 An episode rule is a function ``rule(visits)`` of the (S, A) visits at the start of the episode. It returns
-the *plays*: an (S, A) array of how many more times each pair may be played. The episode ends when the pair
-about to be played has none left. The pairs of the current state always get at least one. A rule may instead
-return a tuple of the plays and a greatest number of steps.
+the ``plays`` of the `Episode`, or the tuple of its ``plays`` and ``length``. It may declare the optional
+arguments ``t``, ``state`` and ``previous``, which `model_based.EpisodeContext` describes.
 
-A rule may declare the optional arguments ``t``, ``state`` and ``previous``, the length of the last episode.
-
-Each entry of `EPISODE_RULES` takes the options that follow its name, and returns a rule. ``ucrlopt list``
-prints the first line of its docstring. A closure cannot be pickled, so options are bound with `partial`.
+`EPISODE_RULES` is built like `planners.PLANNERS`: each entry takes a name's options, and returns a rule.
 """
 
 import functools

@@ -55,7 +55,7 @@ _PAIR_STATISTICS = record_dtype(
     log_visits=float,  # log n, or 0 before the first visit.
     mean_reward=float,  # r̂.
     successor_bias=float,  # c·b, the sum of the bias over the observed successors.
-    n_successors=np.int64,  # How many different successors have been observed.
+    n_observed=np.int64,  # How many different successors have been observed.
     n_rewards=np.int64,  # How many different rewards are kept.
     # K as it was last computed, its derivative in γ, and that γ. K is convex in γ, so this tangent is a lower
     # bound on it. When the distribution of X changes, it is reset to the trivial bound 0.
@@ -64,7 +64,7 @@ _PAIR_STATISTICS = record_dtype(
     tangent_point=float,
 )
 
-_MODEL_STATISTICS = record_dtype(
+_SHARED_STATISTICS = record_dtype(
     t=float,  # The number of steps so far.
     mean_bias=float,  # The mean of b over the states.
     value_bound=float,  # 1 + max b, the greatest value that X can take.
@@ -84,7 +84,7 @@ class ImedMemory(NamedTuple):
         rewards: (S, A, `_MAX_DISTINCT_REWARDS`) each pair's different rewards.
         reward_counts: How often each of those occurred, in an array of the same shape.
         bias: (S,) b.
-        model: (1,) one record of `_MODEL_STATISTICS`.
+        shared: (1,) one record of `_SHARED_STATISTICS`, which belong to no single pair.
         scratch: (2, S·`_MAX_DISTINCT_REWARDS`) working space, since the compiled functions cannot allocate.
         printed: Whether to use the index as the paper states it. See `ImedAgent`.
     """
@@ -95,7 +95,7 @@ class ImedMemory(NamedTuple):
     rewards: Floats
     reward_counts: Floats
     bias: Floats
-    model: NDArray[np.void]
+    shared: NDArray[np.void]
     scratch: Floats
     printed: bool
 
@@ -103,21 +103,21 @@ class ImedMemory(NamedTuple):
 @built_in_step_function
 def _choose(memory: ImedMemory, state: int) -> int:
     """Return an action that has never been tried in this state, or else the one with the least index."""
-    pairs, model = memory.pairs[state], memory.model[0]
+    pairs, shared = memory.pairs[state], memory.shared[0]
     for action in range(len(pairs)):
         if pairs[action].available and not pairs[action].visits:
             return action
 
-    tolerance = min(_MAX_TOLERANCE, _TOLERANCE_TIMES_ROOT_T / math.sqrt(model.t))
+    tolerance = min(_MAX_TOLERANCE, _TOLERANCE_TIMES_ROOT_T / math.sqrt(shared.t))
     for _ in range(_MAX_SWEEPS_PER_STEP):
-        if model.max_residual - model.min_residual <= tolerance:
+        if shared.max_residual - shared.min_residual <= tolerance:
             break
         _sweep_bias(memory)
 
     chosen, best_q_value = 0, -np.inf
     for action in range(len(pairs)):
-        if pairs[action].available and _q_value(pairs[action], model.mean_bias) > best_q_value:
-            chosen, best_q_value = action, _q_value(pairs[action], model.mean_bias)
+        if pairs[action].available and _q_value(pairs[action], shared.mean_bias) > best_q_value:
+            chosen, best_q_value = action, _q_value(pairs[action], shared.mean_bias)
 
     # The greedy action has K = 0. No index is below log n, so only an action with fewer visits can beat it.
     least_index = pairs[chosen].log_visits
@@ -138,16 +138,18 @@ def _q_value(pair: np.record, mean_bias: float) -> float:
 @inline
 def _index(memory: ImedMemory, state: int, action: int, best_q_value: float, index_to_beat: float) -> float:
     """Return a pair's index n·K + log n, or a lower bound on it that is at least ``index_to_beat``."""
-    pair, model = memory.pairs[state, action], memory.model[0]
-    if _q_value(pair, model.mean_bias) >= best_q_value:
+    pair, shared = memory.pairs[state, action], memory.shared[0]
+    if _q_value(pair, shared.mean_bias) >= best_q_value:
         return pair.log_visits
-    other_terms = pair.log_visits + (pair.visits * math.log(model.value_bound) if memory.printed else 0.0)
+    index_without_k = pair.log_visits
+    if memory.printed:
+        index_without_k += pair.visits * math.log(shared.value_bound)
     tangent = pair.divergence + pair.divergence_slope * (best_q_value - pair.tangent_point)
-    lower_bound = other_terms + pair.visits * tangent
+    lower_bound = index_without_k + pair.visits * tangent
     if lower_bound >= index_to_beat:
         return lower_bound
     _update_divergence(memory, state, action, best_q_value)
-    return other_terms + pair.visits * pair.divergence
+    return index_without_k + pair.visits * pair.divergence
 
 
 @jit_no_alloc
@@ -167,12 +169,12 @@ def _update_divergence(memory: ImedMemory, state: int, action: int, best_q_value
         for successor in range(n_states):
             values[n_atoms + successor] = reward + memory.bias[successor]
             masses[n_atoms + successor] = mass_per_count / n_states
-        for slot in range(pair.n_successors):
+        for slot in range(pair.n_observed):
             atom = n_atoms + memory.successors[state, action, slot]
             masses[atom] += mass_per_count * memory.successor_counts[state, action, slot]
         n_atoms += n_states
     pair.divergence, pair.divergence_slope = least_divergence(
-        values[:n_atoms], masses[:n_atoms], best_q_value, memory.model[0].value_bound
+        values[:n_atoms], masses[:n_atoms], best_q_value, memory.shared[0].value_bound
     )
     pair.tangent_point = best_q_value
 
@@ -183,14 +185,14 @@ def least_divergence(values: Floats, masses: Floats, mean: float, bound: float) 
 
     By duality it is the maximum of E log(1 − λ(X − mean)) over 0 ≤ λ ≤ 1/(bound − mean) (Honda and Takemura,
     2015). Substitute u = λ(bound − mean), which lies in [0, 1]. The objective's derivative in u, multiplied
-    by 1 − u, is convex and has no pole. So if Newton's method on that product starts from u = 0, its iterates
-    increase to the first root and never pass it.
+    by 1 − u, is convex, and stays finite at u = 1. So if Newton's method on that product starts from u = 0,
+    its iterates increase to the first root and never pass it.
 
     Args:
-        values: (atoms,) the values of the random variable X. They are not written.
-        masses: (atoms,) their probabilities. They are not written.
+        values: (atoms,) the values of the random variable X.
+        masses: (atoms,) their probabilities.
         mean: The least mean of the other distribution.
-        bound: Its greatest value.
+        bound: The greatest value that the other distribution may take.
 
     Returns:
         The divergence, and its derivative with respect to ``mean``, which is the optimal λ.
@@ -198,7 +200,7 @@ def least_divergence(values: Floats, masses: Floats, mean: float, bound: float) 
     scale = 1 / (bound - mean)
     u = 0.0
     for _ in range(_MAX_NEWTON_ITERATIONS):
-        slope = curvature = 0.0
+        slope = curvature = 0.0  # The objective's derivative in u, and minus its second derivative.
         for atom in range(len(values)):
             excess = min((values[atom] - mean) * scale, 1.0)
             ratio = excess / (1 - u * excess)
@@ -219,25 +221,25 @@ def least_divergence(values: Floats, masses: Floats, mean: float, bound: float) 
 @jit_no_alloc
 def _sweep_bias(memory: ImedMemory) -> None:
     """Apply one step of damped value iteration to b, and update every statistic that depends on b."""
-    bias, model, new_bias = memory.bias, memory.model[0], memory.scratch[0]
+    bias, shared, new_bias = memory.bias, memory.shared[0], memory.scratch[0]
     n_states, n_actions = memory.pairs.shape
     least = np.inf
     for state in range(n_states):
         new_bias[state] = bias[state] + _DAMPING * _bellman_residual(memory, state)
         least = min(least, new_bias[state])
 
-    model.mean_bias = model.value_bound = 0.0
+    shared.mean_bias = shared.value_bound = 0.0
     for state in range(n_states):
         bias[state] = new_bias[state] - least
-        model.mean_bias += bias[state] / n_states
-        model.value_bound = max(model.value_bound, 1 + bias[state])
+        shared.mean_bias += bias[state] / n_states
+        shared.value_bound = max(shared.value_bound, 1 + bias[state])
 
-    model.min_residual, model.max_residual = np.inf, -np.inf
+    shared.min_residual, shared.max_residual = np.inf, -np.inf
     for state in range(n_states):
         for action in range(n_actions):
             pair = memory.pairs[state, action]
             successor_bias = 0.0
-            for slot in range(pair.n_successors):
+            for slot in range(pair.n_observed):
                 successor = memory.successors[state, action, slot]
                 successor_bias += memory.successor_counts[state, action, slot] * bias[successor]
             pair.successor_bias = successor_bias
@@ -251,16 +253,16 @@ def _bellman_residual(memory: ImedMemory, state: int) -> float:
     best = -np.inf
     for action in range(memory.pairs.shape[1]):
         if memory.pairs[state, action].in_skeleton:
-            best = max(best, _q_value(memory.pairs[state, action], memory.model[0].mean_bias))
+            best = max(best, _q_value(memory.pairs[state, action], memory.shared[0].mean_bias))
     return best - memory.bias[state]
 
 
 @inline
 def _widen_residual_bounds(memory: ImedMemory, state: int) -> None:
     """Widen the bounds on Tb − b so that they include this state's entry."""
-    model, residual = memory.model[0], _bellman_residual(memory, state)
-    model.min_residual = min(model.min_residual, residual)
-    model.max_residual = max(model.max_residual, residual)
+    shared, residual = memory.shared[0], _bellman_residual(memory, state)
+    shared.min_residual = min(shared.min_residual, residual)
+    shared.max_residual = max(shared.max_residual, residual)
 
 
 @built_in_step_function
@@ -268,9 +270,9 @@ def _learn(memory: ImedMemory, state: int, action: int, reward: float, next_stat
     """Add one transition to the estimated model. The bias is left for `_choose` to bring up to date."""
     pair = memory.pairs[state, action]
     slot = 0
-    while slot < pair.n_successors and memory.successors[state, action, slot] != next_state:
+    while slot < pair.n_observed and memory.successors[state, action, slot] != next_state:
         slot += 1
-    pair.n_successors = max(pair.n_successors, slot + 1)
+    pair.n_observed = max(pair.n_observed, slot + 1)
     memory.successors[state, action, slot] = next_state
     memory.successor_counts[state, action, slot] += 1
     _count_reward(pair, memory.rewards[state, action], memory.reward_counts[state, action], reward)
@@ -280,7 +282,7 @@ def _learn(memory: ImedMemory, state: int, action: int, reward: float, next_stat
     pair.mean_reward += (reward - pair.mean_reward) / (pair.visits + 1)
     pair.successor_bias += memory.bias[next_state]
     pair.divergence = pair.divergence_slope = 0.0
-    memory.model[0].t += 1
+    memory.shared[0].t += 1
 
     _update_skeleton(memory.pairs[state])
     _widen_residual_bounds(memory, state)  # No other state's residual has changed.
@@ -342,9 +344,9 @@ class ImedAgent(StepwiseAgent):
         rewards[:, :, 0] = _PRIOR_REWARD
         reward_counts[:, :, 0] = 1
 
-        model = np.zeros(1, _MODEL_STATISTICS)
-        model["value_bound"] = 1
-        model["min_residual"] = model["max_residual"] = _PRIOR_REWARD
+        shared = np.zeros(1, _SHARED_STATISTICS)
+        shared["value_bound"] = 1
+        shared["min_residual"] = shared["max_residual"] = _PRIOR_REWARD
         return ImedMemory(
             pairs=pairs,
             successors=np.zeros((n_states, n_actions, n_states), np.int32),
@@ -352,7 +354,7 @@ class ImedAgent(StepwiseAgent):
             rewards=rewards,
             reward_counts=reward_counts,
             bias=np.zeros(n_states),
-            model=model,
+            shared=shared,
             scratch=np.zeros((2, n_states * _MAX_DISTINCT_REWARDS)),
             printed=self._printed,
         )

@@ -148,6 +148,7 @@ class ModelBasedLearner(ABC):
         if not isinstance(plan, Plan):
             name = self._planner.name
             raise InputError(f"the planner {name} must return a Plan, not {type(plan).__name__}")
+        # The next episode's context is made from these.
         self._previous_values = plan.values
         self._previous_start = context.t
         if not self._offset:
@@ -172,7 +173,7 @@ class ModelBasedLearner(ABC):
 
 
 def is_plan_of(plan: Plan, model: PlausibleMDP | None) -> bool:
-    """Return whether a plan solves this model. A user's planner may have solved a modified copy instead."""
+    """Return whether a plan's Bellman operator is this model's. A user's planner may solve an edited copy."""
     return plan.operator is not None and plan.operator.given is model
 
 

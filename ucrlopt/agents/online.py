@@ -22,6 +22,8 @@ class OnlinePlayer(Protocol):
     The arguments that it receives have been checked, and the reward has been rescaled to [0, 1].
     """
 
+    task: Task
+
     def act(self, state: int) -> int: ...
 
     def observe(self, state: int, action: int, reward: float, next_state: int) -> None: ...
@@ -31,6 +33,7 @@ class EpisodicPlayer:
     """Plays a learner's episodes one step at a time, and keeps the history that the simulator would keep."""
 
     def __init__(self, task: Task, learner: Learner) -> None:
+        self.task = task
         self._n_states, self._n_actions = task.available.shape
         self._scheduler = Scheduler(task, learner)
         self._schedule: Schedule | None = None

@@ -11,12 +11,10 @@ from collections.abc import Callable
 import numpy as np
 
 from .._util.errors import InputError
-from .._util.user_function import UserFunction
 from .._util.validation import check_flag
 from ..confidence.estimator import ConfidenceRules, Estimates, Estimator, SetsRecipe
-from ..planning.plan import Plan
 from .base import Agent
-from .episode_rules import EpisodeLimits, EpisodeRule
+from .episode_rules import EpisodeRule
 from .model_based import ModelBasedLearner, resolve_episode_rule, resolve_planner
 from .planners import WEAKLY_COMMUNICATING_PLANNERS, Planner
 from .protocol import Episode, Experience, Learner, Task, reached_states
@@ -77,6 +75,7 @@ class OptimisticAgent(Agent):
         self._episode_rule = resolve_episode_rule(episodes)
         self.name = self._rules.rule.name if name is None else str(name)
         self.caveats = self._rules.caveats
+        # A built-in planner is named as in "span:span=2". A user's is taken to need a communicating model.
         planner_name = planner.partition(":")[0].strip() if isinstance(planner, str) else None
         if planner_name in WEAKLY_COMMUNICATING_PLANNERS:
             self.assumes = "weakly communicating"
@@ -89,8 +88,7 @@ class OptimisticAgent(Agent):
         Args:
             task: All that the agent is told before its first step.
         """
-        estimator = Estimator(self._rules, task.available, task.delta, task.support)
-        return _OptimisticLearner(task, estimator, self._planner, self._episode_rule)
+        return _OptimisticLearner(self, task)
 
 
 class _OptimisticLearner(ModelBasedLearner):
@@ -98,21 +96,18 @@ class _OptimisticLearner(ModelBasedLearner):
 
     _new_estimates: Estimates  # The sets and bounds that changed at the start of the latest episode.
 
-    def __init__(
-        self,
-        task: Task,
-        estimator: Estimator,
-        planner: UserFunction[Plan],
-        episode_rule: UserFunction[EpisodeLimits],
-    ) -> None:
-        super().__init__(task, planner, episode_rule)
-        self._estimator = estimator
+    def __init__(self, agent: OptimisticAgent, task: Task) -> None:
+        super().__init__(task, agent._planner, agent._episode_rule)
+        self._estimator = Estimator(agent._rules, task.available, task.delta, task.support)
         self._previous_recipe: SetsRecipe | None = None
 
     def __call__(self, experience: Experience) -> Episode:
         context = self._episode_context(experience)
         # 1. Turn the counts into confidence sets and reward bounds.
-        self._update_confidence_sets(experience)
+        n_reached = 0
+        if self._estimator.needs_n_reached:
+            n_reached = int(np.count_nonzero(reached_states(experience.visits, experience.state)))
+        self._new_estimates = self._estimator.update(experience._history, experience.t, n_reached)
         # 2. Find the best policy of the best model in those sets, with each reward at its upper bound.
         model, plan = self._plan(context, self._estimator.sets, self._estimator.upper)
         # 3. Decide when the episode ends. The caller plays the policy until then.
@@ -120,12 +115,6 @@ class _OptimisticLearner(ModelBasedLearner):
         return Episode(
             plan.policy, plays, length=length, plan=plan, model=model, estimates=self._new_estimates
         )
-
-    def _update_confidence_sets(self, experience: Experience) -> None:
-        n_reached = 0
-        if self._estimator.needs_n_reached:
-            n_reached = int(np.count_nonzero(reached_states(experience.visits, experience.state)))
-        self._new_estimates = self._estimator.update(experience._history, experience.t, n_reached)
 
     def _sets_recipe(self) -> SetsRecipe:
         self._previous_recipe = self._estimator.recipe(self._new_estimates, self._previous_recipe)

@@ -6,7 +6,7 @@ which `model_based.EpisodeContext` describes. Each planner here modifies the mod
 operator L, and then runs the same iteration on it.
 
 Each entry of `PLANNERS` takes the options that follow its name, and returns a planner. ``ucrlopt list``
-prints the first line of its docstring. A closure cannot be pickled, so options are bound with `partial`.
+prints the first line of its docstring. Options are bound with `partial`, because an agent must be picklable.
 """
 
 import dataclasses
@@ -62,9 +62,9 @@ def _plan_with_scal_policy(
 ) -> Plan:
     """Plan with a span limit, and return a random policy that attains the limited values.
 
-    In a state where Lu exceeds min Lu + span, the greedy action earns too much. The policy mixes it with the
-    worst action, taken with its worst plausible row and the least possible reward, so that the mixture earns
-    exactly min Lu + span (Fruit, Pirotta, Lazaric and Ortner, 2018).
+    In a state where Lu exceeds min Lu + span, the greedy action's value is above the limit. The policy mixes
+    it with the worst action, taken with its worst plausible row and the least possible reward, so that the
+    mixture's value is exactly min Lu + span (Fruit, Pirotta, Lazaric and Ortner, 2018).
     """
     plan = _plan_with_span_limit(span, model, tol=tol, initial=initial)
     states = np.arange(model.n_states)
@@ -74,12 +74,13 @@ def _plan_with_scal_policy(
     greedy_values = model.operator()(plan.values).values  # Lu, for the plan's values u.
     excess = greedy_values - greedy_values.min() - span
     if excess.max() > 0:
-        # Each pair's lower reward plus the least q·u over its set. `upper` bounds that minimum from above.
+        # Each pair's lower reward plus the least q·u over its set. Of the two bounds that the operator gives
+        # on that minimum, `upper` is the one that a row q of the set attains.
         worst_q_values = model.operator(pessimistic=True)(plan.values).upper
         # The least q·u alone, or ∞ for an unavailable pair.
         worst_next_values = np.full(worst_q_values.shape, np.inf)
         np.subtract(worst_q_values, model.lower_rewards, out=worst_next_values, where=model.available)
-        # How much less the worst action earns. If that is below the excess, it is played with probability 1.
+        # The greedy value minus the worst. It is raised to the excess, to keep the probability at most 1.
         shortfall = np.maximum(greedy_values - reward_range[0] - worst_next_values.min(axis=1), excess)
         worst_probability = np.divide(excess, shortfall, out=np.zeros(model.n_states), where=excess > 0)
         probabilities[states, plan.policy] = 1 - worst_probability
@@ -106,7 +107,7 @@ def _pairs_to_truncate(visits: Floats, rewards: Floats, reached: Bools, t: int) 
 
     These are the pairs of reached states whose n visits satisfy max(1, n − 1) > √(t/SA). If that holds of
     every available pair of the reached states, the plan concerns those states alone. The pairs of the other
-    states are then truncated too, so that they cannot have a higher gain of their own.
+    states are then truncated too. Otherwise a policy that stays in those states could have a higher gain.
 
     Args:
         visits: (S, A) visits so far.

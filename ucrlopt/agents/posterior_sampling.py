@@ -22,17 +22,14 @@ from numpy.random import Generator
 
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
-from .._util.user_function import UserFunction
 from .._util.validation import check_flag
 from ..confidence.counts import History
 from ..confidence.estimator import SetsRecipe, delta_per_pair
 from ..confidence.hoeffding import ucrl_l_reward_bounds
 from ..confidence.support import Support
-from ..planning.plan import Plan
 from ..sets.batch import SetBatch, check_dense, full_rows
 from ..sets.shapes.hull import sparse_hulls
 from .base import Agent
-from .episode_rules import EpisodeLimits
 from .model_based import ModelBasedLearner, resolve_episode_rule, resolve_planner
 from .protocol import Episode, Experience, Learner, Task
 from .random_streams import RandomStream, make_generator
@@ -48,11 +45,7 @@ _MIN_GAMMA_VARIATE = 1e-300
 class PosteriorSamplingAgent(Agent):
     """An agent that draws a new model at the start of each episode, and plans in it.
 
-    Args:
-        make_sampler: A function that returns the `ModelSampler` for a task.
-        episodes: The name of the episode rule.
-        known_rewards: Whether the agent is told the mean rewards.
-        known_support: Whether the agent is told each pair's possible successors.
+    ``make_sampler`` returns the `ModelSampler` for a task. The other options are as in `catalogue`.
     """
 
     def __init__(
@@ -71,7 +64,7 @@ class PosteriorSamplingAgent(Agent):
 
     def learner(self, task: Task) -> Learner:
         """Return a learner that has seen nothing yet."""
-        return _SamplingLearner(task, self._make_sampler(task), self._planner, self._episode_rule)
+        return _SamplingLearner(self, task)
 
 
 class _SamplingLearner(ModelBasedLearner):
@@ -79,15 +72,9 @@ class _SamplingLearner(ModelBasedLearner):
 
     _rng_state: Mapping[str, object]  # The generator's state before the latest model was drawn.
 
-    def __init__(
-        self,
-        task: Task,
-        sampler: "ModelSampler",
-        planner: UserFunction[Plan],
-        episode_rule: UserFunction[EpisodeLimits],
-    ) -> None:
-        super().__init__(task, planner, episode_rule)
-        self._sampler = sampler
+    def __init__(self, agent: PosteriorSamplingAgent, task: Task) -> None:
+        super().__init__(task, agent._planner, agent._episode_rule)
+        self._sampler = agent._make_sampler(task)
         self._rng = make_generator(task.seed, RandomStream.POSTERIOR)
 
     def __call__(self, experience: Experience) -> Episode:
@@ -142,11 +129,8 @@ class ModelSampler(ABC):
 class PosteriorSampler(ModelSampler):
     """Draws each row from Dirichlet(α + c), and each reward from Beta(1 + Σr, 1 + n − Σr).
 
-    Here a pair has n visits, successor counts c, and rewards on [0, 1] that sum to Σr.
-
-    Args:
-        task: The task.
-        prior: The weight α of each successor, or None for 1 over the pair's number of possible successors.
+    Here a pair has n visits, successor counts c, and rewards on [0, 1] that sum to Σr. The weight α of each
+    successor is ``prior``, or if that is None, 1 over the pair's number of possible successors.
     """
 
     def __init__(self, task: Task, prior: float | None) -> None:
@@ -199,7 +183,7 @@ class OptimisticSampler(ModelSampler):
         if eta is None:
             eta = math.sqrt(horizon * n_successors / task.n_actions) + 12 * self._omega * n_successors**4
         self._eta = eta
-        self._log_term = 3 * math.log(4 * n_successors)  # The 3 log(4S) of a pair with few visits.
+        self._three_log_4s = 3 * math.log(4 * n_successors)
         self._reward_delta = delta_per_pair(task.delta / 2, n_pairs)
 
     def _draw_rows(self, rng: Generator, counts: Floats, visits: Floats) -> Floats:
@@ -216,7 +200,7 @@ class OptimisticSampler(ModelSampler):
         """Return rows that have a lower bound on each probability, and the rest on one random successor."""
         n = np.maximum(visits, 1).repeat(self._row_sizes)
         frequencies = counts / n
-        log_term_over_n = self._log_term / n
+        log_term_over_n = self._three_log_4s / n
         lower_bounds = np.maximum(frequencies - np.sqrt(frequencies * log_term_over_n) - log_term_over_n, 0)
         remainders = 1 - np.add.reduceat(lower_bounds, self._row_starts)
 
@@ -234,11 +218,7 @@ class OptimisticSampler(ModelSampler):
 def _draw_dirichlet(rng: Generator, weights: Floats, row_sizes: Ints, n_samples: int) -> Floats:
     """Return (n_samples, entries) Dirichlet draws for many rows at once, as normalised gamma variates.
 
-    Args:
-        rng: The generator.
-        weights: (entries,) the parameters of all rows, one row after another.
-        row_sizes: The number of entries in each row.
-        n_samples: How many times to draw each row.
+    ``weights`` lists the parameters of one row after another, and ``row_sizes`` says how many each row has.
     """
     row_starts = row_sizes.cumsum() - row_sizes
     shape = n_samples, len(weights)

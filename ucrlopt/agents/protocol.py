@@ -143,7 +143,7 @@ class Experience:
 
         # Start from the whole simplex for each pair, and give each visited pair a ball of radius 0 instead.
         sets = simplex_batch(task.available.size, task.n_states)
-        zeros = np.zeros(task.available.size)  # No rule is called, so nothing reads `n_successors`.
+        zeros = np.zeros(task.available.size)  # Only a confidence rule would read `n_successors`.
         visited = history.changed_pairs(earlier_visits=zeros, n_states=task.n_states, n_successors=zeros)
         if len(visited.pairs):
             sets = replace_sets(sets, visited.pairs, visited.counts.balls(L1Ball, 0.0))

@@ -86,7 +86,7 @@ class Scheduler:
         return episode, Schedule(pairs=pairs, action_cdf=action_cdf, visit_limits=visit_limits, length=length)
 
     def _check_policy(self, policy: PolicyLike) -> tuple[Ints, Floats]:
-        """Return the most likely action in each state, and the policy's `Schedule.action_cdf`."""
+        """Return the (S,) actions and the `Schedule.action_cdf`. A random policy's actions are not played."""
         available = self._available
         # `check_policy` would be a large part of the cost of an episode in a small model. So two faster,
         # compiled tests accept the valid arrays that plans hold. Everything else goes to `check_policy`.

@@ -9,7 +9,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -21,12 +21,6 @@ from .._util.jit import jit_no_alloc
 from .base import Agent
 from .online import OnlinePlayer
 from .protocol import Task
-
-ChooseFunction: TypeAlias = Callable[..., int]
-"""``choose(memory, state) -> action``."""
-
-LearnFunction: TypeAlias = Callable[..., None]
-"""``learn(memory, state, action, reward, next_state)``."""
 
 _Result = TypeVar("_Result")
 
@@ -95,7 +89,7 @@ class StepwiseAgent(Agent):
         """
         raise NotImplementedError
 
-    def _online_player(self, task: Task) -> OnlinePlayer:
+    def _make_online_player(self, task: Task) -> OnlinePlayer:
         return _StepwisePlayer(self, task)
 
 
@@ -103,6 +97,7 @@ class _StepwisePlayer:
     """Calls an agent's compiled functions from ``act`` and ``observe``."""
 
     def __init__(self, agent: StepwiseAgent, task: Task) -> None:
+        self.task = task
         self._agent = agent
         self._available = task.available.copy()
         self._choose, self._learn = compile_step_functions(agent)
@@ -122,7 +117,7 @@ class _StepwisePlayer:
             self._learn(self._memory, state, action, reward, next_state)
 
 
-def compile_step_functions(agent: StepwiseAgent) -> tuple[ChooseFunction, LearnFunction]:
+def compile_step_functions(agent: StepwiseAgent) -> tuple[Callable[..., int], Callable[..., None]]:
     """Return the compiled forms of an agent's ``choose`` and ``learn``.
 
     numba compiles a function at its first call, so make that call within `explain_compile_errors`.
@@ -131,7 +126,7 @@ def compile_step_functions(agent: StepwiseAgent) -> tuple[ChooseFunction, LearnF
         ("choose", agent.choose, StepwiseAgent.choose),
         ("learn", agent.learn, StepwiseAgent.learn),
     ):
-        is_static = inspect.isfunction(function) or is_jitted(function)
+        is_static = inspect.isfunction(function) or is_jitted(function)  # A bound method is neither.
         if function is inherited or not is_static:
             raise InputError(f"{type(agent).__name__} must define {name} as a @staticmethod")
     return _compile_step_function(agent.choose), _compile_step_function(agent.learn)
@@ -147,7 +142,7 @@ def _compile_step_function(function: Any) -> Any:
 
 
 def built_in_step_function(function: Callable[..., _Result]) -> Callable[..., _Result]:
-    """Let compiled code call the ``choose`` or ``learn`` of a built-in agent.
+    """Decorate the ``choose`` or ``learn`` of a built-in agent, so that compiled code can call it.
 
     It stays a plain function, so that numba's disk cache can identify it by name in the loop that calls it.
     """

@@ -7,6 +7,7 @@ Terms:
         promises that the set holds the true distribution at all sample sizes at once, except with
         probability ``delta``. A *reward rule* promises the same of an interval for the mean reward.
     support: The successors that a pair can have, if the user knows them.
+    printed: The option that asks for a radius exactly as its paper gives it, without our corrections.
 
 The main path is `estimator.Estimator.update`, which an agent calls at the start of each episode. It takes the
 `Counts` of the pairs that have changed from the `History`, and calls the two rules on them, each with one
@@ -38,10 +39,11 @@ Their formulas share this notation:
     delta: The failure probability that a rule is given for one pair.
     δ: The failure probability of a whole run, in which the papers write their formulas. They give half of it
         to the rewards, so each formula is evaluated at δ = 2·SA·delta, however the run really splits it.
+        In `estimator`, which deals with whole runs, the argument ``delta`` is δ.
     d: The failure probability of one inequality within a rule.
     kl(p, q): The KL divergence between the Bernoulli distributions with the means p and q.
 
-The code adds log(1/delta) to the other logarithms, because a quotient such as t/delta can overflow.
+The code computes a term such as log(t/delta) as log t + log(1/delta), because the quotient can overflow.
 
 Some published proofs assume that 2·SA·delta < 1, that n ≤ t, or that the horizon is fixed. A rule must keep
 its promise without those assumptions. So it returns the greater of the published radius and a radius that is

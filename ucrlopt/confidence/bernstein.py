@@ -47,7 +47,7 @@ def ucrl_b_coefficients(n: Floats, n_successors: Floats, delta: float) -> Floats
     """Return each pair's (2ℓ/n, 7ℓ/(3n)), given the (pairs,) arrays of n and K."""
     coefficients = np.empty((len(n), 2))
     for row in range(len(n)):
-        ell_over_n = peeling_log_term(n[row], ucrl3_log_inverse_d(delta, n_successors[row])) / n[row]
+        ell_over_n = peeling_log_term(n[row], ucrl_b_log_inverse_d(delta, n_successors[row])) / n[row]
         coefficients[row, 0] = 2 * ell_over_n
         coefficients[row, 1] = 7 / 3 * ell_over_n
     return coefficients
@@ -65,8 +65,8 @@ def peeling_log_term(n: float, log_inverse_d: float) -> float:
 
 
 @inline
-def ucrl3_log_inverse_d(delta: float, n_successors: float) -> float:
-    """Return log(1/d) for the d of ``ucrl3`` and ``ucrl-b``: δ/(SA(3 + 3K)), or delta/(1.5 + 1.5K).
+def ucrl_b_log_inverse_d(delta: float, n_successors: float) -> float:
+    """Return log(1/d) for the d of ``ucrl-b`` and ``ucrl3``: δ/(SA(3 + 3K)), or delta/(1.5 + 1.5K).
 
     The interval of one successor, or of the reward, fails with probability at most 1.5d, as
     docs/departures.md proves. So the probability that any of a pair's K intervals fails is below ``delta``.

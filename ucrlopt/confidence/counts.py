@@ -1,8 +1,8 @@
 """What has been observed: the `History` of all the pairs, and the `Counts` that a rule is given.
 
-Both are sparse matrices in CSR form, with a row for each pair. An *entry* is one successor of one pair, and
-row r has the entries from ``indptr[r]`` up to ``indptr[r + 1]``. `History.changed_pairs` selects the pairs
-that need new confidence sets, and `Counts.balls` and `Counts.boxes` build those sets.
+Both are sparse matrices in CSR form, with a row for each pair. Row r has the entries from ``indptr[r]`` up to
+``indptr[r + 1]``. `History.changed_pairs` selects the pairs that need new confidence sets, and `Counts.balls`
+and `Counts.boxes` build those sets.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
-from .._util.jit import jit, signed
+from .._util.jit import jit
 from .._util.validation import as_floats
 from ..mdp.layouts import checked_csr
 from ..sets.batch import CompiledBatch, SetBatch, sparse_rows
@@ -132,20 +132,20 @@ class Counts:
         trials = np.concatenate((self.trials, self.visits))
         successes = np.zeros(len(trials))
         successes[:n_entries] = self.successes
-        ends = interval(successes, trials, *map(self._repeat_like_trials, by_pair))
+        ends = interval(successes, trials, *map(self._expand_for_interval, by_pair))
         lower, upper = (as_floats(end, "an interval's end") for end in ends)
         if not lower.shape == upper.shape == trials.shape:
             raise InputError("an interval must return two arrays shaped like `successes`")
         return self._boxes_from_ends(lower[:n_entries], upper[:n_entries], unseen_upper=upper[n_entries:])
 
-    def _repeat_like_trials(self, by_pair: ArrayLike) -> Floats:
-        """Return (pairs,) numbers, repeated to match the ``trials`` that `boxes` passes to an interval."""
+    def _expand_for_interval(self, by_pair: ArrayLike) -> Floats:
+        """Return (entries + pairs,) numbers: that of each entry's pair, followed by ``by_pair`` itself."""
         numbers = as_floats(by_pair, "what an interval is passed")
         if numbers.shape != self.visits.shape:
             raise InputError(
                 f"an interval is passed arrays with one number a pair, {len(self.visits)} in all"
             )
-        return _repeat_by_entry_then_by_pair(self._indptr, numbers)
+        return np.concatenate((numbers.repeat(self.observed), numbers))
 
     def _unchecked_balls(self, shape: type[Ball], radii: Floats) -> SetBatch:
         """Return `balls` without its checks, for a built-in shape that stores a sparse centre."""
@@ -243,8 +243,9 @@ class History(NamedTuple):
             n_states: S.
             n_successors: (S·A,) how many successors each pair may have.
         """
-        pairs, indptr, states, by_entry, by_pair = _select_pairs(self[:], earlier_visits, n_successors)
-        # Indexing a table is several times faster than unpacking it. `_select_pairs` lists the rows.
+        fields = self[:]  # numba accepts a plain tuple faster than a named one.
+        pairs, indptr, states, by_entry, by_pair = _select_pairs(fields, earlier_visits, n_successors)
+        # Indexing the rows of `by_entry` and `by_pair` is several times faster than unpacking them.
         counts = Counts(
             size=n_states,
             indptr=indptr,
@@ -264,16 +265,13 @@ def _select_pairs(
 ) -> tuple[Ints, Ints, Ints, Floats, Floats]:
     """Copy out the pairs that have more than ``earlier_visits``, without their entries of count 0.
 
-    Args:
-        history: The fields of a `History`. numba takes a plain tuple faster than a named one.
-        earlier_visits: (S·A,) as for `History.changed_pairs`.
-        n_successors: (S·A,) likewise.
+    ``history`` holds the fields of a `History`. The other arguments are as for `History.changed_pairs`.
 
     Returns:
-        The selected pairs, their ``indptr`` and ``states``, and two tables. The (3, entries) table holds the
-        count, the pair's visits and their quotient. The (4, pairs) table holds the visits, the number of
-        possible successors, and the rewards' mean and variance. Seven separate arrays would be slower,
-        because on a small model most of the time goes to passing each array back to Python.
+        The selected pairs, their ``indptr`` and ``states``, and two arrays. The rows of the (3, entries) one
+        are the count, the pair's visits and their quotient. Those of the (4, pairs) one are the visits, the
+        number of possible successors, and the rewards' mean and variance. Seven separate arrays would be
+        slower, because on a small model most of the time goes to passing each array back to Python.
     """
     all_indptr, all_states, counts, visits, means, variances = history
     n_pairs = n_entries = 0
@@ -310,18 +308,6 @@ def _select_pairs(
         by_pair[3, row] = variance
         row += 1
     return pairs, indptr, states, by_entry, by_pair
-
-
-@jit
-def _repeat_by_entry_then_by_pair(indptr: Ints, by_pair: Floats) -> Floats:
-    """Return (entries + pairs,) numbers: that of each entry's pair, followed by ``by_pair`` itself."""
-    n_entries = signed(indptr[-1])
-    repeated = np.empty(n_entries + len(by_pair))
-    for row in range(len(by_pair)):
-        for entry in range(indptr[row], indptr[row + 1]):
-            repeated[entry] = by_pair[row]
-        repeated[n_entries + row] = by_pair[row]
-    return repeated
 
 
 @jit

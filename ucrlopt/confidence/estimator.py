@@ -5,8 +5,8 @@ available pairs. Each rule holds at all sample sizes at once, so nothing need be
 episodes.
 
 `estimate` takes one fixed history, such as a log, and returns the `SetsAndRewardBounds` of all the pairs.
-`Estimator` follows the growing history of a run. Each update recomputes only the sets that can have changed,
-and returns those as `Estimates`.
+`Estimator` follows the growing history of a run. Each update recomputes only the sets that can have changed.
+It returns just those, as `Estimates`, so that the run need not test the others against the truth again.
 
 A recorded run does not store each episode's sets. It stores a *recipe*: a small function that gives them back
 from the history at the start of that episode.
@@ -186,9 +186,10 @@ class Estimator:
             self._initial_sets = restrict_to_supports(self._initial_sets, self._support)
             self._n_successors = self._support.sizes
 
-        # An update selects the pairs that have more visits than these. With ∞, it skips an unavailable pair.
-        self._initial_visits = np.where(available.ravel(), 0.0, np.inf)
-        self._visits_at_last_update = self._initial_visits.copy()
+        # An update selects the pairs that have more visits than one of these two (S·A,) thresholds. Both are
+        # ∞ for an unavailable pair, so that it is never selected.
+        self._visits_at_start = np.where(available.ravel(), 0.0, np.inf)
+        self._visits_at_last_update = self._visits_at_start.copy()
         self.sets = self._initial_sets
         self.lower = np.zeros(available.size)
         self.upper = np.ones(available.size)
@@ -210,13 +211,14 @@ class Estimator:
             The sets and bounds that were recomputed.
         """
         context = self._context
-        earlier_visits = self._initial_visits if self._depends_on_time else self._visits_at_last_update
+        earlier_visits = self._visits_at_start if self._depends_on_time else self._visits_at_last_update
         pairs, counts, means, variances = history.changed_pairs(
             earlier_visits, context.n_states, self._n_successors
         )
         if len(pairs) == 0:
             return Estimates(pairs, simplex_batch(0, context.n_states))
-        # A built-in set only grows with t. If it held the truth, it needs no test until its counts change.
+        # A built-in set only grows with t, so if it held the truth, it needs no test until its counts change.
+        # A newly reached state is the exception, since it can turn TUCRL's balls into smaller boxes.
         sets_only_grow = self._depends_on_time and self._rules_are_built_in and n_reached == context.n_reached
         context.t = t
         context.n_reached = n_reached
@@ -227,7 +229,7 @@ class Estimator:
         new_sets = self._rules.rule._apply(counts, self._transition_delta, context)
         if self._support is not None:
             new_sets = restrict_to_supports(new_sets, self._support.take(pairs))
-        if len(pairs) == len(earlier_visits):
+        if len(pairs) == len(self.upper):  # Every pair has a new set.
             self.sets = new_sets
         else:
             other_sets = self._initial_sets if self._depends_on_time else self.sets
@@ -236,7 +238,8 @@ class Estimator:
         reward_rule, bounds = self._rules.reward_rule, None
         if reward_rule is not None:
             bounds = reward_rule._apply(means, variances, counts.visits, self._reward_delta, context)
-            if not _store_reward_bounds(self.lower, self.upper, pairs, bounds):
+            has_no_nan = _store_reward_bounds(self.lower, self.upper, pairs, bounds)
+            if not has_no_nan:
                 raise reward_rule._nan_error()
 
         if sets_only_grow:
@@ -294,7 +297,7 @@ def _store_reward_bounds(all_lower: Floats, all_upper: Floats, pairs: Ints, boun
 
 @jit
 def _mark_unchanged_pairs(pairs: Ints, visits: Floats, earlier_visits: Floats) -> None:
-    """Overwrite with −1 each of the ``pairs`` whose two (S·A,) numbers of visits are equal."""
+    """Overwrite with −1, which `Estimates` reads as "skip the test", each pair that has no new visit."""
     for row in range(len(pairs)):
         if visits[pairs[row]] == earlier_visits[pairs[row]]:
             pairs[row] = -1
@@ -315,7 +318,7 @@ class _StoredSets:
 
     Attributes:
         earlier: The recipe that this one changes, or None if this one is full.
-        depth: How many recipes lie between this one and a full one, counting this one. A full one has 0.
+        depth: 0 for a full recipe, and otherwise one more than that of ``earlier``.
         pairs: The pairs that changed. A full recipe lists none.
         sets: Their sets, or those of all pairs.
         upper: Their upper reward bounds, or those of all pairs.

@@ -24,8 +24,8 @@ def ucrl2_sets(counts: Counts, delta: float, *, t: float, n_actions: int, n_pair
 
         radius = √(14 S log(2At/δ) / n)
 
-    With a known support it is √((14 K log(2At/δ) + 2 log(S/K))/n). The published factor S also pays for a
-    union bound over the S states. When K replaces it, the second term pays for the rest of that union.
+    With a known support it is √((14 K log(2At/δ) + 2 log(S/K))/n). The published proof also needs its
+    factor S for a union bound over the S states. When K replaces it, the second term makes up the difference.
 
     The radius is raised to that of `ucrl_l_sets` where that is greater.
     """
@@ -57,7 +57,7 @@ def ucrl2_reward_bounds(mean: Floats, variance: Floats, n: Floats, delta: float,
     The radius is raised to that of `ucrl_l_reward_bounds` where that is greater.
     """
     log_term = max(math.log(t) - math.log(delta), 0.0)  # log(2SAt/δ)
-    return _reward_interval_ends(mean, n, math.log(2) - math.log(delta), 3.5 * log_term)
+    return _reward_interval_ends(mean, n, math.log(2) - math.log(delta), 7 / 2 * log_term)
 
 
 def ucrl_l_sets(counts: Counts, delta: float) -> SetBatch:
@@ -87,11 +87,11 @@ def ucrl_l_reward_bounds(mean: Floats, variance: Floats, n: Floats, delta: float
 
 
 @jit
-def _reward_interval_ends(mean: Floats, n: Floats, log_inverse_d: float, c: float) -> IntervalEnds:
-    """Return intervals around the (pairs,) means, whose radius is the greater of Laplace's and √(c/n)."""
+def _reward_interval_ends(mean: Floats, n: Floats, log_inverse_d: float, numerator: float) -> IntervalEnds:
+    """Return the (pairs,) means ± the greater of `laplace_radius` and √(numerator/n)."""
     lower, upper = np.empty(len(n)), np.empty(len(n))
     for row in range(len(n)):
-        radius = max(laplace_radius(n[row], log_inverse_d), math.sqrt(c / n[row]))
+        radius = max(laplace_radius(n[row], log_inverse_d), math.sqrt(numerator / n[row]))
         lower[row], upper[row] = mean[row] - radius, mean[row] + radius
     return lower, upper
 

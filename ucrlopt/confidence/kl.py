@@ -21,7 +21,7 @@ def kl_ucrl_sets(counts: Counts, delta: float, *, t: float, printed: bool = Fals
 
         radius = S (B + (1 + 1/G) log G) / n,    B = log(2eS·SAλ/δ),    G = B + 1/λ,    λ = log max(2, t)
 
-    With a known support, K replaces the two factors S, and SA stays. The paper proves this radius only for a
+    With a known support, K replaces S everywhere except in SA. The paper proves this radius only for a
     fixed horizon. So unless ``printed`` asks for it as published, it is raised to ℓ/(0.9n) where that is
     greater. Here ℓ is `peeling_log_term` at d = delta/10^(K−1). docs/departures.md proves that this radius
     holds at all n, from the bound E exp(0.9 n KL) ≤ 10^(K−1) of Agrawal (2020).
@@ -35,7 +35,7 @@ def kl_ucrl_sets(counts: Counts, delta: float, *, t: float, printed: bool = Fals
 def _kl_ucrl_radii(
     visits: Floats, n_successors: Floats, log_t: float, log_inverse_delta: float, printed: bool
 ) -> Floats:
-    """Return the radius of each pair, from its n in ``visits`` and its K in ``n_successors``."""
+    """Return the radii of `kl_ucrl_sets`, from the (pairs,) arrays of n and K, and λ = ``log_t``."""
     radii = np.empty(len(visits))
     for row in range(len(visits)):
         n, k = visits[row], n_successors[row]

@@ -67,8 +67,8 @@ def _centers_and_radii(
         # k = 1 gets most of the weight because its radius is the smallest, so log(1/w) matters most there.
         weight = 0.75 if k == 1 else 0.25 / (k * (k + 1))
 
-        # `named` and `anonymous` are the right-hand sides in `mix_ucrl_sets`. Each log Γ in U is paired with
-        # the x log x that nearly cancels it.
+        # `named` and `anonymous` are the right-hand sides in `mix_ucrl_sets`. Their terms log Γ(x + shift)
+        # and x log x nearly cancel, so each such difference is computed by `_log_gamma_remainder`.
         shared_terms = (
             log_inverse_delta
             - math.log(weight)
@@ -82,7 +82,7 @@ def _centers_and_radii(
         for entry in range(indptr[row], indptr[row + 1]):
             named -= _log_gamma_remainder(successes[entry], 0.5)
             anonymous -= _log_gamma_remainder(successes[entry] - 1, 1.5)
-            if successes[entry] < 1:  # An expected count can be a fraction, and p̃ is then no distribution.
+            if successes[entry] < 1:  # A caller may pass fractional counts. Below 1, p̃ would be negative.
                 anonymous = np.inf
 
         named_radius = named / n if k > 1 else np.inf
@@ -127,7 +127,7 @@ def _reward_interval_ends(
         # The upper end is 1 less a lower bound on the mean of the losses 1 − X.
         mean_loss = 1 - mean[row]
         loss_bound = betting_lower_bound(mean_loss, variance[row], rho)
-        # By Samuelson's inequality no loss was below y, so their geometric mean is nearly their mean.
+        # By Samuelson's inequality no loss was below y, which bounds their geometric mean from below.
         y = mean_loss - math.sqrt((n[row] - 1) * variance[row])
         if y > 0:
             exponent = -log_two_over_delta / n[row] - variance[row] / (2 * y**2)
@@ -163,8 +163,8 @@ def betting_lower_bound(mean: float, variance: float, rho: float) -> float:
     step = log_ratio
     while step > _NEWTON_TOLERANCE * log_ratio:
         gap = -pi * math.expm1(-log_ratio)  # π − θ
-        second_term = one_minus_pi * math.log1p(gap / one_minus_pi) if one_minus_pi > 1e-300 else 0.0
-        kl = pi * log_ratio - second_term
+        failure_term = one_minus_pi * math.log1p(gap / one_minus_pi) if one_minus_pi > 1e-300 else 0.0
+        kl = pi * log_ratio - failure_term
         step = (kl - rho) * (one_minus_pi + gap) / gap  # The derivative of kl is (π − θ)/(1 − θ).
         log_ratio -= step
     return mean * math.exp(-log_ratio * (1 + _NEWTON_TOLERANCE))
@@ -175,7 +175,7 @@ def _log_gamma_remainder(x: float, shift: float) -> float:
     """Return log Γ(x + shift) − x log x + x.
 
     The result is of order log x, but its terms are of order x log x, and at 1e13 visits they would be rounded
-    by a tenth of a nat. So for large x this uses Stirling's series, in which they cancel algebraically.
+    by about 0.1. So for large x this uses Stirling's series, in which they cancel algebraically.
     """
     z = x + shift
     if x < _STIRLING_FROM:

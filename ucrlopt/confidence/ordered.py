@@ -30,9 +30,9 @@ def band_sets(counts: Counts, delta: float) -> SetBatch:
     """Return the bands of the distributions whose F lies in its KL interval at every state."""
     shape = len(counts.visits), counts.size
     check_dense(2 * math.prod(shape), "these bands")
-    segments = _cdf_segments(counts, delta)
-    lower = segments.lower.repeat(segments.lengths).reshape(shape)
-    upper = segments.upper.repeat(segments.lengths).reshape(shape)
+    pieces = _cdf_pieces(counts, delta)
+    lower = pieces.lower.repeat(pieces.lengths).reshape(shape)
+    upper = pieces.upper.repeat(pieces.lengths).reshape(shape)
     return Band.batch(lower, upper)
 
 
@@ -42,23 +42,23 @@ def wasserstein_sets(counts: Counts, delta: float) -> SetBatch:
     With those costs the distance is Σ |F̂ − F| over the states. So the radius is the sum over the states of
     the greatest deviation from F̂ that the band allows.
     """
-    segments = _cdf_segments(counts, delta)
-    segment_indptr = counts._indptr.astype(np.int64) + np.arange(len(counts._indptr))
-    # The last state does not count, since F is 1 there for every distribution.
-    segments.lengths[segment_indptr[1:] - 1] -= 1
-    deviations = np.maximum(segments.upper - segments.cdf, segments.cdf - segments.lower)
-    radii = np.add.reduceat(segments.lengths * deviations, segment_indptr[:-1])
+    pieces = _cdf_pieces(counts, delta)
+    piece_indptr = counts._indptr.astype(np.int64) + np.arange(len(counts._indptr))
+    last_pieces = piece_indptr[1:] - 1
+    pieces.lengths[last_pieces] -= 1  # The last state does not count, since every F is 1 there.
+    deviations = np.maximum(pieces.upper - pieces.cdf, pieces.cdf - pieces.lower)
+    radii = np.add.reduceat(pieces.lengths * deviations, piece_indptr[:-1])
     return counts.balls(WassersteinBall, radii)
 
 
-class _CdfSegments(NamedTuple):
+class _CdfPieces(NamedTuple):
     """The intervals of states on which F̂ is constant, pair by pair.
 
-    A pair has one segment before its first observed successor, and one that starts at each observed
+    A pair has one piece before its first observed successor, and one that starts at each observed
     successor. So each array has the shape (entries + pairs,).
 
     Attributes:
-        lengths: The number of states in each segment.
+        lengths: The number of states in each piece.
         cdf: F̂ on it.
         lower: The lower end of the interval for F.
         upper: The upper end.
@@ -70,19 +70,19 @@ class _CdfSegments(NamedTuple):
     upper: Floats
 
 
-def _cdf_segments(counts: Counts, delta: float) -> _CdfSegments:
+def _cdf_pieces(counts: Counts, delta: float) -> _CdfPieces:
     log_terms = np.log(np.maximum(counts.n_successors - 1, 1)) - math.log(delta)
-    arrays = _segment_arrays(
+    arrays = _piece_arrays(
         counts._indptr, counts._states, counts.successes, counts.visits, log_terms, counts.size
     )
-    return _CdfSegments(*arrays)
+    return _CdfPieces(*arrays)
 
 
 @jit
-def _segment_arrays(
+def _piece_arrays(
     indptr: Ints, states: Ints, successes: Floats, visits: Floats, log_terms: Floats, n_states: int
 ) -> tuple[Ints, Floats, Floats, Floats]:
-    """Return the fields of `_CdfSegments`.
+    """Return the fields of `_CdfPieces`.
 
     Args:
         indptr: (pairs + 1,) where each pair's entries start.
@@ -92,25 +92,25 @@ def _segment_arrays(
         log_terms: (pairs,) log((K − 1)/delta).
         n_states: S.
     """
-    n_segments = len(states) + len(visits)
-    lengths = np.empty(n_segments, np.int64)
-    cdf, lower, upper = np.empty(n_segments), np.empty(n_segments), np.empty(n_segments)
+    n_pieces = len(states) + len(visits)
+    lengths = np.empty(n_pieces, np.int64)
+    cdf, lower, upper = np.empty(n_pieces), np.empty(n_pieces), np.empty(n_pieces)
     for row in range(len(visits)):
         n = visits[row]
         radius = (log_terms[row] + ieee_math.log(2 * ieee_math.sqrt(n))) / n
         end = signed(indptr[row + 1])
         cumulative_count = 0.0
         first_state = 0
-        # Each entry ends the segment before it, and one more iteration ends the last segment.
+        # Each entry ends the piece before it, and one more iteration ends the last piece.
         for entry in range(signed(indptr[row]), end + 1):
-            segment = entry + row
+            piece = entry + row
             next_state = signed(states[entry]) if entry < end else n_states
             frequency = min(cumulative_count / n, 1.0) if entry < end else 1.0
             variance = frequency * (1 - frequency)  # With this variance, the betting bound is KL's.
-            lengths[segment] = next_state - first_state
-            cdf[segment] = frequency
-            lower[segment] = betting_lower_bound(frequency, variance, radius)
-            upper[segment] = 1 - betting_lower_bound(1 - frequency, variance, radius)
+            lengths[piece] = next_state - first_state
+            cdf[piece] = frequency
+            lower[piece] = betting_lower_bound(frequency, variance, radius)
+            upper[piece] = 1 - betting_lower_bound(1 - frequency, variance, radius)
             first_state = next_state
             cumulative_count += successes[entry] if entry < end else 0.0
     return lengths, cdf, lower, upper

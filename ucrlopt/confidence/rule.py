@@ -196,7 +196,7 @@ def batch_rule(function: Callable[..., SetBatch]) -> Rule:
 
     Args:
         function: ``function(counts, delta)``, which takes `Counts` and returns a `SetBatch` with a set for
-            each pair. It may declare the same keywords as a rule for one pair. Its ``pair`` is then two
+            each pair. It may declare the same optional arguments as a `Rule`. Its ``pair`` is then two
             (pairs,) arrays, of states and of actions, and its ``n_successors`` is one such array.
 
     Examples:
@@ -219,7 +219,7 @@ class RewardRule(_RuleBase):
 
     Args:
         function: ``function(mean, variance, n, delta)``, which takes three (pairs,) arrays and a failure
-            probability, and returns two such arrays. It may declare the same keywords as a `batch_rule`.
+            probability, and returns two such arrays. Its optional arguments are those of a `batch_rule`.
         name: What reports call the rule. By default it is the function's name.
         caveat: Why the rule does not keep its promise of coverage, if it is known not to.
 
@@ -259,7 +259,7 @@ class RewardRule(_RuleBase):
         """Return the lower and the upper confidence bounds, clipped to [0, 1].
 
         Args:
-            mean: The mean of the rewards. It is broadcast with the next two, and the bounds have that shape.
+            mean: The rewards' mean. The bounds have the shape that it, ``variance`` and ``n`` broadcast to.
             variance: Their mean squared deviation from that mean, as `numpy.var` gives it.
             n: Their number.
             delta: The failure probability of each interval.

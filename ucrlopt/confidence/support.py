@@ -52,7 +52,7 @@ def as_sparse_mask(values: ArrayLike | sparse.sparray) -> sparse.csr_array:
 
 
 def outside_support_error(row: int, successor: int, n_actions: int | None) -> InputError:
-    """Return the error for an observation outside the support. Without ``n_actions`` it names only a row."""
+    """Return the error for an observation outside the support. ``n_actions`` lets it name the row's pair."""
     source = f"state {row // n_actions}, action {row % n_actions}" if n_actions else f"row {row} of counts"
     return InputError(f"{source} led to state {successor}, which is outside its declared support")
 

@@ -8,8 +8,8 @@ The interval for a successor of frequency p̂ holds the probabilities q that sat
 
 Here d = δ/(SA(3 + 3K)), ℓ is `bernstein.peeling_log_term`, and β = √(2(1 + 1/n) log(2√(n+1)/d)/n). The
 function g(q) = (½ − q)/log(1/q − 1) is the sub-Gaussian variance proxy of a Bernoulli variable of mean q. The
-function g₋ is g below ½, and q(1−q) from there on. Talebi (2019) states a smaller β and exchanges g and g₋,
-and docs/departures.md shows that the truth then leaves the interval too often.
+function g₋ is g below ½, and q(1−q) from there on. An earlier talk on UCRL3 (Talebi, 2019) states a smaller
+β and exchanges g and g₋. docs/departures.md shows that the truth then leaves the interval too often.
 
 Each inequality holds on an interval around p̂. The ends of the first solve a quadratic, and those of the
 others are found by Newton's method. A ``side`` is −1 for the lower end and +1 for the upper end.
@@ -24,7 +24,7 @@ import numpy as np
 from .._util.arrays import Floats, Ints
 from .._util.jit import inline, jit
 from ..sets.batch import SetBatch
-from .bernstein import peeling_log_term, reward_interval_ends, ucrl3_log_inverse_d, ucrl_b_coefficients
+from .bernstein import peeling_log_term, reward_interval_ends, ucrl_b_coefficients, ucrl_b_log_inverse_d
 from .counts import Counts, IntervalEnds
 from .hoeffding import laplace_radius
 
@@ -59,7 +59,7 @@ def _successor_interval_ends(
     lower, upper = np.empty(len(frequencies)), np.empty(len(frequencies))
     unseen_upper = np.empty(len(visits))
     for row in range(len(visits)):
-        log_inverse_d = ucrl3_log_inverse_d(delta, n_successors[row])
+        log_inverse_d = ucrl_b_log_inverse_d(delta, n_successors[row])
         ell_over_n = peeling_log_term(visits[row], log_inverse_d) / visits[row]
         beta = 2 * laplace_radius(visits[row], math.log(2) + log_inverse_d)
         unseen_upper[row] = _interval_end(0.0, ell_over_n, beta, 1.0)
@@ -118,9 +118,9 @@ def _sub_gaussian_violation(q: float, p: float, beta: float, side: float) -> tup
         g, g_slope = q * (1 - q), 1 - 2 * q
     else:
         # Both forms are log(1/q − 1). The first is accurate near ½, and the second near 1.
-        log_odds = math.log1p((1 - 2 * q) / q) if q < 0.75 else math.log((1 - q) / q)
-        g = (0.5 - q) / log_odds
-        g_slope = (g / (q * (1 - q)) - 1) / log_odds
+        log_odds_against = math.log1p((1 - 2 * q) / q) if q < 0.75 else math.log((1 - q) / q)
+        g = (0.5 - q) / log_odds_against
+        g_slope = (g / (q * (1 - q)) - 1) / log_odds_against
     root = math.sqrt(g)
     return side * (q - p) - beta * root, side - 0.5 * beta * g_slope / root
 
@@ -142,7 +142,7 @@ def _reward_interval_ends(
     """Return the intervals of `ucrl3_reward_bounds`, from its four (pairs,) arrays."""
     lower, upper = reward_interval_ends(mean, variance, ucrl_b_coefficients(n, n_successors, delta))
     for row in range(len(n)):
-        radius = laplace_radius(n[row], ucrl3_log_inverse_d(delta, n_successors[row]))
+        radius = laplace_radius(n[row], ucrl_b_log_inverse_d(delta, n_successors[row]))
         lower[row] = max(lower[row], mean[row] - radius)
         upper[row] = min(upper[row], mean[row] + radius)
     return lower, upper

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._util.errors import InputError
 from .._util.user_function import UserFunction
-from ..agents.base import STEP_METHODS
+from ..agents.base import ONLINE_METHODS
 from ..agents.protocol import Task
 from ..agents.schedule import NO_ACTION_CDF, Schedule
 from .simulator import Simulator
@@ -33,10 +33,10 @@ class SupportsSteps(Protocol):
         """Learn from one transition. The reward is in the model's own units."""
 
 
-def check_step_methods(agent: object) -> SupportsSteps:
+def check_online_methods(agent: object) -> SupportsSteps:
     """Return the object, after checking that it is an instance with ``reset``, ``act`` and ``observe``."""
     is_class = isinstance(agent, type)
-    if not is_class and all(callable(getattr(agent, name, None)) for name in STEP_METHODS):
+    if not is_class and all(callable(getattr(agent, name, None)) for name in ONLINE_METHODS):
         return cast(SupportsSteps, agent)
     is_function = callable(agent) and not is_class
     hint = " To run a confidence rule, pass OptimisticAgent(rule)." if is_function else ""

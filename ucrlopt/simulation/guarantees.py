@@ -12,7 +12,6 @@ The agent cannot make these checks itself, because it never sees the true model.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,10 +25,11 @@ from ..exact.structure import structure
 from ..mdp.model import MDP, cached_result
 from ..mdp.rewards import group_means
 from ..planning.plan import Plan
-from ..sets.batch import contains_points, sparse_rows
+from ..sets.batch import contains_points
+from .model_tables import transition_rows
 
 # How far outside a set the true model may appear to be through rounding. At step t no valid set is much
-# narrower than 1/t, so the tolerance is a small fraction of that, kept between two limits.
+# narrower than 1/t, so the tolerance is 0.001/t, kept between the two limits.
 _TOLERANCE_TIMES_T = 1e-3
 _MAX_TOLERANCE = 1e-9
 _MIN_TOLERANCE = 1e-14
@@ -50,7 +50,8 @@ class GuaranteeChecker:
         self.n_episodes = 0
         self.covered: bool | None = None
         self._mdp = mdp
-        self._truth = cached_result(mdp, _true_parameters)
+        self._true_rows = cached_result(mdp, transition_rows)
+        self._true_means = cached_result(mdp, _true_reward_means)
         self._max_duality_gap = 0.0  # It is ∞ once an episode has had no certified plan.
         self._n_unconverged = 0
         self._least_span_limit = np.inf
@@ -102,40 +103,29 @@ class GuaranteeChecker:
         if not len(pairs):
             return True
         tolerance = max(min(_MAX_TOLERANCE, _TOLERANCE_TIMES_T / t), _MIN_TOLERANCE)
-        rows_covered = contains_points(sets, self._truth.rows, pairs, tolerance)
+        rows_covered = contains_points(sets, self._true_rows, pairs, tolerance)
         if reward_bounds is None:
             return bool(rows_covered.all())
         lower, upper = reward_bounds
-        return _all_covered(rows_covered, lower, upper, self._truth.reward_means, pairs, tolerance)
+        return _all_covered(rows_covered, lower, upper, self._true_means, pairs, tolerance)
 
 
-class _TrueParameters(NamedTuple):
-    """What the confidence sets should contain.
-
-    Attributes:
-        rows: The transition matrix in CSR form, as (indptr, successors, probabilities).
-        reward_means: (S·A,) each pair's mean reward, rescaled to [0, 1], or NaN if the pair is unavailable.
-    """
-
-    rows: tuple[Ints, Ints, Floats]
-    reward_means: Floats
-
-
-def _true_parameters(mdp: MDP) -> _TrueParameters:
+def _true_reward_means(mdp: MDP) -> Floats:
+    """Return each pair's mean reward, rescaled to [0, 1], or NaN if the pair is unavailable."""
     low, high = mdp.reward_range
     matrix, available = mdp.transitions, mdp.available.ravel()
     # The rewards are rescaled before they are averaged, because a large offset would round the average.
     entry_rewards = (mdp.transition_rewards - low) / (high - low)
     reward_means = np.full(len(available), np.nan)
     reward_means[available] = group_means(entry_rewards, matrix.data, matrix.indptr[:-1][available])
-    return _TrueParameters(rows=sparse_rows(matrix), reward_means=reward_means)
+    return reward_means
 
 
 @jit
 def _all_covered(
     rows_covered: Bools, lower: Floats, upper: Floats, true_means: Floats, pairs: Ints, tolerance: float
 ) -> bool:
-    """Return whether all of n pairs have both their row and their reward covered. No argument is written.
+    """Return whether all of n pairs have both their row and their reward covered.
 
     Args:
         rows_covered: (n,) whether each set holds its pair's true row.

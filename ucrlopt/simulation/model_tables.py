@@ -15,9 +15,9 @@ from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import inline, jit, record_dtype, select, signed, unsigned
 from ..exact.solve import gains_above, solve
-from ..mdp.model import MDP
+from ..mdp.model import MDP, cached_result
 from ..sets.batch import sparse_rows
-from ..sets.sweep.rows import INDEX
+from ..sets.sweep.rows import INDEX, SparsePoints
 from .random_bits import GeneratorState, multiply_high, next_word
 
 # These are records, because with one array for each field the loop over steps runs out of registers.
@@ -61,30 +61,35 @@ def draw_transition(tables: ModelTables, pair: int, rng: GeneratorState) -> tupl
     half picks the cell and the lower half is the position in that cell. All 64 bits count, so a probability
     of 1e-15 is still right to four digits.
     """
-    row, word = tables.pairs[pair], next_word(rng)
-    own_entry = row.start + multiply_high(word, row.length)
+    pair_record, word = tables.pairs[pair], next_word(rng)
+    own_entry = pair_record.start + multiply_high(word, pair_record.length)
     cell = tables.entries[own_entry]
-    is_own = word * row.length < cell.threshold
+    is_own = word * pair_record.length < cell.threshold  # The product overflows, leaving its lower half.
     entry = select(is_own, own_entry, unsigned(cell.alias))
     successor = cell.successor ^ select(is_own, unsigned(0), unsigned(cell.alias_xor))
     return entry, successor
 
 
-def tabulate_model(mdp: MDP) -> tuple[ModelTables, tuple[Ints, Ints, Floats]]:
-    """Return a model's tables, and its transitions in CSR form as (indptr, successors, probabilities)."""
+def transition_rows(mdp: MDP) -> SparsePoints:
+    """Return a model's transitions in CSR form, as (indptr, successors, probabilities)."""
+    return sparse_rows(mdp.transitions)
+
+
+def tabulate_model(mdp: MDP) -> ModelTables:
+    """Return a model's tables. It solves the model, because regret is measured from the optimal gain."""
     low, high = mdp.reward_range
     if high - low == np.inf:
         raise InputError(
             f"the range of rewards, {low:g} to {high:g}, is too wide for floats: scale them down"
         )
-    indptr, successors, probabilities = sparse_rows(mdp.transitions)
+    indptr, successors, probabilities = cached_result(mdp, transition_rows)
 
     # Regret multiplies the gain's rounding error by the horizon, and a gain near 1e13 has only three
     # decimals. So each state's gain is kept as the rounded gain plus a correction. To average the corrections
     # over the start distribution, we average their differences from one of them. That adds no rounding error
     # if they are all equal.
     solution = solve(mdp)
-    corrections = gains_above(mdp, solution.gain)
+    corrections = gains_above(mdp, solution.gain)  # (S,) each state's gain minus `solution.gain`.
     start_correction = corrections[mdp.start.argmax()]
     start_correction += mdp.start @ (corrections - start_correction)
 
@@ -101,27 +106,22 @@ def tabulate_model(mdp: MDP) -> tuple[ModelTables, tuple[Ints, Ints, Floats]]:
     entries["reward"] = (mdp.transition_rewards - low) / (high - low)
 
     is_bernoulli = mdp.reward_distribution == "bernoulli"
-    guaranteed_rewards = np.full(len(successors), low) if is_bernoulli else mdp.transition_rewards
-    tables = ModelTables(
+    non_random_rewards = np.full(len(successors), low) if is_bernoulli else mdp.transition_rewards
+    return ModelTables(
         pairs=pairs,
         entries=entries,
-        entry_regrets=(solution.gain - guaranteed_rewards) + start_correction,
+        entry_regrets=(solution.gain - non_random_rewards) + start_correction,
         bernoulli_width=high - low if is_bernoulli else 0.0,
     )
-    return tables, (indptr, successors, probabilities)
 
 
 @jit
 def _alias_tables(indptr: Ints, probabilities: Floats) -> tuple[Ints, Ints]:
-    """Return each entry's threshold and alias, by Vose's construction. No argument is written.
+    """Return each entry's threshold and alias, by Vose's construction, from `transition_rows`.
 
     An entry's *mass* is its probability in units of one cell. Each small entry, whose mass is below 1, has
     the rest of its cell filled from a large one. An entry that is left over has a mass of 1 up to rounding,
     and is its own alias.
-
-    Args:
-        indptr: (S·A + 1,) where each pair's entries start.
-        probabilities: (entries,) the probability of each entry.
     """
     n_entries = len(probabilities)
     thresholds, aliases = np.zeros(n_entries, np.uint64), np.empty(n_entries, INDEX)

@@ -21,7 +21,7 @@ from ..planning.model import PlausibleMDP
 from ..planning.plan import Plan, rebind_plan
 
 _REBUILT_FIELDS = ("counts", "played", "model", "plan")
-"""The fields of a record that the archive's method of the same name computes."""
+"""A record computes each of these fields by calling the archive's method of the same name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,8 @@ class EpisodeRecord:
     ) -> "EpisodeRecord":
         """Return a record in which the `_REBUILT_FIELDS` are unset, so that `__getattr__` supplies them.
 
-        They are fields rather than properties so that `dataclasses.replace` can make an edited record.
+        They are fields rather than properties so that `dataclasses.replace` can make an edited record. Such a
+        record has all its fields, and no ``_source`` to rebuild them from.
         """
         record = object.__new__(cls)
         vars(record).update(t=t, state=state, covered=covered, _source=(archive, index))
@@ -97,7 +98,7 @@ class RunRecorder:
         self.records.append(
             EpisodeRecord._from_archive(self._archive, index, t=t, state=state, covered=covered)
         )
-        self._archive.stored_plans.append(self._compress(episode))
+        self._archive.stored_plans.append(self._plan_to_store(episode))
 
     def end_episode(self, history: History) -> None:
         """Store the parts of the history that the episode changed."""
@@ -118,7 +119,7 @@ class RunRecorder:
         change.apply_to(previous)
         self._archive.changes.append(change)
 
-    def _compress(self, episode: Episode) -> "_StoredPlan":
+    def _plan_to_store(self, episode: Episode) -> "_StoredPlan":
         """Return the episode's plan and model, without the parts that the archive can rebuild."""
         plan = episode.plan
         if not isinstance(self._learner, ModelBasedLearner):

@@ -16,17 +16,17 @@ from .._util.errors import InputError, interruptible
 from .._util.progress import Progress
 from .._util.validation import check_delta, check_flag, check_integer
 from ..agents import catalogue
-from ..agents.base import Agent, overrides_step_methods
+from ..agents.base import Agent, overrides_online_methods
 from ..agents.protocol import Learner, Task
 from ..agents.random_streams import check_seed
 from ..agents.schedule import Scheduler
 from ..agents.stepwise import StepwiseAgent
 from ..io.load import load
 from ..mdp.model import MDP
-from .external_agents import SupportsSteps, check_step_methods, play_external_agent
+from .external_agents import SupportsSteps, check_online_methods, play_external_agent
 from .guarantees import GuaranteeChecker, assumption_caveats
 from .records import EpisodeRecord, RunRecorder
-from .simulator import ProgressCallback, Simulator
+from .simulator import Simulator
 from .stepwise import play_stepwise_agent
 
 MAX_HORIZON = 10**13
@@ -162,11 +162,11 @@ def _play(
     task: Task,
     simulation: str,
     record: bool,
-    progress: ProgressCallback | None,
+    progress: Callable[[int], object] | None,
 ) -> Run:
     """Play up to the horizon with the loop that suits the agent, and gather the result."""
     assert task.horizon is not None
-    is_external = not isinstance(agent, Agent) or overrides_step_methods(agent)
+    is_external = not isinstance(agent, Agent) or overrides_online_methods(agent)
     if is_external or isinstance(agent, StepwiseAgent):
         if simulation == "leaps":
             raise InputError(f"leaps need episodes, and {agent_name(agent)} decides at every step")
@@ -195,7 +195,7 @@ def _play(
         times=simulator.curve_times,
         regret_curve=regret_curve,
         gap_regret_curve=gap_regret_curve,
-        episodes=checker.n_episodes or None,
+        episodes=checker.n_episodes or None,  # Only an agent without episodes has had none.
         covered=checker.covered,
         max_duality_gap=checker.max_duality_gap,
         caveats=(*caveats, *checker.caveats()),
@@ -231,7 +231,7 @@ def as_agent(agent: object) -> SupportsSteps:
 
     An agent that is looked up by name is shared between callers, so it must not be changed.
     """
-    return _cached_agent(agent) if isinstance(agent, str) else check_step_methods(agent)
+    return _cached_agent(agent) if isinstance(agent, str) else check_online_methods(agent)
 
 
 def agent_name(agent: object) -> str:

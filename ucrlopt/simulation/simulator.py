@@ -7,7 +7,6 @@ reported and Ctrl-C is noticed.
 
 import functools
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,9 +18,9 @@ from ..confidence.counts import History
 from ..mdp.model import MDP, cached_result
 from .leaps.budget import make_leap_budget
 from .leaps.leaper import Leaper
-from .model_tables import ModelTables, tabulate_model
+from .model_tables import ModelTables, tabulate_model, transition_rows
 from .steps import (
-    BATCH_STEPS,
+    CHUNK_STEPS,
     LAST_ENTRY,
     LAST_SUCCESS,
     MAX_STEPS_PER_CALL,
@@ -33,19 +32,9 @@ from .steps import (
     update_reward_moments,
 )
 
-ProgressCallback: TypeAlias = Callable[[int], object]
-"""A function that is told the number of steps done."""
-
 
 class Simulator:
-    """One run of a model.
-
-    Args:
-        mdp: The true model.
-        horizon: The number of steps in the whole run.
-        seed: The run's seed.
-        simulation: ``"auto"``, ``"steps"`` or ``"leaps"``, as in `run`.
-        progress: A function to call now and then, or None.
+    """One run of a model. The arguments are those of `run`.
 
     Attributes:
         horizon: The number of steps in the whole run.
@@ -64,14 +53,14 @@ class Simulator:
         seed: int,
         *,
         simulation: str = "steps",
-        progress: ProgressCallback | None = None,
+        progress: Callable[[int], object] | None = None,
     ) -> None:
         self._mdp = mdp
         self._seed = seed
         self._progress = progress
         self.horizon = horizon
-        self.tables, transitions = cached_result(mdp, tabulate_model)
-        indptr, successors, self._probabilities = transitions
+        self.tables = cached_result(mdp, tabulate_model)
+        indptr, successors, self._probabilities = cached_result(mdp, transition_rows)
         _check_regret_is_finite(self.tables, horizon)
         self.curve_times = _curve_times(horizon).copy()
         self.run_state = initial_run_state(mdp, self.curve_times, seed)
@@ -80,8 +69,7 @@ class Simulator:
         self.has_leapt = False
         self._budget = make_leap_budget(simulation, horizon, self.tables, mdp.n_states)
 
-        # numba takes twice as long to accept a named tuple as a plain one. So the compiled functions that
-        # are called in every episode are given these plain tuples.
+        # The plain tuples that the compiled functions of `steps` take.
         counts = self.run_state.counts
         self._table_fields = self.tables[:]
         self._count_fields = counts[:]
@@ -97,8 +85,8 @@ class Simulator:
             reward_variances=reward_variances,
         )
 
-        self._batches_started = 0
-        self._batch_end = 0
+        self._chunks_started = 0
+        self._chunk_end = 0
         self._action_rng: np.random.Generator | None = None  # It is made when a policy is first random.
 
     def history(self) -> History:
@@ -120,9 +108,9 @@ class Simulator:
         budget, position = self._budget, self.run_state.position
         stop = min(self.steps_done + schedule.length, self.horizon)
 
-        # Most episodes of a short run end within this first call.
-        first_leap = max(budget.steps_before_first_leap, self.steps_done + budget.steps_at_episode_start)
-        episode_goes_on = self._step(schedule, min(stop, first_leap))
+        # Step up to the first time at which a leap is allowed. Most episodes of a short run end before it.
+        leap_from = max(budget.steps_before_first_leap, self.steps_done + budget.steps_at_episode_start)
+        episode_goes_on = self._step(schedule, min(stop, leap_from))
         while episode_goes_on and self.steps_done < stop:
             # Leaps give only the counts at their end, so they must stop at each time of the regret curves.
             end = min(stop, self.curve_times.item(position[NEXT_CURVE_POINT]))
@@ -156,9 +144,9 @@ class Simulator:
     def _step(self, schedule: Schedule, stop: int) -> bool:
         """Step until ``stop`` steps are done. Return False if a visit limit ended the episode first."""
         while self.steps_done < stop:
-            if self.steps_done >= self._batch_end:
-                self._start_batch()
-            end = min(stop, self._batch_end)
+            if self.steps_done >= self._chunk_end:
+                self._start_chunk()
+            end = min(stop, self._chunk_end)
             self.steps_done = play_steps(
                 self._table_fields, self._count_fields, self._other_state_fields, schedule[:], end
             )
@@ -166,10 +154,10 @@ class Simulator:
                 return False
         return True
 
-    def _start_batch(self) -> None:
-        """Start the batch of `BATCH_STEPS` steps that holds the next step, and draw its uniform numbers."""
-        self._batches_started += 1
-        self._batch_end = (self.steps_done // BATCH_STEPS + 1) * BATCH_STEPS
+    def _start_chunk(self) -> None:
+        """Start the chunk of `CHUNK_STEPS` steps that holds the next step, and draw its uniform numbers."""
+        self._chunks_started += 1
+        self._chunk_end = (self.steps_done // CHUNK_STEPS + 1) * CHUNK_STEPS
         if self._action_rng:
             self._action_rng.random(out=self.run_state.action_uniforms)
         if self._progress:
@@ -178,11 +166,11 @@ class Simulator:
     def _start_action_stream(self) -> None:
         """Start drawing the uniform numbers that pick the actions of random policies.
 
-        The numbers of the batches already played are drawn too. So step t has the t-th number, as it does in
-        `Agent.act`, however late the first random policy comes.
+        The numbers of the chunks already played are drawn too. So in a run without leaps, step t has the
+        t-th number, as it does in `Agent.act`, however late the first random policy comes.
         """
         self._action_rng = make_generator(self._seed, RandomStream.ACTIONS)
-        for _ in range(self._batches_started):
+        for _ in range(self._chunks_started):
             self._action_rng.random(out=self.run_state.action_uniforms)
 
     def _leap(self, schedule: Schedule, stop: int) -> bool:
@@ -213,12 +201,12 @@ class Simulator:
         with the same number. Leaps draw the pair without such a number. To give that first action the same
         distribution, a fresh number is mapped into the interval that picks the pair.
         """
-        if self.steps_done >= self._batch_end:
-            self._start_batch()
+        if self.steps_done >= self._chunk_end:
+            self._start_chunk()
         state, action = divmod(exhausted_pair, action_cdf.shape[1])
         low = action_cdf[state, action - 1] if action else 0.0
         high = action_cdf[state, action]
-        uniforms, index = self.run_state.action_uniforms, self.steps_done % BATCH_STEPS
+        uniforms, index = self.run_state.action_uniforms, self.steps_done % CHUNK_STEPS
         uniforms[index] = min(low + (high - low) * uniforms[index], np.nextafter(high, 0))
 
 

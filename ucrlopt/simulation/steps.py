@@ -21,10 +21,10 @@ from ..mdp.model import MDP
 from .model_tables import ModelTables, draw_transition
 from .random_bits import GeneratorState, generator_state, next_uniform
 
-BATCH_STEPS = 2**14
-"""Steps are played in batches of this many, between which Python draws uniform numbers and notices Ctrl-C."""
+CHUNK_STEPS = 2**14
+"""Steps are played in chunks of this many, between which Python draws uniform numbers and notices Ctrl-C."""
 
-MAX_STEPS_PER_CALL = 16 * BATCH_STEPS
+MAX_STEPS_PER_CALL = 16 * CHUNK_STEPS
 """The most steps between two decisions on whether to leap, and in one call of a stepwise agent's loop."""
 
 # The indices into `RunState.position`.
@@ -55,10 +55,11 @@ class RunState(NamedTuple):
     Attributes:
         counts: The counts so far.
         position: (5,) the time, the state and the last draws, at the indices `STEPS_DONE` and so on.
-        curves: (times, 3) rows of a time, and of the regret and the gap regret once that time has come.
+        curves: (times, 3) the columns are the time, the regret and the gap regret. The last two are filled in
+            when the run reaches that time.
         transition_rng: The generator of successors.
         reward_rng: The generator of Bernoulli rewards. It is empty if rewards are not random.
-        action_uniforms: (`BATCH_STEPS`,) a uniform number for each step of the current batch, which picks
+        action_uniforms: (`CHUNK_STEPS`,) a uniform number for each step of the current chunk, which picks
             the action of a random policy. Only the simulator writes it.
     """
 
@@ -70,7 +71,8 @@ class RunState(NamedTuple):
     action_uniforms: Floats
 
 
-# The fields of the named tuples as plain tuples, which numba accepts from Python in half the time.
+# The fields of `ModelTables`, `RunCounts`, the rest of `RunState`, and `Schedule`. numba accepts a plain
+# tuple from Python in half the time of a named one, so the functions that every episode calls take these.
 _TableFields: TypeAlias = tuple[NDArray[np.void], NDArray[np.void], Floats, float]
 _CountFields: TypeAlias = tuple[Floats, Floats, Ints]
 _OtherStateFields: TypeAlias = tuple[Ints, Floats, GeneratorState, GeneratorState, Floats]
@@ -100,7 +102,7 @@ def initial_run_state(mdp: MDP, curve_times: Ints, seed: int) -> RunState:
         curves=curves,
         transition_rng=generator_state(transition_generator),
         reward_rng=reward_rng,
-        action_uniforms=np.empty(BATCH_STEPS),
+        action_uniforms=np.empty(CHUNK_STEPS),
     )
 
 
@@ -114,19 +116,15 @@ def play_steps(
 ) -> int:
     """Play until ``stop`` steps are done or a visit limit is reached, and return the number of steps done.
 
-    Args:
-        table_fields: The fields of the `ModelTables`.
-        count_fields: The fields of the `RunCounts`, which are written.
-        other_state_fields: The other fields of the `RunState`, which are written.
-        schedule_fields: The fields of the `Schedule`.
-        stop: A number of steps from the start of the run. It must not lie beyond the current batch.
+    It writes the `RunState`. ``stop`` counts from the start of the run, and must not pass the current chunk.
     """
     tables = ModelTables(*table_fields)
     run_state = RunState(RunCounts(*count_fields), *other_state_fields)
     schedule = Schedule(*schedule_fields)
     position = run_state.position
     while position[STEPS_DONE] < stop:
-        end = min(stop, int(run_state.curves[position[NEXT_CURVE_POINT], 0]))
+        next_curve_time = int(run_state.curves[position[NEXT_CURVE_POINT], 0])
+        end = min(stop, next_curve_time)
         # The loop is inlined twice with a constant flag, so the usual case skips the tests for random actions
         # and rewards. The flag is an `np.bool_`, since numba would compile once for each plain bool.
         if len(schedule.action_cdf) or tables.bernoulli_width:
@@ -154,8 +152,8 @@ def _step_until(
     while t < stop:
         pair = unsigned(schedule.pairs[state])
         if not only_transitions_random and len(action_cdf):
-            step_in_batch = t & (BATCH_STEPS - 1)  # This is t modulo the batch's size, a power of 2.
-            action = draw_action(action_cdf, state, run_state.action_uniforms[step_in_batch])
+            step_in_chunk = t & (CHUNK_STEPS - 1)  # This is t modulo the chunk's size, a power of 2.
+            action = draw_action(action_cdf, state, run_state.action_uniforms[step_in_chunk])
             pair = state * unsigned(action_cdf.shape[1]) + unsigned(action)
         if counts.visits[pair] >= schedule.visit_limits[pair]:
             break
@@ -192,10 +190,10 @@ def _regrets(tables: ModelTables, counts: RunCounts) -> tuple[float, float]:
     regret = gap_regret = successes = 0.0
     for pair in range(len(counts.visits)):
         if counts.visits[pair]:
-            row = tables.pairs[pair]
-            gap_regret += counts.visits[pair] * row.gap
+            pair_record = tables.pairs[pair]
+            gap_regret += counts.visits[pair] * pair_record.gap
             successes += counts.successes[pair]
-            for entry in range(row.start, row.start + row.length):
+            for entry in range(pair_record.start, pair_record.start + pair_record.length):
                 regret += counts.entries[entry] * tables.entry_regrets[entry]
     return regret - successes * tables.bernoulli_width, gap_regret
 
@@ -229,9 +227,9 @@ def update_reward_moments(
             continue
         # This is Welford's update with weights. It is exact for a constant reward, and it keeps the mean
         # within rounding of the rewards that were seen.
-        row = tables.pairs[pair]
+        pair_record = tables.pairs[pair]
         count_so_far = mean = squared_deviations = 0.0
-        for entry in range(row.start, row.start + row.length):
+        for entry in range(pair_record.start, pair_record.start + pair_record.length):
             count = counts.entries[entry]
             if count:
                 deviation = tables.entries[entry].reward - mean

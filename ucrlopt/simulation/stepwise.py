@@ -8,7 +8,6 @@ through ``act`` and ``observe``.
 import functools
 import time
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numba
 
@@ -18,8 +17,6 @@ from ..agents.imed_rl import ImedAgent
 from ..agents.optimistic_q import OptimisticQAgent
 from ..agents.protocol import Task
 from ..agents.stepwise import (
-    ChooseFunction,
-    LearnFunction,
     StepwiseAgent,
     compile_step_functions,
     explain_compile_errors,
@@ -28,8 +25,6 @@ from ..agents.stepwise import (
 from .model_tables import ModelTables, draw_transition
 from .simulator import Simulator
 from .steps import MAX_STEPS_PER_CALL, STATE, STEPS_DONE, RunState, draw_bernoulli_reward, record_curve_point
-
-_StepLoop: TypeAlias = Callable[[object, Bools, ModelTables, RunState, int], int]
 
 _FIRST_CALL_STEPS = 16
 """The first call of the loop is short, in case the agent's steps are slow."""
@@ -43,7 +38,7 @@ Python can then report progress and notice Ctrl-C. Where the calls end has no ef
 
 def play_stepwise_agent(agent: StepwiseAgent, task: Task, simulator: Simulator) -> None:
     """Play the agent up to the horizon."""
-    play_until = _loop_for(agent)
+    play_until = _compiled_loop_of(agent)
     memory = agent.memory(task)
     available = task.available.copy()
     call_steps = _FIRST_CALL_STEPS
@@ -61,7 +56,7 @@ def play_stepwise_agent(agent: StepwiseAgent, task: Task, simulator: Simulator) 
                 call_steps = (call_steps + 1) // 2
 
 
-def _loop_for(agent: StepwiseAgent) -> _StepLoop:
+def _compiled_loop_of(agent: StepwiseAgent) -> Callable[..., int]:
     # A loop that is cached on disk is compiled again only if a module that this one imports has changed. An
     # edit to a user's agent would go unnoticed, so only the loops of the built-in agents are cached.
     if type(agent) in (ImedAgent, OptimisticQAgent):
@@ -71,7 +66,9 @@ def _loop_for(agent: StepwiseAgent) -> _StepLoop:
 
 
 @functools.lru_cache(maxsize=64)
-def _compile_loop(choose: ChooseFunction, learn: LearnFunction, *, cache_on_disk: bool) -> _StepLoop:
+def _compile_loop(
+    choose: Callable[..., int], learn: Callable[..., None], *, cache_on_disk: bool
+) -> Callable[..., int]:
     def play_until(
         memory: object, available: Bools, tables: ModelTables, run_state: RunState, stop: int
     ) -> int:

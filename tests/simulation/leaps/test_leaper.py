@@ -72,7 +72,7 @@ def leap_outcomes(mdp, policy, limits, steps, runs, seed=0):
     run_state, schedule = simulator.run_state, schedule_of(policy, limits)
     run_state.curves[:, 0] = np.inf
     player = Leaper(simulator.tables, run_state, mdp.transitions.data, mdp.n_states, forces_first_leap=True)
-    player.control.scalars["work_weight"] = 0
+    player.controller.scalars["work_weight"] = 0
     outcomes = Counter()
     for _ in range(runs):
         run_state.counts.entries[:] = run_state.counts.visits[:] = 0

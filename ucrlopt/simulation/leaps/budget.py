@@ -30,11 +30,13 @@ def make_leap_budget(simulation: str, horizon: int, tables: ModelTables, n_state
     # A run that ended soon after its first leap would not repay the time to load the compiled code.
     if simulation == "auto" and horizon >= 2 * _AUTO_FIRST_LEAP:
         return _AdaptiveLeapBudget(horizon, tables, n_states)
-    return _NoLeapBudget()
+    budget = LeapBudget()
+    budget.steps_before_first_leap = horizon  # So the run only steps.
+    return budget
 
 
 class LeapBudget:
-    """Decides which steps are left to leaps. The base class, for ``"leaps"``, leaps wherever it can.
+    """Decides which steps are left to leaps. This class leaps wherever its attributes allow.
 
     Attributes:
         steps_before_first_leap: How many steps at the start of the run are always stepped.
@@ -56,12 +58,6 @@ class LeapBudget:
         """Take note that a segment played this many steps with this much work."""
 
 
-class _NoLeapBudget(LeapBudget):
-    """The budget of a run that only steps, because its first leap would come after any horizon."""
-
-    steps_before_first_leap = 2**62
-
-
 class _AdaptiveLeapBudget(LeapBudget):
     """Leaps where that is cheaper, and keeps a run's work within a few percent of the work of stepping.
 
@@ -76,6 +72,7 @@ class _AdaptiveLeapBudget(LeapBudget):
         n_entries, n_pairs = len(tables.entries), len(tables.pairs)
         # A leap costs work for each entry that the policy uses, and a deterministic policy uses about
         # n_entries·S/n_pairs of them. An episode that is not many times longer is not worth a leap.
+        # The factors here and below are heuristic, and affect only the work.
         self.steps_at_episode_start = 4096 + 64 * n_entries * n_states // n_pairs
         self._overhead = _SEGMENT_OVERHEAD + 2 * n_entries
         self._initial_min_length = 4 * max(self.steps_at_episode_start, self._overhead)

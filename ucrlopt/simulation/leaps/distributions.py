@@ -89,13 +89,13 @@ def log_mass_ratio(trials: int, probability: float, count: int, mode: int) -> fl
     ``trials``, and their difference would lose most of its digits.
     """
     odds = probability * (trials - mode + 1) / ((1 - probability) * (mode + 1))
-    successes_term = _log_factorial_ratio_excess(count, mode)
-    failures_term = _log_factorial_ratio_excess(trials - count, trials - mode)
+    successes_term = _log_factorial_remainder(count, mode)
+    failures_term = _log_factorial_remainder(trials - count, trials - mode)
     return (count - mode) * math.log(odds) - successes_term - failures_term
 
 
 @inline
-def _log_factorial_ratio_excess(k: int, m: int) -> float:
+def _log_factorial_remainder(k: int, m: int) -> float:
     """Return log(k!/m!) − (k − m) log(m + 1)."""
     return (k + 0.5) * math.log1p((k - m) / (m + 1)) - (k - m) + _stirling_error(k) - _stirling_error(m)
 

@@ -130,7 +130,7 @@ def draw_excursions(
             block = reveal_block(stacks, tables, schedule, state, to_move, rng)
             if not block:
                 return LeapResult(POOL_FULL, steps, n_unreturned, work)
-            counts = stacks.pool[block + COUNTS :][: stacks.n_entries[state]]
+            counts = stacks.pool[block + COUNTS :][: stacks.entries_per_state[state]]
             size = stacks.pool[block + SIZE]
             to_move -= size
             draws = min(size, SINGLE_DRAWS_PER_BINOMIAL * (len(counts) - 1))

@@ -2,15 +2,16 @@
 
 A leap should be as long as possible, but is rejected if it passes a visit limit or the end of the segment.
 The controller predicts its counts from a *sample*: how often each pair is played in a known number of
-excursions from the base state. It then aims a few standard deviations short of the nearest limit. The
-remaining distance is about the square root of what it was, so a few leaps come close enough for single steps.
+excursions from the base state. It then aims a few standard deviations short of the nearest limit. If n
+plays were left before the leap, about √n are left after it. So a few leaps come close enough for steps.
 
 The sample is of one of two kinds:
 
 - A sample of *past* excursions starts as a short pilot walk of single steps, and each accepted leap is
   added to it.
-- A sample of *future* excursions is the counts of a leap that was rejected for passing a limit. The next
-  leaps read the same stacks, so they are the first part of that sample, and each is subtracted from it.
+- A sample of *future* excursions is the counts of a leap that was rejected for passing a limit. Its blocks
+  stay on the stacks, so the run is about to play those very excursions. Each accepted leap is a first part of
+  them, and is subtracted from the sample.
 
 A leap *stalls* if it gives up waiting for particles that do not return. The chain may have left the base
 state for good, so later leaps stop short of the excursion that stalled.
@@ -43,23 +44,23 @@ _MAX_EXCURSIONS_GROWTH = 1.1
 _MAX_EXTRA_STALL_WORK = 2**16
 """The most extra work that a long leap may spend on waiting for particles that may never return."""
 
-_CONTROL_RECORD = record_dtype(
+_CONTROLLER_RECORD = record_dtype(
     sample_excursions=float,  # The number of excursions in the sample, or 0 if there is no sample.
     sample_is_future=bool,  # Whether the sample is of future excursions, rather than past ones.
     margin=float,  # How many standard deviations short of a limit to aim.
-    max_excursions=float,  # A limit on the next leap, which is lowered when a leap gives up.
-    excursions_to_stall=float,  # An upper bound on the excursions until one that stalled a leap, or ∞.
+    max_excursions=float,  # A limit on the next leap. It is lowered if a leap's particles do not all return.
+    excursions_to_stall=float,  # After a stall, one of the next this many excursions may never end. Else ∞.
     excess_work=float,  # The work of leaps, minus the steps played since. It is never negative.
-    work_weight=float,  # 1 to leap only where that should save work. Tests set it to 0, to leap regardless.
+    work_weight=float,  # A factor on the work of leaps. It is 1, but tests set it to 0 to leap more often.
     force_leap=bool,  # Whether to try the next leap however short it is.
 )
 
 
-class LeapSizeControl(NamedTuple):
+class LeapController(NamedTuple):
     """The state of the controller. The functions of this module write both arrays.
 
     Attributes:
-        scalars: (1,) one record of `_CONTROL_RECORD`.
+        scalars: (1,) one record of `_CONTROLLER_RECORD`.
         sample: (S·A,) how often each pair is played in the sample.
     """
 
@@ -67,34 +68,29 @@ class LeapSizeControl(NamedTuple):
     sample: Floats
 
 
-def allocate_control(n_pairs: int) -> LeapSizeControl:
+def allocate_controller(n_pairs: int) -> LeapController:
     """Return a controller that has no sample."""
-    scalars = np.zeros(1, _CONTROL_RECORD)
+    scalars = np.zeros(1, _CONTROLLER_RECORD)
     scalars["work_weight"] = 1
-    return LeapSizeControl(scalars=scalars, sample=np.zeros(n_pairs))
+    return LeapController(scalars=scalars, sample=np.zeros(n_pairs))
 
 
-def reset_control(control: LeapSizeControl, *, force_leap: bool) -> None:
+def reset_controller(controller: LeapController, *, force_leap: bool) -> None:
     """Forget the sample and the excess work, at the start of a segment."""
-    scalars = control.scalars[0]
+    scalars = controller.scalars[0]
     scalars["sample_excursions"] = scalars["excess_work"] = 0
     scalars["force_leap"] = force_leap
 
 
 @inline
 def choose_leap(
-    control: LeapSizeControl, tables: ModelTables, schedule: Schedule, visits: Floats, steps_left: int
+    controller: LeapController, tables: ModelTables, schedule: Schedule, visits: Floats, steps_left: int
 ) -> tuple[int, int]:
     """Return the ``n_excursions`` and the ``stall_work`` of the next leap, or zeros to take single steps.
 
-    Args:
-        control: The controller, which is not written.
-        tables: The model.
-        schedule: The visit limits.
-        visits: (S·A,) the visits so far.
-        steps_left: The number of steps to the end of the segment.
+    ``visits`` are the (S·A,) visits so far, and ``steps_left`` is the number of steps left in the segment.
     """
-    scalars, sample = control.scalars[0], control.sample
+    scalars, sample = controller.scalars[0], controller.sample
     if not scalars.sample_excursions:
         return 0, 0
 
@@ -147,13 +143,13 @@ def _safe_multiple(scalars: np.record, sample_count: float, allowed: float, disp
 
 
 @inline
-def note_pilot_walk(control: LeapSizeControl, n_excursions: float) -> None:
-    """Start from the new ``control.sample`` of a pilot walk, which holds this many excursions, or 0.
+def note_pilot_walk(controller: LeapController, n_excursions: float) -> None:
+    """Start from the new ``controller.sample`` of a pilot walk, which holds this many excursions, or 0.
 
     The sample is not used while earlier leaps have excess work. Single steps then go on until they have made
     up for it, which bounds the work that rejected leaps can waste.
     """
-    scalars = control.scalars[0]
+    scalars = controller.scalars[0]
     scalars.sample_excursions = 0.0 if scalars.excess_work else n_excursions
     scalars.sample_is_future = False
     scalars.margin = _INITIAL_MARGIN
@@ -161,27 +157,27 @@ def note_pilot_walk(control: LeapSizeControl, n_excursions: float) -> None:
 
 
 @inline
-def note_steps_played(control: LeapSizeControl, steps: int) -> None:
+def note_steps_played(controller: LeapController, steps: int) -> None:
     """Subtract steps that have been played, singly or by a leap, from the excess work."""
-    scalars = control.scalars[0]
+    scalars = controller.scalars[0]
     scalars.excess_work = max(scalars.excess_work - steps, 0.0)
 
 
 @inline
-def note_leap_work(control: LeapSizeControl, work: int) -> None:
+def note_leap_work(controller: LeapController, work: int) -> None:
     """Add the work of a leap, whether or not it will be accepted, to the excess work."""
-    scalars = control.scalars[0]
+    scalars = controller.scalars[0]
     scalars.excess_work += scalars.work_weight * work
     scalars.force_leap = False
 
 
 @inline
-def note_accepted_leap(control: LeapSizeControl, n_excursions: int, pair_counts: Floats) -> None:
+def note_accepted_leap(controller: LeapController, n_excursions: int, pair_counts: Floats) -> None:
     """Add a leap's (S·A,) counts to a sample of past excursions, or subtract them from one of future ones."""
-    scalars = control.scalars[0]
+    scalars = controller.scalars[0]
     sign = -1 if scalars.sample_is_future else 1
     for pair in range(len(pair_counts)):
-        control.sample[pair] += sign * pair_counts[pair]
+        controller.sample[pair] += sign * pair_counts[pair]
     scalars.sample_excursions += sign * n_excursions
     scalars.excursions_to_stall -= n_excursions
     scalars.max_excursions *= _MAX_EXCURSIONS_GROWTH
@@ -189,20 +185,20 @@ def note_accepted_leap(control: LeapSizeControl, n_excursions: int, pair_counts:
 
 @inline
 def note_rejected_leap(
-    control: LeapSizeControl, n_excursions: int, result: LeapResult, pair_counts: Floats
+    controller: LeapController, n_excursions: int, result: LeapResult, pair_counts: Floats
 ) -> None:
     """Make the next leap shorter. The (S·A,) ``pair_counts`` are read only if all particles returned."""
-    scalars = control.scalars[0]
+    scalars = controller.scalars[0]
     if result.status == ALL_RETURNED:  # It passed a limit, and its counts are those of the path to come.
         for pair in range(len(pair_counts)):
-            control.sample[pair] = pair_counts[pair]
+            controller.sample[pair] = pair_counts[pair]
         scalars.sample_excursions = n_excursions
         scalars.sample_is_future = True
         scalars.margin *= _MARGIN_GROWTH
     elif result.status == TOO_MANY_STEPS:
         scalars.max_excursions = n_excursions / 4
     else:
-        # About one excursion in n_excursions/n_unreturned does not return. Aim for half that many.
+        # On average, n_excursions/n_unreturned excursions include one that does not return. Try half as many.
         scalars.max_excursions = n_excursions / (2 * result.n_unreturned)
         if result.status == STALLED:
             scalars.excursions_to_stall = n_excursions

@@ -4,8 +4,8 @@ The compiled loop `_advance` repeats the following until the segment or the epis
 
 1. Ask the controller in `leap_size` how many excursions from the current state to leap.
 2. If no leap is worthwhile, take a *pilot walk* of single steps instead. It moves to a state that is often
-   visited, which becomes the base state, and gives the controller a new sample. The last steps before a
-   limit are also played in this way.
+   visited, which becomes the base state, and gives the controller a new *sample* of counts from which to
+   predict a leap's. The last steps before a limit are also played in this way.
 3. Otherwise draw the excursions. Accept them if stepping would have played them all. If not, reject them,
    and leave their blocks on the stacks.
 
@@ -36,15 +36,15 @@ from .excursions import (
     draw_excursions,
 )
 from .leap_size import (
-    LeapSizeControl,
-    allocate_control,
+    LeapController,
+    allocate_controller,
     choose_leap,
     note_accepted_leap,
     note_leap_work,
     note_pilot_walk,
     note_rejected_leap,
     note_steps_played,
-    reset_control,
+    reset_controller,
 )
 from .stacks import (
     TransitionStacks,
@@ -92,12 +92,12 @@ class _LeapState(NamedTuple):
 
     Attributes:
         loop: (1,) one record of `_LOOP_RECORD`, which holds the loop's limits and counters.
-        control: The controller that chooses the size of each leap.
+        controller: The controller that chooses the size of each leap.
         workspace: The arrays of the current leap.
     """
 
     loop: NDArray[np.void]
-    control: LeapSizeControl
+    controller: LeapController
     workspace: LeapWorkspace
 
 
@@ -112,8 +112,8 @@ class Leaper:
         forces_first_leap: Whether each segment tries one leap, even if single steps would be cheaper.
 
     Attributes:
-        loop: The record of `_LOOP_RECORD`.
-        control: The controller that chooses the size of each leap.
+        loop: The limits and counters of the compiled loop, as a record of `_LOOP_RECORD`.
+        controller: The controller that chooses the size of each leap.
     """
 
     def __init__(
@@ -135,13 +135,13 @@ class Leaper:
         wanted_space = _POOL_SPACE_PER_ENTRY * n_entries * n_states // n_pairs
         self._pool_space = min(max(wanted_space, _MIN_POOL_SPACE), _MAX_POOL_SPACE)
         self._stacks = allocate_stacks(n_states, n_entries, self._pool_space)
-        self.control = allocate_control(n_pairs)
-        self._state = _LeapState(
+        self.controller = allocate_controller(n_pairs)
+        self._leap_state = _LeapState(
             loop=np.zeros(1, _LOOP_RECORD),
-            control=self.control,
+            controller=self.controller,
             workspace=allocate_workspace(tables, n_states),
         )
-        self.loop = self._state.loop[0]
+        self.loop = self._leap_state.loop[0]
 
     @property
     def work(self) -> int:
@@ -165,7 +165,7 @@ class Leaper:
         while True:
             self.loop["min_free_space"] = self._pool_space // 2
             self.loop["pool_may_grow"] = self._pool_space < _MAX_POOL_SPACE
-            status = _advance(self._state, self._stacks, tables, run_state, schedule)
+            status = _advance(self._leap_state, self._stacks, tables, run_state, schedule)
             on_pause()
             if status in (_SEGMENT_ENDED, _LIMIT_REACHED):
                 break
@@ -176,14 +176,14 @@ class Leaper:
 
         if tables.bernoulli_width:
             _draw_bernoulli_rewards(
-                tables, run_state, entry_counts_before, self._state.workspace.pair_of_entry
+                tables, run_state, entry_counts_before, self._leap_state.workspace.pair_of_entry
             )
         record_curve_point(tables, run_state)
         return int(self.loop["exhausted_pair"]) if status == _LIMIT_REACHED else None
 
     def _start_segment(self, schedule: Schedule, stop: int) -> None:
         reset_stacks(self._stacks, self._tables, schedule, self._probabilities)
-        reset_control(self.control, force_leap=self._forces_first_leap)
+        reset_controller(self.controller, force_leap=self._forces_first_leap)
         steps_done = self._run_state.position.item(STEPS_DONE)
         # Most episode rules end an episode before the time has doubled, so the segment is unlikely to be
         # longer than this. The first pilot walk is a small part of it.
@@ -204,7 +204,7 @@ def _advance(
 
     It writes ``leap_state``, ``stacks`` and ``run_state``. It draws no rewards.
     """
-    loop, control, workspace = leap_state.loop[0], leap_state.control, leap_state.workspace
+    loop, controller, workspace = leap_state.loop[0], leap_state.controller, leap_state.workspace
     position, visits = run_state.position, run_state.counts.visits
     work_at_pause = loop.work + _WORK_BETWEEN_PAUSES
     while position[STEPS_DONE] < loop.stop:
@@ -213,7 +213,7 @@ def _advance(
         # Each iteration makes a few passes over all pairs and all entries.
         loop.work += len(tables.pairs) + len(tables.entries) // 2
         steps_left = loop.stop - position[STEPS_DONE]
-        n_excursions, stall_work = choose_leap(control, tables, schedule, visits, steps_left)
+        n_excursions, stall_work = choose_leap(controller, tables, schedule, visits, steps_left)
         if not n_excursions:
             if not _take_pilot_walk(leap_state, stacks, tables, run_state, schedule):
                 return _LIMIT_REACHED
@@ -228,14 +228,14 @@ def _advance(
             workspace, stacks, tables, schedule, rng, base_state, n_excursions, max_steps, stall_work
         )
         loop.work += result.work
-        note_leap_work(control, result.work)
+        note_leap_work(controller, result.work)
         if result.status == ALL_RETURNED:
             count_pairs(workspace)
             if result.steps <= steps_left and _is_within_limits(workspace.pair_counts, visits, schedule):
                 remove_revealed_blocks(stacks)
                 _add_leap_to_run(workspace, result.steps, run_state)
-                note_accepted_leap(control, n_excursions, workspace.pair_counts)
-                note_steps_played(control, result.steps)
+                note_accepted_leap(controller, n_excursions, workspace.pair_counts)
+                note_steps_played(controller, result.steps)
                 loop.accepted_leaps += 1
                 continue
 
@@ -243,19 +243,20 @@ def _advance(
         loop.rejected_leaps += 1
         if result.status == POOL_FULL and loop.pool_may_grow:
             return _NEEDS_LARGER_POOL
-        note_rejected_leap(control, n_excursions, result, workspace.pair_counts)
+        note_rejected_leap(controller, n_excursions, result, workspace.pair_counts)
     return _SEGMENT_ENDED
 
 
 @inline
-def _is_within_limits(plays: Floats, visits: Floats, schedule: Schedule) -> bool:
-    """Return whether stepping would allow these (S·A,) further plays, after these (S·A,) visits.
+def _is_within_limits(new_visits: Floats, visits: Floats, schedule: Schedule) -> bool:
+    """Return whether stepping would allow a leap's (S·A,) ``new_visits``, after the run's ``visits``.
 
-    It would if each pair is still below its limit just before its last play.
+    It would if each pair is still below its limit just before its last visit.
     """
     is_allowed = True
-    for pair in range(len(plays)):
-        is_allowed &= not plays[pair] or visits[pair] + plays[pair] - 1 < schedule.visit_limits[pair]
+    for pair in range(len(visits)):
+        is_below_limit = visits[pair] + new_visits[pair] - 1 < schedule.visit_limits[pair]
+        is_allowed &= is_below_limit or not new_visits[pair]
     return is_allowed
 
 
@@ -282,8 +283,8 @@ def _take_pilot_walk(
     The base state is the one that the walk visited most, since its excursions should be the shortest. A
     second walk goes on until it arrives there. If it does not arrive, the sample is not used.
     """
-    loop, control = leap_state.loop[0], leap_state.control
-    sample, visits = control.sample, run_state.counts.visits
+    loop, controller = leap_state.loop[0], leap_state.controller
+    sample, visits = controller.sample, run_state.counts.visits
     n_states = len(stacks.first_entry)
     n_actions = len(sample) // n_states
     for pair in range(len(sample)):
@@ -303,14 +304,14 @@ def _take_pilot_walk(
     if not _walk(leap_state, stacks, tables, run_state, schedule, base_state):
         return False
 
-    note_pilot_walk(control, base_visits if run_state.position[STATE] == base_state else 0.0)
+    note_pilot_walk(controller, base_visits if run_state.position[STATE] == base_state else 0.0)
     loop.walk_length = min(2 * loop.walk_length, _max_walk_length(n_states))
     return True
 
 
 @jit_no_alloc
 def _max_walk_length(n_states: int) -> int:
-    """Return the length of the longest pilot walk, which could visit each state many times."""
+    """Return the length of the longest pilot walk, which is a heuristic: 64 steps a state, and 512 more."""
     return 512 + 64 * n_states
 
 
@@ -344,7 +345,7 @@ def _walk(
     position[STEPS_DONE] = t
     position[STATE] = state
     loop.work += WORK_PER_DRAW * (t - start)
-    note_steps_played(leap_state.control, t - start)
+    note_steps_played(leap_state.controller, t - start)
     return t == stop or state == target_state
 
 
@@ -355,12 +356,7 @@ def _draw_bernoulli_rewards(
     """Draw the Bernoulli rewards of a whole segment, and add them to the run's successes.
 
     Given how often each entry was drawn, its successes are binomial and independent of the path.
-
-    Args:
-        tables: The model.
-        run_state: The run, at the end of the segment.
-        entry_counts_before: (entries,) the run's counts at the start of the segment.
-        pair_of_entry: (entries,) the pair to which each entry belongs.
+    ``entry_counts_before`` are the run's (entries,) counts at the start of the segment.
     """
     counts = run_state.counts
     for entry in range(len(entry_counts_before)):

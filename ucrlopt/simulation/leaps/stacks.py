@@ -5,9 +5,9 @@ stack consists of *blocks*: groups of consecutive elements whose counts have bee
 Given its counts, a block is therefore still in uniformly random order. Below the blocks nothing has been
 drawn, so the elements there are independent draws from the policy and the model.
 
-A leap *reveals* blocks from the top down, and leaves them on the stacks. If the leap is accepted,
-`remove_revealed_blocks` takes them off. If it is rejected, `keep_revealed_blocks` leaves them to be used
-again.
+A leap *reveals* blocks from the top down: it reads those that exist, and draws new ones below them. It leaves
+them all on the stacks. If the leap is accepted, `remove_revealed_blocks` takes them off. If it is rejected,
+`keep_revealed_blocks` leaves them to be used again.
 
 Storage
 -------
@@ -48,7 +48,7 @@ class TransitionStacks(NamedTuple):
 
     Attributes:
         first_entry: (S,) the first entry that each state can draw.
-        n_entries: (S,) the number of consecutive entries from that one to the last that it can draw.
+        entries_per_state: (S,) the number of entries from that one to the last that it can draw.
         probabilities: (entries,) the probability of the entry's action, times that of its successor.
         tail_probabilities: (entries,) the sum of ``probabilities`` over the later entries of the same state.
         pool: The blocks, laid out as the module's docstring describes.
@@ -58,7 +58,7 @@ class TransitionStacks(NamedTuple):
     """
 
     first_entry: Ints
-    n_entries: Ints
+    entries_per_state: Ints
     probabilities: Floats
     tail_probabilities: Floats
     pool: Ints
@@ -70,7 +70,7 @@ def allocate_stacks(n_states: int, n_entries: int, free_space: int) -> Transitio
     """Return stacks with ``free_space`` integers in their pool for blocks. Call `reset_stacks` before use."""
     return TransitionStacks(
         first_entry=np.zeros(n_states, np.int64),
-        n_entries=np.zeros(n_states, np.int64),
+        entries_per_state=np.zeros(n_states, np.int64),
         probabilities=np.zeros(n_entries),
         tail_probabilities=np.zeros(n_entries),
         pool=np.empty(n_states + free_space, np.int64),
@@ -88,11 +88,7 @@ def reset_stacks(
     Dropping blocks causes no bias if the moment was fixed in advance or by the path so far. It would if the
     moment depended on what those blocks hold.
 
-    Args:
-        stacks: The stacks, which are written.
-        tables: The model.
-        schedule: The policy.
-        transition_probabilities: (entries,) the probability of each entry, given its pair.
+    ``transition_probabilities`` holds the probability of each entry, given its pair.
     """
     n_states = len(stacks.first_entry)
     is_random = len(schedule.action_cdf) > 0
@@ -105,15 +101,16 @@ def reset_stacks(
         tail, last_entry = 0.0, -1
         for offset in range(pairs_per_state - 1, -1, -1):
             action_probability = _action_probability(schedule.action_cdf, state, offset) if is_random else 1.0
-            row = tables.pairs[first_pair + offset]
-            for entry in range(signed(row.start + row.length) - 1, signed(row.start) - 1, -1):
+            pair_record = tables.pairs[first_pair + offset]
+            start, end = signed(pair_record.start), signed(pair_record.start + pair_record.length)
+            for entry in range(end - 1, start - 1, -1):
                 stacks.probabilities[entry] = action_probability * transition_probabilities[entry]
                 stacks.tail_probabilities[entry] = tail
                 tail += stacks.probabilities[entry]
                 if action_probability:
                     stacks.first_entry[state] = entry
                     last_entry = max(last_entry, entry)
-        stacks.n_entries[state] = last_entry + 1 - stacks.first_entry[state]
+        stacks.entries_per_state[state] = last_entry + 1 - stacks.first_entry[state]
 
 
 @inline
@@ -129,7 +126,7 @@ def pop_entry(
     pool, block = stacks.pool, stacks.pool[state]
     if not block:
         return _draw_entry(tables, schedule, state, rng)
-    counts = pool[block + COUNTS :][: stacks.n_entries[state]]
+    counts = pool[block + COUNTS :][: stacks.entries_per_state[state]]
     offset = remove_random_item(rng, counts, pool[block + SIZE])
     pool[block + SIZE] -= 1
     if not pool[block + SIZE]:
@@ -166,17 +163,17 @@ def reveal_block(
     block = below = pool[above + BELOW]
     if not below or pool[below + SIZE] > max_size:
         block = stacks.pool_used[0]
-        if block + COUNTS + stacks.n_entries[state] > len(pool):
+        if block + COUNTS + stacks.entries_per_state[state] > len(pool):
             return 0
-        stacks.pool_used[0] += COUNTS + stacks.n_entries[state]
+        stacks.pool_used[0] += COUNTS + stacks.entries_per_state[state]
         pool[above + BELOW] = block
         pool[block + BELOW] = below
         pool[block + SIZE] = max_size
-        counts = pool[block + COUNTS :][: stacks.n_entries[state]]
+        counts = pool[block + COUNTS :][: stacks.entries_per_state[state]]
         for offset in range(len(counts)):
             counts[offset] = 0
         if below:
-            counts_below = pool[below + COUNTS :][: stacks.n_entries[state]]
+            counts_below = pool[below + COUNTS :][: stacks.entries_per_state[state]]
             draw_hypergeometric(rng, counts_below, pool[below + SIZE], counts, max_size)
             pool[below + SIZE] -= max_size
         else:
@@ -243,10 +240,10 @@ def compact_stacks(stacks: TransitionStacks, free_space: int) -> TransitionStack
 @jit_no_alloc
 def _copy_blocks(stacks: TransitionStacks, new_pool: Ints) -> int:
     """Write the blocks that are on the stacks to ``new_pool``, and return its first free address."""
-    n_states = len(stacks.n_entries)
+    n_states = len(stacks.entries_per_state)
     free = n_states
     for state in range(n_states):
-        block_length = COUNTS + stacks.n_entries[state]
+        block_length = COUNTS + stacks.entries_per_state[state]
         new_above, block = state, stacks.pool[state]
         while block:
             new_pool[new_above + BELOW] = free
