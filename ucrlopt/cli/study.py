@@ -286,7 +286,7 @@ def _make_plot_request(
             raise InputError("give --plot or --no-plot, not both")
         return None
 
-    from ..plots.figure import CREATOR, check_image_suffix
+    from ..plots.files import CREATOR, check_image_suffix
     from ..plots.regret import SCALES
 
     look_up(scale, SCALES, "scale")
@@ -303,7 +303,7 @@ def _make_plot_request(
 
 def _save_plots(study: "uo.Study", request: _PlotRequest) -> list[Path]:
     """Draw the study's regret, and return the paths at which it was saved."""
-    from ..plots.figure import render_figure, save_figure
+    from ..plots.files import render_figure, save_figure
 
     figure = study.plot(
         gap=request.gap, scale=request.scale, lower_bound=request.lower_bound, math=request.math

@@ -201,7 +201,7 @@ class Study:
             ax: Where to draw, instead of on a new figure: one matplotlib ``Axes`` for each model.
             math: Typeset the parts of names that are between dollar signs as mathematics.
         """
-        from ..plots.figure import save_figure
+        from ..plots.files import save_figure
         from ..plots.regret import RegretCurve, RegretPanel, plot_regret
 
         if not self._finished_runs:

@@ -7,5 +7,5 @@ shown as plain text, unless they ask for mathematics.
 Modules:
     regret: Mean regret curves with confidence bands, which `Study.plot` draws.
     simplex: `plot_sets`, which draws sets of distributions on three states.
-    figure: What both share: the colours, the class of figure, the legend, and saving to a file.
+    files: Saving a figure to a file.
 """

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
+from .._util.figure import COLOURS, NotebookFigure, add_legend, check_math
 from .._util.names import look_up
-from .figure import COLOURS, NotebookFigure, add_legend, check_math
 
 SCALES = {"linear": ("linear", "linear"), "log": ("log", "log"), "log-time": ("log", "linear")}
 """For each value of ``scale``, the scales of the time axis and of the regret axis."""

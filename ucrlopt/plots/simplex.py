@@ -64,7 +64,7 @@ def plot_sets(
     """
     from matplotlib.axes import Axes
 
-    from .figure import COLOURS, NotebookFigure, add_legend, check_math
+    from .._util.figure import COLOURS, NotebookFigure, add_legend, check_math
 
     all_sets = list(sets) if isinstance(sets, Iterable) else [sets]
     if not all_sets or not all(isinstance(item, ConvexSet) and item.size == 3 for item in all_sets):

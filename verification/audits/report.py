@@ -130,7 +130,7 @@ class AuditReport(Report):
         Args:
             ax: Two axes to draw on, or one for the terms alone. By default a new figure is made.
         """
-        from ..core.figure import figure_and_axes
+        from ucrlopt._util.figure import figure_and_axes
 
         figure, panels = figure_and_axes(ax, 2, (10, 4.8))
         if ax is None:
@@ -144,7 +144,7 @@ class AuditReport(Report):
         return figure
 
     def _plot_regret_terms(self, axes: Axes, episode_edges: Ints) -> None:
-        from ..core.figure import BLUE, GREEN, RED
+        from ucrlopt._util.figure import BLUE, GREEN, RED
 
         lines = (
             (self.t1, r"$T_1 = (\tilde p - \hat p) \cdot h$", BLUE, "-"),
@@ -157,7 +157,7 @@ class AuditReport(Report):
         axes.locator_params(axis="x", nbins=5)
 
     def _plot_optimism(self, axes: Axes, episode_edges: Ints) -> None:
-        from ..core.figure import BLUE, RED
+        from ucrlopt._util.figure import BLUE, RED
 
         axes.stairs(self.margins, episode_edges, baseline=None, color=BLUE, lw=1.5, label="upper bound − g*")
         label = "optimism needs at least −slack" if self.slacks.any() else "optimism needs at least 0"

@@ -86,7 +86,7 @@ class ClaimReport(Report):
         Args:
             ax: The axes to draw on. By default a new figure is made.
         """
-        from ..core.figure import BLUE, GREEN, ORANGE, RED, figure_and_axes
+        from ucrlopt._util.figure import BLUE, GREEN, ORANGE, RED, figure_and_axes
 
         figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
         magnitudes, gaps, alphabet_sizes = self._samples.T

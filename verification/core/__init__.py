@@ -52,5 +52,5 @@ The algorithms:
 The results:
 
 - `report`: the base class of all reports. `arguments`: a point as the user sees it.
-- `latex` and `figure`: helpers for the reports' LaTeX and plots.
+- `latex`: helpers for the reports' LaTeX.
 """

@@ -215,6 +215,8 @@ def as_variable(name: str, given: object) -> Variable:
         return given
     if isinstance(given, type) and issubclass(given, Variable):
         return given()
+    if isinstance(given, np.ndarray) and given.ndim == 0:
+        given = given.item()
     if isinstance(given, numbers.Real):
         return Choice([given])
     if isinstance(given, tuple) and len(given) == 2 and all(isinstance(end, numbers.Real) for end in given):

@@ -165,7 +165,7 @@ def confirms_gap(precise_links: Sequence[Link], float_gap: float) -> bool:
         TooFewDigits: If the intervals are too wide to tell.
     """
     gaps = [np.asarray(to_mp_array(lhs) - to_mp_array(rhs)) for lhs, rhs in precise_links]
-    intervals = [to_real(gap).bounds() for gap in np.concatenate(gaps, axis=None)]
+    intervals = [to_real(gap).nearest_ends() for gap in np.concatenate(gaps, axis=None)]
     least, most = float_gap / 2, 2 * float_gap
     if any(low > 0 and least <= low and high <= most for low, high in intervals):
         return True

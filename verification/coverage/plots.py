@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ucrlopt._util.arrays import Floats, Ints
+from ucrlopt._util.figure import BLUE, COLOURS, RED, figure_and_axes
 
-from ..core.figure import BLUE, COLOURS, RED, figure_and_axes
 from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 
 _COVERAGE_FIGURE_SIZE = (7, 4.5)

@@ -186,13 +186,20 @@ def _gives_values(given: object) -> bool:
     """Return whether an entry of ``over`` is one number or a list of numbers, as opposed to a range."""
     if isinstance(given, tuple) and len(given) == 2:
         return False
-    items = given if isinstance(given, list | tuple | range | np.ndarray) else [given]
+    items = _as_items(given)
     return len(items) > 0 and all(isinstance(item, numbers.Real) for item in items[: _MOST_CASES + 1])
 
 
-def _read_values(name: str, given: Any) -> list[float]:
+def _as_items(given: object) -> Sequence[Any]:
+    """Return the items of a list, a range or an array, or else a list of the one value."""
+    if isinstance(given, np.ndarray):
+        return list(np.atleast_1d(given))
+    return given if isinstance(given, list | tuple | range) else [given]
+
+
+def _read_values(name: str, given: object) -> list[float]:
     """Return the distinct values of such an entry, in ascending order."""
-    items = [given] if isinstance(given, numbers.Real) else given
+    items = _as_items(given)
     if len(items) > _MOST_CASES:
         raise uo.InputError(
             f"over[{name!r}] has more than {_MOST_CASES:,} values. Give a range of reals, as in (1, 1e6)"

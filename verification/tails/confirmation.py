@@ -62,7 +62,7 @@ class ExactTailBound:
 
         def compute() -> float | None:
             values = self._exact_values(point, constant)
-            _, delta = to_real(values[self._domain.roles.delta]).bounds()
+            _, delta = to_real(values[self._domain.roles.delta]).nearest_ends()
             if not 0 < delta < 1:
                 return None
             values.pop(self._bound.constant_name or "", None)

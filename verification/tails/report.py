@@ -82,7 +82,7 @@ class TailReport(Report):
         Args:
             ax: The axes to draw on. By default a new figure is made.
         """
-        from ..core.figure import BLUE, ORANGE, RED, figure_and_axes
+        from ucrlopt._util.figure import BLUE, ORANGE, RED, figure_and_axes
 
         figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
         n, ratios, draws = self._samples.T

@@ -17,7 +17,9 @@ def test_mpmath_numbers_keep_their_digits():
         assert abs(vf.exp(2 * vf.log(vf.sqrt(vf.span(f)))) - third) < tiny
         assert abs(vf.transport_bound(P, f, mpmath.mpf(5)) - third**2) < tiny
         in_float64 = vf.transport_bound([1 / 3, 2 / 3], [0, 1 / 3], 1 / 27)
-        assert vf.transport_bound(P, f, third / 9).bounds() == pytest.approx((in_float64,) * 2, abs=1e-14)
+        assert vf.transport_bound(P, f, third / 9).nearest_ends() == pytest.approx(
+            (in_float64,) * 2, abs=1e-14
+        )
 
 
 @pytest.mark.parametrize(

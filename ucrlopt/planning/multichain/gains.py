@@ -186,23 +186,23 @@ def _stopping_problems(
     own_low, own_high = component_gains.low[components.node], component_gains.high[components.node]
     if always_enters:
         inside = components.in_end_component
-        gain_floor = graph.min_reachable(np.where(inside, own_low, np.inf))
-        gain_ceiling = -graph.min_reachable(np.where(inside, -own_high, np.inf))
+        gain_lower_bound = graph.min_reachable(np.where(inside, own_low, np.inf))
+        gain_upper_bound = -graph.min_reachable(np.where(inside, -own_high, np.inf))
     else:
-        gain_floor, gain_ceiling = np.full(n_states, uniform.low), np.full(n_states, uniform.high)
+        gain_lower_bound, gain_upper_bound = np.full(n_states, uniform.low), np.full(n_states, uniform.high)
     lower_problem = StoppingProblem(
         is_upper=False,
         node=np.arange(n_states),
         choices=graph.choices,
-        stop_value=np.maximum(gain_floor, own_low),
-        ceiling=np.full(n_states, np.inf),
+        stop_value=np.maximum(gain_lower_bound, own_low),
+        upper_bound=np.full(n_states, np.inf),
     )
     upper_problem = StoppingProblem(
         is_upper=True,
         node=components.node,
         choices=graph.choices & ~components.is_internal.reshape(n_states, -1),
         stop_value=component_gains.high,
-        ceiling=components.max_by_node(gain_ceiling),
+        upper_bound=components.max_by_node(gain_upper_bound),
     )
     return lower_problem, upper_problem
 
@@ -219,11 +219,11 @@ def _solve_with_falling_epsilon(
     Returns:
         The (S,) lower and upper bounds that were verified, and a strategy that earns the lower ones.
     """
-    low, high = lower_problem.stop_value, upper_problem.ceiling[upper_problem.node]
+    low, high = lower_problem.stop_value, upper_problem.upper_bound[upper_problem.node]
     strategy = np.full(len(low), STOPS)
     # The two iterates, which count as bounds only once they are verified.
     least_stop_value = upper_problem.stop_value[graph.components.is_end_component].min()
-    upper_v = np.minimum(np.maximum(upper_problem.stop_value, least_stop_value), upper_problem.ceiling)
+    upper_v = np.minimum(np.maximum(upper_problem.stop_value, least_stop_value), upper_problem.upper_bound)
     lower_v = None
 
     # The small factors below only steer the search for ε. No bound rests on them.

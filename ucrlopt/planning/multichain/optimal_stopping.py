@@ -34,21 +34,21 @@ _DIAGONAL = 1 + 1e-14
 
 
 class StoppingProblem(NamedTuple):
-    """The equation v = min(ceiling, max(stop_value, Tv ± ε)), in which v has an entry for each node.
+    """The equation v = min(upper_bound, max(stop_value, Tv ± ε)), in which v has an entry for each node.
 
     Attributes:
         is_upper: Whether ε is added and v is to be an upper bound. Otherwise ε is subtracted.
         node: (S,) index of each state's node. For the lower bound, every state is a node of its own.
         choices: (S, choices of a state) mask of the choices over which T maximises.
         stop_value: What each node gets by stopping. It is −∞ where the node cannot stop.
-        ceiling: An upper bound on each node's gain that is known already, or infinity.
+        upper_bound: An upper bound on each node's gain that is known already, or infinity.
     """
 
     is_upper: bool
     node: Ints
     choices: Bools
     stop_value: Floats
-    ceiling: Floats
+    upper_bound: Floats
 
 
 class StoppingSolver:
@@ -96,7 +96,7 @@ class StoppingSolver:
         """Return the greedy strategy at v if one sweep proves that v bounds the gain, and otherwise None."""
         tv, best_choice = _best_by_node(stopping, self.q_values(stopping, v))
         if stopping.is_upper:
-            holds = (v >= stopping.ceiling) | ((v >= stopping.stop_value) & (tv < v))
+            holds = (v >= stopping.upper_bound) | ((v >= stopping.stop_value) & (tv < v))
         else:
             holds = (v <= stopping.stop_value) | (tv > v)
         if not holds.all():
@@ -117,7 +117,7 @@ class StoppingSolver:
             for _ in range(extra_sweeps + 1):
                 q_values = self.q_values(stopping, v) + step_reward
                 best, best_choice = _best_by_node(stopping, q_values)
-                updated = np.minimum(np.maximum(best, stopping.stop_value), stopping.ceiling)
+                updated = np.minimum(np.maximum(best, stopping.stop_value), stopping.upper_bound)
                 if np.abs(updated - v).max() <= max(epsilon / 2, self.sweep_error) or self.is_out_of_sweeps:
                     return updated
                 v = updated
@@ -136,9 +136,9 @@ class StoppingSolver:
         """Return the value of a strategy against the sets' extreme rows, but at least the stop value."""
         v, converged = self._newton(stopping, v, step_reward, strategy)
         if stopping.is_upper and not converged:
-            # A node at its ceiling counts as stopped in the linear system, so each solve lowers only the
+            # A node at its upper bound counts as stopped in the linear system, so each solve lowers only the
             # nodes next to those below their ceilings. Without the ceilings, one solve may lower them all.
-            unbounded = stopping._replace(ceiling=np.full(len(v), np.inf))
+            unbounded = stopping._replace(upper_bound=np.full(len(v), np.inf))
             unbounded_v, converged = self._newton(unbounded, v, step_reward, strategy)
             if converged:
                 v = np.minimum(v, unbounded_v)
@@ -157,14 +157,14 @@ class StoppingSolver:
         for _ in range(_MAX_NEWTON_STEPS):
             continuation = self.q_values(stopping, v).ravel()[strategy] + step_reward
             backed_up = np.where(stops, stopping.stop_value, continuation)
-            residual = np.minimum(backed_up, stopping.ceiling) - v
+            residual = np.minimum(backed_up, stopping.upper_bound) - v
             if np.abs(residual).max() <= abs(step_reward) / 4 or self.is_out_of_sweeps:
                 return v, True
-            moves_on = ~stops & (backed_up < stopping.ceiling)
+            moves_on = ~stops & (backed_up < stopping.upper_bound)
             step = self._linear_solver.solve(
                 self._transitions(stopping, strategy[moves_on]), _DIAGONAL, residual
             )
-            v = np.minimum(v + step, stopping.ceiling)
+            v = np.minimum(v + step, stopping.upper_bound)
             if not stopping.is_upper and v.min() < divergence_threshold:
                 break  # The strategy has a cycle that never stops, and on which it pays ε for ever.
         return v, False

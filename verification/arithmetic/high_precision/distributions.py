@@ -1,12 +1,12 @@
 """The usual distributions of ``scipy.stats``, in high precision.
 
 `call_distribution_method` is the overload of a call such as ``binom.cdf(k, n, p)``. It broadcasts the
-arguments, and evaluates each entry with a `Distribution`. The formulas of each family are in the table
+arguments, and evaluates each entry with a `MPDistribution`. The formulas of each family are in the table
 `_FAMILIES`, under SciPy's names for the families and their parameters. A quantile starts from SciPy's own
 answer, which is then verified with the high-precision distribution function.
 
-Invalid parameters never give a number. `Distribution` refuses them. A method of ``scipy.stats`` gives NaN, as
-it does in SciPy, since a claim may discard that entry, and any comparison with it is refused.
+Invalid parameters never give a number. `MPDistribution` refuses them. A method of ``scipy.stats`` gives NaN,
+as it does in SciPy, since a claim may discard that entry, and any comparison with it is refused.
 """
 
 import functools
@@ -74,7 +74,7 @@ def call_distribution_method(family: SciPyFamily, method: str, /, *args: object,
     return tuple(_broadcast_method(name, end, tail, *parameters) for end in ("ppf", "isf"))
 
 
-class FrozenDistribution:
+class MPFrozenDistribution:
     """The substitute of a distribution whose parameters are given, such as ``scipy.stats.norm(0, 2)``."""
 
     def __init__(self, family: SciPyFamily, args: Sequence[object], named: Mapping[str, object]) -> None:
@@ -120,7 +120,7 @@ def _evaluate_method(name: str, method: str, *entries: MPReal) -> MPReal:
     *shapes, loc, scale = entries if method in _SUMMARY_METHODS else entries[1:]
     if not _are_valid(name, shapes, scale):
         return NAN
-    distribution = Distribution(name, *shapes, loc=loc, scale=scale)
+    distribution = MPDistribution(name, *shapes, loc=loc, scale=scale)
     if method in _SUMMARY_METHODS:
         return _SUMMARY_METHODS[method](distribution)
     return _POINT_METHODS[method](distribution, entries[0])
@@ -139,7 +139,7 @@ def _are_valid(name: str, shapes: Sequence[MPReal], scale: MPReal) -> bool:
     return scale > 0 and _FAMILIES[name].is_valid(*shapes)
 
 
-class Distribution:
+class MPDistribution:
     """One distribution, with the methods of a frozen one of SciPy's. Every argument is a single number."""
 
     def __init__(self, name: str, *shapes: MPReal, loc: MPReal = ZERO, scale: MPReal = ONE) -> None:
@@ -234,22 +234,22 @@ class Distribution:
         return self._loc + self._scale * _enclose_root(cdf_minus_level, guess)
 
 
-_POINT_METHODS: dict[str, Callable[[Distribution, MPReal], MPReal]] = {
-    "pdf": Distribution.pdf,
-    "pmf": Distribution.pdf,
-    "cdf": Distribution.cdf,
-    "sf": Distribution.sf,
-    "ppf": Distribution.ppf,
-    "isf": Distribution.isf,
+_POINT_METHODS: dict[str, Callable[[MPDistribution, MPReal], MPReal]] = {
+    "pdf": MPDistribution.pdf,
+    "pmf": MPDistribution.pdf,
+    "cdf": MPDistribution.cdf,
+    "sf": MPDistribution.sf,
+    "ppf": MPDistribution.ppf,
+    "isf": MPDistribution.isf,
     "logpdf": lambda distribution, x: distribution.pdf(x).log(),
     "logpmf": lambda distribution, x: distribution.pdf(x).log(),
     "logcdf": lambda distribution, x: distribution.cdf(x).log(),
     "logsf": lambda distribution, x: distribution.sf(x).log(),
 }
-_SUMMARY_METHODS: dict[str, Callable[[Distribution], MPReal]] = {
-    "mean": Distribution.mean,
-    "var": Distribution.var,
-    "entropy": Distribution.entropy,
+_SUMMARY_METHODS: dict[str, Callable[[MPDistribution], MPReal]] = {
+    "mean": MPDistribution.mean,
+    "var": MPDistribution.var,
+    "entropy": MPDistribution.entropy,
     "std": lambda distribution: distribution.var().sqrt(),
     "median": lambda distribution: distribution.ppf(HALF),
 }

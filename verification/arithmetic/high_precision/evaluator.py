@@ -29,7 +29,7 @@ import ucrlopt as uo
 
 from ..rebinding import AttributeProxy, Rebinder, function_of_claim, is_scipy_distribution, library_of
 from .arrays import FloatSubstitute, IntSubstitute, promote
-from .distributions import FrozenDistribution, call_distribution_method
+from .distributions import MPFrozenDistribution, call_distribution_method
 from .overloads import Overload, find_overload
 from .precision import (
     DEFAULT_DIGITS,
@@ -124,7 +124,7 @@ class HighPrecisionEvaluator(Rebinder):
 
     def substitute(self, value: Any) -> Any:
         """Return the high-precision substitute of a function, a number, a container or any other value."""
-        if isinstance(value, MPReal | AttributeProxy | SolverProxy | FrozenDistribution | str | None):
+        if isinstance(value, MPReal | AttributeProxy | SolverProxy | MPFrozenDistribution | str | None):
             return value
         if isinstance(value, int | float | np.ndarray | np.number):
             _check_size(np.size(value))
@@ -152,7 +152,7 @@ class HighPrecisionEvaluator(Rebinder):
         if library_of(value) == "ucrlopt":
             return SolverProxy(value, self._record_solver_call)
         if _is_frozen_distribution(value):
-            return FrozenDistribution(value.dist, self.substitute(value.args), self.substitute(value.kwds))
+            return MPFrozenDistribution(value.dist, self.substitute(value.args), self.substitute(value.kwds))
         if isinstance(value, types.SimpleNamespace):
             return AttributeProxy(value, self)
         if callable(value) or isinstance(value, types.ModuleType):
@@ -249,7 +249,7 @@ class _LibraryProxy(AttributeProxy):
         library = library_of(function) or ""
         owner = getattr(function, "__self__", None)  # The instance, if the function is a bound method.
         if is_scipy_distribution(function):
-            return lambda *args, **named: FrozenDistribution(function, args, named)
+            return lambda *args, **named: MPFrozenDistribution(function, args, named)
         if owner is not None and is_scipy_distribution(owner):
             return functools.partial(call_distribution_method, owner, function.__name__)
         if _is_frozen_distribution(owner):

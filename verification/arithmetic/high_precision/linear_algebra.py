@@ -168,7 +168,7 @@ def svd(a: object, full_matrices: bool = True, compute_uv: bool = True) -> Reals
 def expm(a: object) -> Reals:
     """Return the matrix exponential, by scaling and squaring: exp(A) is exp(A/2ˢ), squared s times."""
     entries = _to_square_matrix(a, _MOST_ROWS_FOR_EXPONENTIAL)
-    _, norm_bound = abs(entries).sum().bounds()  # It is at least the norm, but for one rounding.
+    _, norm_bound = abs(entries).sum().nearest_ends()  # It is at least the norm, but for one rounding.
     if not math.isfinite(norm_bound):
         raise UnsupportedStepError("the exponential of a matrix whose norm is beyond float64")
     _, norm_exponent = math.frexp(norm_bound)  # The norm is below 2 to this power.

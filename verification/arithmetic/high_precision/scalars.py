@@ -120,14 +120,14 @@ class MPReal:
     def is_nan(self) -> bool:
         return isinstance(self.value, float) and math.isnan(self.value)
 
-    def bounds(self) -> tuple[float, float]:
+    def nearest_ends(self) -> tuple[float, float]:
         """Return the floats nearest to the two `ends`. Unlike the ends, they may not enclose the number."""
         low, high = self.ends
         return libmp.to_float(low, rnd="n"), libmp.to_float(high, rnd="n")
 
     def estimate(self) -> float:
         """Return a float near the value, for display or for a choice that no result depends on."""
-        low, high = self.bounds()
+        low, high = self.nearest_ends()
         return low if low == high else low / 2 + high / 2
 
     def __repr__(self) -> str:
@@ -302,7 +302,7 @@ class MPReal:
         """Apply a monotone rounding, such as the floor. An interval's two ends must give the same integer."""
         if not isinstance(self.value, _Enclosure):
             return MPInt(rounding(self.value))
-        if all(map(math.isfinite, self.bounds())):
+        if all(map(math.isfinite, self.nearest_ends())):
             low, high = (rounding(_fraction_that_rounds_alike(end)) for end in self.ends)
             if low == high:
                 return MPInt(low)
@@ -386,7 +386,7 @@ class MPReal:
 
     def _is_near_zero(self) -> bool:
         """Return whether log(1 + x) and exp(x) − 1 would lose digits. This affects only a result's width."""
-        return max(map(abs, self.bounds())) < 0.5
+        return max(map(abs, self.nearest_ends())) < 0.5
 
     # The methods that NumPy's scalars have, and that a claim may therefore call.
 

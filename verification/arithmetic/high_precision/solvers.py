@@ -88,7 +88,7 @@ def _to_float64(value: object) -> object:
     if type(value) is list or type(value) is tuple:
         return type(value)(map(_to_float64, value))
     if isinstance(value, MPReal) or (isinstance(value, np.ndarray) and value.dtype == object):
-        low, high = np.array([to_real(x).bounds() for x in np.asarray(value).flat]).T
+        low, high = np.array([to_real(x).nearest_ends() for x in np.asarray(value).flat]).T
         if (high - low > _WIDEST_INPUT * abs(high)).any():
             raise UnsupportedStepError("a solver whose input is itself inexact")
         return to_floats(value)[()]

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable
 
 from . import special
-from .distributions import Distribution
+from .distributions import MPDistribution
 from .precision import context
 from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, maximum, minimum, to_real
 from .special import RealFunction
@@ -26,7 +26,7 @@ def _ignoring_nan(extreme: RealFunction) -> RealFunction:
 
 
 def _normal_quantile(q: MPReal) -> MPReal:
-    return Distribution("norm").ppf(q)
+    return MPDistribution("norm").ppf(q)
 
 
 _bessel_i = special.at_exact_arguments("iv", context.besseli)
@@ -151,21 +151,21 @@ _SPECIAL: dict[str, RealFunction] = {
     "ndtri": _normal_quantile,
     "gammainc": special.lower_gamma,
     "gammaincc": special.upper_gamma,
-    "gammaincinv": lambda a, y: Distribution("gamma", a).ppf(y),
-    "gammainccinv": lambda a, y: Distribution("gamma", a).isf(y),
+    "gammaincinv": lambda a, y: MPDistribution("gamma", a).ppf(y),
+    "gammainccinv": lambda a, y: MPDistribution("gamma", a).isf(y),
     "betainc": special.incomplete_beta,
     "betaincc": lambda a, b, x: special.incomplete_beta(b, a, 1 - x),
-    "betaincinv": lambda a, b, y: Distribution("beta", a, b).ppf(y),
-    "betainccinv": lambda a, b, y: Distribution("beta", a, b).isf(y),
-    "bdtr": lambda k, n, p: Distribution("binom", n, p).cdf(k) if 0 <= k.floor() <= n else NAN,
-    "bdtrc": lambda k, n, p: Distribution("binom", n, p).sf(k) if k.floor() <= n else NAN,
-    "pdtr": lambda k, mu: Distribution("poisson", mu).cdf(k) if k >= 0 else NAN,
-    "pdtrc": lambda k, mu: Distribution("poisson", mu).sf(k) if k >= 0 else NAN,
+    "betaincinv": lambda a, b, y: MPDistribution("beta", a, b).ppf(y),
+    "betainccinv": lambda a, b, y: MPDistribution("beta", a, b).isf(y),
+    "bdtr": lambda k, n, p: MPDistribution("binom", n, p).cdf(k) if 0 <= k.floor() <= n else NAN,
+    "bdtrc": lambda k, n, p: MPDistribution("binom", n, p).sf(k) if k.floor() <= n else NAN,
+    "pdtr": lambda k, mu: MPDistribution("poisson", mu).cdf(k) if k >= 0 else NAN,
+    "pdtrc": lambda k, mu: MPDistribution("poisson", mu).sf(k) if k >= 0 else NAN,
     "chdtr": lambda df, x: special.lower_gamma(df / 2, x / 2),
     "chdtrc": lambda df, x: special.upper_gamma(df / 2, x / 2),
-    "chdtri": lambda df, y: Distribution("chi2", df).isf(y),
-    "stdtr": lambda df, x: Distribution("t", df).cdf(x),
-    "stdtrit": lambda df, y: Distribution("t", df).ppf(y),
+    "chdtri": lambda df, y: MPDistribution("chi2", df).isf(y),
+    "stdtr": lambda df, x: MPDistribution("t", df).cdf(x),
+    "stdtrit": lambda df, y: MPDistribution("t", df).ppf(y),
 }
 
 UFUNCS: dict[str, Callable[..., MPReal | bool]] = {**_OPERATORS, **PREDICATES, **_ELEMENTARY, **_SPECIAL}

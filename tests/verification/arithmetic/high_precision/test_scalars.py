@@ -41,7 +41,7 @@ def test_a_chosen_float_is_exact_and_a_computed_constant_is_not():
         10**23,
         2**109,
     ]
-    low, high = to_reals(math.sqrt(2)).bounds()
+    low, high = to_reals(math.sqrt(2)).nearest_ends()
     assert Fraction(low) ** 2 < 2 < Fraction(high) ** 2
 
 

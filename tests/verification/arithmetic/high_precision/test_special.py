@@ -11,7 +11,7 @@ from verification.arithmetic.high_precision.scalars import interval_between, to_
 
 
 def test_zeta_encloses_a_minimum_inside_the_interval():
-    low, high = special.zeta(interval_between(to_real(1.25), to_real(4)), to_real(0.5)).bounds()
+    low, high = special.zeta(interval_between(to_real(1.25), to_real(4)), to_real(0.5)).nearest_ends()
     assert low <= mpmath.zeta(2, 0.5) <= high
 
 
