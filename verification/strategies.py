@@ -58,7 +58,7 @@ def radii(*, least: float = 1e-300, most: float = 100) -> st.SearchStrategy[floa
         ...     assert 0 <= radius <= 2
         >>> is_in_range()
     """
-    # The ranges are nested, so larger radii are drawn more often.
+    # Every range ends at `most`, so larger radii lie in more of them, and are drawn more often.
     lower_ends = [float(np.clip(end, least, most)) for end in (1e-2, 1e-6, 1e-16, least)]
     ranges = [_powers_of_ten(np.log10(end), np.log10(most)) for end in lower_ends]
     return st.one_of(*ranges, st.sampled_from([0.0, most])).map(lambda radius: min(radius, most))
@@ -82,12 +82,12 @@ def objectives(draw: st.DrawFn, size: int) -> Floats:
         ...     assert abs(u).max() < float("inf")
         >>> is_finite()
     """
-    levels = np.array(draw(_lists(st.integers(-2, 2).map(float) | st.floats(-1, 1), size)))
+    tied_values = np.array(draw(_lists(st.integers(-2, 2).map(float) | st.floats(-1, 1), size)))
     tie_breaks = np.array(draw(_lists(st.sampled_from([0, 0, 1, -1, 3]), size)))
     tie_break_size = draw(_powers_of_ten(-17, -3))
     scale = draw(st.just(1.0) | _powers_of_ten(-9, 9) | _powers_of_ten(-200, 200))
     offset = draw(st.sampled_from([0, 0, 0, 1e3, -1e6, 1e12]))
-    return (levels + tie_breaks * tie_break_size + offset) * scale
+    return (tied_values + tie_breaks * tie_break_size + offset) * scale
 
 
 @st.composite

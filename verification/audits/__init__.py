@@ -10,7 +10,9 @@ Terms:
   bounds the gain that this may have lost, and is added to the upper bound.
 - *Optimism* says that the upper bound is at least the true optimal gain g*, while the true model is in the
   sets.
-- A *truncation* forbids some transitions in planning, as TUCRL forbids those to states not yet reached.
+- A *truncation* forbids some transitions in planning, as TUCRL forbids those to states not yet reached. A
+  *span limit* caps max u − min u for the plan's values u, as in SCAL.
+- A *sweep* applies the optimistic Bellman operator once, to all states.
 
 The main path: `check.audit` wraps each record of the run in a `PlannedEpisode`, checks its gain bounds and
 its optimism, and measures the terms of its regret. Then it sends a sample of inner problems to the oracle.

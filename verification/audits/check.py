@@ -6,7 +6,6 @@ outcomes of each. Only the outcome ``"wrong"`` refutes.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from .inner_problems import compare_with_oracle
 from .report import OUTCOMES, AuditFault, AuditReport
 
 _MOST_SOLVES = 100_000
-"""Checking one episode's gain bounds solves an inner problem for each pair. This limits their total."""
+"""The most inner problems that are solved to check gain bounds. Each episode takes one for each pair."""
 
 _NEGLIGIBLE_MASS = 1e-9
 
@@ -82,7 +81,7 @@ def audit(run: uo.Run, *, samples: int = 100, seed: int = 0) -> AuditReport:
         reason="; ".join(caveats) if caveats and not faults else None,
         caveats=caveats,
         witness=faults[0] if faults else None,
-        counts={check: auditor.outcome_counts(check) for check in OUTCOMES},
+        counts=auditor.counts,
         faults=faults,
         oracle_error=oracle_error,
         left_at=left_at,
@@ -103,8 +102,6 @@ class _EpisodeMeasurements(NamedTuple):
         inner_problems: How many of its inner problems could be solved wrongly. There is one for each visited
             pair, or none if the plan's values are constant.
         margin: The plan's upper bound minus g*.
-        slack: The plan's slack.
-        regret: The terms of its regret.
     """
 
     inner_problems: int
@@ -118,11 +115,12 @@ class _Auditor:
 
     Attributes:
         first_faults: The first fault that each check found, by the check's name.
+        counts: For each check, how often each of its outcomes has occurred.
     """
 
     def __init__(self, records: Sequence[uo.EpisodeRecord], mdp: uo.MDP) -> None:
         self.first_faults: dict[str, AuditFault] = {}
-        self._counts: dict[str, Counter[str]] = {check: Counter() for check in OUTCOMES}
+        self.counts = {check: dict.fromkeys(OUTCOMES[check], 0) for check in OUTCOMES}
         self._records = records
         self._mdp = mdp
         self._solution = uo.solve(mdp)
@@ -148,17 +146,17 @@ class _Auditor:
 
     def _check_gain_bounds(self, index: int, episode: PlannedEpisode) -> None:
         if index not in self._episodes_to_derive:
-            self._counts["gain bounds"]["skipped"] += 1
+            self.counts["gain bounds"]["skipped"] += 1
         elif bounds_follow_from_values(episode):
-            self._counts["gain bounds"]["truncated" if episode.has_changed_sets else "derived"] += 1
+            self.counts["gain bounds"]["truncated" if episode.has_changed_sets else "derived"] += 1
         elif disproof := disprove_bounds(episode):
             self._record_fault("gain bounds", index, disproof)
         else:
-            self._counts["gain bounds"]["unconfirmed"] += 1
+            self.counts["gain bounds"]["unconfirmed"] += 1
 
     def _check_optimism(self, index: int, episode: PlannedEpisode) -> None:
         record, plan, solution = episode.record, episode.plan, self._solution
-        counts = self._counts["optimism"]
+        counts = self.counts["optimism"]
         # A span limit admits only models of constant gain, so such a plan need only reach the least true one.
         gain = solution.gains[record.state] if plan.span is None else solution.gains.min()
         shortfall = gain - plan.gain_bounds[1] - episode.gain_tolerance - solution.residual
@@ -185,8 +183,8 @@ class _Auditor:
         Returns:
             The largest error, as a share of the span of u, or NaN if the oracle never answered.
         """
-        counts = self._counts["inner problems"]
-        # The problems are numbered through the whole run. They are taken in order, as records read fastest.
+        counts = self.counts["inner problems"]
+        # The problems are numbered through the whole run. The records are quickest to read in order.
         ends = np.cumsum(problem_counts)  # For each episode, the number after that of its last problem.
         chosen = np.sort(rng.choice(ends[-1], min(samples, ends[-1]), replace=False))
         largest_error = np.nan
@@ -213,13 +211,9 @@ class _Auditor:
         return float(largest_error)
 
     def _record_fault(self, check: str, index: int, reason: str, pair: tuple[int, int] | None = None) -> None:
-        self._counts[check]["wrong"] += 1
+        self.counts[check]["wrong"] += 1
         fault = AuditFault(check=check, episode=index, t=self._records[index].t, pair=pair, reason=reason)
         self.first_faults.setdefault(check, fault)
-
-    def outcome_counts(self, check: str) -> dict[str, int]:
-        """Return the count of each outcome of a check, including those that never occurred."""
-        return {outcome: self._counts[check][outcome] for outcome in OUTCOMES[check]}
 
     def caveats(self, left_at: int | None) -> Iterator[str]:
         """Yield what the audit could not decide. ``left_at`` is when the truth left the sets, if it did."""
@@ -228,9 +222,9 @@ class _Auditor:
                 f"the truth had left the sets by step {left_at:,}. A valid rule allows that in a share δ of "
                 "runs:\ncheck_agent_coverage tells bad luck from sets that are too narrow"
             )
-        if self._counts["gain bounds"]["unconfirmed"]:
+        if self.counts["gain bounds"]["unconfirmed"]:
             yield "some gain bounds do not follow from their plan's values, though they may be true"
-        inner_counts = self._counts["inner problems"]
+        inner_counts = self.counts["inner problems"]
         if inner_counts["unanswered"] > 3 * inner_counts["agreed"]:
             yield "the oracle answered under a quarter of the inner problems"
 
@@ -244,5 +238,5 @@ def _may_forbid_true_transition(episode: PlannedEpisode, mdp: uo.MDP) -> bool:
         # The maximum of q·unreached is the most mass that a set lets go to the unreached states.
         sets = (episode.planned_model.set(state, action) for state, action in leaving_pairs)
         return any(convex_set.maximize(unreached).value <= _NEGLIGIBLE_MASS for convex_set in sets)
-    # Without its operator, a plan may hide a truncation, unless its bounds hold for the given sets.
-    return bool(leaving_pairs) and not episode.has_known_problem and not bounds_follow_from_values(episode)
+    # A plan with an unknown operator may have been truncated, unless its bounds hold for the given sets.
+    return bool(leaving_pairs) and not episode.has_known_operator and not bounds_follow_from_values(episode)

@@ -40,12 +40,10 @@ class PlannedEpisode:
     """An episode's plan, with the model that the planner was given and the one that it planned on.
 
     Attributes:
-        record: The episode's record.
-        plan: Its plan.
         given_model: The sets and rewards that the planner was given.
-        has_known_problem: Whether ``plan.operator`` shows the problem that was solved. It does not if it is
+        has_known_operator: Whether ``plan.operator`` shows what the planner solved. It does not if it is
             missing, pessimistic, for a fixed policy, or for other rewards.
-        planned_model: The sets as the planner changed them, if the problem is known. Otherwise it is
+        planned_model: The sets as the planner changed them, if the operator is known. Otherwise it is
             ``given_model``.
         reached: (S,) The mask of the states that were visited before the episode, and of its first state.
     """
@@ -60,9 +58,9 @@ class PlannedEpisode:
         self.plan = plan
         self.given_model = model
         self.reached: Bools = model.visits.any(axis=1) | (np.arange(model.n_states) == record.state)
-        stated_model = _model_of_operator(plan, model)
-        self.has_known_problem = stated_model is not None
-        self.planned_model = model if stated_model is None else stated_model
+        operator_model = _model_of_operator(plan, model)
+        self.has_known_operator = operator_model is not None
+        self.planned_model = model if operator_model is None else operator_model
 
     @property
     def has_changed_sets(self) -> bool:
@@ -80,7 +78,7 @@ class PlannedEpisode:
         """By how much rounding, and the error in the inner problems, can change a gain bound."""
         rewards, values = self.given_model.rewards[self.given_model.available], self.plan.values
         # The second term is the rounding of float64, which matters if the numbers have a large offset.
-        rounding = 1e-9 * np.ptp(rewards) + 1e-14 * (np.abs(rewards).max() + np.abs(values).max())
+        rounding = _EXACT_ACCURACY * np.ptp(rewards) + 1e-14 * (np.abs(rewards).max() + np.abs(values).max())
         return float(rounding + self.inner_accuracy * np.ptp(values))
 
     def action_probabilities(self) -> Floats:
@@ -93,6 +91,7 @@ class PlannedEpisode:
     def inner_problem(self, state: int, action: int) -> InnerProblem:
         """Return a pair's inner problem at the plan's values. Its rewards may depend on the next state."""
         rewards = self.given_model.successor_rewards(state, action)
+        # With the largest reward split off, a large reward cannot round away the differences in the values.
         return InnerProblem(
             constant=float(rewards.max()), objective=self.plan.values + (rewards - rewards.max())
         )

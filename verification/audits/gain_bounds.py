@@ -3,7 +3,7 @@
 For any values u, the gain lies between min(Lu − u) and max(Lu − u), where L is the optimistic Bellman
 operator. So one sweep from the plan's own values should give its bounds. That sweep is made here one set at a
 time, independently of the planner's compiled loop. Bounds that it does not give may still be true, so they
-count as false only if a fresh plan contradicts them.
+count as false only if they contradict a *fresh plan*, which the audit makes with `ucrlopt.evi`.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ import ucrlopt as uo
 from .episode import PlannedEpisode
 
 _MOST_SWEEPS = 300  # Of a fresh plan.
+_FRESH_TOLERANCE_FACTOR = 100  # A fresh plan stops once its bounds are this many gain tolerances apart.
 
 
 def bounds_follow_from_values(episode: PlannedEpisode) -> bool:
@@ -53,7 +54,7 @@ def disprove_bounds(episode: PlannedEpisode) -> str | None:
     plan, model, tolerance = episode.plan, episode.planned_model, episode.gain_tolerance
     low, high = plan.gain_bounds[0], plan.gain_bounds[1] + plan.slack
 
-    if not episode.has_known_problem:
+    if not episode.has_known_operator:
         # The plan may have been made on the reached states alone, which must not count against it. The
         # truncation is strict, so that it only removes rows from the sets. A model with added rows could gain
         # more than any plausible one, and refute a true plan.
@@ -88,5 +89,6 @@ def _fresh_gain_bounds(model: uo.PlausibleMDP, span: float | None, tolerance: fl
     """Return the gain bounds of a new plan, or infinite ones if it cannot be made."""
     with warnings.catch_warnings(), suppress(uo.OracleError, uo.InputError):
         warnings.simplefilter("ignore", uo.ConvergenceWarning)  # The bounds hold at every sweep.
-        return uo.evi(model.operator(), tol=100 * tolerance, max_sweeps=_MOST_SWEEPS, span=span).gain_bounds
+        tol = _FRESH_TOLERANCE_FACTOR * tolerance
+        return uo.evi(model.operator(), tol=tol, max_sweeps=_MOST_SWEEPS, span=span).gain_bounds
     return -np.inf, np.inf

@@ -3,12 +3,16 @@
 Terms:
 
 - A *rule* turns n samples and a failure probability δ into a confidence set. The *truth* is what the samples
-  are drawn from: a *row* p of transition probabilities, or a *law* of rewards.
+  are drawn from: a *row* p of transition probabilities, or a *law* of rewards. A sample from a row is
+  the successor that one *visit* to a state-action pair leads to.
 - A *run* is one sequence of samples. It *misses* if at some n up to the *horizon* its set does not hold the
   truth. A rule *covers* if the probability of a miss is at most δ.
 - A *count vector* says how often each successor, or each value of the reward, occurred in n samples.
 - A run is *checked in full* if the rule is asked for its set at every n. A slow rule is not asked so often.
-- The *risk* of a bound on the miss probability is the probability that this bound is wrong.
+- The *risk* of a bound on the miss probability is the probability that this bound is wrong. A rule
+  *passes* if its verdict is "not refuted".
+- A *quick estimate* of the miss probability looks at few runs and few sample sizes, and so errs low. It
+  guides the search, and never decides a verdict. Its *effort* multiplies its number of runs.
 
 The main path is `transitions.check_coverage`. If no truth is given, `worst_case.find_worst_row` searches for
 the one at which the rule misses most often. A `count_simulation.CountSimulation` then draws fresh runs from

@@ -4,8 +4,7 @@
 """
 
 import functools
-
-from numpy.random import Generator
+from collections.abc import Callable
 
 import ucrlopt as uo
 
@@ -62,8 +61,28 @@ def check_agent_coverage(
         longest_horizon=_LONGEST_HORIZON,
         default_runs=_DEFAULT_RUNS,
     )
-    simulation = _AgentSimulation(model, agent, settings, seeded_generator(seed))
-    evidence = settings.gather_evidence(simulation.evidence)
+    rng = seeded_generator(seed)
+    run_agent = functools.partial(uo.run, model, agent, horizon=settings.horizon, delta=settings.delta)
+    agent_name = ""
+    caveats: list[str] = []
+    misses: list[MissedModel] = []
+
+    def simulate() -> MissEvidence:
+        nonlocal agent_name
+        misses.clear()
+        with uo.Progress("coverage of an agent", settings.runs) as progress:
+            for run_seed in rng.choice(_NUMBER_OF_SEEDS, settings.runs, replace=False).tolist():
+                run = run_agent(seed=run_seed)
+                if run.covered is None:
+                    raise uo.InputError(f"the agent {run.agent} has no confidence sets to check")
+                if not run.covered:
+                    misses.append(_first_miss(run_agent, run_seed))
+                agent_name = run.agent
+                caveats.extend(caveat for caveat in run.caveats if caveat not in caveats)
+                progress.advance()
+        return binomial_evidence([miss.t for miss in misses], settings.runs, settings.risk)
+
+    evidence = settings.gather_evidence(simulate)
     description = CheckDescription(
         truth=str(model.name),
         checked=f"every pair's set and reward bounds, in every episode of {settings.horizon:,} steps",
@@ -74,55 +93,18 @@ def check_agent_coverage(
         settings,
         evidence,
         description,
-        subject=f"{simulation.agent_name} on {model.name}",
-        witness=simulation.witness,
-        caveats=[*simulation.caveats, _EPISODES_CAVEAT],
+        subject=f"{agent_name} on {model.name}",
+        witness=min(misses, key=lambda miss: miss.t, default=None),
+        caveats=[*caveats, _EPISODES_CAVEAT],
     )
 
 
-class _AgentSimulation:
-    """Estimates how often an agent's sets miss. `evidence` fills in the attributes.
-
-    Attributes:
-        agent_name: What the runs call the agent.
-        caveats: The distinct caveats of the runs.
-        witness: The earliest miss, or None.
-    """
-
-    def __init__(
-        self, model: uo.MDP, agent: uo.Agent | str, settings: CoverageSettings, rng: Generator
-    ) -> None:
-        self.agent_name = ""
-        self.caveats: list[str] = []
-        self.witness: MissedModel | None = None
-        self._run = functools.partial(uo.run, model, agent, horizon=settings.horizon, delta=settings.delta)
-        self._settings = settings
-        self._rng = rng
-
-    def evidence(self) -> MissEvidence:
-        """Return bounds on the miss probability, from runs with fresh seeds."""
-        runs = self._settings.runs
-        misses: list[MissedModel] = []
-        with uo.Progress("coverage of an agent", runs) as progress:
-            for seed in self._rng.choice(_NUMBER_OF_SEEDS, runs, replace=False).tolist():
-                run = self._run(seed=seed)
-                if run.covered is None:
-                    raise uo.InputError(f"the agent {run.agent} has no confidence sets to check")
-                if not run.covered:
-                    misses.append(self._first_miss(seed))
-                self.agent_name = run.agent
-                self.caveats = list(dict.fromkeys([*self.caveats, *run.caveats]))
-                progress.advance()
-        self.witness = min(misses, key=lambda miss: miss.t, default=None)
-        return binomial_evidence([miss.t for miss in misses], runs, self._settings.risk)
-
-    def _first_miss(self, seed: int) -> MissedModel:
-        """Repeat a run that missed, with a record of each episode, and return when it first missed."""
-        records = self._run(seed=seed, record=True).records
-        for record in records:
-            if not record.covered:
-                return MissedModel(seed=seed, t=record.t)
-        raise uo.InputError(
-            f"with seed={seed}, the agent's sets lost the true model in one run and not in another. "
-            "Its rules must not be random, or keep state from one run to the next"
-        )
+def _first_miss(run_agent: Callable[..., uo.Run], seed: int) -> MissedModel:
+    """Repeat a run that missed, with a record of each episode, and return when it first missed."""
+    for record in run_agent(seed=seed, record=True).records:
+        if not record.covered:
+            return MissedModel(seed=seed, t=record.t)
+    raise uo.InputError(
+        f"with seed={seed}, the agent's sets lost the true model in one run and not in another. "
+        "Its rules must not be random, or keep state from one run to the next"
+    )

@@ -3,7 +3,9 @@
 `BASELINES` holds two kinds of rule to compare with. The *fixed-n* rules are proved at each sample size alone,
 and need not cover. Beside them one sees how much wider a set must be to hold at all n at once. The two rules
 that read the stream of rewards do cover. They follow Waudby-Smith and Ramdas (2024), "Estimating means of
-bounded random variables by betting".
+bounded random variables by betting". A gambler starts with a *capital* of 1, and bets a share λ of it on each
+reward's difference from a supposed mean. At the true mean the capital is a martingale, and so is unlikely
+ever to grow large.
 """
 
 import math
@@ -21,7 +23,7 @@ from .rules import RuleOrName, StreamRule
 
 _FIXED_N_CAVEAT = "a baseline that is proved at each n alone, and not at all n at once"
 _LARGEST_BET = 0.5  # The share of the capital that one bet may lose.
-_GRID_CELLS = 64  # The betting rule tests this many means at a time.
+_MEANS_ON_GRID = 64  # The betting rule tests this many means at a time.
 _REWARDS_ON_FIRST_GRID = 16
 
 
@@ -70,7 +72,7 @@ def _hoeffding_bounds(mean: Floats, variance: Floats, n: Floats, delta: float) -
 
 
 def _maurer_pontil_bounds(mean: Floats, variance: Floats, n: Floats, delta: float) -> tuple[Floats, Floats]:
-    # Each side gets half of δ. The bound needs two rewards, so one gets the radius of two, which exceeds 1.
+    # Each side gets half of δ. The bound needs n ≥ 2, so n = 1 takes the radius of n = 2, which exceeds 1.
     radius = maurer_pontil_radius(variance, np.maximum(n, 2), delta / 2)
     return mean - radius, mean + radius
 
@@ -117,7 +119,7 @@ def _betting_lower_bounds(rewards: Floats, bets: Floats, log_target: float) -> F
     grid of means gives a valid bound. Each time the stream doubles in length, the grid is narrowed.
     """
     lower = np.zeros(len(rewards))
-    grid = np.linspace(0, 1, _GRID_CELLS + 1)
+    grid = np.linspace(0, 1, _MEANS_ON_GRID + 1)
     done = 0  # How many rewards have their bound.
     while done < len(rewards):
         seen = rewards[: max(2 * done, _REWARDS_ON_FIRST_GRID)]
@@ -130,7 +132,7 @@ def _betting_lower_bounds(rewards: Floats, bets: Floats, log_target: float) -> F
 
         # The next bounds should lie between the last one and the sample's mean, or just beyond that.
         bound = lower[done - 1]
-        grid = np.linspace(bound, min(bound + abs(seen.mean() - bound) + 1 / done, 1), _GRID_CELLS + 1)
+        grid = np.linspace(bound, min(bound + abs(seen.mean() - bound) + 1 / done, 1), _MEANS_ON_GRID + 1)
     return lower
 
 

@@ -37,8 +37,8 @@ IntervalFunction: TypeAlias = Callable[..., tuple[ArrayLike, ArrayLike]]
 _DEFAULT_DELTA = 0.05
 _LONGEST_HORIZON = 10**6
 _NEGLIGIBLE_MASS = 1e-300  # A smaller mass is dropped, which keeps the band narrow.
-_RECURSION_ERROR = 1e-9  # The allowance for rounding in a miss probability, as a share of δ.
-_END_ERROR = 1e-15  # The allowance for rounding in an end of a user's interval.
+_MISS_TOLERANCE = 1e-9  # The allowance for rounding in a miss probability, as a share of δ.
+_END_TOLERANCE = 1e-15  # The allowance for rounding in an end of a user's interval.
 _REFINEMENTS = 2
 _MEANS_PER_REFINEMENT = 16
 _NO_DELTA_CAVEAT = "the interval has no parameter named delta, so it was not told the promise"
@@ -60,9 +60,9 @@ def miss_probability(interval: IntervalFunction | str, p: float, horizon: int) -
     """
     means = np.array([check_probability(p, "p")])
     horizon = check_integer(horizon, "horizon", most=_LONGEST_HORIZON)
-    test = _interval_test(interval, delta=None)
-    with uo.Progress(f"miss probability of {test.name}", horizon) as progress:
-        return float(_miss_curves(test, means, horizon, progress)[0, -1])
+    resolved = _resolve_interval(interval, delta=None)
+    with uo.Progress(f"miss probability of {resolved.name}", horizon) as progress:
+        return float(_miss_curves(resolved, means, horizon, progress)[0, -1])
 
 
 def check_interval(
@@ -93,14 +93,14 @@ def check_interval(
     """
     delta = check_delta(delta)
     horizon = check_integer(horizon, "horizon", most=_LONGEST_HORIZON)
-    test = _interval_test(interval, delta)
+    resolved = _resolve_interval(interval, delta)
     if p is None:
-        search = _search_means(test, _grid_of_means(horizon), horizon, _REFINEMENTS)
+        search = _search_means(resolved, _grid_of_means(horizon), horizon, _REFINEMENTS)
     else:
-        search = _search_means(test, _check_means(p), horizon, refinements=0)
+        search = _search_means(resolved, _check_means(p), horizon, refinements=0)
 
-    exceeds_delta = search.worst_curve > delta * (1 + _RECURSION_ERROR)
-    caveats = [test.caveat] if test.caveat else []
+    exceeds_delta = search.worst_curve > delta * (1 + _MISS_TOLERANCE)
+    caveats = [resolved.caveat] if resolved.caveat else []
     witness = None
     if exceeds_delta.any():
         witness = WorstMean(p=search.worst_mean, n=int(exceeds_delta.argmax()) + 1)
@@ -109,7 +109,7 @@ def check_interval(
         caveats.append(f"this speaks for {scope} only: a miss probability grows with the horizon")
     means = sorted(search.miss_by_mean)
     return IntervalReport(
-        subject=test.name,
+        subject=resolved.name,
         verdict="not refuted" if witness is None else "refuted",
         witness=witness,
         caveats=tuple(caveats),
@@ -196,7 +196,7 @@ class IntervalReport(Report):
 # Testing whether an interval holds a mean.
 
 
-class _IntervalTest(NamedTuple):
+class _ResolvedInterval(NamedTuple):
     """An interval, in the form that the recursion needs.
 
     Attributes:
@@ -211,8 +211,8 @@ class _IntervalTest(NamedTuple):
     caveat: str | None = None
 
 
-def _interval_test(interval: IntervalFunction | str, delta: float | None) -> _IntervalTest:
-    """Return the test for the user's interval.
+def _resolve_interval(interval: IntervalFunction | str, delta: float | None) -> _ResolvedInterval:
+    """Return the user's interval, or the one with that name, in the form that the recursion needs.
 
     If ``delta`` is None, a user's function is given no δ, and an entry of `INTERVALS` is given 0.05.
     """
@@ -220,19 +220,20 @@ def _interval_test(interval: IntervalFunction | str, delta: float | None) -> _In
         interval = look_up(interval, INTERVALS, "interval")
     if isinstance(interval, BernoulliInterval):
         contains = functools.partial(interval_contains, interval, delta=delta or _DEFAULT_DELTA)
-        return _IntervalTest(name=interval.name, contains=contains)
+        return _ResolvedInterval(name=interval.name, contains=contains)
     if not callable(interval) or isinstance(interval, uo.Rule | uo.RewardRule):
         raise uo.InputError(f"an interval is a name or a function of (successes, n), not {interval!r}")
 
     name = function_name(interval, "interval")
-    signature = inspect.signature(interval)
-    keywords = {"delta": delta} if delta is not None and "delta" in signature.parameters else {}
     try:
+        signature = inspect.signature(interval)
+        keywords = {"delta": delta} if delta is not None and "delta" in signature.parameters else {}
         signature.bind("successes", "n", **keywords)
-    except TypeError as error:
-        raise uo.InputError(f"the interval {name} cannot be called with (successes, n): {error}") from None
+    except (TypeError, ValueError) as error:
+        subject = "the interval" if name == "interval" else f"the interval {name}"
+        raise uo.InputError(f"{subject} cannot be called with (successes, n): {error}") from None
     contains = functools.partial(_ends_contain, functools.partial(interval, **keywords), name)
-    return _IntervalTest(name=name, contains=contains, caveat=None if keywords else _NO_DELTA_CAVEAT)
+    return _ResolvedInterval(name=name, contains=contains, caveat=None if keywords else _NO_DELTA_CAVEAT)
 
 
 def _ends_contain(interval: IntervalFunction, name: str, successes: Ints, n: int, p: Floats) -> Bools:
@@ -252,7 +253,7 @@ def _ends_contain(interval: IntervalFunction, name: str, successes: Ints, n: int
     # An end that should equal p may be rounded past it. The tolerance for that stays below a quarter of the
     # distance from p to 0 or 1, so that the interval [0, 0] still misses a tiny mean.
     variance = p * (1 - p)
-    tolerance = np.where(variance > 0, np.minimum(variance / 4, _END_ERROR), _END_ERROR)
+    tolerance = np.where(variance > 0, np.minimum(variance / 4, _END_TOLERANCE), _END_TOLERANCE)
     index = successes - fewest
     return (ends[0][index] <= p + tolerance) & (p - tolerance <= ends[1][index])
 
@@ -268,13 +269,13 @@ class _MeanSearch(NamedTuple):
     worst_curve: Floats
 
 
-def _search_means(test: _IntervalTest, means: Floats, horizon: int, refinements: int) -> _MeanSearch:
-    """Try the means. Then, so many times, try a finer grid between the two neighbours of the worst."""
+def _search_means(resolved: _ResolvedInterval, means: Floats, horizon: int, refinements: int) -> _MeanSearch:
+    """Try the means, and then in each refinement a finer grid between the two neighbours of the worst."""
     miss_by_mean: dict[float, float] = {}
     worst_mean, worst_curve = np.nan, np.array([-np.inf])
-    with uo.Progress(f"checking {test.name}", (1 + refinements) * horizon) as progress:
+    with uo.Progress(f"checking {resolved.name}", (1 + refinements) * horizon) as progress:
         for _ in range(1 + refinements):
-            curves = _miss_curves(test, means, horizon, progress)
+            curves = _miss_curves(resolved, means, horizon, progress)
             misses = curves[:, -1]
             miss_by_mean.update(zip(means.tolist(), misses.tolist(), strict=True))
             worst = misses.argmax()
@@ -296,13 +297,17 @@ def _grid_of_means(horizon: int) -> Floats:
 
 
 def _check_means(p: ArrayLike) -> Floats:
-    means = np.array([check_probability(mean, "p") for mean in np.ravel(p).tolist()])
+    try:
+        given = np.ravel(p).tolist()
+    except ValueError:
+        raise uo.InputError(f"p must be a mean or a list of means, not {p!r}") from None
+    means = np.array([check_probability(mean, "p") for mean in given])
     if not means.size:
         raise uo.InputError("p holds no mean")
     return means
 
 
-def _miss_curves(test: _IntervalTest, means: Floats, horizon: int, progress: uo.Progress) -> Floats:
+def _miss_curves(resolved: _ResolvedInterval, means: Floats, horizon: int, progress: uo.Progress) -> Floats:
     """Return the (means, horizon) probabilities of a miss by each n, by the recursion on (n, successes)."""
     p = means[:, None]
     first_miss_probability = np.zeros((len(means), horizon))
@@ -318,7 +323,7 @@ def _miss_curves(test: _IntervalTest, means: Floats, horizon: int, progress: uo.
 
         # All bands have one width, so some reach beyond n successes. There is no mass there.
         successes = np.minimum(band_start + np.arange(mass.shape[1]), n)
-        holds = test.contains(successes, n, p)
+        holds = resolved.contains(successes, n, p)
         first_miss_probability[:, n - 1] = mass.sum(axis=1, where=~holds)
         mass *= holds & (mass > _NEGLIGIBLE_MASS)
 

@@ -27,11 +27,12 @@ from .screening import MissTest, evidence_after_screening, screen
 _MOST_COUNTS_IN_MEMORY = 10**8
 _MOST_COUNTS_ENUMERATED = 10**6
 _NEGLIGIBLE_SHARE_OF_DELTA = 1e-14  # An outcome that is less likely than this share of δ is not enumerated.
-_QUICK_ENUMERATION_DIVISOR = 30  # A quick estimate enumerates so many times fewer outcomes.
+_QUICK_ENUMERATION_DIVISOR = 30  # A quick estimate divides `CallBudget.enumerated` by this.
 _MOST_REPEATED_CALLS = 12
 _ROUNDING_ALLOWANCE = 1e-6  # By this share, an exact probability may exceed δ and refute nothing.
 
-# If δ·runs is no more than this, screening is not used. Most runs would have to be checked in full after it.
+# A rule that covers may miss in δ·runs runs. If those are no more than this, screening is not used, since
+# most runs would have to be checked in full after it.
 _FEW_ALLOWED_MISSES = 15
 
 
@@ -39,8 +40,7 @@ class CallBudget(NamedTuple):
     """How many count vectors a rule can be asked about. No timing decides this, so that reports repeat.
 
     Attributes:
-        in_total: All vectors are tried if they are no more than this, summed over all n. If it is 0,
-            they are not counted, and ``at_each_n`` alone decides.
+        in_total: All vectors are tried if they are no more than this, summed over all n.
         at_each_n: Failing that, all are tried at each n at which they are no more than this.
         screened: At any other n, this many are tried.
         enumerated: If a single n is checked, the most outcomes that are enumerated.
@@ -55,51 +55,46 @@ class CallBudget(NamedTuple):
 BATCH_RULE_BUDGET = CallBudget(in_total=0, at_each_n=10**7, screened=32, enumerated=200_000)
 """For a rule that answers for many count vectors in one call."""
 
-PER_PAIR_RULE_BUDGET = CallBudget(in_total=100_000, at_each_n=128, screened=32, enumerated=30_000)
+UNBATCHED_RULE_BUDGET = CallBudget(in_total=100_000, at_each_n=128, screened=32, enumerated=30_000)
 """For a rule that is called once for each count vector."""
 
 CVXPY_SET_BUDGET = CallBudget(in_total=100_000, at_each_n=128, screened=12, enumerated=5000)
 """For a rule whose sets can test membership only through their cvxpy constraints."""
 
 
-class _RecordedCall(NamedTuple):
-    """The count vectors of one call of a `MissTest`, and its answer."""
-
-    counts: Ints
-    missed: Bools
-
-
 class CountSimulation:
     """Estimates how often a rule misses, when the counts are drawn from one distribution.
 
     Args:
-        misses: Says which count vectors get a set that does not hold the truth.
+        miss_test: Says which count vectors get a set that does not hold the truth.
         p: The (S,) distribution of one sample.
         settings: The settings of the check.
-        budget: How many count vectors ``misses`` can be asked about.
+        budget: How many count vectors ``miss_test`` can be asked about.
 
     Attributes:
         missed_counts: After `evidence`, (S,) counts that miss, or None if none was found. They are the
             earliest that were simulated, or the likeliest that were enumerated.
     """
 
-    def __init__(self, misses: MissTest, p: Floats, settings: CoverageSettings, budget: CallBudget) -> None:
+    def __init__(
+        self, miss_test: MissTest, p: Floats, settings: CoverageSettings, budget: CallBudget
+    ) -> None:
         self.missed_counts: Ints | None = None
-        self._misses = misses
+        self._miss_test = miss_test
         self._p = p
         self._settings = settings
         self._budget = budget
-        self._calls_to_repeat: list[_RecordedCall] = []
+        self._calls_to_repeat: list[tuple[Ints, Bools]] = []  # The counts, and which of them missed.
 
     def quick_estimate(self, runs: int, rng: Generator) -> float:
-        """Return a rough miss probability. It errs low, since it tries few sample sizes and few vectors."""
+        """Return a rough miss probability, from few sample sizes and half the usual screening."""
         exact = self._exact_miss_probability(self._budget.enumerated // _QUICK_ENUMERATION_DIVISOR)
         if exact is not None:
             return exact
         quota = self._budget.screened // 2
-        paths = _CountPaths(self._p, runs, self._settings.sparse_sample_sizes(), rng)
-        paths.follow(np.arange(runs), lambda counts: screen(self._misses, counts, self._p, quota))
-        return np.count_nonzero(paths.first_miss) / runs
+        run_counts = _RunCounts(self._p, runs, self._settings.sparse_sample_sizes(), rng)
+        run_counts.follow(np.arange(runs), lambda counts: screen(self._miss_test, counts, self._p, quota))
+        return np.count_nonzero(run_counts.first_miss) / runs
 
     def evidence(self, rng: Generator, progress: uo.Progress) -> MissEvidence:
         """Return bounds on the miss probability: exact ones if possible, and else from fresh runs."""
@@ -136,11 +131,11 @@ class CountSimulation:
     def _simulate(self, rng: Generator, progress: uo.Progress) -> MissEvidence:
         """Follow all runs, screening where the budget requires it. If it did, check some runs in full."""
         settings, budget = self._settings, self._budget
-        paths = _CountPaths(self._p, settings.runs, settings.sample_sizes(), rng)
+        run_counts = _RunCounts(self._p, settings.runs, settings.sample_sizes(), rng)
         tries_all = (
             settings.n is not None
             or settings.runs * settings.delta <= _FEW_ALLOWED_MISSES
-            or paths.has_at_most_vectors(budget.in_total)
+            or run_counts.has_at_most_vectors(budget.in_total)
         )
         screened_sizes: set[int] = set()
 
@@ -160,15 +155,15 @@ class CountSimulation:
                 # At the other sample sizes, the first pass has shown that these runs do not miss.
                 return self._ask_and_record(counts) if n in screened_sizes else np.zeros(len(counts), bool)
 
-            paths.follow(run_indices, second_pass)
+            run_counts.follow(run_indices, second_pass)
 
-        paths.follow(np.arange(settings.runs), first_pass)
-        first_miss = paths.first_miss
+        run_counts.follow(np.arange(settings.runs), first_pass)
+        first_miss = run_counts.first_miss
         if screened_sizes:
             evidence = evidence_after_screening(first_miss, check_in_full, settings)
         else:
             evidence = binomial_evidence(first_miss[first_miss > 0], settings.runs, settings.risk)
-        self.missed_counts = paths.earliest_missed_counts
+        self.missed_counts = run_counts.earliest_missed_counts
         return evidence
 
     def _ask_and_record(self, counts: Ints) -> Bools:
@@ -177,17 +172,18 @@ class CountSimulation:
         The new call replaces the one before it, unless that was the very first, or had a miss and there is
         room. So the record holds the first call, the first few that had a miss, and the last.
         """
-        missed = self._misses(counts)
+        missed = self._miss_test(counts)
         calls = self._calls_to_repeat
-        last_had_no_miss = len(calls) > 1 and not calls[-1].missed.any()
-        if last_had_no_miss or len(calls) == _MOST_REPEATED_CALLS:
-            calls.pop()
-        calls.append(_RecordedCall(counts=counts.copy(), missed=missed.copy()))
+        if len(calls) > 1:
+            _, last_missed = calls[-1]
+            if not last_missed.any() or len(calls) == _MOST_REPEATED_CALLS:
+                calls.pop()
+        calls.append((counts.copy(), missed.copy()))
         return missed
 
     def _check_answers_repeat(self) -> None:
         for counts, missed in self._calls_to_repeat:
-            changed = self._misses(counts) != missed
+            changed = self._miss_test(counts) != missed
             if changed.any():
                 raise uo.InputError(
                     f"at the counts {counts[changed][0].tolist()}, the rule held the truth on one call "
@@ -195,7 +191,7 @@ class CountSimulation:
                 )
 
 
-class _CountPaths:
+class _RunCounts:
     """The counts of many runs as n grows. Any of the runs can be followed again, with the same samples.
 
     The samples depend on the generator alone, so two rules that are checked with one seed see the same runs.
@@ -220,7 +216,7 @@ class _CountPaths:
         self._initial_rng = rng.spawn(1)[0]
         self._hash_weights = rng.integers(2**64, size=len(p), dtype=np.uint64)
 
-    def follow(self, run_indices: Ints, misses: MissTest) -> None:
+    def follow(self, run_indices: Ints, miss_test: MissTest) -> None:
         """Follow the runs with these indices until each misses, and record when it does."""
         active = np.arange(len(run_indices))  # The positions in `run_indices` of those that have not missed.
         for n, counts, hashes in self._counts_by_n(run_indices):
@@ -230,7 +226,7 @@ class _CountPaths:
                 hashes[active], return_index=True, return_inverse=True
             )
             vectors = counts[active[representatives]]
-            vector_missed = misses(vectors)
+            vector_missed = miss_test(vectors)
 
             earliest = self.earliest_missed_counts
             if vector_missed.any() and (earliest is None or n < earliest.sum()):

@@ -2,7 +2,7 @@
 
 The runs are independent, so the number that miss is binomial. Two sets of Clopper–Pearson bounds are used:
 
-- The *interval* has the user's level of confidence. A rule is "not refuted" if it lies at or below δ.
+- The *interval* has the user's level of confidence. A rule is "not refuted" if the upper end is at most δ.
 - The *strict lower bound* has a far smaller risk. A rule is "refuted" if that bound exceeds δ.
 
 A check may simulate up to three times, each time afresh and with more runs. The risks of the three strict
@@ -24,15 +24,15 @@ from ..core.report import Verdict
 DEFAULT_HORIZON = 1000
 MOST_RUNS = 10**7
 MOST_SAMPLES = 10**7
-"""The longest run that is drawn one sample at a time."""
+"""The most samples in a run, if they are drawn one at a time."""
 
 _DEFAULT_RUNS = 2000
 _LARGEST_SINGLE_N = 10**9
-_SPARSE_SAMPLE_SIZES = 50
+_MOST_SPARSE_SAMPLE_SIZES = 50
 
 _FALSE_REFUTATION_RISK = 1e-6
 _MOST_SIMULATIONS = 3
-_RUNS_GROWTH = 4
+_MORE_RUNS_FACTOR = 4
 _CLOSE_SHARE_OF_DELTA = 1 / 4  # A quick estimate above this share of δ may hide a probability near δ.
 
 STRICT_RISK = _FALSE_REFUTATION_RISK / _MOST_SIMULATIONS
@@ -102,10 +102,7 @@ def binomial_evidence(
 class CoverageSettings:
     """The validated settings of a coverage check: what the rule must achieve, and how many runs test it.
 
-    Args:
-        delta, horizon, n, runs, confidence: As for `check_coverage`.
-        longest_horizon: The greatest horizon that is accepted.
-        default_runs: The number of runs if the user gave none.
+    The arguments are those of `check_coverage`, with the limit on its horizon and its default for ``runs``.
 
     Attributes:
         delta: The probability with which the rule may miss.
@@ -147,12 +144,12 @@ class CoverageSettings:
         """Return a few of the sample sizes, evenly spaced on a logarithmic scale, for a quick estimate."""
         if self.n:
             return self.sample_sizes()
-        return np.unique(np.geomspace(1, self.horizon, _SPARSE_SAMPLE_SIZES).round().astype(np.int64))
+        return np.unique(np.geomspace(1, self.horizon, _MOST_SPARSE_SAMPLE_SIZES).round().astype(np.int64))
 
     def add_runs_if_close(self, quick_estimate: float) -> None:
-        """Plan more runs if a quick estimate, which errs low, suggests a miss probability near δ."""
+        """Plan more runs if a quick estimate suggests a miss probability near δ."""
         if self._may_add_runs and _CLOSE_SHARE_OF_DELTA * self.delta < quick_estimate < self.delta:
-            self.runs *= _RUNS_GROWTH
+            self.runs *= _MORE_RUNS_FACTOR
 
     def gather_evidence(self, simulate: Callable[[], MissEvidence]) -> MissEvidence:
         """Call ``simulate``, and repeat it with more runs while a violation is likely but not confirmed.
@@ -164,7 +161,7 @@ class CoverageSettings:
             is_unconfirmed = evidence.strict_lower_bound <= self.delta < evidence.interval[0]
             if evidence.is_exact or not (is_unconfirmed and self._may_add_runs):
                 break
-            self.runs *= _RUNS_GROWTH
+            self.runs *= _MORE_RUNS_FACTOR
             evidence = simulate()
         return evidence
 

@@ -1,4 +1,4 @@
-"""`INTERVALS`: confidence intervals for a Bernoulli mean, true and false ones, and a rule made from one.
+"""`INTERVALS`: confidence intervals for a Bernoulli mean, of which some are known not to cover.
 
 Let p̂ be the frequency of successes in n trials. Each interval keeps the means q with
 
@@ -83,6 +83,7 @@ def interval_contains(
 
 
 def _laplace_radius(n: Floats, delta: float) -> Floats:
+    """Return the radius of Laplace's method of mixtures, which holds at all n at once."""
     return np.sqrt((1 + 1 / n) * np.log(np.sqrt(n + 1) / delta) / (2 * n))
 
 
@@ -161,4 +162,4 @@ ucrl3_printed = uo.Rule(
     name="ucrl3-printed",
     caveat="known false: half the proved beta, variance proxies swapped, and no union over successors",
 )
-"""A rule that is known to be false: UCRL3's β inequalities for each successor, as they were first printed."""
+"""A rule that is known to be false: the interval ``"ucrl3-beta-printed"`` for each successor."""

@@ -220,16 +220,8 @@ def build_report(
 ) -> CoverageReport:
     """Return the report of a coverage check, with the verdict that the evidence supports.
 
-    Args:
-        settings: The settings of the check.
-        evidence: What it found.
-        description: What it did.
-        subject: The name of the rule or agent.
-        witness: The earliest miss. It is reported only if the rule is refuted.
-        caveats: The caveats so far. Any None among them is skipped.
-        why_undetectable: Why misses may have gone unseen, or None. If it is given, the rule cannot pass.
-        p: The row that was checked, if any.
-        law: The law of rewards that was checked, if any.
+    The ``witness`` is reported only if the rule is refuted, and any None among the ``caveats`` is skipped.
+    ``why_undetectable`` says why misses may have gone unseen. If it is given, the rule cannot pass.
     """
     verdict, reason = _verdict_and_reason(settings, evidence, why_undetectable)
     all_caveats = [caveat for caveat in caveats if caveat]

@@ -3,7 +3,7 @@
 How the runs are simulated depends on the rule and on the law:
 
 - A rule of the sample's mean and variance, on a law with finitely many rewards, depends only on how often
-  each reward occurred. So `count_simulation` serves, as it does for transitions.
+  each reward occurred. So it is simulated by `count_simulation`, like a rule for transitions.
 - For such a rule on any other law, all runs advance together, and keep their means and variances.
 - A rule that reads the stream is called for one run at a time. That is slow, so the runs stop early once the
   verdict is clear.
@@ -32,7 +32,8 @@ _QUICK_STREAM_RUNS = 30
 # For each point at which a stream rule's runs may stop: the share of the runs, and the share of the risk.
 _STOPPING_POINTS = ((1 / 16, 0.25), (1 / 4, 0.25), (1, 0.5))
 
-# A reward rule takes whole arrays, so it is asked about every count vector, even in a quick estimate.
+# A reward rule takes whole arrays, so it needs no screening. A quick estimate always screens, so the number
+# of vectors that screening may try is raised until it leaves none out.
 _REWARD_RULE_BUDGET = BATCH_RULE_BUDGET._replace(screened=BATCH_RULE_BUDGET.at_each_n)
 
 
@@ -160,14 +161,14 @@ class _MomentSimulation:
         return evidence
 
     def _count_simulation(self, law: RewardLaw, finite: FiniteLaw) -> CountSimulation:
-        def misses(counts: Ints) -> Bools:
+        def miss_test(counts: Ints) -> Bools:
             missed, _ = self._find_misses(law, *_moments_of_counts(counts, finite.rewards))
             return missed
 
-        return CountSimulation(misses, finite.probabilities, self._settings, _REWARD_RULE_BUDGET)
+        return CountSimulation(miss_test, finite.probabilities, self._settings, _REWARD_RULE_BUDGET)
 
     def _simulate_moments(self, law: RewardLaw, progress: uo.Progress) -> MissEvidence:
-        """Advance all runs one reward at a time, by Welford's recursion, in which nothing cancels."""
+        """Advance all runs one reward at a time, by Welford's numerically stable recursion."""
         settings = self._settings
         means = np.zeros(settings.runs)
         squared_deviations = np.zeros(settings.runs)  # Their sum, which is n times the variance.

@@ -12,6 +12,7 @@ supplies those, and a *caller* passes them on with each call. There is a class f
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -32,35 +33,29 @@ TimeArgument: TypeAlias = float | Callable[[int], float] | None
 _CAUSALITY_TEST_LENGTH = 400
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TransitionRuleCaller:
-    """A rule for transitions, with all that it is told beside the counts and δ.
+    """A rule for transitions, with the arguments of `check_coverage` that are passed on to it."""
 
-    The arguments are those of `check_coverage`.
+    rule: uo.Rule
+    support: ArrayLike | bool | None
+    t: TimeArgument
+    pair: tuple[int, int]
+    n_actions: int
+    n_pairs: int
+    n_reached: int | None
 
-    Attributes:
-        rule: The rule.
-        given_support: The (S,) mask of possible successors, if the user gave one, and else None.
-    """
-
-    def __init__(
-        self,
-        rule: uo.Rule,
-        *,
-        support: ArrayLike | bool | None,
-        t: TimeArgument,
-        pair: tuple[int, int],
-        n_actions: int,
-        n_pairs: int,
-        n_reached: int | None,
-    ) -> None:
-        self.rule = rule
-        self.given_support = None if support is None or isinstance(support, bool) else _check_mask(support)
-        self._declares_true_support = support is True
-        self._t = t
-        self._pair = pair
-        self._n_actions = n_actions
-        self._n_pairs = n_pairs
-        self._n_reached = n_reached
+    @cached_property
+    def given_support(self) -> Bools | None:
+        """The (S,) mask of possible successors, if the user gave one, and else None."""
+        if self.support is None or isinstance(self.support, bool):
+            return None
+        mask = np.array(self.support, object)
+        if mask.ndim != 1 or not set(mask) <= {0, 1} or not mask.any():
+            raise uo.InputError(
+                f"support must be True, or a mask with a possible successor, not {self.support!r}"
+            )
+        return mask.astype(bool)
 
     def sets(self, counts: Ints | Floats, delta: float, truth: Floats) -> uo.SetBatch:
         """Return a set for each row of the (vectors, S) ``counts``, which must all have the same sum n.
@@ -71,11 +66,11 @@ class TransitionRuleCaller:
         sets: uo.SetBatch = self.rule(
             counts,
             delta,
-            t=_time_after(int(counts[0].sum()), self._t),
-            pair=self._pair,
-            n_actions=self._n_actions,
-            n_pairs=self._n_pairs,
-            n_reached=self._n_reached,
+            t=_time_at_visit(int(counts[0].sum()), self.t),
+            pair=self.pair,
+            n_actions=self.n_actions,
+            n_pairs=self.n_pairs,
+            n_reached=self.n_reached,
             support=None if support is None else np.broadcast_to(support, counts.shape),
         )
         return sets
@@ -84,7 +79,7 @@ class TransitionRuleCaller:
         """Return the (S,) mask of successors that the rule is told are possible, if it is told any."""
         support = self.given_support
         if support is None:
-            return truth > 0 if self._declares_true_support else None
+            return truth > 0 if self.support is True else None
         if support.shape != truth.shape:
             raise uo.InputError(f"support has {len(support)} entries, and p has {len(truth)}")
         outside = (truth > 0) & ~support
@@ -94,14 +89,7 @@ class TransitionRuleCaller:
         return support
 
 
-def _check_mask(support: ArrayLike) -> Bools:
-    mask = np.array(support, object)
-    if mask.ndim != 1 or not set(mask) <= {0, 1} or not mask.any():
-        raise uo.InputError(f"support must be True, or a mask with a possible successor, not {support!r}")
-    return mask.astype(bool)
-
-
-def _time_after(n: int, t: TimeArgument) -> float:
+def _time_at_visit(n: int, t: TimeArgument) -> float:
     if t is None:
         return n
     return t(n) if callable(t) else t
@@ -125,7 +113,7 @@ class MomentRuleCaller:
             variances,
             n,
             delta,
-            t=_time_after(n, self.t),
+            t=_time_at_visit(n, self.t),
             pair=self.pair,
             n_states=self.n_states,
             n_actions=self.n_actions,
@@ -148,6 +136,7 @@ class StreamRule:
     def __init__(self, function: Callable[..., object], name: str | None = None) -> None:
         self._function = function
         self.name = name or function_name(function, "rule")
+        self._name_in_errors = "the reward rule" if self.name == "rule" else f"the reward rule {self.name}"
 
     def __repr__(self) -> str:
         return f"<a reward rule that reads the stream: {self.name}>"
@@ -158,7 +147,7 @@ class StreamRule:
         ends = _as_interval_ends(self._function(stream.copy(), delta))
         if ends is None or ends[0].shape not in ((), stream.shape):
             shapes = "two numbers, or two arrays with one entry a reward"
-            raise uo.InputError(f"the reward rule {self.name} must return (lower, upper): {shapes}")
+            raise uo.InputError(f"{self._name_in_errors} must return (lower, upper): {shapes}")
         lower, upper = ends
         return lower.clip(0, 1), upper.clip(0, 1)
 
@@ -176,7 +165,7 @@ class StreamRule:
         undefined = np.isnan(bounds).any(axis=0)
         if undefined.any():
             n = sample_sizes[undefined][0]
-            raise uo.InputError(f"the reward rule {self.name} returned NaN at n = {n:,}")
+            raise uo.InputError(f"{self._name_in_errors} returned NaN at n = {n:,}")
         return bounds
 
     def check_causal(self, horizon: int, delta: float, rng: Generator) -> None:
@@ -196,7 +185,7 @@ class StreamRule:
         with_other_ending = np.r_[rewards[:half], rewards[half:] ** 4]
         if has_same_early_bounds(rewards) and not has_same_early_bounds(with_other_ending):
             raise uo.InputError(
-                f"the bounds of {self.name} after {half} rewards change with later rewards. "
+                f"the bounds of {self._name_in_errors} after {half} rewards change with later rewards. "
                 "Entry i must depend on the rewards up to i alone"
             )
 

@@ -2,12 +2,12 @@
 
 There are two passes.
 
-1. *Screening* gives a lower bound. A set tends to lose the truth where the frequencies are furthest from it,
-   by the set's own measure of distance. So at each n, only the count vectors that are furthest by each of the
-   usual measures are tried. When one misses, the next furthest takes its place, until all that are tried
-   hold. That costs a few calls for each n, and one for each miss. Given enough calls, this finds
-   every miss of a ball in one of these measures whose radius depends on n alone. On up to ten states, it also
-   finds every miss of a box in which each state's interval depends only on n and that state's count.
+1. *Screening* gives a lower bound. A set tends to miss where the frequencies are furthest from the truth, in
+   the set's own distance. So at each n, only the count vectors that are furthest in each of the usual
+   distances are tried. When one misses, the next furthest takes its place, until none of those tried misses.
+   That costs a few calls for each n, and one for each miss. Given enough calls, this finds every miss of a
+   ball in one of these distances whose radius depends on n alone. On up to ten states, it also finds every
+   miss of a box in which each state's interval depends only on n and that state's count.
 2. *Checking in full* gives an upper bound. The first runs are checked at every n. A miss that only this pass
    finds is called *hidden*. The runs are exchangeable, so the hidden misses among the first runs bound those
    among the rest. That bounds the number of all runs that miss, to which the Clopper–Pearson bound applies.
@@ -32,13 +32,13 @@ from .evidence import STRICT_RISK, CoverageSettings, MissEvidence
 MissTest: TypeAlias = Callable[[Ints], Bools]
 """Takes (vectors, S) counts that all have the same sum, and says which get a set without the truth."""
 
-_Distances: TypeAlias = NDArray[np.float32]  # (measures, vectors). Single precision is enough for ranking.
+_Distances: TypeAlias = NDArray[np.float32]  # (distances, vectors). Single precision is enough for ranking.
 
-_MOST_STATES_AS_MEASURES = 10
+_MOST_SINGLE_STATE_DISTANCES = 10
 
 # The second pass checks runs in batches.
 _FEWEST_IN_FULL = 50
-_MOST_IN_FULL_TIMES_DELTA = 40  # It gives up if a verdict would take more runs than this number over δ.
+_MOST_ALLOWED_MISSES = 40  # It checks at most 40/δ runs, of which a rule that covers may miss this many.
 _SMALLEST_BATCH = 10
 _USUAL_LARGEST_BATCH = 150  # A batch may also be half as large as all those before it.
 _TARGETS_CONSIDERED = 60  # How many totals are compared, to choose the size of a batch.
@@ -47,11 +47,11 @@ _TARGETS_CONSIDERED = 60  # How many totals are compared, to choose the size of 
 # The first pass.
 
 
-def screen(misses: MissTest, counts: Ints, p: Floats, quota: int) -> Bools:
+def screen(miss_test: MissTest, counts: Ints, p: Floats, quota: int) -> Bools:
     """Return which count vectors are found to miss, by trying those furthest from p.
 
     Args:
-        misses: The rule's test.
+        miss_test: Asks the rule.
         counts: (vectors, S) distinct counts, all with the same sum.
         p: The (S,) true distribution.
         quota: How many vectors to try at first. More are tried for as long as some miss.
@@ -64,7 +64,7 @@ def screen(misses: MissTest, counts: Ints, p: Floats, quota: int) -> Bools:
         untried = furthest[~tried[furthest]]
         if not len(untried):
             return missed
-        missed[untried] = misses(counts[untried])
+        missed[untried] = miss_test(counts[untried])
         tried[untried] = True
         new_misses = int(missed[untried].sum())
         if not new_misses:
@@ -73,7 +73,7 @@ def screen(misses: MissTest, counts: Ints, p: Floats, quota: int) -> Bools:
 
 
 def _distances_from_truth(counts: Ints, p: Floats) -> _Distances:
-    """Return how far each vector's frequencies p̂ are from p, by each measure."""
+    """Return how far each vector's frequencies p̂ are from p, in each distance."""
     n = int(counts[0].sum())
     # The small constants keep logarithms and quotients finite. They can affect only the ranking.
     truth = np.maximum(p[p > 0, None], 1e-30).astype(np.float32)
@@ -98,22 +98,22 @@ def _distances_from_truth(counts: Ints, p: Floats) -> _Distances:
         standardised_errors.max(axis=0),  # The largest excess, in standard deviations
         -standardised_errors.min(axis=0),  # The largest deficit
     ]
-    # The error of a single state, in either direction, is a measure too. The states are rotated with n, so
+    # The error of a single state, in either direction, is a distance too. The states are rotated with n, so
     # that each has its turn even if the quota does not reach them all.
-    of_single_states = np.roll(errors, n, axis=0)[:_MOST_STATES_AS_MEASURES]
+    of_single_states = np.roll(errors, n, axis=0)[:_MOST_SINGLE_STATE_DISTANCES]
     return np.vstack([over_all_states, of_single_states, -of_single_states])
 
 
 def _furthest_vectors(distances: _Distances, eligible: Ints, quota: int) -> Ints:
-    """Return up to ``quota`` eligible indices: the furthest by each measure, then each second, and so on."""
+    """Return up to ``quota`` eligible indices: the furthest in each distance, then the next, and so on."""
     if len(eligible) <= quota:
         return eligible
     nearness = -distances[:, eligible]
-    # The measures often agree, so each nominates three times its share of the quota.
-    per_measure = min(quota, 1 + 3 * quota // len(distances))
-    nominees = np.argpartition(nearness, per_measure, axis=1)[:, :per_measure]
-    order = np.take_along_axis(nearness, nominees, axis=1).argsort()
-    by_rank = np.take_along_axis(nominees, order, axis=1).T.ravel()
+    # The distances often agree, so each supplies three times its share of the quota.
+    per_distance = min(quota, 1 + 3 * quota // len(distances))
+    candidates = np.argpartition(nearness, per_distance, axis=1)[:, :per_distance]
+    order = np.take_along_axis(nearness, candidates, axis=1).argsort()
+    by_rank = np.take_along_axis(candidates, order, axis=1).T.ravel()
     _, first_occurrences = np.unique(by_rank, return_index=True)
     return eligible[by_rank[np.sort(first_occurrences)[:quota]]]
 
@@ -161,7 +161,7 @@ class _RunTally(NamedTuple):
     Attributes:
         runs: The number of all runs.
         screened_misses: How many of them screening found to miss.
-        fully_checked: How many of the first runs the second pass has covered.
+        fully_checked: How many of the first runs have been checked in full.
         known_misses: How many of these first runs screening had found to miss.
         hidden_misses: How many of these first runs only the second pass found to miss.
     """
@@ -192,14 +192,14 @@ class _RunTally(NamedTuple):
         Four fifths of the risk go to bounding the hidden misses among all runs, and one fifth to the step
         from the number of runs that miss to the probability.
         """
-        passed_screening = self.runs - self.screened_misses
-        sampled = self.fully_checked - self.known_misses  # These passed screening, and were checked in full.
+        seemingly_held = self.runs - self.screened_misses  # The runs in which screening found no miss.
+        sampled = self.fully_checked - self.known_misses  # Those of them that were checked in full.
         hidden = self.hidden_misses
         # These shares sum to 1 over all numbers of hidden misses. Most goes to the usual case of none.
         risk_share = 0.25 / (hidden * (hidden + 1)) if hidden else 0.75
         # Sampling without replacement has the thinner tail, so the binomial bound is valid for it.
         hidden_rate = clopper_pearson_upper(hidden, sampled, 0.8 * risk * risk_share)
-        most_hidden = min(int(passed_screening * hidden_rate), hidden + passed_screening - sampled)
+        most_hidden = min(int(seemingly_held * hidden_rate), hidden + seemingly_held - sampled)
         return float(clopper_pearson_upper(self.screened_misses + most_hidden, self.runs, 0.2 * risk))
 
     def is_conclusive(self, settings: CoverageSettings) -> bool:
@@ -226,7 +226,7 @@ def _next_target(tally: _RunTally, settings: CoverageSettings) -> int:
     if done >= fewest and tally.is_conclusive(settings):
         return done
 
-    most = min(tally.runs, round(_MOST_IN_FULL_TIMES_DELTA / settings.delta))
+    most = min(tally.runs, round(_MOST_ALLOWED_MISSES / settings.delta))
     nearest = max(fewest, done + _SMALLEST_BATCH)
     targets = np.geomspace(nearest, max(most, nearest), _TARGETS_CONSIDERED).round().clip(max=tally.runs)
     end_of_largest_batch = done + max(_USUAL_LARGEST_BATCH, done // 2)

@@ -1,7 +1,6 @@
 """`check_coverage`: how often the sets of a rule for transitions ever fail to hold the true row."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,13 +13,7 @@ from ucrlopt._util.validation import check_integer
 from ..core.domain import check_sizes
 from ..core.search import seeded_generator
 from .baselines import resolve_transition_rule
-from .count_simulation import (
-    BATCH_RULE_BUDGET,
-    CVXPY_SET_BUDGET,
-    PER_PAIR_RULE_BUDGET,
-    CallBudget,
-    CountSimulation,
-)
+from .count_simulation import BATCH_RULE_BUDGET, CVXPY_SET_BUDGET, UNBATCHED_RULE_BUDGET, CountSimulation
 from .evidence import DEFAULT_HORIZON, MOST_RUNS, CoverageSettings
 from .report import CheckDescription, CoverageReport, MissedRow, build_report, describe_checked
 from .rules import RuleOrName, TimeArgument, TransitionRuleCaller
@@ -30,17 +23,6 @@ from .worst_case import WorstTruth, find_worst_row
 _DEFAULT_SIZES = (2, 3, 5, 10, 30, 100, 256)
 _LARGEST_SEARCHED_SIZE = 4096
 _MOST_SUCCESSORS_FOR_MORE_RUNS = 10  # With more successors, runs seldom share their counts, and cost more.
-
-
-class _SearchEffort(NamedTuple):
-    """The runs of one quick estimate, and the number of moves of the local search."""
-
-    runs: int
-    moves: int
-
-
-_EFFORT_AT_ONE_N = _SearchEffort(runs=1000, moves=100)
-_EFFORT_AT_ALL_N = _SearchEffort(runs=300, moves=12)
 
 
 def check_coverage(
@@ -103,7 +85,7 @@ def check_coverage(
         'not refuted'
     """
     caller = TransitionRuleCaller(
-        resolve_transition_rule(rule),
+        rule=resolve_transition_rule(rule),
         support=support,
         t=t,
         pair=pair,
@@ -157,22 +139,16 @@ def _simulation_at(
     """Return the simulation of the rule on successors that are drawn from ``truth``."""
     tolerance = miss_tolerance(truth)
 
-    def misses(counts: Ints) -> Bools:
+    def miss_test(counts: Ints) -> Bools:
         return ~caller.sets(counts, settings.delta, truth).contains(truth, tolerance)
 
-    budget = _call_budget(truth, caller, settings)
+    if type(_typical_set(truth, caller, settings)).contains is uo.ConvexSet.contains:
+        budget = CVXPY_SET_BUDGET
+    else:
+        budget = BATCH_RULE_BUDGET if caller.rule.batched else UNBATCHED_RULE_BUDGET
     if checks is not None:
         budget = budget._replace(in_total=0, at_each_n=checks, screened=checks)
-    return CountSimulation(misses, truth, settings, budget)
-
-
-def _call_budget(truth: Floats, caller: TransitionRuleCaller, settings: CoverageSettings) -> CallBudget:
-    """Return how many sets the rule can be asked for, going by its kind and the type of its sets."""
-    typical_set = _typical_set(truth, caller, settings)
-    has_own_contains = type(typical_set).contains is not uo.ConvexSet.contains
-    if not has_own_contains:
-        return CVXPY_SET_BUDGET
-    return BATCH_RULE_BUDGET if caller.rule.batched else PER_PAIR_RULE_BUDGET
+    return CountSimulation(miss_test, truth, settings, budget)
 
 
 def _typical_set(truth: Floats, caller: TransitionRuleCaller, settings: CoverageSettings) -> uo.ConvexSet:
@@ -226,7 +202,9 @@ def _search_rows(
 ) -> WorstTruth[Floats]:
     """Return the worst row that is found. With a given support, only the masses on it are searched."""
     support = caller.given_support
-    runs, moves = _EFFORT_AT_ONE_N if settings.n else _EFFORT_AT_ALL_N
+    # At a single n a quick estimate is cheap, so it has more runs, and the local search makes more moves.
+    runs = 1000 if settings.n else 300
+    moves = 100 if settings.n else 12
 
     def estimate(masses: Floats, effort: int) -> float:
         simulation = _simulation_at(_full_row(masses, support), caller, settings, checks)

@@ -2,7 +2,7 @@
 
 A set may leave out the truth by a tiny amount through rounding alone, and that must not count as a miss. But
 a rule that rules out a rare successor also misses by only a tiny amount. So the tolerance is kept well below
-the smallest mass of the truth. Where that is impossible, no rule can pass.
+the smallest mass of the truth. If that mass is as small as rounding, the verdict is at best inconclusive.
 """
 
 import itertools
@@ -25,6 +25,9 @@ _GREATEST_TOLERANCE = 1e-9
 _TOLERANCE_PER_LEAST_MASS = 1e-3
 _LEAST_DETECTABLE_MASS = 10 * _LEAST_TOLERANCE
 _MOST_REWARDS_SHOWN = 6
+_MOST_REPEATS_SHOWN = 3
+_MOST_PARTS_SHOWN = 12
+_PARTS_SHOWN_IF_CUT = 8
 
 
 def miss_tolerance(masses: Floats) -> float:
@@ -63,9 +66,10 @@ def describe_row(p: Floats) -> str:
     parts = []
     for mass, equal_masses in itertools.groupby(p):
         repeats = len(list(equal_masses))
-        parts.append(f"{repeats} of {mass:.6g}" if repeats > 3 else ", ".join([f"{mass:.6g}"] * repeats))
-    if len(parts) > 12:
-        parts = [*parts[:8], f"… on {len(p)} states"]
+        text = f"{mass:.6g}"
+        parts.append(f"{repeats} of {text}" if repeats > _MOST_REPEATS_SHOWN else ", ".join([text] * repeats))
+    if len(parts) > _MOST_PARTS_SHOWN:
+        parts = [*parts[:_PARTS_SHOWN_IF_CUT], f"… on {len(p)} states"]
     return f"({', '.join(parts)})"
 
 
@@ -88,12 +92,7 @@ LawLike: TypeAlias = float | Mapping[float, float] | FrozenDistribution
 
 
 class FiniteLaw:
-    """A law with finitely many rewards.
-
-    Attributes:
-        rewards: (values,) the possible rewards.
-        probabilities: (values,) their probabilities.
-    """
+    """A law with finitely many ``rewards``, which have the given ``probabilities``."""
 
     def __init__(self, probability_of: Mapping[float, float]) -> None:
         self.rewards = np.array([check_probability(reward, "a reward") for reward in probability_of])

@@ -89,7 +89,7 @@ def compare_widths(
     new_visits = np.diff(sample_sizes, prepend=0)
     counts_by_size = rng.multinomial(new_visits[:, None], truth, (len(sample_sizes), runs)).cumsum(axis=0)
     objectives = rng.random((runs, len(truth))) if u is None else u
-    # The span of u is its range over the whole simplex. Finding it so also has the sets validate u.
+    # The span of u is its range over the whole simplex. `maximize` also refuses a malformed u.
     whole_simplices = uo.L1Ball.batch(np.tile(truth, (runs, 1)), np.inf)
     spans = _objective_ranges(whole_simplices, objectives)
     if not spans.all():
@@ -100,7 +100,7 @@ def compare_widths(
     with uo.Progress("comparing widths", len(rule_by_label) * len(sample_sizes)) as progress:
         for label, rule in rule_by_label.items():
             caller = TransitionRuleCaller(
-                rule,
+                rule=rule,
                 support=support,
                 t=t,
                 pair=pair,
@@ -238,7 +238,7 @@ class Widths:
     n: Ints
     widths: Mapping[str, Floats]
     caveats: Mapping[str, str] = field(default_factory=dict)
-    _unit: str = "as a share of sp(u)"
+    _unit: str = "as a share of sp(u)"  # For the label of the plot's y-axis.
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
         """Plot each rule's width against n, and its ratio to the width of the first rule.

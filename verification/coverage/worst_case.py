@@ -1,8 +1,8 @@
 """The search for the row, or the law of rewards, at which a rule misses most often.
 
-It runs `core.search.maximise` on a quick estimate of the miss probability. The starts are not random, but a
-fixed list of *candidates* at which rules are known to fail. The two worst rows are then improved by local
-search. The estimates are noisy, so the few worst truths are estimated once more, with more runs.
+It runs `core.search.maximise` on a quick estimate of the miss probability. It starts from a fixed list of
+*candidates*, truths at which rules are known to fail, and improves the two worst rows by local search. The
+estimates are noisy, so the few worst truths, the *finalists*, are estimated once more, with more runs.
 
 The core's search holds a truth as a float array, its *state*: a row's masses, or a law's index in the list.
 
@@ -37,13 +37,7 @@ Truth = TypeVar("Truth")
 
 
 class WorstTruth(NamedTuple, Generic[Truth]):
-    """The result of a search.
-
-    Attributes:
-        truth: The worst row or law that was found.
-        estimate: A quick estimate of the miss probability there, which errs low.
-        summary: What was searched, in words.
-    """
+    """The worst row or law that a search found, the quick estimate there, and a summary of the search."""
 
     truth: Truth
     estimate: float
@@ -66,8 +60,6 @@ def find_worst_row(
         estimate: ``estimate(row, effort)`` is a quick estimate, from ``effort`` times its usual runs.
         horizon: The largest sample size. It decides how rare a successor is worth trying.
         moves: About how many rows the local search tries.
-        rng: The source of randomness.
-        progress: Where to show how far the search is.
     """
     candidates = [row for size in sizes for row in _candidate_rows(size, horizon)]
     return _find_worst_state(_RoundedRow(), candidates, estimate, moves, rng, progress)
@@ -120,7 +112,8 @@ def _find_worst_state(
             draw_share=len(candidates) / evaluations, draw_attempts=1, most_starts=_IMPROVED_STARTS
         ),
     )
-    maximise(plan, [Objective(lambda miss, incumbent: miss)], evaluate, lambda point: True, rng)
+    miss_probability = Objective[float](score=lambda miss, incumbent: miss)
+    maximise(plan, [miss_probability], evaluate, admits=lambda point: True, rng=rng)
     return _worst_of_finalists(list(tried.values()), estimate)
 
 
@@ -198,13 +191,15 @@ def _candidate_rows(size: int, horizon: int) -> Iterator[Floats]:
         return
 
     if size <= 10:
-        masses_of_one, masses_of_the_rest = masses[2::2], masses[0:5:2]  # 0.03, 0.003, … and 0.3, 0.03, 0.003
+        rare_masses = masses[2::2]  # 0.03, 0.003, …
+        leftover_masses = masses[0:5:2]  # 0.3, 0.03, 0.003
     else:
-        masses_of_one, masses_of_the_rest = masses[-2:-1], masses[1:2]  # The second least, and 0.1
-    for mass in masses_of_one:
-        # A mass of 1/size or more would not be the rare one, so all but one successor share it instead.
+        rare_masses = masses[-2:-1]  # The second least.
+        leftover_masses = masses[1:2]  # 0.1
+    for mass in rare_masses:
+        # A successor is rare only if its mass is below 1/size. A larger mass is shared by all but one.
         yield _one_rare_successor(size, mass) if mass < 1 / size else _one_likely_successor(size, mass)
-    for mass in masses_of_the_rest:
+    for mass in leftover_masses:
         yield _one_likely_successor(size, mass)
     if size <= 30:
         yield _round_row(np.power(0.5, np.arange(size)), 2)  # Geometric.
@@ -215,8 +210,8 @@ def _one_rare_successor(size: int, rare_mass: float) -> Floats:
     return np.r_[np.full(size - 1, (1 - rare_mass) / (size - 1)), rare_mass]
 
 
-def _one_likely_successor(size: int, mass_of_the_rest: float) -> Floats:
-    return np.r_[1 - mass_of_the_rest, np.full(size - 1, mass_of_the_rest / (size - 1))]
+def _one_likely_successor(size: int, leftover_mass: float) -> Floats:
+    return np.r_[1 - leftover_mass, np.full(size - 1, leftover_mass / (size - 1))]
 
 
 def _candidate_laws(horizon: int) -> Iterator[LawLike]:

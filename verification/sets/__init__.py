@@ -7,7 +7,10 @@ Terms:
   `ConvexSet.maximize`, which works from the statement and certifies its answer with a dual bound. A set may
   have its *own* maximiser, which is faster. The *oracle* is `ucrlopt.oracle`, which also works from the
   statement, but independently. *The solvers* are the general maximiser and the oracle.
-- An *input* is the arguments from which a set is made, with an objective u.
+- The *subject* of a check is a *shape*, which makes a set from a centre and a radius, or a confidence rule,
+  or some *examples*, which are ready-made sets.
+- An *input* is the arguments from which a set is made, with an objective u. A maximiser's *answer* is a
+  `ucrlopt.Maximum`: a value, a point that attains it, and perhaps a dual bound. sp(u) is max u − min u.
 - A *property* is something that must hold on every input, such as that the maximiser's point is in the set.
 - The *toolkit* is ucrlopt and this package. Its failures never count against the user's set.
 

@@ -1,4 +1,4 @@
-"""The set of one input, with its maximiser's answer and the answers of the two reference solvers.
+"""The set of one input, with its maximiser's answer and those of the general maximiser and the oracle.
 
 Each answer is computed when a property first asks for it, and then kept.
 """
@@ -21,13 +21,13 @@ from .inputs import BallInput, ExampleInput, SetInput
 from .membership import MembershipTest, checked_constraints
 
 VALUE_TOLERANCE = 1e-8
-"""By how much a value may be wrong, for each unit of span(u) + max(1, max |u|)."""
+"""By how much a value may be wrong, for each unit of sp(u) + max(1, max |u|)."""
 
 DISTANCE_TOLERANCE = 3e-7
 """How far outside its set a point may lie, in total variation. The oracle's points may lie half as far."""
 
 _CERTIFIED_DISTANCE = VALUE_TOLERANCE / 10  # A point this near the set gains far less than the tolerance.
-_RADIUS_INCREMENT = 1e-6  # It makes a radius of 0 grow too.
+_RADIUS_INCREMENT = 1e-6  # It is added when a radius is doubled, so that a radius of 0 grows too.
 
 
 class SetUnderTest:
@@ -38,10 +38,8 @@ class SetUnderTest:
         set_input: The input. The user's code is only ever given copies of its arrays.
 
     Attributes:
-        input: The input.
-        u: (S,) Its objective.
+        u: (S,) The input's objective.
         arguments: The copies that ``make_set`` was given, which show whether the set has changed them.
-        set: The set.
         tolerance: By how much a value may fall short of that of a point which is surely in the set.
         loose_tolerance: The same, for a point that is only within `DISTANCE_TOLERANCE` of the set.
     """
@@ -132,10 +130,8 @@ class SetUnderTest:
         membership = MembershipTest(self._untouched_set)
         if isinstance(self.input, ExampleInput):
             # An example's centre is unknown, but the midpoint of two opposite extreme points is well inside.
-            highest, lowest = (
-                self._general_answer_with_bound(self.u),
-                self._general_answer_with_bound(-self.u),
-            )
+            highest = self._general_answer_with_bound(self.u)
+            lowest = self._general_answer_with_bound(-self.u)
             if highest is not None and lowest is not None:
                 membership.propose_center((highest.argmax + lowest.argmax) / 2)
         else:
@@ -214,7 +210,7 @@ def _run_general_maximizer(convex_set: uo.ConvexSet, u: Floats) -> uo.Maximum:
 
 
 def _run_interpreted(convex_set: uo.ConvexSet, u: Floats) -> None:
-    """Run a compiled set's ``maximizer`` without numba, on the arguments that the compiled sweep gives it."""
+    """Run a compiled set's ``maximizer`` without numba, on the arguments that the planner would give it."""
     if not isinstance(convex_set, uo.CompiledSet):
         return
     maximizer: Callable[..., float] = getattr(convex_set.maximizer, "py_func", convex_set.maximizer)
@@ -223,7 +219,7 @@ def _run_interpreted(convex_set: uo.ConvexSet, u: Floats) -> None:
     states = np.arange(len(u))
     shared = np.empty((0, 0)) if convex_set.shared is None else convex_set.shared
     arguments = convex_set.vectors.copy(), np.array(convex_set.scalars), scaled_u, q, states, shared
-    # The sweep passes them by position, under any names, and a maximiser may leave out the last two.
+    # The planner passes them by position, under any names, and a maximiser may leave out the last two.
     maximizer(*arguments[: len(parameter_names(maximizer))])
 
 

@@ -28,7 +28,8 @@ def check_set(
     - The answer must follow a shift, a scaling or a permutation of u, and the call must change no input.
     - ``contains`` must agree with the statement.
 
-    An error of under about 1e-8 of the size of u passes, and so do some of up to 3e-7.
+    A value may be wrong by about 1e-8 of the size of u. A point may lie 3e-7 outside the set, in total
+    variation, so an error of that size may pass too.
 
     Args:
         make: What to check, in one of three forms. A shape is a function or class

@@ -1,6 +1,6 @@
 """A set as the core sees it: the claim that all `properties` hold on every input.
 
-A property either holds or fails, so there is no score for a local search to climb, and the search consists of
+A property either holds or fails, so a local search has nothing to improve, and the search consists of
 draws alone. The properties allow for rounding themselves, so a violation needs no further confirmation.
 
 An input has one of these outcomes:
@@ -72,15 +72,7 @@ class InputEvaluation:
         """1 for a violation and −1 otherwise, since no violation counts as larger than another."""
         return -1.0 if self.violation is None else 1.0
 
-    @property
-    def relative_gap(self) -> float:
-        """The same as `gap`."""
-        return self.gap
-
-    @property
-    def closeness(self) -> float:
-        """The same as `gap`."""
-        return self.gap
+    relative_gap = closeness = gap
 
 
 class SetEvaluator(Evaluator[InputEvaluation]):

@@ -3,7 +3,7 @@
 `check_set` takes a shape, a rule or some example sets. Each has its own type of input, and a subclass of
 `InputDomain` whose points stand for those inputs.
 
-An evaluation calls several solvers, so a check can afford only about a hundred. The draws are therefore
+An evaluation calls several solvers, so a check can afford only a few of them. The draws are therefore
 stratified. The 4 kinds of centre, the 5 kinds of objective and the 7 ranges of the radius each repeat in a
 cycle. Those lengths are coprime, so 140 draws meet every combination, whatever the seed. A draw's
 *turn* is its number, counted from 0, which fixes its place in each cycle.
@@ -128,7 +128,7 @@ def input_domain(subject: SetSubject, sizes: Sequence[int]) -> InputDomain:
 
 
 def _is_reward_rule(subject: object) -> bool:
-    """Return whether the subject is surely a reward rule. Its names alone may mislead: ``make(mean, r)``."""
+    """Return whether the subject is surely a reward rule. A parameter ``mean`` may also be a centre."""
     if isinstance(subject, uo.RewardRule | DeclaresKind):
         return kind_of(subject) == "reward-rule"
     return parameter_names(subject)[:1] == ["rewards"]
@@ -189,7 +189,7 @@ class _BallDomain(InputDomain):
     def __init__(self, make: Callable[..., uo.ConvexSet], sizes: Sequence[int]) -> None:
         try:
             inspect.signature(make).bind("center", "radius")
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
             raise uo.InputError(
                 f"{make!r} cannot be called as make(center, radius): {error}. Wrap a rule in ucrlopt.rule()"
             ) from None
@@ -244,7 +244,7 @@ class _RuleDomain(InputDomain):
 
 
 class _ExampleDomain(InputDomain):
-    """Objectives for some given sets, which take turns. Each test gets a copy of its set."""
+    """Objectives for some given sets, which are drawn in a cycle. Each test gets a copy of its set."""
 
     def __init__(self, examples: Sequence[uo.ConvexSet]) -> None:
         class_names = dict.fromkeys(type(example).__name__ for example in examples)
@@ -305,7 +305,7 @@ def _draw_objective(rng: Generator, turn: int, masses: Floats) -> Floats:
 
 
 # Shrinking. Evaluations are slow, so these variables first propose the simplifications that most often keep a
-# maximiser's fault. They give the best of those a complexity of 0, at which the shrinker leaves them alone.
+# maximiser's fault. A state that is simple enough has a complexity of 0, so the shrinker leaves it alone.
 
 
 class _CenterVariable(Distribution):

@@ -3,8 +3,8 @@
 The amount by which a constraint fails says little by itself. An excess of 1e-12 is nothing to an L1 ball, but
 it doubles a KL ball of that radius. So there are two one-sided tests. A point is *surely inside* only if
 every constraint holds, and each that is not piecewise linear holds by more than its rounding. It is *near*
-the set unless it stays outside when it is moved a little towards the centre. A refutation rests on a point
-that is surely inside, or not even near.
+the set if it meets the constraints, or does so after a small move towards the centre. A refutation rests on a
+point that is surely inside, or not even near.
 """
 
 import cvxpy as cp
@@ -51,12 +51,12 @@ class MembershipTest:
         """Take the point as `center`, if it meets the constraints."""
         if (
             self.is_explicit
-            and self.violation(center) <= _ROUNDING
+            and self.largest_excess(center) <= _ROUNDING
             and not self._fails_beyond_rounding(center)
         ):
             self.center = center
 
-    def violation(self, q: Floats) -> float:
+    def largest_excess(self, q: Floats) -> float:
         """Return by how much the worst constraint fails at ``q``. The statement must be explicit."""
         return float(self._excesses(q).max(initial=0))
 

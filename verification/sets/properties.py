@@ -11,19 +11,13 @@ import numpy as np
 import ucrlopt as uo
 from ucrlopt._util.arrays import Floats
 
-from .answers import (
-    DISTANCE_TOLERANCE,
-    VALUE_TOLERANCE,
-    SetUnderTest,
-    format_vector,
-    normalise,
-    value_tolerance,
-)
+from .answers import DISTANCE_TOLERANCE, SetUnderTest, format_vector, normalise, value_tolerance
 from .errors import PropertyViolation, calling_user_code
 from .inputs import BallInput, ExampleInput, RuleInput
 
 _SCALES_AND_SHIFTS = ((1, 1000), (1, -1000), (1e4, 0), (1e-4, 0))
 _LINE_SEARCH_GROWTH = 1.5
+_LONGEST_STEP = 1e8  # A longer step along a direction would be mostly rounding.
 
 # A set's own `contains` is wrong if it accepts, at the strict tolerance, a point that is clearly outside.
 _STRICT_TOLERANCE = 1e-12
@@ -62,9 +56,8 @@ def check_feasibility(tested: SetUnderTest) -> bool:
     membership = tested.membership
     argmax = f"argmax {format_vector(tested.answer.argmax)}"
     if membership.is_explicit and not membership.is_near(tested.point, DISTANCE_TOLERANCE):
-        raise PropertyViolation(
-            "feasibility", f"{argmax} violates the constraints by {membership.violation(tested.point):.3g}"
-        )
+        excess = membership.largest_excess(tested.point)
+        raise PropertyViolation("feasibility", f"{argmax} violates the constraints by {excess:.3g}")
     bound = _upper_bound(tested.certified_answer)
     if tested.answer.value > bound + tested.loose_tolerance:
         raise PropertyViolation(
@@ -92,7 +85,7 @@ def check_optimality(tested: SetUnderTest) -> bool:
     if oracle is not None and oracle.value > _claimed_maximum(tested) + loose_tolerance:
         raise _suboptimality(tested, "the oracle", oracle.argmax)
 
-    # The general maximiser may leave a wide gap, and then it claims too little for a line search to test.
+    # If the general maximiser's bound is far above its value, a line search has no hope of exceeding it.
     if tested.has_own_maximizer or is_proved:
         _search_lines(tested, [answer.argmax for answer in (certified, oracle) if answer is not None])
     return is_proved or (oracle is not None and abs(oracle.value - value) <= loose_tolerance)
@@ -123,7 +116,7 @@ def _search_lines(tested: SetUnderTest, solver_points: list[Floats]) -> None:
 
     for direction in _search_directions(tested, center, solver_points):
         slope = direction @ u
-        if not slope > VALUE_TOLERANCE * tested.tolerance:  # The step would be over 1e8, and mostly rounding.
+        if not slope > tested.tolerance / _LONGEST_STEP:
             continue
         # The set is convex. So if the first point of the line that beats the answer by the tolerance is
         # outside, all later ones are. If it is inside, go on, to report a better point.
@@ -178,7 +171,7 @@ def check_invariance(tested: SetUnderTest) -> bool:
             raise PropertyViolation(
                 "invariance", f"{prefix}the value is {found.value:.12g}, and not {expected:.12g}"
             )
-        # A shift widens the tolerance, which could hide a small loss. So value the point at the original u.
+        # A shift widens the tolerance, which could hide a small loss. So the points are compared at u itself.
         loss = (tested.point - normalise(found.argmax)) @ tested.u
         if shift and loss > 2 * tested.loose_tolerance:
             raise PropertyViolation(
@@ -246,7 +239,9 @@ def check_contains(tested: SetUnderTest) -> bool:
             continue
         if membership.is_explicit:
             wrongly_rejects = membership.is_surely_inside(q) and not accepts(q)
-            wrongly_accepts = accepts(q, _STRICT_TOLERANCE) and membership.violation(q) > _CLEARLY_OUTSIDE
+            wrongly_accepts = (
+                accepts(q, _STRICT_TOLERANCE) and membership.largest_excess(q) > _CLEARLY_OUTSIDE
+            )
         else:
             wrongly_accepts = accepts(q, _STRICT_TOLERANCE) and not membership.is_near(q, _CLEARLY_OUTSIDE)
             wrongly_rejects = (

@@ -22,7 +22,7 @@ class SetReport(Report):
         trials: How many inputs were tried.
         passed: For each property, the number of inputs on which it could be tested, and held. Optimality
             counts only where a certified bound or the oracle confirmed it.
-        unanswered: The number of inputs on which neither confirmed it. That is no fault of the set.
+        unanswered: The number of inputs on which optimality was not confirmed. That is no fault of the set.
         empty: On how many of those the set holds no distribution.
         unbounded: The number of inputs on which ``upper_bound`` was None.
         max_gap: The largest ``upper_bound − value`` as a share of u's span, or None if no bound was given.

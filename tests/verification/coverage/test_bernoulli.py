@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ucrlopt as uo
 import verification as vf
 
 MEANS = [0.05, 0.3, 0.5, 0.9, 0.99]
@@ -105,3 +106,16 @@ def test_bad_input_names_its_cause(interval, p, horizon, cause):
 def test_an_end_that_is_rounded_past_the_mean_is_no_miss():
     assert vf.miss_probability(lambda successes, n: (0.1 + 0.2, 1), 0.3, 5) == 0
     assert vf.miss_probability(lambda successes, n: (0, 0), 1e-20, 5) == 1
+
+
+@pytest.mark.parametrize(
+    ("interval", "p", "message"),
+    [
+        (lambda successes: (0, 1), 0.5, "^the interval cannot be called"),
+        (max, 0.5, "^the interval max cannot be called"),
+        ("laplace", [0.5, [0.1, 0.2]], "^p must"),
+    ],
+)
+def test_an_unusable_function_or_a_ragged_p_is_refused(interval, p, message):
+    with pytest.raises(uo.InputError, match=message):
+        vf.check_interval(interval, p, horizon=5)

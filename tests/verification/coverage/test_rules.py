@@ -71,3 +71,19 @@ def test_a_rule_is_told_what_it_declares():
     assert seen[-1] == (3, 0.1, 99, (2, 1), 2, 6)
     vf.check_coverage(rule, ROW, horizon=3, runs=5, t=lambda n: n * n)
     assert seen[-1][2] == 9
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        (lambda rewards, delta: 0.1, "^the reward rule must return"),
+        (lambda rewards, delta: (np.nan, 1), "^the reward rule returned NaN"),
+        (
+            lambda rewards, delta: (np.full(len(rewards), rewards[-1]), 1),
+            "^the bounds of the reward rule after",
+        ),
+    ],
+)
+def test_an_error_gives_a_lambda_no_name(rule, message):
+    with pytest.raises(uo.InputError, match=message):
+        vf.check_reward_coverage(rule, 0.5, horizon=5)
