@@ -217,5 +217,5 @@ def test_a_default_for_the_number_of_points_is_not_overwritten():
 
 def test_an_array_without_axes_is_one_value():
     over = {"x": np.array(2.0), "y": (0, 1)}
-    assert vf.check_claim(lambda x, y: (x, y), over=over, evaluations=50).witness.x == 2
+    assert vf.check_claim(lambda x, y: (x, y), over=over, evaluations=100).witness.x == 2
     assert vf.prove(lambda x, y: (y, x), over=over).verdict == "proved"
