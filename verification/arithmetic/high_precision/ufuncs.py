@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from . import special
 from .distributions import MPDistribution
-from .precision import context
+from .precision import UnsupportedStepError, context
 from .scalars import INFINITY, NAN, ONE, ZERO, MPReal, maximum, minimum, to_real
 from .special import RealFunction
 
@@ -23,6 +23,12 @@ def _ignoring_nan(extreme: RealFunction) -> RealFunction:
         return x if y.is_nan else extreme(x, y)
 
     return overload
+
+
+def _student_quantile(df: MPReal, q: MPReal) -> MPReal:
+    if q == 0 or q == 1:  # Releases of SciPy disagree on what stdtrit gives there.
+        raise UnsupportedStepError("stdtrit at a probability of 0 or 1")
+    return MPDistribution("t", df).ppf(q)
 
 
 def _normal_quantile(q: MPReal) -> MPReal:
@@ -165,7 +171,7 @@ _SPECIAL: dict[str, RealFunction] = {
     "chdtrc": lambda df, x: special.upper_gamma(df / 2, x / 2),
     "chdtri": lambda df, y: MPDistribution("chi2", df).isf(y),
     "stdtr": lambda df, x: MPDistribution("t", df).cdf(x),
-    "stdtrit": lambda df, y: MPDistribution("t", df).ppf(y),
+    "stdtrit": _student_quantile,
 }
 
 UFUNCS: dict[str, Callable[..., MPReal | bool]] = {**_OPERATORS, **PREDICATES, **_ELEMENTARY, **_SPECIAL}
