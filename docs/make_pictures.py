@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import ucrlopt as uo
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parent / "figures"
 BLUE, RED = "#0072b2", "#d55e00"
 
 
