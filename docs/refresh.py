@@ -30,7 +30,7 @@ DOCS = Path(__file__).resolve().parent
 PAGES = [DOCS.parent / "README.md", *sorted(set(DOCS.rglob("*.md")) - set(DOCS.glob("_build/**/*.md")))]
 NOTEBOOKS = sorted(DOCS.glob("notebooks/*.ipynb"))
 
-FENCED_BLOCK = re.compile(r"(?ms)^```(?P<language>\S*)(?: file=(?P<file>\S+))?\n(?P<text>.*?)^```$")
+FENCED_BLOCK = re.compile(r"(?ms)^```(?P<language>\S*)(?: file=(?P<file>\S+))?[^\n]*\n(?P<text>.*?)^```$")
 IMAGE = re.compile(r"!\[[^\]]*\]\(([^)]+)\)")
 
 

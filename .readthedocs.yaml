@@ -1,0 +1,16 @@
+version: 2
+
+build:
+  os: ubuntu-24.04
+  tools:
+    python: "3.13"
+
+python:
+  install:
+    - method: pip
+      path: .
+      extra_requirements: [docs]
+
+sphinx:
+  configuration: docs/conf.py
+  fail_on_warning: true
