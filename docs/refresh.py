@@ -127,8 +127,10 @@ def refresh_page(page: Path) -> None:
 
 def run_notebook(path: Path) -> nbformat.NotebookNode:
     """Return a copy of a notebook with new outputs. An exception in any cell is raised."""
-    os.environ["UCRLOPT_PROGRESS"] = "0"
-    return NotebookClient(nbformat.read(path, as_version=4), record_timing=False).execute()
+    environment = os.environ | {"UCRLOPT_PROGRESS": "0"}
+    environment.pop("MPLBACKEND", None)  # The kernel then chooses its own, which shows pyplot's figures.
+    client = NotebookClient(nbformat.read(path, as_version=4), record_timing=False)
+    return client.execute(env=environment)
 
 
 if __name__ == "__main__":

@@ -70,8 +70,7 @@ def test_the_examples_of_a_page_print_what_it_shows(page, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_runs_and_its_pictures_are_saved(path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND")  # So that the kernel chooses its own, which shows pyplot's figures.
+def test_a_notebook_runs_and_its_pictures_are_saved(path):
     saved = count_pictures(nbformat.read(path, as_version=4))
     assert any(saved) and count_pictures(run_notebook(path)) == saved
 
