@@ -80,7 +80,7 @@ def names(kind: str) -> dict[str, BuiltinDescription]:
             ``"models"``.
 
     Returns:
-        For each name, a pair (usage, summary): how to write its options, and what it is.
+        For each name, a `BuiltinDescription`, which says what it is and how to write its options.
 
     Examples:
         >>> import ucrlopt as uo

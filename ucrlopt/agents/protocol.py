@@ -107,23 +107,23 @@ class Experience:
 
     @property
     def visits(self) -> Floats:
-        """(S, A): how often each pair has been played."""
+        """The (S, A) numbers of visits to each pair."""
         return self._history.visits.reshape(self._task.available.shape).copy()
 
     @property
     def counts(self) -> sparse.csr_array:
-        """(S·A, S) sparse: how often each pair led to each state, with the pair (s, a) in row s·A + a."""
+        """The sparse (S·A, S) counts of transitions, with the pair (s, a) in row s·A + a."""
         return count_matrix(self._history, self._task.n_states)
 
     @property
     def reward_means(self) -> Floats:
-        """(S, A): the average rewards, in the task's units. An unvisited pair has the least reward."""
+        """The (S, A) average rewards, in the task's units. An unvisited pair has the least reward."""
         low, high = self._task.reward_range
         return low + (high - low) * self._history.reward_means.reshape(self._task.available.shape)
 
     @property
     def reward_variances(self) -> Floats:
-        """(S, A): the mean squared deviation of each pair's rewards from their average."""
+        """The (S, A) mean squared deviations of each pair's rewards from their average."""
         low, high = self._task.reward_range
         return (high - low) ** 2 * self._history.reward_variances.reshape(self._task.available.shape)
 

@@ -114,7 +114,7 @@ class Operator:
 
     @property
     def model(self) -> PlausibleMDP:
-        """The plausible model that is swept: the given one, after any truncation."""
+        """The `PlausibleMDP` of this operator, after any truncation."""
         if not self._truncations:
             return self.given
         if self._truncated_model is None:

@@ -162,4 +162,4 @@ ucrl3_printed = uo.Rule(
     name="ucrl3-printed",
     caveat="known false: half the proved beta, variance proxies swapped, and no union over successors",
 )
-"""A rule that is known to be false: the interval ``"ucrl3-beta-printed"`` for each successor."""
+"""A confidence rule that is known to be false. It uses ``"ucrl3-beta-printed"`` for each next state."""

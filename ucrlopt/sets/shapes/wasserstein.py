@@ -51,7 +51,7 @@ class WassersteinBall(Ball):
         center: (S,) A distribution. A sum within 1e-5 of 1 is normalised.
         radius: A number from 0 to infinity.
         costs: (S, S) ``costs[i, j]`` is the cost of moving a unit of mass from state i to state j, by default
-            |i − j|. Costs must not be negative, but need not be a metric. Infinity forbids a move.
+            ``abs(i - j)``. Costs must not be negative, but need not be a metric. Infinity forbids a move.
 
     Examples:
         >>> import ucrlopt as uo
