@@ -1,8 +1,14 @@
-"""Escaping users' text, so that a terminal and LaTeX print it as it was typed."""
+"""Writing text for users: counts in words, and escaping, so that their own text prints as it was typed."""
 
 import re
 import sys
 import unicodedata
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """Return a count with its noun, as in "1 box" and "1,200 boxes". By default the plural adds an s."""
+    noun = singular if count == 1 else plural or f"{singular}s"
+    return f"{count:,} {noun}"
 
 
 def printable(text: object) -> str:
