@@ -36,7 +36,10 @@ _BUILTIN_AGENT_PACKAGES = {"ucrlopt", "numpy", "scipy", "numba", *sys.stdlib_mod
 """An agent counts as built in if all of its code comes from these packages."""
 
 _CLASS_METADATA = {
+    "__annotate_func__",
     "__annotations__",
+    "__annotations_cache__",
+    "__classdictcell__",
     "__dataclass_fields__",
     "__dataclass_params__",
     "__dict__",

@@ -37,6 +37,7 @@ _CACHED_FUNCTION_TYPE = type(functools.cache(abs))
 # The members that the class of every named tuple has, on some version of Python.
 _NAMED_TUPLE_MEMBERS = {*vars(collections.namedtuple("Empty", "")), "__annotations__", "__orig_bases__"}
 _NAMED_TUPLE_MEMBERS |= {"__firstlineno__", "__static_attributes__"}
+_NAMED_TUPLE_MEMBERS |= {"__annotate_func__", "__annotations_cache__", "__classdictcell__"}
 
 
 class SymbolicRebinder(Rebinder):
@@ -325,8 +326,8 @@ class _Concatenation:
 _ALLOWED_INSTRUCTIONS = re.compile(
     r"""
     # The stack, variables and inner functions.
-    NOP | RESUME | EXTENDED_ARG | POP_TOP | COPY | SWAP | PUSH_NULL
-    | LOAD_(CONST|GLOBAL|DEREF|CLOSURE|ASSERTION_ERROR) | (LOAD|STORE|DELETE)_FAST\w*
+    NOP | NOT_TAKEN | RESUME | EXTENDED_ARG | POP_TOP | COPY | SWAP | PUSH_NULL
+    | LOAD_(CONST|SMALL_INT|GLOBAL|DEREF|CLOSURE|ASSERTION_ERROR) | (LOAD|STORE|DELETE)_FAST\w*
     | MAKE_CELL | COPY_FREE_VARS | MAKE_FUNCTION | SET_FUNCTION_ATTRIBUTE
     # Operators, containers and strings.
     | BINARY_OP | UNARY_\w+ | COMPARE_OP | CONTAINS_OP | TO_BOOL
@@ -335,13 +336,17 @@ _ALLOWED_INSTRUCTIONS = re.compile(
     | LIST_(APPEND|EXTEND|TO_TUPLE) | SET_(ADD|UPDATE) | MAP_ADD | DICT_(MERGE|UPDATE)
     | FORMAT_(VALUE|SIMPLE|WITH_SPEC) | CONVERT_VALUE
     # Branches, loops and calls, and the statements `import`, `raise` and `with`.
-    | (POP_)?JUMP\w* | GET_ITER | FOR_ITER | END_FOR
+    | (POP_)?JUMP\w* | GET_ITER | FOR_ITER | END_FOR | POP_ITER
     | PRECALL | KW_NAMES | CALL(_KW|_FUNCTION_EX|_INTRINSIC_1)?
     | RETURN_(VALUE|CONST|GENERATOR) | YIELD_VALUE
-    | IMPORT_(NAME|FROM) | RAISE_VARARGS | RERAISE | BEFORE_WITH | WITH_EXCEPT_START | POP_EXCEPT
+    | IMPORT_(NAME|FROM) | RAISE_VARARGS | RERAISE
+    | BEFORE_WITH | LOAD_SPECIAL | WITH_EXCEPT_START | POP_EXCEPT
     """,
     re.VERBOSE,
 )
+_COMMON_CONSTANTS = {"AssertionError", "NotImplementedError", "tuple", repr(all), repr(any)}
+"""What Python 3.14's compiler loads for code of its own, as `dis` prints them. A user's code cannot."""
+
 _EXPLANATIONS = {
     "PUSH_EXC_INFO": "has a try statement, and symbols do not raise where numbers do. Test with `if` instead",
     "IS_OP": "uses `is` on something other than None",
@@ -368,10 +373,15 @@ def _is_allowed(instructions: Sequence[dis.Instruction], position: int, code: ty
     match instruction.opname:
         case "PUSH_EXC_INFO":  # It starts a handler. That of `with np.errstate(...)` catches nothing.
             return instructions[position + 1].opname == "WITH_EXCEPT_START"
-        case "IS_OP":  # Only `is None` is allowed. After a jump, the operand may have been loaded elsewhere.
+        case "LOAD_COMMON_CONSTANT":
+            return instruction.argrepr in _COMMON_CONSTANTS
+        case "IS_OP":
+            # The user may write only `is None`. The compiler adds its own test, of whether a name such as
+            # `all` is still the built-in. After a jump, the operand may have been loaded elsewhere.
             previous = instructions[position - 1]
             follows_none = previous.opname == "LOAD_CONST" and previous.argval is None
-            return follows_none and not instruction.is_jump_target
+            is_from_compiler = previous.opname == "LOAD_COMMON_CONSTANT"
+            return (follows_none or is_from_compiler) and not instruction.is_jump_target
         case "STORE_DEREF":  # A function may assign its own variables, but not an enclosing function's.
             return instruction.argval in code.co_cellvars
         case "LOAD_ATTR" | "LOAD_METHOD":  # An attribute such as __class__ would reveal a symbol.
