@@ -30,8 +30,12 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 nb_execution_mode = "off"  # The notebooks contain their outputs, and the tests run them.
 
-# In a docstring, a name in single backquotes is a reference.
-default_role = "py:obj"
+default_role = "py:obj"  # In a docstring, a name in single backquotes is a reference.
+# These classes differ from a function only in case, which some file systems ignore.
+autosummary_filename_map = {
+    name: f"{name}-class"
+    for name in ("ucrlopt.Agent", "ucrlopt.Rule", "ucrlopt.Run", "ucrlopt.Structure", "verification.Claim")
+}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # The docstrings give types and shapes in words.
 napoleon_numpy_docstring = False
