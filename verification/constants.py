@@ -22,22 +22,26 @@ def best_constant(
     seed: int = 0,
     law: str | None = None,
 ) -> ConstantReport | TailConstantReport:
-    """Find the least constant for which an inequality holds or, if smaller ones are safer, the greatest.
+    """Search for the best constant with which an inequality holds.
+
+    This is the least such constant if a larger one makes the claim weaker, and otherwise the greatest.
 
     Args:
-        claim: As for `check_claim` or `check_tail`, with one more parameter, in which it must be monotone.
+        claim: A claim as for `check_claim` or `check_tail`, with one more parameter for the constant. The
+            claim must be monotone in that parameter.
         constant: That parameter's name.
         between: The finite range in which to look.
         over: What the variables range over, as for `check_claim` or `check_tail`.
         assume: A side condition, as a function of any of the variables.
         sizes: The alphabet sizes to try.
-        evaluations: The effort, with the same default as in `check_claim` or `check_tail`.
+        evaluations: How many points to try. The default is the same as in `check_claim` or `check_tail`.
         seed: The same seed gives the same report.
-        law: For a tail bound, as for `check_tail`. A function of ``P_hat`` is a tail bound without it too.
+        law: The distribution of ``P_hat`` in a tail bound, as for `check_tail`. A function of ``P_hat`` is
+            treated as a tail bound even if this is not given.
 
     Returns:
         A `ConstantReport`, or for a tail bound a `TailConstantReport`. The claim is confirmed to fail at its
-        ``value``, so the true best constant lies on the safe side of that.
+        ``value``, so that value is a lower bound on a least constant, and an upper bound on a greatest one.
 
     Examples:
         The constant in Popoviciu's inequality is 1/4:

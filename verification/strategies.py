@@ -94,7 +94,7 @@ def objectives(draw: st.DrawFn, size: int) -> Floats:
 def inner_problems(
     draw: st.DrawFn, *, max_size: int = 8, least_mass: float = 1e-300, least_radius: float = 1e-300
 ) -> tuple[Floats, float, Floats]:
-    """Return a strategy for tuples ``(center, radius, u)``, where ``center`` and ``u`` have one length.
+    """Return a strategy for tuples ``(center, radius, u)``, where ``center`` and ``u`` have equal length.
 
     The state with the largest u is often the one with the least mass, which may be 0.
 

@@ -91,4 +91,4 @@ def _check_parameters(family: str, parameters: Sequence[object]) -> None:
     if family == "nbinom":  # Its time grows with n/p, the largest parameter over the smallest.
         largest /= min((size.min(initial=1, where=size > 0) for size in sizes), default=1)
     if largest > _PARAMETER_LIMITS.get(family, _DEFAULT_PARAMETER_LIMIT):
-        raise OverflowError("SciPy cannot find a discrete quantile with such extreme parameters")
+        raise OverflowError("the parameters are too extreme for SciPy to compute a discrete quantile")

@@ -32,14 +32,15 @@ def audit(run: uo.Run, *, samples: int = 100, seed: int = 0) -> AuditReport:
 
     Args:
         run: The result of ``ucrlopt.run(..., record=True)``.
-        samples: How many inner problems to solve again with the oracle.
-        seed: Chooses those problems.
+        samples: How many inner problems to solve again with the oracle, which is a general convex solver.
+        seed: The seed with which those problems are chosen.
 
     Returns:
-        An `AuditReport`. It is refuted if a maximiser disagrees with the oracle, if some gain bounds are
-        provably false, or if a plan's upper bound plus its slack is below g* while the true model is in the
-        sets. It is inconclusive if the true model left the sets, which a valid rule allows in a share δ of
-        runs, if some gain bounds could be neither derived nor contradicted, or if the oracle seldom answered.
+        An `AuditReport`. The verdict is "refuted" if a maximiser disagrees with the oracle, if some gain
+        bounds are provably false, or if a plan's upper bound plus its slack is below g* while the true model
+        is in the sets. The verdict is "inconclusive" if the sets failed to contain the true model, which a
+        valid confidence rule allows with probability δ. It is also "inconclusive" if some gain bounds could
+        be neither confirmed nor contradicted, or if the oracle solved too few of the problems.
 
     Raises:
         InputError: The run was not recorded, or its agent makes no plans.
@@ -54,9 +55,11 @@ def audit(run: uo.Run, *, samples: int = 100, seed: int = 0) -> AuditReport:
     if not isinstance(run, uo.Run):
         raise uo.InputError(f"audit takes the result of ucrlopt.run, not {type(run).__name__}")
     if run.episodes is None:
-        raise uo.InputError(f"the agent {run.agent} plays step by step, so it has no plans to audit")
+        raise uo.InputError(
+            f"the agent {run.agent} chooses its actions step by step, so it has no plans to audit"
+        )
     if run.mdp is None:
-        raise uo.InputError("this run was not recorded: make it with ucrlopt.run(..., record=True)")
+        raise uo.InputError("this run was not recorded. Repeat it with ucrlopt.run(..., record=True)")
     samples = check_integer(samples, "samples", most=10**6)
     rng = seeded_generator(seed)
 
@@ -172,7 +175,10 @@ class _Auditor:
             counts["truncated"] += 1
         else:
             bound = plan.gain_bounds[1] + plan.slack
-            reason = f"the truth is plausible and gains {gain:.6g}, but the plan's upper bound is {bound:.6g}"
+            reason = (
+                f"the sets contain the true model, whose gain is {gain:.6g}, but the plan's upper bound is "
+                f"only {bound:.6g}"
+            )
             self._record_fault("optimism", index, reason)
 
     def check_inner_problems(
@@ -219,14 +225,15 @@ class _Auditor:
         """Yield what the audit could not decide. ``left_at`` is when the truth left the sets, if it did."""
         if left_at is not None:
             yield (
-                f"the truth had left the sets by step {left_at:,}. A valid rule allows that in a share δ of "
-                "runs:\ncheck_agent_coverage tells bad luck from sets that are too narrow"
+                f"the confidence sets failed to contain the true model at step {left_at:,}. A valid "
+                "confidence rule allows this with probability δ. Use check_agent_coverage to test whether "
+                "the sets are too narrow"
             )
         if self.counts["gain bounds"]["unconfirmed"]:
-            yield "some gain bounds do not follow from their plan's values, though they may be true"
+            yield "some gain bounds could not be recomputed from the plan's values, although they may be true"
         inner_counts = self.counts["inner problems"]
         if inner_counts["unanswered"] > 3 * inner_counts["agreed"]:
-            yield "the oracle answered under a quarter of the inner problems"
+            yield "the oracle solved fewer than a quarter of the inner problems"
 
 
 def _may_forbid_true_transition(episode: PlannedEpisode, mdp: uo.MDP) -> bool:

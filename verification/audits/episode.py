@@ -52,7 +52,7 @@ class PlannedEpisode:
         model, plan = record.model, record.plan
         if model is None or plan is None:
             raise uo.InputError(
-                "this agent's episodes have no plans: give each Episode its `plan` and `model`"
+                "this agent's episodes have no plans to audit. Give each Episode its `plan` and `model`"
             )
         self.record = record
         self.plan = plan

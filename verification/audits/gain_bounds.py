@@ -62,13 +62,16 @@ def disprove_bounds(episode: PlannedEpisode) -> str | None:
             model = model.operator().truncate(model.available, episode.reached, strict=True).model
     attainable_gain, _ = _fresh_gain_bounds(model, plan.span, tolerance)
     if not high >= attainable_gain - tolerance:
-        return f"the plan's upper bound is {high:.6g}, and a plausible model gains {attainable_gain:.6g}"
+        return (
+            f"the plan's upper bound is {high:.6g}, but a plausible MDP has a gain of at least "
+            f"{attainable_gain:.6g}"
+        )
 
     _, policy_gain_bound = _fresh_gain_bounds(_model_of_policy(episode), None, tolerance)
     if not low <= policy_gain_bound + tolerance:
         return (
             f"the plan's lower bound is {low:.6g}, "
-            f"and its policy gains at most {policy_gain_bound:.6g} in any model"
+            f"but the gain of its policy is at most {policy_gain_bound:.6g} in every plausible MDP"
         )
     return None
 

@@ -44,12 +44,12 @@ def compare_with_oracle(convex_set: uo.ConvexSet, u: Floats) -> OracleComparison
     # The comparisons are negated so that a NaN fails them.
     fault = None
     if not abs(answer.value - expected) <= tolerance:
-        fault = f"the maximiser's value is {answer.value:.9g}, and the oracle finds {expected:.9g}"
+        fault = f"the maximiser's value is {answer.value:.9g}, but the oracle finds {expected:.9g}"
     elif not abs(answer.argmax @ u - answer.value) <= tolerance:
-        fault = f"the maximiser's value is {answer.value:.9g}, and its point is worth {answer.argmax @ u:.9g}"
+        fault = f"the maximiser's value is {answer.value:.9g}, but its argmax · u is {answer.argmax @ u:.9g}"
     elif answer.upper_bound is not None and not answer.upper_bound >= expected - tolerance:
-        fault = f"the maximiser's dual bound is {answer.upper_bound:.9g}, and the oracle finds {expected:.9g}"
+        fault = f"the maximiser's dual bound is {answer.upper_bound:.9g}, but the oracle finds {expected:.9g}"
     # The base class tests the constraints. The set's own `contains` could share the maximiser's fault.
     elif not uo.ConvexSet.contains(convex_set, answer.argmax, _ORACLE_TOLERANCE):
-        fault = "the maximiser's point is outside the set's constraints"
+        fault = "the maximiser's argmax violates the set's constraints"
     return OracleComparison(error=abs(answer.value - expected) / span, fault=fault)

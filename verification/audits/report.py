@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ucrlopt._util.arrays import Floats, Ints
+from ucrlopt._util.text import counted
 
 from ..core.report import Report
+from ..core.wrapping import wrapped_repr
 
 if TYPE_CHECKING:  # matplotlib is slow to load, so it and `core.figure` are imported only to plot.
     from matplotlib.axes import Axes
@@ -18,33 +20,33 @@ if TYPE_CHECKING:  # matplotlib is slow to load, so it and `core.figure` are imp
 
 OUTCOMES = {
     "inner problems": {
-        "agreed": "agreed with the oracle",
-        "own": "have no maximiser but their cvxpy statement, which cannot check itself",
-        "unanswered": "had no answer from the oracle",
-        "wrong": "were wrong",
+        "agreed": "{} agreed with the oracle",
+        "own": "{} could not be compared, because the set has no maximiser of its own",
+        "unanswered": "{} could not be solved by the oracle",
+        "wrong": "{} had a wrong answer",
     },
     "gain bounds": {
-        "derived": "derived again",
-        "truncated": "derived again on the sets as the planner changed them",
-        "unconfirmed": "neither derived nor contradicted",
-        "skipped": "not sampled",
-        "wrong": "were false",
+        "derived": "confirmed by recomputation in {}",
+        "truncated": "confirmed in {}, for the sets as modified by the planner",
+        "unconfirmed": "neither confirmed nor contradicted in {}",
+        "skipped": "not checked in {}",
+        "wrong": "false in {}",
     },
     "optimism": {
-        "held": "held",
-        "slack": "held only with support selection's slack",
-        "span": "excused by a span bound below the true bias span",
-        "truncated": "excused by a truncation that forbids real transitions",
-        "uncovered": "not expected, since the truth had left the sets",
-        "sampled": "not expected of an agent without confidence sets",
-        "wrong": "failed",
+        "held": "held in {}",
+        "slack": "held only up to the slack of support selection in {}",
+        "span": "not required in {}, where the span bound was below the true bias span",
+        "truncated": "not required in {}, where a truncation may have excluded true transitions",
+        "uncovered": "not required in {}, where the sets did not contain the true model",
+        "sampled": "not required in {}, because the agent has no confidence sets",
+        "wrong": "failed in {}",
     },
 }
-"""For each check, the keys of `AuditReport.counts`, and the words with which the report prints them."""
+"""For each check, the keys of `AuditReport.counts`, and the line that the report prints for each count."""
 
 
 class AuditFault(NamedTuple):
-    """A failed check, and the witness of `audit`.
+    """A check that failed in one episode. It is the counterexample that `audit` reports.
 
     Attributes:
         check: ``"inner problems"``, ``"gain bounds"`` or ``"optimism"``.
@@ -81,22 +83,25 @@ class AuditFault(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class AuditReport(Report):
-    """The outcome of `audit`. Its arrays have an entry for each of K episodes, in the model's reward units.
+    """The result of `audit`. Each array has one entry for each of the K episodes.
 
-    For a pair, p is the true row, p̂ the observed frequencies and p̃ the optimistic row. h is the optimal bias,
-    and h̃ the plan's values. ``t1``, ``t2`` and ``correction`` are each summed over the episode's steps, and
-    they add up to the sum of (p̃ − p)·h̃.
+    For a state-action pair, p is the true transition distribution, p̂ is the empirical one, and p̃ is the
+    optimistic one. The optimal bias is h, and the plan's values are h̃. ``t1``, ``t2`` and ``correction`` are
+    each summed over the episode's steps, and they add up to the sum of (p̃ − p)·h̃. They are in the units of
+    the model's rewards.
 
     Attributes:
         witness: The first of the ``faults``, or None.
-        caveats: What the audit could not decide. Any of these makes it inconclusive, unless it is refuted.
+        caveats: What the audit could not decide. Any caveat makes the verdict "inconclusive", unless a check
+            failed.
         counts: For ``"inner problems"``, ``"gain bounds"`` and ``"optimism"``, how many had each outcome.
         faults: The first `AuditFault` of each check that failed.
-        oracle_error: The largest difference from the oracle, as a share of sp(u). NaN if it never answered.
-        left_at: The step by which the true model had left the sets, or None.
+        oracle_error: The largest difference from the oracle, as a fraction of the span of the objective u. It
+            is NaN if the oracle solved no problem.
+        left_at: The first step of the first episode whose sets did not contain the true model, or None.
         horizon: The run's length.
         times: (K,) The step at which each episode starts.
-        margins: (K,) The plan's upper bound minus g*. Optimism asks that this be at least −slack.
+        margins: (K,) The plan's upper bound minus g*. Optimism holds if this is at least −slack.
         slacks: (K,) The slack of support selection.
         t1: (K,) The term (p̃ − p̂)·h.
         t2: (K,) The term (p̂ − p)·h.
@@ -140,7 +145,7 @@ class AuditReport(Report):
         if len(panels) == 2:
             self._plot_optimism(panels[1], episode_edges)
         for axes in panels:
-            axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
+            axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17))
         return figure
 
     def _plot_regret_terms(self, axes: Axes, episode_edges: Ints) -> None:
@@ -153,32 +158,42 @@ class AuditReport(Report):
         )
         for term, label, colour, style in lines:
             axes.plot(episode_edges, np.append(0, term.cumsum()), color=colour, ls=style, label=label)
-        axes.set(xlabel="steps, t", ylabel="total so far", title="terms of the regret")
+        axes.set(xlabel="time step, t", ylabel="cumulative sum", title="terms of the regret decomposition")
         axes.locator_params(axis="x", nbins=5)
 
     def _plot_optimism(self, axes: Axes, episode_edges: Ints) -> None:
         from ucrlopt._util.figure import BLUE, RED
 
-        axes.stairs(self.margins, episode_edges, baseline=None, color=BLUE, lw=1.5, label="upper bound − g*")
-        label = "optimism needs at least −slack" if self.slacks.any() else "optimism needs at least 0"
+        label = "upper bound on the gain − g*"
+        axes.stairs(self.margins, episode_edges, baseline=None, color=BLUE, lw=1.5, label=label)
+        label = f"threshold for optimism ({'−slack' if self.slacks.any() else '0'})"
         axes.stairs(-self.slacks, episode_edges, baseline=None, color=RED, lw=1.5, ls="--", label=label)
         if self.left_at is not None:
             end = episode_edges[-1]
-            axes.axvspan(self.left_at, end, color="k", alpha=0.1, lw=0, label="truth has left the sets")
-        axes.set(xscale="log", xlabel="steps, t", ylabel="reward a step", title="optimism")
+            axes.axvspan(self.left_at, end, color="k", alpha=0.1, lw=0, label="after the first miscoverage")
+        axes.set(xscale="log", xlabel="time step, t", ylabel="reward per step", title="margin of optimism")
+
+    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         for fault in self.faults:
-            yield "witness", f"{fault.check}, {fault}"
+            yield "counterexample", f"the check of {fault.check} failed in {fault}"
         if not self.faults:
             for caveat in self.caveats:
-                yield "why", caveat
+                yield "reason", caveat
         for check, counts in self.counts.items():
-            phrases = [f"{count:,} {OUTCOMES[check][outcome]}" for outcome, count in counts.items() if count]
-            yield check, ", ".join(phrases) or "none, since every plan's values were constant"
+            lines = [_describe_outcome(check, outcome, count) for outcome, count in counts.items() if count]
+            yield check, "\n".join(lines) or "none to check, because the values of every plan were constant"
         if np.isfinite(self.oracle_error):
-            yield "oracle error", f"at most {self.oracle_error:.1e} of sp(u)"
+            error = f"at most {self.oracle_error:.1e} times the span of u" if self.oracle_error else "0"
+            yield "maximiser error", error
         if self.slacks.any():
             yield "slack", f"at most {self.slacks.max():.3g}, and {self.slacks[-1]:.3g} in the last episode"
         t1, t2, correction = self.t1.sum(), self.t2.sum(), self.correction.sum()
-        yield "regret terms", f"T1 {t1:,.6g}, T2 {t2:,.6g}, correction {correction:,.6g}"
+        yield "regret terms", f"T1 = {t1:,.6g}, T2 = {t2:,.6g}, correction = {correction:,.6g}"
+
+
+def _describe_outcome(check: str, outcome: str, count: int) -> str:
+    """Return the line for one outcome. Every check but that of the inner problems counts episodes."""
+    amount = f"{count:,}" if check == "inner problems" else counted(count, "episode")
+    return OUTCOMES[check][outcome].format(amount)

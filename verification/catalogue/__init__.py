@@ -36,7 +36,10 @@ CLAIMS: Mapping[str, Claim] = MappingProxyType(
         if isinstance(value, Claim)
     }
 )
-"""The inequalities, by name. `check_claim` takes an entry or its name, and its twin as ``"NAME-twin"``."""
+"""The built-in inequalities, by name. `check_claim` takes an entry or its name.
+
+Most entries have a slightly false version, which is named ``"NAME-twin"``.
+"""
 
 TAILS: Mapping[str, Claim] = MappingProxyType({bound.name: bound for bound in tails.TAIL_BOUNDS})
 """Tail bounds, true and false, by name. `check_tail` takes an entry or its name."""
@@ -57,5 +60,7 @@ def _look_up(name: str, entries: Mapping[str, Claim], noun: str, table_name: str
     # The names are too many to list in an error, so it gives only the nearest.
     if name not in entries:
         nearest = difflib.get_close_matches(name.lower(), entries, n=1, cutoff=0)[0]
-        raise uo.InputError(f"unknown {noun} {name!r}. The nearest in {table_name} is {nearest!r}")
+        raise uo.InputError(
+            f"unknown {noun} {name!r}. The most similar name in verification.{table_name} is {nearest!r}"
+        )
     return entries[name]

@@ -75,9 +75,9 @@ def entry(
 def _mutate_constant(claim: Claim, false_constant: float) -> Claim:
     true_constant = inspect.signature(claim.function).parameters["c"].default
     if true_constant == 1:
-        change = f"a factor of {false_constant:.4g}"
+        change = f"an extra factor of {false_constant:.4g}"
     else:
-        change = f"{false_constant:.4g} for {true_constant:.4g}"
+        change = f"{false_constant:.4g} in place of {true_constant:.4g}"
     return dataclasses.replace(
         claim,
         name=f"{claim.name}-twin",

@@ -122,7 +122,7 @@ def variance_diameter(mdp: "uo.MDP") -> Chain:
 
 
 @entry(
-    "Two communicating MDPs' gains differ by at most max |r − r′| + ε sp(h), for either's bias h",
+    "The gains of two communicating MDPs differ by at most max |r − r′| + ε sp(h), for the bias h of either",
     false_constant=0.98,
     assume=lambda mdp, other: _communicates(mdp) and _communicates(other),
     evaluations=300,

@@ -90,7 +90,7 @@ def elliptical_potential_sharp(X: Floats, *, c: float = 1) -> Chain:
 
 
 @entry(
-    "log det(I + A) ≤ d log(1 + tr A/d), for A psd of order d",
+    "log det(I + A) ≤ d log(1 + tr A/d), for a positive semidefinite d × d matrix A",
     false_constant=0.98,
     over={"A": _GRAM},
     source=_ABBASI,
@@ -100,7 +100,8 @@ def determinant_trace(A: Floats, *, c: float = 1) -> Chain:
 
 
 @entry(
-    "log(fᵀ(I + A + B)f / fᵀ(I + A)f) ≤ log det(I + A + B) − log det(I + A), for A and B psd",
+    "log(fᵀ(I + A + B)f / fᵀ(I + A)f) ≤ log det(I + A + B) − log det(I + A), for positive semidefinite A "
+    "and B",
     false_constant=0.98,
     over={"A": _GRAM, "B": _GRAM},
     assume=lambda f: np.count_nonzero(f) > 0,

@@ -39,25 +39,27 @@ def check_claim(
     evaluations: int | None = None,
     seed: int = 0,
 ) -> ClaimReport:
-    """Search for a counterexample to an inequality, and shrink it to few points and round numbers.
+    """Search for a counterexample to an inequality, and simplify it to a small alphabet and round numbers.
 
     Args:
-        claim: A function that returns ``(lhs, rhs)``, to mean lhs ≤ rhs, or ``(a, b, c)`` for a chain; a
-            `Claim`; or a name in `CLAIMS`. Arrays are compared entry by entry. Parameters named ``P`` and
-            ``Q`` are distributions on one alphabet, and ``f`` is a real function on it. On m points, each of
-            them has shape (m,).
-        over: What other parameters range over, by name: a `Real`, `Integer`, `Vector`, `Sequence`, `Matrix`,
-            `Distribution`, `Kernel` or `SmallMDP`, a ``(low, high)`` tuple of reals, a ``range``, or a list
-            of the values to try. For ``P`` or ``Q``, a list of numbers is one distribution.
+        claim: A function, a `Claim`, or a name in `CLAIMS`. The function returns ``(lhs, rhs)`` to mean lhs ≤
+            rhs, or ``(a, b, c)`` to mean the chain a ≤ b ≤ c. Arrays are compared entry by entry. Parameters
+            named ``P`` and ``Q`` are distributions on the same finite alphabet, and ``f`` is a real function
+            on it. If the alphabet has m points, each of them has shape (m,).
+        over: A dict from the names of the other parameters to their ranges. A range is a `Real`, `Integer`,
+            `Vector`, `Sequence`, `Matrix`, `Distribution`, `Kernel` or `SmallMDP`, a ``(low, high)`` tuple of
+            reals, a ``range``, or a list of the values to try. For ``P`` or ``Q``, a list of numbers is one
+            distribution.
         assume: A side condition, as a function of any of the variables. Points where it is false are skipped.
-        sizes: The alphabet sizes to try. By default, from 2 to 256, to 2,048 for a `Sequence`, or to
-            32 with a matrix on the alphabet.
-        evaluations: How many points to try on each link: by default 10,000, or 500 over MDPs. Telling a
-            violation from rounding, and shrinking it, call the claim further.
+        sizes: The alphabet sizes to try. By default they run from 2 to 256. The largest is 2,048 for a
+            `Sequence`, and 32 if a matrix is indexed by the alphabet.
+        evaluations: How many points to try for each inequality of a chain. The default is 10,000, or 500 if a
+            variable is an MDP. Confirming and simplifying a counterexample take further calls of the claim.
         seed: The same seed gives the same report.
 
     Returns:
-        A `ClaimReport`. It is refuted only by a point at which the claim also fails in high precision.
+        A `ClaimReport`. The verdict is "refuted" only if the claim also fails when it is re-evaluated in high
+        precision.
 
     Examples:
         Pinsker's inequality is false with 1.9 in place of 2:
@@ -123,8 +125,9 @@ def _prepare(
     function, over = specification.function, specification.over
     if is_tail_bound(function, over):
         raise uo.InputError(
-            f"{specification.name} reads as a tail bound, which check_tail checks. "
-            "To search over its empirical distribution instead, give that a range in over"
+            f"the parameter names of {specification.name} show that it is a tail bound, so use check_tail. "
+            "To treat its empirical distribution as an ordinary variable instead, give that parameter a "
+            "range in over="
         )
     claim = InequalityClaim(
         function, over, specification.conditions, specification.constant, specification.sizes
@@ -159,7 +162,8 @@ def _build_report(
     counts["rounding"] += log.counts["unconfirmed"]
     samples = [(held.size, held.relative_gap, points) for points, held in log.held if has_ratio(held)]
     caveats = [
-        f"{name} was searched only up to {end:,.0f}, because the claim's work grows with it"
+        f"{name} was searched only up to {end:,.0f}, because the claim takes longer to evaluate as {name} "
+        "grows"
         for name, end in claim.domain.cost_limits.items()
     ]
     # The statement of a catalogue's claim says what its variables are.

@@ -17,6 +17,14 @@ from .resolver import Kind, kind_of, parameter_names
 
 _Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
+_KINDS_IN_WORDS = {
+    "rule": "a confidence rule",
+    "reward-rule": "a reward rule",
+    "interval": "a confidence interval",
+    "set": "a set",
+    "agent": "an agent",
+}
+
 _MOST_INDIRECTIONS = 8  # Through how many calls and assignments a returned value is followed.
 
 
@@ -50,7 +58,7 @@ def read_appendix(file_globals: Mapping[str, object]) -> Appendix:
             continue
         kind = _other_kind(value)
         if kind:
-            skipped[name] = f"it is a {kind}, which FILE.py:{name} checks"
+            skipped[name] = f"it is {_KINDS_IN_WORDS[kind]}, not a claim. To check it, pass FILE.py:{name}"
         else:
             skipped[name] = "it does not return (lhs, rhs)"
     return Appendix(claims=_distinct_claims(labelled), skipped=skipped)

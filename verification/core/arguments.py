@@ -15,7 +15,7 @@ _MOST_ENTRIES_ON_A_LINE = 4
 
 
 class Arguments(tuple[Any, ...]):
-    """The arguments of a claim at one point, such as a witness.
+    """The arguments of a claim at one point, such as a counterexample.
 
     It is a tuple in the order of the claim's parameters. It can also be read by name, as an attribute or a
     key, and unpacked with ``**``.

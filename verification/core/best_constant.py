@@ -81,14 +81,19 @@ class BestConstant(NamedTuple, Generic[E]):
 
     def describe(self) -> str:
         """Return what is known of the best constant, as a report prints it."""
-        if not math.isfinite(self.value):
-            return "unknown" if math.isnan(self.value) else "none in the range"
+        is_least = self.direction == "least"
+        if math.isnan(self.value):
+            return "unknown"
+        if math.isinf(self.value):
+            end = "largest" if is_least else "smallest"
+            return f"not in the range (the claim fails even with the {end} constant in the range)"
         if self.forcing is None:
-            return f"{self.value:g}, the end of the range, or beyond it: the claim never failed"
-        text = (
-            f"{'above' if self.direction == 'least' else 'below'} {self.fails_at:.12g}, where the claim fails"
-        )
-        return f"{text}; not refuted at {self.checked:.12g}" if self.verdict == "not refuted" else text
+            beyond = "less" if is_least else "more"
+            return f"apparently {self.value:g} or {beyond} (no failure was found anywhere in the range)"
+        evidence = f"the claim fails at {self.fails_at:.12g}"
+        if self.verdict == "not refuted":
+            evidence += f", and was not refuted at {self.checked:.12g}"
+        return f"{'above' if is_least else 'below'} {self.fails_at:.12g} ({evidence})"
 
 
 def check_between(between: Iterable[float]) -> tuple[float, float]:
@@ -139,7 +144,9 @@ def find_best_constant(
         if checked == search.safest:  # It fails even with the safest constant in the range.
             level = math.inf
         else:
-            reason = "each new search demanded a safer constant; try more evaluations"
+            reason = (
+                "each new search refuted the constant that the previous one had found. Use more evaluations"
+            )
     elif reason and search.point is None:  # It was neither seen to fail, nor seen to hold.
         level = math.nan
 
@@ -282,15 +289,21 @@ class _ThresholdSearch(Generic[E]):
 
         if not is_inside_range:
             return None
-        still_changing = f"the constant is still {'growing' if self._sign > 0 else 'falling'}"
+        still_changing = f"the required constant is still {'growing' if self._sign > 0 else 'falling'}"
         if rises_beyond_float64:
-            return f"{still_changing} where float64 ends"
+            return f"{still_changing} at the limits of float64"
         if costly_variable:
             end = self._domain.cost_limits[costly_variable]
-            return f"{still_changing} at {costly_variable} = {end:,.0f}, beyond which the claim is too costly"
+            return (
+                f"{still_changing} at {costly_variable} = {end:,.0f}, beyond which the claim takes too long "
+                "to evaluate"
+            )
         size = self._domain.alphabet_size(self.point)
         if self._domain.has_default_sizes and size > start_sizes(self._domain)[-1] / 2:
-            return f"{still_changing} at {size:,} points; give sizes= to limit them"
+            return (
+                f"{still_changing} at an alphabet size of {size:,}. Pass sizes= to find the constant for "
+                "given sizes"
+            )
         return None
 
     # The threshold as a score.

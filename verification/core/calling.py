@@ -67,7 +67,9 @@ def make_caller(function: ClaimFunction, names: Sequence[str], role: str) -> Cal
     parameters = declared_parameters(function, role)
     for name in required_names(parameters):
         if name not in names:
-            raise uo.InputError(f"{role} must take its arguments from {', '.join(names)}, not {name!r}")
+            raise uo.InputError(
+                f"{role} has the unknown parameter {name!r}. Its parameters must be among: {', '.join(names)}"
+            )
 
     named = [name for name in parameters if name in names]
     by_position = [name for name in named if parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY]
@@ -112,7 +114,9 @@ def is_met(condition: object) -> bool:
         return all(map(is_met, condition))
     entries = np.asanyarray(condition)
     if isinstance(condition, tuple) and entries.dtype.kind == "f":
-        raise uo.InputError("a side condition must return a truth value such as lhs <= rhs, not its sides")
+        raise uo.InputError(
+            "a side condition must return True or False, as in lhs <= rhs, not a tuple (lhs, rhs)"
+        )
     return bool(np.all(entries))
 
 

@@ -20,22 +20,25 @@ Sizes: TypeAlias = int | Iterable[int] | None
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A claim with its ranges: an entry of `CLAIMS` or `TAILS`, or your own. Calling it calls its function.
+    """A claim together with the ranges of its variables, such as an entry of `CLAIMS` or `TAILS`.
+
+    Calling a claim calls its function.
 
     Args:
-        name: What reports call it.
-        function: From the variables to (lhs, rhs), to mean lhs ≤ rhs, or to a longer chain.
+        name: The name that reports print.
+        function: A function of the variables. It returns (lhs, rhs) to mean lhs ≤ rhs, or a longer tuple for
+            a chain of inequalities.
         statement: The formula, as text.
         over: What each variable ranges over, as for `check_claim`.
         assume: The side condition, or None.
         sizes: The alphabet sizes to try, or None for the default.
         law: For a tail bound, ``"multinomial"`` or ``"dirichlet"``.
-        prove: Whether ``ucrlopt verify`` is to `prove` it, rather than search for a counterexample.
+        prove: Whether ``ucrlopt verify`` should try to `prove` it, rather than search for a counterexample.
         slack: The slack of that proof, or None for no slack.
-        known_false: Whether a counterexample is known. The search is never told of it.
+        known_false: Whether a counterexample is known. This does not affect the search.
         source: Where it is published.
-        twin: A mutant of the claim, or None. Its constant is changed by about 2%, which makes it false. A
-            search that does not refute it is too weak.
+        twin: A slightly false version of the claim, in which a constant is changed by about 2%, or None. It
+            tests whether the search is strong enough to find a counterexample.
 
     Examples:
         >>> import verification as vf
@@ -63,7 +66,9 @@ class Claim:
 
     def __post_init__(self) -> None:
         if not callable(self.function):
-            raise uo.InputError(f"a claim must be a function, and options go by name, not {self.function!r}")
+            raise uo.InputError(
+                f"a claim must be a function, not {self.function!r}. Pass any options as keyword arguments"
+            )
         check_over(self.over)
 
     def __call__(self, *values: object, **named: object) -> object:
@@ -78,7 +83,7 @@ def claim(**fields: object) -> Callable[[ClaimFunction], Claim]: ...
 def claim(
     function: ClaimFunction | None = None, /, **fields: Any
 ) -> Claim | Callable[[ClaimFunction], Claim]:
-    """Make a function a `Claim`. Use it as a decorator, with or without options.
+    """Turn a function into a `Claim`. Use it as a decorator, with or without options.
 
     Args:
         function: A function that returns (lhs, rhs).

@@ -150,7 +150,7 @@ def check_sizes(sizes: int | Iterable[int], most: int) -> list[int]:
     given = sizes if isinstance(sizes, Iterable) else [sizes]
     distinct = {check_integer(size, "a size", most=most) for size in given}
     if not distinct:
-        raise uo.InputError("sizes holds no alphabet size")
+        raise uo.InputError("sizes is empty. Give at least one alphabet size")
     return sorted(distinct)
 
 
@@ -159,10 +159,12 @@ def _sizes_of_listed(listed: Mapping[str, ListedDistributions], given: Sizes) ->
     common = set.intersection(*(variable.sizes for variable in listed.values()))
     names = " and ".join(listed)
     if not common:
-        raise uo.InputError(f"{names} are on one alphabet, but over lists them with different lengths")
+        raise uo.InputError(f"{names} must have the same length, but over= gives them different lengths")
     sizes = check_sizes(common if given is None else given, MOST_POINTS)
     if not common.issuperset(sizes):
-        raise uo.InputError(f"sizes must be among {sorted(common)}, to agree with {names} in over")
+        raise uo.InputError(
+            f"sizes must be among {sorted(common)}, to agree with the length of {names} in over="
+        )
     return sizes
 
 

@@ -232,12 +232,12 @@ class Evaluator(ABC, Generic[E]):
         """Return why a search without a witness is no evidence for the claim, or None if it is evidence."""
         counts = log.counts
         if counts["nan"] + counts["raised"] > counts["held"] + counts["rounding"]:
-            return "the claim raised or gave NaN at most points"
+            return "the claim raised an exception or gave NaN at most of the points"
         if counts["held"] >= _FEWEST_HELD:
             return None
         reasons = {
             "excluded": "the side condition was met too seldom",
-            "infinite": "a side was infinite at nearly every point",
-            "rounding": "the claim failed nearly everywhere, but only by rounding or overflow",
+            "infinite": "lhs or rhs was infinite at nearly every point",
+            "rounding": "the claim failed nearly everywhere, but only because of rounding error or overflow",
         }
         return reasons[max(reasons, key=counts.__getitem__)]

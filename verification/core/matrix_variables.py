@@ -28,7 +28,9 @@ _LEAST_TRANSITION = 1e-4  # Of a `SmallMDP`. Rarer transitions make its solvers 
 
 @dataclass(frozen=True, kw_only=True)
 class Kernel(Variable):
-    """A stochastic matrix: row s is the law of the state after s. It may be periodic, slow or reducible.
+    """A stochastic matrix: row s is the distribution of the state that follows s.
+
+    The chain may be periodic, slow to mix, or reducible.
 
     Args:
         size: The number of states. By default it is the alphabet's size, which is then at most 32.
@@ -90,7 +92,7 @@ class Matrix(Variable):
     Args:
         rows: The number of rows. None means one for each point of the alphabet, which by default then has at
             most 32 points. So ``Matrix(None, 2)`` is a sequence of vectors in the plane.
-        columns: The number of columns, likewise.
+        columns: The number of columns. None has the same meaning as for ``rows``.
         low: The least value of an entry.
         high: The greatest value of an entry.
         psd: Whether the matrix is symmetric and positive semidefinite.
@@ -118,9 +120,11 @@ class Matrix(Variable):
             if length is not None:
                 object.__setattr__(self, name, check_integer(length, name, most=MOST_ROWS))
         if self.psd and self.rows != self.columns:
-            raise uo.InputError(f"a psd matrix is square, not {self.rows} by {self.columns}")
+            raise uo.InputError(f"with psd=True the matrix must be square, not {self.rows} by {self.columns}")
         if self.psd and self.high < 0:
-            raise uo.InputError("a psd matrix has no negative entry on its diagonal, so high must be >= 0")
+            raise uo.InputError(
+                f"with psd=True the diagonal cannot be negative, so high must be at least 0, not {self.high}"
+            )
 
     @functools.cached_property
     def _entries(self) -> Vector:
@@ -213,8 +217,9 @@ class Matrix(Variable):
 class SmallMDP(Variable):
     """A `ucrlopt.MDP` with rewards in [0, 1].
 
-    It may be deterministic, periodic, slow to mix, or not communicating. A transition has probability 0 or
-    at least about 1e-4. All the models of one claim have one shape, and are often close to each other.
+    It may be deterministic, periodic, slow to mix, or not communicating. A transition has probability 0 or at
+    least about 1e-4. All the MDPs in one call of a claim have the same numbers of states and actions, and are
+    often close to each other.
 
     Args:
         states: The greatest number of states, from 2 to 50.

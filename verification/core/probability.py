@@ -228,20 +228,29 @@ class ProbabilityEvaluator(Evaluator[FailureRate]):
         """Return why a search without a witness is no evidence for the claim, or None if it is evidence."""
         counts = log.counts
         if not log.records:
-            return "no setting met the side condition"
+            return "no parameter setting met the side condition"
         closest = closest_record(log)
         if (
             closest
             and closest.evaluation.draws
             and closest.evaluation._replace(risk=_SUSPICIOUS_RISK).gap > 0
         ):
-            return "the worst setting seems to fail too often, but by too little to confirm by simulation"
+            return (
+                "in the worst case the failure probability seems to exceed δ, but by too little to confirm "
+                "by simulation"
+            )
         if counts["undefined"] > counts["held"]:
-            return "the bound raised or gave NaN at most settings. A count can be 0, and so can a mass of P"
+            return (
+                "the bound raised an exception or gave NaN at most of the settings. Check that it handles "
+                "counts and probabilities that are 0"
+            )
         if counts["rounding"] > counts["held"] and log.has_unconfirmed_rounding:
-            return "the bound failed at most settings, but by no more than rounding noise"
+            return "the bound failed at most of the settings, but only within rounding error"
         if not counts["held"] + counts["rounding"]:
-            return "the outcomes are too many to enumerate, and simulation cannot tell the rate from delta"
+            return (
+                "there are too many outcomes to enumerate, and simulation could not decide whether the "
+                "failure probability exceeds δ"
+            )
         return None
 
 

@@ -70,7 +70,7 @@ def refute(
 
 def unconfirmed_reason(step: str | None) -> str:
     """Return the reason for an inconclusive verdict, when a step could not be redone."""
-    return f"it fails in float64, but this step could not be redone in high precision: {step}"
+    return f"the claim fails in float64, but this step could not be re-evaluated in high precision: {step}"
 
 
 class _WitnessFound(Exception):

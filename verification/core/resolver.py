@@ -200,7 +200,7 @@ def claim_variables(function: ClaimFunction, over: Over, constant: str | None) -
         if name in variables or name == constant:
             continue
         if name not in VARIABLES_BY_NAME:
-            raise _missing_range_error(name, "P and Q, which are distributions, and the vector f")
+            raise _missing_range_error(name, "the distributions P and Q and the vector f")
         variables[name] = _variable_by_name(name, variables)
     if not variables:
         raise uo.InputError("the claim has no variable to search over. Name its parameters, or give over=")
@@ -234,7 +234,7 @@ def as_variable(name: str, given: object) -> Variable:
             f"Vector, Sequence, Matrix, Distribution, Kernel or SmallMDP, not {given!r}"
         )
     if not given:
-        raise uo.InputError(f"{label} holds no value")
+        raise uo.InputError(f"{label} is empty. Give at least one value")
     if isinstance(given, range) and given.step == 1:
         return Integer(given[0], given[-1])
     return Choice(given)
@@ -287,19 +287,23 @@ def _check_names_exist(
 ) -> None:
     """Refuse a ranged variable, or a constant, that the claim does not take."""
     if constant in ranged:
-        raise uo.InputError(f"{constant!r} is the constant, so it cannot be in over; use between=")
+        raise uo.InputError(
+            f"{constant!r} is the constant, so it cannot be in over=. Give its range with between="
+        )
     if any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
         return
     for name in [*ranged, constant]:
         if name is not None and name not in parameters:
-            raise uo.InputError(f"the claim has no parameter {name!r}; it takes {', '.join(parameters)}")
+            raise uo.InputError(
+                f"the claim has no parameter {name!r}. Its parameters are: {', '.join(parameters)}"
+            )
 
 
 def _missing_range_error(name: str, known_by_name: str) -> uo.InputError:
     return uo.InputError(
-        f"say what {name!r} ranges over, in the check or in @verification.claim. A finite real range for "
-        f"{name} is written over={{{name!r}: (0, 1)}}, and a distribution "
-        f"over={{{name!r}: verification.Distribution()}}. Only these are known by name: {known_by_name}"
+        f"the parameter {name!r} has no range. Give one in the call or in @verification.claim: for example, "
+        f"over={{{name!r}: (0, 1)}} for a real number, or over={{{name!r}: verification.Distribution()}} "
+        f"for a distribution. Only {known_by_name} need no range"
     )
 
 
@@ -349,16 +353,17 @@ def tail_roles(function: ClaimFunction, over: Over, constant: str | None) -> Tai
         delta = "delta"
 
     if m in over:
-        raise uo.InputError(f"{m!r} is the number of points, so give sizes= in place of over")
+        raise uo.InputError(f"{m!r} is the alphabet size, so give its values with sizes= and not in over=")
     if m in names and isinstance(parameters[m].default, int | float):
         raise uo.InputError(
-            f"cannot tell whether {m!r} is the number of points, since it has a default. If it is, remove "
+            f"cannot tell whether {m!r} is the alphabet size, because it has a default value. If it is, "
+            "remove "
             "the default, and give sizes= to fix it. If it is not, rename it"
         )
     if delta not in names and "delta" not in over:
         raise uo.InputError(
-            "the bound has no parameter delta. Add one, or say how often it may fail: "
-            "over={'delta': 0.05}, or a function of its other variables"
+            "the bound has no parameter delta. Add one, or give the allowed failure probability as in "
+            "over={'delta': 0.05}. That value may also be a function of the other variables"
         )
     # In `over`, the usual name of a quantity stands for the bound's own, unless the bound takes both.
     aliases = [name for name in ("P", "n", "delta") if name not in names]
@@ -381,7 +386,10 @@ def _draw_name(names: list[str], over: Over) -> str:
     known = (*over, *_TRUTH_NAMES, *_SAMPLE_SIZE_NAMES, *_DELTA_NAMES, *_ALPHABET_SIZE_NAMES)
     if len(names) > 1 and names[0] not in known:
         raise _unknown_truth_error(names[0], names[1])
-    raise uo.InputError("a tail bound takes the random draw first, as in bound(P_hat, P, n, delta)")
+    raise uo.InputError(
+        "the first parameter of a tail bound must be the empirical distribution, as in bound(P_hat, P, n, "
+        "delta)"
+    )
 
 
 def _truth_name(draw: str, names: list[str], over: Over) -> str:

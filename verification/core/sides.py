@@ -123,7 +123,7 @@ def _entries(lhs: object, rhs: object) -> list[Sides]:
             return [Sides(float(lhs), float(rhs))]
         pairs = stack_terms([lhs, rhs]).reshape(2, -1).T.tolist()
     except OverflowError:
-        return [Sides(math.nan, math.nan, "OverflowError: a side is too large for a float")]
+        return [Sides(math.nan, math.nan, "OverflowError: lhs or rhs is too large for a float")]
     return [Sides(left, right) for left, right in pairs] or [Sides(math.nan, math.nan)]
 
 
@@ -170,5 +170,5 @@ def confirms_gap(precise_links: Sequence[Link], float_gap: float) -> bool:
     if any(low > 0 and least <= low and high <= most for low, high in intervals):
         return True
     if any(high >= least and low <= most for low, high in intervals):
-        raise TooFewDigits("a subtraction that leaves too few digits")
+        raise TooFewDigits("a subtraction in which too many digits cancel")
     return False

@@ -63,7 +63,7 @@ class Variable:
         if not all(isinstance(end, numbers.Real) for end in ends) or not self.low <= self.high:
             raise uo.InputError(f"a range needs two numbers with low <= high, not {ends}")
         if self.low == math.inf or self.high == -math.inf:
-            raise uo.InputError(f"the range {ends} holds no number")
+            raise uo.InputError(f"the range {ends} contains no real number")
         for name, end in zip(("low", "high"), ends, strict=True):
             if isinstance(end, Fraction):  # NumPy would make the states arrays of objects.
                 object.__setattr__(self, name, float(end))
@@ -225,7 +225,7 @@ class Real(Variable):
 
     Args:
         low: The lower end, which is included. It may be infinite.
-        high: The upper end, likewise.
+        high: The upper end, which is included. It may be infinite.
 
     Examples:
         >>> import verification as vf
@@ -256,7 +256,7 @@ class Integer(Real):
 
     Args:
         low: The lower end, which is included. It may be infinite.
-        high: The upper end, likewise.
+        high: The upper end, which is included. It may be infinite.
 
     Examples:
         >>> import verification as vf
@@ -297,6 +297,8 @@ class Choice(Integer):
         self.options = options
 
     def __repr__(self) -> str:
+        if len(self.options) == 1:
+            return f"the value {reprlib.repr(self.options[0])}"
         return f"one of the {len(self.options):,} values {reprlib.repr(self.options)}"
 
     def _draw_number(self, rng: Generator) -> float:

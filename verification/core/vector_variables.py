@@ -110,14 +110,14 @@ class Vector(_OneAxis):
 class Sequence(Vector):
     """An array whose order matters, such as the lengths of episodes.
 
-    It differs from a `Vector` in that more of the draws are monotone, and its length goes up to 2,048.
+    It differs from a `Vector` in that the search tries more monotone arrays, and lengths up to 2,048.
 
     Args:
         low: The least value of an entry.
         high: The greatest value of an entry.
         size: The length. By default the search chooses it, as it chooses the alphabet's size.
         order: ``"increasing"`` or ``"decreasing"``, with ties allowed, or None.
-        whole: Whether the entries are whole numbers. They are still held as floats.
+        whole: Whether the entries are whole numbers. They are still stored as floats.
 
     Examples:
         >>> import verification as vf
@@ -136,7 +136,7 @@ class Sequence(Vector):
         if self.order not in (None, "increasing", "decreasing"):
             raise uo.InputError(f"order must be 'increasing', 'decreasing' or None, not {self.order!r}")
         if self.whole:
-            self._check_whole_ends("a whole Sequence")
+            self._check_whole_ends("a Sequence with whole=True")
         object.__setattr__(self, "_is_continuous", not self.whole)
 
     def _project(self, state: State) -> State:
@@ -269,9 +269,9 @@ def as_distribution(values: object, name: str) -> Floats:
     if masses.ndim != 1 or not masses.size:
         raise uo.InputError(f"{name} must be a vector of probabilities, not of shape {masses.shape}")
     if not np.isfinite(masses).all():
-        raise uo.InputError(f"{name} holds NaN or infinity")
+        raise uo.InputError(f"{name} contains NaN or infinity")
     if (masses < 0).any():
-        raise uo.InputError(f"{name} holds a negative probability")
+        raise uo.InputError(f"{name} contains a negative probability")
     divisor = row_divisors(np.asarray(masses.sum()), len(masses))
     if np.isnan(divisor):
         raise uo.InputError(f"{name} must sum to 1, not {masses.sum():g}")

@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable
 
 import ucrlopt as uo
+from ucrlopt._util.text import counted
 
 from ..core.search import seeded_generator
 from .evidence import CoverageSettings, MissEvidence, binomial_evidence
@@ -15,7 +16,7 @@ from .report import CheckDescription, CoverageReport, MissedModel, build_report
 _DEFAULT_RUNS = 200
 _LONGEST_HORIZON = 10**13
 _NUMBER_OF_SEEDS = 2**40
-_EPISODES_CAVEAT = "sets are judged when an episode starts, which is a weaker test than every n"
+_EPISODES_CAVEAT = "the sets are checked only at the start of each episode, not at every sample size"
 
 
 def check_agent_coverage(
@@ -28,10 +29,11 @@ def check_agent_coverage(
     seed: int = 0,
     confidence: float = 0.95,
 ) -> CoverageReport:
-    """Estimate the probability that the true model ever leaves an agent's sets, and compare it with δ.
+    """Estimate the probability that an agent's sets ever fail to contain the true model.
 
-    This tests the agent's rules together with its split of δ among them. The sets are checked at the start of
-    each episode, when the agent uses them, and before any restriction of support or span.
+    The estimate is compared with δ. This tests the agent's confidence rule and reward rule, together with the
+    way in which it divides δ among the state-action pairs. The sets are checked at the start of each episode,
+    when the agent uses them, and before any restriction of support or span.
 
     Args:
         mdp: A model, or anything that `ucrlopt.load` takes.
@@ -43,7 +45,7 @@ def check_agent_coverage(
         confidence: The level of the report's interval.
 
     Returns:
-        A report whose witness is a `MissedModel`.
+        A `CoverageReport`. Its counterexample, if it has one, is a `MissedModel`.
 
     Examples:
         >>> import verification as vf
@@ -85,8 +87,12 @@ def check_agent_coverage(
     evidence = settings.gather_evidence(simulate)
     description = CheckDescription(
         truth=str(model.name),
-        checked=f"every pair's set and reward bounds, in every episode of {settings.horizon:,} steps",
-        time_unit="steps",
+        checked=(
+            "the confidence set and reward bounds of every state-action pair, in every episode of runs of "
+            f"{counted(settings.horizon, 'step')}"
+        ),
+        truth_label="true model",
+        time_unit="time step",
         time_symbol="t",
     )
     return build_report(
@@ -105,6 +111,6 @@ def _first_miss(run_agent: Callable[..., uo.Run], seed: int) -> MissedModel:
         if not record.covered:
             return MissedModel(seed=seed, t=record.t)
     raise uo.InputError(
-        f"with seed={seed}, the agent's sets lost the true model in one run and not in another. "
-        "Its rules must not be random, or keep state from one run to the next"
+        f"with seed={seed}, the agent's sets contained the true model in one run but not in a repetition of "
+        "it. Its confidence rule and reward rule must not be random, or keep state from one run to the next"
     )

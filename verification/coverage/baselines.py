@@ -21,7 +21,7 @@ from ..catalogue.tails import agrawal_level, maurer_pontil_radius, weissman_radi
 from ..core.resolver import kind_of, takes_reward_stream
 from .rules import RuleOrName, StreamRule
 
-_FIXED_N_CAVEAT = "a baseline that is proved at each n alone, and not at all n at once"
+_FIXED_N_CAVEAT = "this baseline is valid at each fixed sample size, but it is not time-uniform"
 _LARGEST_BET = 0.5  # The share of the capital that one bet may lose.
 _MEANS_ON_GRID = 64  # The betting rule tests this many means at a time.
 _REWARDS_ON_FIRST_GRID = 16
@@ -31,7 +31,7 @@ def resolve_transition_rule(rule: RuleOrName) -> uo.Rule:
     """Return a rule for transitions, as `ucrlopt.rule` does. The name of a baseline is accepted too."""
     rule = BASELINES.get(rule, rule) if isinstance(rule, str) else rule
     if kind_of(rule) == "reward-rule":
-        raise uo.InputError("this is a rule for rewards: use check_reward_coverage or compare_reward_widths")
+        raise uo.InputError("this is a reward rule, so use check_reward_coverage or compare_reward_widths")
     return uo.rule(rule)
 
 
@@ -39,7 +39,9 @@ def resolve_reward_rule(rule: RuleOrName) -> uo.RewardRule | StreamRule:
     """Return a rule for rewards, as `ucrlopt.reward_rule` does, or else a baseline or a stream rule."""
     rule = BASELINES.get(rule, rule) if isinstance(rule, str) else rule
     if kind_of(rule) == "rule":
-        raise uo.InputError("this is a rule for transitions: use check_coverage or compare_widths")
+        raise uo.InputError(
+            "this is a confidence rule for transitions, so use check_coverage or compare_widths"
+        )
     if isinstance(rule, StreamRule):
         return rule
     if callable(rule) and takes_reward_stream(rule):
@@ -148,4 +150,4 @@ _BASELINE_RULES: tuple[uo.Rule | uo.RewardRule | StreamRule, ...] = (
 BASELINES: Mapping[str, uo.Rule | uo.RewardRule | StreamRule] = MappingProxyType(
     {rule.name: rule for rule in _BASELINE_RULES}
 )
-"""Rules to compare with. The coverage checks and the comparisons of width also take them by name."""
+"""Baseline confidence rules and reward rules. The checks of coverage and of width accept their names."""

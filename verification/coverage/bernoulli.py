@@ -20,10 +20,12 @@ from numpy.typing import ArrayLike
 import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats, Ints
 from ucrlopt._util.names import look_up
+from ucrlopt._util.text import counted
 from ucrlopt._util.validation import check_delta, check_integer
 
 from ..core.claim import function_name
 from ..core.report import Report
+from ..core.wrapping import wrapped_repr
 from .intervals import INTERVALS, BernoulliInterval, interval_contains
 from .truths import check_probability
 
@@ -41,15 +43,16 @@ _MISS_TOLERANCE = 1e-9  # The allowance for rounding in a miss probability, as a
 _END_TOLERANCE = 1e-15  # The allowance for rounding in an end of a user's interval.
 _REFINEMENTS = 2
 _MEANS_PER_REFINEMENT = 16
-_NO_DELTA_CAVEAT = "the interval has no parameter named delta, so it was not told the promise"
+_NO_DELTA_CAVEAT = "the interval has no parameter named delta, so δ was not passed to it"
 
 
 def miss_probability(interval: IntervalFunction | str, p: float, horizon: int) -> float:
-    """Return the exact probability that an interval fails to hold the mean ``p`` at some n ≤ ``horizon``.
+    """Return the exact probability that an interval fails to contain the mean ``p`` at some n ≤ ``horizon``.
 
     Args:
-        interval: ``interval(successes, n) -> (lower, upper)``, for an array of successes in n trials. The
-            ends belong to the interval. Or a name in `INTERVALS`, which is given δ = 0.05.
+        interval: A function ``interval(successes, n) -> (lower, upper)``, where ``successes`` is an array of
+            numbers of successes in n trials. The interval includes its ends. A name in `INTERVALS` is also
+            accepted, and that interval is used with δ = 0.05.
         p: The Bernoulli mean.
         horizon: The largest n, up to a million.
 
@@ -76,13 +79,13 @@ def check_interval(
 
     Args:
         interval: As for `miss_probability`. If it has a parameter named ``delta``, it is given δ.
-        p: The mean, or the (means,) to try. By default they form a grid, which is refined around its worst
-            point. The grid comes within 1e-4 of 0 and of 1, or within 0.1/horizon if that is less.
-        delta: δ, the promised bound on the miss probability.
+        p: A mean, or a list of the means to try. By default they form a grid, which is refined around its
+            worst point. The grid comes within 1e-4 of 0 and of 1, or within 0.1/horizon if that is less.
+        delta: δ, the allowed probability of miscoverage.
         horizon: The largest n, up to a million.
 
     Returns:
-        A report whose witness is a `WorstMean`.
+        An `IntervalReport`. Its counterexample, if it has one, is a `WorstMean`.
 
     Examples:
         >>> import verification as vf
@@ -105,8 +108,8 @@ def check_interval(
     if exceeds_delta.any():
         witness = WorstMean(p=search.worst_mean, n=int(exceeds_delta.argmax()) + 1)
     else:
-        scope = f"the means tried and n <= {horizon:,}"
-        caveats.append(f"this speaks for {scope} only: a miss probability grows with the horizon")
+        scope = f"the means that were checked and to n <= {horizon:,}"
+        caveats.append(f"the result applies only to {scope}. Miscoverage can grow with the horizon")
     means = sorted(search.miss_by_mean)
     return IntervalReport(
         subject=resolved.name,
@@ -124,11 +127,11 @@ def check_interval(
 
 
 class WorstMean(NamedTuple):
-    """The witness of `check_interval`: a mean that an interval misses too often.
+    """A counterexample from `check_interval`: a mean that the interval too often fails to contain.
 
     Attributes:
         p: The mean.
-        n: The first sample size by which the probability of having missed ``p`` exceeds δ.
+        n: The first sample size by which the probability of miscoverage exceeds δ.
 
     Examples:
         >>> import verification as vf
@@ -143,17 +146,17 @@ class WorstMean(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class IntervalReport(Report):
-    """The outcome of `check_interval`.
+    """The result of `check_interval`.
 
     Attributes:
         witness: A `WorstMean` if the interval is refuted, and else None.
-        delta: δ, the promised bound on the miss probability.
+        delta: δ, the allowed probability of miscoverage.
         horizon: The largest n.
         p: The worst mean that was found. Another may be worse.
-        miss: The exact probability of missing ``p`` at some n.
-        curve: (horizon,) the probability of having missed ``p`` by each n, from n = 1.
-        means: (means,) every mean that was tried, in ascending order.
-        misses: (means,) the miss probability at each.
+        miss: The exact probability that the interval fails to contain ``p`` at some n.
+        curve: (horizon,) The probability of miscoverage at ``p`` up to each n, from n = 1.
+        means: (means,) Every mean that was tried, in ascending order.
+        misses: (means,) The probability of miscoverage at each of those means.
 
     Examples:
         >>> import verification as vf
@@ -171,7 +174,7 @@ class IntervalReport(Report):
     misses: Floats
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
-        """Plot the miss probability against p, and against n at the worst p.
+        """Plot the probability of miscoverage against p, and against n at the worst p.
 
         Args:
             ax: The axes for the first panel, or for both. By default a new figure is made.
@@ -183,14 +186,19 @@ class IntervalReport(Report):
             title, means=self.means, misses=self.misses, p=self.p, curve=self.curve, delta=self.delta, ax=ax
         )
 
+    __repr__ = wrapped_repr
+
     def _rows(self) -> Iterator[tuple[str, str]]:
-        yield "miss", f"{self.miss:.6g} at p = {self.p:.6g}, exactly, against δ = {self.delta:g}"
+        yield "miscoverage", f"{self.miss:.6g} (exact) at p = {self.p:.6g}, compared with δ = {self.delta:g}"
         if self.witness:
-            yield "witness", f"at this p it has passed δ by n = {self.witness.n:,}"
-        means = f"the worst of {len(self.means)} means" if len(self.means) > 1 else "one mean"
-        yield "checked", f"{means}, at every n up to {self.horizon:,}"
-        if self.caveats:
-            yield "caveats", "\n".join(self.caveats)
+            yield (
+                "counterexample",
+                f"at p = {self.p:.6g}, the miscoverage exceeds δ by sample size n = {self.witness.n:,}",
+            )
+        worst = " (the worst is shown)" if len(self.means) > 1 else ""
+        yield "checked", f"{counted(len(self.means), 'value')} of p{worst}, at every n up to {self.horizon:,}"
+        for caveat in self.caveats:
+            yield "caveat", caveat
 
 
 # Testing whether an interval holds a mean.
@@ -222,7 +230,7 @@ def _resolve_interval(interval: IntervalFunction | str, delta: float | None) -> 
         contains = functools.partial(interval_contains, interval, delta=delta or _DEFAULT_DELTA)
         return _ResolvedInterval(name=interval.name, contains=contains)
     if not callable(interval) or isinstance(interval, uo.Rule | uo.RewardRule):
-        raise uo.InputError(f"an interval is a name or a function of (successes, n), not {interval!r}")
+        raise uo.InputError(f"an interval must be a name or a function of (successes, n), not {interval!r}")
 
     name = function_name(interval, "interval")
     try:
@@ -248,7 +256,8 @@ def _ends_contain(interval: IntervalFunction, name: str, successes: Ints, n: int
         raise uo.InputError(f"{name} must return (lower, upper), each shaped like `successes`") from None
     undefined = np.isnan(ends).any(axis=0)
     if undefined.any():
-        raise uo.InputError(f"{name} returned NaN for {asked[undefined][0]} successes in {n} trials")
+        observed = counted(int(asked[undefined][0]), "success", "successes")
+        raise uo.InputError(f"{name} returned NaN for {observed} in {counted(n, 'trial')}")
 
     # An end that should equal p may be rounded past it. The tolerance for that stays below a quarter of the
     # distance from p to 0 or 1, so that the interval [0, 0] still misses a tiny mean.
@@ -303,7 +312,7 @@ def _check_means(p: ArrayLike) -> Floats:
         raise uo.InputError(f"p must be a mean or a list of means, not {p!r}") from None
     means = np.array([check_probability(mean, "p") for mean in given])
     if not means.size:
-        raise uo.InputError("p holds no mean")
+        raise uo.InputError("p is empty. Give at least one mean")
     return means
 
 

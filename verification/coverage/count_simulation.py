@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats, Ints
+from ucrlopt._util.text import counted
 
 from ..core.multinomial import enumerate_outcomes, enumeration_error
 from .evidence import CoverageSettings, MissEvidence, binomial_evidence
@@ -141,7 +142,7 @@ class CountSimulation:
 
         def first_pass(counts: Ints) -> Bools:
             n = int(counts[0].sum())
-            progress.show(note=f"{settings.runs:,} runs, at n = {n:,} of {settings.horizon:,}")
+            progress.show(note=f"{counted(settings.runs, 'run')}, at n = {n:,} of {settings.horizon:,}")
             if tries_all or len(counts) <= budget.at_each_n:
                 return self._ask_and_record(counts)
             screened_sizes.add(n)
@@ -150,7 +151,7 @@ class CountSimulation:
         def check_in_full(run_indices: Ints) -> None:
             def second_pass(counts: Ints) -> Bools:
                 n = int(counts[0].sum())
-                task = f"runs {run_indices[0] + 1:,} to {run_indices[-1] + 1:,} in full"
+                task = f"checking runs {run_indices[0] + 1:,} to {run_indices[-1] + 1:,} exhaustively"
                 progress.show(note=f"{task}, at n = {n:,} of {settings.horizon:,}")
                 # At the other sample sizes, the first pass has shown that these runs do not miss.
                 return self._ask_and_record(counts) if n in screened_sizes else np.zeros(len(counts), bool)
@@ -186,8 +187,9 @@ class CountSimulation:
             changed = self._miss_test(counts) != missed
             if changed.any():
                 raise uo.InputError(
-                    f"at the counts {counts[changed][0].tolist()}, the rule held the truth on one call "
-                    "and not on another. It must not be random, or keep state from one call to the next"
+                    f"for the counts {counts[changed][0].tolist()}, the set contained the true distribution "
+                    "on one call but not on another. A confidence rule must not be random, or keep state "
+                    "from one call to the next"
                 )
 
 
@@ -270,5 +272,6 @@ def check_counts_fit(runs: int, n_states: int) -> None:
     """Refuse a simulation whose (runs, S) counts would take too much memory."""
     if runs * n_states > _MOST_COUNTS_IN_MEMORY:
         raise uo.InputError(
-            f"runs times states is {runs * n_states:,}, and the limit is {_MOST_COUNTS_IN_MEMORY:,}"
+            f"the number of runs times the number of states is {runs * n_states:,}, but the limit is "
+            f"{_MOST_COUNTS_IN_MEMORY:,}. Use fewer runs"
         )

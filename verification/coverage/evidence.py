@@ -126,7 +126,8 @@ class CoverageSettings:
     ) -> None:
         if n is not None and horizon not in (DEFAULT_HORIZON, n):
             raise uo.InputError(
-                "give n, to check one sample size, or horizon, to check all up to it: not both"
+                "give either n or horizon, not both. Use n to check one sample size, and horizon to check "
+                "all sample sizes up to it"
             )
         self.delta = check_delta(delta)
         self.confidence = check_delta(confidence, "confidence")

@@ -31,7 +31,7 @@ class BernoulliInterval:
     Attributes:
         name: Its key in `INTERVALS`.
         statement: Its formula, as text.
-        known_false: Whether it is known to miss with a probability above δ.
+        known_false: Whether its probability of miscoverage, over all sample sizes, is known to exceed δ.
 
     Examples:
         >>> import verification as vf
@@ -160,6 +160,9 @@ ucrl3_printed = uo.Rule(
     _ucrl3_printed_boxes,
     batched=True,
     name="ucrl3-printed",
-    caveat="known false: half the proved beta, variance proxies swapped, and no union over successors",
+    caveat=(
+        "this rule is known to be invalid: its β is half the proved value, its variance proxies are "
+        "swapped, and it has no union bound over next states"
+    ),
 )
-"""A confidence rule that is known to be false. It uses ``"ucrl3-beta-printed"`` for each next state."""
+"""A confidence rule that is known to be invalid. It uses ``"ucrl3-beta-printed"`` for each next state."""

@@ -18,6 +18,7 @@ from ucrlopt._util.figure import BLUE, COLOURS, RED, figure_and_axes
 from ..core.probability import clopper_pearson_lower, clopper_pearson_upper
 
 _COVERAGE_FIGURE_SIZE = (7, 4.5)
+_MOST_CHARACTERS_IN_LEGEND_ROW = 60
 
 
 class CoverageLabels(NamedTuple):
@@ -41,7 +42,7 @@ def single_n_figure(
     figure, (axes,) = figure_and_axes(ax, 1, _COVERAGE_FIGURE_SIZE)
     axes.plot(n, miss, "o", c=BLUE, label=labels.data)
     axes.vlines(n, *interval, color=BLUE)
-    axes.set(xticks=[n], xlabel=labels.x_axis, ylabel="probability of a miss at this n alone")
+    axes.set(xticks=[n], xlabel=labels.x_axis, ylabel="miscoverage probability at this n")
     _draw_delta(axes, delta, interval[1])
     axes.set_title(labels.title, parse_math=False)
     _add_legend(figure if ax is None else axes, *axes.get_legend_handles_labels())
@@ -71,10 +72,10 @@ def misses_so_far_figure(
     low = np.minimum(clopper_pearson_lower(misses, runs, risk), interval[0])
     high = clopper_pearson_upper(misses, runs, risk)
     high = high + interval[1] - high[-1]
-    band_label = f"{100 * confidence:g}% interval"
+    band_label = f"{100 * confidence:g}% confidence interval"
     axes.fill_between(steps, low, high, step="post", color=BLUE, alpha=0.2, lw=0, label=band_label)
 
-    axes.set(xscale="log", xlabel=labels.x_axis, ylabel="share that have missed")
+    axes.set(xscale="log", xlabel=labels.x_axis, ylabel="cumulative miscoverage probability")
     _draw_delta(axes, delta, interval[1])
     axes.set_title(labels.title, parse_math=False)
     _add_legend(figure if ax is None else axes, *axes.get_legend_handles_labels())
@@ -96,12 +97,14 @@ def interval_figure(
     figure, panels = figure_and_axes(ax, 2, (9, 4))
     by_mean = panels[0]
     by_mean.plot(means, misses, ".-", c=BLUE, ms=3, lw=1)
-    by_mean.plot(p, worst_miss, "*", ms=12, c=RED, mec="k", label=f"worst found, p = {p:.4g}")
-    by_mean.set(xlabel="mean, p", ylabel="probability of a miss so far", title=f"by n = {horizon:,}")
+    by_mean.plot(p, worst_miss, "*", ms=12, c=RED, mec="k", label=f"worst case found, p = {p:.4g}")
+    by_mean.set(
+        xlabel="true mean, p", ylabel="cumulative miscoverage probability", title=f"up to n = {horizon:,}"
+    )
     if len(panels) == 2:
         by_n = panels[1]
         by_n.step(np.arange(1, horizon + 1), curve, where="post", c=BLUE)
-        by_n.set(xscale="log", xlabel="trials, n", title=f"at p = {p:.4g}")
+        by_n.set(xscale="log", xlabel="sample size, n", title=f"at p = {p:.4g}")
     for axes in panels:
         _draw_delta(axes, delta, worst_miss)
     _add_legend(figure if ax is None else by_mean, *by_mean.get_legend_handles_labels())
@@ -117,14 +120,14 @@ def widths_figure(
     figure, panels = figure_and_axes(ax, 2, (9, 4.5))
     absolute = panels[0]
     lines = _draw_curves(absolute, n, list(widths_by_label.values()))
-    absolute.set(xscale="log", yscale="log", xlabel="visits, n", ylabel=f"mean width, {unit}")
+    absolute.set(xscale="log", yscale="log", xlabel="sample size, n", ylabel=f"mean width, {unit}")
     if len(panels) == 2:
         relative = panels[1]
         first_label, first_widths = next(iter(widths_by_label.items()))
         divisor = np.where(first_widths > 0, first_widths, np.nan)
         _draw_curves(relative, n, [widths / divisor for widths in widths_by_label.values()])
-        relative.set(xscale="log", xlabel="visits, n", ylim=(0, None))
-        relative.set_ylabel(f"ratio to {first_label}", parse_math=False)
+        relative.set(xscale="log", xlabel="sample size, n", ylim=(0, None))
+        relative.set_ylabel(f"width relative to {first_label}", parse_math=False)
     _add_legend(figure if ax is None else absolute, lines, list(widths_by_label))
     return figure
 
@@ -140,14 +143,15 @@ def _draw_curves(axes: Axes, n: Ints, curves: Sequence[Floats]) -> list[Artist]:
 
 def _draw_delta(axes: Axes, delta: float, highest: float) -> None:
     """Draw a line at δ, and scale the axis to show both it and the ``highest`` probability."""
-    axes.axhline(delta, c=RED, ls="--", label=f"promised, δ = {delta:g}")
+    axes.axhline(delta, c=RED, ls="--", label=f"nominal level, δ = {delta:g}")
     axes.set_ylim(0, 1.1 * max(delta, highest))
 
 
 def _add_legend(owner: Figure | Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     """Add a legend below a figure of our own, or inside the user's axes. Its labels are plain text."""
     if isinstance(owner, Figure):
-        legend = owner.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
+        columns = 4 if sum(map(len, labels[:4])) <= _MOST_CHARACTERS_IN_LEGEND_ROW else 2
+        legend = owner.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
     else:
         legend = owner.legend(handles, labels, fontsize="small")
     for text in legend.get_texts():

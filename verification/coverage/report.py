@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Floats, Ints
+from ucrlopt._util.text import counted
 
 from ..core.latex import latex_decimal, latex_table
 from ..core.report import Report, Verdict
+from ..core.wrapping import wrapped_repr
 from .evidence import CoverageSettings, MissEvidence
 from .truths import LawLike
 
@@ -20,12 +22,12 @@ _LONGEST_TRUTH_IN_TABLE = 36  # In characters.
 
 
 class MissedRow(NamedTuple):
-    """The witness of `check_coverage`: counts whose confidence set does not hold the true row.
+    """A counterexample from `check_coverage`: counts whose set does not contain the true distribution.
 
     Attributes:
         n: The number of visits.
-        counts: (S,) how often each successor was seen.
-        set: The set that the rule gives for these counts.
+        counts: (S,) How often each next state was observed.
+        set: The set that the confidence rule gives for these counts.
 
     Examples:
         >>> import verification as vf
@@ -39,18 +41,21 @@ class MissedRow(NamedTuple):
     set: uo.ConvexSet
 
     def __str__(self) -> str:
-        return f"at n = {self.n:,}, the set for the counts {self.counts.tolist()} does not hold p"
+        return (
+            f"at n = {self.n:,}, the set for the counts {self.counts.tolist()} does not contain the true "
+            "distribution"
+        )
 
 
 class MissedMean(NamedTuple):
-    """The witness of `check_reward_coverage`: a sample of rewards whose bounds do not hold the true mean.
+    """A counterexample from `check_reward_coverage`: rewards whose bounds do not contain the true mean.
 
     Attributes:
         n: The number of rewards.
         mean: Their mean.
         variance: Their variance, divided by n and not by n − 1.
         lower: The rule's lower bound.
-        upper: Its upper bound.
+        upper: The rule's upper bound.
 
     Examples:
         >>> import verification as vf
@@ -65,12 +70,15 @@ class MissedMean(NamedTuple):
     upper: float
 
     def __str__(self) -> str:
-        sample = f"mean {self.mean:.6g} and variance {self.variance:.6g}"
-        return f"at n = {self.n:,}, {sample} give the bounds {self.lower:.6g} and {self.upper:.6g}"
+        sample = f"a sample with mean {self.mean:.6g} and variance {self.variance:.6g}"
+        return (
+            f"at n = {self.n:,}, {sample} gives the interval [{self.lower:.6g}, {self.upper:.6g}], which "
+            "does not contain the true mean"
+        )
 
 
 class MissedModel(NamedTuple):
-    """The witness of `check_agent_coverage`: a run in which the agent's sets do not hold the true model.
+    """A counterexample from `check_agent_coverage`: a run whose sets fail to contain the true model.
 
     Attributes:
         seed: The seed with which `ucrlopt.run` repeats the run.
@@ -89,7 +97,7 @@ class MissedModel(NamedTuple):
     t: int
 
     def __str__(self) -> str:
-        return f"the run with seed={self.seed} has lost the true model by step {self.t:,}"
+        return f"in the run with seed={self.seed}, the sets at step {self.t:,} do not contain the true model"
 
 
 class CheckDescription(NamedTuple):
@@ -98,6 +106,7 @@ class CheckDescription(NamedTuple):
     Attributes:
         truth: The row, law or model.
         checked: At which sample sizes, and in how many runs, the sets were checked.
+        truth_label: What the report calls the truth.
         searched: How the truth was found, or None if the user gave it.
         time_unit: What the horizon counts.
         time_symbol: The letter for that number.
@@ -105,34 +114,40 @@ class CheckDescription(NamedTuple):
 
     truth: str
     checked: str
+    truth_label: str = "true distribution"
     searched: str | None = None
-    time_unit: str = "visits"
+    time_unit: str = "sample size"
     time_symbol: str = "n"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class CoverageReport(Report):
-    """The outcome of `check_coverage`, `check_reward_coverage` or `check_agent_coverage`.
+    """The result of `check_coverage`, `check_reward_coverage` or `check_agent_coverage`.
 
-    The rule is refuted if the misses are so many that a valid rule would show them with probability below
-    1e-6. It is not refuted if ``interval`` lies at or below δ. Otherwise the check is inconclusive.
+    Miscoverage is the event that a set fails to contain the true distribution, mean or model at some sample
+    size that is checked. The verdict is "refuted" if so many runs have miscoverage that this would happen to
+    a valid rule with probability below 1e-6. It is "not refuted" if ``interval`` lies at or below δ.
+    Otherwise it is "inconclusive".
 
     Attributes:
-        witness: If the rule is refuted, the earliest miss: a `MissedRow`, `MissedMean` or `MissedModel`.
-        caveats: What is known against the rule, and what the check leaves open.
-        delta: δ, the promised bound on the miss probability.
+        witness: If the rule is refuted, the earliest case of miscoverage, as a `MissedRow`, `MissedMean` or
+            `MissedModel`.
+        caveats: The known limitations of the rule, and what the check leaves open.
+        delta: δ, the allowed probability of miscoverage.
         horizon: The largest n that was checked. For an agent it is the number of steps.
-        n: The one n that was checked, or None if all up to ``horizon`` were checked at once.
-        p: The (S,) row that was checked, whether given or found. It is None for rewards and agents.
-        law: The law of rewards that was checked. It is None for transitions and agents.
+        n: The one n that was checked, or None if all up to ``horizon`` were checked simultaneously.
+        p: The (S,) true distribution that was checked, whether it was given or found by the search. It is
+            None for rewards and agents.
+        law: The distribution of rewards that was checked. It is None for transitions and agents.
         runs: How many runs were simulated. It is 0 if the outcomes were enumerated, so ``miss`` is exact.
-        miss: The share of the runs in which the truth was found outside the set.
-        interval: A confidence interval for the miss probability, valid even if the check was not exhaustive.
+        miss: The fraction of the runs in which miscoverage was found.
+        interval: A confidence interval for the probability of miscoverage. It is valid even if the check was
+            not exhaustive.
         confidence: The level of that interval.
-        first_misses: For each run that missed, the first n at which it was found to, in ascending order.
+        first_misses: For each run with miscoverage, the first n at which it was found, in ascending order.
         exhaustive: Whether every run was checked at every n. If not, ``miss`` is a lower bound.
-        audited: How many runs were checked at every n. They bound the misses that the others may hide.
-            This has nothing to do with `audit`.
+        audited: How many runs were checked at every n. These runs are used to bound the miscoverage that went
+            undetected in the other runs. The name is unrelated to `audit`.
 
     Examples:
         >>> import verification as vf
@@ -157,18 +172,18 @@ class CoverageReport(Report):
     _interval_method: str
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
-        """Plot the share of the runs that have missed by each step, with its interval.
+        """Plot the fraction of the runs with miscoverage up to each step, with its confidence interval.
 
         Args:
             ax: The axes to draw on. By default a new figure is made.
         """
         from .plots import CoverageLabels, misses_so_far_figure, single_n_figure
 
-        source = f"of {self.runs:,} runs" if self.runs else "exact"
+        estimate = "estimate" if self.exhaustive else "lower estimate"
         labels = CoverageLabels(
             title=f"{self.subject}: {self.verdict}",
             x_axis=f"{self._description.time_unit}, {self._description.time_symbol}",
-            data=source if self.exhaustive else f"{source}, at least",
+            data=f"{estimate} from {counted(self.runs, 'run')}" if self.runs else "exact probability",
         )
         if self.n:
             return single_n_figure(
@@ -185,25 +200,27 @@ class CoverageReport(Report):
             ax=ax,
         )
 
+    __repr__ = wrapped_repr
+
     def _rows(self) -> Iterator[tuple[str, str]]:
         if self.runs:
             share = f"{self.miss:.4g}" if self.exhaustive else f"at least {self.miss:.4g}"
-            count = f"{len(self.first_misses):,} of {self.runs:,} runs"
-            yield "miss", f"{share} ({count}), against δ = {self.delta:g}"
+            count = f"{len(self.first_misses):,} of {counted(self.runs, 'run')}"
+            yield "miscoverage", f"{share} ({count}), compared with δ = {self.delta:g}"
             low, high = self.interval
-            yield "interval", f"{low:.4g} to {high:.4g} ({100 * self.confidence:g}%, {self._interval_method})"
+            yield f"{100 * self.confidence:g}% interval", f"{low:.4g} to {high:.4g} ({self._interval_method})"
         else:
-            yield "miss", f"{self.miss:.6g}, exactly, against δ = {self.delta:g}"
-        yield "truth", self._description.truth
+            yield "miscoverage", f"{self.miss:.6g} (exact), compared with δ = {self.delta:g}"
+        yield self._description.truth_label, self._description.truth
         if self.witness:
-            yield "witness", str(self.witness)
+            yield "counterexample", str(self.witness)
         if self.reason:
-            yield "why", self.reason
+            yield "reason", self.reason
         if self._description.searched:
             yield "searched", self._description.searched
         yield "checked", self._description.checked
-        if self.caveats:
-            yield "caveats", "\n".join(self.caveats)
+        for caveat in self.caveats:
+            yield "caveat", caveat
 
 
 def build_report(
@@ -262,29 +279,32 @@ def _verdict_and_reason(
     if verdict != "inconclusive":
         return verdict, None
     if evidence.interval[0] > settings.delta:
-        return verdict, "it seems to miss too often, but the runs are too few to rule out bad luck"
+        return (
+            verdict,
+            "the miscoverage seems to exceed δ, but there are too few runs to confirm this. Use more runs",
+        )
     if evidence.fully_checked < evidence.runs:
-        advice = f"Pass checks={settings.runs} to judge every run in full, or more runs"
-        return verdict, f"the interval holds δ. {advice}"
-    return verdict, "the interval holds δ, so the runs are too few to tell"
+        advice = f"Pass checks={settings.runs} to check every run at every n, or use more runs"
+        return verdict, f"the confidence interval contains δ. {advice}"
+    return verdict, "the confidence interval contains δ, so there are too few runs to decide. Use more runs"
 
 
 def _horizon_caveat(settings: CoverageSettings, time_symbol: str) -> str:
     if settings.n:
-        return f"this speaks for n = {settings.n:,} alone, and an agent needs all n at once"
+        return f"the result applies only to n = {settings.n:,}, but an agent needs time-uniform coverage"
     scope = f"{time_symbol} <= {settings.horizon:,}"
-    return f"this speaks for {scope} only: a miss probability grows with the horizon"
+    return f"the result applies only to {scope}. Miscoverage can grow with the horizon"
 
 
 def describe_checked(settings: CoverageSettings, evidence: MissEvidence) -> str:
     """Return at which sample sizes, and in how many runs, a rule's sets were checked."""
-    scope = f"n = {settings.n:,} alone" if settings.n else f"every n up to {settings.horizon:,}"
+    scope = f"only n = {settings.n:,}" if settings.n else f"every n up to {settings.horizon:,}"
     if evidence.is_exact:
-        return f"{scope}, and all its outcomes"
+        return f"{scope}, by enumerating all outcomes"
     if evidence.fully_checked == evidence.runs:
         return f"{scope}, in every run"
-    rest = "and in the rest, the counts furthest from p at each n"
-    return f"{scope}, in {evidence.fully_checked:,} runs;\n{rest}"
+    rest = "in the other runs, only the counts furthest from the true distribution at each n"
+    return f"{scope}, in {counted(evidence.fully_checked, 'run')};\n{rest}"
 
 
 def coverage_table(reports: Iterable[CoverageReport] | Mapping[str, CoverageReport]) -> str:
@@ -303,10 +323,14 @@ def coverage_table(reports: Iterable[CoverageReport] | Mapping[str, CoverageRepo
     given = reports.values() if isinstance(reports, Mapping) else reports
     listed = list(given) if isinstance(given, Iterable) else [given]
     if not listed or not all(isinstance(report, CoverageReport) for report in listed):
-        raise uo.InputError("coverage_table takes the reports of check_coverage and its like, one or more")
+        raise uo.InputError(
+            "coverage_table takes a list or a dict of one or more reports from check_coverage, "
+            "check_reward_coverage or check_agent_coverage"
+        )
     labels = list(reports) if isinstance(reports, Mapping) else [report.subject for report in listed]
     lines = [_table_line(label, report) for label, report in zip(labels, listed, strict=True)]
-    headings = ["rule", "truth", "$n$", r"$\delta$", "miss", "interval", "verdict"]
+    truths = " or ".join(sorted({report._description.truth_label.removeprefix("true ") for report in listed}))
+    headings = ["rule", f"true {truths}", "$n$", r"$\delta$", "miscoverage", "interval", "verdict"]
     return latex_table(lines, "lllrrll", headings) + "\n"
 
 

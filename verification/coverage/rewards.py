@@ -53,32 +53,37 @@ def check_reward_coverage(
     n_pairs: int = 1,
     confidence: float = 0.95,
 ) -> CoverageReport:
-    """Estimate the probability that the mean reward ever leaves a rule's bounds, and compare it with δ.
+    """Estimate the probability that a reward rule's bounds ever fail to contain the true mean.
 
-    Every run is checked at every n up to ``horizon``. A miss on either side counts.
+    The estimate is compared with δ. Every run is checked at every n up to ``horizon``. A failure of either
+    the lower or the upper bound counts.
 
     Args:
-        rule: ``rule(mean, variance, n, delta) -> (lower, upper)`` on arrays, or a name, those of `BASELINES`
-            included. Or ``rule(rewards, delta)``, which reads one whole stream. It returns the bounds after
-            each reward as two arrays or, more slowly, only the last two. Its runs stop once the verdict is
-            clear.
-        law: The law of the rewards, which lie in [0, 1]. A number is a Bernoulli mean. A dict maps rewards to
-            probabilities, so ``{0.3: 1}`` is a fixed reward. A SciPy distribution, like ``stats.beta(2, 5)``,
-            serves too. By default a search tries several laws, and the worst that it finds is checked.
+        rule: A function ``rule(mean, variance, n, delta) -> (lower, upper)`` on arrays, or the name of a
+            built-in reward rule or of one in `BASELINES`. It may also be a function ``rule(rewards, delta)``
+            of a whole sequence of rewards. Such a function returns two arrays with the bounds after each
+            reward, or only the final two bounds, which makes the check slower. For such a function, the check
+            stops as soon as the verdict is clear.
+        law: The distribution of the rewards, which lie in [0, 1]. A number is a Bernoulli mean. A dict maps
+            rewards to probabilities, so ``{0.3: 1}`` is a fixed reward. A SciPy distribution, such as
+            ``stats.beta(2, 5)``, is also accepted. By default a search tries several distributions, and the
+            worst that it finds is checked.
         delta: δ, the failure probability that the rule is given.
         horizon: The largest n.
-        n: Check this one sample size instead. The result is exact if its outcomes are few enough.
+        n: Check this one sample size instead. The result is exact if there are few enough outcomes to
+            enumerate.
         runs: How many sequences of rewards to draw. By default 2,000, and more if the result is close.
         seed: The same seed gives the same report.
-        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
-        pair: The (state, action) that a rule is given if it declares ``pair``.
-        n_states: Likewise, the number of states.
-        n_actions: Likewise, the number of actions.
-        n_pairs: Likewise, the number of pairs.
+        t: The time step, for a rule that has a parameter ``t``. It is a number or a function of n. By default
+            it is n.
+        pair: The (state, action), for a rule that has a parameter ``pair``.
+        n_states: The number of states, for a rule that has this parameter.
+        n_actions: The number of actions, for a rule that has this parameter.
+        n_pairs: The number of state-action pairs, for a rule that has this parameter.
         confidence: The level of the report's interval.
 
     Returns:
-        A report whose witness is a `MissedMean`.
+        A `CoverageReport`. Its counterexample, if it has one, is a `MissedMean`.
 
     Examples:
         >>> import verification as vf
@@ -254,7 +259,7 @@ class _StreamSimulation:
                 runs,
                 settings.risk,
                 risk_share=risk_share,
-                method="Clopper-Pearson, allowing for an early stop",
+                method="Clopper-Pearson, corrected for early stopping",
             )
             if settings.verdict(evidence.strict_lower_bound, evidence.interval[1]) != "inconclusive":
                 break

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats, Ints
+from ucrlopt._util.text import counted
 
 from ..core.claim import function_name
 
@@ -53,7 +54,7 @@ class TransitionRuleCaller:
         mask = np.array(self.support, object)
         if mask.ndim != 1 or not set(mask) <= {0, 1} or not mask.any():
             raise uo.InputError(
-                f"support must be True, or a mask with a possible successor, not {self.support!r}"
+                f"support must be True, or a Boolean mask with at least one True entry, not {self.support!r}"
             )
         return mask.astype(bool)
 
@@ -81,7 +82,7 @@ class TransitionRuleCaller:
         if support is None:
             return truth > 0 if self.support is True else None
         if support.shape != truth.shape:
-            raise uo.InputError(f"support has {len(support)} entries, and p has {len(truth)}")
+            raise uo.InputError(f"support has length {len(support)}, but p has length {len(truth)}")
         outside = (truth > 0) & ~support
         if outside.any():
             state = outside.argmax()
@@ -139,14 +140,14 @@ class StreamRule:
         self._name_in_errors = "the reward rule" if self.name == "rule" else f"the reward rule {self.name}"
 
     def __repr__(self) -> str:
-        return f"<a reward rule that reads the stream: {self.name}>"
+        return f"<a reward rule that takes the whole sequence of rewards: {self.name}>"
 
     def __call__(self, rewards: ArrayLike, delta: float) -> tuple[Floats, Floats]:
         """Return the function's bounds, clipped to [0, 1]."""
         stream = np.array(rewards, float)
         ends = _as_interval_ends(self._function(stream.copy(), delta))
         if ends is None or ends[0].shape not in ((), stream.shape):
-            shapes = "two numbers, or two arrays with one entry a reward"
+            shapes = "two numbers, or two arrays with one entry per reward"
             raise uo.InputError(f"{self._name_in_errors} must return (lower, upper): {shapes}")
         lower, upper = ends
         return lower.clip(0, 1), upper.clip(0, 1)
@@ -185,8 +186,8 @@ class StreamRule:
         with_other_ending = np.r_[rewards[:half], rewards[half:] ** 4]
         if has_same_early_bounds(rewards) and not has_same_early_bounds(with_other_ending):
             raise uo.InputError(
-                f"the bounds of {self._name_in_errors} after {half} rewards change with later rewards. "
-                "Entry i must depend on the rewards up to i alone"
+                f"the bounds of {self._name_in_errors} after {counted(half, 'reward')} depend on later "
+                "rewards. Entry i must depend only on the rewards up to i"
             )
 
 

@@ -151,7 +151,7 @@ def evidence_after_screening(
         first_misses=first_misses,
         runs=tally.runs,
         fully_checked=tally.fully_checked,
-        method="allowing for misses that were not found",
+        method="allowing for undetected miscoverage",
     )
 
 

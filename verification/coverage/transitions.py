@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats, Ints
+from ucrlopt._util.text import counted
 from ucrlopt._util.validation import check_integer
 
 from ..core.domain import check_sizes
@@ -44,35 +45,42 @@ def check_coverage(
     checks: int | None = None,
     confidence: float = 0.95,
 ) -> CoverageReport:
-    """Estimate the probability that ``p`` leaves a rule's set at some n ≤ ``horizon``, and compare it with δ.
+    """Estimate the probability that a confidence rule's set fails to contain ``p`` at some n ≤ ``horizon``.
 
-    Runs with equal counts share one call, so a rule that is seen to be random or to keep state is refused.
+    The estimate is compared with δ. Runs with equal counts share one call of the rule, so the rule must not
+    be random or keep state between calls. A rule that is seen to do so raises an `InputError`.
 
     Args:
-        rule: ``rule(counts, delta) -> ConvexSet``, a `batch_rule`, or a name, those of `BASELINES` included.
-        p: The (S,) true distribution of successors. One number stands for (1 − p, p). By default a search
-            tries rows with rare successors and up to 256 states, and the worst that it finds is checked.
+        rule: A function ``rule(counts, delta) -> ConvexSet``, a `batch_rule`, or the name of a built-in
+            confidence rule or of one in `BASELINES`.
+        p: The (S,) true distribution of the next state. One number stands for (1 − p, p). By default a search
+            tries distributions on up to 256 states, some of which are rare, and the worst that it finds is
+            checked.
         delta: δ, the failure probability that the rule is given.
         horizon: The largest n.
-        n: Check this one sample size instead. The result is exact if its outcomes are few enough.
-        runs: How many sequences of successors to draw. By default 2,000, and more if the result is close.
+        n: Check this one sample size instead. The result is exact if there are few enough outcomes to
+            enumerate.
+        runs: How many sequences of next states to draw. By default 2,000, and more if the result is close.
         seed: The same seed gives the same report.
         sizes: The numbers of states that the search tries. It is ignored if ``support`` is a mask.
-        support: The successors that the rule is told are possible: an (S,) mask, or True for those of p.
-        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
-        pair: The (state, action) that a rule is given if it declares ``pair``.
-        n_actions: Likewise, the number of actions.
-        n_pairs: Likewise, the number of pairs.
-        n_reached: Likewise, the number of states that have been reached. By default all have.
-        checks: How many distinct count vectors to try at each n, those furthest from p first. Some runs are
-            then checked in full, to bound the misses that this overlooks. With ``checks=runs`` the check is
-            exhaustive, as it always is at a single ``n``. By default it is exhaustive for a built-in or batch
-            rule, and for any other if the runs reach at most 100,000 vectors over all n. Failing that, a few
-            dozen vectors are tried at each n.
+        support: The known support that is passed to the rule. It is an (S,) mask, or True for the support of
+            p.
+        t: The time step, for a rule that has a parameter ``t``. It is a number or a function of n. By default
+            it is n.
+        pair: The (state, action), for a rule that has a parameter ``pair``.
+        n_actions: The number of actions, for a rule that has this parameter.
+        n_pairs: The number of state-action pairs, for a rule that has this parameter.
+        n_reached: The number of states that have been reached, for a rule that has this parameter. By default
+            it is S.
+        checks: How many distinct count vectors to check at each n, starting with those furthest from p. Some
+            runs are then checked at every n, to bound the miscoverage that this overlooks. With
+            ``checks=runs`` the check is exhaustive, as it always is at a single ``n``. By default it is
+            exhaustive for a built-in or batch rule, and for any other rule if the runs produce at most
+            100,000 distinct vectors over all n. Otherwise a few dozen vectors are checked at each n.
         confidence: The level of the report's interval.
 
     Returns:
-        A report whose witness is a `MissedRow`.
+        A `CoverageReport`. Its counterexample, if it has one, is a `MissedRow`.
 
     Examples:
         >>> import ucrlopt as uo
@@ -98,7 +106,9 @@ def check_coverage(
         checks = check_integer(checks, "checks", least=2, most=MOST_RUNS)
     rng = seeded_generator(seed)
     if p is not None and sizes is not None:
-        raise uo.InputError("sizes is for the search, so give it without p")
+        raise uo.InputError(
+            "give either p or sizes, not both. sizes applies only to the search for a worst-case p"
+        )
 
     with uo.Progress(f"coverage of {caller.rule.name}") as progress:
         searched = sizes_caveat = None
@@ -120,7 +130,7 @@ def check_coverage(
     checked = describe_checked(settings, evidence)
     declared = caller.declared_support(truth)
     if declared is not None:
-        checked += f"\nwith {declared.sum()} of {len(declared)} states declared possible"
+        checked += f"\nwith a known support of {declared.sum()} out of {counted(len(declared), 'state')}"
     return build_report(
         settings,
         evidence,
@@ -185,11 +195,15 @@ def _sizes_to_search(
     size, first_error = next(iter(errors.items()))
     if sizes is not None or not usable:
         first_error.add_note(
-            f"The rule was tried on {size} states. If it is for another number, give sizes=."
+            f"The rule was called with {counted(size, 'state')}. If it needs another number of states, pass "
+            "sizes=."
         )
         raise first_error
     left_out = ", ".join(map(str, errors))
-    return usable, f"the rule raised on {left_out} states, which were left out: {first_error!r}"
+    return (
+        usable,
+        f"the search left out S = {left_out} (the number of states), because the rule raised {first_error!r}",
+    )
 
 
 def _search_rows(
@@ -212,7 +226,7 @@ def _search_rows(
 
     worst = find_worst_row(sizes, estimate, horizon=settings.horizon, moves=moves, rng=rng, progress=progress)
     lengths = ", ".join(map(str, sizes)) if support is None else str(len(support))
-    summary = f"{worst.summary}\nrows of {lengths} states"
+    summary = f"{worst.summary}\nnumber of states: {lengths}"
     return worst._replace(truth=_full_row(worst.truth, support), summary=summary)
 
 

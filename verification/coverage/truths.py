@@ -40,7 +40,10 @@ def why_undetectable(masses: Floats) -> str | None:
     """Return a reason if a set could leave out one of the masses within the tolerance, and else None."""
     if masses[masses > 0].min() > _LEAST_DETECTABLE_MASS:
         return None
-    return f"a miss by less than {_LEAST_TOLERANCE:g} counts as rounding, and the truth has a mass as small"
+    return (
+        "the true distribution has a probability so small that miscoverage could go undetected, because "
+        f"errors below {_LEAST_TOLERANCE:g} are treated as rounding"
+    )
 
 
 def check_probability(value: object, name: str) -> float:
@@ -60,14 +63,18 @@ def check_row(p: ArrayLike) -> Floats:
 
 
 def describe_row(p: Floats) -> str:
-    """Return a row as a short text, such as "(0.9, 10 of 0.01)"."""
+    """Return a row as a short text, such as "(0.9, 0.01 repeated 10 times)"."""
     if len(p) > 2 and np.ptp(p) == 0:
         return f"uniform on {len(p)} states"
     parts = []
     for mass, equal_masses in itertools.groupby(p):
         repeats = len(list(equal_masses))
         text = f"{mass:.6g}"
-        parts.append(f"{repeats} of {text}" if repeats > _MOST_REPEATS_SHOWN else ", ".join([text] * repeats))
+        parts.append(
+            f"{text} repeated {repeats} times"
+            if repeats > _MOST_REPEATS_SHOWN
+            else ", ".join([text] * repeats)
+        )
     if len(parts) > _MOST_PARTS_SHOWN:
         parts = [*parts[:_PARTS_SHOWN_IF_CUT], f"… on {len(p)} states"]
     return f"({', '.join(parts)})"
@@ -96,7 +103,7 @@ class FiniteLaw:
 
     def __init__(self, probability_of: Mapping[float, float]) -> None:
         self.rewards = np.array([check_probability(reward, "a reward") for reward in probability_of])
-        self.probabilities = as_distribution(list(probability_of.values()), "the law")
+        self.probabilities = as_distribution(list(probability_of.values()), "law")
 
     def rvs(self, *, size: int, random_state: Generator) -> Floats:
         """Return independent rewards. The signature is that of a SciPy distribution."""
@@ -138,7 +145,7 @@ class RewardLaw:
         if isinstance(self.given, numbers.Real):
             return f"Bernoulli({self.mean:.6g})"
         if not isinstance(law, FiniteLaw) or len(law.rewards) > _MOST_REWARDS_SHOWN:
-            return f"a law of mean {self.mean:.6g}"
+            return f"a distribution with mean {self.mean:.6g}"
         pairs = zip(law.rewards, law.probabilities, strict=True)
         return "{" + ", ".join(f"{reward:g}: {probability:.6g}" for reward, probability in pairs) + "}"
 
@@ -155,9 +162,11 @@ def _reward_distribution(given: object) -> FiniteLaw | FrozenDistribution:
     try:
         low, high = given.support()
     except TypeError:
-        raise uo.InputError("give the law its parameters, as in stats.beta(2, 5)") from None
+        raise uo.InputError(
+            "law must be a SciPy distribution with its parameters, as in stats.beta(2, 5)"
+        ) from None
     if np.ndim(low) or np.ndim(high):
-        raise uo.InputError("the law must be a single distribution, but its parameters are arrays")
+        raise uo.InputError("law must be a single distribution, but its parameters are arrays")
     if not 0 <= low <= high <= 1:
-        raise uo.InputError(f"rewards must lie in [0, 1], but the law reaches from {low} to {high}")
+        raise uo.InputError(f"rewards must lie in [0, 1], but the distribution ranges from {low} to {high}")
     return given

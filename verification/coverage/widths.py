@@ -54,24 +54,29 @@ def compare_widths(
     n_pairs: int = 1,
     n_reached: int | None = None,
 ) -> "Widths":
-    """Return each rule's mean of (max q·u − min q·u)/sp(u) over its sets, on the same counts drawn from p.
+    """Compare the mean widths of the sets of several confidence rules, on the same counts drawn from p.
 
-    The whole simplex has width 1. A narrow set is worth nothing unless its rule passes `check_coverage`.
+    The width of a set is (max q·u − min q·u)/sp(u), where q ranges over the set and sp(u) is the span of the
+    objective u. The whole simplex has width 1. This function does not check that a rule is valid, so use
+    `check_coverage` too.
 
     Args:
         rules: A list of rules, or a dict from labels to them. Each is as for `check_coverage`.
-        p: The (S,) true distribution of successors. One number stands for (1 − p, p).
+        p: The (S,) true distribution of the next state. One number stands for (1 − p, p).
         u: The (S,) objective, such as a model's bias. By default each run draws one, uniformly from a cube.
         delta: δ, the failure probability that the rules are given.
         horizon: The largest n.
-        runs: How many sequences of successors to average over.
+        runs: How many sequences of next states to average over.
         seed: The same seed gives the same result.
-        support: The successors that the rules are told are possible: an (S,) mask, or True for those of p.
-        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
-        pair: The (state, action) that a rule is given if it declares ``pair``.
-        n_actions: Likewise, the number of actions.
-        n_pairs: Likewise, the number of pairs.
-        n_reached: Likewise, the number of states that have been reached. By default all have.
+        support: The known support that is passed to the rules. It is an (S,) mask, or True for the support of
+            p.
+        t: The time step, for a rule that has a parameter ``t``. It is a number or a function of n. By default
+            it is n.
+        pair: The (state, action), for a rule that has a parameter ``pair``.
+        n_actions: The number of actions, for a rule that has this parameter.
+        n_pairs: The number of state-action pairs, for a rule that has this parameter.
+        n_reached: The number of states that have been reached, for a rule that has this parameter. By default
+            it is S.
 
     Examples:
         >>> import verification as vf
@@ -93,7 +98,9 @@ def compare_widths(
     whole_simplices = uo.L1Ball.batch(np.tile(truth, (runs, 1)), np.inf)
     spans = _objective_ranges(whole_simplices, objectives)
     if not spans.all():
-        raise uo.InputError("every set has width 0 along a constant u, or on one state")
+        raise uo.InputError(
+            "u must not be constant, and p must have at least two states. Otherwise every set has width 0"
+        )
 
     rule_by_label = _label_rules(rules, resolve_transition_rule)
     widths = {label: np.zeros(len(sample_sizes)) for label in rule_by_label}
@@ -129,21 +136,24 @@ def compare_reward_widths(
     n_actions: int = 1,
     n_pairs: int = 1,
 ) -> "Widths":
-    """Return each reward rule's mean of upper − lower, within [0, 1], on the same rewards drawn from ``law``.
+    """Compare the mean widths of the intervals of several reward rules, on the same rewards.
+
+    The rewards are drawn from ``law``. The width is upper − lower, after the bounds are clipped to [0, 1].
 
     Args:
         rules: A list of reward rules, or a dict from labels to them. Each is as for `check_reward_coverage`,
-            and its two kinds can be mixed.
+            and the two forms of function can be mixed.
         law: A Bernoulli mean, a dict from rewards to probabilities, or a SciPy distribution on [0, 1].
         delta: δ, the failure probability that the rules are given.
         horizon: The largest n, up to a million.
         runs: How many sequences of rewards to average over.
         seed: The same seed gives the same result.
-        t: The time that a rule is given if it declares ``t``: a number, or a function of n. By default n.
-        pair: The (state, action) that a rule is given if it declares ``pair``.
-        n_states: Likewise, the number of states.
-        n_actions: Likewise, the number of actions.
-        n_pairs: Likewise, the number of pairs.
+        t: The time step, for a rule that has a parameter ``t``. It is a number or a function of n. By default
+            it is n.
+        pair: The (state, action), for a rule that has a parameter ``pair``.
+        n_states: The number of states, for a rule that has this parameter.
+        n_actions: The number of actions, for a rule that has this parameter.
+        n_pairs: The number of state-action pairs, for a rule that has this parameter.
 
     Examples:
         >>> import verification as vf
@@ -211,7 +221,7 @@ def _label_rules(
             label = f"{rule.name} ({position})" if rule.name in rule_by_label else rule.name
             rule_by_label[label] = rule
     if not rule_by_label:
-        raise uo.InputError("rules holds no rule to compare")
+        raise uo.InputError("rules is empty. Give at least one rule to compare")
     return rule_by_label
 
 
@@ -221,12 +231,12 @@ def _caveats_by_label(rule_by_label: Mapping[str, _ResolvedRule]) -> dict[str, s
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Widths:
-    """The outcome of `compare_widths` or `compare_reward_widths`. It prints as a table.
+    """The result of `compare_widths` or `compare_reward_widths`. It prints as a table.
 
     Attributes:
-        n: (sizes,) the sample sizes, two in each decade.
+        n: (sizes,) The sample sizes, two in each decade.
         widths: For each rule's label, its (sizes,) mean widths. They are NaN where a solver gave no answer.
-        caveats: For each rule that is not known to cover at all n at once, the reason.
+        caveats: For each rule that is not known to have time-uniform coverage, the reason.
 
     Examples:
         >>> import verification as vf
@@ -238,7 +248,7 @@ class Widths:
     n: Ints
     widths: Mapping[str, Floats]
     caveats: Mapping[str, str] = field(default_factory=dict)
-    _unit: str = "as a share of sp(u)"  # For the label of the plot's y-axis.
+    _unit: str = "as a fraction of sp(u)"  # For the label of the plot's y-axis.
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
         """Plot each rule's width against n, and its ratio to the width of the first rule.

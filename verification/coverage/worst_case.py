@@ -18,6 +18,7 @@ from numpy.random import Generator
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Floats
+from ucrlopt._util.text import counted
 
 from ..core.domain import Domain, Point, point_key
 from ..core.local_search import Objective
@@ -101,7 +102,7 @@ def _find_worst_state(
             if no_candidate_missed or highest >= _NEARLY_CERTAIN:
                 return None  # Searching on would gain nothing, so all further points are skipped.
             tried[key] = _EstimatedState(state=point[0], estimate=estimate(point[0], 1))
-            progress.show(note=f"searching, {len(tried)} of about {evaluations}")
+            progress.show(note=f"searching, distribution {len(tried)} of about {evaluations}")
         return tried[key].estimate
 
     plan = SearchPlan(
@@ -128,17 +129,17 @@ def _worst_of_finalists(
     tried: list[_EstimatedState], estimate: Callable[[State, int], float]
 ) -> WorstTruth[State]:
     """Return the worst of the states, after estimating again those that are close to it."""
-    summary = f"{len(tried)} truths by a quick estimate"
+    summary = f"{counted(len(tried), 'distribution')}, with a quick estimate for each"
     ranked = sorted(tried, key=lambda entry: -entry.estimate)
     if ranked[0].estimate == 0:
-        summary += "; none missed, so the first is checked"
+        summary += "\nno miscoverage was seen, so the first one was checked"
         return WorstTruth(truth=tried[0].state, estimate=0, summary=summary)
 
     finalists = [entry for entry in ranked[:_FINALISTS] if entry.estimate > ranked[0].estimate / 2]
     if len(finalists) > 1:
         finalists = [entry._replace(estimate=estimate(entry.state, _FINALIST_EFFORT)) for entry in finalists]
     worst = max(finalists, key=lambda entry: entry.estimate)
-    summary += "; the worst is checked afresh"
+    summary += "\nthe worst one was then checked independently"
     return WorstTruth(truth=worst.state, estimate=worst.estimate, summary=summary)
 
 

@@ -21,7 +21,7 @@ _MOST_SQUARINGS = 1100  # 2¹¹⁰⁰ steps outlast the smallest float.
 
 @overridable
 def stationary(K: ArrayLike) -> Floats:
-    """Return the law π with πK = π. A chain that has several is refused.
+    """Return the stationary distribution π, with πK = π. A chain that has several raises an `InputError`.
 
     Args:
         K: (..., m, m) stochastic matrices.
@@ -39,20 +39,21 @@ def stationary(K: ArrayLike) -> Floats:
         return np.array([stationary(one) for one in kernel])
     law = _unique_stationary_law(kernel)
     if law is None:
-        raise uo.InputError("the chain has more than one stationary law")
+        raise uo.InputError("the chain has more than one stationary distribution")
     return law
 
 
 @overridable
 def mixing_time(K: ArrayLike, epsilon: float = 0.25) -> Numeric:
-    """Return the least t at which every row of Kᵗ is within ``epsilon`` of the stationary law.
+    """Return the least t at which every row of Kᵗ is within ``epsilon`` of the stationary distribution.
 
     Args:
         K: (..., m, m) stochastic matrices.
         epsilon: The distance, in total variation.
 
     Returns:
-        An int, or infinity if the chain is periodic or has several stationary laws. For a batch, an array.
+        An int, or infinity if the chain is periodic or has several stationary distributions. For several
+        matrices, the result is an array.
 
     Examples:
         >>> import verification as vf
@@ -90,7 +91,9 @@ def mixing_time(K: ArrayLike, epsilon: float = 0.25) -> Numeric:
 def _as_kernel(K: ArrayLike, primitive: str) -> Floats:
     kernel = as_numbers(K)
     if kernel.ndim < 2 or kernel.shape[-1] != kernel.shape[-2] or not kernel.size:
-        raise uo.InputError(f"{primitive} takes a square stochastic matrix, not the shape {kernel.shape}")
+        raise uo.InputError(
+            f"{primitive} takes a square stochastic matrix, not an array of shape {kernel.shape}"
+        )
     check_distributions(kernel, primitive)
     return kernel
 

@@ -27,14 +27,14 @@ _MOST_ENTRIES_FOR_LOOP = 48  # Up to this many, a loop in Python is faster than 
 
 @overridable
 def kl(P: ArrayLike, Q: ArrayLike) -> Numeric:
-    """Return KL(P‖Q) = Σ P log(P/Q), in nats. It is infinite if Q misses a point of P.
+    """Return KL(P‖Q) = Σ P log(P/Q), in nats. It is infinite if Q is 0 where P is positive.
 
     The sum is taken as Σ [Q − P − P log(Q/P)], whose terms are not negative. So it keeps its sign, and most
     of its digits, when Q is close to P.
 
     Args:
-        P: (..., m) distributions. Anything that is no distribution is refused.
-        Q: (..., m) distributions. If either P or Q is one number, both hold Bernoulli means.
+        P: (..., m) distributions. Anything else raises an `InputError`.
+        Q: (..., m) distributions. If either P or Q is one number, both are read as Bernoulli means.
 
     Returns:
         A number, or an array with the broadcast shape of the leading axes.
@@ -82,7 +82,7 @@ def total_variation(P: ArrayLike, Q: ArrayLike) -> Numeric:
 
     Args:
         P: (..., m) distributions, or Bernoulli means, as for `kl`.
-        Q: The same.
+        Q: Distributions or Bernoulli means, in the same form as P.
 
     Examples:
         >>> import verification as vf
@@ -99,7 +99,7 @@ def hellinger(P: ArrayLike, Q: ArrayLike) -> Numeric:
 
     Args:
         P: (..., m) distributions, or Bernoulli means, as for `kl`.
-        Q: The same.
+        Q: Distributions or Bernoulli means, in the same form as P.
 
     Examples:
         >>> import verification as vf
@@ -114,11 +114,11 @@ def hellinger(P: ArrayLike, Q: ArrayLike) -> Numeric:
 
 @overridable
 def chi_square(P: ArrayLike, Q: ArrayLike) -> Numeric:
-    """Return χ²(P‖Q) = Σ (P − Q)²/Q. It is infinite if Q misses a point of P.
+    """Return χ²(P‖Q) = Σ (P − Q)²/Q. It is infinite if Q is 0 where P is positive.
 
     Args:
         P: (..., m) distributions, or Bernoulli means, as for `kl`.
-        Q: The same.
+        Q: Distributions or Bernoulli means, in the same form as P.
 
     Examples:
         >>> import verification as vf

@@ -105,7 +105,7 @@ def mean(P: ArrayLike, f: ArrayLike) -> Numeric:
 
 @overridable
 def variance(P: ArrayLike, f: ArrayLike) -> Numeric:
-    """Return the variance of f under P. It is never negative, and an offset in f costs no digits.
+    """Return the variance of f under P. It is never negative, and adding a constant to f loses no accuracy.
 
     Args:
         P: (..., m) distributions.
@@ -145,7 +145,7 @@ def _subtract_mean(weights: Floats, values: Floats) -> Floats:
 
 @overridable
 def transport_bound(P: ArrayLike, f: ArrayLike, divergence: Numeric) -> Numeric:
-    """Return the most that E_Q f can exceed E_P f, among the Q with KL(Q‖P) ≤ ``divergence``.
+    """Return the largest value of E_Q f − E_P f over all Q with KL(Q‖P) ≤ ``divergence``.
 
     This is inf{x ≥ 0: φ*(x) > divergence}, where φ* is the conjugate of φ(λ) = log E_P exp(λ(f − E_P f)). It
     is evaluated as the least (φ(λ) + divergence)/λ over λ > 0, so an inexact λ can only raise it.

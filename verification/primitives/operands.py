@@ -87,7 +87,9 @@ def as_vector_pair(first: ArrayLike, second: ArrayLike) -> tuple[Floats, Floats]
     if a.shape != b.shape:
         batch_axes = zip(a.shape[-2::-1], b.shape[-2::-1], strict=False)
         if a.shape[-1:] != b.shape[-1:] or any(m != n and 1 not in (m, n) for m, n in batch_axes):
-            raise uo.InputError(f"expected two vectors of one length, not the shapes {a.shape} and {b.shape}")
+            raise uo.InputError(
+                f"expected two vectors of the same length, not arrays of shapes {a.shape} and {b.shape}"
+            )
     return in_common_precision(a, b)
 
 
@@ -109,4 +111,4 @@ def check_distributions(rows: Floats, primitive: str) -> None:
     if least < 0:
         raise uo.InputError(f"{primitive} takes probabilities, which cannot be negative or above 1")
     if abs(worst_total - 1) > _SUM_TOLERANCE:
-        raise uo.InputError(f"{primitive} takes distributions, which sum to 1")
+        raise uo.InputError(f"{primitive} takes distributions, which must sum to 1, not {worst_total:.12g}")

@@ -17,6 +17,7 @@ import numpy as np
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats
+from ucrlopt._util.text import counted
 
 from ..arithmetic import intervals
 from ..arithmetic.intervals import IntervalArray
@@ -95,7 +96,11 @@ def branch_and_bound(
         halves, is_too_small = _bisect(still_open.boxes, still_open.cut_scores, case)
         queue = intervals.hstack([queue, halves])
         too_small = intervals.hstack([too_small, still_open.boxes[:, is_too_small]])
-        progress.show(note=f"{examined:,} boxes, {volume_share(queue, case):.1e} of the range left")
+        progress.show(
+            note=(
+                f"{counted(examined, 'box', 'boxes')}, {volume_share(queue, case):.1e} of the range undecided"
+            )
+        )
     return BranchAndBoundResult(
         examined=examined,
         open_boxes=intervals.hstack([queue, too_small]),

@@ -24,6 +24,7 @@ import numpy as np
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Floats
+from ucrlopt._util.text import counted
 
 from ..arithmetic import intervals
 from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE
@@ -46,10 +47,12 @@ _MOST_NEAR_TIES = 60  # How many special points may be evaluated in high precisi
 _MOST_WITNESS_DECIMALS = 15
 
 _CAVEATS_OF_A_PROOF = (
-    "arithmetic on the variables is exact, and constants are the floats that Python makes of them",
-    "0/0 and 0 log 0 count as 0, and other divisions by 0 as their infinite limits",
+    "the proof treats the variables as exact real numbers, and each constant as its float64 value",
+    "0/0 and 0 log 0 are taken to be 0, and any other division by 0 is taken to be infinite",
 )
-_CAVEAT_OF_A_TINY_VIOLATION = "float64 cannot show this violation, which was confirmed in high precision"
+_CAVEAT_OF_A_TINY_VIOLATION = (
+    "this violation is not visible in float64, but it was confirmed in high precision"
+)
 
 
 def prove_by_intervals(claim: ScalarClaim, budget: int, progress: uo.Progress) -> ProofReport:
@@ -167,19 +170,24 @@ class _IntervalProver:
     def _explain(self, result: BranchAndBoundResult) -> str:
         """Return the likeliest reason that branch and bound left some boxes open, with advice."""
         if result.may_be_undefined:
-            return "a side may be undefined there, as the root or logarithm of a negative number is"
-        if result.examined >= self._budget:
-            advice = "More slack" if self._claim.slack else "A slack, such as slack=1e-9,"
             return (
-                f"the budget of {self._budget:,} boxes is spent. {advice} or a smaller range would need fewer"
+                "lhs or rhs may be undefined in the undecided region, for example because it takes the "
+                "square root or logarithm of a negative number"
             )
+        if result.examined >= self._budget:
+            advice = "a larger slack" if self._claim.slack else "a slack such as slack=1e-9"
+            limit = counted(self._budget, "box", "boxes")
+            return f"the limit of {limit} was reached. Try {advice}, a smaller range, or more boxes"
         if result.sides_touch:
             return (
-                "the sides touch, or nearly so, and boxes cannot settle that exactly. "
-                "A slack would help: with slack=1e-9, the claim is lhs <= rhs + 1e-9"
+                "lhs and rhs are equal or nearly equal somewhere, and interval arithmetic cannot decide "
+                "the claim there. Pass slack=1e-9 to try to prove lhs <= rhs + 1e-9 instead"
             )
-        reason = "the smallest boxes there are still unsettled: the sides touch, jump, or are both infinite"
-        return reason if self._claim.slack else f"{reason}. If they touch, a slack would help"
+        reason = (
+            "even the smallest boxes are undecided, so lhs and rhs may be equal, discontinuous or both "
+            "infinite there"
+        )
+        return reason if self._claim.slack else f"{reason}. If they are equal, try a slack such as slack=1e-9"
 
     def _report_refutation(self, point: Floats, case: IntervalArray, examined: int) -> ProofReport:
         """Report the witness with the fewest decimals among the roundings of a confirmed one."""
@@ -209,7 +217,7 @@ class _IntervalProver:
         """Report that nothing is settled, because there is no faithful trace."""
         return self._new_report(
             verdict="inconclusive",
-            reason=f"the claim cannot be followed: {cause}",
+            reason=f"the claim cannot be evaluated symbolically, because {cause}",
             left=self._claim.ranges_of(self._claim.hull),
             share_left=1.0,
         )
@@ -245,7 +253,7 @@ def _check_trace_at_random_points(claim: ScalarClaim, trace: ClaimTrace) -> None
     for i in range(_RANDOM_POINTS):
         if not agrees_at(i):
             point = claim.describe(points[:, i])
-            raise TracingError(f"at {point} it gives another result on numbers than on symbols")
+            raise TracingError(f"at {point} its numerical result differs from its symbolic result")
 
 
 def _is_near(value: float, enclosure: IntervalArray, size: float) -> bool:
@@ -267,4 +275,4 @@ def _check_special_points(claim: ScalarClaim) -> None:
         for point in _special_points(case).T:
             sides = claim.sides_at(point)
             if sides is not None and claim.is_clear_failure(sides):
-                raise TracingError(f"at {claim.describe(point)} it fails on numbers, and not on symbols")
+                raise TracingError(f"at {claim.describe(point)} it fails numerically but not symbolically")

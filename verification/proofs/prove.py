@@ -23,22 +23,23 @@ def prove(
     slack: float | None = None,
     boxes: float = 4_000_000,
 ) -> ProofReport:
-    """Prove that lhs ≤ rhs on a whole range, edges included, or find a point where it fails.
+    """Prove that lhs ≤ rhs on a whole range, including its boundary, or find a point where it fails.
 
-    The claim is run on symbols, and the resulting formulas are bounded box by box in interval arithmetic. It
-    may use arithmetic, ``abs``, ``min``, ``max``, branches, the elementary functions of ``math`` and NumPy,
-    and functions such as `kl`. With anything else the result is inconclusive.
+    The claim is evaluated symbolically. The range is then divided into boxes, and the resulting formulas are
+    bounded on each box by interval arithmetic. The claim may use arithmetic, ``abs``, ``min``, ``max``,
+    branches, the elementary functions of ``math`` and NumPy, and functions such as `kl`. With anything else
+    the result is inconclusive.
 
     Args:
-        claim: A function of up to three real variables that returns (lhs, rhs), or a longer chain. Or a
-            `Claim`, whose own ranges, side condition and slack are then used too.
+        claim: A function of up to three real variables that returns (lhs, rhs), or a longer chain. It may
+            also be a `Claim`, whose own ranges, side condition and slack are then used too.
         over: Each variable's finite range, as in ``{"p": (0, 1)}``, or a list of its values.
         assume: A side condition on the variables, such as ``lambda p, q: p <= q``.
-        slack: Prove lhs ≤ rhs + slack instead. Where the two sides touch, most proofs need one.
+        slack: Prove lhs ≤ rhs + slack instead. Most proofs need a slack if the two sides are equal somewhere.
         boxes: The most boxes to examine, for each inequality of a chain.
 
     Returns:
-        A report whose verdict is ``"proved"``, ``"refuted"`` or ``"inconclusive"``.
+        A `ProofReport`, whose verdict is ``"proved"``, ``"refuted"`` or ``"inconclusive"``.
 
     Examples:
         >>> import verification as vf

@@ -4,8 +4,11 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
+from ucrlopt._util.text import counted
+
 from ..core.latex import labelled_table, latex_decimal, latex_symbol, latex_value
 from ..core.report import Report
+from ..core.wrapping import wrapped_repr
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | list[float]]
 """For each variable, the ends of its range as a tuple, or its values as a list."""
@@ -20,10 +23,11 @@ class ProofReport(Report):
         conditional: Whether the claim has a side condition.
         slack: What is added to rhs. It is 0 unless one was given.
         boxes: How many boxes were examined for the claim's inequalities.
-        excess: If the claim is refuted, lhs − rhs at the witness, which is 0 if it underflows. Otherwise the
-            largest positive lhs − rhs that was seen within the slack, or None if there was none.
-        left: If the result is inconclusive, ranges that contain every point that is not settled.
-        share_left: The share of the whole range's volume that is not settled.
+        excess: If the claim is refuted, lhs − rhs at the counterexample, which is 0 if it underflows.
+            Otherwise the largest positive lhs − rhs that was seen within the slack, or None if there was
+            none.
+        left: If the result is inconclusive, ranges that contain every point at which the claim is undecided.
+        share_left: The fraction of the volume of the whole range that is undecided.
 
     Examples:
         >>> import verification as vf
@@ -40,13 +44,14 @@ class ProofReport(Report):
     left: Ranges | None = None
     share_left: float = 0.0
 
+    __repr__ = wrapped_repr
+
     def _rows(self) -> Iterator[tuple[str, str]]:
         slack = f" + {self.slack:g}" if self.slack else ""
         domain = _ranges_as_text(self.over) + self._condition_clause()
-        label = "holds" if self.verdict == "proved" else "claim"
-        yield label, f"lhs <= rhs{slack} for all {domain}, edges included"
+        yield "claim", f"lhs <= rhs{slack} for all {domain}"
         if self.witness is not None:
-            yield "fails at", repr(self.witness)
+            yield "counterexample", repr(self.witness)
         yield from self._detail_rows()
 
     def _latex(self) -> str:
@@ -65,14 +70,20 @@ class ProofReport(Report):
     def _detail_rows(self) -> Iterator[tuple[str, str]]:
         """Yield the (label, text) rows that the text and the LaTeX share."""
         if self.excess is not None:
-            size = f"about {self.excess:.3g}" if self.excess else "positive, and too small for float64"
-            yield "lhs - rhs", size if self.refuted else f"{size} somewhere, so the claim needs its slack"
+            size = f"about {self.excess:.3g}" if self.excess else "positive, but too small for float64"
+            yield "lhs - rhs", size if self.refuted else f"{size} at some point, so the slack is needed"
         if self.reason:
             yield "reason", self.reason
         if self.left:
-            yield "left", f"{self.share_left:.2g} of the range, within {_ranges_as_text(self.left)}"
+            yield (
+                "undecided",
+                f"{100 * self.share_left:.3g}% of the range, with {_ranges_as_text(self.left)}",
+            )
         if self.boxes:
-            yield "method", f"{self.boxes:,} boxes, in outward-rounded interval arithmetic"
+            yield (
+                "method",
+                f"interval arithmetic with outward rounding, on {counted(self.boxes, 'box', 'boxes')}",
+            )
         for caveat in self.caveats:
             yield "caveat", caveat
 

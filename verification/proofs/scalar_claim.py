@@ -71,7 +71,10 @@ class ScalarClaim:
         self.hull = _read_box(self._names, self._float64_claim.given_variables)
         self.ranges: Ranges = {**self.ranges_of(self.hull), **lists}
         if math.prod(map(len, lists.values())) > _MOST_CASES:
-            raise uo.InputError(f"the lists in over make more than {_MOST_CASES:,} combinations")
+            raise uo.InputError(
+                f"the lists in over= give more than {_MOST_CASES:,} combinations. Shorten them, or replace "
+                "a list with a range (low, high)"
+            )
         self.cases = _split_into_cases(self.ranges)
 
     def ranges_of(self, box: IntervalArray) -> dict[str, tuple[float, float]]:
@@ -127,9 +130,9 @@ class ScalarClaim:
                 return True
             cause = "not in high precision"
         except HighPrecisionError as error:
-            cause = f"this step could not be redone in high precision: {error}"
+            cause = f"this step could not be re-evaluated in high precision: {error}"
         if self.is_clear_failure(sides):
-            self.unconfirmed_failure = f"at {self.describe(point)} it fails in float64, but {cause}"
+            self.unconfirmed_failure = f"at {self.describe(point)} the claim fails in float64, but {cause}"
         return False
 
     def confirmed_excess(self, point: Floats) -> float | None:
@@ -206,9 +209,11 @@ def _read_values(name: str, given: object) -> list[float]:
         )
     for item in items:
         if isinstance(item, numbers.Integral) and abs(int(item)) > 2**53:
-            raise uo.InputError(f"over[{name!r}] holds {item}, and floats tell integers apart only to 2**53")
+            raise uo.InputError(
+                f"over[{name!r}] contains {item}, but float64 represents integers exactly only up to 2**53"
+            )
         if math.isnan(item):  # It would upset the sorting, and so the hull of the domain.
-            raise uo.InputError(f"over[{name!r}] holds NaN")
+            raise uo.InputError(f"over[{name!r}] contains NaN")
     return sorted(set(map(float, items)))
 
 

@@ -52,7 +52,7 @@ class SetUnderTest:
         self.arguments = [copy.copy(x) if isinstance(x, np.ndarray) else x for x in arguments]
         self.tolerance = value_tolerance(self.u)
         self.loose_tolerance = _loose_tolerance(self.u)
-        with calling_user_code("making the set"):
+        with calling_user_code("constructing the set"):
             self.set = make_set(*self.arguments)
         if not isinstance(self.set, uo.ConvexSet) or getattr(self.set, "size", None) != len(self.u):
             raise PropertyViolation(
@@ -181,15 +181,19 @@ def _consistent_answer(result: object, u: Floats, prefix: str) -> uo.Maximum:
         bound = None if result.upper_bound is None else float(result.upper_bound)
     except (TypeError, ValueError):
         raise violation(
-            "answer", f"the fields of {result!r} are not a number, a vector and a number"
+            "answer",
+            f"value and upper_bound must be numbers and argmax a vector, but maximize returned {result!r}",
         ) from None
     if q.shape != u.shape:
-        raise violation("answer", f"argmax has shape {q.shape}, and not {u.shape}")
+        raise violation("answer", f"argmax has shape {q.shape}, but it must have shape {u.shape}")
     if not np.isfinite([*q, value]).all() or (bound is not None and np.isnan(bound)):
-        raise violation("answer", f"not finite: value {value}, argmax {format_vector(q)}, bound {bound}")
+        raise violation(
+            "answer",
+            f"the answer is not finite: value = {value}, argmax = {format_vector(q)}, upper_bound = {bound}",
+        )
     if max(abs(q.sum() - 1), -q.min()) > DISTANCE_TOLERANCE:
         raise violation(
-            "feasibility", f"argmax {format_vector(q)}, of sum {q.sum():.10g}, is no distribution"
+            "feasibility", f"argmax {format_vector(q)} is not a distribution (its sum is {q.sum():.10g})"
         )
     tolerance = _loose_tolerance(u)
     if abs(value - q @ u) > tolerance:

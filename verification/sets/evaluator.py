@@ -18,6 +18,7 @@ import numpy as np
 from numpy.random import Generator
 
 import ucrlopt as uo
+from ucrlopt._util.text import counted
 
 from ..core.calling import describe_error
 from ..core.domain import Point
@@ -131,7 +132,7 @@ class SetEvaluator(Evaluator[InputEvaluation]):
             raise uo.InputError(f"{self.domain.subject} cannot be checked. {error}") from error.__cause__
         except PropertyViolation as violation:
             if tested is not None and not tested.has_own_maximizer and violation.name in _FAULTS_OF_MAXIMIZER:
-                evaluation.error = f"the general maximiser is at odds with a check: {violation.description}"
+                evaluation.error = f"ucrlopt's general maximiser failed a check: {violation.description}"
             else:
                 # The traceback is dropped, since it would keep the set and its solvers alive.
                 evaluation.violation = violation.with_traceback(None)
@@ -146,12 +147,12 @@ class SetEvaluator(Evaluator[InputEvaluation]):
     def why_inconclusive(self, log: SearchLog[InputEvaluation]) -> str | None:
         tried = log.counts.total()
         if log.commonest_error:
-            return f"the toolkit itself failed, which is no fault of the set. {log.commonest_error}"
+            return f"the check failed inside ucrlopt, not in the set's code: {log.commonest_error}"
         if log.counts["held"] >= tried / 4:
             return None
         if log.counts["empty"] > tried / 2:
             return "the set is empty on most inputs"
-        return "the solvers confirmed too few of the answers"
+        return "the solvers could confirm fewer than a quarter of the answers"
 
     def report(self, refutation: Refutation[InputEvaluation]) -> SetReport:
         """Return the report on a finished search. Its counts leave out the inputs tried in shrinking."""
@@ -189,9 +190,17 @@ def _caveats(unanswered: int, empty: int, without_bound: int) -> tuple[str, ...]
     """Return a sentence for each of these counts of inputs that is not 0."""
     caveats = []
     if unanswered:
-        caveats.append(f"the solvers had no answer on {unanswered:,}, which is no fault of the set")
+        caveats.append(
+            f"the solvers could not confirm optimality on {counted(unanswered, 'input')}, which does not "
+            "mean that the set is wrong"
+        )
     if empty:
-        caveats.append(f"the set holds no distribution on {empty:,}, where a plan would be refused")
+        caveats.append(
+            f"the set is empty on {counted(empty, 'input')}, and planning with an empty set raises an error"
+        )
     if without_bound:
-        caveats.append(f"upper_bound is None on {without_bound:,}, so plans will not be certified")
+        caveats.append(
+            f"upper_bound is None on {counted(without_bound, 'input')}, so plans that use this set will not "
+            "be certified"
+        )
     return tuple(caveats)

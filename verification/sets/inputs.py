@@ -42,7 +42,7 @@ _VISIT_DECADES = 7  # A rule is given from 1 to 10⁷ visits.
 
 
 class BallInput(NamedTuple):
-    """An input of a shape, and the witness of `check_set` against one.
+    """An input of a family of sets. `check_set` reports a counterexample to such a family in this form.
 
     Attributes:
         center: (S,) The distribution that is passed to ``make(center, radius)``.
@@ -63,10 +63,10 @@ class BallInput(NamedTuple):
 
 
 class RuleInput(NamedTuple):
-    """An input of a confidence rule, and the witness of `check_set` against one.
+    """An input of a confidence rule. `check_set` reports a counterexample to a rule in this form.
 
     Attributes:
-        counts: (S,) The counts of successors that are passed to ``rule(counts, delta)``.
+        counts: (S,) The counts of next states that are passed to ``rule(counts, delta)``.
         delta: The probability of failure that is passed with them.
         u: (S,) The objective that is passed to the set's ``maximize``.
 
@@ -85,7 +85,7 @@ class RuleInput(NamedTuple):
 
 
 class ExampleInput(NamedTuple):
-    """An example set with an objective, and the witness of `check_set` against examples.
+    """An example set with an objective. `check_set` reports a counterexample to example sets in this form.
 
     Attributes:
         set: One of the sets that were given.
@@ -113,7 +113,9 @@ SetInput: TypeAlias = BallInput | RuleInput | ExampleInput
 def input_domain(subject: SetSubject, sizes: Sequence[int]) -> InputDomain:
     """Return the domain of inputs for a shape, a rule or examples, with these numbers of states."""
     if _is_reward_rule(subject):
-        raise uo.InputError("this is a rule for rewards, which makes no sets: use check_reward_coverage")
+        raise uo.InputError(
+            "this is a reward rule, which returns bounds and not sets, so use check_reward_coverage"
+        )
     if isinstance(subject, str | uo.Rule):
         return _RuleDomain(uo.rule(subject), sizes)
     if callable(subject):
@@ -121,7 +123,8 @@ def input_domain(subject: SetSubject, sizes: Sequence[int]) -> InputDomain:
     examples = list(subject) if isinstance(subject, Iterable) else [subject]
     if not examples or not all(isinstance(one, uo.ConvexSet) and hasattr(one, "size") for one in examples):
         raise uo.InputError(
-            "check_set takes make(center, radius), a rule, a rule's name, or ConvexSets that have a `size`, "
+            "check_set takes a function make(center, radius), a confidence rule or its name, or ConvexSets "
+            "that have a `size`, "
             f"not {subject!r}"
         )
     return _ExampleDomain(examples)
@@ -191,7 +194,8 @@ class _BallDomain(InputDomain):
             inspect.signature(make).bind("center", "radius")
         except (TypeError, ValueError) as error:
             raise uo.InputError(
-                f"{make!r} cannot be called as make(center, radius): {error}. Wrap a rule in ucrlopt.rule()"
+                f"{make!r} cannot be called as make(center, radius): {error}. If it is a confidence rule, "
+                "wrap it in ucrlopt.rule()"
             ) from None
         built_in_names = (name for name, shape in SHAPES.items() if shape is make)
         name = next(built_in_names, getattr(make, "__name__", type(make).__name__))

@@ -42,12 +42,16 @@ def check_no_side_effects(tested: SetUnderTest) -> bool:
         )
     tested.maximize(-tested.u, "for −u, ")
     if not np.array_equal(first.argmax, first_argmax):
-        raise PropertyViolation("inputs", "a second call of maximize overwrote the first one's argmax")
+        raise PropertyViolation(
+            "inputs", "a second call of maximize overwrote the argmax that the first call returned"
+        )
     if not isinstance(tested.input, ExampleInput):
         # The first argument is the centre, or the counts.
         name, original, given = tested.input._fields[0], tested.input[0], np.asarray(tested.arguments[0])
         if not np.array_equal(given, original):
-            raise PropertyViolation("inputs", f"the caller's {name} became {format_vector(given)}")
+            raise PropertyViolation(
+                "inputs", f"the array that was passed as {name} was modified to {format_vector(given)}"
+            )
     return True
 
 
@@ -61,7 +65,9 @@ def check_feasibility(tested: SetUnderTest) -> bool:
     bound = _upper_bound(tested.certified_answer)
     if tested.answer.value > bound + tested.loose_tolerance:
         raise PropertyViolation(
-            "feasibility", f"{argmax} is worth more than any point of the set can be, {bound:.12g}"
+            "feasibility",
+            f"{argmax} has the value {tested.answer.value:.12g}, but the maximum over the set is at most "
+            f"{bound:.12g}",
         )
     if membership.is_explicit or membership.is_near(tested.point, DISTANCE_TOLERANCE):
         return True
@@ -77,7 +83,7 @@ def check_optimality(tested: SetUnderTest) -> bool:
     if certified is not None:
         is_inside = tested.membership.is_surely_inside(certified.argmax)
         if certified.value > value + (tested.tolerance if is_inside else loose_tolerance):
-            raise _suboptimality(tested, "the statement's solver", certified.argmax)
+            raise _suboptimality(tested, "solving the cvxpy constraints", certified.argmax)
     is_proved = _upper_bound(certified) <= value + loose_tolerance
 
     # The general maximiser's answer always goes to the oracle, which may show that its bound is wrong.
@@ -153,7 +159,7 @@ def _suboptimality(tested: SetUnderTest, source: str, better_point: Floats) -> P
     value, better = tested.answer.value, better_point @ tested.u
     return PropertyViolation(
         "optimality",
-        f"value {value:.12g} is short by at least {better - value:.3g}: {source} gives {better:.12g} "
+        f"the value {value:.12g} is too low by at least {better - value:.3g}: {source} gives {better:.12g} "
         f"at q = {format_vector(better_point)}",
     )
 
@@ -169,14 +175,14 @@ def check_invariance(tested: SetUnderTest) -> bool:
         found = tested.maximize(changed_u, prefix)
         if abs(found.value - expected) > value_tolerance(changed_u) + scale * tested.loose_tolerance:
             raise PropertyViolation(
-                "invariance", f"{prefix}the value is {found.value:.12g}, and not {expected:.12g}"
+                "invariance", f"{prefix}the value is {found.value:.12g}, but it should be {expected:.12g}"
             )
         # A shift widens the tolerance, which could hide a small loss. So the points are compared at u itself.
         loss = (tested.point - normalise(found.argmax)) @ tested.u
         if shift and loss > 2 * tested.loose_tolerance:
             raise PropertyViolation(
                 "invariance",
-                f"{prefix}argmax {format_vector(found.argmax)} is worse by {loss:.3g} than that for u",
+                f"{prefix}argmax {format_vector(found.argmax)} is worse by {loss:.3g} than the argmax for u",
             )
     return True
 
@@ -250,9 +256,9 @@ def check_contains(tested: SetUnderTest) -> bool:
                 and tested.oracle_answer is not None
             )
         if wrongly_accepts or wrongly_rejects:
-            said, truth = ("accepts", "violates") if wrongly_accepts else ("rejects", "meets")
+            said, truth = ("accepts", "violates") if wrongly_accepts else ("rejects", "satisfies")
             raise PropertyViolation(
-                "membership", f"contains {said} q = {format_vector(q)}, which {truth} the constraints"
+                "membership", f"contains() {said} q = {format_vector(q)}, which {truth} the constraints"
             )
     return True
 

@@ -5,27 +5,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ucrlopt._util.text import counted
+
 from ..core.report import Report
+from ..core.wrapping import wrapped_repr
 from .inputs import SetInput
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SetReport(Report):
-    """The outcome of `check_set`.
+    """The result of `check_set`.
 
     Attributes:
-        witness: An input on which the set fails, or None. It is a `BallInput` for a shape, a `RuleInput` for
-            a rule, and an `ExampleInput` for examples.
-        failed: What fails on the witness, or None: ``"answer"``, ``"inputs"``, ``"feasibility"``,
-            ``"optimality"``, ``"bound"``, ``"invariance"``, ``"permutation"``, ``"growth"``,
-            ``"membership"`` or ``"exception"``.
+        witness: An input on which the set fails, or None. It is a `BallInput` for a family of sets, a
+            `RuleInput` for a confidence rule, and an `ExampleInput` for example sets.
+        failed: The property that fails on the counterexample, or None. It is ``"answer"``, ``"inputs"``,
+            ``"feasibility"``, ``"optimality"``, ``"bound"``, ``"invariance"``, ``"permutation"``,
+            ``"growth"``, ``"membership"`` or ``"exception"``.
         trials: How many inputs were tried.
         passed: For each property, the number of inputs on which it could be tested, and held. Optimality
             counts only where a certified bound or the oracle confirmed it.
-        unanswered: The number of inputs on which optimality was not confirmed. That is no fault of the set.
-        empty: On how many of those the set holds no distribution.
+        unanswered: The number of inputs on which optimality was not confirmed. This does not mean that the
+            set is wrong.
+        empty: The number of those inputs on which the set is empty.
         unbounded: The number of inputs on which ``upper_bound`` was None.
-        max_gap: The largest ``upper_bound − value`` as a share of u's span, or None if no bound was given.
+        max_gap: The largest ``upper_bound − value`` as a fraction of the span of u, or None if no bound was
+            given.
 
     Examples:
         >>> import ucrlopt as uo
@@ -47,24 +52,29 @@ class SetReport(Report):
 
     @property
     def detail(self) -> str | None:
-        """How the set fails on the witness, or else the ``reason`` why the check is inconclusive, or None."""
+        """How the set fails on the counterexample, or else why the check is inconclusive, or None."""
         return self._description or self.reason
 
     def to_dict(self) -> dict[str, object]:
         """Return the report's fields, ``refuted`` and ``detail``, for strict JSON."""
         return {**super().to_dict(), "detail": self.detail}
 
+    __repr__ = wrapped_repr
+
     def _rows(self) -> Iterator[tuple[str, str]]:
+        if self.failed:
+            yield "failed check", self.failed
         if self.detail:
-            yield self.failed or "why", self.detail
+            yield "reason", self.detail
         if self.witness is not None:
-            yield "witness", _describe_input(self.witness)
-        yield "tried", "1 input" if self.trials == 1 else f"{self.trials:,} inputs"
+            yield "counterexample", _describe_input(self.witness)
+        yield "tested", counted(self.trials, "input")
         if self.refuted:
             return
-        yield "passed", ", ".join(f"{name} {count:,}" for name, count in self.passed.items() if count)
+        passed = [f"{name} on {count:,}" for name, count in self.passed.items() if count]
+        yield "checks passed", ", ".join(passed) or "none"
         if self.max_gap is not None:
-            yield "dual bound", f"at most {self.max_gap:.1e} of u's span above the value"
+            yield "duality gap", f"at most {self.max_gap:.1e} times the span of u" if self.max_gap else "0"
         for caveat in self.caveats:
             yield "caveat", caveat
 

@@ -47,4 +47,4 @@ SHAPES: Mapping[str, Callable[[Floats, float], uo.ConvexSet]] = MappingProxyType
         "band": lambda center, radius: uo.Band(center.cumsum() - radius, center.cumsum() + radius),
     }
 )
-"""Each built-in shape by name, as a function ``make(center, radius)``."""
+"""Each built-in family of sets by name, as a function ``make(center, radius)``."""

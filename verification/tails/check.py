@@ -37,25 +37,28 @@ def check_tail(
 ) -> TailReport:
     """Search for a P, an n and a δ at which a bound fails with probability above δ.
 
-    The probability is exact where the outcomes can be enumerated. Elsewhere it is simulated, and a witness
-    is confirmed on fresh draws, so that a wrong "refuted" has probability at most 1e-9. Only failures
-    that remain in high precision, at an exact P, refute a bound. If a step cannot be redone so, the result
-    is inconclusive.
+    The probability is exact where the outcomes can be enumerated. Elsewhere it is simulated, and a
+    counterexample is confirmed on new draws, so that a wrong "refuted" has probability at most 1e-9. A
+    failure counts only if it remains when the bound is re-evaluated in high precision, at an exact P. If a
+    step cannot be re-evaluated in this way, the result is inconclusive.
 
     Args:
-        claim: ``claim(P_hat, P, n, delta) -> (lhs, rhs)``, to mean that lhs ≤ rhs with probability at least
-            1 − delta; a `Claim`; or a name in `TAILS`. On m points, ``P`` and ``P_hat`` have shape (m,). It
-            is quicker if it also takes a (draws, m) array of ``P_hat``. Arrays must hold in all their entries
-            at once. It may take ``counts`` in place of ``P_hat``, and ``m``, the number of points.
-        law: ``"multinomial"``, the default, where ``P_hat`` holds the frequencies of n samples from P,
-            or ``"dirichlet"``, where it is drawn from Dirichlet(nP).
-        over: What variables range over, as for `check_claim`. By default n is from 1 to 1e6, delta from 1e-30
-            to 0.99, and P anything. An infinite range of n reaches 1e15. A list means its items, except
-            that ``"P"`` may be one distribution. ``{"p": (0, 1)}`` makes ``p`` and ``p_hat`` Bernoulli
-            means. ``"delta"`` may be a function of the other variables.
-        assume: A side condition, as a function of any of the variables but the draw.
+        claim: A function, a `Claim`, or a name in `TAILS`. The function is ``claim(P_hat, P, n, delta) ->
+            (lhs, rhs)``, and means that lhs ≤ rhs with probability at least 1 − delta. If the alphabet has m
+            points, ``P`` and ``P_hat`` have shape (m,). The check is faster if the function also accepts a
+            (draws, m) array for ``P_hat``. If the sides are arrays, the inequality must hold in all entries
+            simultaneously. The function may take ``counts`` in place of ``P_hat``, and it may take the
+            alphabet size ``m``.
+        law: The distribution of ``P_hat``. With ``"multinomial"``, the default, it is the empirical
+            distribution of n samples from P. With ``"dirichlet"``, it is drawn from Dirichlet(nP).
+        over: The ranges of the variables, as for `check_claim`. By default n is from 1 to 1e6, delta is from
+            1e-30 to 0.99, and P is any distribution. An infinite range of n is searched up to 1e15. A list
+            gives the values to try, except that ``"P"`` may be one distribution. ``{"p": (0, 1)}`` makes
+            ``p`` and ``p_hat`` Bernoulli means. ``"delta"`` may be a function of the other variables.
+        assume: A side condition, as a function of any of the variables except ``P_hat``.
         sizes: The alphabet sizes to try. By default, from 2 to 256.
-        evaluations: How many settings to try: by default 2,400, or 1,000 if draws must go one at a time.
+        evaluations: How many settings of the parameters to try. The default is 2,400, or 1,000 if the
+            function accepts only one ``P_hat`` at a time.
         seed: The same seed gives the same report.
 
     Returns:
@@ -168,14 +171,14 @@ def _shown_arguments(
 
 
 def _extent_of_evidence(domain: TailDomain, decided: list[PointRecord[FailureRate]]) -> tuple[str, ...]:
-    caveats = ["the bound is checked at each n alone, and not at all n at once"]
-    for label, is_simulated in (("enumerated", False), ("simulated", True)):
+    caveats = ["the bound was checked at each fixed n, not at all sample sizes simultaneously"]
+    for label, is_simulated in (("exact probabilities", False), ("simulations", True)):
         records = [record for record in decided if bool(record.evaluation.draws) == is_simulated]
         if records:
             size = max(domain.size(record.point) for record in records)
             n = max(domain.n(record.point) for record in records)
             delta = min(record.evaluation.delta for record in records)
-            caveats.append(f"{label} settings reach {size} points, n = {n:,} and delta = {delta:.2g}")
+            caveats.append(f"{label} reached alphabet size {size}, n = {n:,} and δ = {delta:.2g}")
     return tuple(caveats)
 
 
@@ -188,5 +191,11 @@ def _describe_law(evaluator: TailEvaluator) -> str:
         text = f"{draw} is drawn from {law}"
     else:
         source = f"Bernoulli({P})" if is_bernoulli else P
-        text = f"{draw} {'counts' if roles.draw_is_counts else 'averages'} {n} draws from {source}"
-    return f"{text}, and all entries of the bound must hold at once" if evaluator.bound.is_entrywise else text
+        statistic = "mean" if is_bernoulli else "distribution"
+        summary = "contains the counts" if roles.draw_is_counts else f"is the empirical {statistic}"
+        text = f"{draw} {summary} of {n} samples from {source}"
+    return (
+        f"{text}, and all entries of the bound must hold simultaneously"
+        if evaluator.bound.is_entrywise
+        else text
+    )

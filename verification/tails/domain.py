@@ -211,7 +211,7 @@ class BernoulliMean(NumberRange):
     def __init__(self, name: str, given: object) -> None:
         super().__init__(name, given)
         if not 0 <= self.low <= self.high <= 1:
-            raise uo.InputError(f"a Bernoulli mean lies from 0 to 1, not in {given!r}")
+            raise uo.InputError(f"a Bernoulli mean must lie between 0 and 1, but its range is {given!r}")
         if isinstance(given, range | Integer):  # It allows the ends, and no mean between them.
             self.choices = [self.low, self.high]
         self.fixed_sizes = {2}

@@ -41,7 +41,9 @@ def build_evaluator(specification: Specification, seed: int, constant: float = m
         raise uo.InputError(f"law must be 'multinomial' or 'dirichlet', not {law!r}")
     roles = tail_roles(specification.function, over, specification.constant)
     if roles.draw_is_counts and law == "dirichlet":
-        raise uo.InputError(f"a Dirichlet draw has no {roles.draw}: call the bound's first parameter P_hat")
+        raise uo.InputError(
+            f"with law='dirichlet' there are no counts, so rename the parameter {roles.draw!r} to P_hat"
+        )
     rng = seeded_generator(seed)
 
     def evaluator_for(truth: TrueDistribution | BernoulliMean, options: Specification) -> TailEvaluator:

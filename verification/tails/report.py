@@ -8,24 +8,26 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ucrlopt._util.arrays import Floats
+from ucrlopt._util.text import counted
 
 from ..core.arguments import Arguments
 from ..core.latex import labelled_table, latex_decimal, latex_symbol
 from ..core.probability import RISK
 from ..core.report import Report, describe_counts
+from ..core.wrapping import wrapped_repr
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 OUTCOME_PHRASES = {
-    "held": "held",
-    "violated": "violated it",
-    "rounding": "violated it only within rounding",
-    "unconfirmed": "violated it in a way that high precision could not redo",
-    "unresolved": "were beyond what simulation can tell",
-    "undefined": "raised or gave NaN",
-    "extreme": "were too large or too small for float64",
+    "held": "satisfied the bound",
+    "violated": "violated the bound",
+    "rounding": "failed only within rounding error",
+    "unconfirmed": "failed but could not be re-evaluated in high precision",
+    "unresolved": "could not be decided by simulation",
+    "undefined": "raised an exception or gave NaN",
+    "extreme": "had numbers too large or too small for float64",
 }
 """The outcomes of the settings that met the side condition, and how the report words each."""
 
@@ -36,24 +38,27 @@ _MOST_ENTRIES_LISTED = 16
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TailReport(Report):
-    """The outcome of `check_tail`.
+    """The result of `check_tail`.
 
-    The ``witness`` and ``worst`` are the bound's `Arguments` without the draw, as in ``witness.P``,
-    ``witness.n`` and ``witness.delta``. The ``caveats`` say how far the evidence for a bound goes.
+    A setting is a choice of P, n, δ and any other parameters of the bound. ``witness`` and ``worst`` are
+    settings, given as `Arguments`, as in ``witness.P``, ``witness.n`` and ``witness.delta``. The ``caveats``
+    say how far the evidence for a bound goes.
 
     Attributes:
         statement: The formula, if one was given.
         law: ``"multinomial"`` or ``"dirichlet"``.
-        worst: The witness, or else the setting whose probability of failure came closest to its δ.
-        probability: That the bound fails there, or NaN. Sides that agree to nine digits count as equal.
-        interval: Holds that probability. If it was simulated, each end is wrong with probability below 1e-9.
-            At a witness, its lower end rests only on failures that were redone in high precision.
-        draws: The fresh draws on which it was estimated, or 0 if it is exact.
-        sizes: The alphabet sizes at which some setting held, or violated the bound.
+        worst: The counterexample, or else the setting whose probability of failure came closest to its δ.
+        probability: The probability that the bound fails at ``worst``, or NaN. Sides that agree to nine
+            digits count as equal.
+        interval: An interval that contains that probability. If the probability was simulated, each end is
+            wrong with probability below 1e-9. At a counterexample, the lower end counts only failures that
+            were confirmed in high precision.
+        draws: The number of draws from which the probability was estimated, or 0 if it is exact.
+        sizes: The alphabet sizes at which some setting satisfied or violated the bound.
         counts: How many settings ``held``, ``violated`` the bound, did so only within ``rounding``, were
             ``unconfirmed`` in high precision, were ``unresolved`` by simulation, left it ``undefined``, were
             too ``extreme`` for float64, or were ``excluded`` by a side condition.
-        error: The commonest exception, or None.
+        error: The most frequent exception that the bound raised, or None.
 
     Examples:
         >>> import verification as vf
@@ -77,7 +82,7 @@ class TailReport(Report):
     _samples: Floats  # A row for each setting, with the worst last: n, its probability over δ, and its draws.
 
     def plot(self, *, ax: "Axes | None" = None) -> "Figure":
-        """Plot each setting's probability of failure, over its δ, against n.
+        """Plot each setting's probability of failure, divided by its δ, against n.
 
         Args:
             ax: The axes to draw on. By default a new figure is made.
@@ -87,64 +92,69 @@ class TailReport(Report):
         figure, (axes,) = figure_and_axes(ax, 1, (7, 4.5))
         n, ratios, draws = self._samples.T
         ratios = ratios.clip(_LEAST_PLOTTED_RATIO)
-        for shown, colour, label in ((draws == 0, BLUE, "enumerated"), (draws > 0, ORANGE, "simulated")):
+        for shown, colour, label in ((draws == 0, BLUE, "exact"), (draws > 0, ORANGE, "simulated")):
             if shown.any():
                 axes.plot(n[shown], ratios[shown], ".", c=colour, ms=4, alpha=0.5, label=label)
-        axes.plot(n[-1:], ratios[-1:], "*", c=RED, mec="k", ms=13, label="worst found")
-        axes.axhline(1, c=RED, ls="--", label="promised")
-        axes.set(xscale="log", yscale="log", xlabel="draws, n")
-        axes.set_ylabel("probability of failure / δ\n(the lowest row is 1e-4 or less)")
+        axes.plot(n[-1:], ratios[-1:], "*", c=RED, mec="k", ms=13, label="worst case found")
+        axes.axhline(1, c=RED, ls="--", label="nominal level, δ")
+        axes.set(xscale="log", yscale="log", xlabel="sample size, n")
+        axes.set_ylabel("failure probability / δ\n(values below $10^{-4}$ are drawn at $10^{-4}$)")
         axes.set_ylim(_LEAST_PLOTTED_RATIO / 2, 8 * ratios.max(initial=1))
         axes.set_title(f"{self.subject}: {self.verdict}", parse_math=False)
         axes.legend(loc="upper center", ncols=4, frameon=False, fontsize="small", columnspacing=1)
         return figure
 
+    __repr__ = wrapped_repr
+
     def _rows(self) -> Iterator[tuple[str, str]]:
         yield from self._context_rows()
         if self.reason:
-            yield "why", self.reason
+            yield "reason", self.reason
         if self.worst is not None:
             lines = [f"{name} = {_describe_value(value)}" for name, value in vars(self.worst).items()]
             yield self._worst_label(), "\n".join(lines)
-            yield "fails", self._describe_simulation() if self.draws else self._describe_enumeration()
-        yield "tried", describe_counts(self.counts, OUTCOME_PHRASES, "setting")
+            yield "bound fails", self._describe_simulation() if self.draws else self._describe_enumeration()
+        yield "evaluated", describe_counts(self.counts, OUTCOME_PHRASES, "parameter setting")
         if self.sizes:
-            yield "sizes", ", ".join(map(str, self.sizes))
+            yield "alphabet sizes", ", ".join(map(str, self.sizes))
         if self.error and self.counts["undefined"]:
-            yield "raised", self.error
-        if self.caveats:
-            yield "caveats", "\n".join(self.caveats)
+            yield "exception", self.error
+        for caveat in self.caveats:
+            yield "caveat", caveat
 
     def _context_rows(self) -> Iterator[tuple[str, str]]:
         """Yield the rows that say what was claimed."""
         if self.statement:
             yield "claim", self.statement
-        yield "law", self._law_in_words
+        yield "sampling", self._law_in_words
 
     def _worst_label(self) -> str:
-        return "witness" if self.refuted else "worst"
+        return "counterexample" if self.refuted else "worst case"
 
     def _describe_enumeration(self) -> str:
-        probability, against = f"with probability {self.probability:.8g}", f"against δ = {self._delta:.8g}"
+        probability = f"with probability {self.probability:.8g}"
+        against = f"compared with δ = {self._delta:.8g}"
         if self.counts["unconfirmed"] and not self.refuted:
             return f"{probability} in float64, {against}"
         confirmed = self.interval[0]
         if not self.refuted or math.isclose(confirmed, self.probability, rel_tol=1e-8):
-            return f"{probability}, exactly, {against}"
+            return f"{probability} (exact), {against}"
         return (
             f"{probability}, {against}\n"
-            f"outcomes of probability {confirmed:.8g} were redone in high precision, and fail"
+            f"failures of total probability {confirmed:.8g} were confirmed in high precision"
         )
 
     def _describe_simulation(self) -> str:
         low, high = self.interval
         failures = round(self.probability * self.draws)
         lines = [
-            f"in {failures:,} of {self.draws:,} fresh draws, against δ = {self._delta:.8g}",
-            f"the probability is from {low:.4g} to {high:.4g}, with error {RISK:g}",
+            f"in {failures:,} of {counted(self.draws, 'simulated sample')}, compared with δ = "
+            f"{self._delta:.8g}",
+            f"the probability is between {low:.4g} and {high:.4g} (each end is wrong with probability at "
+            f"most {RISK:g})",
         ]
         if self.refuted:
-            lines.append("the lower end counts only the failures that were redone in high precision")
+            lines.append("the lower end counts only the failures that were confirmed in high precision")
         return "\n".join(lines)
 
     def _latex(self) -> str:
@@ -152,7 +162,7 @@ class TailReport(Report):
             return super()._latex()
         if self.draws:
             least = latex_decimal(_floor_to_three_digits(self.interval[0]))
-            probability = f"at least ${least}$ (by simulation, with error ${latex_decimal(RISK)}$)"
+            probability = f"at least ${least}$ (by simulation, with confidence $1 - {latex_decimal(RISK)}$)"
         else:
             probability = f"${latex_decimal(self.probability, 8)}$"
         sentence = f"At {_latex_setting(self.witness)}, the bound fails with probability {probability}."
@@ -161,15 +171,18 @@ class TailReport(Report):
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class TailConstantReport(TailReport):
-    """The outcome of `best_constant` on a tail bound. ``float(report)`` is its ``value``.
+    """The result of `best_constant` on a tail bound. ``float(report)`` is its ``value``.
+
+    A constant is called safer than another if it makes the bound weaker.
 
     Attributes:
-        value: A constant at which the bound is confirmed to fail, so the true best is on its safe side. It is
-            infinite if no constant in the range will do, and NaN if the bound could not be evaluated.
+        value: A constant at which the bound is confirmed to fail, so the true best constant is safer. It is
+            infinite if the bound fails for every constant in the range, and NaN if the bound could not be
+            evaluated.
         direction: ``"least"`` if larger constants are safer, else ``"greatest"``.
-        forced_by: The setting at which ``value`` fails, with ``probability``. None if no constant in the
-            range ever failed.
-        checked: A constant 5% safer. The verdict is that of a fresh search with it.
+        forced_by: The worst case. This is the setting at which the bound fails with the constant ``value``,
+            and ``probability`` refers to it. It is None if the bound never failed in the range.
+        checked: A constant 5% safer. The verdict is that of a new search with this constant.
 
     Examples:
         >>> import verification as vf
@@ -188,12 +201,17 @@ class TailConstantReport(TailReport):
     def __float__(self) -> float:
         return self.value
 
+    def _rows(self) -> Iterator[tuple[str, str]]:
+        # The worst case fails at `value`, whereas the settings were counted at another constant.
+        for label, text in super()._rows():
+            yield label, f"{text} (with the constant {self.checked:.12g})" if label == "evaluated" else text
+
     def _context_rows(self) -> Iterator[tuple[str, str]]:
         yield f"{self.direction} constant", self._summary
         yield from super()._context_rows()
 
     def _worst_label(self) -> str:
-        return super()._worst_label() if self.forced_by is None else "forced by"
+        return super()._worst_label() if self.forced_by is None else "worst case"
 
 
 def _describe_value(value: object) -> str:

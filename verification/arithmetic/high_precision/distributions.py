@@ -354,7 +354,7 @@ def _hypergeometric_mass(k: MPReal, M: MPReal, n: MPReal, N: MPReal) -> MPReal:
 def _hypergeometric_sum(first: MPReal, last: MPReal, *shapes: MPReal) -> MPReal:
     """Return the total mass from ``first`` to ``last``, both included."""
     if last - first > _MOST_SUMMED_POINTS:
-        raise UnsupportedStepError("a hypergeometric distribution on so many points")
+        raise UnsupportedStepError(f"a hypergeometric distribution on over {_MOST_SUMMED_POINTS:,} points")
     return sum((_hypergeometric_mass(to_real(k), *shapes) for k in range(first, last + 1)), ZERO)
 
 

@@ -170,7 +170,7 @@ def expm(a: object) -> Reals:
     entries = _to_square_matrix(a, _MOST_ROWS_FOR_EXPONENTIAL)
     _, norm_bound = abs(entries).sum().nearest_ends()  # It is at least the norm, but for one rounding.
     if not math.isfinite(norm_bound):
-        raise UnsupportedStepError("the exponential of a matrix whose norm is beyond float64")
+        raise UnsupportedStepError("the exponential of a matrix whose norm is too large for float64")
     _, norm_exponent = math.frexp(norm_bound)  # The norm is below 2 to this power.
     squarings = _BITS_PER_TERM + 1 + max(0, norm_exponent)
     result = _expm_by_series(entries, 2**squarings)

@@ -141,7 +141,7 @@ class MPReal:
 
     def __hash__(self) -> int:
         if isinstance(self.value, _Enclosure):
-            raise UndecidedError("a look-up by an inexact number")
+            raise UndecidedError("the use of an inexact number as a key of a dict or a set")
         return hash(self.value)
 
     # Comparisons.
@@ -165,7 +165,7 @@ class MPReal:
     def _decide_below(self, other: "MPReal", *, or_equal: bool) -> bool:
         answer = self.is_below(other, or_equal=or_equal)
         if answer is None:
-            raise UndecidedError("a comparison of two numbers that are equal within rounding")
+            raise UndecidedError("a comparison of two numbers that are equal within rounding error")
         return answer
 
     def _decide_equal(self, other: "MPReal") -> bool:
@@ -306,7 +306,9 @@ class MPReal:
             low, high = (rounding(_fraction_that_rounds_alike(end)) for end in self.ends)
             if low == high:
                 return MPInt(low)
-        raise UndecidedError("a floor, ceiling or rounding of a number that is within rounding of a jump")
+        raise UndecidedError(
+            "a floor, ceiling or rounding of a number that is within rounding error of a discontinuity"
+        )
 
     def __floor__(self) -> "MPInt":
         return self._to_integer(math.floor)
@@ -376,7 +378,7 @@ class MPReal:
         if self < -limit:
             return interval_between(ZERO, (-limit).exp())
         if self > limit:
-            raise UndecidedError("the exponential of a number beyond float64")
+            raise UndecidedError("the exponential of a number that is too large for float64")
         return _exp(self)
 
     def expm1(self) -> "MPReal":
@@ -450,7 +452,7 @@ def apply_to_intervals(function: Callable[..., Ends], *operands: MPReal) -> MPRe
 def _cached_step(function: Callable[..., Ends], bits: int, *values: _Representation) -> MPReal:
     ends = function(*map(_ends_of, values), bits)
     if any(end in (libmp.finf, libmp.fninf, libmp.fnan) for end in ends):
-        raise UndecidedError("a division by a number within rounding of 0")
+        raise UndecidedError("a division by a number within rounding error of 0")
     return MPReal(_Enclosure(ends))
 
 
@@ -488,7 +490,7 @@ _log, _log1p, _exp, _expm1 = map(extend_monotone, (context.log, context.log1p, c
 def _power_function(exponent: int) -> Callable[[Ends, int], Ends]:
     """Return x ↦ x ** exponent on intervals. It is cached because the function is a key of `_cached_step`."""
     if exponent.bit_length() > _MOST_BITS_OF_INTEGER_EXPONENT:
-        raise UndecidedError("a power with an exponent far beyond float64")
+        raise UndecidedError("a power with an exponent that is far too large for float64")
     return lambda ends, bits: libmp.mpi_pow_int(ends, exponent, bits)
 
 
@@ -615,7 +617,7 @@ def to_real(x: object) -> MPReal:
         if mpmath.isfinite(x) and x:
             return MPReal(_Enclosure((x._mpf_, x._mpf_)))
         return to_real(float(x))
-    raise UnsupportedStepError(f"arithmetic on a {type(x).__name__}")
+    raise UnsupportedStepError(f"arithmetic on a value of type {type(x).__name__}")
 
 
 def to_reals(values: object) -> Any:

@@ -122,7 +122,7 @@ def _enclose_attributes(result: object, arguments: Sequence[object]) -> dict[str
 
 def _enclose_solution(solution: uo.Solution, mdp: object) -> dict[str, object]:
     if solution.caveats:
-        raise UnsupportedStepError("a solution whose digits were not confirmed")
+        raise UnsupportedStepError("a result of ucrlopt.solve whose accuracy was not confirmed")
     reward_scale = np.abs(mdp.rewards).max() if isinstance(mdp, uo.MDP) else 1
     gain_error = _SOLVER_ACCURACY * max(reward_scale, np.abs(solution.gains).max())
     bias_error = gain_error + _SOLVER_ACCURACY * solution.bias_span

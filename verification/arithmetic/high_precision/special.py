@@ -48,7 +48,7 @@ def _with_exact_values(function: RealFunction, exact: dict[float | Fraction, flo
         if not x.is_finite:
             return NAN
         if not math.isfinite(x.estimate()):
-            raise UndecidedError("a special function of a number beyond float64")
+            raise UndecidedError("a special function of a number that is too large for float64")
         return function(x)
 
     return extended
@@ -277,7 +277,7 @@ def _lower_gamma_series(a: mpf, x: mpf) -> mpf:
         # The remaining terms are below a geometric series of ratio x/(a + k + 1).
         if term * (a + k + 1) <= context.eps * total * (a + k + 1 - x):
             return total
-    raise UnsupportedStepError("a distribution function with such large parameters")
+    raise UnsupportedStepError("a distribution function whose parameters are too large")
 
 
 @extend_monotone
@@ -342,4 +342,4 @@ def _continued_fraction(terms: Iterator[tuple[mpf, mpf]]) -> mpf:
             small_steps = small_steps + 1 if abs(c * d - 1) * k <= tolerance else 0
             if small_steps == 2:
                 return value
-    raise UnsupportedStepError("a distribution function with such large parameters")
+    raise UnsupportedStepError("a distribution function whose parameters are too large")

@@ -23,9 +23,11 @@ from . import expressions as ex
 from .expressions import ONE, Expression, SignTest
 from .paths import TracingError, current_path
 
-_MAY_COMPARE_NAN = "it compares a value that may be NaN or undefined there, such as 0/0 or 0 log 0"
-_MAY_BE_UNDEFINED = "a step may be undefined there, as the root of −1 is"
-_POLE_FROM_BELOW = "it divides by a value that may reach 0 from below there, so 1/0 is not the limit"
+_MAY_COMPARE_NAN = "the claim compares a value that may be NaN or undefined, such as 0/0 or 0 log 0"
+_MAY_BE_UNDEFINED = "a step of the claim may be undefined, such as the square root of a negative number"
+_POLE_FROM_BELOW = (
+    "the claim divides by a value that may approach 0 from below, where 1/0 cannot be taken as +∞"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class TracedNumber:
         if isinstance(number, TracedNumber):
             return number
         if not isinstance(number, float | int | Fraction):
-            raise TracingError(f"it computes with a {type(number).__name__}")
+            raise TracingError(f"it computes with a value of type {type(number).__name__}")
         constant = ex.constant(number)
         if isinstance(number, float) and not math.isfinite(number):
             return cls(constant, nan_checks=frozenset({constant}), may_be_infinite=True)

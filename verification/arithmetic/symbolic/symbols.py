@@ -28,7 +28,7 @@ TracedEntries: TypeAlias = NDArray[Any]
 """An array of `TracedNumber` objects."""
 
 _SUM_TOLERANCE = Fraction(1, 10**6)  # `kl` and its relatives raise if a sum is further than this from 1.
-_MAY_NOT_BE_DISTRIBUTION = "it may give a divergence or an entropy something that is no distribution there"
+_MAY_NOT_BE_DISTRIBUTION = "the argument of a divergence or an entropy may not be a distribution"
 _STORED_IN_CONSTANTS = "it stores a variable in an array of constants. Build the array from a list instead"
 
 _convert_entries = np.frompyfunc(TracedNumber.convert, 1, 1)
@@ -95,10 +95,12 @@ class Symbol:
     __imul__, __itruediv__ = _in_place_operator("multiply"), _in_place_operator("divide")
     __ipow__ = _in_place_operator("power")
 
-    __float__ = __int__ = __index__ = __round__ = _refusing_method("it needs a variable as a plain number")
+    __float__ = __int__ = __index__ = __round__ = _refusing_method(
+        "it converts a variable to a Python float or int"
+    )
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refusing_method("it uses // or % on a variable")
     __array__ = _refusing_method("it passes a variable to a method of an array, or uses it as an index")
-    __hash__ = _refusing_method("it looks a variable up in a dict or a set")
+    __hash__ = _refusing_method("it uses a variable as a key of a dict or a set")
     __repr__ = __format__ = _refusing_method("it turns a variable into text")
     __contains__ = __imatmul__ = _refusing_method("it uses `in` or @= on an array")
 
@@ -487,7 +489,7 @@ def _require_distributions(*arguments: Symbol) -> list[Symbol]:
 
 def _check_same_length(*vectors: Symbol) -> None:
     if len({vector.shape[-1:] for vector in vectors}) > 1:
-        raise ValueError("expected vectors of one length")
+        raise ValueError("the vectors must have the same length")
 
 
 def _expectation(P: Symbol, f: Symbol) -> Symbol:

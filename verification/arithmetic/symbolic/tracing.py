@@ -114,7 +114,7 @@ class SymbolicTracer:
                 # An obligation that holds nowhere can only be met by proving that no point takes this path.
                 errors.append(f"{type(error).__name__}: {error}")
                 path.require_nonnegative(
-                    ex.constant(np.nan), f"on symbols it may raise there, with {errors[-1]}"
+                    ex.constant(np.nan), f"when evaluated symbolically, the claim may raise {errors[-1]}"
                 )
                 return None
             finally:
@@ -129,12 +129,12 @@ class SymbolicTracer:
             if if_failed is None:
                 return if_passed
             if len(if_passed) != len(if_failed):
-                raise TracingError("its branches return different numbers of sides")
+                raise TracingError("its branches return different numbers of terms")
             return [ex.where(test, margin, a, b) for a, b in zip(if_passed, if_failed, strict=True)]
 
         merged = explore(())
         if merged is None:
-            raise TracingError(f"on symbols it raises {errors[0]}")
+            raise TracingError(f"a call with symbolic arguments raises {errors[0]}")
         return merged, list(obligations)
 
 
