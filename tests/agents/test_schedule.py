@@ -30,6 +30,14 @@ BALL = uo.L1Ball.batch([[1, 0, 0]], 2)
         ({"policy": np.array([[1, 0], [1, 0], [-0.5, 1.5]])}, "not a distribution in state 2"),
         ({"policy": np.array([[1, 0], [1, 0], [0.5, 0.4]])}, "not a distribution in state 2"),
         ({"policy": np.empty((3, 0))}, "must have shape"),
+        ({"policy": ["0", "0", "1"]}, "indices or probabilities, not '0'"),
+        ({"policy": [0, 0, "1"]}, "indices or probabilities, not '1'"),
+        ({"policy": np.array(["0", "0", "1"])}, "indices or probabilities"),
+        ({"policy": [["1", "0"]] * 3}, "indices or probabilities, not '1'"),
+        ({"policy": [False, False, True]}, "indices or probabilities, not False"),
+        ({"policy": [0, 0, True]}, "indices or probabilities, not True"),
+        ({"policy": [0, 0, np.True_]}, "indices or probabilities"),
+        ({"policy": np.array([False, False, True])}, "indices or probabilities, not False"),
         ({"plays": [1, 1]}, "shape"),
         ({"plays": -1}, "negative"),
         ({"length": 0}, "length"),
@@ -46,6 +54,15 @@ def test_a_bad_episode_names_its_cause(changes, cause):
     episode = dataclasses.replace(uo.Episode([0, 0, 0]), **changes)
     with pytest.raises(uo.InputError, match=cause):
         uo.run("three-state:0.1", AgentWithLearner(lambda seen: episode), horizon=10)
+
+
+@pytest.mark.parametrize(
+    "policy", [[1.0, 1.0, 1.0], np.array([[False, True]] * 3), {"0": "1", "1": "1", "2": "1"}]
+)
+def test_whole_floats_boolean_probabilities_and_labels_as_text_are_policies(policy):
+    mdp = uo.MDP(np.full((3, 2, 3), 1 / 3), np.zeros((3, 2)))
+    run = uo.run(mdp, AgentWithLearner(lambda seen: uo.Episode(policy)), horizon=10, record=True)
+    assert run.records[0].played.sum(axis=0).tolist() == [0, 10]
 
 
 @pytest.mark.parametrize(

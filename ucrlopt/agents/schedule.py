@@ -5,6 +5,7 @@ valid. That matters because compiled code does not check its indices.
 """
 
 import dataclasses
+from collections.abc import Mapping
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Bools, Floats, Ints, Policy
 from .._util.errors import InputError
 from .._util.jit import inline, jit, jit_no_alloc
+from .._util.text import counted
 from .._util.validation import SUM_TOLERANCE, PolicyLike, as_floats, check_integer, check_policy
 from ..confidence.counts import History
 from ..confidence.estimator import Estimates
@@ -65,7 +67,9 @@ class Scheduler:
 
     def __init__(self, task: Task, learner: Learner) -> None:
         if not callable(learner):
-            raise InputError(f"learner must return a function from an Experience to an Episode: {learner!r}")
+            raise InputError(
+                f"learner must return a function from an Experience to an Episode, not {learner!r}"
+            )
         self._task = task
         self._learner = learner
         self._available = task.available.copy()  # The learner could change the task's array.
@@ -98,9 +102,28 @@ class Scheduler:
             return policy.argmax(axis=1), _action_cdf(policy)
 
         checked = check_policy(policy, available, self._task.states, self._task.actions)
+        _check_entries_are_numbers(policy)
         if checked.ndim == 1:
             return checked.astype(np.int64), NO_ACTION_CDF
         return checked.argmax(axis=1), _action_cdf(checked)
+
+
+def _check_entries_are_numbers(policy: PolicyLike) -> None:
+    """Refuse the strings and booleans that `check_policy` has read as numbers.
+
+    The string "1" may be the label of an action whose index is not 1. Booleans are allowed as (S, A)
+    probabilities, where their meaning is clear. A mapping has labels, which may be strings.
+    """
+    if isinstance(policy, Mapping) or (isinstance(policy, np.ndarray) and policy.dtype.kind in "iuf"):
+        return
+    entries = np.array(policy, dtype=object)  # Any other type would turn [0, True] into integers.
+    refused = (str, bytes, bool, np.bool_) if entries.ndim == 1 else (str, bytes)
+    for entry in entries.flat:
+        if isinstance(entry, refused):
+            raise InputError(
+                f"an episode's policy must contain action indices or probabilities, not {entry!r}. "
+                "To use the labels of actions, give a mapping from each state to its action"
+            )
 
 
 def _action_cdf(probabilities: Policy) -> Floats:
@@ -168,7 +191,7 @@ def _pairs_and_limits(actions: Ints, plays: Floats, visits: Floats, first_state:
         least_plays = 1.0 if state == first_state else 0.0
         for action in range(n_actions):
             if not plays[state, action] >= 0:
-                raise InputError("an episode's plays hold NaN or a negative number")
+                raise InputError("an episode's plays must not contain NaN or a negative number")
             pair = state * n_actions + action
             visit_limits[pair] = visits[pair] + max(plays[state, action], least_plays)
     return pairs, visit_limits
@@ -184,7 +207,9 @@ def _check_episode(episode: object, available: Bools) -> Episode:
         ("estimates", episode.estimates, Estimates),
     ):
         if value is not None and not isinstance(value, expected):
-            raise InputError(f"an episode's {name} must be {expected.__name__}, not {type(value).__name__}")
+            raise InputError(
+                f"an episode's {name} must be of type {expected.__name__}, not {type(value).__name__}"
+            )
     if episode.estimates is None:
         return episode
     return dataclasses.replace(episode, estimates=_check_estimates(episode.estimates, available))
@@ -198,12 +223,12 @@ def _check_estimates(estimates: Estimates, available: Bools) -> Estimates:
         raise InputError(f"the pairs of Estimates must be an array of numbers: {error}") from None
     sets, n_states = estimates.sets, len(available)
     if not isinstance(sets, SetBatch) or sets.size != n_states:
-        raise InputError(f"the sets of Estimates must be a SetBatch on {n_states} states")
+        raise InputError(f"the sets of Estimates must be a SetBatch on {counted(n_states, 'state')}")
     if pairs.shape != (len(sets),) or pairs.dtype.kind not in "iu":
-        raise InputError("Estimates must give a pair s*A + a for each set")
+        raise InputError("the pairs of Estimates must be one integer s*A + a for each set")
     tested = pairs[pairs != -1]  # The pair −1 marks a set that needs no test.
     if ((tested < 0) | (tested >= available.size)).any() or not available.ravel()[tested].all():
-        raise InputError("Estimates name a pair that is not available")
+        raise InputError("the pairs of Estimates include a pair that is not available")
 
     reward_bounds = None
     if estimates.reward_bounds is not None:
