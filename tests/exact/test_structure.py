@@ -41,7 +41,7 @@ def test_kinds_follow_their_definitions(mdp):
 def test_a_huge_diameter_is_refused_but_the_structure_is_not():
     mdp = uo.load("riverswim:100001")
     assert uo.structure(mdp).kind == "communicating"
-    with pytest.raises(uo.InputError, match="up to 100,000 states"):
+    with pytest.raises(uo.InputError, match="at most 100,000 states"):
         uo.diameter(mdp)
 
 

@@ -91,7 +91,7 @@ def test_a_reward_model_or_a_label_is_chosen_by_name(load):
     assert load(TWO_REWARDS, ":worn out").rewards.tolist() == [[0, 0], [1, 1]]
     with pytest.raises(uo.InputError, match=r"line 6: .* profit, hours. Choose one"):
         load(TWO_REWARDS)
-    with pytest.raises(uo.InputError, match="'cost' is no reward model or label"):
+    with pytest.raises(uo.InputError, match="'cost' is not a reward model or a state label"):
         load(TWO_REWARDS, ":cost")
 
 
@@ -107,17 +107,17 @@ def test_a_reward_model_or_a_label_is_chosen_by_name(load):
         ("\taction replace [-15]\n\t\t0 : 1\n", "", "line 10: @nr_choices"),
         ("\t\t0 : 1\n", "", "line 21: the file ends before its next transition"),
         ("\t\t1 : 1\n", "", "line 20: expected a transition"),
-        ("\taction run [9]\n", "", "line 14: expected its action"),
+        ("\taction run [9]\n", "", "line 14: expected the next action"),
         ("state 1", "state 2", "line 17: expected state 1"),
-        ("state 1", "stat 1", "line 17: .* is no state, action or transition"),
-        ("1 : 0.25", "2 : 0.25", "line 16: the successor is not among"),
+        ("state 1", "stat 1", "line 17: .* is not a state, action or transition"),
+        ("1 : 0.25", "2 : 0.25", "line 16: the next state is not among"),
         ("1 : 0.25", "1 0.25", "line 16: .* is not a transition"),
         ("0.25", "0.2", "line 15: the probabilities of state 0, action 'run' sum to 0.95"),
         ("0.25", "0,25", "line 16: '0,25' is not a finite number"),
         ("0.25", "nan", "line 16: 'nan' is not"),
         ("3/4", "3/0", "line 15: '3/0' is not"),
         ("0.25", "[0.2, 0.3", "line 16: .* is not an interval"),
-        ("[9]", "[9, 1]", "line 14: there are 2 rewards"),
+        ("[9]", "[9, 1]", "line 14: this line has 2 rewards"),
         ("[1] new", "[1 new", "line 13: .* brackets"),
         ("0.25", "(0.2, 0.3]", "line 16: .* closed ends"),
         ("0.25", "$0", r"line 16: '\$0' is not defined under @placeholders"),
@@ -127,7 +127,7 @@ def test_a_reward_model_or_a_label_is_chosen_by_name(load):
         ("@reward_", "@placeholders\n$0 : p\n@reward_", "line 7: 'p' is not a finite number"),
         ("@reward_models", "@reward_model", "line 6: @reward_model is not among the sections"),
         ("@model", "@reward_models\nhours\n@model", "line 12: @reward_models appears twice"),
-        ("[1] new", "[1, 2, 3] new", "line 13: there are 3 rewards, but @reward_models names 1"),
+        ("[1] new", "[1, 2, 3] new", "line 13: this line has 3 rewards, but @reward_models has 1 name$"),
         ("// A", "// ucrlopt: {", "line 1: this comment is damaged"),
     ],
 )
@@ -157,7 +157,7 @@ def test_an_unnamed_reward_model_beside_named_ones(load, names, profit, unnamed)
 
 
 def test_an_unnamed_reward_model_whose_place_is_unclear_is_refused(load):
-    with pytest.raises(uo.InputError, match="there are 2 rewards, but @reward_models names 1"):
+    with pytest.raises(uo.InputError, match=r"this line has 2 rewards, but @reward_models has 1 name$"):
         load(TWO_REWARDS.replace("profit hours", "   profit"), ":profit")
 
 
@@ -190,10 +190,10 @@ def test_parameters_take_values_after_the_files_name(load):
     ("options", "formula", "cause"),
     [
         (":p=0.25", "p", "line 4: the model has parameters. Give values, as in FILE.drn:lambda=0.5"),
-        (":p=a,lambda=1", "p", "line 4: give p one number"),
-        (":p=1/0,lambda=1", "p", "line 4: give p one number"),
-        (":p=1e999,lambda=1", "p", "line 4: give p one number"),
-        (":p=0,p=0.1,lambda=1", "p", "line 4: give p one number"),
+        (":p=a,lambda=1", "p", "line 4: give the parameter p exactly one value"),
+        (":p=1/0,lambda=1", "p", "line 4: give the parameter p exactly one value"),
+        (":p=1e999,lambda=1", "p", "line 4: give the parameter p exactly one value"),
+        (":p=0,p=0.1,lambda=1", "p", "line 4: give the parameter p exactly one value"),
         (":p=0.5,lambda=1", "p", "probability -0.5 is not between"),
         *[
             (":p=0,lambda=1", formula, "line 17: .* is not a finite number")

@@ -56,7 +56,7 @@ def test_taxi_communicates_from_its_start():
     ("spec", "cause"),
     [
         ("gym:Blackjack-v1", "no transition table"),
-        ("gym:Taxi-v4,fickle_passenger=true", "not its whole dynamics"),
+        ("gym:Taxi-v4,fickle_passenger=true", "not describe all of its dynamics"),
         ("gym:Taxy-v4", "cannot make"),
         ("gym:Taxi-v4,rain=true", "rain"),
         ("gym", "missing"),
@@ -134,10 +134,10 @@ def test_an_environment_whose_reset_was_changed_is_refused():
         env = type("Moved", (parent,), {"reset": start_elsewhere})(*arguments)
         if parent is own:
             vars(env).update(vars(FrozenLakeEnv()))
-        with pytest.raises(uo.InputError, match=f"Moved replaces the reset of {parent.__name__}"):
+        with pytest.raises(uo.InputError, match=f"Moved replaces the reset method of {parent.__name__}"):
             uo.load(gymnasium.wrappers.TimeLimit(env, 10))
     for env in patched(FrozenLakeEnv()), patched(gymnasium.make("FrozenLake-v1")):
-        with pytest.raises(uo.InputError, match=r"the reset of this \w+ was replaced"):
+        with pytest.raises(uo.InputError, match=r"the reset method of this \w+ was replaced"):
             uo.load(env)
 
 

@@ -30,10 +30,10 @@ def test_users_own_archives(tmp_path):
     ("arrays", "cause"),
     [
         ({"P": np.full((2, 2, 2), 0.5), "R": np.eye(2)}, r"may be \(A, S, S\) or \(S, A, S\)"),
-        ({"T": np.eye(2)}, "but holds T"),
+        ({"T": np.eye(2)}, "but it contains T"),
         ({"transitions": np.array([{}]), "rewards": 0}, "plain arrays"),
         ({"ucrlopt_model": 3}, "version 3"),
-        ({"ucrlopt_model": 1}, "no intact"),
+        ({"ucrlopt_model": 1}, r"is damaged, or is not an \.npz"),
     ],
 )
 def test_bad_archives(arrays, cause, tmp_path):
@@ -47,7 +47,7 @@ def test_damaged_archives(tmp_path):
     with np.load(path) as archive:
         arrays = dict(archive)
     path.write_bytes(path.read_bytes()[:-50])
-    with pytest.raises(uo.InputError, match="no intact"):
+    with pytest.raises(uo.InputError, match=r"is damaged, or is not an \.npz"):
         uo.load(path)
     np.savez(path, **arrays | {"indices": arrays["indices"] + 100})
     with pytest.raises(uo.InputError, match="malformed"):

@@ -36,7 +36,7 @@ def test_table_only_accepts_the_loss(tmp_path):
         ({"reward_distribution": "bernoulli"}, "lose its reward_distribution"),
         ({"states": [5, 2]}, "labels or order of its states"),
         ({"states": ["a", " b"]}, "labels or order of its states"),
-        ({"states": ["a", "A"]}, "would not read back"),
+        ({"states": ["a", "A"]}, "could not be loaded again"),
         ({"actions": ["=1+1"]}, "formula"),
     ],
 )

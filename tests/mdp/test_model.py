@@ -59,7 +59,7 @@ def test_inputs_are_untouched_and_the_model_is_immutable_even_after_pickling():
     ("arguments", "cause"),
     [
         ({"transitions": changed(ROWS, (1, 0), [0.5, 0.499, 0])}, "state 1, action 0 sum to 0.999"),
-        ({"transitions": changed(ROWS, (1, 0), 0)}, "mark it in `available`"),
+        ({"transitions": changed(ROWS, (1, 0), 0)}, "mark it as False in `available`"),
         (
             {"transitions": changed(ROWS, (2, 1), [-0.5, 1, 0.5])},
             "state 2, action 1 has the probability -0.5",

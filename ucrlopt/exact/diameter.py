@@ -50,20 +50,21 @@ class DiameterBounds(NamedTuple):
 
 
 def diameter(mdp: ModelLike) -> float:
-    """Return the greatest, over pairs of states, of the least expected time from one to the other.
+    """Return the diameter, the maximum over states s and s′ of the least expected time from s to s′.
 
-    It costs a shortest-path problem for each state, and is refused above 100,000 states. The result is cached
-    with the model.
+    It solves a shortest-path problem for each state, and raises an `InputError` above 100,000 states. The
+    result is cached with the model.
 
     Args:
         mdp: A model, or anything that `load` takes.
 
     Returns:
-        The diameter, which is infinite if the model does not communicate. `structure` then gives that of the
-        communicating part.
+        The diameter, which is infinite if the model does not communicate. `structure` then gives the diameter
+        of the communicating part.
 
     Raises:
-        PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the diameter.
+        PrecisionError: The diameter cannot be confirmed to six digits. It lies between the error's
+            ``bounds``.
 
     Examples:
         >>> import ucrlopt as uo
@@ -99,7 +100,9 @@ def bound_diameter(moves: Moves) -> DiameterBounds:
     """Return bounds on the diameter of a model in which all states communicate."""
     n_states = moves.n_states
     if n_states > MAX_DIAMETER_STATES:
-        raise InputError(f"the diameter is computed up to {MAX_DIAMETER_STATES:,} states, not {n_states:,}")
+        raise InputError(
+            f"the diameter can be computed for at most {MAX_DIAMETER_STATES:,} states, not {n_states:,}"
+        )
     if n_states == 1:
         return DiameterBounds(low=0.0, high=0.0)
     # The states that are seldom entered go first. Once a long time is known, most other goals are abandoned

@@ -31,13 +31,14 @@ class Structure:
 
     Attributes:
         kind: ``"communicating"`` if all states form one closed class. ``"weakly communicating"`` if there is
-            one closed class and every policy ends in it. Otherwise ``"multichain"``.
-        kind_from_start: The same for just the states that the start can reach.
+            one closed class and every policy eventually enters it. Otherwise ``"multichain"``.
+        kind_from_start: The ``kind`` of the model restricted to the states that are reachable from the start.
         n_classes: How many closed classes there are.
-        communicating: The communicating part: the largest closed class that the start can reach.
+        communicating: The communicating part: the largest closed class that is reachable from the start.
         transient: The states in no closed class. In a multichain model a policy may be able to stay in them.
-        unreachable: The states that the start cannot reach.
-        max_successors: Γ, the most successors of any pair of the communicating part.
+        unreachable: The states that are not reachable from the start.
+        max_successors: Γ, the greatest number of next states of any state-action pair in the communicating
+            part.
 
     Examples:
         >>> import ucrlopt as uo

@@ -134,18 +134,22 @@ def _parse_names(numbers: Mapping[str, int | None]) -> dict[str, Label]:
     """
     words = [cell for cell, number in numbers.items() if number is None]
     if len(words) < len(numbers) and all(map(_MISSING_VALUE.fullmatch, words)):
-        raise CellError(words[0], "is a missing value among numbers")
+        raise CellError(words[0], "is a missing value in a column of numbers. Fill it in, or remove the row")
 
     label_of: dict[str, Label] = {}
     first_spelling: dict[Label, str] = {}
     for cell, number in numbers.items():
         name = " ".join(unicodedata.normalize("NFC", cell).split())
         if _CONTROL_CHARACTER.search(name):
-            raise CellError(cell, "holds a control character")
+            raise CellError(cell, "contains a control character")
         key = unicodedata.normalize("NFKC", name).casefold().removesuffix(".") if number is None else number
         first = first_spelling.setdefault(key, name)
         if first != name:
-            raise CellError(cell, f"may or may not be {first!r}: spell them alike, or rename one")
+            raise CellError(
+                cell,
+                f"is spelt almost like {first!r}. If they are the same label, spell them alike. Otherwise "
+                "rename one of them",
+            )
         # Among names, "1,0" may be a pair of coordinates. Only a plainly written number becomes an int.
         label_of[cell] = number if number is not None and str(number) == name else name
     return label_of

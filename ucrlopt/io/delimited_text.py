@@ -23,6 +23,7 @@ import numpy as np
 
 from .._util.arrays import Floats
 from .._util.errors import InputError
+from .._util.text import counted
 from .cells import CellError, IndexedLabels, infer_decimal_mark, parse_labels, parse_number
 from .files import read_text
 
@@ -212,9 +213,12 @@ class DelimitedTable:
         return {position: [row[i].strip() for row in rows] for i, position in enumerate(positions)}
 
     def _too_many_cells_error(self, line: int, n_cells: int) -> InputError:
-        message = f"line {line}: there are {n_cells} cells under {len(self.headings)} headings"
+        message = (
+            f"line {line}: there are {n_cells} cells, but the header has only "
+            f"{counted(len(self.headings), 'heading')}"
+        )
         if self._header.delimiter == ",":
-            message += ". With decimal commas, separate cells by semicolons"
+            message += ". If the numbers have decimal commas, separate the cells by semicolons"
         return InputError(message)
 
     def _split_rows(self, body: str) -> Iterator[tuple[int, list[str]]]:
@@ -231,7 +235,7 @@ class DelimitedTable:
                     yield line, cells
                 line = first_line + reader.line_num
         except csv.Error as error:
-            raise InputError(f"line {line}: {error}; is a quotation mark unmatched?") from None
+            raise InputError(f"line {line}: {error}. Check for an unmatched quotation mark") from None
 
 
 # Headings.

@@ -72,7 +72,7 @@ def read_drn(path: Path, options: str | None) -> TransitionListing:
         metadata_rewards=_read_metadata_rewards(contents, len(actions)),
     )
     listing.refuse(
-        successor >= n_states, lambda row: f"the successor is not among the states 0 to {n_states - 1}"
+        successor >= n_states, lambda row: f"the next state is not among the states 0 to {n_states - 1}"
     )
     listing.check_rows()
     listing.check_sums(choice)
@@ -194,7 +194,7 @@ def _read_text_or_tar(stream: _ByteStream) -> str:
         with tarfile.open(fileobj=stream, mode="r:") as archive:
             members = [member for member in archive if member.isfile()]
             if len(members) != 1:
-                raise InputError(f"this archive must hold one file, not {len(members)}")
+                raise InputError(f"this archive must contain exactly one file, not {len(members)}")
             content = archive.extractfile(members[0])
             assert content is not None
             _check_length(content)

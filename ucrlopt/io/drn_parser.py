@@ -40,6 +40,7 @@ from typing import NamedTuple, TypeAlias, TypedDict, cast
 
 from .._util.arrays import Label
 from .._util.errors import InputError
+from .._util.text import counted
 from .files import excerpt
 
 METADATA_PREFIX = "// ucrlopt: "
@@ -244,7 +245,11 @@ class _DrnHeader:
             if not equals_sign or name not in parameter_names:
                 other_options.append(option)
             elif name in parameters or not _is_plain_number(value):
-                raise self.error("parameters", f"give {name} one number, such as 0.4 or 2/5")
+                raise self.error(
+                    "parameters",
+                    f"give the parameter {name} exactly one value, which must be a number, such as 0.4 or "
+                    "2/5",
+                )
             else:
                 parameters[name] = value
 
@@ -306,7 +311,7 @@ class _ModelParser:
             elif match := _ACTION_LINE.fullmatch(line):
                 self._add_choice(match["name"].strip('"'), match["rewards"])
             else:
-                raise InputError(f"{excerpt(line)!r} is no state, action or transition")
+                raise InputError(f"{excerpt(line)!r} is not a state, action or transition")
         if self._required_next is not None:
             raise InputError(f"the file ends before its next {self._required_next}")
 
@@ -325,7 +330,8 @@ class _ModelParser:
     def _add_state(self, state: int, rewards_and_labels: str) -> None:
         if self._required_next not in (None, "state"):
             raise InputError(
-                f"the state above lacks its {self._required_next}. If it is absorbing, give it a loop"
+                f"the state above lacks its {self._required_next}. If the state is absorbing, give it an "
+                "action that leads back to it"
             )
         if state != self._n_states:
             raise InputError(f"expected state {self._n_states}, not state {state}")
@@ -350,7 +356,7 @@ class _ModelParser:
 
     def _add_transition(self, line: str) -> None:
         if self._required_next not in (None, "transition"):
-            raise InputError(f"expected its {self._required_next} before this transition")
+            raise InputError(f"expected the next {self._required_next} before this transition")
         successor, colon, value = line.partition(":")
         if not colon or len(successor) > _MAX_SUCCESSOR_DIGITS or not successor.rstrip().isdecimal():
             raise InputError(f"{excerpt(line)!r} is not a transition, such as 3 : 0.4")
@@ -367,7 +373,9 @@ class _ModelParser:
             self._n_rewards = len(rewards)
             self._match_names_to_rewards()
         if len(rewards) != self._n_rewards:
-            raise InputError(f"there are {len(rewards)} rewards here, and {self._n_rewards} above")
+            raise InputError(
+                f"this line has {counted(len(rewards), 'reward')}, but the lines above have {self._n_rewards}"
+            )
         if self._chosen_reward is None and len(rewards) == 1:
             return rewards[0]
         name = self._chosen_reward or ""
@@ -386,7 +394,10 @@ class _ModelParser:
         if self._n_rewards == len(names) + 1:
             name_at_position = re.split(r"[ \t]", self._header.reward_models_line + " ")[: self._n_rewards]
         if len(name_at_position) != self._n_rewards or [name for name in name_at_position if name] != names:
-            raise InputError(f"there are {self._n_rewards} rewards, but @reward_models names {len(names)}")
+            raise InputError(
+                f"this line has {counted(self._n_rewards, 'reward')}, but @reward_models has "
+                f"{counted(len(names), 'name')}"
+            )
         if self._chosen_reward is None and len(names) > 1 and "" not in name_at_position:
             message = f"the reward models are {', '.join(names)}. Choose one, as in FILE.drn:{names[0]}"
             raise self._header.error("reward_models", message)
@@ -404,7 +415,10 @@ class _ModelParser:
         if chosen is None or chosen in self._reward_models or chosen in self._state_labels:
             return
         known = [name for name in self._reward_models if name] + sorted(self._state_labels)[:_NAMES_SHOWN]
-        message = f"{chosen!r} is no reward model or label. Choose from: {', '.join(known) or 'nothing'}"
+        message = (
+            f"{chosen!r} is not a reward model or a state label of this file. Choose from: "
+            f"{', '.join(known) or 'nothing'}"
+        )
         raise self._header.error("reward_models", message)
 
 
@@ -418,7 +432,7 @@ def _split_rewards_from_labels(text: str) -> tuple[str | None, set[str]]:
             break
     words = _STATE_LABEL.findall(text)
     if any("[" in word or "]" in word for word in words if not word.startswith('"')):
-        raise InputError("a state's rewards go in one pair of brackets")
+        raise InputError("a state's rewards must be written in one pair of brackets")
     return rewards, {word.strip('"') for word in words}
 
 

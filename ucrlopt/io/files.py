@@ -39,7 +39,7 @@ def excerpt(text: str) -> str:
 def read_text(path: Path) -> str:
     """Return the text of a UTF-8 file."""
     if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"a text file may have at most {MAX_BYTES:,} bytes; store a larger model as .npz")
+        raise InputError(f"a text file may have at most {MAX_BYTES:,} bytes. Store a larger model as .npz")
     return decode_text(path.read_bytes())
 
 
@@ -48,7 +48,10 @@ def decode_text(content: bytes) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text. Save it in UTF-8, as CSV if it is a table") from None
+        raise InputError(
+            "this is not UTF-8 text. Save it with the UTF-8 encoding. If it is a spreadsheet, export it as "
+            "CSV"
+        ) from None
 
 
 @contextmanager
@@ -62,7 +65,7 @@ def draft_model_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     suffix = path.suffix.lower()
     with name_file_in_errors(path), Progress(f"Writing {path.name}"):
         if suffix not in (".csv", ".npz", ".drn"):
-            raise InputError("a model is saved as .csv or .npz, or as Storm's .drn")
+            raise InputError("the file name must end in .csv, .npz or .drn (Storm's format)")
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
             draft = Path(folder, "model" + suffix)
             yield draft

@@ -18,13 +18,16 @@ from numpy.typing import ArrayLike
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
+from .._util.text import counted
 from .._util.validation import as_floats
 from ..mdp.model import MDP, EpisodicTask, TransitionGroup, build_model, with_episodic_task
 
 try:
     import gymnasium
 except ImportError:
-    raise InputError("this needs Gymnasium: pip install gymnasium") from None
+    raise InputError(
+        "this needs Gymnasium, which is not installed. Install it with: pip install gymnasium"
+    ) from None
 
 _AnyEnvironment: TypeAlias = gymnasium.Env[Any, Any]
 _TransitionTable: TypeAlias = Mapping[int, Mapping[int, Sequence[tuple[float, int, float, bool]]]]
@@ -84,7 +87,10 @@ def read_environment(outermost: _AnyEnvironment) -> MDP:
         raise InputError(f"{name} has no transition table (unwrapped.P with initial_state_distrib)")
     # With this option, Taxi's ``step`` changes the destination in a way that its table does not show.
     if getattr(env, "fickle_passenger", False):
-        raise InputError(f"with fickle_passenger, the table of {name} is not its whole dynamics")
+        raise InputError(
+            f"with fickle_passenger, the transition table of {name} does not describe all of its dynamics, "
+            "so it cannot be loaded"
+        )
 
     states = _discrete_values(env.observation_space, f"the observations of {name}")
     actions = _discrete_values(env.action_space, f"the actions of {name}")
@@ -119,7 +125,10 @@ def _read_start(distribution: ArrayLike, states: range, name: str) -> Floats:
     if start.shape == (states.stop,) and not start[:n_leading_zeros].any():
         start = start[n_leading_zeros:]
     if start.shape != (len(states),) or not start.any():
-        raise InputError(f"the initial_state_distrib of {name} is not {len(states)} probabilities")
+        raise InputError(
+            f"the initial_state_distrib of {name} must be a vector of "
+            f"{counted(len(states), 'probability', 'probabilities')}, one for each state"
+        )
     return start
 
 
@@ -213,7 +222,7 @@ def _check_follows_table(env: _AnyEnvironment, name: str) -> None:
         ):
             raise InputError(
                 f"the wrapper {wrapper.__name__} may change the rewards or transitions of {name}, and the "
-                "table would not show that. If it changes neither, load env.unwrapped"
+                "transition table would not include that change. If it changes neither, load env.unwrapped"
             )
         env = env.env
 
@@ -223,8 +232,8 @@ def _check_follows_table(env: _AnyEnvironment, name: str) -> None:
         if len(implementers) > 1:
             subclass, parent = implementers[:2]
             raise InputError(
-                f"{subclass.__name__} replaces the {method} of {parent.__name__}, and the table would "
-                f"not show that. Make the change in {attribute} instead"
+                f"{subclass.__name__} replaces the {method} method of {parent.__name__}, so the transition "
+                f"table may not describe the environment. Make the change in {attribute} instead"
             )
 
 
@@ -239,7 +248,8 @@ def _check_methods_not_assigned(env: _AnyEnvironment) -> None:
     for method in "reset", "step":
         if method in vars(env):
             raise InputError(
-                f"the {method} of this {type(env).__name__} was replaced, and the table would not show that"
+                f"the {method} method of this {type(env).__name__} was replaced, so the transition table "
+                "may not describe the environment"
             )
 
 

@@ -86,7 +86,7 @@ class TransitionListing:
         """Return the model that is listed. Intervals that are not single points are refused."""
         self.refuse(
             (self.lower < self.upper) | (self.lower_reward < self.upper_reward),
-            lambda row: f"{self.why_not_one_model}, and an MDP is one model. Use load_plausible",
+            lambda row: f"{self.why_not_one_model}, but an MDP is a single model. Use load_plausible instead",
         )
         rows = TransitionGroup(self.state, self.action, self.successor, self.upper, self.upper_reward)
         mdp = build_model(
@@ -134,8 +134,8 @@ class TransitionListing:
         self.refuse(
             ~np.isin(self.successor, self.state),
             lambda row: (
-                f"state {self.states[self.successor[row]]!r} has no action. "
-                "If it is absorbing, give it a loop"
+                f"state {self.states[self.successor[row]]!r} has no action. If the state is absorbing, "
+                "give it an action that leads back to it"
             ),
         )
 

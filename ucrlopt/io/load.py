@@ -34,7 +34,7 @@ ModelLike: TypeAlias = Union[str, os.PathLike[str], MDP, GymnasiumEnvironment]  
 """Whatever `load` takes."""
 
 _ADVICE_BY_TYPE = {
-    "TransitionLog": ". A log only bounds a gain: use gain_interval(log, policy=...)",
+    "TransitionLog": ". To bound a gain from a log, use gain_interval(log, policy=...)",
     "PlausibleMDP": ". For a set of models, use evi",
 }
 """What to tell a user who passes an object that is easily mistaken for a model."""
@@ -63,14 +63,14 @@ def load(
 
         start: The label of the first state, or (S,) probabilities. A number is a label here, whereas `MDP`
             reads it as an index.
-        reward_range: The interval (low, high) in which agents are told that rewards lie.
+        reward_range: The interval (low, high) that contains all rewards, and that agents know in advance.
         reward_distribution: ``"fixed"`` or ``"bernoulli"``, as for `MDP`.
 
     Returns:
-        The model. One that comes from a spec is named after it.
+        The model. If it was given by name, its ``name`` is that text.
 
     Raises:
-        InputError: If the name is unknown, or if a file cannot be read for certain. The message gives the
+        InputError: If the name is unknown, or if a file is malformed or ambiguous. The message gives the
             cause and, for a text file, the line.
 
     Examples:
@@ -110,7 +110,9 @@ def _read_model(model: object) -> MDP:
         return read_environment(model)
     if not isinstance(model, str | os.PathLike):
         kind = type(model).__name__
-        raise InputError(f"a model is a name, a path or an MDP, not {kind}{_ADVICE_BY_TYPE.get(kind, '')}")
+        raise InputError(
+            f"a model must be a name, a path or an MDP, not {kind}{_ADVICE_BY_TYPE.get(kind, '')}"
+        )
     if isinstance(model, str) and _is_spec(model):
         return with_settings(build_from_spec(model, NAMED_MODELS, "model"), name=model)
 
@@ -133,7 +135,7 @@ def _is_environment(model: object) -> TypeGuard[GymnasiumEnvironment]:
 
 
 def _gym(id: str, **options: object) -> MDP:
-    """A Gymnasium environment with a table, restarted at terminal transitions. Options go to Gymnasium."""
+    """A Gymnasium environment with a transition table, restarted on termination. Options go to Gymnasium."""
     from .gymnasium import read_registered_environment
 
     return read_registered_environment(str(id), options)

@@ -96,14 +96,17 @@ def read_archive(path: Path) -> MDP:
             raise
         except _BAD_ARCHIVE_ERRORS as error:
             cause = f"{type(error).__name__}: {error}"
-            raise InputError(f"this is no intact .npz of plain arrays ({cause})") from None
+            raise InputError(
+                f"this file is damaged, or is not an .npz archive of plain arrays ({cause})"
+            ) from None
 
 
 def _read_saved_model(entries: _ArchiveEntries) -> MDP:
     version = entries[_VERSION_KEY]
     if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"its format is version {version}, and this release reads up to {FORMAT_VERSION}: upgrade"
+            f"the file has format version {version}, but this version of ucrlopt reads only format versions "
+            f"up to {FORMAT_VERSION}. Upgrade ucrlopt"
         )
     mdp = _entries_to_model(entries, version)
     task_keys = [key for key in entries if key.startswith(_EPISODIC_PREFIX)]
@@ -159,15 +162,16 @@ def _read_users_arrays(entries: _ArchiveEntries) -> MDP:
         shape = np.shape(entries["P"])
         if len(shape) == 3 and shape[0] == shape[1] == shape[2] > 1:
             raise InputError(
-                f"P has shape {shape}, which may be (A, S, S) or (S, A, S). Store it as (S, A, S), named "
-                "transitions, with rewards, or use MDP.from_mdptoolbox"
+                f"P has shape {shape}, which may be (A, S, S) or (S, A, S). Store arrays named transitions "
+                "and rewards, with transitions of shape (S, A, S), or use MDP.from_mdptoolbox"
             )
         if len(shape) == 3 and shape[0] == shape[2]:  # The shape is (S, A, S), and not (A, S, S).
             return MDP(entries["P"], entries["R"], **options)
         return MDP.from_mdptoolbox(entries["P"], entries["R"], **options)
     found = ", ".join(key for key in entries if key != "name") or "nothing"
     raise InputError(
-        f"it needs the arrays transitions and rewards, or P and R, or R and Q, but holds {found}"
+        "the archive needs the arrays transitions and rewards, or P and R, or R and Q, but it contains "
+        f"{found}"
     )
 
 

@@ -33,16 +33,16 @@ if TYPE_CHECKING:
     import gymnasium
 
 EPISODES_LOST_MESSAGE = (
-    "this format has no place for the ends of episodes, so sums of rewards would run on after them. "
-    "Save the MDP as .npz, or pass table_only=True"
+    "this format cannot store the ends of episodes, so sums of rewards would continue past them. Save the "
+    "MDP as .npz, or pass table_only=True"
 )
 
 
 def to_gymnasium(mdp: ModelLike) -> "gymnasium.Env[int, int]":
     """Return a Gymnasium environment that samples the model's transitions and rewards.
 
-    Gymnasium has no unavailable actions. So an unavailable action stays put and pays the low end of the
-    reward range, which cannot raise the optimal gain.
+    Gymnasium has no unavailable actions. So an unavailable action leaves the state unchanged and gives the
+    low end of the reward range, which cannot raise the optimal gain.
 
     Args:
         mdp: A model, or whatever `load` takes.

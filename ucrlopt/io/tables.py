@@ -31,8 +31,9 @@ _BOUND_ALIASES = {
     "upper": ["upper_bound", "upper_probability", "probability_upper"],
 }
 _INTERVAL_HULL_CAVEAT = (
-    "the models under idoutcome were replaced by intervals that hold them all, pair by pair: "
-    "the worst case may be worse than that of any of them, and the best case better"
+    "the models in the column idoutcome were replaced by intervals that contain them all, separately for "
+    "each state-action pair, so the worst case may be worse, and the best case better, than in any one of "
+    "those models"
 )
 _FORMULA_PREFIXES = ("=", "+", "-", "@")
 """A spreadsheet runs a cell that begins with one of these as a formula."""
@@ -134,7 +135,7 @@ def _interval_hull(listing: TransitionListing, model_index: Ints) -> TransitionL
         lower_reward=np.minimum.reduceat(lower_reward, starts),
         upper_reward=np.maximum.reduceat(upper_reward, starts),
         caveats=(_INTERVAL_HULL_CAVEAT,),
-        why_not_one_model="the column idoutcome tells several models apart",
+        why_not_one_model="the column idoutcome distinguishes several models",
     )
 
 
@@ -152,7 +153,7 @@ def write_table(listing: TransitionListing, path: Path, *, intervals: bool, tabl
     try:
         reread = read_table(path, intervals=intervals)
     except InputError as error:
-        raise InputError(f"the table would not read back ({error}). {advice}") from None
+        raise InputError(f"the table could not be loaded again after saving ({error}). {advice}") from None
     losses = _describe_losses(listing, reread, intervals=intervals)
     if losses:
         raise InputError(f"a table would lose {' and '.join(losses)}. {advice}")
@@ -210,7 +211,9 @@ def _describe_losses(written: TransitionListing, reread: TransitionListing, *, i
     # successor that is not listed stays impossible, so its reward never matters.
     can_tell_rewards_apart = not intervals and len(reread.states) > 1
     if can_tell_rewards_apart and reread.has_pair_rewards and not written.declares_pair_rewards:
-        losses.append("that its rewards belong to transitions, as each pair lists only one")
+        losses.append(
+            "the fact that its rewards depend on the next state (each pair lists only one next state)"
+        )
     return losses
 
 

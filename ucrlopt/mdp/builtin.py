@@ -34,7 +34,7 @@ def riverswim(
     small: float = 0.005,
     large: float = 1.0,
 ) -> MDP:
-    """A chain with a small reward at its start, and a large one at its far end, against the current.
+    """A chain with a small reward in its first state, and a large reward in its hard-to-reach last state.
 
     Swimming left always succeeds. Swimming right may fail.
 
@@ -87,7 +87,7 @@ def _river(n: int, *, swim_left: ArrayLike, swim_right: ArrayLike, small: float,
 
 
 def three_state(epsilon: float = 0.005) -> MDP:
-    """Three states, one of them entered with probability epsilon: the diameter is about 1/epsilon.
+    """Three states, one of which is entered with probability epsilon. The diameter is about 1/epsilon.
 
     State 1 is the rare one. An optimal policy goes to state 2 and stays there, for a gain of 2/3.
     """
@@ -156,7 +156,7 @@ def _grid(picture: str) -> MDP:
 
 
 def garnet(states: int, actions: int, successors: int, seed: int = 0) -> MDP:
-    """A random model: each pair has Dirichlet(1) weights on random successors, and a Bernoulli reward.
+    """A random model. Each pair has Dirichlet(1) weights on random next states, and a Bernoulli reward.
 
     The first three arguments are counts, and ``successors`` is the count for each pair.
     """
@@ -183,7 +183,7 @@ def garnet(states: int, actions: int, successors: int, seed: int = 0) -> MDP:
 def queue(
     n: int = 10, lines: int = 1, *, arrival: float = 0.5, payment: float = 1.0, holding: float = 0.02
 ) -> MDP:
-    """Admission control: reject each job, or send it to one of some lines that hold 0 to n − 1 jobs.
+    """Admission control. Each job is rejected or sent to a line, which has room for n − 1 jobs.
 
     In each step either a job arrives, or a line is chosen at random and serves one of its jobs. The action
     says what to do if a job arrives.
@@ -236,7 +236,7 @@ def inventory(
     fee: float = 4.0,
     holding: float = 1.0,
 ) -> MDP:
-    """A shop with 0 to n − 1 items orders more, then meets a binomial demand. Unmet demand is lost.
+    """Inventory control with 0 to n − 1 items in stock and binomial demand. Unmet demand is lost.
 
     The state is the number of items in stock, and the action is the number to order.
 

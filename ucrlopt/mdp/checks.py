@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Bools, Floats, Label
 from .._util.errors import InputError
 from .._util.names import look_up
+from .._util.text import counted
 from .._util.validation import as_floats, check_integer, check_reward_range, row_divisors
 
 MAX_STATES = 5_000_000
@@ -50,11 +51,14 @@ def check_labels(given: Iterable[object] | None, count: int, name: str) -> Seque
     if given is None or (isinstance(given, range) and given == range(count)):
         return range(count)
     if not np.iterable(given):
-        raise InputError(f"{name} must be a list of {count} distinct labels, not {given!r}")
+        raise InputError(f"{name} must be a list of {counted(count, 'distinct label')}, not {given!r}")
     labels = tuple(int(label) if isinstance(label, int | np.integer) else str(label) for label in given)
     n_distinct = len(set(labels))
     if len(labels) != count or n_distinct != count:
-        raise InputError(f"{name} must be {count} distinct labels, not {n_distinct} among {len(labels)}")
+        raise InputError(
+            f"{name} must be {counted(count, 'distinct label')}, but the list has length {len(labels):,} "
+            f"and contains {counted(n_distinct, 'distinct label')}"
+        )
     return range(count) if labels == tuple(range(count)) else labels
 
 
@@ -72,10 +76,15 @@ def start_distribution(start: ArrayLike, states: Sequence[Label]) -> Floats:
 
     distribution = as_floats(start, "start")
     if distribution.shape != (n_states,):
-        raise InputError(f"start must be a state or {n_states} probabilities, not shape {distribution.shape}")
+        raise InputError(
+            f"start must be a state or {counted(n_states, 'probability', 'probabilities')}, but has shape "
+            f"{distribution.shape}"
+        )
     divisor = row_divisors(distribution.sum(), n_states)
     if np.isnan(divisor) or distribution.min() < 0:
-        raise InputError("start must be a distribution: no negative or NaN entry, and a sum of 1")
+        raise InputError(
+            "start must be a distribution. Its entries must sum to 1, and none may be negative or NaN"
+        )
     return distribution / divisor
 
 

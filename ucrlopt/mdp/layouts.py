@@ -51,7 +51,7 @@ def checked_csr(values: MatrixLike, name: str) -> sparse.csr_array:
     """Return a dense or sparse matrix in CSR form, with sorted indices, no repeats and no stored zeros."""
     array = checked_copy(values, name)
     if array.ndim != 2:
-        raise InputError(f"{name} must be a matrix, not of shape {array.shape}")
+        raise InputError(f"{name} must be a matrix, but has shape {array.shape}")
     matrix = sparse.csr_array(array)
     matrix.eliminate_zeros()
     return matrix
@@ -122,7 +122,7 @@ def _matrices_by_action(matrices: MatrixLike, name: str) -> list[_CheckedArray]:
     copies = [checked_copy(matrix, name) for matrix in matrices] if np.iterable(matrices) else []
     shapes = sorted({copy.shape for copy in copies})
     if len(shapes) != 1 or len(shapes[0]) != 2 or shapes[0][0] != shapes[0][1]:
-        raise InputError(f"{name} must be one S × S matrix for each action, not of shapes {shapes}")
+        raise InputError(f"{name} must be one S × S matrix for each action, but the shapes are {shapes}")
     return copies
 
 
@@ -149,14 +149,16 @@ def convert_quantecon(
     lengths_agree = given_rewards.shape == state.shape == action.shape == rows.shape[:1]
     if rows.ndim != 2 or not given_rewards.size or not lengths_agree:
         raise InputError(
-            "give rewards (S, A) then transitions (S, A, S), or for L pairs rewards (L,), "
-            "transitions (L, S), s_indices (L,) and a_indices (L,); "
-            f"not {given_rewards.shape}, {rows.shape}, {state.shape}, {action.shape}"
+            "give rewards of shape (S, A), and then transitions of shape (S, A, S). For a list of L pairs, "
+            "give rewards (L,), transitions (L, S), s_indices (L,) and a_indices (L,). The shapes given are "
+            f"{given_rewards.shape}, {rows.shape}, {state.shape} and {action.shape}"
         )
     n_states = rows.shape[1]
     are_indices = all(index.dtype.kind in "iu" and index.min() >= 0 for index in (state, action))
     if not are_indices or state.max() >= n_states:
-        raise InputError(f"s_indices and a_indices must be integers from 0, with states below {n_states}")
+        raise InputError(
+            f"s_indices and a_indices must be integers of at least 0, and s_indices must be below {n_states}"
+        )
     n_actions = int(action.max()) + 1
     check_size(n_states, n_actions)
 

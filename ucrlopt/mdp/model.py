@@ -15,6 +15,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints, Label
 from .._util.errors import InputError
+from .._util.text import counted
 from .._util.validation import row_divisors
 from .checks import (
     check_available,
@@ -36,7 +37,7 @@ from .rewards import TransitionRewards, flat_index, group_means, read_rewards
 
 _Result = TypeVar("_Result")
 
-_UNAVAILABLE_HINT = ". If it cannot be played, mark it in `available`"
+_UNAVAILABLE_HINT = ". If this action is unavailable in this state, mark it as False in `available`"
 
 
 class ModelSettings(TypedDict, total=False):
@@ -87,22 +88,23 @@ class MDP(Immutable):
     Args:
         transitions: The probabilities p(s′ | s, a). Either an array of shape (S, A, S), or a SciPy sparse
             matrix of shape (S·A, S) with the pair (s, a) in row s·A + a. Repeated sparse entries are added.
-            A row whose sum is within 1e-5 of 1 is normalised, and any other is refused.
+            The probabilities of a pair are normalised if their sum is within 1e-5 of 1. Any other sum is
+            rejected.
         rewards: The mean rewards. Either r(s, a), of shape (S, A), or r(s, a, s′), shaped like
             ``transitions``. The reward of a transition of probability 0 is kept, since a confidence set may
             make that transition possible. Such a reward counts as not given if it is NaN or infinite, or if
             a sparse matrix does not store it.
         start: The first state, as an index or a name, or (S,) probabilities.
-        available: The (S, A) mask of the pairs that can be played. By default all can. The transitions and
-            rewards of the other pairs are ignored. Every state needs an available action.
-        reward_range: The interval (low, high) in which agents are told that rewards lie. The default is
-            (0, 1) if that contains every reward. Otherwise it runs from the least reward to the greatest. If
-            all rewards are equal, it runs between that reward and 0.
-        reward_distribution: With ``"fixed"`` a step pays its mean reward. With ``"bernoulli"`` it pays one
-            end of the reward range or the other, with that mean.
+        available: The (S, A) mask of the available state-action pairs. By default all pairs are available.
+            The transitions and rewards of the other pairs are ignored. Every state needs an available action.
+        reward_range: The interval (low, high) that contains all rewards, and that agents know in advance. The
+            default is (0, 1) if that contains every reward. Otherwise it runs from the least reward to the
+            greatest. If all rewards are equal, it runs between that reward and 0.
+        reward_distribution: With ``"fixed"`` the reward of a step equals its mean. With ``"bernoulli"`` the
+            reward is one of the two ends of the reward range, drawn at random so that it has that mean.
         states: A distinct label for each state: a whole number or a name. The default is 0, 1, 2 and so on.
-        actions: The same for the actions.
-        name: What reports call the model.
+        actions: A distinct label for each action, given in the same way as ``states``.
+        name: The name of the model in reports.
 
     Attributes:
         n_states: The number of states, S.
@@ -112,13 +114,13 @@ class MDP(Immutable):
             unavailable pair is empty.
         rewards: The (S, A) mean reward of each pair. It is 0 for an unavailable pair.
         transition_rewards: The mean reward of each entry of ``transitions.data``.
-        available: The (S, A) mask of the pairs that can be played.
+        available: The (S, A) mask of the available state-action pairs.
         start: The (S,) distribution of the first state.
-        reward_range: The interval (low, high) that agents are told.
+        reward_range: The interval (low, high) that contains all rewards, and that agents know in advance.
         reward_distribution: ``"fixed"`` or ``"bernoulli"``.
         states: The label of each state.
         actions: The label of each action.
-        name: What reports call the model.
+        name: The name of the model in reports.
 
     Examples:
         A new machine earns 10 a step and wears out with probability 1/4. A worn one earns 2, or is replaced
@@ -251,7 +253,10 @@ class MDP(Immutable):
         return cls(probabilities, means, **options)
 
     def __repr__(self) -> str:
-        sizes = f"{self.n_states:,} states, {self.n_actions:,} actions, {self.n_pairs:,} pairs"
+        sizes = (
+            f"{counted(self.n_states, 'state')}, {counted(self.n_actions, 'action')}, "
+            f"{counted(self.n_pairs, 'pair')}"
+        )
         return f"<MDP {self.name!r}: {sizes}>"
 
     def __getstate__(self) -> dict[str, object]:
@@ -262,7 +267,10 @@ class MDP(Immutable):
         """Check the rows of the available pairs, normalise them, and store them."""
         has_no_action = ~self.available.any(axis=1)
         if has_no_action.any():
-            raise InputError(f"state {self.states[int(has_no_action.argmax())]!r} has no action")
+            raise InputError(
+                f"state {self.states[int(has_no_action.argmax())]!r} has no action. Every state needs at "
+                "least one available action"
+            )
 
         available = self.available.ravel()
         keep = available[given.row] & (given.data != 0)
@@ -270,7 +278,10 @@ class MDP(Immutable):
         invalid = ~(probability > 0)  # This is true of NaN too.
         if invalid.any():
             first = invalid.argmax()
-            raise InputError(f"{_pair_name(self, pair[first])} has the probability {probability[first]}")
+            raise InputError(
+                f"{_pair_name(self, pair[first])} has the probability {probability[first]}, but a "
+                "probability cannot be negative or NaN"
+            )
 
         coordinates = pair.astype(np.int32), successor.astype(np.int32)
         matrix = sparse.csr_array((probability, coordinates), shape=given.shape)
@@ -300,7 +311,9 @@ class MDP(Immutable):
             first = invalid.argmax()
             reward = transition_rewards[first]
             hint = _UNAVAILABLE_HINT if reward == -np.inf else ""
-            raise InputError(f"{_pair_name(self, pair[first])} has the reward {reward}{hint}")
+            raise InputError(
+                f"{_pair_name(self, pair[first])} has the reward {reward}, but rewards must be finite{hint}"
+            )
 
         # A possible transition that a sparse matrix omits was read as 0. An impossible one is not given.
         if isinstance(rewards, sparse.sparray | sparse.spmatrix) and rewards.shape != shape:

@@ -114,7 +114,7 @@ def _read_sparse(entries: sparse.coo_array) -> TransitionRewards:
     index = flat_index(entries.row, entries.col, n_states)
     order = index.argsort(kind="stable")
     if (np.diff(index[order]) == 0).any():
-        raise InputError("sparse rewards list a transition twice: give its mean reward once")
+        raise InputError("the sparse rewards list a transition twice. Give its mean reward once")
     return TransitionRewards(
         n_states=n_states, index=index[order], listed=entries.data[order], default=np.zeros(n_pairs)
     )

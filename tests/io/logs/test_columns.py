@@ -122,7 +122,7 @@ def test_large_labels_are_kept_apart():
         log = uo.TransitionLog(state, [0, 0], [0, 1], np.array(ids[::-1], np.int64))
         assert log.states == tuple(ids) and log.counts.toarray().tolist() == [[0, 1], [1, 0]]
     for rounded in np.array(ids, float), np.array([2**24, 2**24 + 1], np.float32), ["1.15292E+18"] * 2:
-        with pytest.raises(uo.InputError, match="too large for a float to keep labels apart"):
+        with pytest.raises(uo.InputError, match="different labels may round to the same float"):
             uo.TransitionLog(rounded, [0, 0], [0, 1], rounded)
 
 

@@ -57,7 +57,7 @@ def test_other_spellings_of_terminated(heading):
 
 @pytest.mark.parametrize("heading", ["done", "dones", "next_done", "is_last", "Game over", "episode_end"])
 def test_a_done_column_is_refused_until_the_user_says_what_it_marks(heading):
-    with pytest.raises(uo.InputError, match=f"done: what the column {heading} marks"):
+    with pytest.raises(uo.InputError, match=f"done: say what the column {heading} marks"):
         gain(STEPS.assign(**{heading: ENDS}), restart=0)
     on_time, late = (STEPS.assign(**{heading: flags}) for flags in (ENDS, np.r_[False, ENDS[:-1]]))
     for frame, done in (on_time, "terminated"), (late, "terminated-late"):

@@ -147,7 +147,7 @@ def test_a_vector_loop_holds_the_gain_or_names_what_is_missing(name, limit, mode
 @pytest.mark.parametrize("count", [1, 3])
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
 def test_resets_at_a_time_limit_are_noticed_where_no_column_marks_them(mode, count):
-    with pytest.raises(uo.InputError, match="Add the column truncated"):
+    with pytest.raises(uo.InputError, match="Add a column named truncated"):
         uo.load_log(vector_loop("no end", 4, mode, count)[COLUMNS[:5]], **SIZES)
     with pytest.raises(uo.InputError, match="autoreset_mode"):
         uo.load_log(vector_loop("no end", 4, mode, count)[COLUMNS[:5]][:30], restart=0, **SIZES)
@@ -233,14 +233,14 @@ def test_the_rows_show_how_many_environments_take_turns(mode, count):
 def test_runs_that_were_joined_within_an_episode_are_read_once_they_are_numbered():
     frame = vector_loop("random start", 4, AutoresetMode.SAME_STEP, 12).sort_values("env_id", kind="stable")
     facts = {"restart": "next-row", "autoreset_mode": "same-step", "max_episode_steps": 4}
-    with pytest.raises(uo.InputError, match="number them in a column env_id"):
+    with pytest.raises(uo.InputError, match="number them in a column named env_id"):
         uo.load_log(frame[COLUMNS], **facts)
     assert_holds("random start", uo.load_log(frame[[*COLUMNS, "env_id"]], **facts, **SIZES))
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
 def test_unmarked_resets_to_a_random_start_are_noticed(mode):
-    with pytest.raises(uo.InputError, match="Add the column truncated"):
+    with pytest.raises(uo.InputError, match="Add a column named truncated"):
         uo.load_log(vector_loop("no end, random start", 4, mode, 3)[COLUMNS[:5]], **SIZES)
 
 
@@ -271,14 +271,16 @@ def test_done_beside_truncated_does_not_say_which_steps_terminated():
     frame = frame.drop(columns="terminated").assign(done=frame.terminated | frame.truncated)
     with pytest.raises(uo.InputError, match="what the column done marks"):
         uo.load_log(frame, restart=0, **SIZES)
-    with pytest.raises(uo.InputError, match="max_episode_steps: an episode can terminate at its time limit"):
+    with pytest.raises(
+        uo.InputError, match="max_episode_steps: an episode can terminate exactly at its time limit"
+    ):
         uo.load_log(frame, restart=0, done="either", **SIZES)
     assert_holds("random length", uo.load_log(frame, restart=0, done="either", max_episode_steps=3, **SIZES))
 
 
 def test_a_same_step_reset_needs_the_final_observation_or_the_time_limit():
     frame = vector_loop("random length", 3, AutoresetMode.SAME_STEP, 1)
-    with pytest.raises(uo.InputError, match="max_episode_steps or a column final_obs"):
+    with pytest.raises(uo.InputError, match="max_episode_steps or a column named final_obs"):
         uo.load_log(frame[COLUMNS], restart=0, **SIZES)
     whole = uo.load_log(frame, restart=0, **SIZES)
     assert_holds("random length", whole)
@@ -336,14 +338,14 @@ def test_rlds_marks_the_row_of_the_final_observation():
 @pytest.mark.parametrize(
     ("facts", "cause"),
     [
-        ({"autoreset_mode": "next-step"}, "begins at the final observation"),
+        ({"autoreset_mode": "next-step"}, "must begin at the final observation"),
         ({"autoreset_mode": "same-step", "max_episode_steps": 3}, "step 3 of its episode"),
         ({"autoreset_mode": "same-step", "max_episode_steps": 5}, "step 4 of its episode"),
         ({"autoreset_mode": "same-step", "max_episode_steps": math.inf}, "is truncated"),
         ({"autoreset_mode": "sometimes"}, "next-step, same-step or disabled"),
         ({"max_episode_steps": 0}, "whole number"),
         ({"num_envs": 2}, "needs the rows in order"),
-        ({"done": "either"}, "the log has none"),
+        ({"done": "either"}, "the log has no such column"),
         ({"done": "yes"}, "terminated, truncated or either"),
         ({"restart": 0}, "the episode after this one starts in 1"),
     ],

@@ -29,7 +29,7 @@ def test_unseen_states_and_actions_can_be_declared():
     log = uo.TransitionLog(*COLUMNS, states=12, actions=["wait", "stop", "go"])
     assert log.counts.shape == (36, 12)
     assert log.visits[5].tolist() == [1, 0, 2]
-    with pytest.raises(uo.InputError, match="has 9, which is not among the states"):
+    with pytest.raises(uo.InputError, match="contains 9, which is not among the states"):
         uo.TransitionLog(*COLUMNS, states=6)
 
 
@@ -37,7 +37,7 @@ def test_unseen_states_and_actions_can_be_declared():
     ("columns", "cause"),
     [
         (([], [], [], []), "non-empty"),
-        (([0, 1], [0], [0], [0]), "one length"),
+        (([0, 1], [0], [0], [0]), "the same length"),
         (([0, 0], [0, 0], [0, np.nan], [0, 0]), "transition 1 has a reward"),
         (([0, 0], [0, 0], [0, 0], [0, np.nan]), "missing value"),
     ],

@@ -26,6 +26,7 @@ from scipy.special import gammaln
 
 from ..._util.arrays import Bools, Floats, Ints, Label
 from ..._util.errors import InputError
+from ..._util.text import counted
 from .columns import NO_STATE
 from .options import LogOptions, ResetMode
 from .order import ENOUGH_ROWS, OrderedLog
@@ -343,8 +344,9 @@ def refuse_periodic_resets(log: OrderedLog) -> None:
         evidence = (variance + excess) * np.log1p(excess / variance) - excess
         if evidence.max() > threshold:
             raise InputError(
-                f"after every {periods[evidence.argmax()]} rows the log moves as it would if it were reset "
-                "at a time limit. Add the column truncated, true on the last step of each episode"
+                f"after every {counted(int(periods[evidence.argmax()]), 'row')} the state changes as if the "
+                "environment were reset at a time limit. Add a column named truncated that is true on the "
+                "last step of each episode"
             )
 
 

@@ -125,8 +125,8 @@ def _check_main_shapes(main: Mapping[str, Cells], reward: Floats) -> tuple[int, 
     if len(shape) not in (1, 2) or not shapes_agree or not reward.size:
         shapes = ", ".join(f"{name} has shape {cells.shape}" for name, cells in main.items())
         raise InputError(
-            "state, action, reward and next_state must be non-empty sequences of one length, with one label "
-            f"or number for each transition, but {shapes}"
+            "state, action, reward and next_state must be non-empty sequences of the same length, with one "
+            f"label or number for each transition, but {shapes}"
         )
     return shape
 
@@ -195,7 +195,7 @@ def _group_by_role(
         if _squeezed_shape(cells) == shape:
             by_role[role].append(flattened)
         elif role not in (_ColumnRole.OTHER, _ColumnRole.ENVIRONMENT):
-            raise InputError(f"the columns must be of one length, but {heading} has shape {cells.shape}")
+            raise InputError(f"the columns must have the same length, but {heading} has shape {cells.shape}")
     return by_role
 
 
@@ -291,7 +291,9 @@ def _parse_flags(column: RawColumn, error: RowErrorMaker) -> FlagColumn:
     words = [_as_word(value) for value in distinct.values]
     for index, word in enumerate(words):
         if word not in _FLAG_WORDS:
-            fault = f"{column.heading} marks an episode's end, so it is true or false, not {excerpt(word)!r}"
+            fault = (
+                f"{column.heading} marks an episode's end, so it must be true or false, not {excerpt(word)!r}"
+            )
             raise error(distinct.first_row(index), fault)
     is_true = np.array([word in _TRUE_WORDS for word in words])
     return FlagColumn(heading=column.heading, marked=is_true[distinct.index_of_row])
@@ -352,7 +354,9 @@ def _label_texts(
         if text is None and name in ("state", "action"):
             fault = "is a missing value, or not finite"
         elif text is not None and _has_lost_digits(value):
-            fault = "is too large for a float to keep labels apart. Store the column as integers"
+            fault = (
+                "is so large that different labels may round to the same float. Store the column as integers"
+            )
         else:
             continue
         raise error(distinct.first_row(index), f"{name} {str(value)!r} {fault}")

@@ -40,7 +40,10 @@ def find_episode_ends(log: OrderedLog, done: str | None, missing: MissingOptions
         done_columns = [columns.terminated]  # It may be late, so the user must say what it marks.
     if not done_columns:
         if done is not None and not columns.done_columns:
-            raise InputError("done says what a column such as done or dones marks, and the log has none")
+            raise InputError(
+                "the option done describes a column such as done or dones, but the log has no such column. "
+                "Leave the option out"
+            )
         if columns.terminated is None:
             _refuse_unknown_end_columns(log)
         return log
@@ -76,8 +79,9 @@ def refuse_late_ends(log: OrderedLog) -> None:
     if _marks_look_late(log, log.ends):
         raise log.error(
             log.rows_after(log.gaps) & log.ends,
-            "this row is marked as an end, but begins a new episode, as do the others. If ends are stored "
-            "one row late, call the column done, and give done a value that ends in '-late'",
+            "this row is marked as an end, but it begins a new episode, as do the other marked rows. If "
+            "ends are stored one row late, rename the column to done, and give the option done a value that "
+            "ends in '-late'",
         )
 
 
@@ -110,9 +114,10 @@ def _add_done_column(
             meaning = "either"
     if meaning is None:
         missing["done"] = (
-            f"what the column {flags.heading} marks: 'terminated', 'truncated', or 'either', which "
-            "needs max_episode_steps unless a column says which. Add '-late', as in 'either-late', if it "
-            "is true on the row after the last step, as in CleanRL's PPO and RLDS."
+            f"say what the column {flags.heading} marks: 'terminated', 'truncated' or 'either'. The value "
+            "'either' also needs max_episode_steps, unless another column distinguishes the two kinds of "
+            "end. Add '-late', as in 'either-late', if the column is true on the row after the last step, "
+            "as in CleanRL's PPO and RLDS."
         )
         # The log will be refused. The likeliest meaning serves only to find what else is missing.
         meaning = "terminated-late" if _marks_look_late(log, marked) else "terminated"
@@ -176,7 +181,8 @@ def _refuse_unknown_end_columns(log: OrderedLog) -> None:
         if _may_mark_ends(log, column):
             raise InputError(
                 f"the column {column.heading} may mark the ends of episodes. If it does, add the columns "
-                "terminated and truncated, true on the steps that end one. If not, remove it"
+                "terminated and truncated, which are true on the last step of an episode. If it does not, "
+                "remove it"
             )
 
 

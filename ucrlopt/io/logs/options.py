@@ -16,12 +16,12 @@ MissingOptions: TypeAlias = dict[str, str]
 """For each option that the user must add, a sentence that explains what it should say."""
 
 INTERVAL_OPTIONS: MissingOptions = {
-    "states": "every state's label, or their number, or 'seen' if the log shows them all. A state that was "
-    "never seen may change the gain.",
-    "actions": "every action's label, or their number, or 'seen'. The optimal gain depends on them, though a "
-    "given policy's does not.",
-    "reward_range": "the least and the greatest reward that a step can pay. A rare reward that the log lacks "
-    "may change the gain.",
+    "states": "give the labels of all states, or the number of states, or 'seen' if every state occurs in "
+    "the log. A state that was never seen may change the gain.",
+    "actions": "give the labels of all actions, or the number of actions, or 'seen' if every action occurs "
+    "in the log. The optimal gain depends on the set of actions, but the gain of a given policy does not.",
+    "reward_range": "give the least and the greatest possible reward of one step. A rare reward that does "
+    "not occur in the log may change the gain.",
 }
 """The options that a confidence interval needs, although the steps can be counted without them."""
 
@@ -42,7 +42,13 @@ class MissingOptionsError(InputError):
 
     def __str__(self) -> str:
         lines = [f"  {option}: {explanation}" for option, explanation in self.missing.items()]
-        return "\n".join(["an interval rests on facts that the log does not show. State them:", *lines])
+        return "\n".join(
+            [
+                "a confidence interval depends on facts that cannot be inferred from the log. Give the "
+                "following:",
+                *lines,
+            ]
+        )
 
 
 class LogOptions:

@@ -13,12 +13,13 @@ import numpy as np
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.errors import InputError
+from ..._util.text import counted
 from .columns import NO_STATE, ParsedLog
 from .options import MissingOptions
 
 ENOUGH_ROWS = 10
 """A pattern counts as evidence only if at least this many rows show it."""
-JOINED_RUNS_ADVICE = "If the log joins several runs, number them in a column env_id"
+JOINED_RUNS_ADVICE = "If the log joins several runs, number them in a column named env_id"
 
 _MAX_ENVIRONMENTS = 4096
 _MAX_CANDIDATES = 64
@@ -163,12 +164,13 @@ class OrderedLog:
         if self.is_in_order:
             return
         example = self.error(
-            self.rows_after(self.gaps), "this row does not begin where the one before it led"
+            self.rows_after(self.gaps), "this row does not begin in the state to which the previous row led"
         )
         missing.setdefault(
             "num_envs",
-            f"{subject} needs the rows in order, but {self.gaps.sum():,} are not ({example}). Sort the rows "
-            f"by time, and say how many environments take turns in them. {JOINED_RUNS_ADVICE}.",
+            f"{subject} needs the rows in order, but the order breaks at "
+            f"{counted(int(self.gaps.sum()), 'row')} ({example}). Sort the rows by time, and say how many "
+            f"environments are interleaved in them. {JOINED_RUNS_ADVICE}.",
         )
 
 
@@ -200,16 +202,19 @@ def order_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions
 def _environment_of_rows(columns: ParsedLog, num_envs: int | None, missing: MissingOptions) -> Ints:
     """Return the number of the environment that wrote each row."""
     if num_envs is not None and columns.second_axis_length not in (1, num_envs):
-        raise InputError(f"num_envs is {num_envs}, but the columns are {columns.second_axis_length} wide")
+        raise InputError(
+            f"num_envs is {num_envs}, but the second axis of the columns has length "
+            f"{columns.second_axis_length}"
+        )
     if num_envs is None:
         num_envs = _infer_num_envs(columns)
     if num_envs is None and columns.second_axis_length > 1:
         # The shape alone does not say which of its two axes is time.
-        missing["num_envs"] = f"{columns.second_axis_length}, if the columns have a row for each time step."
+        missing["num_envs"] = f"give {columns.second_axis_length} if the first axis of each column is time."
     elif num_envs is None and columns.next_state is None:
         missing["num_envs"] = (
             "the column next_state is missing. If each row leads to the next row of its environment, say "
-            "how many environments take turns in the rows: 1 for a single one."
+            "how many environments are interleaved in the rows. For a single environment, give 1."
         )
     if columns.environment is not None and columns.environment.max() > 0:  # It names several.
         return columns.environment

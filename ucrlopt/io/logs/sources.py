@@ -101,14 +101,17 @@ def read_frame(frame: object) -> RawLog:
     """Return the columns of an Arrow table, a DataFrame or a dict. Anything else is refused."""
     if not isinstance(frame, FrameLike):
         raise InputError(
-            f"a log is a TransitionLog, a path, a DataFrame or a dict of columns, not {type(frame).__name__}"
+            "a log must be a TransitionLog, a path, a DataFrame or a dict of columns, not "
+            f"{type(frame).__name__}"
         )
     keys = _column_keys(frame)
     headings = [str(key) for key in keys]
     position_of = {name: find_column(headings, name, LOG_ALIASES) for name in _MAIN_COLUMNS}
     for name in _REQUIRED_COLUMNS:
         if position_of[name] is None:
-            raise InputError(f"the column {name} is missing. The log has {', '.join(headings) or 'none'}")
+            raise InputError(
+                f"the column {name} is missing. The columns of the log are: {', '.join(headings) or 'none'}"
+            )
     _refuse_weighted_rows(headings)
 
     columns = [RawColumn(str(key), _as_cells(frame[key])) for key in keys]
@@ -156,8 +159,8 @@ def _refuse_weighted_rows(headings: Iterable[str]) -> None:
     weights = sorted(_WEIGHT_COLUMNS.intersection(map(column_name, headings)))
     if weights:
         raise InputError(
-            f"a log has a row for each observation, but this has a {weights[0]} column, as a model or a "
-            "summary does. If each row is one observation, rename that column"
+            f"a log must have one row for each observation, but this table has a {weights[0]} column, which "
+            "suggests that it is a model or a summary. If each row is one observation, rename that column"
         )
 
 

@@ -74,7 +74,7 @@ def _determine_restart(log: OrderedLog, stated: Label | None, missing: MissingOp
         if log.terminated.any():
             heading = (columns.terminated or columns.done_columns[0]).heading
             missing["restart"] = (
-                f"the column {heading} ends episodes. Say where a terminated step leads: a state, or "
+                f"the column {heading} ends episodes. Say where a terminated step leads: give a state, or "
                 "'next-row' for the start of the next episode in the log."
             )
         return None
@@ -99,11 +99,15 @@ def _determine_mode(
 ) -> ResetMode | None:
     """Return the autoreset mode in which to read the log, or None if it is unknown."""
     if log.ends_were_late:
-        log.require_order(missing, "a column that is one row late")
+        log.require_order(missing, "a column that marks ends one row late")
     mode = options.autoreset_mode
     may_have_reset_rows = mode in (None, "next-step")
     if may_have_reset_rows and options.num_envs is None and autoreset.may_hide_interleaving(log):
-        missing.setdefault("num_envs", "how many environments take turns in the rows, which all look alike.")
+        missing.setdefault(
+            "num_envs",
+            "say how many environments are interleaved in the rows, because this cannot be inferred from "
+            "the log.",
+        )
 
     if mode is None:
         mode = autoreset.infer_mode(log, options, restart_index, listed_states)
@@ -122,15 +126,16 @@ def _determine_mode(
 
 def _explain_autoreset_mode(log: OrderedLog, options: LogOptions) -> str:
     explanation = (
-        "the log does not show who reset the environment. Say 'disabled' if the loop did, 'next-step' if "
-        "one more row follows each end, as by default in Gymnasium's vector environments, or 'same-step' "
-        "if the row of an end already leads to the new start."
+        "how the environment was reset cannot be inferred from the log. Give 'disabled' if the logging loop "
+        "reset it. Give 'next-step' if one more row follows the end of each episode, which is the default "
+        "in Gymnasium's vector environments. Give 'same-step' if the last row of an episode already leads "
+        "to the start of the next episode."
     )
     if options.max_episode_steps is None:
         if not log.time_limits_are_marked:
-            explanation += " The last two may need max_episode_steps as well."
+            explanation += "The modes 'next-step' and 'same-step' may need max_episode_steps as well."
         elif autoreset.truncated_without_final_obs(log).any():
-            explanation += " The last needs max_episode_steps or a column final_obs."
+            explanation += "The mode 'same-step' needs max_episode_steps or a column named final_obs."
     return explanation
 
 
@@ -161,16 +166,21 @@ def _why_time_limit_is_needed(
 ) -> str | None:
     """Return why the log cannot be read without its time limit, or None if it can."""
     if log.end_kind_is_unknown:
-        return "an episode can terminate at its time limit, and the log does not say which did"
+        return (
+            "an episode can terminate exactly at its time limit, and the log does not record which episodes "
+            "did so"
+        )
     if mode == "same-step" and autoreset.truncated_without_final_obs(log).any():
         return (
-            "no column final_obs says where the truncated steps led, so every step at the time limit must be "
-            "dropped, terminated or not"
+            "there is no final_obs value for some truncated steps, so every step at the time limit must be "
+            "dropped, whether or not it is terminated"
         )
     is_said_to_autoreset = options.autoreset_mode in ("next-step", "same-step")
     all_resets_are_unmarked = is_said_to_autoreset and _has_no_marked_reset(log)
     if all_resets_are_unmarked or autoreset.may_hide_time_limit(log, mode, restart_index):
-        return "no column truncated marks time limits, so a reset at one would be counted as a step"
+        return (
+            "there is no column named truncated, so a reset at a time limit would be counted as a transition"
+        )
     return None
 
 
@@ -207,7 +217,9 @@ def _select_steps(
     if is_unknown.any():
         is_counted &= log.time < log.time[is_unknown].min()
     if not is_counted.any():
-        raise InputError("no step is left to count: the log ends before it shows where one leads")
+        raise InputError(
+            "no step is left to count, because the log ends before the next state of any step is known"
+        )
 
     columns = log.columns
     state_labels, state_index = _keep_used(columns.state_labels, log.state[~is_reset], successor[is_counted])
@@ -230,7 +242,10 @@ def _refuse_hidden_outcomes(log: OrderedLog, mode: ResetMode) -> None:
     if log.end_kind_is_unknown:
         is_hidden |= log.truncated
     if is_hidden.any():
-        raise log.error(is_hidden, "this step is truncated, but max_episode_steps is inf")
+        raise log.error(
+            is_hidden,
+            "this step is truncated, but max_episode_steps is inf. Give the time limit as max_episode_steps",
+        )
 
 
 def _apply_time_limit(log: OrderedLog, mode: ResetMode, limit: int) -> tuple[OrderedLog, Bools]:
@@ -239,8 +254,8 @@ def _apply_time_limit(log: OrderedLog, mode: ResetMode, limit: int) -> tuple[Ord
     is_numbered = log.count_since(log.ends) < log.time  # Both count the same rows until the first end.
     if not is_numbered.any():
         raise InputError(
-            "max_episode_steps is counted from the end of an episode, and the log marks none. Add the column "
-            "truncated"
+            "max_episode_steps can be applied only after the first end of an episode, and the log marks no "
+            "end before its last row. Add a column named truncated"
         )
     step_number = _number_steps(log, mode, limit)
     at_limit = is_numbered & (step_number == limit)
@@ -286,13 +301,14 @@ def _find_reset_rows(log: OrderedLog) -> Bools:
     if leads_to_start.any():
         raise log.error(
             leads_to_start,
-            "in autoreset_mode 'next-step' an end leads to its final observation, and this one does not",
+            "in autoreset_mode 'next-step', the last step of an episode must lead to its final observation, "
+            "but this step does not. Check autoreset_mode",
         )
     if autoreset.lacks_reset_rows(log):
         raise log.error(
             log.rows_after(log.ends & ~log.linked),
-            "in autoreset_mode 'next-step' the row after an end begins at the final observation, and this "
-            "one does not",
+            "in autoreset_mode 'next-step', the row after the end of an episode must begin at the final "
+            "observation, but this row does not. Check autoreset_mode",
         )
     is_reset = autoreset.reset_rows(log)
     # RLDS leaves the rewards of these rows undefined.
@@ -300,8 +316,8 @@ def _find_reset_rows(log: OrderedLog) -> Bools:
     if not is_well_formed[is_reset].all():
         raise log.error(
             is_reset & ~is_well_formed,
-            "in autoreset_mode 'next-step' the row after an end pays 0 and is no end, unlike this one. "
-            f"{JOINED_RUNS_ADVICE}",
+            "in autoreset_mode 'next-step', the row after the end of an episode must have reward 0 and must "
+            f"not be marked as an end. This row does not meet those conditions. {JOINED_RUNS_ADVICE}",
         )
     # A run may begin with a reset row. So a first row is left out too, if it begins where a reset row does.
     return is_reset | (log.is_first & np.isin(log.state, log.state[is_reset]))

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from ..._util.arrays import Floats, Ints, Label
 from ..._util.errors import InputError
+from ..._util.text import counted
 from ..._util.validation import check_integer
 from ...mdp.checks import MAX_STATES, check_labels, check_size
 from ...mdp.model import Immutable, freeze_fields
@@ -52,24 +53,25 @@ def load_log(
     The columns are state, action, reward and next_state, with one transition in each row. An episodic log
     also has terminated and truncated. The headings that Gymnasium, CleanRL and D4RL use are accepted too.
 
-    The last five options say how the log was written. Each is needed only if the steps depend on it and the
-    log does not show it, so try without them first.
+    The last five options say how the log was written. Each is needed only if the transitions depend on it and
+    it cannot be inferred from the log, so try without them first.
 
     Args:
         path: The path of a file, a pandas or Polars DataFrame, an Arrow table, or a dict of columns. A file
-            may be written in any of the ways that a model's table may. Each column has shape (T,), or
+            may have any format that is accepted for the table of a model. Each column has shape (T,), or
             (T, ``num_envs``) if each of T time steps has an entry for every environment.
-        states: The label of every state, or their number if they are 0, 1, 2 and so on, or ``"seen"`` if
-            the log shows them all. A confidence interval needs this.
-        actions: The same for the actions. An interval for the optimal gain needs this.
+        states: The label of every state, or the number of states if the labels are 0, 1, 2 and so on, or
+            ``"seen"`` if every state occurs in the log. A confidence interval needs this.
+        actions: The actions, given in the same way as ``states``. An interval for the optimal gain needs
+            this.
         restart: Where a terminated step leads: the label of a state, or ``"next-row"`` for the start of the
-            next episode in the log. The gain is then that of the task played again and again.
-        autoreset_mode: Who reset the environment after an episode. It is ``"disabled"`` if the logging loop
-            did, ``"next-step"`` if one more row follows each end, and ``"same-step"`` if the row of an end
-            already leads to the new start. Gymnasium's ``AutoresetMode`` is accepted too.
-        max_episode_steps: The time limit, or ``math.inf`` if there is none. If the log does not show what
-            the steps at the limit did, all of those steps are dropped.
-        num_envs: How many environments take turns in the rows.
+            next episode in the log. The gain is then that of the task when it is repeated indefinitely.
+        autoreset_mode: How the environment was reset after an episode. It is ``"disabled"`` if the logging
+            loop reset it, ``"next-step"`` if one more row follows each end, and ``"same-step"`` if the last
+            row of an episode already leads to the new start. Gymnasium's ``AutoresetMode`` is accepted too.
+        max_episode_steps: The time limit, or ``math.inf`` if there is none. If the log does not record the
+            outcomes of the steps at the limit, all of those steps are dropped.
+        num_envs: How many environments are interleaved in the rows.
         done: What a column such as ``done``, ``dones`` or ``is_last`` marks: ``"terminated"``,
             ``"truncated"`` or ``"either"``. Add ``"-late"``, as in ``"either-late"``, if the column is true
             on the row after an episode's last step.
@@ -78,8 +80,8 @@ def load_log(
         The counts, for `gain_interval` and `safe_policy`.
 
     Raises:
-        InputError: If the steps depend on options that were not given, and then the message lists them all.
-            Also if the log contradicts an option, and then the message names the row.
+        InputError: If options that are needed were not given, or if the log contradicts an option. The
+            message lists all the missing options, or names the row with the contradiction.
 
     Examples:
         Two episodes reach the goal. Each terminated step is counted as a return to the start.
@@ -139,18 +141,20 @@ class TransitionLog(Immutable):
         state: The label of each transition's state, which is a whole number or a name.
         action: The label of each transition's action.
         reward: Each transition's reward.
-        next_state: The label of each transition's successor.
-        states: The label of every state, or their number if they are 0, 1, 2 and so on, or ``"seen"`` if
-            the log shows them all. A confidence interval needs this.
-        actions: The same for the actions. An interval for the optimal gain needs this.
+        next_state: The label of each transition's next state.
+        states: The label of every state, or the number of states if the labels are 0, 1, 2 and so on, or
+            ``"seen"`` if every state occurs in the log. A confidence interval needs this.
+        actions: The actions, given in the same way as ``states``. An interval for the optimal gain needs
+            this.
         terminated: Whether each transition ended the task's episode.
         truncated: Whether a time limit cut the episode short after each transition.
         restart: Where a terminated step leads: the label of a state, or ``"next-row"`` for the start of the
-            next episode in the log. The gain is then that of the task played again and again.
-        autoreset_mode: Who reset the environment, if the log does not show it. See `load_log`.
-        max_episode_steps: The time limit, or ``math.inf``. It is needed if the log does not show what the
-            steps at the limit did, and all of those steps are then dropped.
-        num_envs: How many environments take turns in the rows.
+            next episode in the log. The gain is then that of the task when it is repeated indefinitely.
+        autoreset_mode: How the environment was reset, if that cannot be inferred from the log. See
+            `load_log`.
+        max_episode_steps: The time limit, or ``math.inf``. It is needed if the log does not record the
+            outcomes of the steps at the limit, and all of those steps are then dropped.
+        num_envs: How many environments are interleaved in the rows.
 
     Attributes:
         n_states: The number of states, S.
@@ -159,7 +163,7 @@ class TransitionLog(Immutable):
         states: The label of each state. Unless they were listed, these are the labels that were seen:
             numbers in ascending order, or names in order of first appearance.
         actions: The label of each action, in the same way.
-        counts: A CSR array of shape (S·A, S). Row s·A + a has how often the pair (s, a) led to each state.
+        counts: A CSR array of shape (S·A, S). Row s·A + a counts how often the pair (s, a) led to each state.
         visits: The (S, A) number of transitions from each pair.
         reward_range: The least and the greatest reward that were seen. They may be equal.
         start: The index of the first transition's state.
@@ -225,11 +229,14 @@ class TransitionLog(Immutable):
 
     @property
     def mean_rewards(self) -> Floats:
-        """The (S, A) mean of the rewards that each pair paid. It is 0 for a pair that was not visited."""
+        """The (S, A) mean of the rewards observed for each pair. It is 0 for a pair that was not visited."""
         return (self._moments.pivot + self._moments.mean_minus_pivot).reshape(self.visits.shape)
 
     def __repr__(self) -> str:
-        sizes = f"{self.n_transitions:,} transitions, {self.n_states:,} states, {self.n_actions:,} actions"
+        sizes = (
+            f"{counted(self.n_transitions, 'transition')}, {counted(self.n_states, 'state')}, "
+            f"{counted(self.n_actions, 'action')}"
+        )
         return f"<TransitionLog: {sizes}>"
 
 
@@ -266,7 +273,7 @@ def _fill_log(
         # Also list what an interval will need, so that the user does not meet a second error after this one.
         missing = error.missing | {name: INTERVAL_OPTIONS[name] for name in undeclared}
         explanation = INTERVAL_OPTIONS["reward_range"]
-        missing["reward_range"] = f"for gain_interval, unless the rewards are known: {explanation}"
+        missing["reward_range"] = f"{explanation} Pass this to gain_interval, unless the rewards are known."
         raise MissingOptionsError(missing) from None
     _count_steps(log, steps, listed_states, listed_actions)
     freeze_fields(log, undeclared=undeclared)
@@ -279,7 +286,9 @@ def _listed_labels(declared: DeclaredLabels, name: str) -> Sequence[Label] | Non
     if isinstance(declared, numbers.Real):
         return range(check_integer(declared, name, most=MAX_STATES))
     if not isinstance(declared, Iterable):
-        raise InputError(f"{name} must be labels, their number or 'seen', not {declared!r}")
+        raise InputError(
+            f"{name} must be a list of labels, the number of {name}, or 'seen', not {declared!r}"
+        )
     labels = list(declared)
     return check_labels(labels, len(labels), name)
 
@@ -300,7 +309,10 @@ def _count_steps(
     # Adding 0 turns −0 into 0.
     least_reward, most_reward = float(steps.reward.min()) + 0.0, float(steps.reward.max()) + 0.0
     if most_reward - least_reward > _MAX_REWARD_SPAN:
-        raise InputError(f"rewards may span at most {_MAX_REWARD_SPAN:g}: rescale them")
+        raise InputError(
+            f"the greatest and the least reward may differ by at most {_MAX_REWARD_SPAN:g}. Rescale the "
+            "rewards"
+        )
     states, state_index = _match_labels(steps.state_labels, listed_states, "states")
     actions, action_index = _match_labels(steps.action_labels, listed_actions, "actions")
     n_states, n_actions = len(states), len(actions)
@@ -335,7 +347,7 @@ def _match_labels(
     index_of = {str(label): index for index, label in enumerate(listed)}
     for label in seen:
         if str(label) not in index_of:
-            raise InputError(f"the log has {label!r}, which is not among the {name} given")
+            raise InputError(f"the log contains {label!r}, which is not among the {name} given")
     return listed, np.array([index_of[str(label)] for label in seen], np.int32)
 
 
