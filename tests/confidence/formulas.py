@@ -46,7 +46,7 @@ class Published:
         return self.S * (B + (1 + 1 / G) * log(G)) / self.n
 
     def kl_at_all_n(self):
-        """The radius that docs/departures.md proves."""
+        """The radius that docs/explanation/coverage-proofs.md proves."""
         epochs = log(ETA * self.n) * log(ETA**2 * self.n) / log(ETA) ** 2
         return ETA * log(10 ** (self.S - 1) * epochs / self.d) / (mp.mpf("0.9") * self.n)
 

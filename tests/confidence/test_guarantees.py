@@ -1,4 +1,4 @@
-"""Each rule keeps to its own delta at all sample sizes, as docs/departures.md proves."""
+"""Each rule keeps to its own delta at all sample sizes, as docs/explanation/coverage-proofs.md proves."""
 
 import numpy as np
 import pytest
@@ -84,7 +84,7 @@ def test_kl_ucrls_reward_bound_holds_for_a_trillion_draws():
 def test_kl_ucrls_printed_reward_bound_does_not_and_says_so():
     assert misses_by_a_trillion_draws("kl-ucrl:printed=true").low > 0.2
     (caveat,) = uo.run("riverswim:3", "kl-ucrl:printed=true", horizon=10).caveats
-    assert "not proved at all sample sizes" in caveat
+    assert "not proved to hold at all sample sizes" in caveat
 
 
 @pytest.mark.parametrize("name", ["ucrl2", "kl-ucrl", "scal", "ucrl2b"])

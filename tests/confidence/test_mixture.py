@@ -1,4 +1,4 @@
-"""Each step of the proofs in docs/mix-ucrl.md, checked by direct computation."""
+"""Each step of the proofs in docs/explanation/mix-ucrl.md, checked by direct computation."""
 
 import itertools
 import math

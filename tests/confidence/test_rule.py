@@ -128,7 +128,7 @@ def test_an_interval_is_passed_each_pairs_numbers_beside_its_entries():
 
     boxes = uo.batch_rule(lambda counts, delta: counts.boxes(interval, counts.visits))(TABLE, 0.1)
     assert boxes[4].upper == pytest.approx((TABLE[4] + 1) / 12)
-    with pytest.raises(uo.InputError, match="one number a pair"):
+    with pytest.raises(uo.InputError, match="one number for each pair"):
         uo.batch_rule(lambda counts, delta: counts.boxes(interval, counts.successes))(TABLE, 0.1)
 
 
@@ -153,7 +153,7 @@ def test_a_tiny_delta_gives_finite_radii():
 @pytest.mark.parametrize("n_numbers", [2, 3, 5])
 def test_total_refuses_numbers_that_do_not_match_the_entries(n_numbers):
     rule = uo.batch_rule(lambda counts, delta: counts.balls(uo.L1Ball, counts.total(np.ones(n_numbers))))
-    with pytest.raises(uo.InputError, match="one number for each entry, 4 in all"):
+    with pytest.raises(uo.InputError, match=r"one number for each entry, .* shape \(4,\)"):
         rule([[1, 1], [2, 2]], 0.1)
 
 

@@ -55,7 +55,7 @@ def test_every_rule_covers_on_its_support(name):
     [
         ([[1, 1, 0], [1, 1, 0]], "row 1 of counts led to state 2"),
         ([[0, 1, 1], [1, 1, 1]], "row 0 of counts led to state 0"),
-        ([[1, 1, 1], [0, 0, 0]], "every pair a successor"),
+        ([[1, 1, 1], [0, 0, 0]], "one next state for every pair"),
         ([[1, 1, 1]], "shaped like counts"),
     ],
 )

@@ -101,9 +101,9 @@ def test_a_batch_indexes_as_a_list_does_and_can_be_pickled():
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: uo.L1Ball.batch([0.5, 0.5], 1), "one distribution a row"),
+        (lambda: uo.L1Ball.batch([0.5, 0.5], 1), "one distribution in each row"),
         (lambda: uo.L1Ball.batch([[1, 0], [0.5, 0.4]], 1), "row 1 of centers must sum to 1"),
-        (lambda: uo.L1Ball.batch([[1, 0], [np.nan, 1]], 1), "row 1 of centers holds NaN"),
+        (lambda: uo.L1Ball.batch([[1, 0], [np.nan, 1]], 1), "row 1 of centers contains NaN"),
         (lambda: uo.L1Ball.batch([[1, 0], [-1, 2]], 1), "row 1 of centers has a negative"),
         (lambda: uo.L1Ball.batch([[1, 0], [0, 1]], [1, 2, 3]), "one radius for each"),
         (lambda: uo.L1Ball.batch([[1, 0], [0, 1]], [1, np.nan]), "radius is NaN"),

@@ -67,7 +67,7 @@ def plant(monkeypatch, key, change, calls=np.inf):
 @pytest.mark.parametrize("factor", [1 - 1e-4, 1 + 1e-4])
 def test_a_point_that_is_short_or_outside_is_rejected(monkeypatch, solver, factor):
     plant(monkeypatch, "h" if solver == "ECOS" else "b", lambda b: np.where(b == 0.123, b * factor, b))
-    with pytest.raises(uo.OracleError, match=r"no checked answer.*(duality gap|violation)"):
+    with pytest.raises(uo.OracleError, match=r"no solver gave .* passed the checks.*(duality gap|violation)"):
         uo.oracle.maximize(uo.L1Ball(P, 0.123), U, solver=solver)
 
 

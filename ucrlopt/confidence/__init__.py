@@ -47,6 +47,6 @@ The code computes a term such as log(t/delta) as log t + log(1/delta), because t
 
 Some published proofs assume that 2·SA·delta < 1, that n ≤ t, or that the horizon is fixed. A rule must keep
 its promise without those assumptions. So it returns the greater of the published radius and a radius that is
-proved for one pair alone. docs/departures.md has those proofs, and says when the published radius is the
-smaller. docs/bibliography.md lists the sources.
+proved for one pair alone. docs/explanation/coverage-proofs.md has those proofs, and says when the
+published radius is the smaller. docs/reference/bibliography.md lists the sources.
 """

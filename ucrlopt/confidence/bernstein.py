@@ -30,7 +30,7 @@ def ucrl_b_sets(counts: Counts, delta: float) -> SetBatch:
 
         radius = √(2 p̂(1−p̂) ℓ / n) + 7ℓ/(3n)
 
-    ℓ is `peeling_log_term` at d = δ/(SA(3 + 3K)). docs/departures.md proves the coverage.
+    ℓ is `peeling_log_term` at d = δ/(SA(3 + 3K)). docs/explanation/coverage-proofs.md proves the coverage.
     """
     return _boxes(counts, ucrl_b_coefficients(counts.visits, counts.n_successors, delta))
 
@@ -69,7 +69,8 @@ def ucrl_b_log_inverse_d(delta: float, n_successors: float) -> float:
     """Return log(1/d) for the d of ``ucrl-b`` and ``ucrl3``: δ/(SA(3 + 3K)), or delta/(1.5 + 1.5K).
 
     The interval of one successor, or of the reward, fails with probability at most 1.5d, as
-    docs/departures.md proves. So the probability that any of a pair's K intervals fails is below ``delta``.
+    docs/explanation/coverage-proofs.md proves. So the probability that any of a pair's K intervals
+    fails is below ``delta``.
     """
     return math.log(1.5 + 1.5 * n_successors) - math.log(delta)
 

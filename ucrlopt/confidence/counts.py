@@ -27,20 +27,22 @@ IntervalEnds: TypeAlias = tuple[Floats, Floats]
 
 
 class Counts:
-    """The successor counts of many pairs, each visited at least once, as a `batch_rule` receives them.
+    """The next-state counts of many state-action pairs, as a `batch_rule` receives them.
 
-    An *entry* is one observed successor of one pair. Entries are listed pair by pair, and by ascending state
+    Each pair has been visited at least once.
+
+    An *entry* is one observed next state of one pair. Entries are listed pair by pair, and by ascending state
     within a pair. The count of an entry is binomial: each visit of its pair is a *trial*, which is a
-    *success* if it leads to that successor.
+    *success* if it leads to that next state.
 
     Attributes:
         size: The number of states, which is the ``size`` of each set.
         visits: (pairs,) each pair's visits, as floats.
         successes: (entries,) each entry's count.
         trials: (entries,) the visits of each entry's pair.
-        n_successors: (pairs,) how many successors each pair may have, as floats: ``size``, or the size of its
-            known support. The rule's sets are confined to that support afterwards, so a union bound need
-            cover no other state.
+        n_successors: (pairs,) the number of possible next states of each pair, as floats. It is ``size``, or
+            the size of the pair's known support. The rule's sets are confined to that support afterwards, so
+            a union bound does not need to include any other state.
 
     Examples:
         >>> import ucrlopt as uo
@@ -87,7 +89,7 @@ class Counts:
 
     @property
     def observed(self) -> Ints:
-        """(pairs,) how many different successors each pair has had."""
+        """(pairs,) the number of different next states that were observed from each pair."""
         return np.diff(self._indptr).astype(np.int64)
 
     def total(self, by_entry: ArrayLike) -> Floats:
@@ -98,7 +100,10 @@ class Counts:
         """
         numbers = np.asarray(by_entry, float)
         if numbers.shape[:1] != self.successes.shape:
-            raise InputError(f"total takes one number for each entry, {len(self.successes)} in all")
+            raise InputError(
+                f"total needs one number for each entry, which is an array of shape {self.successes.shape}, "
+                f"not {numbers.shape}"
+            )
         return np.add.reduceat(numbers, self._indptr[:-1])
 
     def balls(self, shape: type[Ball], radii: ArrayLike, *, weights: ArrayLike | None = None) -> SetBatch:
@@ -106,7 +111,7 @@ class Counts:
 
         Args:
             shape: The class of the balls, such as `L1Ball`.
-            radii: (pairs,) radii, or one for all.
+            radii: (pairs,) radii, or one radius for all pairs.
             weights: (entries,) numbers that replace the counts. Each centre is then proportional to them.
         """
         if weights is None:
@@ -114,18 +119,22 @@ class Counts:
             return sparse_balls(shape, self.size, self._indptr, self._states, frequencies, radii)
         checked = as_floats(weights, "weights")
         if checked.shape != self.successes.shape:
-            raise InputError(f"weights must have one number an entry, {len(self.successes)} in all")
+            raise InputError(
+                "weights must have one number for each entry, which is an array of shape "
+                f"{self.successes.shape}, not {checked.shape}"
+            )
         indptr, states, centers = _normalize_rows(self._indptr, self._states, checked)
         return sparse_balls(shape, self.size, indptr, states, centers, radii)
 
     def boxes(self, interval: Callable[..., tuple[ArrayLike, ArrayLike]], *by_pair: ArrayLike) -> SetBatch:
-        """Return a box for each pair, from a confidence interval for the probability of each successor.
+        """Return a box for each pair, from a confidence interval for the probability of each next state.
 
         Args:
-            interval: A function ``interval(successes, n, ...) -> (lower, upper)`` on arrays. All the unseen
-                successors of a pair share the interval for 0 successes, whose lower end is taken as 0.
+            interval: A function ``interval(successes, n, ...) -> (lower, upper)`` on arrays. All the
+                unobserved next states of a pair share the interval for 0 successes, whose lower end is taken
+                as 0.
             by_pair: (pairs,) arrays, such as ``n_successors``. Each is expanded to the shape of ``n``, and
-                passed to ``interval`` after it.
+                passed to ``interval`` after ``n``.
         """
         # One call covers the entries, followed by one unseen successor of each pair.
         n_entries = len(self.successes)
@@ -135,15 +144,19 @@ class Counts:
         ends = interval(successes, trials, *map(self._expand_for_interval, by_pair))
         lower, upper = (as_floats(end, "an interval's end") for end in ends)
         if not lower.shape == upper.shape == trials.shape:
-            raise InputError("an interval must return two arrays shaped like `successes`")
+            raise InputError(
+                "the function `interval` must return two arrays (lower, upper), each shaped like its "
+                "argument `successes`"
+            )
         return self._boxes_from_ends(lower[:n_entries], upper[:n_entries], unseen_upper=upper[n_entries:])
 
     def _expand_for_interval(self, by_pair: ArrayLike) -> Floats:
         """Return (entries + pairs,) numbers: that of each entry's pair, followed by ``by_pair`` itself."""
-        numbers = as_floats(by_pair, "what an interval is passed")
+        numbers = as_floats(by_pair, "each extra argument of boxes")
         if numbers.shape != self.visits.shape:
             raise InputError(
-                f"an interval is passed arrays with one number a pair, {len(self.visits)} in all"
+                "each extra argument of boxes must have one number for each pair, which is an array of "
+                f"shape {self.visits.shape}, not {numbers.shape}"
             )
         return np.concatenate((numbers.repeat(self.observed), numbers))
 
@@ -221,7 +234,7 @@ class History(NamedTuple):
         pair_of_entry = np.repeat(np.arange(n_pairs), np.diff(indptr))
         visits = np.bincount(pair_of_entry, weights=counts, minlength=n_pairs).astype(float)
         if ((visits > 0) & (visits < 1)).any():
-            raise InputError("a pair's counts sum to less than one visit: give counts, not frequencies")
+            raise InputError("a pair's counts sum to less than one visit. Give counts, not frequencies")
         means = np.zeros(n_pairs) if reward_means is None else np.array(reward_means, float)
         variances = np.zeros(n_pairs) if reward_variances is None else np.array(reward_variances, float)
         return cls(

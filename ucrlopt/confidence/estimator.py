@@ -122,11 +122,11 @@ def estimate(
 
 
 class Estimates(NamedTuple):
-    """An episode's new confidence sets, which `run` tests against the truth.
+    """An episode's new confidence sets, which `run` tests against the true model.
 
     Attributes:
-        pairs: (m,) the pair s·A + a of each set, or −1 to skip the test of a set that contains the pair's
-            previous set.
+        pairs: (m,) the index s·A + a of the state-action pair of each set. The value −1 skips the test, and
+            is meant for a set that contains the previous set of its pair.
         sets: A `SetBatch` of m sets.
         reward_bounds: Two (m,) arrays (lower, upper) for the mean rewards rescaled to [0, 1], or None.
 

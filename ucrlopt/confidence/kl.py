@@ -23,8 +23,8 @@ def kl_ucrl_sets(counts: Counts, delta: float, *, t: float, printed: bool = Fals
 
     With a known support, K replaces S everywhere except in SA. The paper proves this radius only for a
     fixed horizon. So unless ``printed`` asks for it as published, it is raised to ℓ/(0.9n) where that is
-    greater. Here ℓ is `peeling_log_term` at d = delta/10^(K−1). docs/departures.md proves that this radius
-    holds at all n, from the bound E exp(0.9 n KL) ≤ 10^(K−1) of Agrawal (2020).
+    greater. Here ℓ is `peeling_log_term` at d = delta/10^(K−1). docs/explanation/coverage-proofs.md proves
+    that this radius holds at all n, from the bound E exp(0.9 n KL) ≤ 10^(K−1) of Agrawal (2020).
     """
     log_t = math.log(max(2, t))
     radii = _kl_ucrl_radii(counts.visits, counts.n_successors, log_t, -math.log(delta), printed)
@@ -54,7 +54,8 @@ def kl_ucrl_reward_bounds(
 
         printed radius = √(log(4SAλ/δ) / (1.99 n)),    λ = log max(2, t)
 
-    That radius holds at each n, but not at all n at once. docs/departures.md has a counterexample.
+    That radius holds at each n, but not at all n at once. docs/explanation/departures.md has a
+    counterexample.
     """
     if not printed:
         return ucrl_l_reward_bounds(mean, variance, n, delta)

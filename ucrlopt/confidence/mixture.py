@@ -1,4 +1,6 @@
-"""The rule ``mix-ucrl``: confidence sets by the method of mixtures. docs/mix-ucrl.md has the proofs.
+"""The rule ``mix-ucrl``: confidence sets by the method of mixtures.
+
+docs/explanation/mix-ucrl.md has the proofs.
 
 Each of its two rules takes a weighted average of non-negative supermartingales that start at 1. By Ville's
 inequality the average stays below 1/delta at all n at once, except with probability delta. A term of weight w

@@ -7,7 +7,8 @@ of these variables are distinct and not constant. Each gets the KL interval
     n · kl(F̂, F) ≤ log(2√n (K − 1) / delta)
 
 around the empirical F̂. It holds at all n by Ville's inequality for a Beta(½, ½) mixture, which is at least
-the greatest likelihood divided by 2√n (Willems, Shtarkov and Tjalkens, 1995). docs/sets.md has the proof.
+the greatest likelihood divided by 2√n (Willems, Shtarkov and Tjalkens, 1995).
+docs/explanation/coverage-proofs.md has the proof.
 
 The package's docstring defines the notation.
 """

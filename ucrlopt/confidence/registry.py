@@ -19,16 +19,18 @@ RuleLike: TypeAlias = str | Callable[..., object]
 """A built-in rule's name with any options, a user's function, or a `Rule` or `RewardRule`."""
 
 _AnyRule = TypeVar("_AnyRule", Rule, RewardRule)
-_PRINTED_CAVEAT = "printed=true gives the published radii, which are not proved at all sample sizes at once"
+_PRINTED_CAVEAT = (
+    "printed=true gives the published radii, which are not proved to hold at all sample sizes simultaneously"
+)
 
 
 def rule(name: RuleLike) -> Rule:
     """Return a built-in confidence rule for transitions, or a user's function as a `Rule`.
 
     Args:
-        name: One of ``names("rules")``, with any options, as in ``"ucrl3"`` or ``"scal:shrink=0.5"``. Or a
-            function ``f(counts, delta)`` that takes one pair's (S,) counts and returns a `ConvexSet`. A
-            `Rule` is returned as it is.
+        name: One of ``names("rules")``, with any options, as in ``"ucrl3"`` or ``"scal:shrink=0.5"``. It may
+            also be a function ``f(counts, delta)`` that takes one pair's (S,) counts and returns a
+            `ConvexSet`. A `Rule` is returned as it is.
 
     Examples:
         >>> import ucrlopt as uo
@@ -45,7 +47,7 @@ def reward_rule(name: RuleLike) -> RewardRule:
     """Return a built-in confidence rule for mean rewards, or a user's function as a `RewardRule`.
 
     Args:
-        name: One of ``names("reward-rules")``, with any options. Or a function
+        name: One of ``names("reward-rules")``, with any options. It may also be a function
             ``f(mean, variance, n, delta)`` that takes (pairs,) arrays and returns (lower, upper). A
             `RewardRule` is returned as it is.
 
@@ -83,7 +85,11 @@ def _factory(
     def with_shrink(*, shrink: float = 1) -> _AnyRule:
         if check_positive(shrink, "shrink") == 1:
             return without_options()
-        caveat = f"shrink={shrink} narrows the intervals below their proved width" if shrink < 1 else None
+        caveat = (
+            f"shrink={shrink} narrows the intervals below the width for which coverage is proved"
+            if shrink < 1
+            else None
+        )
         return build(functools.partial(function, shrink=shrink), f"{name}:shrink={shrink}", caveat)
 
     def with_printed(*, printed: bool = False) -> _AnyRule:
@@ -106,7 +112,7 @@ _TRANSITION_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     "ucrl2": (hoeffding.ucrl2_sets, _UCRL2_SUMMARY),
     "ucrl-l": (
         hoeffding.ucrl_l_sets,
-        "L1 ball from Hoeffding's bound at all n, on each of the 2^S − 2 proper subsets of states.",
+        "L1 ball from a time-uniform Hoeffding bound on each of the 2^S − 2 proper subsets of states.",
     ),
     "ucrl-b": (bernstein.ucrl_b_sets, "Box of radii √(2p(1−p)ℓ/n) + 7ℓ/(3n), with ℓ of order log(log(n)/δ)."),
     "ucrl2b": (bernstein.ucrl2b_sets, "Box of radii 2√(p(1−p)b/n) + 6b/n, with b = log(6SAn/δ)."),
@@ -116,12 +122,12 @@ _TRANSITION_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     ),
     "ucrl3": (
         ucrl3.ucrl3_sets,
-        "Box of Bernstein and sub-Gaussian intervals that hold at all n. Bourel, Maillard and Talebi (2020).",
+        "Box of time-uniform Bernstein and sub-Gaussian intervals. Bourel, Maillard and Talebi (2020).",
     ),
     "tucrl": (
         bernstein.tucrl_sets,
-        "SCAL's box, or while some state is unreached, the L1 ball of radius Σβ over all possible "
-        "successors.",
+        "The box of scal. Until every state is reached, an L1 ball whose radius is the sum of that box's "
+        "radii.",
     ),
     "scal": (
         bernstein.scal_sets,
@@ -130,7 +136,7 @@ _TRANSITION_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     "regal-c": (hoeffding.ucrl2_sets, _UCRL2_SUMMARY),
     "mix-ucrl": (
         mixture.mix_ucrl_sets,
-        "KL ball from a mixture of likelihoods, whose radius grows with the successors seen and not with S.",
+        "KL ball from a mixture of likelihoods. Its radius grows with the number of next states seen, not S.",
     ),
     "jonsson": (
         kl.jonsson_sets,
@@ -138,15 +144,15 @@ _TRANSITION_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     ),
     "band": (
         ordered.band_sets,
-        "Band from a KL interval for each cumulative sum. For states that have an order.",
+        "Band made of a KL interval for each cumulative probability. It is meant for ordered states.",
     ),
     "wasserstein": (
         ordered.wasserstein_sets,
-        "Wasserstein ball with costs |i - j| that holds the band rule's set. For states that have an order.",
+        "Wasserstein ball with costs |i - j| that contains the set of the rule band. For ordered states.",
     ),
 }
 
-_UCRL2_REWARD_SUMMARY = "Radius √(7 log(2SAt/δ)/(2n)), and at least that of ucrl-l."
+_UCRL2_REWARD_SUMMARY = "Radius √(7 log(2SAt/δ)/(2n)), or the radius of ucrl-l if that is larger."
 _SCAL_REWARD_SUMMARY = "Radius √(14vb/n) + 49b/(3 max(1, n−1)), with b = shrink · log(2SAt/δ)."
 _REWARD_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     "ucrl2": (hoeffding.ucrl2_reward_bounds, _UCRL2_REWARD_SUMMARY),
@@ -155,7 +161,7 @@ _REWARD_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     "ucrl2b": (bernstein.ucrl2b_reward_bounds, "Radius 2√(vb/n) + 6b/n, with b = log(6SAn/δ)."),
     "kl-ucrl": (
         kl.kl_ucrl_reward_bounds,
-        "The radius of ucrl-l. With printed=true it is the published one, which holds only at each fixed n.",
+        "The radius of ucrl-l. printed=true gives the published radius, which is not time-uniform.",
     ),
     "ucrl3": (
         ucrl3.ucrl3_reward_bounds,
@@ -166,7 +172,8 @@ _REWARD_FUNCTIONS: dict[str, tuple[Callable[..., object], str]] = {
     "regal-c": (hoeffding.ucrl2_reward_bounds, _UCRL2_REWARD_SUMMARY),
     "mix-ucrl": (
         mixture.mix_ucrl_reward_bounds,
-        "Betting bounds that adapt to the variance, and shrink as 1/n for a constant reward.",
+        "Bounds from betting martingales. They adapt to the variance, and shrink as 1/n for a constant "
+        "reward.",
     ),
 }
 

@@ -76,20 +76,21 @@ class _RuleBase:
 class Rule(_RuleBase):
     """A confidence rule for transitions, from `rule` or `batch_rule`.
 
-    ``rule(counts, delta)`` gives a `ConvexSet` for one pair's successor counts, or a `SetBatch` for a dense
-    or sparse matrix with a row for each pair. `__call__` describes its optional arguments.
+    ``rule(counts, delta)`` gives a `ConvexSet` for the next-state counts of one state-action pair, or a
+    `SetBatch` for a dense or sparse matrix with a row for each pair. `__call__` describes its optional
+    arguments.
 
     Args:
         function: ``function(counts, delta)``, which takes one pair's (S,) counts and returns a `ConvexSet`.
             It may also declare ``t``, ``pair``, ``n_states``, ``n_actions``, ``n_pairs``, ``n_reached`` and
             ``n_successors``.
         batched: Whether the function instead takes the `Counts` of many pairs, and returns a `SetBatch`.
-        name: What reports call the rule. By default it is the function's name.
-        caveat: Why the rule does not keep its promise of coverage, if it is known not to.
+        name: The name of the rule in reports. By default it is the function's name.
+        caveat: The reason why the rule's coverage is not guaranteed, if such a reason is known.
 
     Attributes:
-        name: What reports call it.
-        caveat: Why it does not keep its promise of coverage, or None.
+        name: The name of the rule in reports.
+        caveat: The reason why its coverage is not guaranteed, or None.
         batched: Whether its function takes many pairs in one call.
 
     Examples:
@@ -129,24 +130,27 @@ class Rule(_RuleBase):
         """Return the confidence set of one pair, or those of many.
 
         Args:
-            counts: (S,) successor counts, or a dense or sparse (pairs, S) matrix of them.
+            counts: (S,) next-state counts, or a dense or sparse (pairs, S) matrix of them.
             delta: The failure probability of each set.
             t: The step at which the episode starts. By default it is the greatest number of visits.
             pair: The (state, action) to pass to a function that declares ``pair``. All rows share it.
             n_actions: The number of actions.
             n_pairs: The number of available pairs.
             n_reached: The number of states visited so far, including the current one. By default it is S.
-            support: A mask of the possible successors, shaped like ``counts``. Each set is confined to it.
+            support: A mask of the possible next states, shaped like ``counts``. Each set is confined to it.
 
         Returns:
             A `ConvexSet` if ``counts`` is a vector, and otherwise a `SetBatch`.
         """
         array = _dense_or_sparse(counts, "counts")
         if array.ndim not in (1, 2) or 0 in array.shape:
-            raise InputError(f"counts must be a vector, or have one pair a row, but has shape {array.shape}")
+            raise InputError(
+                "counts must be a vector, or a matrix with one row for each pair, but has shape "
+                f"{array.shape}"
+            )
         history = History.from_counts(array.reshape(1, -1) if array.ndim == 1 else array)
         if not history.visits.all():
-            raise InputError("a rule needs counts with at least one visit")
+            raise InputError("a confidence rule needs at least one visit in the counts of each pair")
         n_rows, n_states = len(history.visits), array.shape[-1]
 
         context = _checked_context(history.visits, t, pair, n_states, n_actions, n_pairs)
@@ -170,7 +174,9 @@ class Rule(_RuleBase):
         if self._built_in:
             return cast(SetBatch, sets)
         if not isinstance(sets, SetBatch) or (len(sets), sets.size) != (len(counts.visits), counts.size):
-            raise InputError(f"the rule {self.name} must return a SetBatch with one set a pair, not {sets!r}")
+            raise InputError(
+                f"the rule {self.name} must return a SetBatch with one set for each pair, not {sets!r}"
+            )
         return sets
 
     def _apply_to_each_pair(self, counts: Counts, delta: float, context: RuleContext) -> SetBatch:
@@ -220,12 +226,12 @@ class RewardRule(_RuleBase):
     Args:
         function: ``function(mean, variance, n, delta)``, which takes three (pairs,) arrays and a failure
             probability, and returns two such arrays. Its optional arguments are those of a `batch_rule`.
-        name: What reports call the rule. By default it is the function's name.
-        caveat: Why the rule does not keep its promise of coverage, if it is known not to.
+        name: The name of the rule in reports. By default it is the function's name.
+        caveat: The reason why the rule's coverage is not guaranteed, if such a reason is known.
 
     Attributes:
-        name: What reports call it.
-        caveat: Why it does not keep its promise of coverage, or None.
+        name: The name of the rule in reports.
+        caveat: The reason why its coverage is not guaranteed, or None.
 
     Examples:
         >>> import ucrlopt as uo
@@ -259,16 +265,17 @@ class RewardRule(_RuleBase):
         """Return the lower and the upper confidence bounds, clipped to [0, 1].
 
         Args:
-            mean: The rewards' mean. The bounds have the shape that it, ``variance`` and ``n`` broadcast to.
-            variance: Their mean squared deviation from that mean, as `numpy.var` gives it.
-            n: Their number.
+            mean: The mean of the observed rewards. The bounds have the shape to which ``mean``, ``variance``
+                and ``n`` broadcast.
+            variance: The mean squared deviation of the rewards from their mean, as `numpy.var` gives it.
+            n: The number of observed rewards.
             delta: The failure probability of each interval.
             t: The step at which the episode starts. By default it is the greatest ``n``.
             pair: The (state, action) to pass to a function that declares ``pair``. All intervals share it.
             n_states: The number of states.
             n_actions: The number of actions.
             n_pairs: The number of available pairs.
-            n_successors: The number of possible successors. By default it is ``n_states``.
+            n_successors: The number of possible next states. By default it is ``n_states``.
         """
         broadcast = np.broadcast_arrays(
             as_floats(mean, "mean"), as_floats(variance, "variance"), as_floats(n, "n")
@@ -319,7 +326,8 @@ def _check_is_not_a_set(function: object) -> None:
     else:
         return
     raise InputError(
-        f"{name} is a set. A rule is a function rule(counts, delta) that returns one, sized from the counts"
+        f"{name} is a set, not a confidence rule. A confidence rule is a function rule(counts, delta) that "
+        "returns a set for the given counts"
     )
 
 
@@ -353,7 +361,7 @@ def _support_of_counts(mask: ArrayLike | sparse.sparray, shape: tuple[int, ...],
         raise InputError(f"support must be a mask shaped like counts, {shape}, not {array.shape}")
     matrix = as_sparse_mask(array.reshape(len(history.visits), -1))
     if not np.diff(matrix.indptr).all():
-        raise InputError("support must leave every pair a successor")
+        raise InputError("support must allow at least one next state for every pair")
     support = Support.from_mask(matrix)
     support.check_history(history, n_actions=None)
     return support

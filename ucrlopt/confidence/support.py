@@ -14,6 +14,7 @@ from scipy import sparse
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit, signed
+from .._util.text import counted
 from ..mdp.layouts import as_pair_matrix, checked_csr
 from ..sets.sweep.rows import INDEX
 from .counts import History
@@ -33,13 +34,13 @@ def check_support(mask: ArrayLike | sparse.sparray, available: Bools) -> sparse.
     matrix = as_sparse_mask(mask if is_flat else as_pair_matrix(mask, "support"))
     if matrix.shape != flat_shape:
         raise InputError(
-            f"support must be a mask for {n_states} states and {n_actions} actions, "
-            f"of shape {n_states, n_actions, n_states} or {flat_shape}"
+            f"support must be a mask for {counted(n_states, 'state')} and {counted(n_actions, 'action')}, "
+            f"of shape {(n_states, n_actions, n_states)} or {flat_shape}"
         )
     has_no_successor = available.ravel() & (np.diff(matrix.indptr) == 0)
     if has_no_successor.any():
         state, action = divmod(int(has_no_successor.argmax()), n_actions)
-        raise InputError(f"support leaves state {state}, action {action} no successor")
+        raise InputError(f"support allows no next state for state {state}, action {action}")
     return matrix
 
 

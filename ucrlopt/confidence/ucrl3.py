@@ -9,7 +9,8 @@ The interval for a successor of frequency p̂ holds the probabilities q that sat
 Here d = δ/(SA(3 + 3K)), ℓ is `bernstein.peeling_log_term`, and β = √(2(1 + 1/n) log(2√(n+1)/d)/n). The
 function g(q) = (½ − q)/log(1/q − 1) is the sub-Gaussian variance proxy of a Bernoulli variable of mean q. The
 function g₋ is g below ½, and q(1−q) from there on. An earlier talk on UCRL3 (Talebi, 2019) states a smaller
-β and exchanges g and g₋. docs/departures.md shows that the truth then leaves the interval too often.
+β and exchanges g and g₋. docs/explanation/departures.md shows that the interval then fails to contain the
+true probability too often.
 
 Each inequality holds on an interval around p̂. The ends of the first solve a quadratic, and those of the
 others are found by Newton's method. A ``side`` is −1 for the lower end and +1 for the upper end.

@@ -116,7 +116,7 @@ class Intersection(ConvexSet):
             variable = first_variables[in_both.pop()]
             raise InputError(
                 f"both sets of an intersection use the cvxpy variable {variable}, which would tie them "
-                "together. Create it inside `constraints`"
+                "together. Create the variable inside `constraints`"
             )
         return [*first, *second]
 
@@ -172,9 +172,11 @@ def support_mask(support: SupportLike, size: int) -> Bools:
     elif given.size == 0 or (given.dtype.kind in "iu" and given.min() >= 0 and given.max() < size):
         mask = np.isin(np.arange(size), given)
     else:
-        raise InputError(f"a support is a boolean mask of length {size}, or states from 0 to {size - 1}")
+        raise InputError(
+            f"a support must be a boolean mask of length {size}, or a list of states from 0 to {size - 1}"
+        )
     if not mask.any():
-        raise InputError("the support is empty, so it holds no distribution")
+        raise InputError("the support is empty, so the set contains no distribution")
     return mask
 
 
@@ -182,10 +184,12 @@ def check_distribution(values: ArrayLike, name: str) -> Floats:
     """Return a normalised copy of a distribution, whose sum must be within `SUM_TOLERANCE` of 1."""
     point = as_floats(values, name)
     if point.ndim != 1 or point.size == 0:
-        raise InputError(f"{name} must be a vector with one entry a state, but has shape {point.shape}")
+        raise InputError(
+            f"{name} must be a vector with one entry for each state, but has shape {point.shape}"
+        )
     total, least = point.sum(), point.min()
     if math.isnan(least):
-        raise InputError(f"{name} holds NaN")
+        raise InputError(f"{name} contains NaN")
     if least < 0:
         raise InputError(f"{name} has a negative entry, {least}")
     if not abs(total - 1) <= SUM_TOLERANCE:
@@ -200,7 +204,7 @@ def distribution_within(q: ArrayLike, size: int, tol: float) -> Floats | None:
     point = normalise_if_float32(check_vector(q, size, "q"), q)
     least = point.min()
     if math.isnan(least):
-        raise InputError("q holds NaN")
+        raise InputError("q contains NaN")
     is_distribution = least >= -tol and abs(point.sum() - 1) <= tol + SUM_ROUNDING
     return np.maximum(point, 0) if is_distribution else None
 

@@ -18,6 +18,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
+from .._util.text import counted
 from .._util.validation import as_floats, check_positive
 from ..mdp.layouts import checked_csr
 from .base import SUM_ROUNDING, ConvexSet, normalise_if_float32
@@ -77,26 +78,26 @@ class SetBatch(ABC):
         """Return the maximum of q·u over each of the n sets.
 
         Args:
-            u: (S,) One objective for all the sets, or (n, S) one for each.
+            u: (S,) One objective for all the sets, or an (n, S) array with one for each set.
 
         Returns:
             A `Maximum` of (n,) values, (n, S) points and (n,) dual bounds. The bounds are None if any set has
             none.
         """
-        check_dense(len(self) * self.size, "the best points of this batch")
+        check_dense(len(self) * self.size, "the maximisers of this batch")
         return self._maximize(self._check_vectors(u, "u"))
 
     def contains(self, q: ArrayLike, tol: float = 1e-9) -> Bools:
         """Return, as an (n,) array, whether each set contains ``q``.
 
         Args:
-            q: (S,) One point for all the sets, or (n, S) one for each.
+            q: (S,) One point for all the sets, or an (n, S) array with one for each set.
             tol: By how much a point may violate each constraint, including those of being a distribution.
         """
         check_positive(tol, "tol", or_zero=True)
         points = normalise_if_float32(self._check_vectors(q, "q"), q)
         if np.isnan(points).any():
-            raise InputError("q holds NaN")
+            raise InputError("q contains NaN")
         sums_to_one = np.abs(points.sum(axis=1) - 1) <= tol + SUM_ROUNDING
         is_distribution = sums_to_one & (points.min(axis=1) >= -tol)
         point_of = np.arange(len(self)) % len(points)
@@ -114,7 +115,7 @@ class SetBatch(ABC):
         return (self[row] for row in range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<SetBatch of {len(self)} sets on {self.size} states>"
+        return f"<SetBatch of {counted(len(self), 'set')} on {counted(self.size, 'state')}>"
 
     def _check_vectors(self, values: ArrayLike, name: str) -> Floats:
         """Return one vector for all the sets, or one for each, as a (1, S) or an (n, S) array."""
@@ -411,7 +412,7 @@ def full_rows(is_full: Bools, size: int) -> StateLists:
 def check_dense(n_numbers: int, what: str) -> None:
     """Refuse to build an array of more than `MAX_DENSE` numbers. ``what`` names it in the error."""
     if n_numbers > MAX_DENSE:
-        raise InputError(f"{what} would take {n_numbers:,} numbers, and the limit is {MAX_DENSE:,}")
+        raise InputError(f"{what} would take {n_numbers:,} numbers to store, but the limit is {MAX_DENSE:,}")
 
 
 def as_dense_or_sparse(matrix: DenseOrSparse, name: str) -> Floats | sparse.sparray:

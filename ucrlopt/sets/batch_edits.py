@@ -104,7 +104,10 @@ def _restrict_rows_to_mask(
         supports = intersect_with_mask((old.support_indptr, old.support_states), is_chosen, mask)
         uses_mask = is_chosen & (np.diff(supports[0]) == 0)
         if not lenient and np.diff(old.support_indptr)[uses_mask].any():
-            raise InputError("the support leaves out every successor of a pair, so it holds no distribution")
+            raise InputError(
+                "the support excludes every possible next state of some pair, so the set of that pair "
+                "contains no distribution"
+            )
         rows = _rows_on_supports(batch, supports)
     # A mask keeps mass off unlisted states only. Kernels take every listed state to be permitted.
     if rows is None or not lists_lie_in_mask(rows.indptr, rows.states, uses_mask, mask):

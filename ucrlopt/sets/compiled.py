@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
+from .._util.text import counted
 from .._util.validation import as_floats
 from .base import ConvexSet, RestrictedSet, SupportLike, distribution_within, support_mask
 from .dispatch import CompiledMethod, Implementation, abilities_of, default_method
@@ -55,9 +56,9 @@ class CompiledSet(ConvexSet):
             matrices are stored once.
 
     Attributes:
-        sparse: Consider the states at which every vector is 0. A subclass may set this to True if only the
-            one with the greatest u ever needs mass. `maximizer` is then not given the others, so its time
-            does not grow with S.
+        sparse: A subclass may set this to True if, among the states at which every vector is 0, only the
+            state with the greatest u ever needs mass. `maximizer` is then not given the rest of those states,
+            so its running time does not grow with S.
         shared: The shared matrix, read-only, or None.
 
     Examples:
@@ -90,7 +91,7 @@ class CompiledSet(ConvexSet):
                 "a set needs a list of non-empty vectors of equal lengths, and a list of scalars"
             )
         if np.isnan(vectors).any() or np.isnan(scalars).any():
-            raise InputError(f"the arrays of this {type(self).__name__} hold NaN")
+            raise InputError(f"the arrays of this {type(self).__name__} contain NaN")
         self._set_arrays(vectors, scalars, shared)
 
     @property
@@ -111,17 +112,18 @@ class CompiledSet(ConvexSet):
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
         """Write into ``q`` a member with the greatest q·u, and return a dual bound, or NaN for none.
 
-        Write it in Python that numba can compile, or decorate it with ``numba.njit``. Its arrays may cover
-        only n of the S states, which are *shown* to it. The others take no mass, and their vectors are 0.
+        Write it in Python that numba can compile, or decorate it with ``numba.njit``. The arrays that it
+        receives may include only n of the S states. The other states get no mass, and every vector is 0 at
+        them.
 
-        It may take two further arguments: ``states``, the (n,) ascending indices of the states that it is
-        shown, and then ``shared``, the shared matrix, which is empty if there is none.
+        It may take two further arguments: ``states``, the (n,) ascending indices of the states that it
+        receives, and then ``shared``, the shared matrix, which is empty if there is none.
 
         Args:
             vectors: (k, n) The set's vectors.
             scalars: (m,) Its other numbers.
             u: (n,) The objective, shifted and scaled into [−1, 0].
-            q: (n,) Zeros, to be written.
+            q: (n,) An array of zeros, into which the result is written.
         """
         raise NotImplementedError
 
@@ -134,7 +136,7 @@ class CompiledSet(ConvexSet):
         exception or returns NaN, the caller gets an `InputError`.
 
         Args:
-            vectors: (k, n) The set's vectors, at the states that it is shown.
+            vectors: (k, n) The set's vectors, at the n states that it receives.
             scalars: (m,) Its other numbers.
             q: (n,) A distribution.
         """
@@ -164,8 +166,8 @@ class CompiledSet(ConvexSet):
     def __setattr__(self, name: str, value: object) -> None:
         if name == "constraints" and abilities_of(type(self)).compiled_methods:
             raise InputError(
-                f"one {type(self).__name__} cannot be given other constraints, since the compiled code of "
-                "its class would ignore them. State them in a subclass"
+                f"the constraints of a single {type(self).__name__} cannot be replaced, because the "
+                "compiled code of its class would ignore the new ones. Define them in a subclass"
             )
         super().__setattr__(name, value)
 
@@ -243,7 +245,7 @@ class Simplex(CompiledSet):
         return distribution_within(q, self.size, tol) is not None
 
     def __repr__(self) -> str:
-        return f"<the whole simplex on {self.size} states>"
+        return f"<the whole simplex on {counted(self.size, 'state')}>"
 
 
 class RestrictedCompiledSet(RestrictedSet):
@@ -269,7 +271,7 @@ def with_shared(rows: SetRows, shared: ArrayLike | None) -> SetRows:
         return rows
     matrix = as_floats(shared, "shared")
     if matrix.ndim != 2 or np.isnan(matrix).any():
-        raise InputError(f"shared must be a matrix with no NaN, and has shape {matrix.shape}")
+        raise InputError(f"shared must be a matrix with no NaN. The array given has shape {matrix.shape}")
     key = matrix.shape, hashlib.sha256(matrix.data).digest()
     return rows._replace(shared=_shared_matrices.setdefault(key, matrix))
 
@@ -290,7 +292,7 @@ def sweep_code(shape: type[CompiledSet], rows: SetRows) -> SweepCode:
     if "maximize" not in abilities.compiled_methods:
         raise InputError(
             f"{shape.__name__} has no maximiser for its present constraints, which were assigned after this "
-            "set, batch or model was made. Make it again"
+            "set, batch or model was made. Create the set, batch or model again"
         )
     if abilities.kernel_spec is not None:
         return abilities.kernel_spec.code(rows)

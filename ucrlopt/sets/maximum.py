@@ -30,8 +30,8 @@ class Maximum:
     Attributes:
         value: The float ``argmax · u``, which bounds the maximum from below.
         argmax: (S,) A distribution in the set.
-        upper_bound: A float that bounds the maximum from above, by duality, or None if no bound is known.
-            No result that rests on None is reported as certified.
+        upper_bound: A float that bounds the maximum from above, by duality, or None if no bound is known. If
+            it is None, no result that depends on this maximum is reported as certified.
 
     Examples:
         >>> import ucrlopt as uo
@@ -80,7 +80,7 @@ def normalise_objective(u: Floats, sign: float, out: Floats) -> tuple[float, flo
         bottom = min(bottom, sign * entry)
         is_finite &= np.isfinite(entry)
     if not is_finite:
-        raise InputError("u must be finite, but holds NaN or an infinity")
+        raise InputError("u must be finite, but contains NaN or an infinity")
     # Everything is halved only if the span overflows, since halving would round the smallest floats.
     factor = 1.0 if top - bottom < np.inf else 0.5
     span = factor * top - factor * bottom

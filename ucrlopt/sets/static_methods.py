@@ -53,8 +53,8 @@ def _compile_method(shape: type, name: str, function: Callable[..., float]) -> A
     parameters = _parameter_names(function)
     if not len(required) <= len(parameters) <= len(signature.args) or parameters[0] == "self":
         raise InputError(
-            f"{shape.__name__}.{name} must be a static method that takes ({', '.join(required)}), "
-            "and after them, if it wishes, states and shared"
+            f"{shape.__name__}.{name} must be a static method that takes ({', '.join(required)}). It may "
+            "also take states and shared, in that order, after those"
         )
     try:
         return function_address(function, signature.return_type(*signature.args[: len(parameters)]))

@@ -129,7 +129,7 @@ def test_the_bounds_hold_a_maximum_found_by_search(name, entropy):
     try:
         assert uo.oracle.maximize(stated, u).value == pytest.approx(truth, abs=2e-6)
     except uo.OracleError as silence:
-        assert "no checked answer" in str(silence)
+        assert "no solver gave an answer that passed the checks" in str(silence)
 
 
 def _refused_statement(name):

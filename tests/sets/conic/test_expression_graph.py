@@ -131,7 +131,7 @@ def _tied_sets():
 
 def test_a_variable_in_the_sets_of_two_pairs_is_refused():
     first, second = _tied_sets()
-    with pytest.raises(uo.InputError, match=r"two pairs share .* chosen on its own"):
+    with pytest.raises(uo.InputError, match=r"two pairs share .* chosen independently"):
         uo.evi(uo.PlausibleMDP([[first], [second]], [[0], [1]]))
 
 

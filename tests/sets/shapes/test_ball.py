@@ -51,7 +51,7 @@ def test_an_infinite_radius_gives_max_u(ball):
 @pytest.mark.parametrize(
     ("center", "radius", "u", "cause"),
     [
-        ([0.5, NAN], 0.1, [0, 1], "center holds NaN"),
+        ([0.5, NAN], 0.1, [0, 1], "center contains NaN"),
         ([0.5, 0.5], NAN, [0, 1], "radius is NaN"),
         ([0.5, 0.5], 0.1, [0, NAN], "u must be finite.*NaN"),
         ([0.5, 0.5], 0.1, [0, math.inf], "u must be finite"),
@@ -59,8 +59,8 @@ def test_an_infinite_radius_gives_max_u(ball):
         ([0.5, 0.5], 0.1, [0, 1, 2], "u must have length 2"),
         ([0.5, 0.499], 0.1, [0, 1], "sum to 1"),
         ([1.5, -0.5], 0.1, [0, 1], "negative entry"),
-        ([], 0.1, [], "one entry a state"),
-        ([[0.5, 0.5]], 0.1, [0, 1], "one entry a state"),
+        ([], 0.1, [], "one entry for each state"),
+        ([[0.5, 0.5]], 0.1, [0, 1], "one entry for each state"),
         ([0.5, 0.5], [0.1, 0.2], [0, 1], "one radius"),
         ([0.5, 0.5], "wide", [0, 1], "radius must be"),
     ],

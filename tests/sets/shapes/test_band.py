@@ -36,7 +36,7 @@ def test_any_band_matches_mpmath(data, size):
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda: uo.Band([0, 0], [0.5, 0.9]), "end at 1"),
+        (lambda: uo.Band([0, 0], [0.5, 0.9]), "last cumulative sum is 1"),
         (lambda: uo.Band([0.6, 0, 0], [1, 0.5, 1]), "earlier lower end"),
         (lambda: uo.Band([0, np.nan], [1, 1]), "NaN"),
         (lambda: uo.Band([0, 0], [1, 1, 1]), "unequal lengths"),

@@ -8,7 +8,7 @@ import ucrlopt as uo
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda: uo.Hull([0.5, 0.5]), "one distribution a row"),
+        (lambda: uo.Hull([0.5, 0.5]), "one distribution in each row"),
         (lambda: uo.Hull([[0.5, 0.5], [0.5, 0.6]]), "vertex 1 must sum to 1"),
     ],
 )

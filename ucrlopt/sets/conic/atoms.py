@@ -203,12 +203,13 @@ REFUSED = {
     SvecPSD: ("SvecPSD", "its meaning depends on the solver. Use X >> 0"),
     SuppFuncAtom: (
         "suppfunc",
-        "cvxpy replaces it by a dual problem, which may have a duality gap. State that dual yourself",
+        "cvxpy replaces it by a dual problem, which may have a duality gap. Write the constraints of that "
+        "dual problem yourself",
     ),
     PerspectiveAtom: (
         "perspective",
-        "cvxpy puts its function in conic form where that cannot be checked. "
-        "Use quad_over_lin, rel_entr, huber(x, M, t) or a cone",
+        "cvxpy converts its function to conic form in a way that ucrlopt cannot check. Use quad_over_lin, "
+        "rel_entr, huber(x, M, t) or a cone",
     ),
 }
 """The convex classes that are refused: the name by which users know each, and the reason."""

@@ -94,9 +94,12 @@ class CvxpyOracle:
                         failures.append(f"{call.solver}: {failure}")
         name = self._statement.name
         if failures and all("infeasible" in failure for failure in failures):
-            raise OracleError(f"this {name} is infeasible: every solver finds that it holds no distribution")
+            raise OracleError(
+                f"this {name} is infeasible: every solver that was tried reports that it contains no "
+                "distribution"
+            )
         reasons = "; ".join(failures) or f"{solver} takes only linear constraints"
-        raise OracleError(f"no checked answer for this {name} ({reasons})")
+        raise OracleError(f"no solver gave an answer that passed the checks for this {name} ({reasons})")
 
     @functools.cached_property
     def _is_linear(self) -> bool:
@@ -148,7 +151,7 @@ class CvxpyOracle:
             error = violations @ sensitivities + np.abs(point - solver_point).max()
             if error <= _ACCURACY:
                 return point
-        raise OracleError(f"constraint violation worth {error:.1e}")
+        raise OracleError(f"constraint violation that may change the maximum by {error:.1e}")
 
     def _sensitivities(self, solution: Solution) -> Floats:
         """Return, for each of the user's constraints, how much a unit of violation can add to the maximum.

@@ -134,7 +134,9 @@ class ExpressionGraph:
             try:
                 rebuilt = self._rebuild(parametric=False)
             except (ValueError, TypeError) as error:
-                raise InputError(f"with its exact exponents and signs, cvxpy finds that: {error}") from None
+                raise InputError(
+                    f"cvxpy rejects an expression once its exact exponents and signs are used: {error}"
+                ) from None
             for constraint, origin in zip(rebuilt.constraints, rebuilt.origins, strict=True):
                 if not constraint.is_dcp():
                     original = self.statement.constraints[origin]

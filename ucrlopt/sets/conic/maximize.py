@@ -132,8 +132,8 @@ class CertifiedMaximizer:
         constraint = self._statement.find_violated_constraint(point, auxiliary)
         if constraint is not None:
             raise UnsupportedStatementError(
-                f"this {self._statement.name} is refused: cvxpy's conic form holds the point {point}, "
-                f"which violates {constraint} or is outside the domain of one of its functions"
+                f"this {self._statement.name} is refused: cvxpy's conic form of it contains the point "
+                f"{point}, which violates {constraint} or is outside the domain of one of its functions"
             )
 
     def _retry(self, best: BestBounds) -> ConicCertificate:
@@ -274,7 +274,7 @@ class CertifiedMaximizer:
             nearly_holds = self._statement.holds_within(point, _SOLVER_ACCURACY, _SOLVER_ACCURACY)
             if np.isfinite(point).all() and nearly_holds and self.contains(point, _SOLVER_ACCURACY):
                 return point
-        raise OracleError(f"no solve found a member of this {self._statement.name}, which may be empty")
+        raise OracleError(f"the solver found no member of this {self._statement.name}, which may be empty")
 
 
 def _move_inside(is_inside: Callable[[Floats], bool], outside: Floats, inside: Floats) -> Floats:
@@ -317,8 +317,9 @@ def maximizers_for_pairs(convex_sets: Sequence[HasStatement]) -> list[CertifiedM
         for variable in statement.auxiliary_variables:
             if id(variable) in variables:
                 raise InputError(
-                    f"the sets of two pairs share the cvxpy variable {variable}, but each pair's row is "
-                    f"chosen on its own. Create the variable inside {statement.name}.constraints"
+                    f"the sets of two pairs share the cvxpy variable {variable}, but the transition "
+                    "distribution of each pair is chosen independently. Create the variable inside "
+                    f"{statement.name}.constraints"
                 )
             variables[id(variable)] = variable
     distinct_sets = {id(convex_set): convex_set for convex_set in convex_sets}

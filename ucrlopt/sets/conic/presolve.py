@@ -103,7 +103,9 @@ def presolve(form: CanonicalForm, size: int, name: str) -> PresolvedProgram:
     has_unselected_states = len(column_of_state) < size
     structure = _presolve_structure(merged, _signs(values).tobytes(), has_unselected_states)
     if structure is None:
-        raise InputError(f"the constraints of this {name} hold NaN, or a misplaced infinity")
+        raise InputError(
+            f"the constraints of this {name} contain NaN, or an infinity where a finite number is needed"
+        )
     if structure.template.n_q_columns == 0:
         raise EmptySetError(name)
 

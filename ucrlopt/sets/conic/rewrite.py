@@ -67,7 +67,7 @@ def _pnorm(node: Node, added: list[cp.Constraint]) -> Node:
 
 def _check_exponent(exponent: float, atom: str) -> float:
     if not np.isfinite(exponent):
-        raise InputError(f"the exponent of {atom} is {exponent}")
+        raise InputError(f"the exponent of {atom} is {exponent}, but it must be finite")
     return float(exponent)
 
 
@@ -125,7 +125,7 @@ def _quad_form(node: Node, added: list[cp.Constraint]) -> Node:
         return node
     values = constant_value(matrix)
     if not np.isfinite(values).all():
-        raise InputError("the matrix of quad_form holds NaN or an infinity")
+        raise InputError("the matrix of quad_form contains NaN or an infinity")
     values = values / 2 + values.T / 2
     sign = 1.0 if values.trace() >= 0 else -1.0
     squares = cp.sum_squares(_square_root(sign * values) @ x)

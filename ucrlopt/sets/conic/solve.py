@@ -139,7 +139,7 @@ class ConicSolver:
             if solution.status == clarabel.SolverStatus.Solved:
                 break
         if solution.status not in (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved):
-            raise OracleError(f"cannot tell whether the set holds q: Clarabel reports {solution.status}")
+            raise OracleError(f"cannot decide whether the set contains q: Clarabel reports {solution.status}")
         mass_on_zero_states = 1 - target.sum()
         return max(solution.x[-1], mass_on_zero_states)
 

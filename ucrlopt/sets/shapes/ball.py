@@ -35,10 +35,11 @@ from ..sweep.rows import SetRows, StateLists
 
 
 class Ball(CompiledSet):
-    """The distributions within ``radius`` of ``center``, by a measure of distance that a subclass states.
+    """The distributions within ``radius`` of ``center``, by a measure of distance that a subclass defines.
 
     A subclass that defines only ``constraints`` is solved from them, with certified results. If it also
-    defines `CompiledSet.maximizer`, that finds the centre in ``vectors[0]`` and the radius in ``scalars[0]``.
+    defines `CompiledSet.maximizer`, that method receives the centre in ``vectors[0]`` and the radius in
+    ``scalars[0]``.
 
     Args:
         center: (S,) A distribution. A sum within 1e-5 of 1 is normalised.
@@ -79,12 +80,12 @@ class Ball(CompiledSet):
 
         Args:
             centers: (n, S) A dense or SciPy sparse matrix with a distribution in each row.
-            radii: One radius for all the balls, or (n,) one for each.
+            radii: One radius for all the balls, or an (n,) array with one for each ball.
             shared: A matrix that all the balls have in common.
         """
         matrix = as_dense_or_sparse(centers, "centers")
         if matrix.ndim != 2 or 0 in matrix.shape:
-            raise InputError(f"centers must have one distribution a row, but has shape {matrix.shape}")
+            raise InputError(f"centers must have one distribution in each row, but has shape {matrix.shape}")
         n_rows, size = matrix.shape
         indptr, states, masses = sparse_rows(matrix, "centers")
         row_of = np.repeat(np.arange(n_rows), np.diff(indptr))
@@ -168,7 +169,7 @@ def check_radii(values: ArrayLike, n_balls: int) -> Floats:
     if radii.ndim == 0:
         radii = radii.repeat(n_balls)
     elif radii.shape != (n_balls,):
-        raise InputError(f"expected one radius for each center, but got shape {radii.shape}")
+        raise InputError(f"expected one radius for each centre, but got shape {radii.shape}")
     least = radii.item(radii.argmin())  # NaN if any is. On a short array this is quicker than ``min``.
     if math.isnan(least):
         raise InputError("the radius is NaN")

@@ -39,7 +39,7 @@ _END_ROUNDING = 1e-12
 class Band(CompiledSet):
     """The distributions q with lower ≤ cumsum(q) ≤ upper, for states that have an order.
 
-    The ends may lie outside [0, 1]. The last cumulative sum is 1, so the last interval must hold 1.
+    The ends may lie outside [0, 1]. The last cumulative sum is 1, so the last interval must contain 1.
 
     Args:
         lower: (S,) The least value of each cumulative sum.
@@ -71,7 +71,7 @@ class Band(CompiledSet):
 
         Args:
             lower: (n, S) The lower ends of one band in each row.
-            upper: (n, S) The same for the upper ends.
+            upper: (n, S) The upper ends, in the same form.
         """
         ends = _tightest_ends(lower, upper, ndim=2)
         _, n_rows, size = ends.shape
@@ -119,7 +119,7 @@ class Band(CompiledSet):
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """Return the most by which a cumulative sum of q lies outside its interval."""
+        """Return the greatest amount by which a cumulative sum of q lies outside its interval."""
         worst = -np.inf
         total = 0.0
         for state in range(len(q) - 1):
@@ -209,15 +209,15 @@ def _tightest_ends(lower: ArrayLike, upper: ArrayLike, *, ndim: int) -> Floats:
     high = np.minimum.accumulate(np.minimum(high, 1)[..., ::-1], axis=-1)[..., ::-1]
     if (low[..., -1] > 1 + SUM_TOLERANCE).any() or (high[..., -1] < 1 - SUM_TOLERANCE).any():
         raise InputError(
-            "the band holds no distribution: cumulative sums end at 1, so no lower end may be above 1, "
-            "nor the last upper end below it"
+            "the band contains no distribution: the last cumulative sum is 1, so every lower end must be at "
+            "most 1, and the last upper end must be at least 1"
         )
     # Ends that narrowly miss 1, as in single precision, are scaled to reach it.
     low = low / np.maximum(low[..., -1:], 1)
     high = high / high[..., -1:]
     if (low > high + _END_ROUNDING).any():
         raise InputError(
-            "the band holds no distribution: an upper end is below 0, or below an earlier lower end"
+            "the band contains no distribution: an upper end is below 0, or below an earlier lower end"
         )
     low[..., -1] = 1
     high = np.maximum(high, 0)

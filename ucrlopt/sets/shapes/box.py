@@ -42,7 +42,7 @@ _COMPUTED_SUM_TOLERANCE = 1e-12
 def _apply_supports(size: int, rows: SetRows) -> SetRows:
     """Return the boxes, with each that has a support made into a closed row that lists those states."""
     if not is_zero_outside_supports(rows[:], n_vectors=1):  # The first vector holds the lower ends.
-        raise InputError("the box holds no distribution: a lower end outside its support is above 0")
+        raise InputError("the box contains no distribution: a lower end outside its support is above 0")
     rows = relist_on_supports(rows._replace(scalars=rows.scalars.copy()))
     # The states that have just been listed have an upper end of 0, which must become the cap.
     caps = np.repeat(rows.scalars[CAP], np.diff(rows.indptr))
@@ -56,7 +56,7 @@ class Box(CompiledSet):
     """The distributions q with lower ≤ q ≤ upper.
 
     The ends may lie outside [0, 1]. If the lower ends sum to more than 1, or the upper ends to less, by at
-    most 1e-5, they are scaled to sum to 1. A box that still holds no distribution is an error.
+    most 1e-5, they are scaled to sum to 1. A box that still contains no distribution raises an `InputError`.
 
     Args:
         lower: (S,) The least probability of each state.
@@ -99,7 +99,7 @@ class Box(CompiledSet):
 
         Args:
             lower: (n, S) A dense or SciPy sparse matrix with the lower ends of one box in each row.
-            upper: (n, S) The same for the upper ends.
+            upper: (n, S) The upper ends, in the same form.
         """
         lower_matrix, upper_matrix = as_dense_or_sparse(lower, "lower"), as_dense_or_sparse(upper, "upper")
         check_end_shapes(lower_matrix.shape, upper_matrix.shape, ndim=2)
@@ -117,7 +117,7 @@ class Box(CompiledSet):
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """Return the most by which a mass lies outside its interval."""
+        """Return the greatest amount by which a probability lies outside its interval."""
         worst = -np.inf
         for state in range(len(q)):
             # An unlisted state is shown with vectors of 0, and its upper end is the cap.
@@ -162,9 +162,9 @@ def _computed_box(lower: Floats, upper: Floats) -> Box:
 _NAN_END, _EMPTY_INTERVAL, _LOWER_SUM, _UPPER_SUM = range(4)
 _FAULT_MESSAGES = {
     _NAN_END: "an end of the box is NaN",
-    _EMPTY_INTERVAL: "the box holds no distribution: an upper end is below its lower end, or below 0",
-    _LOWER_SUM: "the box holds no distribution: its lower ends sum to more than 1",
-    _UPPER_SUM: "the box holds no distribution: its upper ends sum to less than 1",
+    _EMPTY_INTERVAL: "the box contains no distribution: an upper end is below its lower end, or below 0",
+    _LOWER_SUM: "the box contains no distribution: its lower ends sum to more than 1",
+    _UPPER_SUM: "the box contains no distribution: its upper ends sum to less than 1",
 }
 
 

@@ -99,7 +99,7 @@ class ChiSquareBall(Ball):
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """Return the larger of the divergence less ε on the centre's support, and the mass outside it."""
+        """Return the larger of the divergence minus the radius, and the mass outside the centre's support."""
         divergence = mass_outside = 0.0
         for state in range(len(q)):
             p = vectors[0, state]

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Hull(CompiledSet):
-    """The mixtures of some distributions.
+    """The convex hull of some distributions, which is the set of their mixtures.
 
     Args:
         vertices: (k, S) A distribution in each row. A sum within 1e-5 of 1 is normalised.
@@ -41,7 +41,7 @@ class Hull(CompiledSet):
     def __init__(self, vertices: ArrayLike) -> None:
         matrix = as_floats(vertices, "vertices")
         if matrix.ndim != 2 or matrix.size == 0:
-            raise InputError(f"vertices must have one distribution a row, but has shape {matrix.shape}")
+            raise InputError(f"vertices must have one distribution in each row, but has shape {matrix.shape}")
         super().__init__([check_distribution(vertex, f"vertex {row}") for row, vertex in enumerate(matrix)])
 
     def constraints(self, q: Expression) -> list[Constraint]:

@@ -97,7 +97,7 @@ class KLBall(Ball):
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """Return KL(p‖q) for the centre p = ``vectors[0]``, less the radius ``scalars[0]``."""
+        """Return KL(p‖q) for the centre p = ``vectors[0]``, minus the radius ``scalars[0]``."""
         # Adding qᵢ − pᵢ, which sums to 0, leaves no term negative. So a tiny divergence keeps its digits.
         divergence = 0.0
         for state in range(len(q)):

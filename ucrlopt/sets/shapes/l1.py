@@ -58,7 +58,7 @@ class L1Ball(Ball):
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """Return the L1 distance of q from the centre ``vectors[0]``, less the radius ``scalars[0]``."""
+        """Return the L1 distance of q from the centre ``vectors[0]``, minus the radius ``scalars[0]``."""
         distance = 0.0
         for state in range(len(q)):
             distance += abs(q[state] - vectors[0, state])

@@ -112,7 +112,7 @@ class ReverseKLBall(Ball):
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """Return the larger of KL(q‖p) − ε on the centre's support, and the mass of q outside it."""
+        """Return the larger of KL(q‖center) − radius on the centre's support, and the mass outside it."""
         divergence = mass_outside = 0.0
         for state in range(len(q)):
             if vectors[0, state] == 0:

@@ -84,8 +84,8 @@ class WassersteinBall(Ball):
 
         Args:
             centers: (n, S) A dense or SciPy sparse matrix with a distribution in each row.
-            radii: One radius for all the balls, or (n,) one for each.
-            costs: (S, S) As for one ball.
+            radii: One radius for all the balls, or an (n,) array with one for each ball.
+            costs: (S, S) The costs of moving mass, as in the constructor.
         """
         if costs is None:
             return super().batch(centers, radii)
@@ -161,7 +161,7 @@ class WassersteinBall(Ball):
     def violation(  # type: ignore[override]
         vectors: Floats, scalars: Floats, q: Floats, states: Ints, shared: Floats
     ) -> float:
-        """Return the larger of the cost of moving p onto q less ε, and any mass that cannot be moved."""
+        """Return the larger of the transport cost minus the radius, and any mass that cannot be moved."""
         if scalars[0] == np.inf:
             return 0.0
         if len(shared):
@@ -266,7 +266,9 @@ def _check_costs(costs: ArrayLike, size: int) -> Floats:
     """Return the costs as an (S, S) array with no negative number or NaN."""
     costs = as_floats(costs, "costs")
     if costs.shape != (size, size):
-        raise InputError(f"costs must have shape {size, size}, one row and column a state, not {costs.shape}")
+        raise InputError(
+            f"costs must have shape {(size, size)}, with a row and a column for each state, not {costs.shape}"
+        )
     is_invalid = ~(costs >= 0)
     if is_invalid.any():
         source, target = np.argwhere(is_invalid)[0]
@@ -285,4 +287,7 @@ def _check_not_empty(centers: DenseOrSparse, radii: ArrayLike, costs: Floats) ->
     is_empty = least_costs > check_radii(radii, len(least_costs)) * (1 + _COST_ROUNDING)
     if is_empty.any():
         cost = least_costs[is_empty.argmax()]
-        raise InputError(f"the ball holds no distribution: the cheapest plan costs {cost}, above the radius")
+        raise InputError(
+            f"the ball contains no distribution: the cheapest transport plan costs {cost}, which is above "
+            "the radius"
+        )

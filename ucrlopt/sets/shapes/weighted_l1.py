@@ -84,7 +84,7 @@ class WeightedL1Ball(CompiledSet):
     @staticmethod
     @jit_no_alloc
     def maximizer(vectors: Floats, scalars: Floats, u: Floats, q: Floats) -> float:
-        """Write the best point in q, and return the dual bound. The vectors are p and w."""
+        """Write the best point in q, and return the dual bound. The vectors are the centre and weights."""
         radius = scalars[0]
         # One transfer is over the budget, unless the budget does not bind. The other is within it, and at
         # first moves nothing.
@@ -114,7 +114,7 @@ class WeightedL1Ball(CompiledSet):
     @staticmethod
     @jit_no_alloc
     def violation(vectors: Floats, scalars: Floats, q: Floats) -> float:
-        """Return the weighted distance of q from the centre, less the radius."""
+        """Return the weighted distance of q from the centre, minus the radius."""
         distance = 0.0
         for state in range(len(q)):
             distance += vectors[1, state] * abs(q[state] - vectors[0, state])
