@@ -68,8 +68,8 @@ def test_a_bad_support_names_its_cause():
     agent, mask = uo.agent("ucrl2:known_support=true"), np.array([[[1, 0]], [[1, 1]]], bool)
     for support, cause in [
         (None, "pass the possible transitions"),
-        (np.ones((3, 1, 3)), "for 2 states and 1 actions"),
-        (mask * [[[0]], [[1]]], "leaves state 0, action 0 no successor"),
+        (np.ones((3, 1, 3)), "for 2 states and 1 action,"),
+        (mask * [[[0]], [[1]]], "allows no next state for state 0, action 0"),
         (-1.0 * mask, "negative"),
     ]:
         with pytest.raises(uo.InputError, match=cause):

@@ -61,7 +61,7 @@ def test_a_bad_prior_is_refused(prior):
 
 
 def test_a_sampler_is_sparse():
-    with pytest.raises(uo.InputError, match="no known support"):
+    with pytest.raises(uo.InputError, match="without known_support"):
         uo.run("riverswim:12000", "psrl", horizon=3)
     for name in "psrl", "opt-psrl:samples=2":
         agent = uo.agent(name)

@@ -42,7 +42,7 @@ def test_a_compiled_run_is_the_run_of_act_and_observe(agent):
 @pytest.mark.parametrize(
     ("choose", "error", "cause"),
     [
-        (staticmethod(lambda memory, state: 1), uo.InputError, "no available action in state 0"),
+        (staticmethod(lambda memory, state: 1), uo.InputError, "not an available action in state 0"),
         (staticmethod(lambda memory, state: -1), uo.InputError, "chose -1"),
         (staticmethod(lambda memory, state: 0.5), uo.InputError, "whole number"),
         (staticmethod(lambda memory, state: special.comb(1, 2)), uo.InputError, "numba cannot compile"),

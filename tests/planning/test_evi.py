@@ -257,6 +257,6 @@ def test_rewards_that_would_overflow_are_named(rewards):
 
 def test_state_bounds_that_stay_apart_do_not_count_as_converged():
     rows = [[[0.5, 0.25, 0.25]], [[0, 1, 0]], [[0, 0, 1]]]
-    with pytest.warns(uo.ConvergenceWarning, match="some state's bounds") as caught:
+    with pytest.warns(uo.ConvergenceWarning, match="bounds on the gain of some state") as caught:
         plan = uo.evi(uo.MDP(rows, [[0], [1], [0]]), tol=1e-17)
     assert not plan.converged and caught[0].filename == __file__

@@ -80,7 +80,7 @@ def test_rewards_that_depend_on_the_successor_are_kept(tmp_path):
     model = uo.load_plausible(written(tmp_path, "m.csv", TABLE.replace("50%,0", "50%,8")))
     uo.save(model, tmp_path / "copy.csv")
     assert "dry,wait,wet,0.25,0.5,8.0" in (tmp_path / "copy.csv").read_text()
-    with pytest.raises(uo.InputError, match="depend on the successor"):
+    with pytest.raises(uo.InputError, match="depend on the next state"):
         uo.save(model, tmp_path / "copy.drn")
 
 

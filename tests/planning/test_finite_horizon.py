@@ -53,7 +53,7 @@ def test_each_step_may_have_a_mapping_of_labels():
     by_labels = uo.finite_horizon("riverswim:3", 2, policy=[right, left])
     by_indices = uo.finite_horizon("riverswim:3", 2, policy=[[1, 1, 1], [0, 0, 0]])
     assert (by_labels.bounds == by_indices.bounds).all() and (by_labels.policy == by_indices.policy).all()
-    with pytest.raises(uo.InputError, match="2 mappings, but there are 3 steps"):
+    with pytest.raises(uo.InputError, match="2 mappings, but the horizon is 3 steps"):
         uo.finite_horizon("riverswim:3", 3, policy=[right, left])
 
 

@@ -74,7 +74,7 @@ def test_ragged_lists_may_mix_numbers_and_vectors():
     [
         ([[[0, 1]], [[0, np.nan]]], "state 1, action 0 is NaN or infinite for some next state"),
         ([[[0, -np.inf]], [[0, 1]]], "state 0, action 0 is NaN or infinite for some next state"),
-        ([[[0, 1]], [[0, 1, 2]]], r"rewards\[1\]\[0\] must be a number, or one for each of the 2"),
+        ([[[0, 1]], [[0, 1, 2]]], r"rewards\[1\]\[0\] must be a number, or a vector of length 2"),
         ([[[0, 1e300]], [[0, 1]]], "too large"),
     ],
 )
@@ -118,7 +118,7 @@ def test_rewards_that_belong_to_pairs_still_do_after_saving(mdp, suffix, tmp_pat
 
 def test_a_table_that_would_give_the_rewards_to_pairs_is_refused(tmp_path):
     rows = np.tile([0.5, 0.5, 0], (3, 1))
-    with pytest.raises(uo.InputError, match="its rewards belong to transitions"):
+    with pytest.raises(uo.InputError, match="its rewards depend on the next state"):
         uo.save(uo.MDP(rows[:, None], sparse.csr_array(rows)), tmp_path / "m.csv")
 
 
@@ -266,7 +266,7 @@ def test_a_pair_tells_what_each_successor_pays():
 
 def test_a_square_table_of_rewards_beside_one_set_a_state_is_not_cut_to_its_first_column():
     ball = uo.L1Ball([0.5, 0.5], 0.4)
-    with pytest.raises(uo.InputError, match=r"give the shape \(2, 1, 2\)"):
+    with pytest.raises(uo.InputError, match=r"give them with the shape \(2, 1, 2\)"):
         uo.PlausibleMDP([[ball], [ball]], TO_STATE_1[:, 0])
     assert gain(uo.PlausibleMDP([[ball, None], [ball, None]], TO_STATE_1[:, 0])) == 0
     assert gain(uo.PlausibleMDP([[ball], [ball]], [[1, -np.inf], [1, -np.inf]])) == 1

@@ -82,14 +82,14 @@ def test_a_set_whose_membership_needs_a_solver_is_not_held_to_more_than_its_prec
 @pytest.mark.parametrize("name", ["ucrl2", "ucrl3", "opt-psrl", "mix-ucrl", "ucrl-l:known_rewards=true"])
 def test_a_model_that_does_not_communicate_is_a_caveat(name):
     (caveat,) = uo.run("three-state:0", name, horizon=10).caveats
-    assert "does not communicate" in caveat
+    assert "is not communicating" in caveat
     assert uo.run("three-state:0.1", name, horizon=10).caveats == ()
 
 
 @pytest.mark.parametrize("name", ["tucrl", "scal:span=2", "regal-c:span=2", "mix-ucrl:truncate=true", "psrl"])
 def test_agents_that_cope_with_unreachable_states_do_not_cope_with_a_trap(name):
     trap = uo.MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[1, 0], [0, 0]])
-    assert any("even weakly" in caveat for caveat in uo.run(trap, name, horizon=10).caveats)
+    assert any("is not weakly communicating" in caveat for caveat in uo.run(trap, name, horizon=10).caveats)
     assert uo.run("three-state:0", name, horizon=10).caveats == ()
 
 

@@ -38,5 +38,5 @@ def test_progress_rises_through_leaps_and_can_stop_them():
 
 @pytest.mark.parametrize(("size", "horizon"), [(1e308, 10), (1e305, 1e4)])
 def test_regret_that_could_overflow_is_refused(size, horizon):
-    with pytest.raises(uo.InputError, match="scale"):
+    with pytest.raises(uo.InputError, match="Scale the rewards down"):
         uo.run(uo.MDP(np.ones((1, 2, 1)), [[size, -size]]), "ucrl2", horizon=horizon)

@@ -22,18 +22,18 @@ ONLINE_METHODS = ("reset", "act", "observe")
 
 
 class Agent:
-    """An agent that plays in episodes. A subclass defines `learner`, and inherits the other methods.
+    """An agent that acts in episodes. A subclass defines `learner`, and inherits the other methods.
 
-    `run` plays the episodes in compiled code, and does not change the agent. Given the same transitions and
-    the same seed, `act` returns the actions that `run` plays with ``simulation="steps"``.
+    `run` simulates the episodes in compiled code, and does not change the agent. Given the same transitions
+    and the same seed, `act` returns the actions that the agent takes in `run` with ``simulation="steps"``.
 
     Attributes:
-        name: What reports call the agent. By default it is the name of its class.
+        name: The name of the agent in reports. By default it is the name of its class.
         caveats: The reasons, if any, why its regret guarantee does not hold with the options chosen.
-        assumes: What its guarantee needs of a model: ``"ergodic"``, ``"communicating"``,
+        assumes: The kind of model that its guarantee assumes: ``"ergodic"``, ``"communicating"``,
             ``"weakly communicating"`` or None. A run in any other kind of model has a caveat.
-        known_rewards: Whether it is told the mean rewards.
-        known_support: Whether it is told each pair's possible successors.
+        known_rewards: Whether the agent knows the mean rewards.
+        known_support: Whether the agent knows the possible next states of each state-action pair.
 
     Examples:
         An agent that plans in the empirical model every 100 steps:
@@ -73,10 +73,11 @@ class Agent:
     def learner(self, task: Task) -> Learner:
         """Return a new function that maps the `Experience` so far to the next `Episode`.
 
-        Keep whatever is learnt in that function and not in the agent, so that one agent can play many runs.
+        Keep whatever is learnt in that function and not in the agent, so that one agent can be used for many
+        runs.
 
         Args:
-            task: All that the agent is told before its first step.
+            task: The information that the agent has before its first step.
         """
         raise InputError(f"{type(self).__name__} must define learner(task), or reset, act and observe")
 
@@ -98,20 +99,21 @@ class Agent:
         Args:
             n_states: The number of states, S.
             n_actions: The number of actions, A.
-            available: (S, A) mask of the pairs that can be played. By default all of them can.
+            available: (S, A) mask of the available state-action pairs. By default all pairs are available.
             reward_range: The least and the greatest possible reward.
-            delta: The probability with which the true model may leave the agent's confidence sets.
+            delta: The allowed probability that the agent's confidence sets ever fail to contain the true
+                model.
             horizon: The number of steps. Of the built-in agents, only ``opt-psrl`` needs it.
             seed: The seed for the agent's own randomness.
             rewards: (S, A) mean rewards, for an agent with ``known_rewards``.
-            support: A mask of the possible transitions, of shape (S, A, S), or sparse with the pair (s, a)
-                in row s·A + a. `observe` then refuses any other transition.
+            support: A mask of the possible transitions, of shape (S, A, S), or sparse with the pair (s, a) in
+                row s·A + a. `observe` then rejects any other transition.
         """
         n_states = check_integer(n_states, "n_states")
         n_actions = check_integer(n_actions, "n_actions")
         mask = _check_available(available, n_states, n_actions)
         if self.known_support and support is None:
-            raise InputError("this agent takes supports as known: pass the possible transitions as `support`")
+            raise InputError("this agent has known_support, so pass the possible transitions as `support`")
         task = Task(
             available=mask,
             reward_range=check_reward_range(reward_range),
@@ -124,7 +126,7 @@ class Agent:
         self._online_player = self._make_online_player(task)
 
     def act(self, state: int) -> int:
-        """Return the action to play, after planning a new episode if the last one has ended.
+        """Return the action to take, after planning a new episode if the last one has ended.
 
         Args:
             state: The current state.
@@ -136,7 +138,7 @@ class Agent:
         """Learn from one transition.
 
         Args:
-            state: The state in which the action was played.
+            state: The state in which the action was taken.
             action: The action.
             reward: The reward, which must lie in the ``reward_range`` that `reset` was given.
             next_state: The state that followed. If the environment restarted, give its new first state.
@@ -185,7 +187,9 @@ def _check_available(available: ArrayLike | None, n_states: int, n_actions: int)
     shape = n_states, n_actions
     mask = np.ones(shape, bool) if available is None else as_floats(available, "available") != 0
     if mask.shape != shape or not mask.any(axis=1).all():
-        raise InputError(f"available must be a mask of shape {shape} that leaves every state an action")
+        raise InputError(
+            f"available must be a mask of shape {shape} with at least one available action in every state"
+        )
     return mask
 
 
@@ -193,7 +197,7 @@ def _check_known_rewards(rewards: ArrayLike | None, available: Bools) -> Floats:
     means = None if rewards is None else as_floats(rewards, "rewards")
     if means is None or means.shape != available.shape or not np.isfinite(means[available]).all():
         raise InputError(
-            f"this agent takes rewards as known: pass their means as `rewards`, of shape {available.shape}"
+            f"this agent has known_rewards, so pass the mean rewards as `rewards`, of shape {available.shape}"
         )
     return means
 

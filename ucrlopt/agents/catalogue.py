@@ -48,14 +48,14 @@ def agent(name: str) -> Agent:
         ('scal:span=2', 'weakly communicating')
     """
     if not isinstance(name, str):
-        raise InputError(f"an agent's name is text, such as 'ucrl3', not {name!r}")
+        raise InputError(f"an agent's name must be a string, such as 'ucrl3', not {name!r}")
     built = build_from_spec(name, AGENTS, "agent")
     built.name = name
     return built
 
 
 class BuiltinDescription(NamedTuple):
-    """What `names` says of one built-in.
+    """The description that `names` gives of one built-in agent, rule, planner or model.
 
     Attributes:
         usage: How to write its name and options. An option in capitals is required, and the others show
@@ -108,7 +108,7 @@ def ucrl2(*, known_rewards: bool = False, known_support: bool = False, episodes:
 
 
 def ucrl_l(*, known_rewards: bool = False, known_support: bool = False, episodes: str = "doubling") -> Agent:
-    """L1 balls that hold at all sample sizes, by the Laplace method.
+    """Time-uniform L1 balls from the Laplace method.
 
     Source: one of the simpler agents with which UCRL3 is compared.
     """
@@ -138,7 +138,7 @@ def kl_ucrl(
     known_support: bool = False,
     episodes: str = "doubling",
 ) -> Agent:
-    """KL balls, and reward bounds that hold at all sample sizes. printed=true gives the published radii.
+    """KL balls, with time-uniform reward bounds. printed=true gives the published radii.
 
     Source: Filippi, Cappé and Garivier (2010).
     """
@@ -161,16 +161,16 @@ def mix_ucrl(
     known_support: bool = False,
     episodes: str = "growth:0.05",
 ) -> Agent:
-    """KL balls and betting bounds from mixtures: the lowest regret of the agents with confidence sets.
+    """KL balls from the method of mixtures, with reward bounds from betting martingales.
 
-    Source: this project, in docs/mix-ucrl.md. With ``truncate`` it plans as TUCRL does.
+    Source: this project, in docs/explanation/mix-ucrl.md. With ``truncate`` it plans as TUCRL does.
     """
     planner = "truncated" if check_flag(truncate, "truncate") else "evi"
     return _optimistic_agent("mix-ucrl", planner, episodes, known_rewards, known_support, reward_share=0.25)
 
 
 def tucrl(*, shrink: float = 1, known_rewards: bool = False, known_support: bool = False) -> Agent:
-    """Bernstein sets, truncated to the states reached so far: for models that do not communicate.
+    """Bernstein sets, truncated to the states reached so far. It is meant for weakly communicating models.
 
     Source: Fruit, Pirotta and Lazaric (2018). A ``shrink`` below 1 narrows the sets, and voids the guarantee.
     """
@@ -186,7 +186,7 @@ def scal(
     known_support: bool = False,
     episodes: str = "doubling",
 ) -> Agent:
-    """Bernstein boxes, and a random policy that keeps the bias span within a given bound.
+    """Bernstein boxes, and a randomised policy that keeps the bias span within a given bound.
 
     Source: Fruit, Pirotta, Lazaric and Ortner (2018). ``shrink`` is as for `tucrl`.
     """
@@ -197,7 +197,7 @@ def scal(
 def regal_c(
     *, span: float, known_rewards: bool = False, known_support: bool = False, episodes: str = "doubling"
 ) -> Agent:
-    """UCRL2's sets, among models whose bias span is within a given bound.
+    """UCRL2's sets, restricted to the models whose bias span is within a given bound.
 
     Source: Bartlett and Tewari (2009).
     """
@@ -233,7 +233,7 @@ def psrl(
     known_support: bool = False,
     episodes: str = "doubling",
 ) -> Agent:
-    """Posterior sampling: plans in one model drawn from Dirichlet and Beta posteriors.
+    """Posterior sampling. Each episode uses one model drawn from Dirichlet and Beta posteriors.
 
     Source: Osband, Russo and Van Roy (2013). ``prior`` is the Dirichlet weight of each successor.
     """
@@ -246,8 +246,8 @@ def psrl(
     built.assumes = "weakly communicating"
     if known_rewards:
         built.caveats = (
-            "with known rewards only a lucky draw of the rows makes an untried pair look good, "
-            "so regret can be linear on a model that the prior finds unlikely",
+            "with known rewards, the agent explores an unvisited pair only if the sampled transition "
+            "distributions favour it, so regret can be linear on a model that is unlikely under the prior",
         )
     return built
 
@@ -262,7 +262,7 @@ def _check_prior(prior: float | str) -> float | None:
 
 
 def tsde(*, prior: float | str = "1/S", known_rewards: bool = False, known_support: bool = False) -> Agent:
-    """Posterior sampling whose episodes grow by at most one step each.
+    """Posterior sampling in which each episode is at most one step longer than the previous episode.
 
     Source: Ouyang, Gagrani, Nayyar and Jain (2017).
     """
@@ -279,7 +279,7 @@ def opt_psrl(
     known_support: bool = False,
     episodes: str = "doubling",
 ) -> Agent:
-    """Optimistic posterior sampling: plans over the hull of several drawn rows. For communicating models.
+    """Optimistic planning over several posterior samples of each transition. For communicating models.
 
     Source: Agrawal and Jia (2017). The first four options replace the constants of `OptimisticSampler`.
     """
@@ -295,7 +295,7 @@ def opt_psrl(
     )
     built.assumes = "communicating"
     replaced_constants = [name for name, value in make_sampler.keywords.items() if value is not None]
-    built.caveats = tuple(f"{name} is not the published constant" for name in replaced_constants)
+    built.caveats = tuple(f"the given {name} replaces the published constant" for name in replaced_constants)
     return built
 
 
@@ -303,7 +303,7 @@ def opt_psrl(
 
 
 def imed_rl(*, printed: bool = False) -> Agent:
-    """Minimum empirical divergence, at every step: asymptotically optimal, on ergodic models only.
+    """Chooses each action by minimum empirical divergence. It is asymptotically optimal on ergodic models.
 
     Source: Pesquerel and Maillard (2022). ``printed`` gives the paper's index, which `ImedAgent` describes.
     """
@@ -311,7 +311,7 @@ def imed_rl(*, printed: bool = False) -> Agent:
 
 
 def optimistic_q(*, discount: float = 0.99, bonus: float = 1) -> Agent:
-    """Discounted Q-learning with a bonus, which keeps no model. The defaults are as in its paper.
+    """Model-free discounted Q-learning with an exploration bonus. The defaults are those of its paper.
 
     Source: Wei, Jafarnia-Jahromi, Luo, Sharma and Jain (2020).
     """

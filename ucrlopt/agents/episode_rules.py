@@ -25,12 +25,12 @@ EpisodeRule: TypeAlias = Callable[..., EpisodeLimits]
 
 
 def doubling_rule(*, new_state: bool = False) -> EpisodeRule:
-    """End when a pair's visits have doubled, and with ``new_state`` also on reaching a new state."""
+    """End the episode when a pair's visits have doubled. With ``new_state``, also end it in a new state."""
     return growth_rule(rate=1, new_state=new_state)
 
 
 def growth_rule(rate: float = 0.1, *, new_state: bool = False) -> EpisodeRule:
-    """End when a pair's visits have grown by the fraction ``rate``, rounded down and at least 1."""
+    """End the episode when a pair's n visits have grown by max(1, floor(``rate`` · n))."""
     rule = _growth_plays_until_new_state if check_flag(new_state, "new_state") else _growth_plays
     return functools.partial(rule, check_positive(rate, "rate"))
 
@@ -50,7 +50,7 @@ def _growth_plays_until_new_state(rate: float, visits: Floats, *, state: int) ->
 
 
 def vanishing_rule() -> EpisodeRule:
-    """End when a pair's visits have grown by the fraction √(log t / t). Boone and Gaujal (2025)."""
+    """End the episode when a pair's visits grow by the fraction √(log t / t). Boone and Gaujal (2025)."""
     return _vanishing_plays
 
 
@@ -59,7 +59,7 @@ def _vanishing_plays(visits: Floats, *, t: int) -> Floats:
 
 
 def ouyang_rule() -> EpisodeRule:
-    """End as with doubling, or when one step longer than the last episode. Ouyang et al. (2017)."""
+    """As doubling, but an episode is at most one step longer than the previous one. Ouyang et al. (2017)."""
     return _ouyang_limits
 
 

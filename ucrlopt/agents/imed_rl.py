@@ -317,7 +317,7 @@ class ImedAgent(StepwiseAgent):
 
     Args:
         printed: Use the index as the paper states it, which has K + log(1 + max b) in place of K.
-            docs/departures.md explains why that is not the default.
+            docs/explanation/departures.md explains why that is not the default.
     """
 
     assumes = "ergodic"
@@ -328,7 +328,8 @@ class ImedAgent(StepwiseAgent):
         self._printed = printed
         if printed:
             self.caveats = (
-                "the printed index adds n log(1 + max b), so a wrong action may never be retried",
+                "the published index (printed=true) has the extra term n log(1 + max b), where b is the "
+                "estimated bias, so an action that seems suboptimal may never be tried again",
             )
 
     def memory(self, task: Task) -> ImedMemory:

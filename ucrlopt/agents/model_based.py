@@ -168,7 +168,10 @@ class ModelBasedLearner(ABC):
             return limits, None
         if len(limits) != 2:
             name = self._episode_rule.name
-            raise InputError(f"the episode rule {name} must return the plays, or the tuple (plays, length)")
+            raise InputError(
+                f"the episode rule {name} must return plays (how many more times each pair may be visited), "
+                "or the tuple (plays, length)"
+            )
         return limits
 
 

@@ -21,30 +21,31 @@ from .protocol import Episode, Experience, Learner, Task, reached_states
 
 
 class OptimisticAgent(Agent):
-    """An agent that plays the best policy of the best plausible model.
+    """An agent that plays an optimal policy of the plausible MDP with the greatest gain.
 
-    Each part is a built-in name or a function. A function is also given each optional argument that it
-    declares, as ``t`` is in ``def rule(counts, delta, *, t)``.
+    Each of ``rule``, ``rewards``, ``planner`` and ``episodes`` is a built-in name or a function. A function
+    also receives each optional argument that it declares. For example, ``def rule(counts, delta, *, t)``
+    receives ``t``.
 
     Args:
-        rule: The confidence rule for transitions: ``rule(counts, delta) -> ConvexSet`` for the (S,) successor
-            counts of one pair, or a `batch_rule`. It may declare ``t``, ``pair``, ``n_states``,
-            ``n_actions``, ``n_pairs``, ``n_reached`` and ``n_successors``, the number of successors that the
-            pair may have.
+        rule: The confidence rule for transitions: ``rule(counts, delta) -> ConvexSet`` for the (S,)
+            next-state counts of one state-action pair, or a `batch_rule`. It may declare ``t``, ``pair``,
+            ``n_states``, ``n_actions``, ``n_pairs``, ``n_reached`` and ``n_successors``, which is the number
+            of possible next states of the pair.
         rewards: The confidence rule for rewards: ``rewards(mean, variance, n, delta) -> (lower, upper)``, on
             arrays with one number for each pair. Rewards are rescaled to [0, 1]. It may declare the same
-            arguments as ``rule``. With ``"known"``, the agent is told the mean rewards.
+            arguments as ``rule``. With ``"known"``, the agent knows the mean rewards.
         planner: ``planner(model) -> Plan``, for a `PlausibleMDP`. It may declare ``tol``, ``initial`` (the
             (S,) values of the previous plan), ``state``, ``t``, ``reward_range`` and ``counts`` (the sparse
             (S·A, S) transition counts, as in `Experience.counts`).
         episodes: The episode rule: ``episodes(visits)``, for the (S, A) visits so far. It returns how many
-            more times each pair may be played, as an (S, A) array, or a tuple of that array and a greatest
+            more times each pair may be visited, as an (S, A) array, or a tuple of that array and a maximum
             number of steps. It may declare ``t``, ``state`` and ``previous`` (the last episode's length).
         reward_share: The fraction of δ that is spent on the rewards, unless they are known. The transitions
             get the rest.
-        known_support: Whether the agent is told each pair's possible successors. The rule's sets are then
-            restricted to those, and ``n_successors`` counts them.
-        name: What reports call the agent. By default it is the name of the rule.
+        known_support: Whether the agent knows the possible next states of each pair. The confidence sets are
+            then restricted to those states, and ``n_successors`` counts them.
+        name: The name of the agent in reports. By default it is the name of the rule.
 
     Examples:
         UCRL2's confidence sets, with episodes that end when a pair's visits have grown by a tenth:
@@ -86,7 +87,7 @@ class OptimisticAgent(Agent):
         """Return a learner that has seen nothing yet.
 
         Args:
-            task: All that the agent is told before its first step.
+            task: The information that the agent has before its first step.
         """
         return _OptimisticLearner(self, task)
 

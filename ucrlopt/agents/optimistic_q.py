@@ -71,7 +71,8 @@ class OptimisticQAgent(StepwiseAgent):
 
     assumes = "weakly communicating"
     caveats = (
-        "its discount and bonus are fixed, while the theorem's grow with the horizon and the bias span",
+        "the agent's discount and bonus are fixed, but the regret theorem needs values that grow with the "
+        "horizon and the bias span",
     )
     choose = staticmethod(_choose)
     learn = staticmethod(_learn)

@@ -38,7 +38,7 @@ def _plan_by_evi(model: PlausibleMDP, *, tol: float, initial: Floats) -> Plan:
 
 
 def support_selection_planner() -> Planner:
-    """EVI in which each pair leaves out the unseen successors that could add little. For boxes (UCRL3)."""
+    """EVI that omits the unobserved next states that could add little value (UCRL3). It needs boxes."""
     return _plan_with_support_selection
 
 
@@ -47,7 +47,7 @@ def _plan_with_support_selection(model: PlausibleMDP, *, tol: float, initial: Fl
 
 
 def span_planner(span: float, *, randomize: bool = False) -> Planner:
-    """EVI over the models whose bias span is bounded: greedy (REGAL.C), or with SCAL's random policy."""
+    """EVI with a limit on the bias span. The policy is greedy (REGAL.C) or randomised (SCAL)."""
     planner = _plan_with_scal_policy if check_flag(randomize, "randomize") else _plan_with_span_limit
     return functools.partial(planner, check_positive(span, "span", or_zero=True))
 

@@ -95,7 +95,10 @@ class ModelSampler(ABC):
     def __init__(self, task: Task) -> None:
         self._task = task
         if task.support is None:
-            check_dense(task.available.size * task.n_states, "a sampler's rows, with no known support,")
+            check_dense(
+                task.available.size * task.n_states,
+                "without known_support, the transition distributions that posterior sampling draws",
+            )
             self._support = Support(*full_rows(np.ones(task.available.size, bool), task.n_states))
         else:
             self._support = Support.from_mask(task.support)
@@ -170,14 +173,16 @@ class OptimisticSampler(ModelSampler):
     ) -> None:
         super().__init__(task)
         if task.horizon is None and None in (omega, kappa, eta):
-            raise InputError("opt-psrl's constants depend on the horizon: pass `horizon` to reset")
+            raise InputError("opt-psrl's constants depend on the horizon, so pass `horizon` to reset")
         horizon = task.horizon or 1  # If there is none, no constant below uses it.
         n_successors = int(self._row_sizes.max())
         n_pairs = int(task.available.sum())
         log_inverse_delta = -math.log(task.delta)
 
         self._n_samples = samples or math.ceil(n_successors * (math.log(n_pairs) + log_inverse_delta))
-        check_dense(self._n_samples * len(self._support.states), "the rows that opt-psrl samples")
+        check_dense(
+            self._n_samples * len(self._support.states), "the transition distributions that opt-psrl samples"
+        )
         self._omega = omega or math.log(horizon) + log_inverse_delta
         self._kappa = kappa or math.log(horizon) + log_inverse_delta
         if eta is None:

@@ -29,19 +29,19 @@ from ..sets.shapes.l1 import L1Ball
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """All that an agent is told before its first step.
+    """The information that an agent has before its first step.
 
     Attributes:
-        available: (S, A) mask of the pairs that can be played.
+        available: (S, A) mask of the available state-action pairs.
         reward_range: The least and the greatest possible reward.
-        delta: The probability with which the true model may leave the agent's confidence sets.
+        delta: The allowed probability that the agent's confidence sets ever fail to contain the true model.
         horizon: The number of steps, or None if `Agent.reset` was called without one.
         seed: The seed for any randomness of the agent's own, so that a run can be repeated.
         rewards: (S, A) mean rewards if the agent has ``known_rewards``, and otherwise None.
         support: (S·A, S) sparse mask of the possible transitions, with the pair (s, a) in row s·A + a, if
             the agent has ``known_support`` or `Agent.reset` was given one. Otherwise None.
         states: The model's label for each state. It is None after `Agent.reset`, which numbers the states.
-        actions: The model's label for each action, or None in the same case.
+        actions: The model's label for each action. It is also None after `Agent.reset`.
 
     Examples:
         >>> import ucrlopt as uo
@@ -78,7 +78,7 @@ class Experience:
     """What an agent has observed when an episode starts.
 
     It is a view of counts that change as the run goes on, so read it only during the call that receives it.
-    Each array that it returns is a new one, which the learner may keep or change.
+    Each array that it returns is a copy, which the learner may keep or change.
 
     Attributes:
         t: The step at which the episode starts, counted from 1.
@@ -117,7 +117,10 @@ class Experience:
 
     @property
     def reward_means(self) -> Floats:
-        """The (S, A) average rewards, in the task's units. An unvisited pair has the least reward."""
+        """The (S, A) average rewards, in the task's units.
+
+        An unvisited pair has the least possible reward.
+        """
         low, high = self._task.reward_range
         return low + (high - low) * self._history.reward_means.reshape(self._task.available.shape)
 
@@ -130,7 +133,7 @@ class Experience:
     def empirical_model(self, rewards: ArrayLike) -> PlausibleMDP:
         """Return the model whose transition probabilities are the observed frequencies.
 
-        An unvisited pair may lead to any successor that is possible.
+        An unvisited pair may lead to any possible next state.
 
         Args:
             rewards: (S, A) rewards of the model, such as ``reward_means`` plus an exploration bonus.
@@ -180,16 +183,19 @@ def reached_states(visits: Floats, current_state: int) -> Bools:
 class Episode:
     """A policy, and when to stop playing it.
 
-    The episode ends after ``length`` steps, or earlier if the next step would exceed a pair's ``plays``.
+    The episode ends after ``length`` steps, or earlier if the next step would visit a state-action pair more
+    often than ``plays`` allows.
 
     Args:
-        policy: (S,) indices of actions, (S, A) probabilities, or a mapping from each of the task's
-            ``states`` to one of its ``actions``. If the task has no labels, the mapping is between indices.
-        plays: How many more times each pair may be played: an (S, A) array, or one number for all pairs.
-            The pairs of the state in which the episode starts always get at least one play.
+        policy: (S,) indices of actions, (S, A) probabilities, or a mapping from each of the task's ``states``
+            to one of its ``actions``. If the task has no labels, the mapping is between indices. An index in
+            an array or a list must be a number, not a string or a boolean.
+        plays: How many more times each pair may be visited: an (S, A) array, or one number for all pairs. The
+            pairs of the state in which the episode starts may always be visited at least once.
         length: The greatest number of steps, or None for no limit.
         plan: The `Plan` that gave the policy, if any. A run reports the worst duality gap of its plans.
-        model: The `PlausibleMDP` that was planned in. Together with ``plan``, it lets a run be audited.
+        model: The `PlausibleMDP` for which the plan was computed. Together with ``plan``, it lets a run be
+            audited.
         estimates: The episode's new confidence sets, as `Estimates`. If they are given, the run reports
             whether the true model stayed inside them.
 

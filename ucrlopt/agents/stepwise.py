@@ -56,19 +56,19 @@ class StepwiseAgent(Agent):
     """
 
     def memory(self, task: Task) -> object:
-        """Return a new memory, which holds all that the agent keeps during one run.
+        """Return a new memory, which contains everything that the agent keeps during one run.
 
         It is an array, or a tuple or named tuple of arrays, numbers and random generators such as
         ``numpy.random.default_rng(task.seed)``.
 
         Args:
-            task: All that the agent is told before its first step.
+            task: The information that the agent has before its first step.
         """
         raise InputError(f"{type(self).__name__} must define memory(task)")
 
     @staticmethod
     def choose(memory: Any, state: int) -> int:
-        """Return the action to play, which must be available.
+        """Return the action to take, which must be available.
 
         Args:
             memory: What `memory` returned.
@@ -82,7 +82,7 @@ class StepwiseAgent(Agent):
 
         Args:
             memory: What `memory` returned.
-            state: The state in which the action was played.
+            state: The state in which the action was taken.
             action: The action.
             reward: The reward, rescaled to [0, 1].
             next_state: The state that followed.
@@ -156,11 +156,11 @@ def explain_compile_errors(agent: StepwiseAgent) -> Iterator[None]:
         yield
     except (NumbaError, UnsupportedBytecodeError) as error:
         raise InputError(
-            f"numba cannot compile {agent.name}. Its memory must hold arrays and numbers, choose must return "
-            f"a whole number, and any function that they call needs @numba.njit.\n{error}"
+            f"numba cannot compile {agent.name}. Its memory must contain only arrays and numbers, choose "
+            f"must return a whole number, and any function that they call needs @numba.njit.{error}"
         ) from None
 
 
 def unavailable_action_error(agent: StepwiseAgent, state: int, action: object) -> InputError:
     """Return the error for a ``choose`` that returned something other than an available action."""
-    return InputError(f"{agent.name} chose {action!r}, which is no available action in state {state}")
+    return InputError(f"{agent.name} chose {action!r}, which is not an available action in state {state}")

@@ -27,7 +27,7 @@ LARGEST_REWARD = 1e270
 LARGEST_VALUE = 1e20 * LARGEST_REWARD
 """A sweep fails if Lu reaches this size."""
 REWARD_TOO_LARGE = (
-    f"a reward beyond {LARGEST_REWARD:g} in size is too large to plan with: rescale the rewards"
+    f"a reward above {LARGEST_REWARD:g} in absolute value is too large to plan with. Rescale the rewards"
 )
 
 _DUAL_BOUND_TOLERANCE = 1e-9

@@ -18,6 +18,7 @@ import numpy as np
 from .._util.arrays import Floats
 from .._util.errors import ConvergenceWarning, InputError
 from .._util.progress import Progress
+from .._util.text import counted
 from .._util.validation import PolicyLike, check_integer, check_positive
 from .bellman import EPSILON, shift_bounds
 from .evi import IterationResult, ValueIteration, describe_nonconvergence
@@ -46,14 +47,15 @@ def discounted(
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
         discount: The factor by which each step counts less than the one before. It is at least 0 and below 1.
-        pessimistic: Take the worst row of each set, and still the best action.
+        pessimistic: Take the worst distribution in each set. The action is still chosen to maximise the
+            value.
         policy: Bound the value of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
             mapping from the labels of states to the labels of actions.
         tol: Stop when every state's bounds are this close.
         max_sweeps: After this many sweeps, warn and return the bounds so far.
 
     Returns:
-        `Values` with (S, 2) bounds, and a policy that earns the lower ones.
+        `Values` with (S, 2) bounds, and a policy whose values are at least the lower bounds.
 
     Examples:
         >>> import ucrlopt as uo
@@ -62,7 +64,10 @@ def discounted(
         [8.07, 8.07]
     """
     if isinstance(discount, bool) or not isinstance(discount, numbers.Real) or not 0 <= float(discount) < 1:
-        raise InputError(f"discount must be at least 0 and below 1, not {discount!r}. For 1, use evi")
+        raise InputError(
+            f"discount must be at least 0 and below 1, not {discount!r}. For the average reward without "
+            "discounting, use evi"
+        )
     gamma = float(discount)
     users_operator = as_operator(model, pessimistic, policy)
     operator, n_given_states, _ = reward_sum_problem(users_operator)
@@ -80,7 +85,7 @@ def discounted(
     if not converged:
         max_width = np.ptp(bounds, axis=1).max()
         message = describe_nonconvergence("value iteration", result)
-        caveats += (f"{message}: some state's bounds are {max_width:.3g} apart",)
+        caveats += (f"{message}: the bounds on the value of some state are {max_width:.3g} apart",)
         warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=2)
     return Values(
         bounds=bounds,
@@ -104,7 +109,7 @@ def _iterate_to_end(
         while result is None or not result.stopped:
             result = iteration.run_block()
             value_width = result.width / (1 - problem.terms.discount)
-            progress.show(note=f"{result.sweeps:,} sweeps, bounds {value_width:.1e} apart")
+            progress.show(note=f"{counted(result.sweeps, 'sweep')}, bounds {value_width:.1e} apart")
     if math.isnan(result.low):
         raise sweep_failure(problem.terms, u)
     return result

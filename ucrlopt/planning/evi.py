@@ -27,6 +27,7 @@ from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import ConvergenceWarning
 from .._util.jit import jit, jitable
 from .._util.progress import Progress
+from .._util.text import counted
 from .._util.validation import PolicyLike, check_flag, check_integer, check_positive
 from ..sets.sweep.kernel import Kernel, SweepCode
 from ..sets.sweep.rows import RowMasks, SetRows, SetRowsTuple
@@ -76,8 +77,9 @@ _MIN_COMPILED_BLOCK_SWEEPS = 100
 _COMPILED_BLOCK_NANOSECONDS = 100_000_000
 
 _HIDDEN_ZEROS_HINT = (
-    "If a set that has only a cvxpy statement cannot reach some state j, say so with q[j] == 0, restrict or "
-    "keep_support=True: no solver can tell a tiny probability from 0"
+    "If a set is defined only by cvxpy constraints and gives probability 0 to some state j, declare this "
+    "with q[j] == 0, restrict or keep_support=True, because a numerical solver cannot distinguish a tiny "
+    "probability from 0"
 )
 
 
@@ -135,7 +137,7 @@ def evi(
     initial: ArrayLike | None = None,
     accelerate: bool = True,
 ) -> Plan:
-    """Bound the best or the worst case of the gain, and find a policy that earns the lower bound.
+    """Bound the best or the worst case of the gain, and find a policy that achieves the lower bound.
 
     With L u(s) = max over a of [reward + max over the pair's set of q·u], it repeats u ← u + 0.9 (Lu − u).
     At every sweep min(Lu − u) ≤ gain ≤ max(Lu − u). One bound comes from feasible points, and the other from
@@ -143,14 +145,15 @@ def evi(
 
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
-        pessimistic: Take the least q·u over each set, and still the best action. The policy is then robust.
+        pessimistic: Take the least q·u over each set. The action is still chosen to maximise the value. The
+            policy is then robust.
         policy: Bound the gain of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
             mapping from the labels of states to the labels of actions.
         tol: Stop when the bounds are this close, in the rewards' units.
-        max_sweeps: After this many sweeps, warn and return the bounds so far. With sets that have only a
-            cvxpy statement, that happens sooner if the bounds stop narrowing.
-        span: H. Replace Lu by min(Lu, min Lu + H). This finds the best gain among the models whose bias
-            spans at most H, if rewards may be lowered.
+        max_sweeps: After this many sweeps, warn and return the bounds so far. With sets that are defined only
+            by cvxpy constraints, that happens sooner if the bounds stop narrowing.
+        span: A limit H on the bias span. Lu is then replaced by min(Lu, min Lu + H). This finds the best gain
+            among the models whose bias span is at most H, if rewards may be lowered.
         initial: (S,) values for the first u, such as those of an earlier plan.
         accelerate: Replace long runs of sweeps by linear solves. The bounds come from sweeps either way.
 
@@ -211,7 +214,10 @@ def run_evi(
         converged = True
     elif state_gains is not None and state_gains.converged:
         converged = True
-        caveats += ("the gain differs between states, so gain_bounds cannot meet: see state_bounds",)
+        caveats += (
+            "the gain differs between states, so the two gain_bounds cannot meet (state_bounds has the "
+            "bounds for each state)",
+        )
     else:
         converged = False
         caveats += (_nonconvergence_warning(result, low, high, state_gains, problem.has_statements),)
@@ -273,7 +279,7 @@ def _finish_iteration(
             sweep_limit = max_sweeps
         while not result.stopped and result.sweeps < sweep_limit:
             result = iteration.run_block()
-            progress.show(note=f"{result.sweeps:,} sweeps, bounds {result.width:.1e} apart")
+            progress.show(note=f"{counted(result.sweeps, 'sweep')}, bounds {result.width:.1e} apart")
 
     # Keep the iteration's own result if it ended with bounds that are no wider than those by state.
     if state_gains is None or (result.stopped and result.width <= max(tol, state_gains.max_width)):
@@ -306,7 +312,7 @@ def _nonconvergence_warning(
     """Return the warning for a plan that did not converge."""
     message = f"{describe_nonconvergence('EVI', result)}: the gain is between {low:.12g} and {high:.12g}"
     if state_gains is not None:
-        message += f", and some state's bounds are {state_gains.max_width:.3g} apart"
+        message += f", and the bounds on the gain of some state are {state_gains.max_width:.3g} apart"
     if has_statements:
         message += f". {_HIDDEN_ZEROS_HINT}"
     return message
@@ -314,11 +320,11 @@ def _nonconvergence_warning(
 
 def describe_nonconvergence(method: str, result: IterationResult) -> str:
     """Say that an iteration stopped short of its tolerance, and why if the width is at its floor."""
-    message = f"{method} did not converge in {result.sweeps:,} sweeps"
+    message = f"{method} did not converge in {counted(result.sweeps, 'sweep')}"
     if 2 * result.width_floor < result.width:
         return message
     cause = "the sets' duality gap" if result.duality_gap > _NEGLIGIBLE_GAP else "rounding"
-    return f"{message}, since {cause} allows no narrower bounds"
+    return f"{message}, because {cause} prevents narrower bounds"
 
 
 class ValueIteration:

@@ -35,16 +35,18 @@ if TYPE_CHECKING:
 def load_plausible(model: "ModelLike | PlausibleMDP", *, start: ArrayLike | None = None) -> "PlausibleMDP":
     """Load an interval model from a ``.drn`` file, or from a table with ``lower`` and ``upper`` columns.
 
-    A table with several models under ``idoutcome`` gives the least intervals that hold them all. Any other
-    model that `load` takes gives intervals that are single points.
+    A table with several models under ``idoutcome`` gives the smallest intervals that contain them all. Any
+    other model that `load` takes gives intervals that are single points.
 
     Args:
         model: A path, or anything else that `load` takes, or a `PlausibleMDP`. ``FILE.drn:NAME`` chooses a
-            reward model, or a label that pays 1 a step.
-        start: The label of the first state, or an (S,) distribution of it. By default the model's own.
+            reward model, or a state label, in which case each step from a state with that label gives the
+            reward 1.
+        start: The label of the first state, or an (S,) distribution of it. By default the model's own start
+            is kept.
 
     Returns:
-        A `PlausibleMDP` of boxes, or the plausible model that was given.
+        A `PlausibleMDP` of boxes, or the `PlausibleMDP` that was given.
 
     Examples:
         >>> import ucrlopt as uo
@@ -94,17 +96,17 @@ def load_any(
 
 
 def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table_only: bool = False) -> None:
-    """Write a model to a file. An existing file is replaced whole or not at all.
+    """Write a model to a file. If writing fails, an existing file is left unchanged.
 
-    ``.npz`` holds any MDP, and `load` gives it back exactly. ``.drn`` is Storm's format, and Storm sees each
-    pair's mean reward. ``.csv`` is a plain table of transitions that other tools read. It has no place for a
-    start, a reward range or a reward distribution, and is refused if reading it back would change any of
-    those, or a label. Only ``.npz`` holds the ends of a Gymnasium model's episodes.
+    ``.npz`` can store any MDP, and `load` gives it back exactly. ``.drn`` is Storm's format, and Storm sees
+    each pair's mean reward. ``.csv`` is a plain table of transitions that other tools read. It cannot store a
+    start, a reward range or a reward distribution, so an `InputError` is raised if reading the table back
+    would change any of those, or a label. Only ``.npz`` stores the ends of a Gymnasium model's episodes.
 
     Args:
         mdp: An `MDP` or a `PlausibleMDP` of boxes, or the name or path of one.
         path: The file, whose suffix chooses the format. An interval model cannot be ``.npz``.
-        table_only: Write a ``.csv`` or ``.drn`` file even if it loses what is named above.
+        table_only: Write a ``.csv`` or ``.drn`` file even if that loses the information listed above.
 
     Examples:
         >>> import tempfile
@@ -120,14 +122,16 @@ def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table
         return
     with draft_model_file(path) as draft:
         if draft.suffix == ".npz":
-            raise InputError("an interval model is saved as .csv or .drn")
+            raise InputError("an interval model cannot be saved as .npz. Use .csv or .drn")
         if model._without_restarts is not None and not table_only:
             raise InputError(EPISODES_LOST_MESSAGE)
         listing = _model_to_listing(model)
         if draft.suffix == ".csv":
             write_table(listing, draft, intervals=True, table_only=table_only)
         elif listing.rewards_vary:
-            raise InputError("these rewards depend on the successor, which .drn cannot hold: use .csv")
+            raise InputError(
+                "these rewards depend on the next state, which a .drn file cannot store. Use .csv"
+            )
         else:
             write_drn(listing, draft, intervals=True)
 

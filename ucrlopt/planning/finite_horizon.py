@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from .._util.arrays import Floats, Ints, Policy
 from .._util.errors import InputError
 from .._util.progress import Progress
+from .._util.text import counted
 from .._util.validation import PolicyLike, as_floats, check_integer, check_policy
 from .bellman import EPSILON, LARGEST_VALUE, back_up_greedily, terms_under_policy
 from .model import PlausibleMDP
@@ -39,20 +40,22 @@ def finite_horizon(
 ) -> Values:
     """Bound the best or the worst case of the expected sum of ``horizon`` rewards from each state.
 
-    The row that a set plays may change from step to step. On a Gymnasium model the sum ends with the episode,
-    and an episode that has ended gets no terminal value.
+    The distribution that is chosen from a set may change from step to step. On a Gymnasium model the sum ends
+    with the episode, and an episode that has ended gets no terminal value.
 
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
         horizon: The number of steps.
-        pessimistic: Take the worst row of each set, and still the best action.
+        pessimistic: Take the worst distribution in each set. The action is still chosen to maximise the
+            value.
         policy: Bound the value of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
-            mapping from the labels of states to the labels of actions. It may also be one of those for each
-            step, such as the ``policy`` of an earlier result. It replaces an operator's own policy.
+            mapping from the labels of states to the labels of actions. It may also be a sequence with one
+            such policy for each step, such as the ``policy`` of an earlier result. It replaces an operator's
+            own policy.
         terminal: (S,) values of the states after the last step. By default they are 0.
 
     Returns:
-        `Values` with (S, 2) bounds, and (horizon, S) actions that earn the lower ones.
+        `Values` with (S, 2) bounds, and (horizon, S) actions whose values are at least the lower bounds.
 
     Examples:
         >>> import ucrlopt as uo
@@ -219,7 +222,10 @@ def _check_policies(
         return check(policy), False
     if isinstance(policy, Sequence) and policy and all(isinstance(item, Mapping) for item in policy):
         if len(policy) != steps:
-            raise InputError(f"policy has {len(policy):,} mappings, but there are {steps:,} steps")
+            raise InputError(
+                f"policy has {counted(len(policy), 'mapping')}, but the horizon is "
+                f"{counted(steps, 'step')}. Give one mapping for each step"
+            )
         return check_each(policy), True
 
     table = as_floats(policy, "policy")
@@ -230,8 +236,9 @@ def _check_policies(
             return check(table), False
         if (table.sum(axis=1) == 1).all():
             raise InputError(
-                "policy may be probabilities, or actions for each step: give probabilities as floats, "
-                "or give (S, A) probabilities for each step"
+                "policy is ambiguous: it could be (S, A) probabilities, or the actions for each step. If it "
+                "is probabilities, give them as floats. Otherwise give an array of (S, A) probabilities for "
+                "each step"
             )
     if steps == 0:
         return table, True
@@ -243,8 +250,8 @@ def _allocate_policy(steps: int, model: PlausibleMDP) -> Ints:
     n_entries = steps * model.n_states
     if n_entries > _MAX_POLICY_ENTRIES:
         raise InputError(
-            f"a policy for {steps:,} steps and {model.n_states:,} states has over "
-            f"{_MAX_POLICY_ENTRIES:,} entries"
+            f"a policy for {counted(steps, 'step')} and {counted(model.n_states, 'state')} would have more "
+            f"than {_MAX_POLICY_ENTRIES:,} entries, which is the limit. Use a shorter horizon"
         )
     # A negative argument makes NumPy choose a signed type.
     dtype = np.int64 if n_entries <= _MAX_INT64_POLICY_ENTRIES else np.min_scalar_type(-model.n_actions)

@@ -82,7 +82,8 @@ def read_intervals(lower: ArrayOrSparse, upper: ArrayOrSparse) -> TransitionInte
     lower_ends, upper_ends = as_pair_matrix(lower, "lower").tocsr(), as_pair_matrix(upper, "upper").tocsr()
     if lower_ends.shape != upper_ends.shape:
         raise InputError(
-            f"lower and upper differ in shape: as (S·A, S), {lower_ends.shape} and {upper_ends.shape}"
+            f"lower and upper differ in shape. As (S·A, S) matrices, their shapes are {lower_ends.shape} "
+            f"and {upper_ends.shape}"
         )
     pattern = (lower_ends != 0) + (upper_ends != 0)
     pattern.sort_indices()
@@ -118,8 +119,8 @@ def check_intervals(
     if not is_valid.all():
         entry = is_valid.argmin()
         raise InputError(
-            f"{describe_pair(intervals.pair[entry])} has the interval "
-            f"[{intervals.lower[entry]:g}, {intervals.upper[entry]:g}], which holds no probability"
+            f"{describe_pair(intervals.pair[entry])} has the interval [{intervals.lower[entry]:g}, "
+            f"{intervals.upper[entry]:g}], which contains no probability"
         )
     intervals = intervals._replace(lower=intervals.lower.clip(min=0), upper=intervals.upper.clip(max=1))
     intervals = intervals.select(intervals.upper > 0)
@@ -135,7 +136,11 @@ def check_intervals(
             raise InputError(
                 f"the lower ends of {describe_pair(pair)} sum to {lower_sums[pair]:.10g}, which is above 1"
             )
-        hint = ". If it cannot be played, mark it in `available`" if upper_sums[pair] == 0 else ""
+        hint = (
+            ". If this action is unavailable in this state, mark it as False in `available`"
+            if upper_sums[pair] == 0
+            else ""
+        )
         raise InputError(
             f"the upper ends of {describe_pair(pair)} sum to {upper_sums[pair]:.10g}, which is below 1{hint}"
         )
@@ -159,7 +164,10 @@ def read_reward_bounds(
         is_finite = np.isfinite(values)
         if not is_finite.all():
             entry = is_finite.argmin()
-            raise InputError(f"{describe_pair(intervals.pair[entry])} has the reward {values[entry]}")
+            raise InputError(
+                f"{describe_pair(intervals.pair[entry])} has the reward {values[entry]}, but rewards must "
+                "be finite"
+            )
         return values
 
     def compress(values: Floats) -> TransitionRewards:
@@ -176,7 +184,7 @@ def read_reward_bounds(
         entry = is_reversed.argmax()
         raise InputError(
             f"the reward of {describe_pair(intervals.pair[entry])} runs from {lower[entry]:g} to "
-            f"{upper[entry]:g}"
+            f"{upper[entry]:g}, but its lower end must not be above its upper end"
         )
     return TransitionRewardBounds(lower=compress(lower), upper=compress(upper))
 
@@ -192,7 +200,7 @@ def boxes_to_intervals(sets: SetBatch, available: Bools) -> tuple[sparse.csr_arr
     """Return the lower and the upper ends of the available boxes, as CSR arrays with the same entries."""
     rows = box_rows(sets)
     if rows is None:
-        raise InputError("only a model of boxes has intervals")
+        raise InputError("intervals() needs a model whose sets are all boxes")
     shape = len(sets), sets.size
     lengths = np.diff(rows.indptr)
     # A row that lists nothing is the whole simplex, whose cap is 1.

@@ -17,6 +17,7 @@ import ucrlopt as uo
 
 from .._util.arrays import Bools, Floats, Label
 from .._util.errors import InputError
+from .._util.text import counted
 from .._util.validation import PolicyLike, as_floats, check_flag, check_integer
 from ..confidence.counts import History
 from ..confidence.estimator import estimate
@@ -51,23 +52,25 @@ from .transition_rewards import TransitionRewardBounds, split_rewards
 
 
 class PlausibleMDP:
-    """A set of possible rows for each pair: the models that the data, or a modeller, cannot rule out.
+    """A set of plausible MDPs, given by a set of transition distributions for each state-action pair.
 
-    Each pair's row is chosen independently of the others. See also the constructors `around`, `from_counts`
-    and `from_intervals`, and `load_plausible`.
+    The transition distribution of each pair is chosen independently of those of the other pairs. See also the
+    constructors `around`, `from_counts` and `from_intervals`, and `load_plausible`.
 
     Args:
         sets: ``sets[s][a]`` is a `ConvexSet` on S states, or None for an unavailable action. States may
-            differ in their number of actions. A `SetBatch` with the pair (s, a) in row s·A + a serves too.
-        rewards: ``rewards[s][a]`` is the pair's upper reward, or an (S,) vector with a reward for each next
-            state. The row that a plan takes then decides the pair's mean reward. A SciPy sparse matrix of
-            shape (S·A, S) serves too. −∞ marks an unavailable action.
-        visits: (S, A) counts of the visits behind the sets. Plans break ties by them.
+            differ in their number of actions. A `SetBatch` with the pair (s, a) in row s·A + a is also
+            accepted.
+        rewards: ``rewards[s][a]`` is the upper bound on the pair's mean reward, or an (S,) vector with a
+            reward for each next state. In the second case, the pair's mean reward depends on the distribution
+            that a plan chooses. A SciPy sparse matrix of shape (S·A, S) is also accepted. −∞ marks an
+            unavailable action.
+        visits: (S, A) numbers of visits from which the sets were built. Plans use them to break ties.
 
     Attributes:
-        n_states: S.
-        n_actions: A.
-        name: What reports call the model.
+        n_states: The number of states, S.
+        n_actions: The number of actions, A.
+        name: The name of the model in reports.
         caveats: What its sets or rewards assume. Every result on the model repeats them.
 
     Examples:
@@ -107,7 +110,10 @@ class PlausibleMDP:
         elif len(sets) % sets.size == 0:
             has_set = np.ones((sets.size, len(sets) // sets.size), bool)
         else:
-            raise InputError(f"{sets!r} does not fit a model, which has equally many sets for each state")
+            raise InputError(
+                f"{sets!r} does not fit a model, because the number of sets must be a multiple of the "
+                "number of states"
+            )
         checked_rewards, available = check_rewards(rewards, has_set)
         checked_visits = check_visits(visits, available.shape)
         self._initialise(sets, checked_rewards, available, checked_visits)
@@ -116,10 +122,11 @@ class PlausibleMDP:
     def around(
         cls, mdp: ModelLike, shape: BallFactory, radius: ArrayLike, *, keep_support: bool = False
     ) -> Self:
-        """Put a ball around each row of a known model. Its rewards, labels and start carry over.
+        """Put a ball around each transition distribution of a model, and keep its rewards, labels and start.
 
-        If its rewards depend on the next state, the row that a plan takes decides a pair's mean reward. A
-        successor that a ball adds, and whose reward was never given, may pay anything in ``reward_range``.
+        If its rewards depend on the next state, a pair's mean reward depends on the distribution that a plan
+        chooses. If a ball adds a next state whose reward was never given, that reward may be anything in
+        ``reward_range``.
 
         Args:
             mdp: A model, or its name or path.
@@ -153,12 +160,14 @@ class PlausibleMDP:
 
         Args:
             counts: Shape (S, A, S), or SciPy sparse with the pair (s, a) in row s·A + a.
-            rewards: The known rewards, of shape (S, A) or shaped like ``counts``. In the second case the row
-                that a plan takes decides its pair's mean reward. An entry that a sparse matrix omits is 0.
+            rewards: The known rewards, of shape (S, A) or shaped like ``counts``. In the second case, a
+                pair's mean reward depends on the distribution that a plan chooses. An entry that a sparse
+                matrix omits is 0.
             rule: A confidence rule or its name. Each pair gets the failure probability δ/(S·A). A rule that
                 asks for the time t is given the total count.
-            delta: δ, the probability that any row is outside its set, unless ``caveats`` says otherwise.
-            available: (S, A) mask of the pairs that can be played.
+            delta: δ, a bound on the probability that some set fails to contain the true transition
+                distribution, unless ``caveats`` says otherwise.
+            available: (S, A) mask of the available state-action pairs.
             support: A mask, shaped like ``counts``, of the only transitions that are possible.
         """
         matrix = as_pair_matrix(counts, "counts").tocsr()
@@ -190,16 +199,17 @@ class PlausibleMDP:
 
         Args:
             lower: The lower ends, of shape (S, A, S), or SciPy sparse with the pair (s, a) in row s·A + a.
-            upper: The upper ends, likewise. A transition at which it is 0 cannot happen. Both ends are cut to
-                [0, 1].
+            upper: The upper ends, in the same form. A transition whose upper end is 0 cannot happen. Both
+                ends are clipped to [0, 1].
             rewards: Shape (S, A), where −∞ marks an unavailable pair, or shaped like ``upper``. In the second
-                case the row that a plan takes also decides its pair's mean reward.
-            lower_rewards: Where rewards are intervals too, their lower ends, which pessimistic plans use.
-            available: (S, A) mask of the pairs that can be played.
+                case, a pair's mean reward depends on the distribution that a plan chooses.
+            lower_rewards: The lower ends of the rewards, if the rewards are intervals too. Pessimistic plans
+                use them.
+            available: (S, A) mask of the available state-action pairs.
             start: The first state, or an (S,) distribution of it.
             states: A label for each state.
             actions: A label for each action.
-            name: What reports call the model.
+            name: The name of the model in reports.
         """
         unchecked = read_intervals(lower, upper)
         n_pairs, n_states = unchecked.shape
@@ -230,7 +240,7 @@ class PlausibleMDP:
         return model
 
     def operator(self, *, pessimistic: bool = False, policy: PolicyLike | None = None) -> "uo.Operator":
-        """Return the Bellman operator over the whole sets.
+        """Return the Bellman operator of this model, with no truncation or support selection.
 
         Args:
             pessimistic: Take the least q·u over each set, and the lower rewards.
@@ -257,19 +267,20 @@ class PlausibleMDP:
 
     @property
     def available(self) -> Bools:
-        """(S, A) mask of the pairs that can be played."""
+        """(S, A) mask of the available state-action pairs."""
         return self._rewards.reshape(self.n_states, -1) > -np.inf
 
     @property
     def visits(self) -> Floats:
-        """(S, A) counts of the visits behind the sets, or zeros if none were given."""
+        """(S, A) numbers of visits from which the sets were built, or zeros if none were given."""
         return self._visits.reshape(self.n_states, -1).copy()
 
     @property
     def rewards(self) -> Floats:
         """(S, A) upper rewards, which are −∞ where a pair is unavailable.
 
-        If rewards depend on the next state, each is the greatest mean reward of any row in the pair's set.
+        If rewards depend on the next state, each is the greatest mean reward of any distribution in the
+        pair's set.
         """
         if self._transition_rewards is not None:
             return self.operator()._extreme_rewards()
@@ -279,14 +290,15 @@ class PlausibleMDP:
     def lower_rewards(self) -> Floats:
         """(S, A) rewards of pessimistic plans. They differ from `rewards` where those are uncertain.
 
-        If rewards depend on the next state, each is the least mean reward of any row in the pair's set.
+        If rewards depend on the next state, each is the least mean reward of any distribution in the pair's
+        set.
         """
         if self._transition_rewards is not None:
             return self.operator(pessimistic=True)._extreme_rewards()
         return self._lower_rewards.reshape(self.n_states, -1).copy()
 
     def set(self, state: int, action: int) -> ConvexSet:
-        """Return the set of plausible rows of one available pair.
+        """Return the set of plausible transition distributions of one available pair.
 
         Args:
             state: The state's index.
@@ -295,7 +307,7 @@ class PlausibleMDP:
         return self._sets[self._check_pair(state, action)]
 
     def successor_rewards(self, state: int, action: int, *, pessimistic: bool = False) -> Floats:
-        """Return the (S,) vector r for which a row q of one pair has the mean reward q·r.
+        """Return the (S,) vector r such that one pair's mean reward is q·r under the distribution q.
 
         It is constant if rewards do not depend on the next state. A next state that the pair's set cannot
         reach, and whose reward was not given, gets the least of the other rewards.
@@ -322,7 +334,9 @@ class PlausibleMDP:
         return boxes_to_intervals(self._sets, self._rewards > -np.inf)
 
     def __repr__(self) -> str:
-        return f"<PlausibleMDP with {self.n_states} states and {self.n_actions} actions>"
+        return (
+            f"<PlausibleMDP with {counted(self.n_states, 'state')} and {counted(self.n_actions, 'action')}>"
+        )
 
     def _initialise(
         self, sets: SetBatch, rewards: TransitionRewards, available: Bools, visits: Floats
@@ -447,8 +461,9 @@ def _balls_without_restarts(
         if mdp.n_states == n_given_states:
             raise
         raise InputError(
-            f"to end the sum of rewards with the episode, end states are added to the {n_given_states:,} "
-            f"states of {mdp.name}. So shape must take a centre of length {mdp.n_states:,}: {error}"
+            "so that the sum of rewards stops when the episode ends, end states are added to the "
+            f"{counted(n_given_states, 'state')} of {mdp.name}. The function shape must therefore accept a "
+            f"centre of length {mdp.n_states:,}, but it failed: {error}"
         ) from error
     if not keep_support:  # A shape may hold more than its centre even at radius 0.
         is_end_pair = is_end_state.repeat(mdp.n_actions)
@@ -460,6 +475,6 @@ def _balls_without_restarts(
 
 def _refuse_truncated_episodes() -> NoReturn:
     raise InputError(
-        "this model restarts an episodic task, and was truncated, so where its episodes end is not known. "
-        "Use evi, or sum the rewards of the whole model"
+        "this model restarts an episodic task. Because its operator was truncated, it is no longer known "
+        "where its episodes end. Use evi, or use the model without truncation"
     )

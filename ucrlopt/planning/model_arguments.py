@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats
 from .._util.errors import InputError
+from .._util.text import counted
 from .._util.validation import as_floats
 from ..mdp.model import MDP
 from ..mdp.rewards import TransitionRewards, read_rewards
@@ -68,7 +69,9 @@ def check_rewards(rewards: ArrayOrSparse, candidates: Bools) -> tuple[Transition
     available = table > -np.inf
     has_action = available.any(axis=1)
     if not has_action.all():
-        raise InputError(f"state {has_action.argmin()} has no action")
+        raise InputError(
+            f"state {has_action.argmin()} has no action. Every state needs at least one available action"
+        )
     return given, available
 
 
@@ -92,8 +95,9 @@ def read_nested_sets(sets: NestedSets, rewards: ArrayOrSparse) -> tuple[SetBatch
     if max(set_counts) == 1 and n_actions == n_states > 1 and _pays_beyond_first_action(nested_rewards):
         # The other constructors read a table of this shape as (S·A, S), with a reward for each transition.
         raise InputError(
-            f"each state has one set, but {n_states} rewards. For one reward for each next state, give the "
-            f"shape {n_states, 1, n_states}. Otherwise give None as the set of each unavailable action"
+            f"each state has one set, but {n_states} rewards. If these are the rewards for each next state, "
+            f"give them with the shape {n_states, 1, n_states}. If they are the rewards for each action, "
+            "give None as the set of each unavailable action"
         )
 
     members: list[ConvexSet | None] = [None] * (n_states * n_actions)
@@ -134,8 +138,8 @@ def _pad_rewards(rewards: _NestedRewards, has_set: Bools) -> Floats:
     for (state, action), reward in zip(pairs, given, strict=True):
         if reward.shape not in ((), (n_states,)):
             raise InputError(
-                f"rewards[{state}][{action}] must be a number, or one for each of the {n_states} next "
-                f"states, and has shape {reward.shape}"
+                f"rewards[{state}][{action}] must be a number, or a vector of length {n_states} with one "
+                f"number for each next state, but has shape {reward.shape}"
             )
         table[state, action] = reward
     return table
@@ -177,6 +181,6 @@ def _call_for_each_row(
     for center, radius in zip(centers.toarray(), radii.tolist(), strict=True):
         member = shape(center, radius)
         if not isinstance(member, ConvexSet) or member.size != n_states:
-            raise InputError(f"{expected} on {n_states} states, but it gave {member!r}")
+            raise InputError(f"{expected} on {counted(n_states, 'state')}, but it gave {member!r}")
         members.append(member.restrict(center > 0) if keep_support else member)
     return stack_sets(members, n_states)

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Policy
 from .._util.errors import InputError
+from .._util.text import counted
 from .._util.validation import PolicyLike, as_floats, check_flag, check_policy, check_positive
 from ..io.load import ModelLike
 from ..mdp.model import MDP
@@ -33,10 +34,18 @@ _NO_PROBABILITIES = np.empty(0)
 _MAX_REWARD_TO_TOLERANCE_RATIO = 1e12
 """Rewards that exceed this multiple of the tolerance lose digits that matter, so an offset is taken off."""
 
-_UNCERTIFIED = "some set's maximiser gave no dual bound, so the bounds are estimates"
-_TRUNCATED = "some pairs are confined to part of the states, so the bounds are for the truncated sets"
-_SPAN_LIMITED = "the bounds are for models whose bias spans at most `span`, with rewards that may be lowered"
-_SELECTED = "support selection leaves successors out: the gain over the whole sets is at most high + slack"
+_UNCERTIFIED = "the maximiser of some set gave no dual bound, so the bounds are estimates"
+_TRUNCATED = (
+    "some pairs are restricted to a subset of the next states, so the bounds are for the truncated sets"
+)
+_SPAN_LIMITED = (
+    "the bounds are for models whose bias span is at most `span`, where the rewards may be lowered to meet "
+    "that limit"
+)
+_SELECTED = (
+    "support selection omits some next states, so the gain over the whole sets may exceed the upper bound, "
+    "by at most `slack`"
+)
 
 
 class _Truncation(NamedTuple):
@@ -62,8 +71,9 @@ class Operator:
             labels of states to the labels of actions.
 
     Attributes:
-        given: The plausible model that it was made from. Each row of a plain `MDP` is a set of one point.
-        pessimistic: Whether each set plays its worst row, and each pair pays its lower reward.
+        given: The `PlausibleMDP` from which the operator was made. For a plain `MDP`, each set contains a
+            single distribution.
+        pessimistic: Whether the operator takes the worst distribution in each set, and the lower rewards.
         policy: The policy that replaces the maximum over actions, or None.
         span: The limit that `limit_span` set, or None.
         selects_support: Whether `select_support` was applied.
@@ -130,9 +140,9 @@ class Operator:
         Args:
             pairs: (S, A) mask of the pairs to confine.
             support: The states that they may lead to, as a list or as an (S,) mask.
-            strict: What to do about a pair whose known successors all lie outside ``support``. By default
-                the pair may lead anywhere in ``support``, which adds rows to the model. With True, using the
-                operator or its `model` raises an `InputError`, so the sets can only shrink.
+            strict: What to do about a pair whose possible next states all lie outside ``support``. By default
+                the pair may lead anywhere in ``support``, which adds distributions to its set. With True,
+                using the operator or its `model` raises an `InputError`, so the sets can only shrink.
         """
         pair_mask = as_floats(pairs, "pairs") != 0
         shape = self.given.n_states, self.given.n_actions
@@ -155,14 +165,17 @@ class Operator:
         return self._replace(span=limit if limit < math.inf else None)
 
     def select_support(self) -> Self:
-        """Return the operator in which each box leaves out unseen successors that add little, as in UCRL3.
+        """Return the operator in which each box omits unobserved next states of little value, as in UCRL3.
 
-        What was left out is a backup's ``slack``. From call to call, a pair's support only grows.
+        The ``slack`` of a `Backup` bounds the effect of the omitted states. From call to call, a pair's
+        support only grows.
         """
         if self.pessimistic:
-            raise InputError("support selection is for optimistic plans")
+            raise InputError(
+                "support selection is for optimistic plans only, so it cannot be used with pessimistic=True"
+            )
         if self.given._transition_rewards is not None:
-            raise InputError("support selection needs rewards that do not depend on the successor")
+            raise InputError("support selection needs rewards that do not depend on the next state")
         return self._replace(selects_support=True)
 
     def _replace(self, **attributes: object) -> Self:
@@ -277,10 +290,11 @@ class Operator:
 class Backup:
     """The result of calling an `Operator` on a vector u. Its bounds are proved if `certified`.
 
-    The properties are computed on first use, so a planner pays only for what it reads.
+    The properties are computed on first use, so those that are not read cost no time.
 
     Attributes:
-        values: (S,) values of Lu, from the lower ends of the Q-values, and cut at any span limit.
+        values: (S,) values of Lu, from the lower ends of the Q-values, and capped by the span limit if there
+            is one.
         gain_bounds: (low, high), between which the gain from every state lies. They are min(Lu − u) and
             max(Lu − u), widened for duality gaps and rounding.
         slack: By how much support selection may have lowered a pair's Q-value.
@@ -314,9 +328,9 @@ class Backup:
 
     @property
     def lower(self) -> Floats:
-        """(S, A) lower bounds on the Q-values, reward + the best or worst q·u. No span limit cuts them.
+        """(S, A) lower bounds on the Q-values, reward + the best or worst q·u. A span limit does not apply.
 
-        They are −∞ where a pair is unavailable, or is not played by the operator's policy.
+        They are −∞ where a pair is unavailable, or is never chosen by the operator's policy.
         """
         return self._q_values[0]
 
@@ -332,7 +346,7 @@ class Backup:
 
     @property
     def duality_gap(self) -> float | None:
-        """The worst duality gap of the pairs that could be their state's best, divided by the span of u.
+        """The greatest duality gap among the actions that could be optimal, divided by the span of u.
 
         It is None if the backup is not certified.
         """
@@ -346,9 +360,10 @@ class Backup:
 
     @functools.cached_property
     def rows(self) -> sparse.csr_array:
-        """The rows q that attain the best or worst q·u, as a CSR array with the pair (s, a) in row s·A + a.
+        """The distributions q that attain the best or worst q·u, as a CSR array of shape (S·A, S).
 
-        They are those of the whole sets, whatever support selection left out.
+        The pair (s, a) is in row s·A + a. The optimum is over the whole set, even if support selection
+        omitted some next states.
         """
         if self._sweeper.sweeps != self._sweep_number or self._operator.selects_support:
             return self._operator._extreme_rows(self._u)
@@ -385,7 +400,10 @@ def as_operator(model: PlanningModel, pessimistic: bool, policy: PolicyLike | No
     if not isinstance(model, Operator):
         return Operator(model, pessimistic=pessimistic, policy=policy)
     if pessimistic or policy is not None:
-        raise InputError("an operator has its own `pessimistic` and `policy`: give them to model.operator")
+        raise InputError(
+            "an Operator has its own `pessimistic` and `policy`. Pass them to model.operator when you "
+            "create it"
+        )
     return model
 
 
@@ -393,5 +411,5 @@ def check_state_vector(values: ArrayLike, n_states: int, name: str, *, finite: b
     """Return a copy of a vector that has one number for each state."""
     vector = as_floats(values, name)
     if vector.shape != (n_states,) or (finite and not np.isfinite(vector).all()):
-        raise InputError(f"{name} must hold {n_states} finite numbers, one for each state")
+        raise InputError(f"{name} must contain {counted(n_states, 'finite number')}, one for each state")
     return vector

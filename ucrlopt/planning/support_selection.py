@@ -41,7 +41,7 @@ def sweep_inputs_with_selection(sets: SetBatch, visits: Floats) -> tuple[SweepCo
     """Return the kernel, rows and masks with which to sweep boxes under support selection."""
     rows = box_rows(sets)
     if rows is None:
-        raise InputError("support selection needs a rule that gives boxes")
+        raise InputError("support selection needs a confidence rule that gives boxes")
     most_visits = visits.item(visits.argmax())  # On a small array this is faster than `max`.
     scalars = np.zeros((_N_SCALARS, len(visits)))
     scalars[: len(rows.scalars)] = rows.scalars

@@ -208,7 +208,7 @@ class Sweeper:
         uses_unlisted = pairs & (solutions.extra_mass > 0)
         n_states_at_cap = solutions.extra_mass[uses_unlisted] / solutions.cap[uses_unlisted]
         max_unlisted = int(min(n_states_at_cap.max(initial=0) + 1, self.n_states))
-        check_dense(max_unlisted * int(pairs.sum()), "the extreme rows of these sets")
+        check_dense(max_unlisted * int(pairs.sum()), "the maximising distributions of these sets")
         entry_pairs, successors, masses = self.extreme_entries(pairs, max_unlisted)
         shape = len(pairs), self.n_states
         masses = masses.clip(min=0)  # Rounding can leave a mass just below 0.
@@ -226,7 +226,9 @@ def sweep_failure(terms: OperatorTerms, u: Floats) -> InputError:
     if unavoidable_rewards.min() < -LARGEST_REWARD:
         return InputError(REWARD_TOO_LARGE)
     if np.abs(u).max() > LARGEST_REWARD:
-        return InputError(f"the values of some states exceed {LARGEST_REWARD:g} in size: rescale them")
+        return InputError(
+            f"the values of some states exceed {LARGEST_REWARD:g} in absolute value. Rescale them"
+        )
     return InputError("a set's maximiser failed, or gave a point that is not a distribution")
 
 

@@ -134,8 +134,9 @@ def _check_possible_rewards(possible: TransitionRewards, base: Floats, available
     if is_faulty.any():
         state, action = divmod(int(is_faulty.argmax()), len(base) // possible.n_states)
         raise InputError(
-            f"the reward of state {state}, action {action} is NaN or infinite for some next state: "
-            "give a finite one. For a state that its set cannot reach, any number serves"
+            f"the reward of state {state}, action {action} is NaN or infinite for some next state. Give a "
+            "finite reward for every next state. For a state that the pair cannot reach, any finite number "
+            "will do"
         )
     if np.abs(possible.listed).max(initial=0) > LARGEST_REWARD:
         raise InputError(REWARD_TOO_LARGE)

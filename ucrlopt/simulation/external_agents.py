@@ -40,7 +40,9 @@ def check_online_methods(agent: object) -> SupportsSteps:
         return cast(SupportsSteps, agent)
     is_function = callable(agent) and not is_class
     hint = " To run a confidence rule, pass OptimisticAgent(rule)." if is_function else ""
-    raise InputError(f"an agent is a name, or an object with reset, act and observe, not {agent!r}.{hint}")
+    raise InputError(
+        f"an agent must be a name, or an object with the methods reset, act and observe, not {agent!r}.{hint}"
+    )
 
 
 def play_external_agent(agent: SupportsSteps, task: Task, simulator: Simulator) -> None:

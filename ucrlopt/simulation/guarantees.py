@@ -18,6 +18,7 @@ import numpy as np
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.jit import jit
+from .._util.text import counted
 from ..agents.protocol import Episode
 from ..confidence.estimator import Estimates
 from ..exact.solve import solve
@@ -73,7 +74,8 @@ class GuaranteeChecker:
         caveats = []
         if self._n_unconverged:
             caveats.append(
-                f"{self._n_unconverged} of {self.n_episodes} plans ran out of sweeps or of precision"
+                f"{self._n_unconverged:,} of {counted(self.n_episodes, 'plan')} did not converge, for lack "
+                "of sweeps or of numerical precision"
             )
         limit = self._least_span_limit
         if limit < np.inf:
@@ -153,14 +155,14 @@ def assumption_caveats(assumes: str | None, mdp: MDP) -> list[str]:
             description = "is not ergodic"
         case "communicating":
             is_met = structure(mdp).kind == "communicating"
-            description = "does not communicate"
+            description = "is not communicating"
         case "weakly communicating":
             is_met = structure(mdp).kind_from_start != "multichain"
-            description = "does not communicate, even weakly"
+            description = "is not weakly communicating"
         case _:
             raise InputError(
                 f"assumes must be 'ergodic', 'communicating', 'weakly communicating' or None, not {assumes!r}"
             )
     if is_met:
         return []
-    return [f"the model {description}, and the agent assumes otherwise, so regret can be linear"]
+    return [f"the model {description}, but the agent's guarantee assumes that it is, so regret can be linear"]

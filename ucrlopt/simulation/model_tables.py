@@ -80,7 +80,7 @@ def tabulate_model(mdp: MDP) -> ModelTables:
     low, high = mdp.reward_range
     if high - low == np.inf:
         raise InputError(
-            f"the range of rewards, {low:g} to {high:g}, is too wide for floats: scale them down"
+            f"the range of rewards, {low:g} to {high:g}, is too wide for floats. Scale the rewards down"
         )
     indptr, successors, probabilities = cached_result(mdp, transition_rows)
 

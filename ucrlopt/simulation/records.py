@@ -35,10 +35,10 @@ class EpisodeRecord:
         t: The step at which the episode starts, counted from 1.
         state: The state in which it starts.
         counts: (S·A, S) sparse transition counts before the episode, with the pair (s, a) in row s·A + a.
-        played: (S, A) how often each pair was played within the episode.
+        played: (S, A) how often each pair was visited within the episode.
         model: The sets and upper rewards that the planner was given, before any restriction of its own.
         plan: What the planner returned. This and ``model`` are None if the agent's `Episode` had none.
-        covered: Whether the true model has been inside every confidence set so far. None for an agent
+        covered: Whether the true model has been inside every confidence set so far. It is None for an agent
             without confidence sets.
 
     Examples:

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._util.arrays import Floats, Ints
 from .._util.errors import InputError
+from .._util.text import counted
 from ..agents.random_streams import RandomStream, make_generator
 from ..agents.schedule import Schedule
 from ..confidence.counts import History
@@ -222,4 +223,6 @@ def _check_regret_is_finite(tables: ModelTables, horizon: int) -> None:
     greatest_gap = np.abs(tables.pairs["gap"]).max()
     greatest_per_step = float(max(greatest_gap, np.abs(tables.entry_regrets).max(), tables.bernoulli_width))
     if not greatest_per_step * horizon < np.inf:
-        raise InputError(f"regret over {horizon:,} steps could overflow a float: scale the rewards down")
+        raise InputError(
+            f"the regret over {counted(horizon, 'step')} could overflow a float. Scale the rewards down"
+        )

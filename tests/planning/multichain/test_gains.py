@@ -197,7 +197,7 @@ def test_statements_that_hide_absorbing_states_do_not_spend_every_sweep(support)
     sets = [[point(0).restrict(support)], [point(1).restrict(support)], [point(2)]]
     if len(support) == 2:
         sets[2] = [point(2).restrict([2])]
-    with pytest.warns(uo.ConvergenceWarning, match=r"say so with q\[j\] == 0"):
+    with pytest.warns(uo.ConvergenceWarning, match=r"declare this with q\[j\] == 0"):
         plan = uo.evi(uo.PlausibleMDP(sets, gains[:, None]), max_sweeps=5000)
     assert plan.sweeps < 1000
     assert (plan.state_bounds[:, 0] <= gains).all() and (gains <= plan.state_bounds[:, 1]).all()
