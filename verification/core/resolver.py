@@ -357,8 +357,7 @@ def tail_roles(function: ClaimFunction, over: Over, constant: str | None) -> Tai
     if m in names and isinstance(parameters[m].default, int | float):
         raise uo.InputError(
             f"cannot tell whether {m!r} is the alphabet size, because it has a default value. If it is, "
-            "remove "
-            "the default, and give sizes= to fix it. If it is not, rename it"
+            "remove the default, and give sizes= to fix it. If it is not, rename it"
         )
     if delta not in names and "delta" not in over:
         raise uo.InputError(
@@ -387,8 +386,8 @@ def _draw_name(names: list[str], over: Over) -> str:
     if len(names) > 1 and names[0] not in known:
         raise _unknown_truth_error(names[0], names[1])
     raise uo.InputError(
-        "the first parameter of a tail bound must be the empirical distribution, as in bound(P_hat, P, n, "
-        "delta)"
+        "the first parameter of a tail bound must be the empirical distribution, "
+        "as in bound(P_hat, P, n, delta)"
     )
 
 

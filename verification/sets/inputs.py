@@ -124,8 +124,7 @@ def input_domain(subject: SetSubject, sizes: Sequence[int]) -> InputDomain:
     if not examples or not all(isinstance(one, uo.ConvexSet) and hasattr(one, "size") for one in examples):
         raise uo.InputError(
             "check_set takes a function make(center, radius), a confidence rule or its name, or ConvexSets "
-            "that have a `size`, "
-            f"not {subject!r}"
+            f"that have a `size`, not {subject!r}"
         )
     return _ExampleDomain(examples)
 

@@ -103,8 +103,8 @@ class HighPrecisionEvaluator(Rebinder):
         except UndecidedError as error:
             if self._has_folded_constants:
                 raise UndecidedError(
-                    "arithmetic on constants, which Python has already rounded (the source code of the "
-                    "function cannot be found)"
+                    "arithmetic on constants, which Python has already rounded, in a function whose source "
+                    "cannot be found"
                 ) from error
             raise
 
