@@ -71,7 +71,7 @@ def other_point(ball, u):
         (short, "oracle finds"),
         (beyond, "oracle finds"),
         (low_bound, "dual bound"),
-        (other_point, "its point"),
+        (other_point, "its argmax · u"),
     ],
 )
 @pytest.mark.slow
@@ -87,7 +87,10 @@ def test_a_point_outside_the_set_is_caught_though_its_value_is_right():
         def maximize(self, u):
             return uo.Maximum(0.6, np.array([0.4, 0, 0.6]), 0.6)
 
-    assert "outside" in compare_with_oracle(Stray([0.25, 0.25, 0.5], 0.2), np.array([0, 0, 1.0])).fault
+    assert (
+        "violates the set's constraints"
+        in compare_with_oracle(Stray([0.25, 0.25, 0.5], 0.2), np.array([0, 0, 1.0])).fault
+    )
 
 
 def test_a_pessimistic_planner_is_caught_twice():
@@ -114,7 +117,7 @@ def test_a_policy_that_does_not_earn_its_bound_is_caught():
     report = audited(
         with_plans(lambda plan, model: dataclasses.replace(plan, policy=0 * plan.policy)), bandit
     )
-    assert "its policy gains at most" in report.witness.reason
+    assert "the gain of its policy is at most" in report.witness.reason
 
 
 def test_true_bounds_with_other_values_are_doubted_and_not_blamed():
@@ -314,4 +317,6 @@ def test_a_plan_that_takes_one_row_for_the_reward_and_another_for_the_successor_
         return uo.evi(uo.PlausibleMDP(sets, model.rewards))
 
     report = audited(KnowsRewardsByTransition(separately), uo.MDP(CHANCES, BY_TRANSITION))
-    assert report.verdict == "refuted" and "its policy gains at most" in str(report)
+    assert report.verdict == "refuted" and "the gain of its policy is at most" in " ".join(
+        str(report).split()
+    )

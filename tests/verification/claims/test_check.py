@@ -164,22 +164,22 @@ def test_the_plot_shows_the_points_and_the_witness_below_zero():
 @pytest.mark.parametrize(
     ("claim", "options", "message"),
     [
-        ("pinkser", {}, "nearest in CLAIMS is 'pinsker'"),
+        ("pinkser", {}, "most similar name in verification.CLAIMS is 'pinsker'"),
         (3, {}, "must be a function"),
         (lambda: (0, 1), {}, "no variable"),
         (lambda P, Q, f: True, {}, r"must return two numbers \(lhs, rhs\)"),
         (lambda P, Q, f: (None, 1), {}, "must return two numbers"),
-        (lambda x: (x, 1), {}, "what 'x' ranges over"),
+        (lambda x: (x, 1), {}, "'x' has no range"),
         (lambda x: (x, 1), {"over": {"y": (0, 1)}}, "no parameter 'y'"),
         (lambda x: (x, 1), {"over": {"x": (1, 0)}}, "low <= high"),
         (lambda x: (x, 1), {"over": {"x": (0, math.nan)}}, "low <= high"),
-        (lambda x: (x, 1), {"over": {"x": []}}, "holds no value"),
+        (lambda x: (x, 1), {"over": {"x": []}}, "is empty"),
         (lambda x: (x, 1), {"over": {"x": "real"}}, "must be .low, high."),
         (lambda x: (x, 1), {"over": [(0, 1)]}, "must be a dict"),
-        ("pinsker", {"assume": lambda z: True}, "assume must take"),
+        ("pinsker", {"assume": lambda z: True}, "assume has the unknown parameter"),
         ("pinsker", {"sizes": [0]}, "a size must be"),
         ("pinsker", {"sizes": range(1, 10**12)}, "a size must be"),
-        ("pinsker", {"sizes": []}, "no alphabet size"),
+        ("pinsker", {"sizes": []}, "at least one alphabet size"),
         ("pinsker", {"evaluations": 1e12}, "evaluations must be"),
         ("pinsker", {"seed": -1}, "seed must be"),
     ],
@@ -218,7 +218,7 @@ def test_an_equality_in_a_chain_does_not_hide_a_failure_after_it():
     report = vf.check_claim(chain)
     assert (report.verdict, report.link) == ("refuted", 1)
     assert chain(*report.witness)[1:3] == (report.lhs, report.rhs)
-    assert "terms 2 and 3" in repr(report)
+    assert "term 2 = " in repr(report) and "> term 3 = " in repr(report)
 
 
 def test_a_true_chain_is_one_claim():

@@ -37,7 +37,9 @@ def test_known_constants(claim, value, direction):
         assert report.side == "below" and report.fails_at <= report.value < min(value, report.holds_at)
     else:
         assert report.side == "above" and report.fails_at >= report.value > max(value, report.holds_at)
-    assert float(f"{report.fails_at:.4g}") == report.fails_at and f" {report.fails_at}, where" in repr(report)
+    assert float(f"{report.fails_at:.4g}") == report.fails_at and f"fails at {report.fails_at}," in repr(
+        report
+    )
     lhs, rhs = claim(*report.forced_by, report.value * (0.999 if direction == "least" else 1.001))
     assert lhs > rhs
 
@@ -107,7 +109,7 @@ def test_the_best_constant_of_the_sum_lemma():
 )
 def test_a_constant_that_changes_where_float64_ends_is_inconclusive(claim, over, value):
     report = vf.best_constant(claim, over=over, evaluations=2000)
-    assert report.verdict == "inconclusive" and "where float64 ends" in report.reason
+    assert report.verdict == "inconclusive" and "at the limits of float64" in report.reason
     assert report.value == pytest.approx(value, rel=0.05) and math.isnan(report.holds_at)
 
 

@@ -58,7 +58,7 @@ def test_a_constant_that_grows_up_to_the_cut_is_inconclusive():
         return np.sum(np.arange(1, n + 1) ** -0.5), c * math.sqrt(n)
 
     report = vf.best_constant(roots, over={"n": COUNT}, evaluations=500)
-    assert report.verdict == "inconclusive" and "too costly" in report.reason
+    assert report.verdict == "inconclusive" and "takes too long to evaluate" in report.reason
     assert 1.99 < report.value < 2
 
 

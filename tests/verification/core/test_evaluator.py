@@ -85,7 +85,10 @@ def test_it_gets_the_rounding_filter_and_a_reason():
     tight = run(LipschitzEvaluator(lambda x: (3 * x + 1) / 3, 1, seed=0), 1000)
     assert tight.verdict == "not refuted" and tight.log.counts["rounding"] > 0
     broken = run(LipschitzEvaluator(lambda x: math.nan, 1, seed=0), 100)
-    assert (broken.verdict, broken.reason) == ("inconclusive", "the claim raised or gave NaN at most points")
+    assert (broken.verdict, broken.reason) == (
+        "inconclusive",
+        "the claim raised an exception or gave NaN at most of the points",
+    )
 
 
 def test_it_gets_the_best_constant():

@@ -36,6 +36,6 @@ def test_any_text_compiles(tmp_path):
 )
 def test_an_inconclusive_report_of_any_kind_gives_its_reason_and_caveats(check):
     report = check()
-    assert report.verdict == "inconclusive" and report.reason in repr(report)
+    assert report.verdict == "inconclusive" and report.reason in " ".join(repr(report).split())
     assert {"verdict", "reason", "caveats"} <= report.to_dict().keys()
     assert isinstance(report.caveats, tuple)

@@ -44,7 +44,7 @@ def test_a_functions_kind_is_read_from_its_parameters(function, kind):
     ],
 )
 def test_a_range_that_the_name_does_not_give_is_asked_for(claim, name):
-    with pytest.raises(uo.InputError, match=f"say what '{name}' ranges over.*over="):
+    with pytest.raises(uo.InputError, match=f"'{name}' has no range.*over="):
         vf.check_claim(claim)
 
 
@@ -73,7 +73,7 @@ def test_every_style_of_parameter_gets_its_own_variable(claim):
 
 
 def test_a_side_condition_is_matched_by_name_and_not_by_its_number_of_parameters():
-    with pytest.raises(uo.InputError, match="from x, y, not 'b'"):
+    with pytest.raises(uo.InputError, match=r"unknown parameter 'b'.*among: x, y"):
         vf.check_claim(lambda x, y: (x, y), over={"x": (0, 1), "y": (0, 1)}, assume=lambda b, a: a <= b)
 
 
@@ -138,7 +138,7 @@ def test_sizes_select_among_listed_distributions():
     ("options", "message"),
     [
         ({"over": {"P": [0.5, 0.5]}, "sizes": 3}, r"sizes must be among \[2\]"),
-        ({"over": {"P": [0.5, 0.5], "Q": [0.1, 0.2, 0.7]}}, "one alphabet"),
+        ({"over": {"P": [0.5, 0.5], "Q": [0.1, 0.2, 0.7]}}, "the same length"),
     ],
 )
 def test_lengths_that_cannot_agree_are_refused(options, message):
@@ -180,7 +180,7 @@ def test_a_side_condition_may_be_a_generator():
 def test_a_side_condition_that_returns_sides_is_not_taken_for_true():
     report = vf.check_claim(lambda x: (x, 1), over={"x": (0, 2)}, assume=lambda x: (x, 1), evaluations=100)
     assert report.verdict == "inconclusive"
-    assert "must return a truth value" in report.error
+    assert "must return True or False" in report.error
 
 
 def test_a_set_is_no_pair_of_sides():
@@ -211,7 +211,7 @@ def test_a_default_for_the_number_of_points_is_not_overwritten():
     def bound(P_hat, P, n, delta, m=10):
         return abs(P_hat - P).sum(), m
 
-    with pytest.raises(uo.InputError, match="whether 'm' is the number of points"):
+    with pytest.raises(uo.InputError, match="whether 'm' is the alphabet size"):
         vf.check_tail(bound)
 
 

@@ -50,7 +50,7 @@ def test_a_sequence_keeps_its_order_and_stays_whole(order, sign):
     [
         (lambda: vf.Matrix(2, 3, psd=True), "square"),
         (lambda: vf.Matrix(2, 2, -2, -1, psd=True), "diagonal"),
-        (lambda: vf.claim({"x": (0, 1)}), "go by name"),
+        (lambda: vf.claim({"x": (0, 1)}), "as keyword arguments"),
         (lambda: vf.Matrix(0, 2), "rows must be"),
         (lambda: vf.Kernel(size=10**6), "size must be"),
         (lambda: vf.Sequence(order="up"), "order must be"),

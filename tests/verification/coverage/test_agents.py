@@ -41,5 +41,5 @@ def test_an_agent_whose_miss_does_not_repeat_is_refused():
     def narrow_once(counts, delta):
         return uo.L1Ball([0, 0, 0, 1], first_radius.pop() if first_radius else 2)
 
-    with pytest.raises(uo.InputError, match="in one run and not in another"):
+    with pytest.raises(uo.InputError, match="in one run but not in a repetition"):
         vf.check_agent_coverage("riverswim:4", uo.OptimisticAgent(narrow_once), horizon=20, runs=2)

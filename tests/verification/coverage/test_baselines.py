@@ -11,7 +11,7 @@ def test_a_fixed_n_baseline_holds_at_one_n_and_says_so(name):
     report = vf.check_coverage(name, n=20, sizes=[2, 3])
     assert (report.verdict, report.runs) == ("not refuted", 0)
     assert report.miss > 0.003
-    assert "each n alone" in report.caveats[0]
+    assert "not time-uniform" in report.caveats[0]
 
 
 @pytest.mark.slow

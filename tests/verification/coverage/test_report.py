@@ -6,8 +6,8 @@ def test_kl_ucrls_printed_reward_rule_is_not_presented_as_holding_at_all_n():
     report = vf.check_reward_coverage("kl-ucrl:printed=true", 0.5, horizon=100)
     caveats = " ".join(report.to_dict()["caveats"])
     assert "not proved at all" in caveats
-    assert "n <= 100 only" in caveats
-    assert all(caveat in repr(report) for caveat in report.caveats)
+    assert "only to n <= 100" in caveats
+    assert all(caveat in " ".join(repr(report).split()) for caveat in report.caveats)
 
 
 def test_a_coverage_table_has_a_line_for_each_report():
@@ -21,5 +21,5 @@ def test_a_coverage_table_has_a_line_for_each_report():
 
 def test_the_reason_is_printed_once_and_only_if_the_check_is_inconclusive():
     report = vf.check_coverage("ucrl2", 0.5, horizon=5, runs=10)
-    assert repr(report).count(report.reason) == 1
+    assert " ".join(repr(report).split()).count(report.reason) == 1
     assert vf.check_coverage("ucrl2", 0.5, horizon=5).reason is None

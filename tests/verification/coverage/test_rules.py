@@ -48,7 +48,7 @@ def test_a_rule_that_peeks_at_later_rewards_is_refused():
     ("rule", "cause"),
     [
         (lambda rewards, delta: 0.1, "lower, upper"),
-        (lambda rewards, delta: (rewards[1:], rewards[1:]), "one entry a reward"),
+        (lambda rewards, delta: (rewards[1:], rewards[1:]), "one entry per reward"),
         (lambda rewards, delta: (np.nan if len(rewards) == 3 else 0, 1), "NaN at n = 3"),
         (lambda counts, delta: None, "check_coverage"),
     ],

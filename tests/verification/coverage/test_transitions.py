@@ -38,7 +38,7 @@ def test_the_printed_rule_is_refuted_with_a_true_witness():
     assert report.refuted
     assert report.witness.counts.sum() == report.witness.n == report.first_misses[0]
     assert not vf.ucrl3_printed(report.witness.counts, 0.05).contains(ROW)
-    assert "known false" in repr(report)
+    assert "known to be invalid" in repr(report)
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["refuted"]
 
 
@@ -67,7 +67,7 @@ def test_the_seed_decides_the_report():
     ("changes", "cause"),
     [
         ({"p": [0.5, 0.4]}, "p must sum to 1"),
-        ({"p": [np.nan, 1]}, "p holds NaN"),
+        ({"p": [np.nan, 1]}, "p contains NaN"),
         ({"p": [[0.5, 0.5]]}, "p must be a vector"),
         ({"delta": 0}, "delta"),
         ({"runs": 0}, "runs"),
@@ -77,10 +77,10 @@ def test_the_seed_decides_the_report():
         ({"checks": 0}, "checks"),
         ({"n": 10, "horizon": 20}, "not both"),
         ({"n": 0}, "n must"),
-        ({"sizes": 3}, "without p"),
+        ({"sizes": 3}, "either p or sizes"),
         ({"support": [True, False, True]}, "state 1, which is outside"),
-        ({"support": [True, True]}, "2 entries"),
-        ({"support": [0, 2]}, "a mask"),
+        ({"support": [True, True]}, "support has length 2"),
+        ({"support": [0, 2]}, "a Boolean mask"),
         ({"rule": "betting"}, "check_reward_coverage"),
         ({"confidence": 95}, "confidence"),
         ({"rule": "ucrl33"}, "Did you mean 'ucrl3'"),

@@ -41,7 +41,7 @@ def test_rules_of_one_name_are_all_kept():
 
 @pytest.mark.parametrize(
     ("rules", "u", "cause"),
-    [([], None, "no rule"), (["ucrl2"], [1, 1], "constant"), (["ucrl2"], [1], "shape")],
+    [([], None, "at least one rule"), (["ucrl2"], [1, 1], "constant"), (["ucrl2"], [1], "shape")],
 )
 def test_bad_input_names_its_cause(rules, u, cause):
     with pytest.raises(ValueError, match=cause):

@@ -40,7 +40,7 @@ def test_a_rule_for_one_number_of_states_is_searched_there():
 
     report = vf.check_coverage(rule, horizon=3, runs=100)
     assert len(report.p) == 3
-    assert "raised on 2, 5, 10" in report.caveats[0]
+    assert "left out S = 2, 5, 10" in report.caveats[0]
     with pytest.raises(ValueError, match="sizes="):
         vf.check_coverage(rule, sizes=4)
 

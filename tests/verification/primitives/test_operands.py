@@ -25,7 +25,7 @@ def test_mpmath_numbers_keep_their_digits():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: vf.kl([1], [0.5, 0.5]), "one length"),
+        (lambda: vf.kl([1], [0.5, 0.5]), "the same length"),
         (lambda: vf.kl(1.5, 0.5), "negative"),
         (lambda: vf.transport_bound([1], [1], -1), "at least 0"),
     ],

@@ -135,14 +135,14 @@ def sly(x):
     ("claim", "options", "reason"),
     [
         (lambda x: (special.gamma(x + 1), 1), {}, "calls gamma"),
-        (lambda x: (round(x), 1), {}, "cannot be followed"),
-        (lambda x: (x in {0.25}, 0), {}, "cannot be followed"),
+        (lambda x: (round(x), 1), {}, "cannot be evaluated symbolically"),
+        (lambda x: (x in {0.25}, 0), {}, "cannot be evaluated symbolically"),
         (sly, {}, "uses hasattr"),
         (lambda x: (0 * np.sqrt(x - 0.5), 1), {"boxes": 1000}, "may be undefined"),
         (lambda x: (2, x), {"assume": lambda x: x > 2}, "holds nowhere"),
-        (lambda x: (2 * np.sin(x) * np.cos(x), np.sin(2 * x)), {"boxes": 20}, "budget of 20"),
-        (lambda x: (x, 3 * (x * (1 / 3))), {"slack": 0, "boxes": 1000}, "budget"),
-        (lambda x: (0.8, np.sin(x) / x), {}, "still unsettled"),
+        (lambda x: (2 * np.sin(x) * np.cos(x), np.sin(2 * x)), {"boxes": 20}, "limit of 20 boxes"),
+        (lambda x: (x, 3 * (x * (1 / 3))), {"slack": 0, "boxes": 1000}, "limit of 1,000 boxes"),
+        (lambda x: (0.8, np.sin(x) / x), {}, "smallest boxes are undecided"),
     ],
 )
 def test_what_cannot_be_settled_is_inconclusive(claim, options, reason):
@@ -165,7 +165,7 @@ def test_a_claim_that_needs_its_slack_is_told_so():
 @pytest.mark.parametrize(
     ("claim", "options", "message"),
     [
-        (pinsker, {}, "what 'p' ranges over"),
+        (pinsker, {}, "'p' has no range"),
         (lambda x: (x, 1), {"over": {"x": (0, np.inf)}}, "finite real range"),
         (lambda x: (x, 1), {"over": {"x": vf.Integer(0, 3)}}, "finite real range"),
         (lambda a, b, c, d: (a, 1), {"over": dict.fromkeys("abcd", (0, 1))}, "at most 3"),
@@ -215,7 +215,7 @@ def test_a_proof_with_no_slack_is_exact(claim, over):
 )
 def test_sides_that_touch_get_advice_to_give_a_slack_after_few_boxes(claim, over):
     report = vf.prove(claim, over=over)
-    assert report.verdict == "inconclusive" and "slack would help" in report.reason
+    assert report.verdict == "inconclusive" and "slack=1e-9 to try to prove" in report.reason
     assert report.boxes < 600_000
 
 
@@ -249,7 +249,7 @@ def test_a_violation_at_the_limits_of_float64_is_refuted(claim, ends, exact_gap)
     assert report.refuted and ends[0] <= report.witness.x <= ends[1]
     with mp.workdps(100), np.errstate(all="ignore"):
         assert report.excess == pytest.approx(float(exact_gap(mp.mpf(report.witness.x))), rel=1e-6, abs=0)
-        assert ("float64 cannot show" in repr(report)) != np.greater(*claim(report.witness.x))
+        assert ("not visible in float64" in repr(report)) != np.greater(*claim(report.witness.x))
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,7 @@ def test_nor_does_one_that_lost_more_than_its_last_digits(claim, ends):
     ("claim", "reason"),
     [
         (lambda x: (x, np.array([2])[0] ** 64 * 1.0), "but not in high precision"),  # The int wraps to 0.
-        (lambda x: (x, special.y0(1)), "could not be redone in high precision: the function y0"),
+        (lambda x: (x, special.y0(1)), "could not be re-evaluated in high precision: the function y0"),
     ],
 )
 def test_a_failure_that_only_float64_shows_is_named(claim, reason):
@@ -278,7 +278,7 @@ def test_a_failure_that_only_float64_shows_is_named(claim, reason):
 
 def test_sides_that_underflow_do_not_spend_the_budget():
     report = vf.prove(lambda x: (np.exp(-2 * x), np.exp(-x)), over={"x": (800, 900)})
-    assert "slack would help" in report.reason and report.boxes < 200_000
+    assert "slack=1e-9 to try to prove" in report.reason and report.boxes < 200_000
 
 
 def test_a_range_of_integers_means_its_items():
@@ -292,7 +292,7 @@ def test_a_range_of_integers_means_its_items():
 
 
 def test_an_integer_that_no_float_holds_is_refused():
-    with pytest.raises(uo.InputError, match="holds 9007199254740993"):
+    with pytest.raises(uo.InputError, match="contains 9007199254740993"):
         vf.prove(lambda n: (n, 2**53), over={"n": [2**53 + 1]})
 
 
@@ -328,5 +328,5 @@ def test_a_subnormal_value_is_not_expanded_about_zero():
 
 
 def test_a_listed_nan_is_refused():
-    with pytest.raises(uo.InputError, match="holds NaN"):
+    with pytest.raises(uo.InputError, match="contains NaN"):
         vf.prove(lambda x: (x, 9), over={"x": [0, math.nan, 1, 8]})

@@ -190,7 +190,7 @@ def test_a_planted_fault_is_caught_and_named(make, kinds, seed):
     report = vf.check_set(make, seed=seed)
     assert report.refuted
     assert report.failed in kinds.split(), report
-    assert report.detail in repr(report)
+    assert " ".join(report.detail.split()) in " ".join(repr(report).split())
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["witness"].keys() == {
         "center",
         "radius",
@@ -232,7 +232,7 @@ def test_with_no_solver_at_all_the_set_is_not_refuted_and_faults_are_still_caugh
     monkeypatch.setattr(uo.ConvexSet, "maximize", uo.oracle.maximize)
     report = vf.check_set(uo.KLBall, trials=20)
     assert (report.verdict, report.unanswered, report.passed["optimality"]) == ("inconclusive", 20, 0)
-    assert "no answer on 20" in repr(report)
+    assert "could not confirm optimality on 20 inputs" in repr(report)
     assert "line search" in vf.check_set(planted(idle_at_tiny_radii)).detail
 
 
@@ -318,7 +318,7 @@ def test_an_empty_set_is_named_and_is_no_fault():
 def test_a_wrong_general_maximiser_is_our_failure(monkeypatch):
     monkeypatch.setattr(uo.ConvexSet, "maximize", lambda ball, u: uo.L1Ball(ball.center, 2).maximize(u))
     report = vf.check_set(Hellinger, trials=4)
-    assert report.verdict == "inconclusive" and "toolkit" in report.detail
+    assert report.verdict == "inconclusive" and "inside ucrlopt" in report.detail
 
 
 @pytest.mark.slow
@@ -512,7 +512,7 @@ def test_a_witness_does_not_shrink_to_another_fault():
 def test_the_report_has_a_reason_and_caveats_also_in_json():
     empty = vf.check_set(lambda center, radius: Stated(lambda q: [q >= 0.6], len(center)), trials=2)
     assert empty.to_dict()["detail"] == empty.reason == "the set is empty on most inputs"
-    assert "no distribution on 2" in empty.caveats[0]
+    assert "empty on 2 inputs" in empty.caveats[0]
     refuted = vf.check_set(planted(unsound_bound)).to_dict()
     assert refuted["reason"] is None and "upper_bound" in refuted["detail"]
 
@@ -521,7 +521,7 @@ def test_the_report_has_a_reason_and_caveats_also_in_json():
     "rule", [vf.BASELINES["betting"], vf.BASELINES["fixed-n-hoeffding"], lambda rewards, delta: (0, 1)]
 )
 def test_a_reward_rule_is_refused_and_not_refuted(rule):
-    with pytest.raises(uo.InputError, match="rule for rewards"):
+    with pytest.raises(uo.InputError, match="is a reward rule"):
         vf.check_set(rule)
 
 

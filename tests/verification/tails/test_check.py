@@ -173,7 +173,7 @@ def test_entries_must_hold_at_once():
     report = vf.check_tail(entrywise, over=over, evaluations=10)
     by_max = vf.check_tail(lambda P_hat, P: (abs(P_hat - P).max(), math.sqrt(math.log(40) / 96)), over=over)
     assert report.probability == pytest.approx(by_max.probability)
-    assert "all entries" in repr(report)
+    assert "all entries" in " ".join(repr(report).split())
 
 
 def test_a_chain_fails_with_either_link():
@@ -220,7 +220,7 @@ def test_ranges_and_side_conditions_are_kept():
 def test_no_evidence_is_inconclusive(bound, options, why):
     report = vf.check_tail(bound, **options, evaluations=30)
     assert report.verdict == "inconclusive"
-    assert why in repr(report)
+    assert why in " ".join(repr(report).split())
     assert json.dumps(report.to_dict(), allow_nan=False)
 
 
@@ -234,9 +234,9 @@ def test_the_seed_decides_the_report():
     [
         ({"claim": "weisman"}, "'weissman'"),
         ({"claim": 3}, "must be a function"),
-        ({"claim": lambda P, n, delta: (0, 1)}, "random draw first"),
+        ({"claim": lambda P, n, delta: (0, 1)}, "first parameter of a tail bound"),
         ({"claim": lambda P_hat, P, n: (0, 1)}, "no parameter delta"),
-        ({"claim": lambda P_hat, P, n, delta, t: (0, 1)}, "what 't' ranges over"),
+        ({"claim": lambda P_hat, P, n, delta, t: (0, 1)}, "'t' has no range"),
         ({"claim": lambda P_hat, P, n, delta: P_hat.max() < 1}, r"\(lhs, rhs\)"),
         ({"law": "gaussian"}, "law must"),
         ({"over": {"x": (0, 1)}}, "no parameter 'x'"),
@@ -245,8 +245,8 @@ def test_the_seed_decides_the_report():
         ({"over": {"delta": 5}}, "delta must"),
         ({"over": {"P": [0.5, 0.4]}}, "P must sum to 1"),
         ({"over": {"P": [0.5, 0.5]}, "sizes": 3}, "sizes must"),
-        ({"assume": lambda P_hat: True}, "assume must"),
-        ({"sizes": []}, "no alphabet"),
+        ({"assume": lambda P_hat: True}, "assume has the unknown parameter"),
+        ({"sizes": []}, "at least one alphabet size"),
         ({"sizes": 10**6}, "a size"),
         ({"evaluations": 0}, "evaluations"),
     ],

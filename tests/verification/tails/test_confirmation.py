@@ -102,7 +102,9 @@ def test_a_guess_that_could_decide_the_verdict_is_not_made(bound, over, question
 
 def test_a_bound_that_fails_on_every_draw_says_so():
     report = vf.check_tail(lambda p_hat, p: (p_hat, -1), law="dirichlet", over=ONE, evaluations=10)
-    assert re.search(r"in (\S+) of (\S+) fresh draws", repr(report)).groups() == (f"{report.draws:,}",) * 2
+    assert (
+        re.search(r"in (\S+) of (\S+) simulated samples", repr(report)).groups() == (f"{report.draws:,}",) * 2
+    )
 
 
 @pytest.mark.slow
@@ -164,7 +166,7 @@ def test_a_probability_that_could_not_be_redone_is_not_called_exact():
         return p_hat - p, integrate.quad(lambda x: 1, 0, 0.01)[0]
 
     report = vf.check_tail(bound, over=ONE)
-    assert report.verdict == "inconclusive" and "exactly" not in repr(report)
+    assert report.verdict == "inconclusive" and "(exact)" not in repr(report)
 
 
 def test_the_sizes_hold_that_of_the_witness():

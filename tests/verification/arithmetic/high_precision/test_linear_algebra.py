@@ -17,5 +17,5 @@ def test_entries_of_expm_do_not_share_one_remainder():
 
 
 def test_expm_refuses_a_norm_beyond_float64():
-    with pytest.raises(UnsupportedStepError, match="norm is beyond float64"):
+    with pytest.raises(UnsupportedStepError, match="norm is too large for float64"):
         linear_algebra.expm([[to_real(-(10**400))]])

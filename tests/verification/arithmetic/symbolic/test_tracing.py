@@ -217,7 +217,7 @@ def with_state():
 @pytest.mark.parametrize("claim", with_state())
 def test_state_and_randomness_are_not_followed(claim):
     report = vf.prove(claim, over=UNIT)
-    assert report.verdict == "inconclusive" and "cannot be followed" in report.reason
+    assert report.verdict == "inconclusive" and "cannot be evaluated symbolically" in report.reason
 
 
 WEIGHTS = np.array([0.25, 0.75])
