@@ -15,9 +15,9 @@ __all__ = ["OracleError", "maximize", "solvers"]
 
 
 def maximize(convex_set: HasStatement, u: ArrayLike, *, solver: str | None = None) -> Maximum:
-    """Return the largest q·u over a set, from its cvxpy statement alone.
+    """Return the largest q·u over a set, using only the set's cvxpy constraints.
 
-    An answer counts only if its status is optimal, its point meets the constraints, and its duality gap,
+    An answer is accepted only if its status is optimal, its point meets the constraints, and its duality gap,
     recomputed from the conic data, is under 1e-7 of the span of u.
 
     Args:
@@ -26,7 +26,7 @@ def maximize(convex_set: HasStatement, u: ArrayLike, *, solver: str | None = Non
         solver: One of `solvers`, in upper or lower case. By default they are tried in turn.
 
     Returns:
-        The value and a point that attains it. Those tests are no proof, so ``upper_bound`` is None.
+        The value and a point that attains it. Those tests are not a proof, so ``upper_bound`` is None.
 
     Raises:
         OracleError: No solver gave such an answer, as is common for KL radii under 1e-4.
