@@ -23,7 +23,7 @@ WITH_A_THIRD_STATE = {0: "left", 1: "right", 2: "right"}
     ],
 )
 def test_a_policy_for_a_model_may_not_name_other_states(use):
-    with pytest.raises(uo.InputError, match="policy names '2', which is no state of the model"):
+    with pytest.raises(uo.InputError, match="policy names '2', which is not a state of the model"):
         use("riverswim:2", WITH_A_THIRD_STATE)
 
 

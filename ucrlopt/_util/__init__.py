@@ -10,4 +10,5 @@ Modules:
     linalg: Solvers for the linear systems of Markov chains.
     progress: The line that says how far a long call has come.
     text: Escapes users' text for a terminal and for LaTeX.
+    display: Shows a result as a small table, in text or HTML, and rounds bounds outwards.
 """

@@ -6,14 +6,15 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause."""
+    """An argument or a file is invalid. The message says why."""
 
 
 class PrecisionError(InputError):
-    """A model mixes too slowly for float64, and is too large to be solved with more digits.
+    """A model mixes too slowly for float64, and is too large to be solved in higher precision.
 
     Attributes:
-        bounds: A lower and an upper bound that do hold: on the gain from the start, or on the diameter.
+        bounds: A valid lower and upper bound on the quantity that was asked for, which is the gain from the
+            start or the diameter.
     """
 
     def __init__(self, message: str, bounds: tuple[float, float] = (-math.inf, math.inf)) -> None:
@@ -22,11 +23,11 @@ class PrecisionError(InputError):
 
 
 class OracleError(RuntimeError):
-    """No solver's answer to a set's cvxpy statement could be verified. The set may still be correct."""
+    """No solver gave a verifiable maximum over a set's cvxpy constraints. The set may still be correct."""
 
 
 class ConvergenceWarning(UserWarning):
-    """A plan's bounds still hold but are wider than was asked, or the bias of an exact solution overflows."""
+    """A plan's bounds are valid but wider than the tolerance, or an exact solution's bias overflows."""
 
 
 @contextmanager

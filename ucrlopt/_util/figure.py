@@ -44,7 +44,7 @@ def figure_and_axes(
         return figure, list(figure.subplots(1, panels, squeeze=False)[0])
     given = list(np.array(ax, dtype=object).ravel())
     if not 0 < len(given) <= panels or not all(isinstance(axes, Axes) for axes in given):
-        expected = "a matplotlib Axes, or two" if panels > 1 else "a matplotlib Axes"
+        expected = "one or two matplotlib Axes" if panels > 1 else "a matplotlib Axes"
         raise InputError(f"ax must be {expected}, not {ax!r}")
     return given[0].figure.figure, given  # The axes may lie in a subfigure.
 
@@ -72,4 +72,4 @@ def check_math(text: str) -> None:
     try:
         MathTextParser("path").parse(text)
     except ValueError as error:
-        raise InputError(f"matplotlib cannot set {text!r} as mathematics: {error}") from None
+        raise InputError(f"matplotlib cannot typeset {text!r} as mathematics: {error}") from None

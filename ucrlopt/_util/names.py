@@ -44,7 +44,7 @@ def build_from_spec(spec: str, table: Mapping[str, Callable[..., _Entry]], kind:
         if not takes_any:
             look_up(key, signature.parameters, f"{name} option")
         if key in keywords:
-            raise InputError(f"{kind} {spec!r} gives {key} twice")
+            raise InputError(f"{kind} {spec!r} gives the option {key} twice")
         keywords[key] = _parse_option(value)
 
     try:

@@ -17,10 +17,11 @@ _line_lock = threading.Lock()
 
 
 class Progress:
-    """A context that shows how far its work has come, once that has taken two seconds.
+    """A context manager that shows a progress line, once its work has taken two seconds.
 
-    It draws on a terminal or in a notebook, and never into a pipe or a file. ``UCRLOPT_PROGRESS=0`` turns it
-    off. Where several are open, the outermost is shown.
+    The line appears in a terminal or a notebook, and is never written to a pipe or a file. Set the
+    environment variable ``UCRLOPT_PROGRESS=0`` to turn it off. If several of these contexts are nested, only
+    the outermost is shown.
 
     Args:
         label: What is being done.
@@ -47,7 +48,7 @@ class Progress:
         self._done += amount
 
     def show(self, *, done: float | None = None, total: float | None = None, note: str | None = None) -> None:
-        """Set the work done, its total, or a few words on its state."""
+        """Set the amount of work done, the total amount, or a short note to show on the line."""
         if done is not None:
             self._done = done
         if total is not None:

@@ -53,14 +53,14 @@ _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 
 def latex_text(text: object, *, math: bool = False) -> str:
-    r"""Return ``text`` as LaTeX that pdflatex prints as it was typed, with no package.
+    r"""Return ``text`` as LaTeX that pdflatex prints as it was typed, without any extra package.
 
     Greek letters, accents and common mathematical signs are translated. Any other character that pdflatex
     lacks is written as its code point, as in [U+4E2D].
 
     Args:
         text: Any object. It is converted with `str`.
-        math: Leave whatever stands between two dollar signs as it is.
+        math: Whether to leave text between two dollar signs unchanged, so that it is typeset as mathematics.
 
     Examples:
         >>> import ucrlopt as uo

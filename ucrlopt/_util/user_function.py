@@ -51,8 +51,8 @@ class UserFunction(Generic[_Result]):
             signature.bind(*positional, **dict.fromkeys(self.declared))
         except TypeError as error:
             raise InputError(
-                f"the {role} {self.name} cannot be called: {error}. It is given {arguments}, "
-                f"and whichever it declares of {', '.join(optional)}"
+                f"the {role} {self.name} cannot be called: {error}. It must accept {arguments}, "
+                f"and it may also declare any of these parameters: {', '.join(optional)}"
             ) from None
 
     def __call__(self, context: object, *arguments: object) -> _Result:

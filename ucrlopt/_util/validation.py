@@ -97,7 +97,9 @@ def check_reward_range(reward_range: object, rewards: ArrayLike | None = None) -
     if rewards is not None:
         least, most = float(np.min(rewards)), float(np.max(rewards))
         if least < low or most > high:
-            raise InputError(f"rewards run from {least!r} to {most!r}, outside reward_range {reward_range!r}")
+            raise InputError(
+                f"rewards run from {least!r} to {most!r}, so some are outside reward_range {reward_range!r}"
+            )
     return low, high
 
 
@@ -158,7 +160,7 @@ def check_policy(
     if unavailable.any():
         state, action = np.argwhere(unavailable)[0].tolist()
         raise InputError(
-            f"policy plays action {actions[action]!r} in state {states[state]!r}, which is unavailable"
+            f"policy takes action {actions[action]!r} in state {states[state]!r}, where it is unavailable"
         )
     checked.flags.writeable = False
     return checked
@@ -168,7 +170,7 @@ def _check_states_exist(policy: Mapping[Label, Label], states: Sequence[Label]) 
     labels = set(map(str, states))
     for state in map(str, policy):
         if state not in labels:
-            raise InputError(f"policy names {state!r}, which is no state of the model")
+            raise InputError(f"policy names {state!r}, which is not a state of the model")
 
 
 def _indices_of_labels(
@@ -180,9 +182,11 @@ def _indices_of_labels(
     indices = []
     for state in map(str, states):
         if state not in action_of:
-            raise InputError(f"policy plays nothing in state {state}")
+            raise InputError(f"policy gives no action for state {state}")
         if action_of[state] not in index_of:
-            raise InputError(f"policy plays {action_of[state]!r}, which is no action, in state {state}")
+            raise InputError(
+                f"policy gives {action_of[state]!r} for state {state}, but there is no such action"
+            )
         indices.append(index_of[action_of[state]])
     return indices
 
@@ -192,7 +196,8 @@ def _check_action_indices(given: Floats, states: Sequence[Label], n_actions: int
     if invalid.any():
         state = int(invalid.argmax())
         raise InputError(
-            f"policy plays {given[state]:g} in state {states[state]!r}, but actions are 0 to {n_actions - 1}"
+            f"policy gives {given[state]:g} for state {states[state]!r}, "
+            f"but the indices of the actions are 0 to {n_actions - 1}"
         )
     return given.astype(np.int64)
 
@@ -201,5 +206,8 @@ def _check_action_probabilities(given: Floats, states: Sequence[Label]) -> Float
     divisors = row_divisors(given.sum(axis=1), given.shape[1])
     invalid = np.isnan(divisors) | (given < 0).any(axis=1)
     if invalid.any():
-        raise InputError(f"policy is not a distribution in state {states[int(invalid.argmax())]!r}")
+        raise InputError(
+            f"policy is not a distribution in state {states[int(invalid.argmax())]!r}. "
+            "Its probabilities must be non-negative and sum to 1"
+        )
     return given / divisors[:, None]

@@ -1,7 +1,6 @@
 """`Report`, the base class of what every check returns, with its forms as text, HTML, LaTeX and JSON."""
 
 import dataclasses
-import html
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
@@ -9,31 +8,33 @@ from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 import ucrlopt as uo
-from ucrlopt._util.text import encodable
+from ucrlopt._util.display import Colour, Display, Displayable, Status
+from ucrlopt._util.text import counted
 
 from .latex import labelled_table
 
 Verdict: TypeAlias = Literal["refuted", "not refuted", "inconclusive", "proved"]
 """The conclusion of a check."""
 
-_VERDICT_COLOURS = {
-    "refuted": "#d55e00",
-    "not refuted": "#009e73",
-    "inconclusive": "#b07d00",
-    "proved": "#0072b2",
+_VERDICT_COLOURS: dict[Verdict, Colour] = {
+    "refuted": "red",
+    "not refuted": "green",
+    "inconclusive": "amber",
+    "proved": "blue",
 }
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Report:
+class Report(Displayable):
     """The outcome of a check. It prints as a short table, in a terminal or a notebook.
 
     Attributes:
         subject: The name of what was checked.
-        verdict: ``"refuted"``, ``"not refuted"`` or ``"inconclusive"``. "Not refuted" is evidence,
-            never a proof; "inconclusive" means that the check could not tell. Only `prove` says ``"proved"``.
-        witness: An input on which the subject fails, or None unless it is refuted. Its type depends on the
-            check.
+        verdict: ``"refuted"``, ``"not refuted"``, ``"inconclusive"`` or ``"proved"``. "Not refuted" is
+            evidence, but it is not a proof. "Inconclusive" means that the check could not decide. Only
+            `prove` returns ``"proved"``.
+        witness: A counterexample, which is an input on which the subject fails. It is None unless the subject
+            is refuted. Its type depends on the check.
         reason: Why the verdict is inconclusive, or None.
         caveats: What the verdict assumes, and what the check leaves open.
 
@@ -57,7 +58,7 @@ class Report:
         return self.verdict == "refuted"
 
     def to_dict(self) -> dict[str, object]:
-        """Return the report's fields and ``refuted``, for strict JSON: None stands for NaN and infinity."""
+        """Return the report's fields and ``refuted`` as a dict for JSON. NaN and infinity become None."""
         return {"refuted": self.refuted, **_public_fields_as_json(self)}
 
     def to_latex(self) -> str:
@@ -72,28 +73,17 @@ class Report:
     def _rows(self) -> Iterable[tuple[str, str]]:
         """Yield the (label, text) rows under the heading. Both are plain, and text may have several lines."""
         if self.reason:
-            yield "why", self.reason
+            yield "reason", self.reason
         if self.witness is not None:
-            yield "witness", str(self.witness)
+            yield "counterexample", str(self.witness)
         for caveat in self.caveats:
             yield "caveat", caveat
 
-    def __repr__(self) -> str:
-        rows = list(self._rows())
-        width = max((len(label) for label, _ in rows), default=0)
-        new_line = "\n" + " " * (width + 4)
-        lines = [f"  {label:<{width}}  {new_line.join(text.splitlines())}" for label, text in rows]
-        return encodable("\n".join([f"{self.subject}: {self.verdict}", *lines]))
+    def _display(self) -> Display:
+        return Display(self.subject, Status(self.verdict, _VERDICT_COLOURS[self.verdict]), list(self._rows()))
 
-    def _repr_html_(self) -> str:
-        cell = 'style="text-align:left;vertical-align:top;white-space:pre-wrap"'
-        rows = "".join(
-            f"<tr><th {cell}>{html.escape(label)}</th><td {cell}><code>{html.escape(text)}</code></td></tr>"
-            for label, text in self._rows()
-        )
-        verdict = f'<b style="color:{_VERDICT_COLOURS[self.verdict]}">{self.verdict}</b>'
-        # MathJax skips <code>, so a dollar sign in a user's text stays one.
-        return f"<div><p><code>{html.escape(self.subject)}</code>: {verdict}</p><table>{rows}</table></div>"
+    def __repr__(self) -> str:
+        return self._display().to_text()
 
 
 @runtime_checkable
@@ -130,6 +120,6 @@ def _public_fields_as_json(record: Any) -> dict[str, object]:
 def describe_counts(counts: Mapping[str, int], phrases: Mapping[str, str], noun: str) -> str:
     """Return a line such as "32 points: 31 held, 1 violated it", for the outcomes that have ``phrases``."""
     total = sum(counts[outcome] for outcome in phrases)
-    heading = f"{total:,} {noun}" if total == 1 else f"{total:,} {noun}s"
+    heading = counted(total, noun)
     parts = [f"{counts[outcome]:,} {phrase}" for outcome, phrase in phrases.items() if counts[outcome]]
     return f"{heading}: {', '.join(parts)}" if parts else heading
