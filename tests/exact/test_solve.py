@@ -180,9 +180,9 @@ def test_the_solution_is_remembered_and_read_only():
     ("policy", "cause"),
     [
         ([0, 0], "shape"),
-        ([0, 0, 2], "plays 2 in state 2"),
-        ([0, 0, 0.5], "plays 0.5"),
-        ([1, 0, 0], "action 1 in state 0, which is unavailable"),
+        ([0, 0, 2], "gives 2 for state 2"),
+        ([0, 0, 0.5], "gives 0.5"),
+        ([1, 0, 0], "action 1 in state 0, where it is unavailable"),
         ([[1, 0], [1, 0], [0.5, 0.4]], "not a distribution in state 2"),
     ],
 )

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._util.arrays import Floats, Policy
+from .._util.display import Display, Displayable, Labels, Status, caveat_rows, format_upper, state_table
 from .._util.errors import ConvergenceWarning, PrecisionError
 from .._util.progress import Progress
 from .._util.validation import PolicyLike, check_policy
@@ -48,23 +49,26 @@ _MAX_REWARD_EXPONENT = 300
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """A policy's long-run performance, in the model's reward units. Its arrays are read-only.
+class Solution(Displayable):
+    """A policy's long-run performance, in the model's reward units. It prints as a short table.
+
+    Its arrays are read-only.
 
     Attributes:
         gain: The long-run mean reward from the model's start.
         gains: (S,) long-run mean reward g from each state.
-        bias: (S,) expected total h of reward less gain, from each state. Its long-run mean is 0.
+        bias: (S,) bias h, which is the expected sum of reward minus gain from each state. It is normalised so
+            that its long-run mean is 0.
         policy: (S,) indices of actions, or the (S, A) probabilities that `evaluate` was given.
         bias_span: max h − min h.
         variances: (S, A) variance of h at the next state. It is 0 where a pair is unavailable.
-        gaps: (S, A) values of g(s) + h(s) − r(s, a) − p(s, a)·h. A gap is 0 where its pair is unavailable, or
-            where it is within rounding of 0.
-        residual: The certificate: the most by which g and h, before they are rounded for this result, miss
-            their defining equations. For `solve` those are the optimality equations. Where g is constant, the
-            true gain is within this of it.
+        gaps: (S, A) suboptimality gaps g(s) + h(s) − r(s, a) − p(s, a)·h. A gap is given as 0 if its
+            state-action pair is unavailable, or if it differs from 0 only by rounding error.
+        residual: The largest error in the equations that define g and h, before they are rounded to float64.
+            For `solve` these are the optimality equations. If g is the same in all states, it differs from
+            the true gain by at most the residual.
         occupancy: (S,) long-run share of time in each state, from the model's start.
-        caveats: That the bias is too large for float64, if it is. Usually there are none.
+        caveats: Usually empty. There is a caveat if the bias is too large for float64.
 
     Examples:
         >>> import ucrlopt as uo
@@ -83,6 +87,29 @@ class Solution:
     residual: float
     occupancy: Floats = field(repr=False, default_factory=lambda: np.empty(0))
     caveats: tuple[str, ...] = ()
+    _labels: "Labels | None" = field(default=None, repr=False)
+    _is_optimal: bool = field(default=False, repr=False)
+
+    def _display(self) -> Display:
+        rows = [
+            ("gain from the start", f"{self.gain:.6g}"),
+            ("bias span", f"{self.bias_span:.6g}"),
+            ("residual", format_upper(self.residual, 2)),
+            *caveat_rows(self.caveats),
+        ]
+        columns = {"gain": self.gains, "bias": self.bias}
+        if len(self.occupancy):
+            columns["occupancy"] = self.occupancy
+        table = state_table(
+            len(self.gains),
+            self._labels,
+            {"action": self.policy},
+            list(columns),
+            lambda state: [f"{column[state]:.6g}" for column in columns.values()],
+        )
+        title = "Optimal policy" if self._is_optimal else "Evaluation of a policy"
+        status = None if self.caveats else Status("confirmed to six digits", "green")
+        return Display(title, status, rows, table)
 
 
 class _Candidate(NamedTuple):
@@ -116,7 +143,8 @@ def solve(mdp: ModelLike) -> Solution:
         The `Solution` of an optimal policy.
 
     Raises:
-        PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the optimal gain from the start.
+        PrecisionError: Six digits cannot be confirmed. The error's ``bounds`` attribute is an interval that
+            contains the optimal gain from the start.
 
     Examples:
         >>> import ucrlopt as uo
@@ -140,7 +168,8 @@ def evaluate(mdp: ModelLike, policy: PolicyLike) -> Solution:
         The policy's `Solution`.
 
     Raises:
-        PrecisionError: Six digits cannot be confirmed. Its ``bounds`` hold the policy's gain from the start.
+        PrecisionError: Six digits cannot be confirmed. The error's ``bounds`` attribute is an interval that
+            contains the policy's gain from the start.
 
     Examples:
         >>> import ucrlopt as uo
@@ -165,8 +194,9 @@ def _accept(mdp: MDP, candidate: _Candidate, *, optimal: bool) -> Solution:
         low, high = gain_bounds(mdp, solution.policy, solution.bias, optimal=optimal)
         subject = repr(mdp.name) if optimal else f"this policy on {mdp.name!r}"
         raise PrecisionError(
-            f"the gain and bias of {subject} cannot both be confirmed to six digits: it mixes too slowly for "
-            f"float64, and is too large for more digits. Its gain from the start is between {low} and {high}",
+            f"the gain and bias of {subject} cannot both be confirmed to six digits. The model mixes too "
+            "slowly for float64, and is too large to be solved in higher precision. "
+            f"The gain from the start is between {low} and {high}",
             (low, high),
         )
     for caveat in solution.caveats:
@@ -186,7 +216,7 @@ def _most_accurate_candidate(mdp: MDP, policy: Policy | None = None) -> _Candida
         if best.errors.strict <= TARGET_ERROR and not _has_extreme_scales(mdp, best.errors.has_ties):
             return best
 
-        progress.show(note="policies tried, now with more digits")
+        progress.show(note="policies tried, now in higher precision")
         # Only half of the digits are trusted, so each order of magnitude among the rewards takes two.
         decimals = DecimalArithmetic(
             digits=initial_digits(moves_of(mdp)) + int(2 * _reward_orders_of_magnitude(mdp)),
@@ -265,7 +295,7 @@ def _round_to_solution(
     start_gains = gains[mdp.start > 0]
 
     bias_span = float(to_floats(np.ptp(evaluation.relative_values)))
-    overflow = f"{mdp.name!r} mixes too slowly, or pays too much, for float64: its bias overflows"
+    overflow = f"{mdp.name!r} mixes so slowly, or has such large rewards, that its bias overflows float64"
     start = evaluation.model.arithmetic.convert(mdp.start)
     solution = Solution(
         gain=float(np.clip(mdp.start @ gains, start_gains.min(), start_gains.max())),
@@ -278,6 +308,8 @@ def _round_to_solution(
         residual=float(to_floats(_max_residual(evaluation, optimal=optimal))),
         occupancy=evaluation.chain.occupancy(start).astype(np.float64),
         caveats=() if np.isfinite(bias_span) else (overflow,),
+        _labels=(mdp.states, mdp.actions),
+        _is_optimal=optimal,
     )
     for value in vars(solution).values():
         if isinstance(value, np.ndarray):

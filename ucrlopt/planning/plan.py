@@ -1,6 +1,7 @@
 """`Plan`, the result of an average-reward planner."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._util.arrays import Floats
+from .._util.display import (
+    Display,
+    Displayable,
+    caveat_rows,
+    certification,
+    format_bounds,
+    format_interval,
+    format_upper,
+    state_table,
+)
 from .._util.errors import InputError
 from ..mdp.model import MDP
 from .bellman import shift_bounds
@@ -17,24 +28,30 @@ from .operator import Operator
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Plan:
-    """The result of `evi`, or of your own planner. Its bounds are proved if ``certified``, or else estimates.
+class Plan(Displayable):
+    """The result of `evi`, or of your own planner. It prints as a short table.
+
+    Its bounds are proved if ``certified`` is true, and are otherwise estimates.
 
     Attributes:
         gain_bounds: (low, high), between which the gain from every state lies.
-        policy: (S,) actions that earn the lower bound: in some plausible model, or in all of them if the plan
-            is pessimistic. A policy that was given, or an agent's, may be (S, A) probabilities.
-        values: (S,) relative values: the last u, with its minimum at 0. They approach the bias.
-        sweeps: How many times every inner problem was solved.
-        converged: Whether the plan reached its tolerance. Either ``gain_bounds`` are that close, or the gain
-            differs between states and each state's `state_bounds` are. A caveat tells of the second case.
+        policy: (S,) indices of actions. The policy's gain is at least the lower bound in some plausible MDP,
+            or in every plausible MDP if the plan is pessimistic. A policy that you or an agent supplied may
+            instead be (S, A) probabilities.
+        values: (S,) relative values. They are the last iterate u, shifted so that its minimum is 0, and they
+            approximate the bias.
+        sweeps: How many times the Bellman operator was applied to all states.
+        converged: Whether the plan reached its tolerance. Usually this means that ``gain_bounds`` are within
+            the tolerance of each other. If the gain differs between states, it means that each state's
+            `state_bounds` are within the tolerance, and a caveat says so.
         certified: Whether every inner problem of the last sweep had a dual bound.
-        duality_gap: The worst duality gap of the last sweep, over the pairs that could be their state's best,
-            divided by the span of u. It is None if the plan is not certified.
-        slack: What support selection may have left out. The gain over the whole sets is at most high + slack.
+        duality_gap: The largest duality gap of the last sweep, divided by the span of u. Only actions that
+            could be optimal in their state are counted. It is None if the plan is not certified.
+        slack: A bound on the gain that support selection may have left out. The gain over the whole sets is
+            at most high + slack.
         span: The limit on the span of the bias, if there was one.
         operator: The problem that was solved, with any truncation, span limit or support selection.
-        caveats: What the bounds assume, or fall short of.
+        caveats: The assumptions and the limitations of the bounds.
 
     Examples:
         Both states of this model are absorbing, so each has its own gain.
@@ -62,21 +79,53 @@ class Plan:
 
     @property
     def state_bounds(self) -> Floats:
-        """(S, 2) bounds on the gain from each state, over the whole sets. They can meet if gains differ."""
+        """(S, 2) lower and upper bounds on the gain from each state, over the whole sets.
+
+        If the gain differs between states, these can be much narrower than ``gain_bounds``.
+        """
         if self._state_gains is not None:
             return self._state_gains.bounds.copy()
         low, high = self.gain_bounds
         return np.tile([low, high + self.slack], (len(self.values), 1))
 
     def extreme_model(self) -> MDP:
-        """Return the plausible model that is worst, for a pessimistic plan, or otherwise best."""
+        """Return the worst plausible MDP if the plan is pessimistic, and otherwise the best one."""
         if self.operator is None:
-            raise InputError("this plan does not say what it solved: give Plan its `operator`")
+            raise InputError("this plan has no operator, so its model is unknown. Pass `operator` to Plan")
         if self._state_gains is None:
             rows = self.operator._extreme_rows(self.values)
         else:
             rows = self._state_gains.extreme_rows(self.operator)
         return self.operator._mdp_with_rows(rows)
+
+    def _display(self) -> Display:
+        title, labels = "Plan", None
+        # A user's planner need not give an operator, and the operator of a stored plan has no model.
+        if self.operator is not None and self.operator.given is not None:
+            model = self.operator.given
+            title = f"{'Pessimistic' if self.operator.pessimistic else 'Optimistic'} plan for {model.name}"
+            labels = model.states, model.actions
+
+        rows = [("gain", format_interval(*self.gain_bounds))]
+        if self.slack:
+            rows.append(("slack", format_upper(self.slack)))
+        if self.span is not None:
+            rows.append(("span limit", f"{self.span:g}"))
+        if self.duality_gap is not None:
+            rows.append(("duality gap", format_upper(self.duality_gap, 2)))
+        rows += [("sweeps", f"{self.sweeps:,}"), *caveat_rows(self.caveats)]
+
+        gains = self._state_gains
+        headings = ["relative value"] if gains is None else ["gain at least", "gain at most"]
+
+        def numbers(state: int) -> Sequence[str]:
+            if gains is None:
+                return [f"{self.values[state]:.6g}"]
+            low, high = gains.bounds[state]
+            return format_bounds(low, high, 8)
+
+        table = state_table(len(self.values), labels, {"action": np.asarray(self.policy)}, headings, numbers)
+        return Display(title, certification(self.certified, self.converged), rows, table)
 
 
 def rebind_plan(plan: Plan, model: PlausibleMDP | None, offset: float = 0.0) -> Plan:

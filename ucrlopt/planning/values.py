@@ -6,33 +6,46 @@ task without restarts, in which *end states* are absorbing and pay nothing.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from .._util.arrays import Bools, Floats, Policy
+from .._util.display import (
+    Display,
+    Displayable,
+    caveat_rows,
+    certification,
+    format_bounds,
+    format_interval,
+    state_table,
+)
 from .._util.errors import InputError
+from .._util.text import counted
 from ..mdp.model import MDP
 from .operator import Operator
 
+_ROUNDING_ERROR = 2.3e-16
+"""A little more than the machine epsilon, 2⁻⁵², which bounds the relative error of one operation."""
 
-@dataclass(frozen=True, eq=False)
-class Values:
-    """The result of `discounted` or `finite_horizon`.
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Values(Displayable):
+    """The result of `discounted` or `finite_horizon`. It prints as a short table.
 
     Attributes:
-        bounds: (S, 2) lower and upper bounds on the value from each state. They are proved if ``certified``,
-            and are otherwise estimates.
-        policy: A policy that earns the lower bounds: in some plausible model, or in all of them if the plan
-            is pessimistic. It is (S,) actions, or over a finite horizon (steps, S) actions with the first
-            step first. Beyond a million entries, the array has the smallest integer type that serves. If a
-            policy was given, this is that policy.
-        certified: Whether every inner problem that the bounds rest on had a dual bound.
+        bounds: (S, 2) lower and upper bounds on the value from each state. They are proved if ``certified``
+            is true, and are otherwise estimates.
+        policy: A policy whose values are at least the lower bounds in some plausible MDP, or in every
+            plausible MDP if planning was pessimistic. It is (S,) indices of actions. Over a finite horizon it
+            is (steps, S) indices, starting with the first step, and beyond a million entries it has the
+            smallest sufficient integer type. If you supplied a policy, this is that policy.
+        certified: Whether every inner problem on which the bounds depend had a dual bound.
         converged: Whether the bounds are within the tolerance. Over a finite horizon it is always True.
-        sweeps: How many times every inner problem was solved.
+        sweeps: How many times the Bellman operator was applied to all states.
         operator: The problem that was solved.
-        caveats: What the bounds assume, or fall short of.
+        caveats: The assumptions and the limitations of the bounds.
 
     Examples:
         >>> import ucrlopt as uo
@@ -42,24 +55,62 @@ class Values:
     """
 
     bounds: Floats
-    policy: Policy = field(repr=False)
+    policy: Policy
     certified: bool
     converged: bool
     sweeps: int
-    operator: Operator = field(repr=False)
+    operator: Operator
     caveats: tuple[str, ...]
     # The objective of the inner problems, which is the discounted value of the next state. Over a finite
     # horizon it is a function of the step.
-    _next_values: Floats | Callable[[int], Floats] = field(repr=False)
+    _next_values: Floats | Callable[[int], Floats]
 
     def extreme_model(self, step: int = 0) -> MDP:
-        """Return the plausible model that is worst, for a pessimistic plan, or otherwise best.
+        """Return the worst plausible MDP if planning was pessimistic, and otherwise the best one.
 
         Args:
-            step: Over a finite horizon the model may change with the step, which counts from 0.
+            step: The step, counted from 0. It matters only over a finite horizon, where the MDP may change
+                from step to step.
         """
         u = self._next_values if isinstance(self._next_values, np.ndarray) else self._next_values(step)
         return self.operator._mdp_with_rows(self.operator._extreme_rows(u))
+
+    def _display(self) -> Display:
+        model, n_states = self.operator.given, len(self.bounds)  # The model may have added end states.
+        is_discounted = isinstance(self._next_values, np.ndarray)
+        case = "Pessimistic" if self.operator.pessimistic else "Optimistic"
+        objective = "discounted values" if is_discounted else f"values over {counted(self.sweeps, 'step')}"
+        rows = [
+            (
+                "value from the start",
+                format_interval(*bounds_from_start(self.bounds, model.start[:n_states])),
+            ),
+            ("sweeps", f"{self.sweeps:,}"),
+            *caveat_rows(self.caveats),
+        ]
+        changes_with_step = not is_discounted and self.operator.policy is None
+        table = state_table(
+            n_states,
+            (model.states, model.actions),
+            {"first action": self.policy[0]} if changes_with_step else {"action": self.policy},
+            ["value at least", "value at most"],
+            lambda state: format_bounds(self.bounds[state, 0], self.bounds[state, 1], 8),
+        )
+        status = certification(self.certified, self.converged)
+        return Display(f"{case} {objective} for {model.name}", status, rows, table)
+
+    def __repr__(self) -> str:
+        return self._display().to_text()
+
+
+def bounds_from_start(state_bounds: Floats, start: Floats) -> tuple[float, float]:
+    """Return the mean of (S, 2) bounds under the start's distribution, rounded outwards."""
+    possible = state_bounds[start > 0]
+    low, high = start[start > 0] @ possible
+    # Each state after the first adds a product and a sum, and each of those is rounded.
+    n_operations = 2 * (len(possible) - 1)
+    margin = _ROUNDING_ERROR * n_operations * abs(possible).max()
+    return float(low - margin), float(high + margin)
 
 
 class RewardSumProblem(NamedTuple):
@@ -87,13 +138,15 @@ class RewardSumProblem(NamedTuple):
 def reward_sum_problem(operator: Operator) -> RewardSumProblem:
     """Return the problem in which the sum of an operator's rewards ends with the episode."""
     if operator.span is not None or operator.selects_support:
-        raise InputError("a span limit and support selection are for the average reward: use evi")
+        raise InputError("a span limit and support selection apply only to the average reward, so use evi")
     n_states = operator.given.n_states
     without_restarts = operator.model._without_restarts
     if without_restarts is None:
         return RewardSumProblem(operator, n_states, is_end_state=np.zeros(n_states, bool))
 
     model, is_end_state = without_restarts()
+    # The task has the environment's own start, which the user may have replaced.
+    model._start = np.pad(operator.given.start, (0, model.n_states - n_states))
     problem = RewardSumProblem(Operator(model, pessimistic=operator.pessimistic), n_states, is_end_state)
     if operator.policy is None:
         return problem

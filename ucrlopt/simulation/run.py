@@ -12,8 +12,10 @@ from dataclasses import dataclass, field
 from scipy import sparse
 
 from .._util.arrays import Floats, Ints
+from .._util.display import Display, Displayable, caveat_rows, format_upper
 from .._util.errors import InputError, interruptible
 from .._util.progress import Progress
+from .._util.text import counted
 from .._util.validation import check_delta, check_flag, check_integer
 from ..agents import catalogue
 from ..agents.base import Agent, overrides_online_methods
@@ -34,31 +36,35 @@ MAX_HORIZON = 10**13
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """The result of one agent's run in one model. Regrets are in the model's own units of reward.
+class Run(Displayable):
+    """The result of one agent's run in one model. It prints as a short table.
 
-    Below, T is the horizon, g* the model's optimal gain, and h its optimal bias, whose span is sp(h).
+    Regrets are in the model's own units of reward. Below, T is the horizon, g* is the model's optimal gain,
+    and h is its optimal bias, whose span is sp(h).
 
     Attributes:
         agent: The agent's name.
         horizon: The number of steps, T.
         seed: The seed.
-        delta: The probability with which the true model was allowed to leave the agent's confidence sets.
+        delta: The failure probability that was allowed for the agent's confidence sets.
         regret: T·g* minus the sum of the rewards.
-        gap_regret: The sum of g* + h(s) − r(s, a) − p(s, a)·h over the pairs that were played. Its mean is
-            within sp(h) of the regret's mean, and it lacks the regret's noise of order √T.
+        gap_regret: The sum of the suboptimality gaps g* + h(s) − r(s, a) − p(s, a)·h of the state-action
+            pairs that were visited. Its mean is within sp(h) of the mean regret, and it does not have the
+            regret's noise of order √T.
         times: The steps, at most 300, at which the two curves are given. The last is the horizon.
         regret_curve: The regret at each of the ``times``.
         gap_regret_curve: The gap regret at each of the ``times``.
         episodes: The number of episodes, or None for an agent that decides at every step.
-        covered: Whether the true model stayed in the confidence sets. It concerns the sets that the planner
-            was given, and not any that the planner narrowed. None for an agent without confidence sets.
-        max_duality_gap: The greatest `Plan.duality_gap` of any episode. None if some episode had no
+        covered: Whether the confidence sets contained the true model throughout the run. This refers to the
+            sets that the planner was given, before any narrowing by the planner. It is None for an agent
+            without confidence sets.
+        max_duality_gap: The largest `Plan.duality_gap` of any episode. It is None if some episode had no
             certified plan.
         caveats: The reasons, if any, why the agent's guarantee does not apply to this run.
         records: With ``record=True``, an `EpisodeRecord` for each episode.
         mdp: With ``record=True``, the model.
-        simulation: ``"leaps"`` if the counts of any part of the run were drawn in bulk, or else ``"steps"``.
+        simulation: ``"leaps"`` if the transition counts of many steps were drawn at once in any part of
+            the run, and otherwise ``"steps"``.
 
     Examples:
         >>> import ucrlopt as uo
@@ -84,6 +90,25 @@ class Run:
     mdp: MDP | None = field(default=None, repr=False)
     simulation: str = "steps"
 
+    def _display(self) -> Display:
+        rows = [("regret", _format_regret(self.regret)), ("gap regret", _format_regret(self.gap_regret))]
+        if self.episodes is not None:
+            rows.append(("episodes", f"{self.episodes:,}"))
+        if self.covered is not None:
+            outcome = "always contained" if self.covered else "did not always contain"
+            rows.append(("coverage", f"the confidence sets {outcome} the true model (delta = {self.delta})"))
+        if self.max_duality_gap is not None:
+            gap = format_upper(self.max_duality_gap, 2)
+            rows.append(("planning", f"certified, with duality gaps of at most {gap}"))
+        elif self.episodes is not None:
+            rows.append(("planning", "not certified"))
+        title = f"Run of {self.agent} for {counted(self.horizon, 'step')}, seed {self.seed}"
+        return Display(title, rows=[*rows, *caveat_rows(self.caveats)])
+
+
+def _format_regret(regret: float) -> str:
+    return f"{regret:,.0f}" if 1e5 <= abs(regret) < 1e15 else f"{regret:,.6g}"
+
 
 def run(
     mdp: MDP | str,
@@ -96,23 +121,24 @@ def run(
     progress: Callable[[int], object] | bool | None = None,
     simulation: str = "auto",
 ) -> Run:
-    """Play an agent in a model that it never sees, and check its confidence sets against that model.
+    """Simulate an agent in a model that is unknown to it, and check its confidence sets against that model.
 
     Args:
         mdp: A model, or anything that `load` takes.
         agent: A name such as ``"scal:span=2"``, an `Agent`, or any object with the methods ``reset()``,
-            ``act(state) -> action`` and ``observe(state, action, reward, next_state)``. Such an object's
-            ``reset`` is given whichever it declares of ``n_states``, ``n_actions``, ``available``,
-            ``reward_range``, ``delta``, ``horizon``, ``seed`` and ``state``, the first state.
+            ``act(state) -> action`` and ``observe(state, action, reward, next_state)``. The ``reset`` method
+            may also declare any of the parameters ``n_states``, ``n_actions``, ``available``,
+            ``reward_range``, ``delta``, ``horizon``, ``seed`` and ``state`` (the first state). It is passed
+            those that it declares.
         horizon: The number of steps, which is at most 1e13.
         seed: The seed. The same seed gives the same run.
-        delta: The probability with which the true model may leave the agent's confidence sets.
+        delta: The failure probability that is allowed for the agent's confidence sets.
         record: Whether to keep each episode's counts and plan, as ``verification.audit`` needs.
-        progress: A function that is called now and then with the number of steps done, and may raise an
-            exception to stop the run. Without one, a long run shows `Progress`, unless this is False.
-        simulation: ``"steps"`` draws every step. ``"leaps"`` draws the counts of many steps at once, with
-            the same distribution, at a cost that grows with the logarithm of the horizon. ``"auto"`` steps
-            through the first 1e7 steps, and then leaps where that is cheaper.
+        progress: A function that is called periodically with the number of steps done. It may raise an
+            exception to stop the run. By default a long run shows a progress line, and False hides that line.
+        simulation: ``"steps"`` draws every step. ``"leaps"`` draws the transition counts of many steps at
+            once, with the same distribution, at a cost that grows with the logarithm of the horizon.
+            ``"auto"`` draws the first 1e7 steps one at a time, and then uses leaps where they are cheaper.
 
     Returns:
         A `Run`, with the regret and the results of the checks.
@@ -169,7 +195,10 @@ def _play(
     is_external = not isinstance(agent, Agent) or overrides_online_methods(agent)
     if is_external or isinstance(agent, StepwiseAgent):
         if simulation == "leaps":
-            raise InputError(f"leaps need episodes, and {agent_name(agent)} decides at every step")
+            raise InputError(
+                f"leaps need episodes, but {agent_name(agent)} decides at every step. "
+                "Set simulation to 'steps' or 'auto'"
+            )
         simulation = "steps"
 
     simulator = Simulator(model, task.horizon, task.seed, simulation=simulation, progress=progress)
