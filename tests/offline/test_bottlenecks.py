@@ -25,6 +25,28 @@ def test_the_visits_that_are_forecast_do_about_halve_the_interval(model):
     assert sum(pair.more_visits for pair in pairs) < 4 * 20_000
 
 
+def test_a_forecast_whose_rounds_stall_still_halves_the_interval(monkeypatch):
+    monkeypatch.setattr("ucrlopt.offline.bottlenecks._MAX_ROUNDS", 2)  # As if the model were large.
+    mdp, rng = uo.load("garnet:10,2,3,0"), np.random.default_rng(0)
+    (walk,) = trajectories(mdp, 500, 1, seed=0)
+    before = gain_interval(uo.TransitionLog(*walk, **SEEN), "ucrl2")
+    rows = mdp.transitions.toarray()
+    for state, action, _, _, count in before.bottlenecks():
+        rewards = rng.random(count) < mdp.rewards[state, action]
+        successors = rng.choice(10, count, p=rows[state * 2 + action])
+        more = np.full(count, state), np.full(count, action), rewards, successors
+        walk = [np.r_[old, new] for old, new in zip(walk, more, strict=True)]
+    after = gain_interval(uo.TransitionLog(*walk, **SEEN), "ucrl2")
+    assert 0.3 < (after.high - after.low) / (before.high - before.low) < 0.65
+
+
+def test_there_is_no_forecast_if_visits_cannot_halve_the_interval():
+    """Two states that cannot reach each other have the gains 0 and 1, however often they are visited."""
+    states = [0, 1] * 50
+    log = uo.TransitionLog(states, [0] * 100, states, states, states=2, actions=1)
+    assert gain_interval(log, support=np.eye(2, dtype=bool)).bottlenecks() == ()
+
+
 def test_an_untried_pair_is_the_first_bottleneck():
     (walk,) = trajectories(corridor(), 20_000, 1, seed=0)
     kept = (walk[0] != 1) | (walk[1] != 0)

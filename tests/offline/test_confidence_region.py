@@ -25,7 +25,7 @@ def test_a_policy_may_be_indices_probabilities_or_labels():
     assert np.allclose(ends, ends[0], atol=1e-5)
     mixed = gain_interval(log, policy=np.full((3, 2), 0.5))
     assert mixed.low < 1 / (1 + 2 + 0.7 * 2) < mixed.high < uo.solve(mdp).gain
-    with pytest.raises(uo.InputError, match="plays nothing in state 2"):
+    with pytest.raises(uo.InputError, match="gives no action for state 2"):
         gain_interval(log, policy={0: 0, 1: 0})
 
 
@@ -33,16 +33,16 @@ def test_a_transition_outside_the_support_is_named():
     log = uo.TransitionLog(["a", "b"], ["go", "go"], [0, 1], ["b", "b"])
     with pytest.raises(uo.InputError, match="state 'b', action 'go' led to state 'b', which is outside"):
         gain_interval(log, support=[[[0, 1]], [[1, 0]]])
-    with pytest.raises(uo.InputError, match="unless they are declared"):
+    with pytest.raises(uo.InputError, match="Unless you declare the states and actions"):
         gain_interval(log, support=np.ones((3, 1, 3)))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"reward_range": (0, 0.5)}, "rewards run from 0.0 to 1.0, outside reward_range"),
+        ({"reward_range": (0, 0.5)}, "rewards run from 0.0 to 1.0, so some are outside reward_range"),
         ({"reward_range": (0, np.inf)}, "reward_range must be"),
-        ({"policy": {"a": "go", "b": "fly"}}, "plays 'fly', which is no action, in state b"),
+        ({"policy": {"a": "go", "b": "fly"}}, "gives 'fly' for state b, but there is no such action"),
         ({"policy": {"a": "stay", "b": "stay"}, "available": [[1, 0], [1, 1]]}, "'stay' in state 'a'"),
         ({"known_rewards": np.zeros((2, 2)), "rewards": "ucrl2"}, "not both"),
         ({"known_rewards": np.full((2, 2), np.nan)}, "known_rewards must"),

@@ -8,14 +8,20 @@ transitions. A pair's *contribution* to that end is about
 
 Each round adds hypothetical visits to the pairs that contribute most, and plans both ends again, until the
 width has halved. Planning again takes account of any change in the best policy on the way.
+
+The rounds can stall. While the sets are wide, an extreme model can stay in any one poorly known state, so a
+round corrects only that state, and the width does not move until all of them are corrected. If the rounds
+have not halved the width, the forecast instead raises every pair to one common number of visits.
 """
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._util.arrays import Floats, Ints, Label, Policy
+from .._util.arrays import Bools, Floats, Ints, Label, Policy
 from .._util.progress import Progress
 from ..confidence.counts import History
 from ..exact.solve import evaluate
@@ -30,6 +36,8 @@ _VISIT_GROWTH = 1.25
 """A round multiplies the visits of those pairs by this, and raises them to at least `_MIN_VISITS`."""
 _MIN_VISITS = 10
 _MAX_ROUNDS = 200
+_MAX_VISITS = 1e12
+"""No pair is raised beyond this many visits."""
 _MIN_WIDTH = 1e-5
 """An interval as narrow as this, on [0, 1], is not narrowed further."""
 _INITIAL_TOLERANCE = 1e-6
@@ -39,15 +47,16 @@ _RELATIVE_TOLERANCE = 1e-3
 
 
 class Bottleneck(NamedTuple):
-    """A state-action pair of which a gain interval needs more visits.
+    """A state-action pair that needs more visits if a gain interval is to become narrower.
 
     Attributes:
         state: The label of its state in the log.
         action: The label of its action in the log.
-        visits: How many visits the log has.
-        share: About what share of the interval's width it causes. This is 0 for a pair that starts to matter
-            only once other pairs are known better.
-        more_visits: About how many more visits it needs. The width halves if every listed pair gets them.
+        visits: How many times the pair occurs in the log.
+        share: The approximate fraction of the interval's width that is due to this pair. It is 0 for a pair
+            that matters only after other pairs have had more visits.
+        more_visits: About how many more visits it needs. The width is forecast to halve only if all the pairs
+            that `GainInterval.bottlenecks` returns get their visits.
 
     Examples:
         >>> import ucrlopt as uo
@@ -67,21 +76,27 @@ class Bottleneck(NamedTuple):
 def find_bottlenecks(region: ConfidenceRegion, policy: Policy | None) -> tuple[Bottleneck, ...]:
     """Return the pairs that need more visits to halve the interval of ``policy``, or of the optimal gain.
 
-    They are sorted by their shares of the present width, and then by the visits that they need.
+    They are sorted by their shares of the present width, and then by the visits that they need. There are
+    none unless the width was seen to halve.
     """
     estimate = _point_estimate(region)
-    visits = region.history.visits.copy()
     initial = _width_by_pair(region, region.history, estimate, policy, _INITIAL_TOLERANCE)
-    current = initial
+    if initial.width <= _MIN_WIDTH:
+        return ()
     with Progress("Forecasting visits") as progress:
-        for _ in range(_MAX_ROUNDS):
-            if current.width <= max(initial.width / 2, _MIN_WIDTH) or not current.contributions.any():
-                break
-            chosen = _largest_contributors(current.contributions)
-            visits[chosen] = np.maximum(np.ceil(_VISIT_GROWTH * visits[chosen]), _MIN_VISITS)
+
+        def forecast(visits: Floats) -> _WidthByPair:
             history = estimate.expected_history(visits)
-            current = _width_by_pair(region, history, estimate, policy, _RELATIVE_TOLERANCE * initial.width)
-            progress.show(note=f"the width is down to {current.width / initial.width:.0%}")
+            result = _width_by_pair(region, history, estimate, policy, _RELATIVE_TOLERANCE * initial.width)
+            progress.show(note=f"the forecast width is {result.width / initial.width:.0%} of the present one")
+            return result
+
+        visits = _add_to_largest_contributors(region.history.visits, initial, forecast)
+        if visits is None:
+            is_relevant = _relevant_pairs(region, policy)
+            visits = _raise_to_common_level(region.history.visits, is_relevant, initial.width / 2, forecast)
+    if visits is None:
+        return ()
 
     log = region.log
     more_visits = visits - region.history.visits
@@ -97,6 +112,55 @@ def find_bottlenecks(region: ConfidenceRegion, policy: Policy | None) -> tuple[B
         for pair in np.lexsort((-more_visits, -shares))
         if more_visits[pair] > 0
     )
+
+
+def _add_to_largest_contributors(
+    logged: Floats, initial: "_WidthByPair", forecast: Callable[[Floats], "_WidthByPair"]
+) -> Floats | None:
+    """Return the (S·A,) visits with which the rounds halve the width, or None if they fail to."""
+    visits, current = logged.copy(), initial
+    for _ in range(_MAX_ROUNDS):
+        if not current.contributions.any():
+            break
+        chosen = _largest_contributors(current.contributions)
+        visits[chosen] = np.maximum(np.ceil(_VISIT_GROWTH * visits[chosen]), _MIN_VISITS)
+        if visits.max() > _MAX_VISITS:
+            break
+        current = forecast(visits)
+        if current.width <= initial.width / 2:
+            return visits
+    return None
+
+
+def _raise_to_common_level(
+    logged: Floats, is_relevant: Bools, target_width: float, forecast: Callable[[Floats], "_WidthByPair"]
+) -> Floats | None:
+    """Return (S·A,) visits that reach ``target_width``, or None if even `_MAX_VISITS` of each pair do not.
+
+    Every relevant pair is raised to the same level, which is found by bisection of its logarithm.
+    """
+
+    def visits_at(level: float) -> Floats:
+        return np.where(is_relevant, np.maximum(logged, math.ceil(level)), logged)
+
+    too_few, enough = 1.0, _MAX_VISITS
+    if forecast(visits_at(enough)).width > target_width:
+        return None
+    while enough > _VISIT_GROWTH * too_few:
+        level = math.sqrt(too_few * enough)
+        if forecast(visits_at(level)).width <= target_width:
+            enough = level
+        else:
+            too_few = level
+    return visits_at(enough)
+
+
+def _relevant_pairs(region: ConfidenceRegion, policy: Policy | None) -> Bools:
+    """Return the (S·A,) mask of the pairs that ``policy`` can visit, or else of all available pairs."""
+    if policy is None:
+        return region.available.ravel()
+    is_taken = policy > 0 if policy.ndim == 2 else policy[:, None] == np.arange(region.log.n_actions)
+    return np.ravel(is_taken)
 
 
 def _largest_contributors(contributions: Floats) -> Ints:

@@ -95,7 +95,7 @@ class ConfidenceRegion:
             self._known_rewards, self.reward_range = _scale_known_rewards(known_rewards, self.available)
             self.history = History.from_counts(self.log.counts)
         else:
-            raise InputError("give known_rewards or a rule for rewards, not both")
+            raise InputError("give known_rewards or a confidence rule for rewards, not both")
         self.model = self.plausible_model(self.history)
 
     def plausible_model(self, history: History) -> PlausibleMDP:
@@ -122,9 +122,11 @@ class ConfidenceRegion:
         """Return what the region assumes beyond the log."""
         caveats = list(self.model.caveats)
         if self._known_rewards is not None:
-            caveats.append("the mean rewards are taken to be those given")
+            caveats.append("the given mean rewards are assumed to be the true ones")
         if self.support is not None:
-            caveats.append("each pair is taken to lead only into its declared support")
+            caveats.append(
+                "every next state is assumed to lie in the declared support of its state-action pair"
+            )
         return caveats
 
     def to_reward_units(self, lower: Floats, upper: Floats) -> Floats:
@@ -219,7 +221,8 @@ def _check_log_support(log: TransitionLog, support: ArrayLike | sparse.sparray) 
         if not log.undeclared:
             raise
         raise InputError(
-            f"{error}. The log has only the states and actions that it saw, unless they are declared"
+            f"{error}. Unless you declare the states and actions, only those that occur in the log are "
+            "counted"
         ) from None
     outside = sparse.coo_array(log.counts.astype(bool) > mask)  # Seen in the log, and not in the mask.
     if outside.nnz:
@@ -243,8 +246,10 @@ def _check_log_available(
     else:
         mask = np.ones(shape, bool)
     if mask.shape != shape or log.visits[~mask].any():
-        raise InputError(f"available must be a mask of shape {shape} that holds every pair of the log")
+        raise InputError(
+            f"available must be a mask of shape {shape} that is true for every state-action pair in the log"
+        )
     has_action = mask.any(axis=1)
     if not has_action.all():
-        raise InputError(f"state {log.states[has_action.argmin()]!r} has no action")
+        raise InputError(f"state {log.states[has_action.argmin()]!r} has no action that is available")
     return mask

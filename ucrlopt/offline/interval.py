@@ -13,6 +13,18 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._util.arrays import Floats, Policy
+from .._util.display import (
+    ALL_DIGITS,
+    Display,
+    Displayable,
+    Labels,
+    caveat_rows,
+    certification,
+    format_bounds,
+    format_interval,
+    format_upper,
+    state_table,
+)
 from .._util.errors import ConvergenceWarning, InputError
 from .._util.validation import PolicyLike
 from ..confidence.registry import RuleLike
@@ -21,24 +33,26 @@ from .confidence_region import ConfidenceRegion, ExtremePlans, LogLike, plan_bot
 
 
 @dataclass(frozen=True, eq=False)
-class GainInterval:
+class GainInterval(Displayable):
     """With probability at least 1 − δ, the gain from every state lies between ``low`` and ``high``.
 
-    The gain is the optimal one, unless a policy was given. Then it is that policy's gain, and both of the
-    policies below are that policy.
+    The interval is for the optimal gain, unless you supplied a policy. In that case it is for that policy's
+    gain, and ``optimistic_policy`` and ``pessimistic_policy`` both equal that policy. It prints as a short
+    table.
 
     Attributes:
-        low: A gain that the pessimistic policy earns, or exceeds, in every plausible model.
-        high: An upper bound on the gain in every plausible model.
-        optimistic_policy: (S,) indices of actions: the best policy in the best plausible model.
-        pessimistic_policy: (S,) indices of actions: the robust policy, whose worst plausible gain is highest.
-        certified: Whether every optimisation over a confidence set came with a dual bound. If not, the ends
-            are estimates.
-        delta: The probability with which the interval may be wrong.
-        reward_range: The range within which all rewards were taken to lie.
-        caveats: What the interval assumes beyond the log.
+        low: A lower bound on the gain of the pessimistic policy in every plausible MDP.
+        high: An upper bound on the gain in every plausible MDP.
+        optimistic_policy: (S,) indices of the actions of the best policy in the best plausible MDP.
+        pessimistic_policy: (S,) indices of the actions of the robust policy, which is the policy with the
+            highest worst-case gain over the plausible MDPs.
+        certified: Whether every optimisation over a confidence set had a dual bound. If not, ``low`` and
+            ``high`` are estimates.
+        delta: The probability with which the interval may fail to contain the gain.
+        reward_range: The range within which all rewards were assumed to lie.
+        caveats: The further assumptions and the limitations of the interval.
         state_bounds: (S, 2) lower and upper bounds on the gain from each state. They can be narrower than
-            ``low`` and ``high`` if a declared support keeps some states from reaching others.
+            ``low`` and ``high`` if, under a declared support, some states cannot reach others.
 
     Examples:
         >>> import ucrlopt as uo
@@ -59,20 +73,53 @@ class GainInterval:
     state_bounds: Floats = field(repr=False)
     _region: ConfidenceRegion | None = field(default=None, repr=False)
     _given_policy: Policy | None = field(default=None, repr=False)
+    _labels: "Labels | None" = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, object]:
         """Leave the region out of a pickle, because it may hold a user's rule that cannot be pickled."""
         return vars(self) | {"_region": None}
 
     def bottlenecks(self) -> tuple[Bottleneck, ...]:
-        """Return the pairs that make the interval wide, worst first, and the visits that would halve it.
+        """Return the state-action pairs that need more visits to halve the width of the interval.
 
-        This is a forecast, with no guarantee. It assumes that new visits go as the logged ones did, and that
-        an untried pair behaves like the other actions of its state.
+        The pairs that cause most of the width come first. The width is forecast to halve if every pair in
+        the result gets its ``more_visits``. These are visits to those particular pairs, so a policy may need
+        many more steps to collect them. The result is empty if no number of visits is forecast to halve the
+        width, or if the width is already below 1e-5 of the reward range.
+
+        The forecast has no guarantee. It assumes that new visits to a pair have the same frequencies as the
+        logged ones, and that an unvisited pair behaves like the other actions of its state. So it can be far
+        too low if some of the pairs have few visits or none.
         """
         if self._region is None:
-            raise InputError("this interval no longer has its log: call gain_interval again")
+            raise InputError(
+                "this interval was pickled, so it no longer has its log. Call gain_interval again"
+            )
         return find_bottlenecks(self._region, self._given_policy)
+
+    def _display(self) -> Display:
+        if self._given_policy is None:
+            subject = "optimal gain"
+            policies = {
+                "optimistic action": self.optimistic_policy,
+                "pessimistic action": self.pessimistic_policy,
+            }
+        else:
+            subject, policies = "gain of the policy", {"action": self._given_policy}
+        rows = [
+            (subject, format_interval(self.low, self.high, ALL_DIGITS)),
+            ("failure probability", f"at most {self.delta}"),
+            ("reward range", "{:g} to {:g}".format(*self.reward_range)),
+            *caveat_rows(self.caveats),
+        ]
+        table = state_table(
+            len(self.state_bounds),
+            self._labels,
+            policies,
+            ["gain at least", "gain at most"],
+            lambda state: format_bounds(self.state_bounds[state, 0], self.state_bounds[state, 1], 6),
+        )
+        return Display("Confidence interval for the gain", certification(self.certified), rows, table)
 
 
 def gain_interval(
@@ -88,7 +135,7 @@ def gain_interval(
     support: ArrayLike | sparse.sparray | None = None,
     known_rewards: ArrayLike | None = None,
 ) -> GainInterval:
-    """Bound the optimal gain of the model behind a log, or the gain of a given policy.
+    """Bound the optimal gain of the model that generated a log, or the gain of a given policy.
 
     With probability at least 1 − δ, the gain from every state lies in the interval. That holds however the
     log's actions were chosen, and even if ``policy`` was chosen from this same log. It assumes that the log
@@ -96,25 +143,27 @@ def gain_interval(
     are valid.
 
     Args:
-        log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been declared, and for
-            the optimal gain its actions too. ``support`` declares both, and ``available`` the actions.
-        rule: A confidence rule for transitions, as a name or a function. Its sets are used whole, even
-            those of UCRL3, whose agent plans over only some of each pair's successors.
-        rewards: A confidence rule for rewards. The default has the same name as ``rule`` if there is such a
-            rule, and is otherwise ``"mix-ucrl"``.
-        delta: The probability with which the interval may be wrong.
+        log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been declared. To
+            bound the optimal gain, its actions must have been declared too. Passing ``support`` declares the
+            states and the actions, and passing ``available`` declares the actions.
+        rule: A confidence rule for transitions, as a name or a function. Its whole sets are used, without
+            the support selection that the UCRL3 agent applies when it plans.
+        rewards: A confidence rule for rewards. The default is the reward rule with the same name as ``rule``
+            if there is one, and is otherwise ``"mix-ucrl"``.
+        delta: The probability with which the interval may fail to contain the gain.
         reward_range: The least and the greatest possible reward. It is needed unless the rewards are known.
-        available: (S, A) mask of the pairs that can be played. By default it has every pair, or with
-            ``support`` every pair that has a successor. An available pair that the log lacks may pay anything
-            and lead anywhere.
-        tol: The accuracy with which each end is computed, as a share of the reward range.
+        available: (S, A) mask of the state-action pairs that exist. By default all pairs exist. If
+            ``support`` is given, the default is the pairs that have a possible next state. An available pair
+            that is not in the log may have any reward in the range and any next state.
+        tol: The accuracy with which each end is computed, as a fraction of the reward range.
         policy: (S,) indices of actions, (S, A) probabilities, or a dict from the log's labels of states to
             its labels of actions. By default the optimal gain is bounded.
-        support: (S, A, S) or (S·A, S) mask of each pair's possible successors, dense or sparse.
+        support: (S, A, S) or (S·A, S) mask of each pair's possible next states, dense or sparse.
         known_rewards: (S, A) mean rewards. The log's rewards are then ignored.
 
     Returns:
-        A `GainInterval`. If planning did not converge it is still true, and there is a `ConvergenceWarning`.
+        A `GainInterval`. If planning does not converge, the interval is still valid but may be wider than
+        necessary, and a `ConvergenceWarning` is issued.
 
     Examples:
         >>> import ucrlopt as uo
@@ -150,12 +199,12 @@ def bound_gain(region: ConfidenceRegion, policy: Policy | None, tol: float) -> G
     caveats = region.caveats()
     certified = plans.pessimistic.certified and plans.optimistic.certified
     if not certified:
-        caveats.append("some set gave no dual bound, so the ends are estimates")
+        caveats.append("some confidence set gave no dual bound, so the ends of the interval are estimates")
     planning_error = _planning_error(region, plans, state_bounds)
     if planning_error > _allowed_error(region.reward_range, tol):
         message = (
             f"planning did not converge: the gain is between {low!r} and {high!r}, but an end may be up to "
-            f"{planning_error:.3g} further out than the log requires"
+            f"{format_upper(planning_error, 3)} further out than it would be with exact planning"
         )
         caveats.append(message)
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -171,6 +220,7 @@ def bound_gain(region: ConfidenceRegion, policy: Policy | None, tol: float) -> G
         state_bounds=state_bounds,
         _region=region,
         _given_policy=policy,
+        _labels=(region.log.states, region.log.actions),
     )
 
 

@@ -10,6 +10,16 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._util.arrays import Policy
+from .._util.display import (
+    ALL_DIGITS,
+    Display,
+    Displayable,
+    caveat_rows,
+    certification,
+    format_interval,
+    format_lower,
+    state_table,
+)
 from .._util.errors import InputError
 from .._util.validation import PolicyLike
 from ..confidence.registry import RuleLike
@@ -18,16 +28,20 @@ from .interval import GainInterval, bound_gain
 
 
 @dataclass(frozen=True, eq=False)
-class SafePolicy:
-    """With probability at least 1 − δ, ``policy`` earns no less than the baseline, from every state.
+class SafePolicy(Displayable):
+    """With probability at least 1 − δ, the gain of ``policy`` is at least the baseline's, from every state.
+
+    The candidate to replace the baseline is the robust policy, which is the policy with the highest
+    worst-case gain over the plausible MDPs. The result prints as a short table.
 
     Attributes:
-        policy: (S,) indices of actions if ``improved``. Otherwise it is the baseline, as an array.
+        policy: (S,) indices of actions if ``improved`` is true. Otherwise it is the baseline, as an array.
         improved: Whether ``policy`` is the robust policy and not the baseline.
-        improvement: A lower bound on how much more than the baseline it earns in a step. 0 if not improved.
+        improvement: A lower bound on the gain of ``policy`` minus the gain of the baseline. It is 0 if the
+            baseline was kept.
         baseline: The interval for the baseline's gain.
         candidate: The interval for the robust policy's gain, whether or not that policy was chosen.
-        caveats: What the guarantee assumes beyond the log.
+        caveats: The further assumptions and the limitations of the guarantee.
 
     Examples:
         >>> import ucrlopt as uo
@@ -44,6 +58,25 @@ class SafePolicy:
     candidate: GainInterval = field(repr=False)
     caveats: tuple[str, ...]
 
+    def _display(self) -> Display:
+        baseline, candidate = self.baseline, self.candidate
+        if self.improved:
+            choice = (
+                f"the robust policy, which improves the gain by at least {format_lower(self.improvement)}"
+            )
+        else:
+            choice = "the baseline, because no improvement could be guaranteed"
+        rows = [
+            ("chosen policy", choice),
+            ("gain of the baseline", format_interval(baseline.low, baseline.high, ALL_DIGITS)),
+            ("gain of the robust policy", format_interval(candidate.low, candidate.high, ALL_DIGITS)),
+            ("failure probability", f"at most {baseline.delta}"),
+            *caveat_rows(self.caveats),
+        ]
+        policies = {"chosen action": self.policy, "baseline action": baseline.pessimistic_policy}
+        table = state_table(len(self.policy), baseline._labels, policies)
+        return Display("Safe policy", certification(baseline.certified and candidate.certified), rows, table)
+
 
 def safe_policy(
     log: LogLike,
@@ -58,11 +91,16 @@ def safe_policy(
     support: ArrayLike | sparse.sparray | None = None,
     known_rewards: ArrayLike | None = None,
 ) -> SafePolicy:
-    """Return the robust policy if its worst case beats the baseline's best case, and otherwise the baseline.
+    """Return a policy whose gain is, with high probability, no lower than that of a baseline policy.
+
+    The robust policy is the policy with the highest worst-case gain over the plausible MDPs. It is returned
+    if its worst-case gain exceeds the baseline's best-case gain from every state. Otherwise the baseline is
+    returned.
 
     With probability at least 1 − δ, the gain of the returned policy is at least the baseline's plus
-    ``improvement``, from every state. The assumptions are those of `gain_interval`. One confidence region
-    serves both policies, so δ is spent only once. The baseline is kept unless both intervals are certified.
+    ``improvement``, from every state. The assumptions are those of `gain_interval`. Both intervals come
+    from the same confidence sets, so no union bound is needed. The baseline is kept unless both intervals are
+    certified.
 
     Args:
         log: A `TransitionLog`, or anything that `load_log` takes. Its states must have been declared.
@@ -72,13 +110,14 @@ def safe_policy(
         rewards: A confidence rule for rewards, with the same default as in `gain_interval`.
         delta: The probability with which the guarantee may fail.
         reward_range: The least and the greatest possible reward. It is needed unless the rewards are known.
-        available: (S, A) mask of the pairs that can be played, with the same default as in `gain_interval`.
-        tol: The accuracy with which each bound is computed, as a share of the reward range.
-        support: (S, A, S) or (S·A, S) mask of each pair's possible successors, dense or sparse.
+        available: (S, A) mask of the state-action pairs that exist, with the same default as in
+            `gain_interval`.
+        tol: The accuracy with which each bound is computed, as a fraction of the reward range.
+        support: (S, A, S) or (S·A, S) mask of each pair's possible next states, dense or sparse.
         known_rewards: (S, A) mean rewards. The log's rewards are then ignored.
 
     Returns:
-        A `SafePolicy`, with the chosen policy and the intervals that the choice rests on.
+        A `SafePolicy`, with the chosen policy and the intervals on which the choice is based.
 
     Examples:
         >>> import ucrlopt as uo
