@@ -36,14 +36,14 @@ from .io.load import ModelLike, load
 from .mdp.model import MDP
 from .sets.shapes.kl import KLBall
 
-_ORDER_ONLY = "an order of growth, with no constant or logarithm: it bounds nothing"
-_LEADING_TERM_ONLY = "the leading term alone, so no bound at short horizons"
-_KNOWN_SPAN = "for an agent that is told the true bias span"
+_ORDER_ONLY = "this is only an order of growth, without constants or logarithms, so the value is not a bound"
+_LEADING_TERM_ONLY = "this is only the leading term, so it is not a bound at short horizons"
+_KNOWN_SPAN = "the agent is assumed to know the true bias span"
 
 _TALK = "Talebi's talk 'Efficient Regret Minimizing Strategies for Tabular Average-Reward MDPs'"
 _POSTER = "Fruit et al.'s poster 'Near Optimal Exploration-Exploitation in Non-Communicating MDPs'"
 _SECONDARY_SOURCES = {
-    "ucrl2": f"{_TALK} and others' quotations, not against Jaksch et al. (2010)",
+    "ucrl2": f"{_TALK} and quotations in other papers, not against Jaksch et al. (2010)",
     "ucrl3": f"{_TALK} and a quotation, not against Bourel et al. (2020), whose bound has local diameters",
     "kl-ucrl": "a quotation of the theorem of Talebi and Maillard (2018), whose abstract confirms its order",
     "scal": f"{_POSTER}, not against the paper on SCAL",
@@ -63,7 +63,8 @@ class RegretBound:
             grows, but it is not a bound.
         remainder: The next term without its constant, or 0 if it is not evaluated here. At short horizons it
             can exceed the leading term.
-        caveats: What the value leaves out or assumes, and its source if that was not the original paper.
+        caveats: What the value leaves out or assumes. If the formula was not checked against the original
+            paper, a caveat names the source that was used.
 
     Examples:
         >>> import ucrlopt as uo
@@ -84,12 +85,14 @@ def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dic
 
     ``ucrl2`` and ``ucrl3`` need a communicating model, and ``kl-ucrl`` needs an ergodic one. ``tucrl`` needs
     the states that can be reached from the start to be weakly communicating. ``scal`` and ``regal-c`` need
-    the whole model to be so, and are taken to know its true bias span. ``minimax`` is a lower bound: the
-    regret that any agent suffers on the worst communicating model of this size and diameter.
+    the whole model to be weakly communicating, and their agents are assumed to know its true bias span.
+    ``minimax`` is a lower bound on the regret of any agent on the worst communicating model of this size and
+    diameter.
 
-    In the formulas, T is the horizon, SA the number of available pairs, D the diameter, H the span of the
-    bias, Γ the largest number of successors of a pair, and ΣV the total variance of the bias. D and H count
-    as at least 1, because rewards have to be learnt even where the states do not matter.
+    In the formulas, T is the horizon, SA is the number of available state-action pairs, and D is the
+    diameter. H is the span of the bias, and Γ is the largest number of next states of any pair. ΣV is the
+    sum, over the pairs, of the variance of the bias at the next state. D and H are taken to be at least 1,
+    because the rewards have to be learnt even if the states do not matter.
 
     This computes the diameter, which is slow on a large model.
 
@@ -115,11 +118,15 @@ def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dic
     delta = check_delta(delta)
     reward_width = mdp.reward_range[1] - mdp.reward_range[0]
     if reward_width == inf:
-        raise InputError("the range of rewards is too wide for floats: scale them down")
+        raise InputError("the range of rewards is too wide for float64. Scale the rewards down")
 
     bounds = {}
     for name, bound in _unit_reward_bounds(mdp, horizon, delta, reward_width).items():
-        source = [f"checked against {_SECONDARY_SOURCES[name]}"] if name in _SECONDARY_SOURCES else []
+        source = (
+            [f"the formula was checked against {_SECONDARY_SOURCES[name]}"]
+            if name in _SECONDARY_SOURCES
+            else []
+        )
         bounds[name] = dataclasses.replace(
             bound,
             value=reward_width * bound.value,
@@ -154,7 +161,7 @@ def _unit_reward_bounds(mdp: MDP, horizon: int, delta: float, reward_width: floa
             formula="24 D √(ΓSAT log(6S²A√(T+1)/δ))",
             order_only=False,
             remainder=diameter * (n_pairs**2 * horizon) ** (1 / 3),
-            caveats=(_LEADING_TERM_ONLY, "it holds with probability 1 - 4 delta"),
+            caveats=(_LEADING_TERM_ONLY, "the bound holds with probability 1 - 4 delta"),
         )
 
     if model_structure.ergodic and horizon > 1:  # The bound contains log log T.
@@ -169,7 +176,7 @@ def _unit_reward_bounds(mdp: MDP, horizon: int, delta: float, reward_width: floa
             remainder=0.0,
             caveats=(
                 _LEADING_TERM_ONLY,
-                "it is stated for the published radii, with probability 1 - 6 delta",
+                "the bound is for the published radii, and holds with probability 1 - 6 delta",
             ),
         )
 
@@ -196,7 +203,7 @@ def _unit_reward_bounds(mdp: MDP, horizon: int, delta: float, reward_width: floa
         bounds["minimax"] = _order_only_bound(
             sqrt(diameter * n_pairs * horizon),
             "√(DSAT)",
-            "a lower bound on the worst model of this size and diameter, not on this one",
+            "this is a lower bound for the worst model of this size and diameter, not for this model",
         )
     return bounds
 
@@ -226,7 +233,7 @@ def burnetas_katehakis(mdp: ModelLike) -> float:
     the pairs that have a positive gap and such a q.
 
     Args:
-        mdp: An ergodic model, or anything that `load` takes. Any other model is refused.
+        mdp: An ergodic model, or anything that `load` takes. Any other model raises an `InputError`.
 
     Returns:
         C, in the model's reward units.
@@ -239,7 +246,10 @@ def burnetas_katehakis(mdp: ModelLike) -> float:
     """
     mdp = load(mdp)
     if not structure(mdp).ergodic:
-        raise InputError(f"this bound needs an ergodic model, and in {mdp.name!r} some policy avoids a state")
+        raise InputError(
+            f"this bound needs an ergodic model, but in {mdp.name!r} some policy cannot reach every state "
+            "from every other"
+        )
     solution = solve(mdp)
     rows = mdp.transitions
     best_state = solution.bias.argmax()

@@ -95,7 +95,7 @@ def test_a_rule_that_differs_only_after_2e5_visits_is_refused(tmp_path, set_late
     assert study(2, horizon=2e6, name="rule").summary()["runs"] == [2]
     before = files(tmp_path / "out")
     set_late("1e-9")
-    with pytest.raises(uo.InputError, match="plays run 0 differently"):
+    with pytest.raises(uo.InputError, match=r"its run 0 on .* gives a different result"):
         study(3, horizon=2e6, name="rule")
     assert files(tmp_path / "out") == before
 
@@ -108,7 +108,7 @@ def test_a_change_in_a_file_that_only_a_later_run_shows_is_refused(tmp_path, set
     set_late("0.1")
     study(3)
     set_late("0.9")
-    with pytest.raises(uo.InputError, match="plays run 2 differently"):
+    with pytest.raises(uo.InputError, match=r"its run 2 on .* gives a different result"):
         study(4)
 
 
@@ -119,7 +119,7 @@ def test_a_change_that_shows_on_another_model_is_refused(tmp_path, set_late, stu
     set_late("0.1")
     study(1, resumed if len(resumed) > 1 else "riverswim:5")
     set_late("0.9")
-    with pytest.raises(uo.InputError, match="differently on riverswim:5"):
+    with pytest.raises(uo.InputError, match="on riverswim:5 now gives a different result"):
         study(2, resumed)
 
 
@@ -149,7 +149,7 @@ def test_a_copy_of_a_project_resumes_until_its_own_file_is_edited(tmp_path, out)
     shutil.copytree(first, copy)
     assert study(copy, tmp_path / out).summary()["runs"] == [3]
     (copy / "late.txt").write_text("0.9")
-    with pytest.raises(uo.InputError, match="plays run 2 differently"):
+    with pytest.raises(uo.InputError, match=r"its run 2 on .* gives a different result"):
         study(copy, tmp_path / out)
 
 
@@ -169,7 +169,7 @@ def test_an_installed_agent_that_was_upgraded_is_refused(tmp_path, monkeypatch):
 
     study(0.1, 1)
     assert study(0.1, 2).summary()["runs"] == [2]
-    with pytest.raises(uo.InputError, match="plays run 0 differently"):
+    with pytest.raises(uo.InputError, match=r"its run 0 on .* gives a different result"):
         study(0.9, 3)
 
 
@@ -204,7 +204,7 @@ def test_a_study_of_an_earlier_release_names_it_and_is_not_resumed(tmp_path, ver
     for named in (release, metadata.version("ucrlopt")):
         (folder / "study.json").write_text(json.dumps(heading | {"ucrlopt": named}))
         before = files(folder)
-        with pytest.raises(uo.InputError, match=r"whose (ucrlopt|format) is"):
+        with pytest.raises(uo.InputError, match=r"whose (version of ucrlopt|format version) is"):
             uo.compare(study.models, "tsde", horizon=20, seed=7, runs=3, out=folder)
         assert files(folder) == before
 
@@ -218,7 +218,7 @@ def test_resuming_after_a_change_in_a_file_that_the_agent_reads_is_refused(tmp_p
         rule_text("float(pathlib.Path(__file__).with_name('radius').read_text())")
     )
     assert resume("1").columns() == resume("1.0").columns()
-    with pytest.raises(uo.InputError, match="plays run 0 differently"):
+    with pytest.raises(uo.InputError, match=r"its run 0 on .* gives a different result"):
         resume("9")
 
 
@@ -245,7 +245,7 @@ def test_an_agent_never_inherits_the_runs_of_one_whose_file_was_deleted(tmp_path
     with pytest.raises(uo.InputError, match="delete it and repeat the study with the same agent"):
         resume("ucrl2")
     path.unlink()
-    with pytest.raises(uo.InputError, match="has lost its file"):
+    with pytest.raises(uo.InputError, match=r"json of this run.s agent .a. is missing"):
         uo.load_study(tmp_path)
     with pytest.raises(uo.InputError, match="made with another agent named 'a'"):
         resume("psrl")

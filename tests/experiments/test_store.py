@@ -44,10 +44,10 @@ def test_every_format_still_opens(version):
 @pytest.mark.parametrize(
     ("pattern", "old", "new", "message"),
     [
-        ("study.json", '"version":1', '"version":4', "later release"),
+        ("study.json", '"version":1', '"version":4', "later version"),
         ("study.json", "ucrlopt-study", "other", "not a ucrlopt study"),
-        ("runs/*/*/000001.json", "]}", "", r"000001.json: damaged"),
-        ("runs/*/*/000001.json", '"times"', '"t"', r"000001.json: damaged"),
+        ("runs/*/*/000001.json", "]}", "", r"000001.json: this file is damaged"),
+        ("runs/*/*/000001.json", '"times"', '"t"', r"000001.json: this file is damaged"),
     ],
 )
 def test_a_damaged_or_later_study_is_named(tmp_path, pattern, old, new, message):

@@ -94,7 +94,8 @@ class StudyAgent:
         except Exception as error:
             raise InputError(
                 f"each run gets its own copy of an agent, but {self._name} cannot be copied "
-                f"({describe_error(error)}). Create such resources when they are first needed, as in reset"
+                f"({describe_error(error)}). If the agent needs a resource such as an open file, "
+                "create it on first use, for example in reset()"
             ) from error
         return PickledAgent(
             content=buffer.getvalue(),

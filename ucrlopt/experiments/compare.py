@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from .._util.errors import InputError, PrecisionError
 from .._util.progress import Progress
+from .._util.text import counted
 from .._util.validation import check_delta, check_integer
 from ..agents.random_streams import check_seed
 from ..io.load import ModelLike
@@ -44,31 +45,32 @@ def compare(
 ) -> Study:
     """Run every agent on every model, ``runs`` times.
 
-    The results do not depend on where the runs are played. A run that raises an error is listed in
-    `Study.failures`, and the others go on. An agent's first failure on each model also gives a warning. If
-    every run fails because of bad input, that error is raised.
+    The results do not depend on which process or machine simulates a run. A run that raises an error is
+    listed in `Study.failures`, and the other runs continue. An agent's first failure on each model also
+    issues a warning. If every run fails because of invalid input, that error is raised.
 
     Args:
         mdp: One model, a list of models, or a dict from names to models. A model is anything that `load`
             takes, or ``"FILE.py:NAME"``.
         agents: One agent, a list of agents, or a dict from names to agents. An agent is anything that `run`
-            takes, or ``"FILE.py:NAME"``. Each run plays a fresh copy. If two agents have the same name, the
-            second gets " (2)" after it.
+            takes, or ``"FILE.py:NAME"``. Each run uses its own copy of the agent. If two agents have the same
+            name, " (2)" is appended to the second name.
         horizon: The number of steps in each run.
-        runs: How many times each agent plays each model.
+        runs: The number of runs of each agent on each model.
         seed: The study's seed. A run's seed depends on this and on the run's number, and on nothing else.
-        delta: The probability with which the true model may leave an agent's confidence sets.
+        delta: The failure probability that is allowed for each agent's confidence sets.
         simulation: ``"steps"``, ``"leaps"`` or ``"auto"``, as for `run`.
         jobs: How many processes to use. By default a short study uses one, and a long one uses all cores.
         scheduler: The address of a Dask scheduler, to use instead of this machine.
-        out: A folder in which to store each run, or its failure, as it ends. Runs that the folder already
-            holds are kept, and only the others are played. The call is refused if its settings, models or
-            agents differ from the stored ones, or if an agent does not reproduce a stored run.
-        progress: A function that is called now and then with the number of runs done, which may be
-            fractional, and the total number. By default a long study shows a progress line. False hides it.
+        out: A folder in which to store each run, or its failure, as it ends. Runs that are already in the
+            folder are kept, and only the others are simulated. An `InputError` is raised if the settings,
+            models or agents differ from the stored ones, or if an agent does not reproduce a stored run.
+        progress: A function that is called periodically with the number of runs done, which may be
+            fractional, and the total number. By default a long study shows a progress line, and False hides
+            that line.
 
     Returns:
-        A `Study`, which holds the runs and makes tables and plots of them.
+        A `Study`, which contains the runs and makes tables and plots of them.
 
     Examples:
         >>> import ucrlopt as uo
@@ -140,7 +142,7 @@ def _check_scheduler(scheduler: object, processes: int | None) -> None:
         raise InputError(f"scheduler must be an address such as 'tcp://host:8786', not {scheduler!r}")
     if processes is not None:
         raise InputError(
-            "give jobs or a scheduler, not both: a cluster's workers decide how many run at once"
+            "give jobs or a scheduler, not both. On a cluster, the workers set the number of parallel runs"
         )
 
 
@@ -151,7 +153,7 @@ def _run_keys(models: Sequence[str], agents: Sequence[str], n_runs: int) -> list
     """
     total = len(models) * len(agents) * n_runs
     if total > MAX_RUNS:
-        raise InputError(f"a study has at most {MAX_RUNS:,} runs in all, not {total:,}")
+        raise InputError(f"a study can have at most {MAX_RUNS:,} runs in all, but this one has {total:,}")
     order = itertools.product(models, range(n_runs), agents)
     return [RunKey(model=model, agent=agent, run=number) for model, number, agent in order]
 
@@ -165,7 +167,7 @@ class _StudyProgress:
     def __init__(self, option: _ProgressOption, *, n_stored: int, n_unplayed: int) -> None:
         self._callback = option if callable(option) else None
         self.shows_line = option in (None, True)
-        self.line = Progress(f"{n_unplayed:,} runs", n_unplayed)
+        self.line = Progress(counted(n_unplayed, "run"), n_unplayed)
         self._n_stored = n_stored
         self._n_total = n_stored + n_unplayed
         self._n_played = 0
@@ -205,7 +207,7 @@ def _play(
                 if (key.model, key.agent) not in already_warned:
                     # Warn at once, because the study may have hours still to go.
                     already_warned.add((key.model, key.agent))
-                    warnings.warn(f"{result}. The other runs go on", stacklevel=3)
+                    warnings.warn(f"{result}. The other runs continue", stacklevel=3)
             else:
                 finished[key] = result
             progress.count_run()

@@ -126,7 +126,7 @@ def read_study_file(path: Path) -> dict[str, Any]:
         try:
             arguments = tomllib.loads(path.read_text("utf-8-sig"))
         except UnicodeDecodeError:
-            raise InputError("save it as UTF-8") from None
+            raise InputError("this file is not UTF-8 text. Save it as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(str(error)) from None
         _check_keys(arguments, _STUDY_KEYS, "setting")
@@ -151,12 +151,12 @@ def _tables_by_name(entries: object, kind: str, known_keys: Sequence[str]) -> di
     named = []
     for entry in entries if isinstance(entries, list) else [entries]:
         table = dict(entry) if isinstance(entry, dict) else {kind: entry}
-        _check_keys(table, known_keys, f"key of an entry in {kind}s,")
+        _check_keys(table, known_keys, f"key for an entry of {kind}s:")
         default_name = _check_text(table.get(kind, table.get("rule")), description)
         name = _check_text(table.pop("name", default_name), "name")
         named.append((name, table))
     if not named:
-        raise InputError(f'list at least one {kind}, as in {kind}s = ["..."]')
+        raise InputError(f'a study file must list at least one {kind}, as in {kind}s = ["..."]')
     return _with_unique_names(named)
 
 
@@ -166,7 +166,10 @@ def _agent_from_table(table: _TomlTable) -> SupportsSteps:
     if "agent" not in table:
         return OptimisticAgent(**{key: resolve_part(_check_text(spec, key)) for key, spec in parts.items()})
     if parts:
-        raise InputError(f"give an agent or its parts, not {table['agent']!r} with {' and '.join(parts)}")
+        raise InputError(
+            f"give an agent or its parts, not both. The entry for {table['agent']!r} also has "
+            f"{' and '.join(parts)}"
+        )
     return resolve_agent(table["agent"])
 
 

@@ -41,7 +41,7 @@ class StudySettings(NamedTuple):
 
 
 class RunKey(NamedTuple):
-    """What identifies a run within its study. `Study.missing` lists these.
+    """The model, agent and number that identify a run within its study. `Study.missing` lists these.
 
     Attributes:
         model: The model's name.
@@ -73,8 +73,8 @@ class RunFailure:
         agent: The agent's name.
         run: The run's number among that agent's runs on that model, from 0.
         seed: The run's seed. Passing it to `run` repeats the failure.
-        error: The error's type, its message, and the line of the user's code that raised it. If nothing was
-            raised, this says what went wrong.
+        error: The error's type, its message, and the line of the user's code that raised it. If no
+            exception was raised, this describes what went wrong.
         traceback: The error's traceback, or "" if there is none.
 
     Examples:
@@ -139,7 +139,7 @@ class RunJob(NamedTuple):
         """
         if source_digest() != self.source_digest:
             return self.failure_record(
-                "its worker has another version of ucrlopt than the process that began the study"
+                "its worker process has another version of ucrlopt. Install the same version on every worker"
             )
         # The agent's own source files are not tracked. Its fingerprint already covers their code, and
         # tracking them would make an edited comment count as a change.

@@ -95,8 +95,9 @@ def _raise_if_any(store: StudyStore, conflicts: list[str]) -> None:
     """Refuse the call if there is a conflict. Each conflict is text that completes "a study whose ..."."""
     if conflicts:
         raise InputError(
-            f"{store.folder} holds a study whose {' and whose '.join(conflicts)}. Nothing was changed. "
-            "Use the stored settings, give a changed model or agent a new name, or choose another folder"
+            f"{store.folder} already contains a study whose {' and whose '.join(conflicts)}. "
+            "Nothing was changed. Use the stored settings, give a changed model or agent a new name, "
+            "or choose another folder"
         )
 
 
@@ -116,9 +117,9 @@ def _setting_conflicts(store: StudyStore, settings: StudySettings) -> list[str]:
     header = store.read_header()
     release = library_versions()["ucrlopt"]
     if header.release != release:
-        return [f"ucrlopt is {header.release}, not {release}"]
+        return [f"version of ucrlopt is {header.release}, not {release}"]
     if header.format_version != FORMAT_VERSION:
-        return [f"format is {header.format_version}, not {FORMAT_VERSION}"]
+        return [f"format version is {header.format_version}, not {FORMAT_VERSION}"]
     fields = zip(StudySettings._fields, header.settings, settings, strict=True)
     return [f"{name} is {stored}, not {given}" for name, stored, given in fields if stored != given]
 
@@ -175,7 +176,7 @@ def _replay_conflicts(
         if is_repeatable:
             conflicts.append(
                 f"agent {agent!r} had other code, data or libraries: "
-                f"it now plays run {differing.run} differently on {differing.model}"
+                f"its run {differing.run} on {differing.model} now gives a different result"
             )
         elif changed_file:
             conflicts.append(

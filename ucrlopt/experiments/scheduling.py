@@ -216,7 +216,7 @@ def _play_on_cluster(
     try:
         import distributed
     except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
+        raise InputError("a scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -224,7 +224,9 @@ def _play_on_cluster(
 
     with client:
         if not client.nthreads():
-            warnings.warn(f"waiting for a worker: start one with `dask worker {address}`", stacklevel=1)
+            warnings.warn(
+                f"the study is waiting for a worker. Start one with `dask worker {address}`", stacklevel=1
+            )
         # Each model is the result of a task that only returns its pickle. So it is sent once, and Dask
         # restores it if its worker dies.
         pickled_models = {name: client.submit(bytes, pickle.dumps(mdp)) for name, mdp in models.items()}
@@ -240,7 +242,7 @@ def _play_on_cluster(
             try:
                 record = future.result()
             except distributed.client.FutureCancelledError as error:
-                raise InputError(f"lost the Dask scheduler at {address!r}") from error
+                raise InputError(f"lost the connection to the Dask scheduler at {address!r}") from error
             except Exception as error:
                 record = job.failure_record(describe_error(error))
             yield record

@@ -96,7 +96,10 @@ class StudyStore:
             has_subfolders = any((self.folder / name).exists() for name in ("models", "agents", "runs"))
             has_header = self.header_path.exists()
             if has_subfolders and not has_header:
-                raise InputError("it has a models, agents or runs folder but no study.json. Choose another")
+                raise InputError(
+                    "this folder has a subfolder named models, agents or runs, but no study.json. "
+                    "Choose another folder"
+                )
         return has_header
 
     def start(self, settings: StudySettings) -> None:
@@ -115,7 +118,7 @@ class StudyStore:
             if not isinstance(stored, dict) or stored.get("format") != _FORMAT_NAME:
                 raise InputError("this is not a ucrlopt study")
             if stored["version"] > FORMAT_VERSION:
-                raise InputError(f"format {stored['version']} needs a later release of ucrlopt")
+                raise InputError(f"format version {stored['version']} needs a later version of ucrlopt")
             settings = StudySettings(
                 horizon=stored["horizon"],
                 seed=stored["seed"],
@@ -240,7 +243,7 @@ class StudyStore:
         records = {}
         folder = self.folder.resolve()
         for path in paths:
-            with _reading_json(path, remedy="delete it, and the study will play that run again") as stored:
+            with _reading_json(path, remedy="delete it, and the study will repeat that run") as stored:
                 key = _parse_key(stored)
                 if path != self._record_path("runs", key):
                     continue  # This is a stray copy, such as a file-syncing tool leaves.
@@ -335,8 +338,9 @@ def _check_run_fingerprints(stored: _JsonObject, fingerprints: Fingerprints) -> 
         name = stored[kind]
         if name not in fingerprints[kind]:
             raise InputError(
-                f"its {kind} {name!r} has lost its file {kind}s/{_file_stem(name)}.json. Restore that, "
-                f"repeat the study with the same {kind}, or move its runs out of the folder"
+                f"the file {kind}s/{_file_stem(name)}.json of this run's {kind} {name!r} is missing. Restore "
+                f"that file, repeat the study with the same {kind}, or move the {kind}'s runs out of the "
+                "folder"
             )
         expected = fingerprints[kind][name]
         if run_fingerprints.get(kind, expected) != expected:
@@ -393,4 +397,4 @@ def _reading_json(path: Path, *, remedy: str) -> Iterator[_JsonObject]:
         except InputError:
             raise
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"damaged ({error!r}). Restore it, or {remedy}") from None
+            raise InputError(f"this file is damaged ({error!r}). Restore it, or {remedy}") from None

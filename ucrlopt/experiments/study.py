@@ -16,9 +16,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from .._util.display import Display, Displayable
 from .._util.errors import InputError
 from .._util.names import look_up
-from .._util.text import encodable, printable
+from .._util.text import counted
 from ..exact.structure import structure
 from ..io.load import load
 from ..mdp.model import MDP
@@ -29,12 +30,13 @@ from .store import FORMAT_VERSION, StudyHeader, StudyStore, library_versions
 from .tables import (
     Columns,
     SummaryRow,
+    footnotes,
     format_csv,
     format_latex_grid,
     format_latex_rows,
-    format_text,
     margin_of_mean,
     summarize,
+    summary_table,
     to_columns,
 )
 
@@ -53,7 +55,7 @@ _FIRST_FORMAT_WITH_REQUESTS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study:
+class Study(Displayable):
     """The runs of several agents on several models, as `compare` and `load_study` return them.
 
     A study prints as a table.
@@ -64,11 +66,11 @@ class Study:
         horizon: The number of steps in each run.
         seed: The study's seed, from which each run's seed is derived.
         delta: The failure probability that the agents were given.
-        failures: A `RunFailure` for each run that raised an error. Resuming the study tries them again.
-        simulation: The kind of simulation that was asked for. Each run says which kind it used.
+        failures: A `RunFailure` for each run that raised an error. Resuming the study repeats these runs.
+        simulation: The kind of simulation that was asked for. `Run.simulation` is the kind that was used.
         missing: A `RunKey` for each run that was asked for and has not ended, as after an interruption.
-        caveats: What to keep in mind if another release stored the study. Otherwise this is empty.
-        release: The version of ucrlopt that played the runs. A built-in agent had that release's defaults.
+        caveats: Notes on a study that another version of ucrlopt stored. Otherwise this is empty.
+        release: The version of ucrlopt that simulated the runs. Built-in agents had that version's defaults.
 
     Examples:
         >>> import ucrlopt as uo
@@ -100,7 +102,10 @@ class Study:
             model: The model's name. It may be left out if the study has only one model.
         """
         if model is None and len(self.models) > 1:
-            raise InputError(f"say which model: {', '.join(self.models)}")
+            raise InputError(
+                "this study has several models, so say which model with model=. Choose from: "
+                f"{', '.join(self.models)}"
+            )
         model = self.models[0] if model is None else model
         look_up(model, dict.fromkeys(self.models), "model")
         look_up(agent, dict.fromkeys(self.agents), "agent")
@@ -116,16 +121,17 @@ class Study:
             agent: The agent's name.
             runs: How many runs finished. The statistics are over those runs.
             regret: The mean regret.
-            regret_margin: The half-width of the 95% confidence interval of that mean. None for one run.
+            regret_margin: The half-width of the 95% confidence interval of that mean. It is None if
+                there is only one run.
             gap_regret: The mean gap regret.
-            gap_regret_margin: The same half-width for that mean.
+            gap_regret_margin: The half-width of the 95% confidence interval of the mean gap regret.
             episodes: The mean number of episodes.
-            covered: In how many runs the true model stayed within the confidence sets.
+            covered: The number of runs in which the confidence sets always contained the true model.
             max_duality_gap: The largest duality gap of any plan, or None if any run was uncertified.
             caveats: The distinct caveats of the runs, joined by semicolons.
             failed: How many runs failed.
             missing: How many runs are missing.
-            release: The version of ucrlopt that played the runs.
+            release: The version of ucrlopt that simulated the runs.
         """
         return to_columns(SummaryRow._fields, summary_rows(self))
 
@@ -169,8 +175,9 @@ class Study:
         """Return the results as a ``tabular`` for the booktabs package.
 
         Args:
-            layout: ``"rows"`` gives a line for each model and agent. ``"grid"`` gives agents by models, with
-                each model's least mean regret in bold, among the agents that finished every run.
+            layout: ``"rows"`` gives a row for each model and agent. ``"grid"`` gives a row for each agent and
+                a column for each model. In each column of a grid, the least mean regret among the agents that
+                finished every run is in bold.
             gap: In a grid, show gap regret in place of regret.
             math: Typeset the parts of names that are between dollar signs as mathematics.
         """
@@ -193,12 +200,17 @@ class Study:
 
         Each model has a panel. A note on the panel names each agent whose runs failed or are missing.
 
+        A logarithmic axis cannot show 0 or a negative regret. On such an axis, a band is cut off at 1/20 of
+        its upper end, and arrows mark where it continues below that. A curve is not drawn where its mean is
+        not positive. The legend explains both cases when they occur.
+
         Args:
             path: A ``.png``, ``.svg`` or ``.pdf`` file in which to save the figure.
             gap: Show gap regret, which is far less noisy.
-            scale: ``"linear"``, ``"log"`` for two logarithmic axes, or ``"log-time"`` for one.
+            scale: ``"linear"``, ``"log"`` to make both axes logarithmic, or ``"log-time"`` to make only the
+                time axis logarithmic.
             lower_bound: On ergodic models, draw C log t, where C is the constant of `burnetas_katehakis`.
-            ax: Where to draw, instead of on a new figure: one matplotlib ``Axes`` for each model.
+            ax: One matplotlib ``Axes`` for each model, on which to draw. By default a new figure is made.
             math: Typeset the parts of names that are between dollar signs as mathematics.
         """
         from ..plots.files import save_figure
@@ -234,14 +246,14 @@ class Study:
             save_figure(figure, Path(path))
         return figure
 
+    def _display(self) -> Display:
+        rows = summary_rows(self)
+        notes = [*footnotes(rows), *self.caveats, *map(str, self.failures[:_MAX_FAILURES_PRINTED])]
+        title = f"Study of {counted(self.horizon, 'step')}, delta = {self.delta:g}, seed {self.seed}"
+        return Display(title, table=summary_table(rows), notes=notes)
+
     def __repr__(self) -> str:
-        lines = [
-            f"Study of {self.horizon:,} steps, delta = {self.delta:g}, seed {self.seed}",
-            format_text(summary_rows(self)),
-            *self.caveats,
-            *map(str, self.failures[:_MAX_FAILURES_PRINTED]),
-        ]
-        return encodable(printable("\n".join(lines)))
+        return self._display().to_text()
 
     @cached_property
     def _results(self) -> dict[_ModelAndAgent, dict[int, _Result]]:
@@ -291,7 +303,10 @@ def lower_bound_constants(sources: Mapping[str, MDP | Path]) -> dict[str, float]
     models = {name: load(source) for name, source in sources.items()}
     constants = {name: burnetas_katehakis(mdp) for name, mdp in models.items() if structure(mdp).ergodic}
     if not constants:
-        raise InputError(f"the lower bound needs an ergodic model, and these are not: {', '.join(models)}")
+        raise InputError(
+            "the lower bound needs an ergodic model, but the study has none. Its models are: "
+            f"{', '.join(models)}"
+        )
     return constants
 
 
@@ -299,13 +314,13 @@ def lower_bound_constants(sources: Mapping[str, MDP | Path]) -> dict[str, float]
 
 
 def load_study(folder: str | os.PathLike[str]) -> Study:
-    """Return the study that a folder holds, whether or not it has finished.
+    """Return the study that is stored in a folder, whether or not it has finished.
 
-    Runs that raised an error are in `Study.failures`, and those that were never played are in
-    `Study.missing`. If there are any of either, this gives a warning.
+    Runs that raised an error are in `Study.failures`, and runs that never ended are in `Study.missing`.
+    If any run failed or is missing, a warning is issued.
 
     Args:
-        folder: A folder that `compare` was given as ``out``, in this release or an earlier one.
+        folder: A folder that `compare` was given as ``out``, in this or an earlier version of ucrlopt.
 
     Examples:
         >>> import ucrlopt as uo
@@ -318,7 +333,8 @@ def load_study(folder: str | os.PathLike[str]) -> Study:
     """
     study = read_study(folder)
     if study.failures or study.missing:
-        counts = f"{len(study.failures):,} of its runs failed, and {len(study.missing):,} are missing"
+        missing = counted(len(study.missing), "is missing", "are missing")
+        counts = f"{len(study.failures):,} of its runs failed, and {missing}"
         warnings.warn(f"the study in {folder} is incomplete: {counts}", stacklevel=2)
     return study
 
@@ -327,7 +343,7 @@ def read_study(folder: str | os.PathLike[str]) -> Study:
     """Return the study that a folder holds, as `load_study` does, but with no warning."""
     store = StudyStore(folder)
     if not store.header_path.is_file():
-        raise InputError(f"{store.folder} holds no study: it has no study.json")
+        raise InputError(f"{store.folder} contains no study, because it has no file study.json")
     header = store.read_header()
     run_paths = store.run_paths()
     fingerprints = store.read_fingerprints()
@@ -394,6 +410,6 @@ def _release_caveats(header: StudyHeader) -> list[str]:
         caveats.append(f"The agents are those of ucrlopt {header.release}, with its defaults.")
     if header.format_version < _FIRST_FORMAT_WITH_REQUESTS:
         caveats.append(
-            "That release stored no record of failed or interrupted runs, so some may go unreported."
+            "That version kept no record of failed or interrupted runs, so some may be unreported."
         )
     return caveats

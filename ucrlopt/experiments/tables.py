@@ -14,7 +14,8 @@ import numpy as np
 from scipy import special
 
 from .._util.arrays import Floats
-from .._util.text import latex_text
+from .._util.display import Table, format_upper
+from .._util.text import counted, latex_text
 from ..simulation.run import Run
 
 Columns: TypeAlias = dict[str, list[Any]]
@@ -22,7 +23,13 @@ Columns: TypeAlias = dict[str, list[Any]]
 
 HEADINGS = ("agent", "runs", "regret", "gap regret", "covered", "duality gap")
 """The headings of one model's table. A table of several models puts "model" in front of them."""
-TABLE_CAPTION = "Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
+TABLE_CAPTION = (
+    "Regrets are means ± the half-width of a 95% confidence interval.\n"
+    '"Covered" counts the runs in which the confidence sets always contained the true model.\n'
+    "The duality gap is the largest of any plan."
+)
+_LATEX_COMMENT = "% Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
+"""The command line recognises an earlier LaTeX table by this first line, so it must not change."""
 
 
 class SummaryRow(NamedTuple):
@@ -58,7 +65,7 @@ class SummaryRow(NamedTuple):
         """Text such as "6 of 10 runs finished, 4 failed", or "" if the row is complete."""
         if self.is_complete:
             return ""
-        parts = [f"{self.runs:,} of {self.requested:,} runs finished"]
+        parts = [f"{self.runs:,} of {counted(self.requested, 'run')} finished"]
         if self.failed:
             parts.append(f"{self.failed:,} failed")
         if self.missing:
@@ -131,7 +138,7 @@ def to_columns(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Col
 def format_cells(row: SummaryRow) -> tuple[str, ...]:
     """Return the text that goes under each of `HEADINGS`."""
     if row.max_duality_gap is not None:
-        duality_gap = f"{row.max_duality_gap:.1e}"
+        duality_gap = format_upper(row.max_duality_gap, 2)
     else:
         duality_gap = "uncertified" if row.runs else "-"
     return (
@@ -165,19 +172,15 @@ def _lines_of_cells(rows: Iterable[SummaryRow]) -> list[tuple[str, ...]]:
     return [("model", *HEADINGS), *((row.model, *format_cells(row)) for row in rows)]
 
 
-def _footnotes(rows: Iterable[SummaryRow]) -> list[str]:
+def footnotes(rows: Iterable[SummaryRow]) -> list[str]:
+    """Return a line for each row that is incomplete or has caveats."""
     return [f"{row.agent} on {row.model}: {row.footnote}" for row in rows if row.footnote]
 
 
-def format_text(rows: Sequence[SummaryRow]) -> str:
-    """Return a table of plain text, with the two names aligned to the left and the numbers to the right."""
-    table = _lines_of_cells(rows)
-    model_width, agent_width, *number_widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    lines = []
-    for model, agent, *numbers in table:
-        cells = [model.ljust(model_width), agent.ljust(agent_width), *map(str.rjust, numbers, number_widths)]
-        lines.append("  ".join(cells))
-    return "\n".join(lines + _footnotes(rows))
+def summary_table(rows: Sequence[SummaryRow]) -> Table:
+    """Return the table that a study shows in a terminal or a notebook."""
+    headings, *lines = _lines_of_cells(rows)
+    return Table(headings, lines, n_left_aligned=2)
 
 
 def format_csv(columns: Columns) -> str:
@@ -206,7 +209,7 @@ def format_latex_rows(rows: Sequence[SummaryRow], caveats: Sequence[str], *, par
     dollar signs are typeset as mathematics.
     """
     lines = [[latex_text(cell, math=parse_math) for cell in line] for line in _lines_of_cells(rows)]
-    notes = [latex_text(note, math=parse_math) for note in (*_footnotes(rows), *caveats)]
+    notes = [latex_text(note, math=parse_math) for note in (*footnotes(rows), *caveats)]
     return _tabular("llrrrrr", lines, notes)
 
 
@@ -220,8 +223,8 @@ def format_latex_grid(
     """
     models = list(dict.fromkeys(row.model for row in rows))
     agents = list(dict.fromkeys(row.agent for row in rows))
-    footnotes = dict.fromkeys(row.footnote for row in rows if row.footnote)
-    marks = {note: rf"\textsuperscript{{({number})}}" for number, note in enumerate(footnotes, start=1)}
+    distinct_notes = dict.fromkeys(row.footnote for row in rows if row.footnote)
+    marks = {note: rf"\textsuperscript{{({number})}}" for number, note in enumerate(distinct_notes, start=1)}
 
     def mean_and_margin(row: SummaryRow) -> tuple[float | None, float | None]:
         return (row.gap_regret, row.gap_regret_margin) if gap else (row.regret, row.regret_margin)
@@ -253,7 +256,7 @@ def format_latex_grid(
 def _tabular(alignment: str, lines: Sequence[Sequence[str]], notes: Sequence[str]) -> str:
     """Return a ``tabular`` whose first line is its heading. The cells and the notes are already LaTeX."""
     heading, *body = [" & ".join(line) + r" \\" for line in lines]
-    source = [f"% {TABLE_CAPTION}", rf"\begin{{tabular}}{{{alignment}}}"]
+    source = [_LATEX_COMMENT, rf"\begin{{tabular}}{{{alignment}}}"]
     source += [r"\toprule", heading, r"\midrule", *body, r"\bottomrule"]
     for note in notes:
         # The box wraps its text and takes no width, so that a long note does not stretch the last column.

@@ -100,7 +100,9 @@ def build_object(spec: str) -> Any:
         inspect.signature(named).bind()
     except TypeError as error:
         if isinstance(named, type) and not issubclass(named, ConvexSet):
-            raise InputError(f"{spec} cannot be built ({error}): name an instance of it instead") from None
+            raise InputError(
+                f"{spec} cannot be built without arguments ({error}). Name an instance of it instead"
+            ) from None
         return named
     try:
         return named()
@@ -112,7 +114,7 @@ def load_object(spec: str) -> Any:
     """Return the object that ``FILE.py:NAME`` names."""
     file, _, name = spec.rpartition(":")
     if not file.endswith(".py") or not name:
-        raise InputError(f"{spec!r} must name a file and something in it, as FILE.py:NAME")
+        raise InputError(f"{spec!r} must name a Python file and an object in it, as FILE.py:NAME")
     namespace = load_namespace(file)
     if name in namespace:
         return namespace[name]
@@ -121,7 +123,7 @@ def load_object(spec: str) -> Any:
         for key, value in namespace.items()
         if not key.startswith("_") and not isinstance(value, ModuleType)
     }
-    return look_up(name, suggestions, f"name in {file},")  # This raises, and suggests the nearest name.
+    return look_up(name, suggestions, f"name in {file}:")  # This raises, and suggests the nearest name.
 
 
 def load_namespace(file: str) -> dict[str, Any]:
