@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import ucrlopt as uo
+from ucrlopt.plots.regret import RegretCurve, RegretPanel, plot_regret
 
 ERGODIC = "garnet:3,2,3,0"
 
@@ -22,6 +23,31 @@ def test_curves_are_means_and_bands_are_students_intervals(study, gap):
     outline = axes.collections[1].get_paths()[0].vertices
     edges = np.unique(outline[outline[:, 0] == 2000, 1])
     assert edges == pytest.approx(stats.ttest_1samp(finals, 0).confidence_interval())
+
+
+def draw_logarithmic(mean, margin):
+    curve = RegretCurve(np.array([1, 10, 100, 1000]), np.array(mean, float), np.array(margin, float), 2)
+    panels = {"model": RegretPanel({"agent": curve}, {})}
+    options = {"lower_bounds": {}, "ax": None, "parse_math": False, "release": None}
+    return plot_regret(panels, quantity="regret", scale="log", **options)
+
+
+def test_a_band_that_reaches_zero_is_cut_and_marked_on_a_logarithmic_axis():
+    figure = draw_logarithmic(mean=[1, 10, 100, 200], margin=[0.5, 5, 300, 100])
+    arrows, band = figure.axes[0].collections
+    outline = band.get_paths()[0].vertices
+    assert np.unique(outline[outline[:, 0] == 10, 1]).tolist() == [5, 15]
+    assert np.unique(outline[outline[:, 0] == 100, 1]).tolist() == [20, 400]
+    assert arrows.get_offsets().tolist() == [[100, 20]]
+    assert figure.axes[0].get_ylim()[1] >= 400
+    assert "continues below" in figure.legends[0].get_title().get_text()
+
+
+def test_the_legend_explains_only_what_a_logarithmic_axis_hides():
+    (legend,) = draw_logarithmic(mean=[1, 10, 100, 200], margin=[0.5, 5, 30, 100]).legends
+    assert legend.get_title().get_text() == "Mean of 2 runs, with 95% confidence bands"
+    (legend,) = draw_logarithmic(mean=[1, 10, -5, 200], margin=[0.5, 5, 30, 100]).legends
+    assert "not drawn" in legend.get_title().get_text()
 
 
 def test_the_lower_bound_is_drawn_on_ergodic_models_alone(study):

@@ -30,7 +30,7 @@ def check_image_suffix(path: Path) -> str:
     """Return the path's suffix in lower case, which has to be ``.png``, ``.svg`` or ``.pdf``."""
     suffix = path.suffix.lower()
     if suffix not in _METADATA:
-        raise InputError(f"{path}: a plot is saved as .png, .svg or .pdf")
+        raise InputError(f"{path}: the name of a plot's file must end in .png, .svg or .pdf")
     return suffix
 
 

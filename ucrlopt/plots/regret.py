@@ -1,4 +1,9 @@
-"""Mean regret curves with their confidence bands, in one panel for each model."""
+"""Mean regret curves with their confidence bands, in one panel for each model.
+
+A band is the same confidence interval on every scale. Its lower end can be 0 or negative, which a logarithmic
+axis cannot show. There the band is cut off, and arrows mark the cut, as is usual for an error bar that leaves
+the range of a plot.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,8 +13,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
-from .._util.arrays import Floats, Ints
+from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.figure import COLOURS, NotebookFigure, add_legend, check_math
 from .._util.names import look_up
@@ -24,6 +31,14 @@ _MARKERS_PER_CURVE = 6
 _MAX_LABEL_LENGTH = 44
 _MAX_NOTE_LENGTH = 54
 """The most characters in a line of a note that still fit under a panel."""
+
+_MAX_BAND_RATIO = 20
+"""On a logarithmic axis, a band is cut off where its lower end is below its upper end divided by this."""
+_ARROW = r"$\downarrow$"
+_ARROW_SIZE = 7
+_ARROWS_PER_AXIS = 30
+_CUT_NOTE = "Arrows mark where a band continues below, possibly past 0"
+_GAP_NOTE = "A curve is not drawn where its mean is 0 or less"
 
 # The sizes of a new figure, in inches.
 _SINGLE_PANEL_SIZE = (6.4, 4.0)
@@ -92,6 +107,11 @@ def plot_regret(
     labels = [_display_name(agent, parse_math) for agent in agents]
     if lower_bounds:
         labels.append("C log t, the asymptotic lower bound")
+    title_lines = [_legend_title(curves, release)]
+    if regret_scale == "log" and any(_is_band_cut(curve).any() for curve in curves):
+        title_lines.append(_CUT_NOTE)
+    if regret_scale == "log" and any(map(_has_gap, curves)):
+        title_lines.append(_GAP_NOTE)
     titles = {model: _title(model, lower_bounds.get(model), parse_math) for model in panels}
     notes = {model: _note_lines(panel.notes, parse_math) for model, panel in panels.items()}
     if ax is None:
@@ -117,7 +137,7 @@ def plot_regret(
         axes.grid(color="0.9", linewidth=0.6)
 
     handles = [agent_lines[agent] for agent in agents] + bound_lines
-    style = {"title": _legend_title(curves, release), "title_fontsize": "small", "handlelength": 3.2}
+    style = {"title": "\n".join(title_lines), "title_fontsize": "small", "handlelength": 3.2}
     if ax is None:
         below = {"loc": "outside lower center", "ncols": legend_columns}
         add_legend(all_axes[0].figure, handles, labels, parse_math=parse_math, **below, **style)
@@ -149,7 +169,7 @@ def _create_axes(n_panels: int, labels: Sequence[str], n_note_lines: int) -> tup
 def _check_axes(ax: object, n_panels: int) -> list[Axes]:
     all_axes = list(np.asarray(ax).ravel())
     if len(all_axes) != n_panels or not all(isinstance(axes, Axes) for axes in all_axes):
-        raise InputError(f"ax must be {n_panels} of matplotlib's Axes, one for each model, not {ax!r}")
+        raise InputError(f"ax must contain one matplotlib Axes for each model, {n_panels} in all, not {ax!r}")
     return all_axes
 
 
@@ -173,14 +193,44 @@ def _draw_curve(axes: Axes, curve: RegretCurve, index: int, n_agents: int) -> Li
     line.set_markevery(curve.times.searchsorted(marked_times).tolist())
 
     if curve.margin is not None:
-        limits_without_band = axes.dataLim.frozen()
         lower_edge = curve.mean - curve.margin
         upper_edge = _mask_for_scale(axes, curve.mean + curve.margin)
-        axes.fill_between(curve.times, lower_edge, upper_edge, color=colour, alpha=0.2, linewidth=0)
         if axes.get_yscale() == "log":
-            # The lower edge can come close to 0, which would stretch a logarithmic axis.
-            axes.dataLim.set_points(limits_without_band.get_points())
+            lower_edge = np.maximum(lower_edge, upper_edge / _MAX_BAND_RATIO)
+            _draw_arrows(axes, curve, lower_edge, colour, shift)
+        axes.fill_between(curve.times, lower_edge, upper_edge, color=colour, alpha=0.2, linewidth=0)
     return line
+
+
+def _is_band_cut(curve: RegretCurve) -> Bools:
+    """Return the (n,) mask of the times at which a logarithmic axis shows only the top of the band."""
+    if curve.margin is None:
+        return np.zeros(len(curve.times), bool)
+    lower, upper = curve.mean - curve.margin, curve.mean + curve.margin
+    return (upper > 0) & (lower < upper / _MAX_BAND_RATIO)
+
+
+def _has_gap(curve: RegretCurve) -> bool:
+    """Return whether a logarithmic axis hides any of the mean, apart from a start at 0."""
+    return bool((curve.mean < 0).any() or curve.mean[-1] == 0)
+
+
+def _draw_arrows(axes: Axes, curve: RegretCurve, lower_edge: Floats, colour: str, shift: float) -> None:
+    """Draw arrows that point down from the band's edge, at least one wherever the band is cut off.
+
+    The time axis is divided into equal slots, which ``shift`` moves so that agents' arrows do not coincide.
+    Each stretch of cut band has an arrow in each slot that it reaches.
+    """
+    is_cut = _is_band_cut(curve)
+    if not is_cut.any():
+        return
+    slots = np.floor(_ARROWS_PER_AXIS * np.log(curve.times) / np.log(max(curve.times[-1], 2)) + shift)
+    begins_slot_or_stretch = np.r_[True, (np.diff(slots) > 0) | ~is_cut[:-1]]
+    marked = is_cut & begins_slot_or_stretch
+    # Lower the arrow by half of its height, so that its tail is on the edge.
+    arrow = MarkerStyle(_ARROW, transform=Affine2D().translate(0, -0.5))
+    times, heights = curve.times[marked], lower_edge[marked]
+    axes.scatter(times, heights, _ARROW_SIZE**2, color=colour, marker=arrow, linewidths=0, clip_on=False)
 
 
 def _mask_for_scale(axes: Axes, values: Floats) -> Floats:

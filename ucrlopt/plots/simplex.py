@@ -49,7 +49,7 @@ def plot_sets(
         sets: One set or several, each of size 3. A set's ``center``, if it has one, is marked with a +.
         u: (3,) objective. An arrow shows which way q·u grows, and each set's maximiser is marked.
         labels: The legend's text for each set. The default is the name of its class.
-        ax: The matplotlib ``Axes`` to draw on, instead of on a new figure.
+        ax: The matplotlib ``Axes`` on which to draw. By default a new figure is made.
         math: Typeset the parts of labels that are between dollar signs as mathematics.
 
     Returns:
@@ -74,7 +74,7 @@ def plot_sets(
         for name in names:
             check_math(name)
     if ax is not None and not isinstance(ax, Axes):
-        raise InputError(f"ax must be one of matplotlib's Axes, not {ax!r}")
+        raise InputError(f"ax must be a matplotlib Axes, not {ax!r}")
     objective = np.zeros(3)
     if u is not None:
         # Shift and scale u onto [−1, 0], so that computing the arrow cannot overflow.
@@ -103,7 +103,7 @@ def _check_labels(labels: Iterable[str] | None, sets: list[ConvexSet]) -> list[s
         return [type(convex_set).__name__ for convex_set in sets]
     names = [labels] if isinstance(labels, str) else [str(label) for label in labels]
     if len(names) != len(sets):
-        raise InputError(f"labels must have one entry for each of the {len(sets)} sets, not {len(names)}")
+        raise InputError(f"labels must have one entry for each set, {len(sets)} in all, not {len(names)}")
     return names
 
 
