@@ -24,8 +24,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
         ("run riverswim --delta 5", "delta must"),
         ("run riverswim --horizon 1e12 --plot a.jpg", ".png, .svg or .pdf"),
         ("run riverswim --horizon 1e12 --plot absent/a.png", "no folder absent"),
-        ("run riverswim --horizon 1e12 --scale lg", "Did you mean 'log'"),
-        ("run riverswim --horizon 1e12 --lower-bound", "ergodic"),
+        ("run riverswim --horizon 1e12 --scale lg --plot a.png", "Did you mean 'log'"),
+        ("run riverswim --horizon 1e12 --lower-bound --plot a.png", "ergodic"),
         ("report .", "no study"),
         ("interval absent.csv", "absent.csv: No such file"),
         ("list agent", "Did you mean 'agents'"),
@@ -35,6 +35,10 @@ def test_bad_input_gives_status_2_and_its_cause(command, message):
     result = ucrlopt(f"{command} --json", 2)
     assert message in result.stderr and result.stdout == ""
     assert not list(Path().iterdir())
+
+
+def test_the_list_of_commands_cuts_no_description_short():
+    assert "..." not in ucrlopt("--help").stdout.partition("Commands:")[2]
 
 
 def test_labels_stay_text_on_the_terminal():

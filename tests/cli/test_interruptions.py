@@ -34,7 +34,7 @@ def test_a_killed_study_resumes_to_the_same_results_and_repeats_no_finished_run(
         assert child.communicate(timeout=60)[0] == ""
     (tmp_path / "started").unlink()
     with process("ucrlopt", *command) as child:
-        assert "14 of 15 runs are already stored" in child.communicate()[1]
+        assert "already contains 14 of 15 runs" in child.communicate()[1]
     assert [seed for seed, _ in started(tmp_path)] == [seeds[0], seeds[2]]  # The first is a replay.
     assert stored_runs(tmp_path / "cut") == stored_runs(tmp_path / "whole")
 

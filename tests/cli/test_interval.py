@@ -1,9 +1,12 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import ucrlopt as uo
 from tests.cli.support import as_json, ucrlopt
 from tests.experiments.support import write_user_code
+from tests.io.logs.simulated_logs import trajectories
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +23,35 @@ def test_interval_shows_policies_in_the_logs_own_labels(tmp_path):
     assert found["pessimistic_policy"] == {"ill": "treat", "well": "rest"}
     assert 0.8 < found["low"] < found["high"] == 1 and found["certified"]
     assert (
-        "never tried, which may pay anything and lead anywhere: 4"
-        in ucrlopt(f"{command} --states seen --actions seen").stdout
+        "4 state-action pairs were never visited" in ucrlopt(f"{command} --states seen --actions seen").stdout
     )
     assert as_json(f"{command} --states ill,well,gone --actions seen")["low"] == 0
+
+
+def explain_a_hundred_states(steps):
+    (walk,) = trajectories(uo.load("garnet:100,3,4,0"), steps, 1, seed=0)
+    columns = dict(zip(("state", "action", "reward", "next_state"), walk, strict=True))
+    pd.DataFrame(columns).astype({"reward": float}).to_csv("log.csv", index=False)
+    return "interval log.csv --reward-range 0 1 --states 100 --actions 3 --explain"
+
+
+def test_the_answer_comes_first_and_the_visits_add_up():
+    command = explain_a_hundred_states(20_000)
+    shown, found = ucrlopt(command).stdout, as_json(command)
+    lines = shown.splitlines()
+    assert lines[1].startswith("The optimal gain is between") and len(lines) < 40
+    assert shown.index("forecast to halve") < shown.index("first 10 of 100 states")
+
+    table = shown.partition("more visits\n")[2].partition("\nAdd --json")[0].splitlines()
+    *parts, total = (int(line.split()[-1].replace(",", "")) for line in table)
+    assert sum(parts) == total == sum(pair["more_visits"] for pair in found["bottlenecks"])
+    assert f"after {total:,} more visits to {len(found['bottlenecks'])} state-action pairs" in shown
+    assert len(found["optimistic_policy"]) == len(found["state_visits"]) == 100
+    assert sum(found["state_visits"].values()) == 20_000
+
+
+def test_a_forecast_from_few_visits_says_that_it_may_be_too_low():
+    Path("log.csv").write_text("state,action,reward,next_state\n0,0,0.5,0\n")
+    command = "interval log.csv --reward-range 0 1 --states 1 --actions 1 --explain"
+    shown = ucrlopt(command).stdout
+    assert "1 transition, 1 state, 1 action" in shown and "1 listed pair has fewer than 10 visits" in shown

@@ -49,6 +49,15 @@ def test_it_bounds_each_objective(arguments, value):
     assert float(words[-6]) - 1e-9 <= value <= float(words[-4]) + 1e-9
 
 
+def test_each_states_printed_bounds_are_rounded_outwards():
+    arguments = "river.drn --discount 0.9 --tol 1e-12 --policy"
+    exact = facts(arguments)["policy"]
+    lines = solve(arguments).stdout.splitlines()[-6:]
+    for line, low, high in zip(lines, exact["low"], exact["high"], strict=True):
+        shown_low, shown_high = map(float, line.split()[2:])
+        assert low - 1e-6 < shown_low <= low <= high <= shown_high < high + 1e-6
+
+
 def test_a_goal_and_a_trap_by_name():
     Path("robot.csv").write_text(
         "state,action,next_state,lower,upper,reward\n"
@@ -97,9 +106,9 @@ def test_a_known_model_shows_its_share_of_time_in_each_state():
         ("river.drn --follow 0,1", "needs 6 actions or 12 probabilities"),
         ("river.drn --follow 0,1,0,1,0,7", "'7' is not one of the actions"),
         ("riverswim:2 --follow 0,2", "'2' is not one of the actions"),
-        ("riverswim:2 --follow 0=left", "nothing in state 1"),
+        ("riverswim:2 --follow 0=left", "no action for state 1"),
         ("riverswim:2 --follow 0=left,0=right", "twice"),
-        ("river.drn --radius 0.1", "has sets already"),
+        ("river.drn --radius 0.1", "already has intervals"),
         ("river.drn --diameter", "known model"),
         ("river.drn --save-model river.drn", "exists"),
         ("riverswim:6 --ball kl", "need a --radius"),
@@ -127,7 +136,8 @@ def test_solve_describes_structure():
     assert set(facts["regret_bounds"]) == {"tucrl", "scal", "regal-c"}
     assert "infinite; 1 on the communicating part" in ucrlopt("solve three-state:0").stdout
     constant = uo.burnetas_katehakis(uo.load("garnet:3,2,3,0"))
-    assert constant > 0 and f"{constant:.6g}" in ucrlopt("solve garnet:3,2,3,0").stdout
+    shown = ucrlopt("solve garnet:3,2,3,0").stdout.partition("Burnetas-Katehakis C")[2].split()[0]
+    assert 0 < constant * (1 - 1e-5) < float(shown) <= constant
 
 
 def test_a_diameter_that_cannot_be_confirmed_is_given_as_bounds(monkeypatch):

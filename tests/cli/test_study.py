@@ -27,10 +27,25 @@ def test_run_compares_the_main_agents_and_draws_without_replacing_a_file():
         "mix-ucrl",
     ]
     assert "caveat" not in shown.lower()
-    assert "Plot: regret-2.png" in shown and as_json(QUICK)["plots"] == ["regret-2.png"]
+    assert "Plot: regret-2.png" in shown and "Plot: regret-2.png" in ucrlopt(QUICK).stdout
     assert Path("regret-2.png").read_bytes().startswith(b"\x89PNG")
     assert "not an earlier result" in ucrlopt(f"{QUICK} --plot regret.png", 2).stderr
     assert Path("regret.png").read_text() == "mine"
+
+
+def test_json_writes_only_a_plot_that_was_named():
+    assert as_json(f"{QUICK} --agent ucrl2 --out out")["plots"] == as_json("report out")["plots"] == []
+    assert not list(Path().rglob("*.png"))
+    assert as_json(f"{QUICK} --agent ucrl2 --plot a.png")["plots"] == ["a.png"]
+    assert as_json("report out --plot b.png")["plots"] == ["b.png"]
+    assert sorted(path.name for path in Path().rglob("*.png")) == ["a.png", "b.png"]
+
+
+def test_options_that_only_affect_a_plot_warn_if_there_is_none():
+    warning = ucrlopt(f"{QUICK} --agent ucrl2 --out out --json --gap --scale log").stderr
+    assert "--gap, --scale have no effect" in warning
+    assert "--gap has no effect" in ucrlopt("report out --no-plot --gap --math --table t.tex").stderr
+    assert "Warning" not in ucrlopt("report out --json --gap --math --table t.tex --layout grid").stderr
 
 
 def test_run_json_is_the_study_and_nothing_else(tmp_path):

@@ -134,7 +134,7 @@ def test_a_claim_known_to_be_false_passes_by_being_refuted(monkeypatch):
 def test_a_search_that_misses_a_known_counterexample_fails(monkeypatch):
     with_catalogue(monkeypatch, "semivariance-2-printed")
     monkeypatch.setattr(vf, "check_claim", lambda claim, **_: vf.Report(subject="", verdict="not refuted"))
-    assert "0 of 1 checks passed" in verify("lemmas", 1).stdout
+    assert "0 of 1 check passed" in verify("lemmas", 1).stdout
 
 
 @pytest.mark.slow
@@ -187,9 +187,9 @@ def test_a_failure_is_shown_in_full_and_as_plain_text():
     ("arguments", "cause"),
     [
         ("lemma", "Did you mean 'lemmas'"),
-        ("sets --as rule", "none was given"),
-        ("own.py --as claim", "none was given"),
-        ("empty.py", "holds no claim"),
+        ("sets --as rule", "only with a target of the form FILE.py:NAME"),
+        ("own.py --as claim", "only with a target of the form FILE.py:NAME"),
+        ("empty.py", "contains no claim"),
         ("lemmas --json --latex", "not both"),
         ("absent.py:rule", "absent.py"),
         ("own.py:narow", "Did you mean 'narrow'"),

@@ -12,18 +12,18 @@ from typer import Argument, Option
 
 import ucrlopt as uo
 
+from .._util.display import ALL_DIGITS, MAX_STATES_SHOWN, format_interval
 from .._util.errors import InputError
+from .._util.text import counted
 from . import options
-from .output import format_bounds, print_json, print_line, print_table, stdout_to_stderr
+from .output import print_json, print_line, print_table, stdout_to_stderr
 
 if TYPE_CHECKING:
     from .._util.arrays import Label, Policy
 
 _MAX_PAIRS_SHOWN = 10
-_MAX_STATES_SHOWN = 100
-_MIN_DIGITS = 6
-_MAX_DIGITS = 17
-"""This many significant digits tell any two floats apart."""
+_FEW_VISITS = 10
+"""With fewer visits than this, a pair's frequencies are a poor guide to what further visits will give."""
 
 _PYTHON_ARGUMENT = re.compile(
     r"(?<!\S)(?:reward_range|autoreset_mode|max_episode_steps|num_envs)(?=[,.]?(?: |$))"
@@ -33,7 +33,12 @@ _PYTHON_ARGUMENT = re.compile(
 
 def interval(
     path: Annotated[
-        Path, Argument(metavar="LOG", help="A table with the columns state, action, reward and next_state.")
+        Path,
+        Argument(
+            metavar="LOG",
+            help="A table of transitions, such as a .csv file, with the columns state, action, reward and "
+            "next_state.",
+        ),
     ],
     *,
     rule: Annotated[
@@ -41,54 +46,101 @@ def interval(
     ] = "mix-ucrl",
     rewards: Annotated[
         str | None,
-        Option(metavar="NAME", help="The rule for rewards. By default as --rule, or else mix-ucrl."),
+        Option(
+            metavar="NAME",
+            help="The confidence rule for rewards. The default is the reward rule with the same name as "
+            "--rule if there is one, and otherwise mix-ucrl.",
+        ),
     ] = None,
     delta: options.Delta = 0.05,
     reward_range: options.RewardRange = None,
     states: Annotated[
         str | None,
-        Option(metavar="A,B,...", help="Every state's label, or their number, or seen if the log shows all."),
+        Option(
+            metavar="A,B,...",
+            help="The labels of all the states, or the number of states, or the word 'seen' if every state "
+            "occurs in the log.",
+        ),
     ] = None,
-    actions: Annotated[str | None, Option(metavar="A,B,...", help="The same for actions.")] = None,
+    actions: Annotated[
+        str | None,
+        Option(
+            metavar="A,B,...",
+            help="The labels of all the actions, or the number of actions, or the word 'seen' if every "
+            "action occurs in the log.",
+        ),
+    ] = None,
     logged_pairs_only: Annotated[
-        bool, Option("--logged-pairs-only", help="A visited state has no action but those logged in it.")
+        bool,
+        Option(
+            "--logged-pairs-only",
+            help="Assume that each visited state has only the actions that were taken in it.",
+        ),
     ] = False,
     restart: Annotated[
-        str | None, Option(metavar="STATE", help="Where a terminated step leads: a state, or next-row.")
+        str | None,
+        Option(
+            metavar="STATE",
+            help="The state that follows a terminated step. Give next-row to use the state in the next row "
+            "of the log.",
+        ),
     ] = None,
     autoreset_mode: Annotated[
         str | None,
         Option(
             metavar="MODE",
-            help="How the environment was reset: next-step, same-step, or disabled if your loop did it.",
+            help="How the environment was reset after an episode: next-step, same-step, or disabled if your "
+            "own code reset it.",
         ),
     ] = None,
     max_episode_steps: Annotated[
-        str | None, Option(metavar="N", help="The time limit, or inf if there is none.")
+        str | None, Option(metavar="N", help="The time limit of an episode, or inf if there is none.")
     ] = None,
     num_envs: Annotated[
-        int | None, Option(metavar="N", help="How many environments take turns in the rows.")
+        int | None,
+        Option(
+            metavar="N", help="The number of parallel environments whose rows are interleaved in the log."
+        ),
     ] = None,
     done: Annotated[
         str | None,
         Option(
             metavar="KIND",
-            help="What a done column marks: terminated, truncated or either. Add -late, as in either-late, "
-            "if it is true on the row after the last step.",
+            help="What the column 'done' marks: terminated, truncated or either. Add -late, as in "
+            "either-late, "
+            "if the mark is on the row after the last step of an episode.",
         ),
     ] = None,
     policy: Annotated[
-        Path | None, Option(metavar="PATH", help="Bound this policy's gain: a table of state and action.")
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="Bound the gain of this policy, which is a table with the columns state and action.",
+        ),
     ] = None,
     baseline: Annotated[
-        Path | None, Option(metavar="PATH", help="Find a policy that is no worse than this one.")
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="Find a policy whose gain is no lower than that of this policy, which is a table as for "
+            "--policy.",
+        ),
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="List the pairs whose further visits would halve the interval.")
+        bool,
+        Option(
+            "--explain",
+            help="Forecast which state-action pairs need more visits, and how many, to halve the width of "
+            "the interval.",
+        ),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Bound the optimal gain, or a policy's, from a log of transitions."""
+    """Bound the gain of a model from a log of its transitions.
+
+    This gives a confidence interval for the optimal gain, or with --policy for the gain of that policy. Long
+    tables are shortened. Add --json to get them in full.
+    """
     from ..experiments.inputs import resolve_part
     from ..io.tables import read_policy
 
@@ -145,9 +197,9 @@ def interval(
         print_json(_result_as_json(result))
         return
     _print_summary(result)
-    _print_policies(result)
-    if result.bottlenecks:
+    if result.bottlenecks is not None:
         _print_bottlenecks(result.bottlenecks)
+    _print_policies(result)
 
 
 def _parse_labels(text: str | None) -> list[str] | str | int | None:
@@ -218,7 +270,7 @@ class _IntervalResult:
     @property
     def caveats(self) -> tuple[str, ...]:
         if self.logged_pairs_only:
-            return (*self.gain.caveats, "a visited state is taken to have only its logged actions")
+            return (*self.gain.caveats, "each visited state is assumed to have only its logged actions")
         return self.gain.caveats
 
     @functools.cached_property
@@ -248,6 +300,7 @@ def _result_as_json(result: _IntervalResult) -> dict[str, object]:
         "delta": result.gain.delta,
         "reward_range": result.gain.reward_range,
         "caveats": result.caveats,
+        "state_visits": dict(zip(result.log.states, result.log.visits.sum(axis=1), strict=True)),
     }
     for name, policy in result.policies.items():
         content[f"{name}_policy"] = policy
@@ -261,54 +314,73 @@ def _result_as_json(result: _IntervalResult) -> dict[str, object]:
 
 def _print_summary(result: _IntervalResult) -> None:
     log, gain, safe = result.log, result.gain, result.safe
-    sizes = f"{log.n_transitions:,} transitions, {log.n_states:,} states, {log.n_actions:,} actions"
-    print_line(f"{result.path}: {sizes}", style="bold")
+    sizes = {"transition": log.n_transitions, "state": log.n_states, "action": log.n_actions}
+    print_line(f"{result.path}: {', '.join(counted(n, noun) for noun, n in sizes.items())}", style="bold")
     subject = "policy's gain" if result.has_given_policy else "optimal gain"
-    print_line(f"The {subject} is {_format_interval(gain)}, except with probability {gain.delta:g}.")
-    status = "certified by dual bounds" if gain.certified else "not certified: its sets give no dual bound"
-    print_line(f"Rule {result.rule}; planning is {status}.")
+    print_line(f"The {subject} is {_format_interval(gain)}, except with probability at most {gain.delta}.")
     if safe:
-        choice = f"earns {_format_interval(safe.candidate)}" if safe.improved else "is the baseline itself"
-        print_line(f"The baseline earns {_format_interval(safe.baseline)}. The safe policy {choice}.")
+        print_line(f"The baseline's gain is {_format_interval(safe.baseline)}.")
+        if safe.improved:
+            print_line(f"The safe policy's gain is {_format_interval(safe.candidate)}.")
+        else:
+            print_line("The safe policy is the baseline itself, because no improvement could be guaranteed.")
+    status = "certified by dual bounds" if gain.certified else "not certified"
+    print_line(f"The confidence rule is {result.rule}. Planning is {status}.")
     for caveat in result.caveats:
         print_line(f"Caveat: {caveat}")
     if result.n_untried:
-        hint = "" if result.logged_pairs_only else " If they cannot be played, add --logged-pairs-only."
-        print_line(
-            f"Pairs never tried, which may pay anything and lead anywhere: {result.n_untried:,}.{hint}"
-        )
+        pairs = counted(result.n_untried, "state-action pair was", "state-action pairs were")
+        hint = "" if result.logged_pairs_only else " If such pairs do not exist, add --logged-pairs-only."
+        print_line(f"{pairs} never visited, and may have any reward and any next state.{hint}")
 
 
 def _format_interval(gain: "uo.GainInterval") -> str:
-    """Return "between LOW and HIGH", rounded outwards so that the printed interval still holds."""
-    # If the ends are about 10ᵏ times the width, they share about k leading digits. Print two digits more.
-    size_over_width = max(abs(gain.low), abs(gain.high)) / (gain.high - gain.low or 1)
-    n_shared_digits = len(f"{size_over_width:.0f}")
-    digits = min(max(_MIN_DIGITS, n_shared_digits + 2), _MAX_DIGITS)
-    low, high = format_bounds(gain.low, gain.high, digits)
-    return f"between {low} and {high}"
+    return format_interval(gain.low, gain.high, ALL_DIGITS)
 
 
 def _print_policies(result: _IntervalResult) -> None:
     log = result.log
     # If the user gave a policy, then the optimistic and the pessimistic policy are both that one.
-    policies = {"policy": result.policies["optimistic"]} if result.has_given_policy else result.policies
+    if result.has_given_policy:
+        policies = {"action": result.policies["optimistic"]}
+    else:
+        policies = {f"{name} action": policy for name, policy in result.policies.items()}
     rows = []
-    for state, visits in zip(log.states[:_MAX_STATES_SHOWN], log.visits.sum(axis=1), strict=False):
+    for state, visits in zip(log.states[:MAX_STATES_SHOWN], log.visits.sum(axis=1), strict=False):
         actions = [policy[state] for policy in policies.values()]
         rows.append((state, *actions, f"{visits:,}"))
     print_line()
     print_table(rows, ("state", *policies, "visits"), n_left_aligned=1 + len(policies))
-    if log.n_states > _MAX_STATES_SHOWN:
-        print_line(f"--json has the other {log.n_states - _MAX_STATES_SHOWN:,} states.")
+    if len(rows) < log.n_states:
+        print_line(f"These are the first {len(rows)} of {log.n_states:,} states. Add --json to get them all.")
 
 
 def _print_bottlenecks(pairs: "Sequence[uo.Bottleneck]") -> None:
-    print_line(f"\nAbout {sum(pair.more_visits for pair in pairs):,} more visits would halve the interval:")
-    rows = [
-        (pair.state, pair.action, f"{pair.visits:,}", f"{pair.share:.0%}", f"{pair.more_visits:,}")
-        for pair in pairs[:_MAX_PAIRS_SHOWN]
-    ]
-    print_table(rows, ("state", "action", "visits", "share", "more visits"), n_left_aligned=2)
-    if len(pairs) > _MAX_PAIRS_SHOWN:
-        print_line(f"--json has the other {len(pairs) - _MAX_PAIRS_SHOWN:,} pairs.")
+    """Print the forecast. The pairs that are left out share one row, so that the rows add up to the total."""
+    print_line()
+    if not pairs:
+        print_line("There is no forecast. Either the interval is already very narrow, or more visits")
+        print_line("are not expected to halve its width.")
+        return
+
+    def row(state: object, action: object, group: "Sequence[uo.Bottleneck]") -> tuple[object, ...]:
+        visits, more_visits = sum(pair.visits for pair in group), sum(pair.more_visits for pair in group)
+        return state, action, f"{visits:,}", f"{sum(pair.share for pair in group):.0%}", f"{more_visits:,}"
+
+    shown, others = pairs[:_MAX_PAIRS_SHOWN], pairs[_MAX_PAIRS_SHOWN:]
+    rows = [row(pair.state, pair.action, [pair]) for pair in shown]
+    if others:
+        rows.append(row(counted(len(others), "other pair"), "", others))
+    if len(pairs) > 1:
+        rows.append(row("total", "", pairs))
+
+    total = counted(sum(pair.more_visits for pair in pairs), "more visit")
+    print_line(f"The width is forecast to halve after {total} to {counted(len(pairs), 'state-action pair')}.")
+    print_line("Only visits to the listed pairs count, so a policy may need many more steps than that.")
+    n_rare = sum(pair.visits < _FEW_VISITS for pair in pairs)
+    if n_rare:
+        rare = counted(n_rare, "listed pair has", "listed pairs have")
+        print_line(f"The forecast may be far too low, because {rare} fewer than {_FEW_VISITS} visits so far.")
+    print_table(rows, ("state", "action", "visits", "share of width", "more visits"), n_left_aligned=2)
+    if others:
+        print_line("Add --json to get every pair.")

@@ -14,13 +14,14 @@ def list_names(
     kind: Annotated[
         str | None,
         Argument(
-            metavar="[KIND]", help="Only agents, rules, reward-rules, planners, episode-rules or models."
+            metavar="KIND",
+            help="List only one kind: agents, rules, reward-rules, planners, episode-rules or models.",
         ),
     ] = None,
     *,
     as_json: options.Json = False,
 ) -> None:
-    """Show the built-in agents, rules and models, with their options."""
+    """List the built-in agents, rules and models, with their options."""
     from ..agents.catalogue import BUILTIN_TABLES
 
     kinds = list(BUILTIN_TABLES) if kind is None else [kind]
@@ -37,7 +38,8 @@ def list_names(
         print_line(heading, style="bold")
         print_table(_table_row(name, usage, summary) for name, (usage, summary) in entries.items())
         print_line()
-    print_line("Options follow a colon, as in scal:span=2. Capitals are required; the rest are defaults.")
+    print_line("Write options after a colon, as in scal:span=2.")
+    print_line("You must supply the values that are shown in capitals. The other values are the defaults.")
 
 
 def _table_row(name: str, usage: str, summary: str) -> tuple[str, str]:

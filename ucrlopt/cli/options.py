@@ -10,13 +10,16 @@ Model = Annotated[
     str,
     Argument(
         metavar="MODEL",
-        help="A name such as riverswim:6 or gym:Taxi-v4, a table or .npz file, or FILE.py:NAME.",
+        help="The name of a model (such as riverswim:6 or gym:Taxi-v4), a model file (such as a .csv, .npz "
+        "or .drn file), or FILE.py:NAME for a model that is defined in a Python file.",
     ),
 ]
-Json = Annotated[bool, Option("--json", help="Print one JSON object instead.")]
-Start = Annotated[str | None, Option(metavar="STATE", help="Start here, not where the model does.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Start = Annotated[
+    str | None, Option(metavar="STATE", help="Start in this state instead of the model's own start.")
+]
 RewardRange = Annotated[
-    tuple[float, float] | None, Option(metavar="LOW HIGH", help="The least and greatest possible reward.")
+    tuple[float, float] | None, Option(metavar="LOW HIGH", help="The least and the greatest possible reward.")
 ]
 Delta = Annotated[float, Option(metavar="P", help="The probability with which the guarantees may fail.")]
 

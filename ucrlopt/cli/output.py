@@ -4,7 +4,6 @@ A user's text is never read as Rich's markup, and its control characters are esc
 when there is something to print, which keeps ``--help`` fast.
 """
 
-import decimal
 import json
 import math
 import sys
@@ -76,13 +75,6 @@ def abbreviate(items: Sequence[object], limit: int = 12) -> str:
     """Return the items separated by commas. Of a long list, give only the first ``limit`` and the count."""
     shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown}, ... ({len(items):,} in all)"
-
-
-def format_bounds(low: float, high: float, digits: int) -> tuple[str, str]:
-    """Return two bounds with this many significant digits, rounded outwards so that they stay true."""
-    rounded_low = decimal.Context(digits, decimal.ROUND_FLOOR).create_decimal(low)
-    rounded_high = decimal.Context(digits, decimal.ROUND_CEILING).create_decimal(high)
-    return f"{rounded_low:g}", f"{rounded_high:g}"
 
 
 def _console() -> "Console":

@@ -8,18 +8,24 @@ from typer import Argument, Option
 import ucrlopt as uo
 
 from .._util.errors import InputError
+from .._util.text import counted
 from . import options
 from .output import print_line, stdout_to_stderr
 
 
 def save(
     model: options.Model,
-    path: Annotated[Path, Argument(metavar="PATH", help="A .csv, .npz or .drn file.")],
+    path: Annotated[Path, Argument(metavar="PATH", help="The .csv, .npz or .drn file to write.")],
     *,
     start: options.Start = None,
     reward_range: options.RewardRange = None,
     table_only: Annotated[
-        bool, Option("--table-only", help="Write a .csv even if it loses the start or the rewards' settings.")
+        bool,
+        Option(
+            "--table-only",
+            help="Write a .csv file even if it cannot record the model's start, reward range or "
+            "reward distribution.",
+        ),
     ] = False,
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
@@ -29,7 +35,7 @@ def save(
     from ..planning.files import load_any
 
     if path.expanduser().exists() and not force:
-        raise InputError(f"{path} exists: add --force to replace it")
+        raise InputError(f"{path} already exists. Add --force to replace it")
     loaded: uo.MDP | uo.PlausibleMDP
     with stdout_to_stderr():
         if is_file_spec(model) or reward_range is not None:
@@ -45,4 +51,5 @@ def save(
         transitions = loaded.transitions
     else:
         _, transitions = loaded.intervals()  # A transition counts if its upper end is positive.
-    print_line(f"Saved {model} as {path}: {loaded.n_states:,} states, {transitions.nnz:,} transitions.")
+    sizes = f"{counted(loaded.n_states, 'state')}, {counted(transitions.nnz, 'transition')}"
+    print_line(f"Saved {model} as {path}: {sizes}.")

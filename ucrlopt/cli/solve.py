@@ -17,9 +17,11 @@ from typer import Option
 
 import ucrlopt as uo
 
+from .._util.display import format_bounds, format_interval, format_lower, format_upper
 from .._util.errors import InputError
+from .._util.text import counted
 from .options import Delta, Json, Model, RewardRange, Start, parse_count
-from .output import abbreviate, format_bounds, print_json, print_line, print_table, stdout_to_stderr
+from .output import abbreviate, print_json, print_line, print_table, stdout_to_stderr
 
 if TYPE_CHECKING:
     from .._util.arrays import Floats, Policy
@@ -32,13 +34,14 @@ _MAX_STATES_FOR_DIAMETER = 1000
 _MAX_TRANSITIONS_FOR_DIAMETER = 100_000
 
 _BOUND_DIGITS = 12
-_ROUNDING_ERROR = 2.3e-16
-"""A little more than the machine epsilon, 2⁻⁵², which bounds the relative error of one operation."""
+_STATE_DIGITS = 8
 
 _BALL_CLASSES = {"l1": "L1Ball", "kl": "KLBall", "reverse-kl": "ReverseKLBall", "chi-square": "ChiSquareBall"}
-_PER_STATE_HELP = "One for each state, with commas between, or a file of them."
-_DIAMETER_SKIPPED_NOTE = "The diameter and the regret bounds are costly at this size: ask with --diameter."
-_DIAMETER_IMPRECISE_NOTE = "The diameter cannot be confirmed to six digits, so there are no regret bounds."
+_PER_STATE_HELP = "Give one for each state, separated by commas, or give the path of a file that lists them."
+_DIAMETER_SKIPPED_NOTE = (
+    "The diameter and the regret bounds are slow to compute at this size. Add --diameter to get them."
+)
+_DIAMETER_IMPRECISE_NOTE = "The diameter cannot be confirmed to six digits, so no regret bounds are given."
 
 
 class _PlanOptions(NamedTuple):
@@ -59,47 +62,83 @@ def solve(
     start: Start = None,
     reward_range: RewardRange = None,
     pessimistic: Annotated[
-        bool, Option("--pessimistic", help="Take the worst case over intervals or balls, not the best.")
+        bool,
+        Option(
+            "--pessimistic",
+            help="Bound the worst case over the intervals or balls, instead of the best case.",
+        ),
     ] = False,
-    discount: Annotated[float | None, Option(metavar="GAMMA", help="Sum discounted rewards.")] = None,
-    steps: Annotated[str | None, Option(metavar="N", help="Sum the rewards of this many steps.")] = None,
+    discount: Annotated[
+        float | None,
+        Option(metavar="GAMMA", help="Bound the discounted sum of rewards, with this discount factor."),
+    ] = None,
+    steps: Annotated[
+        str | None, Option(metavar="N", help="Bound the sum of the rewards of this many steps.")
+    ] = None,
     terminal: Annotated[
         str | None,
-        Option(metavar="VALUES", help=f"What states are worth after the last step. {_PER_STATE_HELP}"),
+        Option(
+            metavar="VALUES",
+            help=f"The values of the states after the last of the --steps. {_PER_STATE_HELP}",
+        ),
     ] = None,
     follow: Annotated[
         str | None,
         Option(
             metavar="ACTIONS",
-            help=f"Play these actions, STATE=ACTION pairs or rows of probabilities. {_PER_STATE_HELP}",
+            help="Evaluate this policy instead of finding the best one. For each state, give an action, "
+            "STATE=ACTION, or the probabilities of all the actions. Separate the items by commas, or give "
+            "the path of a file that lists them.",
         ),
     ] = None,
-    radius: Annotated[float | None, Option(metavar="R", help="Put a ball around each row.")] = None,
+    radius: Annotated[
+        float | None,
+        Option(metavar="R", help="Let each transition distribution vary within a ball of this radius."),
+    ] = None,
     ball: Annotated[
         str | None,
-        Option(metavar="SHAPE", help="l1 (the default), kl, reverse-kl, chi-square or FILE.py:NAME."),
+        Option(
+            metavar="SHAPE",
+            help="The kind of ball: l1 (the default), kl, reverse-kl, chi-square or FILE.py:NAME.",
+        ),
     ] = None,
-    keep_support: Annotated[bool, Option("--keep-support", help="The balls add no transition.")] = False,
-    tol: Annotated[float, Option(metavar="WIDTH", help="How close the bounds must be.")] = 1e-6,
+    keep_support: Annotated[
+        bool,
+        Option("--keep-support", help="Allow in the balls only the transitions that the model already has."),
+    ] = False,
+    tol: Annotated[
+        float, Option(metavar="WIDTH", help="Stop when the lower and upper bounds are this close.")
+    ] = 1e-6,
     save_model: Annotated[
-        Path | None, Option(metavar="PATH", help="Save the worst-case, or best-case, model here.")
+        Path | None,
+        Option(
+            metavar="PATH",
+            help="Save the best-case model in this file, or with --pessimistic the worst-case model.",
+        ),
     ] = None,
     diameter: Annotated[
-        bool, Option("--diameter", help="Compute the diameter and the bounds even on a large model.")
+        bool, Option("--diameter", help="Compute the diameter and the regret bounds even for a large model.")
     ] = False,
-    by_state: Annotated[bool, Option("--policy", help="Show each state's action and its values.")] = False,
+    by_state: Annotated[
+        bool, Option("--policy", help="Print a table with the action and the values of every state.")
+    ] = False,
     horizon: Annotated[
         str | None,
         Option(
             metavar="STEPS",
-            help="The horizon of the regret bounds, 1e5 by default. With intervals or balls, "
-            "it is another name for --steps.",
+            help="The horizon of the regret bounds, 1e5 by default. If the model has intervals or "
+            "balls, this option means the same as --steps.",
         ),
     ] = None,
     delta: Delta = 0.05,
     as_json: Json = False,
 ) -> None:
-    """Solve a model exactly and describe it, or bound the best or worst case of an uncertain one."""
+    """Solve a known model, or bound the value of an uncertain one.
+
+    For a known model, this prints the optimal gain, the bias span, the diameter and published regret bounds.
+    A model is uncertain if its file gives intervals for the probabilities, or if you add --radius. For such a
+    model, this prints a lower and an upper bound on the best-case gain, or on the worst-case gain.
+    """
     from .._util.validation import check_delta, check_integer
 
     delta = check_delta(delta)
@@ -123,9 +162,13 @@ def solve(
         )
     else:
         if diameter:
-            raise InputError("--diameter is for a known model, solved for its best gain")
+            raise InputError(
+                "--diameter applies only to the optimal gain of a known model. It cannot be used with "
+                "intervals, "
+                "--radius, --discount, --steps, --follow or --save-model"
+            )
         if steps is not None and horizon is not None:
-            raise InputError("--horizon means --steps here: give one of them")
+            raise InputError("--horizon means the same as --steps here, so give only one of them")
         plan_options = _PlanOptions(
             pessimistic=pessimistic,
             discount=discount,
@@ -153,7 +196,7 @@ def _load_model(
     if reward_range is None:
         return model
     if not isinstance(model, uo.MDP):
-        raise InputError("--reward-range is for a model without intervals")
+        raise InputError("--reward-range applies only to a model without intervals")
     return uo.load(model, reward_range=reward_range)
 
 
@@ -162,7 +205,7 @@ def _put_balls_around(model: _AnyModel, ball: str, radius: float, keep_support: 
     from ..experiments.user_code import is_file_spec, load_object
 
     if not isinstance(model, uo.MDP):
-        raise InputError("--radius puts balls around a known model, and this one has sets already")
+        raise InputError("--radius needs a known model, but this model already has intervals or other sets")
     with stdout_to_stderr():
         shape = load_object(ball) if is_file_spec(ball) else getattr(uo, look_up(ball, _BALL_CLASSES, "ball"))
         return uo.PlausibleMDP.around(model, shape, radius, keep_support=keep_support)
@@ -196,9 +239,8 @@ class _SolveReport:
     def add_heading(self, name: str, model: _AnyModel) -> None:
         pairs = int(model.available.sum())
         self.record(model=name, states=model.n_states, actions=model.n_actions, pairs=pairs)
-        self.print_text(
-            f"{name}: {model.n_states:,} states, {model.n_actions:,} actions, {pairs:,} pairs", "bold"
-        )
+        sizes = counted(model.n_states, "state"), counted(model.n_actions, "action")
+        self.print_text(f"{name}: {', '.join(sizes)}, {counted(pairs, 'state-action pair')}", "bold")
 
     def add_note(self, note: str) -> None:
         """Record and print why something was left out."""
@@ -219,9 +261,17 @@ class _SolveReport:
         self.record(policy=columns)
         if self._prints_text:
             print_line()
-            formatted = [map("{:.8g}".format, column) for column in quantities.values()]
+            formatted = [_format_column(heading, column) for heading, column in quantities.items()]
             print_table(zip(model.states, actions, *formatted, strict=True), list(columns), n_left_aligned=2)
         return columns
+
+
+def _format_column(heading: str, column: "Floats") -> list[str]:
+    """Return a column of numbers as text. The bounds under "low" and "high" are rounded outwards."""
+    format_bound = {"low": format_lower, "high": format_upper}.get(heading)
+    if format_bound is None:
+        return [f"{number:.{_STATE_DIGITS}g}" for number in column]
+    return [format_bound(bound, _STATE_DIGITS) for bound in column]
 
 
 def _action_labels(policy: "Policy", model: _AnyModel) -> list[object]:
@@ -269,11 +319,12 @@ def _report_solution(report: _SolveReport, mdp: "uo.MDP", solution: "uo.Solution
         max_variance=max_variance,
         root_total_variance=root_total_variance,
     )
-    report.print_field("gain", f"{solution.gain:.12g}  (residual {solution.residual:.0e})")
+    report.print_field("gain", f"{solution.gain:.12g}  (residual {format_upper(solution.residual, 1)})")
     report.add_caveats(solution.caveats)
     report.print_field("reward range", "{:g} to {:g}".format(*mdp.reward_range))
     report.print_field("bias span H", f"{solution.bias_span:.8g}")
-    report.print_field("bias variance V", f"at most {max_variance:.5g}, √ΣV = {root_total_variance:.5g}")
+    variances = f"at most {format_upper(max_variance, 5)} for each pair, √ΣV = {root_total_variance:.5g}"
+    report.print_field("bias variance V", variances)
 
 
 def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: bool) -> None:
@@ -305,7 +356,7 @@ def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: b
 
     report.record(max_successors=structure.max_successors)
     scope = "" if communicates else " on the communicating part"
-    report.print_field("most successors Γ", f"{structure.max_successors:,}{scope}")
+    report.print_field("next states Γ", f"at most {structure.max_successors:,} for each pair{scope}")
     if with_ergodicity:
         report.record(ergodic=structure.ergodic)
 
@@ -316,9 +367,8 @@ def _report_diameter(report: _SolveReport, mdp: "uo.MDP") -> bool:
     try:
         report.record(diameter=uo.diameter(mdp), communicating_diameter=structure.diameter)
     except uo.PrecisionError as error:
-        low, high = error.bounds
         report.record(diameter_bounds=error.bounds)
-        text, is_confirmed = f"between {low} and {high}", False
+        text, is_confirmed = format_interval(*error.bounds), False
     else:
         text, is_confirmed = f"{structure.diameter:.8g}", True
     if structure.kind != "communicating":
@@ -331,7 +381,9 @@ def _report_lower_bound(report: _SolveReport, mdp: "uo.MDP") -> None:
     constant = uo.burnetas_katehakis(mdp) if uo.structure(mdp).ergodic else None
     report.record(burnetas_katehakis=constant)
     if constant is not None:
-        report.print_field("Burnetas-Katehakis C", f"{constant:.6g}  (regret ≥ C log T in the limit)")
+        report.print_field(
+            "Burnetas-Katehakis C", f"{format_lower(constant)}  (regret ≥ C log T in the limit)"
+        )
 
 
 def _report_regret_bounds(report: _SolveReport, mdp: "uo.MDP", horizon: int, delta: float) -> None:
@@ -339,14 +391,15 @@ def _report_regret_bounds(report: _SolveReport, mdp: "uo.MDP", horizon: int, del
     as_dicts = {name: dataclasses.asdict(bound) for name, bound in bounds.items()}
     report.record(horizon=horizon, delta=delta, regret_bounds=as_dicts)
     if not bounds:
-        report.print_text("No regret bound applies: what the start reaches is multichain.")
+        report.print_text("No regret bound applies, because the model is multichain from its start.")
         return
 
     rows = []
     names_by_caveat: dict[str, list[str]] = {}
     for name, bound in bounds.items():
         formula = f"{bound.formula}, order only" if bound.order_only else bound.formula
-        rows.append((name, f"{bound.value:.2e}", formula))
+        format_bound = format_lower if name == "minimax" else format_upper  # The others are upper bounds.
+        rows.append((name, f"{float(format_bound(bound.value, 3)):.2e}", formula))
         for caveat in bound.caveats:
             names_by_caveat.setdefault(caveat, []).append(name)
     report.print_text(f"Leading terms of regret bounds at T = {horizon:,}, δ = {delta:g}", "bold")
@@ -375,12 +428,14 @@ def _report_plan(
     report: _SolveReport, name: str, model: _AnyModel, options: _PlanOptions, *, by_state: bool
 ) -> None:
     """Bound the gain, or a sum of rewards, from the model's start."""
+    from ..planning.values import bounds_from_start
+
     _check_plan_options(options)
     policy = None if options.follow is None else _parse_policy(options.follow, model)
     report.add_heading(name, model)
     with stdout_to_stderr():
         result, state_bounds, objective, label = _run_planner(model, options, policy)
-    low, high = _bounds_from_start(state_bounds, model.start)
+    low, high = bounds_from_start(state_bounds, model.start)
     is_finite_horizon = options.steps is not None
 
     report.record(
@@ -397,11 +452,12 @@ def _report_plan(
     report.print_field(label, f"{low_text} to {high_text} from the start")
     if not isinstance(model, uo.MDP):
         report.print_field(
-            "case", "the worst" if options.pessimistic else "the best; --pessimistic gives the worst"
+            "case",
+            "worst case" if options.pessimistic else "best case (add --pessimistic for the worst case)",
         )
-    report.print_field("policy", "the best" if policy is None else "as given")
+    report.print_field("policy", "optimised" if policy is None else "given by --follow")
     status = "certified" if result.certified else "not certified"
-    report.print_field("bounds", f"{status}, after {result.sweeps:,} sweeps")
+    report.print_field("bounds", f"{status}, after {counted(result.sweeps, 'sweep')}")
     report.add_caveats(result.caveats)
 
     if options.save_model is not None:
@@ -415,16 +471,18 @@ def _report_plan(
         columns = report.add_state_table(model, first_policy, low=state_bounds[:, 0], high=state_bounds[:, 1])
         if changes_with_step:
             columns["by_step"] = [_action_labels(step_policy, model) for step_policy in result.policy]
-            report.print_text("These are the first step's actions. --json has every step's.")
+            report.print_text(
+                "These are the actions of the first step. Add --json to get those of every step."
+            )
 
 
 def _check_plan_options(options: _PlanOptions) -> None:
     if options.discount is not None and options.steps is not None:
-        raise InputError("give a discount or a number of steps, not both")
+        raise InputError("give --discount or a number of steps, not both")
     if options.terminal is not None and options.steps is None:
         raise InputError("--terminal needs --steps")
     if options.save_model is not None and os.path.lexists(options.save_model):
-        raise InputError(f"{options.save_model} exists: save the model under another name")
+        raise InputError(f"{options.save_model} already exists. Save the model under another name")
 
 
 def _run_planner(model: _AnyModel, options: _PlanOptions, policy: "PolicyLike | None") -> _PlannerOutput:
@@ -440,20 +498,10 @@ def _run_planner(model: _AnyModel, options: _PlanOptions, policy: "PolicyLike | 
         steps = check_integer(parse_count(options.steps, "steps"), "steps")
         terminal = None if options.terminal is None else _read_list(options.terminal, "--terminal")
         values = uo.finite_horizon(operator, steps, terminal=terminal)
-        label = f"total of {steps:,} steps"
+        label = f"total of {counted(steps, 'step')}"
         return _PlannerOutput(values, values.bounds, objective="finite horizon", label=label)
     plan = uo.evi(operator, tol=options.tol)
     return _PlannerOutput(plan, plan.state_bounds, objective="gain", label="gain")
-
-
-def _bounds_from_start(state_bounds: "Floats", start: "Floats") -> tuple[float, float]:
-    """Return the mean of (S, 2) bounds under the start's distribution, rounded outwards."""
-    possible = state_bounds[start > 0]
-    low, high = start[start > 0] @ possible
-    # Each state after the first adds a product and a sum, and each of those is rounded.
-    n_operations = 2 * (len(possible) - 1)
-    margin = _ROUNDING_ERROR * n_operations * abs(possible).max()
-    return float(low - margin), float(high + margin)
 
 
 # Reading --follow and --terminal
@@ -474,8 +522,9 @@ def _parse_policy(text: str, model: _AnyModel) -> "PolicyLike":
     if len(items) == n_pairs:
         return as_floats(items, "--follow").reshape(model.n_states, -1)
     raise InputError(
-        f"--follow needs {model.n_states:,} actions or {n_pairs:,} probabilities, or the path of a file of "
-        f"them, but has {len(items):,}"
+        f"--follow needs {counted(model.n_states, 'action')} or "
+        f"{counted(n_pairs, 'probability', 'probabilities')}, or the path of a file that lists them, "
+        f"but it was given {counted(len(items), 'item')}"
     )
 
 
@@ -500,7 +549,9 @@ def _parse_action(item: str, index_of_label: dict[str, int]) -> int:
     labels_are_words = not any(label.lstrip("+-").isdecimal() for label in index_of_label)
     if labels_are_words and item.isdecimal() and int(item) < len(index_of_label):
         return int(item)
-    raise InputError(f"--follow: {item!r} is not one of the actions, {abbreviate(list(index_of_label))}")
+    raise InputError(
+        f"--follow: {item!r} is not one of the actions, which are {abbreviate(list(index_of_label))}"
+    )
 
 
 def _read_list(text: str, option: str) -> list[str]:

@@ -17,6 +17,7 @@ import ucrlopt as uo
 
 from .._util.errors import InputError
 from .._util.names import look_up
+from .._util.text import counted
 from . import options
 from .output import abbreviate, print_json, print_line, print_table, print_to_stderr, stdout_to_stderr
 
@@ -44,24 +45,48 @@ _PlotsOption = Annotated[
     Option(
         "--plot",
         metavar="PATH",
-        help="Draw the regret in this .png, .svg or .pdf file. By default a new regret.png. May be repeated.",
+        help="Plot the regret in this .png, .svg or .pdf file. You can repeat this option. By default the "
+        "plot is saved as regret.png, or under a new name if that file exists. With --json there is no "
+        "plot unless you give this option.",
     ),
 ]
-_NoPlotOption = Annotated[bool, Option("--no-plot", help="Draw nothing.")]
-_GapOption = Annotated[bool, Option("--gap", help="Plot gap regret, which is far less noisy.")]
-_ScaleOption = Annotated[str, Option(metavar="NAME", help="The plot's axes: linear, log or log-time.")]
+_NoPlotOption = Annotated[bool, Option("--no-plot", help="Do not make a plot.")]
+_GapOption = Annotated[
+    bool,
+    Option(
+        "--gap",
+        help="Plot the gap regret, which is the sum of the suboptimality gaps of the actions taken. It is "
+        "far "
+        "less noisy than the regret.",
+    ),
+]
+_ScaleOption = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="The scale of the plot: linear, log (both axes) or log-time (only the time axis).",
+    ),
+]
 _LowerBoundOption = Annotated[
-    bool, Option("--lower-bound", help="Plot the Burnetas-Katehakis bound of ergodic models.")
+    bool,
+    Option("--lower-bound", help="Add the Burnetas-Katehakis lower bound to the plot of each ergodic model."),
 ]
 _MathOption = Annotated[
-    bool, Option("--math", help="Typeset the parts of names between dollar signs as mathematics.")
+    bool,
+    Option(
+        "--math", help="In the names of agents and models, typeset text between dollar signs as mathematics."
+    ),
 ]
 
 
 def run(
     models: Annotated[
         list[str],
-        Argument(metavar="MODEL", help="Models, as for solve, or one study file ending in .toml."),
+        Argument(
+            metavar="MODEL",
+            help="One or more models, or one study file whose name ends in .toml. A model is a name such as "
+            "riverswim:6, a model file, or FILE.py:NAME.",
+        ),
     ],
     *,
     agents: Annotated[
@@ -69,25 +94,50 @@ def run(
         Option(
             "--agent",
             metavar="NAME",
-            help="A name such as scal:span=2, or FILE.py:NAME for your own rule or agent. May be repeated.  "
+            help="An agent to run: a name such as scal:span=2, or FILE.py:NAME for your own agent or "
+            "confidence rule. You can repeat this option.  "
             f"[default: {', '.join(_DEFAULT_AGENTS)}]",
         ),
     ] = None,
-    horizon: Annotated[str | None, Option(metavar="STEPS", help="Steps in a run.  [default: 1e5]")] = None,
-    runs: Annotated[str | None, Option(metavar="N", help="Runs of each agent.  [default: 10]")] = None,
-    seed: Annotated[int | None, Option(metavar="K", help="The study's seed.  [default: 0]")] = None,
+    horizon: Annotated[
+        str | None, Option(metavar="STEPS", help="The number of steps in each run.  [default: 1e5]")
+    ] = None,
+    runs: Annotated[
+        str | None, Option(metavar="N", help="The number of runs of each agent on each model.  [default: 10]")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="K", help="The random seed of the study.  [default: 0]")
+    ] = None,
     delta: Annotated[
-        float | None, Option(metavar="P", help="The confidence sets' failure probability.  [default: 0.05]")
+        float | None,
+        Option(metavar="P", help="The failure probability of the confidence sets.  [default: 0.05]"),
     ] = None,
     simulation: Annotated[
-        str | None, Option(metavar="HOW", help="steps, leaps, or whichever is cheaper.  [default: auto]")
+        str | None,
+        Option(
+            metavar="HOW",
+            help="How to simulate: steps draws one step at a time, leaps draws the transition counts of many "
+            "steps at once, and auto chooses between them.  [default: auto]",
+        ),
     ] = None,
     jobs: Annotated[
-        int | None, Option(metavar="J", help="Processes.  [default: every core, if the study is long]")
+        int | None,
+        Option(
+            metavar="J",
+            help="The number of processes. By default a short study uses one, and a long study uses all "
+            "cores.",
+        ),
     ] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler has this address."),
+    ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="Store each run here. The same command resumes.")
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="Store each run in this folder. To resume an interrupted study, repeat the command.",
+        ),
     ] = None,
     start: options.Start = None,
     reward_range: options.RewardRange = None,
@@ -124,11 +174,15 @@ def run(
         }
 
     # Refuse a bad plot at once, and not after hours of runs.
-    plot_request = _make_plot_request(
-        plots, no_plot, arguments.get("out"), gap=gap, scale=scale, lower_bound=lower_bound, math=math
-    )
-    if lower_bound:
-        lower_bound_constants(arguments["mdp"])  # This raises if no model is ergodic.
+    plot_request = None
+    if _wants_plot(plots, no_plot=no_plot, as_json=as_json):
+        plot_request = _make_plot_request(
+            plots, arguments.get("out"), gap=gap, scale=scale, lower_bound=lower_bound, math=math
+        )
+        if lower_bound:
+            lower_bound_constants(arguments["mdp"])  # This raises if no model is ergodic.
+    else:
+        _warn_of_unused_options(gap=gap, scale=scale, lower_bound=lower_bound, math=math)
 
     study = _play_study(arguments)
     _show_study(study, plot_request, as_json)
@@ -142,7 +196,7 @@ def _read_models_or_study_file(models: Sequence[str]) -> dict[str, Any]:
     if not any(model.lower().endswith(".toml") for model in models):
         return {"agents": _DEFAULT_AGENTS, "mdp": {model.removeprefix("./"): model for model in models}}
     if len(models) > 1:
-        raise InputError("a study file lists its own models: give it alone")
+        raise InputError("a study file lists its own models, so give no other model or file with it")
     return {"agents": _DEFAULT_AGENTS, **read_study_file(Path(models[0]).expanduser())}
 
 
@@ -155,7 +209,7 @@ def _play_study(arguments: Mapping[str, Any]) -> "uo.Study":
     def show_progress(done: float, total: int) -> None:
         nonlocal has_started
         if done and not has_started:  # The first call comes before any run is played.
-            print_to_stderr(f"{done:,.0f} of {total:,} runs are already stored in {folder}.")
+            print_to_stderr(f"{folder} already contains {done:,.0f} of {counted(total, 'run')}.")
         has_started = True
         progress.show(done=done, total=total)
 
@@ -166,12 +220,14 @@ def _play_study(arguments: Mapping[str, Any]) -> "uo.Study":
         if folder and has_started:
             error.add_note(f"Finished runs are stored in {folder}. To resume, repeat the command.")
         elif not folder and isinstance(error, KeyboardInterrupt):
-            error.add_note("Nothing was stored. With --out DIR, repeating the command would resume.")
+            error.add_note("Nothing was stored. Add --out DIR to make a study resumable.")
         raise
 
 
 def report(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder that run was given as --out.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The folder of the study, as given to 'ucrlopt run --out'.")
+    ],
     *,
     plots: _PlotsOption = None,
     no_plot: _NoPlotOption = False,
@@ -180,10 +236,19 @@ def report(
     lower_bound: _LowerBoundOption = False,
     tables: Annotated[
         list[Path] | None,
-        Option("--table", metavar="PATH", help="Write the table to this .csv or .tex file. May be repeated."),
+        Option(
+            "--table",
+            metavar="PATH",
+            help="Write the summary table to this .csv or .tex file. You can repeat this option.",
+        ),
     ] = None,
     layout: Annotated[
-        str, Option(metavar="NAME", help="The layout of a .tex table: rows, or grid for agents by models.")
+        str,
+        Option(
+            metavar="NAME",
+            help="The layout of a .tex table: rows has a row for each model and agent, and grid has a row "
+            "for each agent and a column for each model. With --gap, a grid shows the gap regret.",
+        ),
     ] = "rows",
     tidy: Annotated[
         Path | None, Option(metavar="PATH", help="Write a .csv file with a row for each run.")
@@ -200,9 +265,18 @@ def report(
     from ..io.files import name_file_in_errors
 
     study = read_study(folder)
-    plot_request = _make_plot_request(
-        plots, no_plot, folder, gap=gap, scale=scale, lower_bound=lower_bound, math=math
-    )
+    plot_request = None
+    if _wants_plot(plots, no_plot=no_plot, as_json=as_json):
+        plot_request = _make_plot_request(
+            plots, folder, gap=gap, scale=scale, lower_bound=lower_bound, math=math
+        )
+    else:
+        # --math also applies to any LaTeX table, and --gap to a grid.
+        has_latex = any(path.suffix.lower() == ".tex" for path in tables or ())
+        has_grid = has_latex and layout == "grid"
+        _warn_of_unused_options(
+            gap=gap and not has_grid, scale=scale, lower_bound=lower_bound, math=math and not has_latex
+        )
     summary_formats = {".csv": study.to_csv(), ".tex": study.to_latex(layout=layout, gap=gap, math=math)}
     requested = [(path, summary_formats) for path in tables or ()]
     if tidy:
@@ -230,9 +304,11 @@ def _table_texts(requested: Sequence[tuple[Path, Mapping[str, str]]]) -> dict[Pa
     texts = {}
     for path, text_by_suffix in requested:
         if path.suffix.lower() not in text_by_suffix:
-            raise InputError(f"{path}: this is saved as {' or '.join(text_by_suffix)}")
+            raise InputError(
+                f"{path}: the name of this table's file must end in {' or '.join(text_by_suffix)}"
+            )
         if path in texts:
-            raise InputError(f"{path} is named twice")
+            raise InputError(f"{path} is given for two tables. Give each table its own file")
         texts[path] = text_by_suffix[path.suffix.lower()]
         # An earlier table has the same first headings if it is CSV, and the same first comment if LaTeX.
         first_line = texts[path].partition("\n")[0]
@@ -270,22 +346,35 @@ class _PlotRequest:
     math: bool
 
 
+def _wants_plot(paths: Sequence[Path] | None, *, no_plot: bool, as_json: bool) -> bool:
+    """Return whether to draw a plot. ``--json`` is for programs, so it writes no file that was not named."""
+    if paths and no_plot:
+        raise InputError("give --plot or --no-plot, not both")
+    return bool(paths) or not (no_plot or as_json)
+
+
+def _warn_of_unused_options(*, gap: bool, scale: str, lower_bound: bool, math: bool) -> None:
+    """Name the given options that affect only a plot. They are not errors, so old scripts still run."""
+    is_given = {"--gap": gap, "--scale": scale != "linear", "--lower-bound": lower_bound, "--math": math}
+    unused = [flag for flag, given in is_given.items() if given]
+    if unused:
+        verb = "has" if len(unused) == 1 else "have"
+        print_to_stderr(
+            f"Warning: {', '.join(unused)} {verb} no effect, because no plot is made. "
+            "Use --plot PATH to make one."
+        )
+
+
 def _make_plot_request(
     paths: Sequence[Path] | None,
-    no_plot: bool,
     study_folder: Path | None,
     *,
     gap: bool,
     scale: str,
     lower_bound: bool,
     math: bool,
-) -> _PlotRequest | None:
-    """Return the plot that the flags ask for, or None, after checking that it can be saved."""
-    if no_plot:
-        if paths:
-            raise InputError("give --plot or --no-plot, not both")
-        return None
-
+) -> _PlotRequest:
+    """Return the plot that the flags ask for, after checking that it can be saved."""
     from ..plots.files import CREATOR, check_image_suffix
     from ..plots.regret import SCALES
 
@@ -315,7 +404,7 @@ def _save_plots(study: "uo.Study", request: _PlotRequest) -> list[Path]:
     try:
         return [_save_under_new_name(render_figure(figure, ".png"), request.folder)]
     except OSError as error:
-        print_to_stderr(f"Warning: the plot could not be saved ({error}). Choose a place with --plot.")
+        print_to_stderr(f"Warning: the plot could not be saved ({error}). Choose another file with --plot.")
         return []
 
 
@@ -375,7 +464,8 @@ def _print_tables(study: "uo.Study") -> None:
 
     for model, group in itertools.groupby(summary_rows(study), lambda row: row.model):
         rows = list(group)
-        print_line(f"{model}: {study.horizon:,} steps, δ = {study.delta:g}, seed {study.seed}", style="bold")
+        steps = counted(study.horizon, "step")
+        print_line(f"{model}: {steps}, δ = {study.delta:g}, seed {study.seed}", style="bold")
         print_table(map(format_cells, rows), HEADINGS, n_left_aligned=1)
         for row in rows:
             if not row.is_complete:
@@ -425,11 +515,13 @@ def _exit_if_incomplete(study: "uo.Study") -> None:
         grouped.setdefault((failure.model, failure.agent), []).append(failure)
     for (model, agent), failures in grouped.items():
         seeds = abbreviate([failure.seed for failure in failures])
+        noun = "seed" if len(failures) == 1 else "seeds"
         print_to_stderr(
-            f"Error: {agent} failed on {model} in {len(failures):,} of its runs, with seeds {seeds}."
+            f"Error: {agent} failed on {model} in {len(failures):,} of its runs, with {noun} {seeds}."
         )
-        print_to_stderr(f"  The first: {failures[0].error}")
+        print_to_stderr(f"  The first error was: {failures[0].error}")
     if study.missing:
-        print_to_stderr(f"Error: the study is incomplete. Runs that are missing: {len(study.missing):,}.")
+        missing = counted(len(study.missing), "run is", "runs are")
+        print_to_stderr(f"Error: the study is incomplete, because {missing} missing.")
     if study.failures or study.missing or not _has_finished_run(study):
         raise Exit(1)

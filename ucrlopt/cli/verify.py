@@ -10,6 +10,7 @@ import typer
 import ucrlopt as uo
 
 from .._util.errors import InputError
+from .._util.text import counted
 from .output import print_json, print_line, print_to_stderr, stdout_to_stderr
 
 if TYPE_CHECKING:
@@ -32,9 +33,10 @@ def verify(
     target: Annotated[
         str | None,
         typer.Argument(
-            metavar="lemmas | tails | coverage | sets | audit | FILE.py | FILE.py:NAME",
-            help="One group of the checks on what ships, every claim in a file, or one thing of your own. "
-            "By default, every group.",
+            metavar="TARGET",
+            help="What to check. FILE.py checks every claim in your file, and FILE.py:NAME checks one object "
+            "in it. The words lemmas, tails, coverage, sets and audit each select one group of the built-in "
+            "checks. By default all the built-in checks are run.",
         ),
     ] = None,
     kind: Annotated[
@@ -42,19 +44,23 @@ def verify(
         typer.Option(
             "--as",
             metavar="KIND",
-            help="What NAME is, if its type and parameters do not show it: "
+            help="The kind of object that NAME is, if this cannot be inferred from its type and parameters: "
             "claim, tail, proof, rule, reward-rule, interval, set or agent.",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same reports.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="K", help="The random seed. The same seed gives the same reports.")
+    ] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the reports as one JSON object.")] = False,
     as_latex: Annotated[
         bool, typer.Option("--latex", help="Print the reports as LaTeX, for a paper.")
     ] = False,
 ) -> None:
-    """Try to refute lemmas, tail bounds, confidence rules, sets and runs.
+    """Try to refute lemmas, tail bounds, confidence rules and sets.
 
-    Exits with 1 if anything is refuted or inconclusive. What is known to be false passes by being refuted.
+    This can also audit the runs of an agent. The exit status is 1 if any check fails. A check fails if its
+    verdict is "refuted" or "inconclusive", except that a claim which is marked as known to be false passes
+    only if it is refuted.
     """
     from ..experiments.user_code import is_file_spec
     from . import verify_checks
@@ -64,7 +70,7 @@ def verify(
     if as_json and as_latex:
         raise InputError("give --json or --latex, not both")
     if kind is not None and (is_whole_file or not is_user_code):
-        raise InputError("--as says what FILE.py:NAME is, and none was given")
+        raise InputError("--as can be used only with a target of the form FILE.py:NAME")
     skipped: dict[str, str] = {}
     with stdout_to_stderr():
         if is_whole_file:
@@ -95,7 +101,8 @@ def verify(
         print_summary = print_to_stderr if as_latex else print_line
         for name, reason in skipped.items():
             print_summary(f"skipped {name}: {reason}")
-        print_summary(f"{sum(result.passed for result in finished)} of {len(finished)} checks passed.")
+        n_passed = sum(result.passed for result in finished)
+        print_summary(f"{n_passed:,} of {counted(len(finished), 'check')} passed.")
     if not all(result.passed for result in finished):
         raise typer.Exit(1)
 
@@ -118,7 +125,7 @@ def _print_result(result: _FinishedCheck, *, in_full: bool) -> None:
     if result.known_false:
         line += ", and known to be false"
     if not in_full and isinstance(report, CoverageReport | IntervalReport):
-        line += f" (miss {report.miss:.3g}, δ = {report.delta:g})"
+        line += f" (miscoverage {report.miss:.3g}, δ = {report.delta:g})"
     print_line(line, style=None if result.passed else "red")
     if in_full:
         _, _, body = repr(report).partition("\n")

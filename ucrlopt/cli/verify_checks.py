@@ -138,8 +138,8 @@ def checks_of_file(file: str) -> tuple[CheckGroups, dict[str, str]]:
     appendix = read_appendix(load_namespace(file))
     if not appendix.claims:
         raise InputError(
-            f"{file} holds no claim, which is a function that returns (lhs, rhs). "
-            "To check a rule, a set or an agent, name it as FILE.py:NAME"
+            f"{file} contains no claim. A claim is a function that returns (lhs, rhs). "
+            "To check a confidence rule, a set or an agent, name it as FILE.py:NAME"
         )
     return _checks_of_claims(appendix.claims), appendix.skipped
 
@@ -155,7 +155,10 @@ def checks_of_object(spec: str, kind: str | None) -> CheckGroups:
             return _checks_of_claims(claims)
     kind = kind or kind_of(subject)
     if kind is None:
-        raise InputError(f"cannot tell what {name} is. Say so with --as, and one of: {', '.join(_KINDS)}")
+        raise InputError(
+            f"cannot tell what kind of object {name} is. Add --as KIND, where KIND is one of: "
+            f"{', '.join(_KINDS)}"
+        )
     look_up(kind, dict.fromkeys(_KINDS), "kind")
 
     groups = {}
@@ -216,7 +219,7 @@ def _run_on_user_claim(check: PlannedCheck, claim: vf.Claim, *, seed: int) -> vf
         reason = _describe_fault(error)
     if not claim.over and kind_of(claim.function) is None:  # It was taken for a claim as it returns a pair.
         reason += (
-            f". If it is no claim, name its kind: FILE.py:{check.name} --as interval, or --as reward-rule"
+            f". If it is not a claim, check it as FILE.py:{check.name} with --as interval or --as reward-rule"
         )
     return vf.Report(subject=check.name, verdict="inconclusive", reason=reason)
 
