@@ -1,4 +1,4 @@
-"""The league table of docs/mix-ucrl.md: each family's mean and worst gap regret on five models, at δ = 0.05.
+"""The table of docs/explanation/comparison-of-agents.md: mean and worst gap regret on five models.
 
 ``python benchmarks/league.py`` takes about four minutes of CPU time. Runs are stored under ``build/league``,
 so it resumes. Delete that folder after changing an agent.

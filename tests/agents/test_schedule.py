@@ -15,14 +15,14 @@ BALL = uo.L1Ball.batch([[1, 0, 0]], 2)
     ("changes", "cause"),
     [
         ({"policy": [0, 0]}, "must have shape"),
-        ({"policy": [0.0, 0.5, 0.0]}, "plays 0.5 in state 1"),
+        ({"policy": [0.0, 0.5, 0.0]}, "gives 0.5 for state 1"),
         ({"policy": [0, 0, 2]}, "actions are 0 to 1"),
         ({"policy": np.array([0, 0, 2])}, "actions are 0 to 1"),
         ({"policy": [0, 0, -1]}, "actions are 0 to 1"),
         ({"policy": np.array([0, 0, -1])}, "actions are 0 to 1"),
         ({"policy": [1, 0, 0]}, "unavailable"),
         ({"policy": np.array([1, 0, 0])}, "unavailable"),
-        ({"policy": {0: 0, 1: 0}}, "nothing in state 2"),
+        ({"policy": {0: 0, 1: 0}}, "no action for state 2"),
         ({"policy": [[1], [1, 0], [1]]}, "array"),
         ({"policy": np.full((3, 2), 0.5)}, "unavailable"),
         ({"policy": [[1, 0], [1, 0], [np.nan, 1]]}, "not a distribution in state 2"),
@@ -30,14 +30,9 @@ BALL = uo.L1Ball.batch([[1, 0, 0]], 2)
         ({"policy": np.array([[1, 0], [1, 0], [-0.5, 1.5]])}, "not a distribution in state 2"),
         ({"policy": np.array([[1, 0], [1, 0], [0.5, 0.4]])}, "not a distribution in state 2"),
         ({"policy": np.empty((3, 0))}, "must have shape"),
-        ({"policy": ["0", "0", "1"]}, "indices or probabilities, not '0'"),
-        ({"policy": [0, 0, "1"]}, "indices or probabilities, not '1'"),
-        ({"policy": np.array(["0", "0", "1"])}, "indices or probabilities"),
-        ({"policy": [["1", "0"]] * 3}, "indices or probabilities, not '1'"),
-        ({"policy": [False, False, True]}, "indices or probabilities, not False"),
-        ({"policy": [0, 0, True]}, "indices or probabilities, not True"),
-        ({"policy": [0, 0, np.True_]}, "indices or probabilities"),
-        ({"policy": np.array([False, False, True])}, "indices or probabilities, not False"),
+        ({"policy": ["0", "0", "1"]}, "and not text"),
+        ({"policy": [0, 0, "1"]}, "and not text"),
+        ({"policy": [["1", "0"]] * 3}, "and not text"),
         ({"plays": [1, 1]}, "shape"),
         ({"plays": -1}, "negative"),
         ({"length": 0}, "length"),
@@ -57,9 +52,9 @@ def test_a_bad_episode_names_its_cause(changes, cause):
 
 
 @pytest.mark.parametrize(
-    "policy", [[1.0, 1.0, 1.0], np.array([[False, True]] * 3), {"0": "1", "1": "1", "2": "1"}]
+    "policy", [[1.0, 1.0, 1.0], [True] * 3, np.array([[False, True]] * 3), {"0": "1", "1": "1", "2": "1"}]
 )
-def test_whole_floats_boolean_probabilities_and_labels_as_text_are_policies(policy):
+def test_whole_floats_booleans_and_labels_as_text_are_policies(policy):
     mdp = uo.MDP(np.full((3, 2, 3), 1 / 3), np.zeros((3, 2)))
     run = uo.run(mdp, AgentWithLearner(lambda seen: uo.Episode(policy)), horizon=10, record=True)
     assert run.records[0].played.sum(axis=0).tolist() == [0, 10]

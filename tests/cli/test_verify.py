@@ -179,7 +179,7 @@ def test_a_users_object_gets_the_check_of_its_kind(name, group, verdict, status)
 
 
 def test_a_failure_is_shown_in_full_and_as_plain_text():
-    assert "witness" in verify("own.py:false_claim", 1).stdout
+    assert "counterexample" in verify("own.py:false_claim", 1).stdout
     assert "[bold]" in verify("own.py:broken_claim", 1).stdout
 
 

@@ -209,7 +209,7 @@ MODEL = uo.PlausibleMDP([[BALL], [BALL]], [[0], [1]])
         (lambda: uo.evi(MODEL, max_sweeps=0), "max_sweeps"),
         (lambda: uo.evi(MODEL, span=-1), "span"),
         (lambda: uo.evi(MODEL, initial=[0, np.nan]), "initial"),
-        (lambda: uo.evi("riverswim:3", policy={0: "left"}), "nothing in state 1"),
+        (lambda: uo.evi("riverswim:3", policy={0: "left"}), "no action for state 1"),
         (lambda: uo.PlausibleMDP([[BALL]], [[0]]), "size 1"),
         (lambda: uo.PlausibleMDP([[BALL], []], [[0], []]), "state 1 has no action"),
         (lambda: uo.PlausibleMDP([[BALL], [BALL]], [[0], [np.nan]]), "state 1, action 0 is NaN"),

@@ -138,7 +138,7 @@ ZEROS = np.zeros((2, 1))
         (lambda: uo.PlausibleMDP.around("riverswim:3", uo.L1Ball, -1), "negative"),
         (lambda: uo.PlausibleMDP.around("riverswim:3", uo.L1Ball, 1).intervals(), "boxes"),
         (lambda: uo.discounted("riverswim:3", 1), "use evi"),
-        (lambda: uo.discounted("riverswim:3", 0.9, policy=[0, 2, 0]), "plays 2 in state 1"),
+        (lambda: uo.discounted("riverswim:3", 0.9, policy=[0, 2, 0]), "gives 2 for state 1"),
         (lambda: uo.discounted("riverswim:3", 0.9, policy=np.ones((3, 2))), "not a distribution"),
         (lambda: uo.discounted("three-state:0", 0.9, policy=[1, 0, 0]), "unavailable"),
         (lambda: uo.discounted("riverswim:3", 0.9, pessimistic="no"), "true or false"),
@@ -198,9 +198,9 @@ def test_every_planner_takes_the_same_forms_of_policy(planner):
     for other in others:
         assert other == pytest.approx(first, abs=1e-6)
     for policy, cause in [
-        ({0: "left", 1: "left"}, "nothing in state 2"),
-        ({0: "left", 1: "left", 2: "up"}, "'up', which is no action"),
-        ([0, 2, 0], "plays 2 in state 1"),
+        ({0: "left", 1: "left"}, "no action for state 2"),
+        ({0: "left", 1: "left", 2: "up"}, "'up' for state 2, but there is no such action"),
+        ([0, 2, 0], "gives 2 for state 1"),
         (np.ones((3, 2)), "not a distribution"),
     ]:
         with pytest.raises(uo.InputError, match=cause):

@@ -11,6 +11,7 @@ A displayed lower bound is rounded down and an upper bound is rounded up, so tha
 import decimal
 import html
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
@@ -25,6 +26,7 @@ Labels: TypeAlias = "tuple[Sequence[Label], Sequence[Label]]"
 
 MAX_STATES_SHOWN = 10
 _MAX_ACTIONS_SHOWN = 3
+_COLUMNS = 100  # The rows of a display are wrapped to this width.
 
 _MIN_DIGITS = 6
 _USUAL_MAX_DIGITS = 12
@@ -75,9 +77,11 @@ class Display(NamedTuple):
         lines = [_one_line(self.title) + (f": {self.status.text}" if self.status else "")]
         labels = [_one_line(label) for label, _ in self.rows]
         width = max(map(len, labels), default=0)
-        new_line = "\n" + " " * (width + 4)
+        margin = width + 4
+        new_line = "\n" + " " * margin
         for label, (_, text) in zip(labels, self.rows, strict=True):
-            lines.append(f"  {label:<{width}}  {new_line.join(printable(text).splitlines())}")
+            wrapped = _wrap(printable(text), _COLUMNS - margin)
+            lines.append(f"  {label:<{width}}  {new_line.join(wrapped)}")
         if self.table is not None:
             if self.rows:
                 lines.append("")
@@ -117,6 +121,12 @@ class Displayable:
 
 def _one_line(text: str) -> str:
     return printable(text).replace("\n", r"\n")
+
+
+def _wrap(text: str, columns: int) -> list[str]:
+    """Return the lines of a text. A long line is broken only at spaces, so that no number is split."""
+    wrapper = textwrap.TextWrapper(columns, break_long_words=False, break_on_hyphens=False)
+    return [piece for line in text.splitlines() for piece in wrapper.wrap(line) or [""]]
 
 
 def _table_as_lines(table: Table) -> list[str]:

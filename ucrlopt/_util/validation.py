@@ -146,6 +146,13 @@ def check_policy(
         policy = _indices_of_labels(policy, states, actions)
 
     given = as_floats(policy, "policy")
+    if (
+        np.asarray(policy).dtype.kind in "SU"
+    ):  # The text "1" may be the label of an action with another index.
+        raise InputError(
+            "policy must contain indices of actions or probabilities, and not text. "
+            "To use the labels of actions, give a mapping from each state to its action"
+        )
     checked: Policy
     if given.shape == (n_states,):
         checked = _check_action_indices(given, states, n_actions)

@@ -5,7 +5,6 @@ valid. That matters because compiled code does not check its indices.
 """
 
 import dataclasses
-from collections.abc import Mapping
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
@@ -102,28 +101,9 @@ class Scheduler:
             return policy.argmax(axis=1), _action_cdf(policy)
 
         checked = check_policy(policy, available, self._task.states, self._task.actions)
-        _check_entries_are_numbers(policy)
         if checked.ndim == 1:
             return checked.astype(np.int64), NO_ACTION_CDF
         return checked.argmax(axis=1), _action_cdf(checked)
-
-
-def _check_entries_are_numbers(policy: PolicyLike) -> None:
-    """Refuse the strings and booleans that `check_policy` has read as numbers.
-
-    The string "1" may be the label of an action whose index is not 1. Booleans are allowed as (S, A)
-    probabilities, where their meaning is clear. A mapping has labels, which may be strings.
-    """
-    if isinstance(policy, Mapping) or (isinstance(policy, np.ndarray) and policy.dtype.kind in "iuf"):
-        return
-    entries = np.array(policy, dtype=object)  # Any other type would turn [0, True] into integers.
-    refused = (str, bytes, bool, np.bool_) if entries.ndim == 1 else (str, bytes)
-    for entry in entries.flat:
-        if isinstance(entry, refused):
-            raise InputError(
-                f"an episode's policy must contain action indices or probabilities, not {entry!r}. "
-                "To use the labels of actions, give a mapping from each state to its action"
-            )
 
 
 def _action_cdf(probabilities: Policy) -> Floats:

@@ -9,6 +9,11 @@ import ucrlopt as uo
 from . import options
 from .output import print_json, print_line, print_table
 
+_SYMBOLS = (
+    "In the formulas, S and A are the numbers of states and actions, t is the time step, and δ is the failure "
+    "probability. A state-action pair has n visits, the empirical probabilities p, and the reward variance v."
+)
+
 
 def list_names(
     kind: Annotated[
@@ -38,6 +43,8 @@ def list_names(
         print_line(heading, style="bold")
         print_table(_table_row(name, usage, summary) for name, (usage, summary) in entries.items())
         print_line()
+    if {"rules", "reward-rules", "episode-rules"}.intersection(kinds):
+        print_line(_SYMBOLS)
     print_line("Write options after a colon, as in scal:span=2.")
     print_line("You must supply the values that are shown in capitals. The other values are the defaults.")
 

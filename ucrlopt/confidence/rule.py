@@ -267,7 +267,7 @@ class RewardRule(_RuleBase):
         Args:
             mean: The mean of the observed rewards. The bounds have the shape to which ``mean``, ``variance``
                 and ``n`` broadcast.
-            variance: The mean squared deviation of the rewards from their mean, as `numpy.var` gives it.
+            variance: The mean squared deviation of the rewards from their mean, as ``np.var`` gives it.
             n: The number of observed rewards.
             delta: The failure probability of each interval.
             t: The step at which the episode starts. By default it is the greatest ``n``.

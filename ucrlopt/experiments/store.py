@@ -1,4 +1,4 @@
-"""A study on disk, in the format that docs/studies.md specifies.
+"""A study on disk, in the format that docs/reference/study-format.md specifies.
 
 The folder holds these files, where MODEL and AGENT are made from names by `_file_stem`::
 

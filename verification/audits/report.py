@@ -12,7 +12,6 @@ from ucrlopt._util.arrays import Floats, Ints
 from ucrlopt._util.text import counted
 
 from ..core.report import Report
-from ..core.wrapping import wrapped_repr
 
 if TYPE_CHECKING:  # matplotlib is slow to load, so it and `core.figure` are imported only to plot.
     from matplotlib.axes import Axes
@@ -172,8 +171,6 @@ class AuditReport(Report):
             end = episode_edges[-1]
             axes.axvspan(self.left_at, end, color="k", alpha=0.1, lw=0, label="after the first miscoverage")
         axes.set(xscale="log", xlabel="time step, t", ylabel="reward per step", title="margin of optimism")
-
-    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         for fault in self.faults:

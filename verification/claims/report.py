@@ -16,7 +16,6 @@ from ..core.evaluator import Precision
 from ..core.latex import latex_decimal
 from ..core.report import Report, describe_counts
 from ..core.sides import Sides
-from ..core.wrapping import wrapped_repr
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -131,8 +130,6 @@ class ClaimReport(Report):
     def _digits(self) -> int:
         """Six, or as many significant digits as tell the sides apart."""
         return next((d for d in range(6, 13) if f"{self.lhs:.{d}g}" != f"{self.rhs:.{d}g}"), 6)
-
-    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         if self.statement:

@@ -52,5 +52,5 @@ The algorithms:
 The results:
 
 - `report`: the base class of all reports. `arguments`: a point as the user sees it.
-- `latex`: helpers for the reports' LaTeX. `wrapping`: a report's text, with its long rows wrapped.
+- `latex`: helpers for the reports' LaTeX.
 """

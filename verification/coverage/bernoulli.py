@@ -25,7 +25,6 @@ from ucrlopt._util.validation import check_delta, check_integer
 
 from ..core.claim import function_name
 from ..core.report import Report
-from ..core.wrapping import wrapped_repr
 from .intervals import INTERVALS, BernoulliInterval, interval_contains
 from .truths import check_probability
 
@@ -185,8 +184,6 @@ class IntervalReport(Report):
         return interval_figure(
             title, means=self.means, misses=self.misses, p=self.p, curve=self.curve, delta=self.delta, ax=ax
         )
-
-    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         yield "miscoverage", f"{self.miss:.6g} (exact) at p = {self.p:.6g}, compared with δ = {self.delta:g}"

@@ -10,7 +10,6 @@ from ucrlopt._util.text import counted
 
 from ..core.latex import latex_decimal, latex_table
 from ..core.report import Report, Verdict
-from ..core.wrapping import wrapped_repr
 from .evidence import CoverageSettings, MissEvidence
 from .truths import LawLike
 
@@ -199,8 +198,6 @@ class CoverageReport(Report):
             delta=self.delta,
             ax=ax,
         )
-
-    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         if self.runs:

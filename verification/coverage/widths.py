@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 import ucrlopt as uo
 from ucrlopt._util.arrays import Floats, Ints
-from ucrlopt._util.text import encodable
+from ucrlopt._util.display import Display, Displayable, Table
 from ucrlopt._util.validation import check_delta, check_integer
 
 from ..core.latex import latex_decimal, latex_table
@@ -230,7 +230,7 @@ def _caveats_by_label(rule_by_label: Mapping[str, _ResolvedRule]) -> dict[str, s
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Widths:
+class Widths(Displayable):
     """The result of `compare_widths` or `compare_reward_widths`. It prints as a table.
 
     Attributes:
@@ -248,7 +248,7 @@ class Widths:
     n: Ints
     widths: Mapping[str, Floats]
     caveats: Mapping[str, str] = field(default_factory=dict)
-    _unit: str = "as a fraction of sp(u)"  # For the label of the plot's y-axis.
+    _unit: str = "as a fraction of sp(u)"  # For the table's title and the plot's y-axis.
 
     def plot(self, *, ax: "Axes | Sequence[Axes] | None" = None) -> "Figure":
         """Plot each rule's width against n, and its ratio to the width of the first rule.
@@ -285,16 +285,17 @@ class Widths:
         notes = [rf"\par\noindent{{\footnotesize {uo.latex_text(note)}}}" for note in self._footnotes()]
         return "\n".join([latex_table(lines, "l" + "r" * len(sizes), headings), *notes, ""])
 
+    def _display(self) -> Display:
+        headings = ["sample size", *(f"{n:,}" for n in self.n[self._table_columns])]
+        rows = [
+            [self._display_label(label), *(f"{width:.4g}" for width in widths[self._table_columns])]
+            for label, widths in self.widths.items()
+        ]
+        table = Table(headings, rows, n_left_aligned=1)
+        return Display(f"Mean width, {self._unit}", table=table, notes=self._footnotes())
+
     def __repr__(self) -> str:
-        cells_by_label = [("width at n", [f"{n:,}" for n in self.n[self._table_columns]])]
-        for label, widths in self.widths.items():
-            cells = [f"{width:.4g}" for width in widths[self._table_columns]]
-            cells_by_label.append((self._display_label(label), cells))
-        margin = max(len(label) for label, _ in cells_by_label)
-        lines = []
-        for label, cells in cells_by_label:
-            lines.append(" ".join([label.ljust(margin), *(cell.rjust(10) for cell in cells)]))
-        return encodable("\n".join([*lines, *self._footnotes()]))
+        return self._display().to_text()
 
     @property
     def _table_columns(self) -> slice:

@@ -8,7 +8,6 @@ from ucrlopt._util.text import counted
 
 from ..core.latex import labelled_table, latex_decimal, latex_symbol, latex_value
 from ..core.report import Report
-from ..core.wrapping import wrapped_repr
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | list[float]]
 """For each variable, the ends of its range as a tuple, or its values as a list."""
@@ -43,8 +42,6 @@ class ProofReport(Report):
     excess: float | None = None
     left: Ranges | None = None
     share_left: float = 0.0
-
-    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         slack = f" + {self.slack:g}" if self.slack else ""

@@ -8,7 +8,6 @@ import numpy as np
 from ucrlopt._util.text import counted
 
 from ..core.report import Report
-from ..core.wrapping import wrapped_repr
 from .inputs import SetInput
 
 
@@ -58,8 +57,6 @@ class SetReport(Report):
     def to_dict(self) -> dict[str, object]:
         """Return the report's fields, ``refuted`` and ``detail``, for strict JSON."""
         return {**super().to_dict(), "detail": self.detail}
-
-    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         if self.failed:

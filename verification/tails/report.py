@@ -14,7 +14,6 @@ from ..core.arguments import Arguments
 from ..core.latex import labelled_table, latex_decimal, latex_symbol
 from ..core.probability import RISK
 from ..core.report import Report, describe_counts
-from ..core.wrapping import wrapped_repr
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,8 +102,6 @@ class TailReport(Report):
         axes.set_title(f"{self.subject}: {self.verdict}", parse_math=False)
         axes.legend(loc="upper center", ncols=4, frameon=False, fontsize="small", columnspacing=1)
         return figure
-
-    __repr__ = wrapped_repr
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         yield from self._context_rows()

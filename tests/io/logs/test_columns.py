@@ -90,7 +90,7 @@ def test_the_command_gives_a_safe_policy_and_the_bottlenecks(tmp_path):
     assert found["improved"] and (found["safe_policy"]["0"], found["safe_policy"]["1"]) == (1, 1)
     assert found["low"] < uo.solve(corridor()).gain < found["high"] and found["bottlenecks"]
     printed = CliRunner().invoke(app, [*command, f"--policy={tmp_path}/slow.csv"]).stdout
-    assert "The policy's gain is between 0.0" in printed and "would halve the interval" in printed
+    assert "The policy's gain is between 0.0" in printed and "forecast to halve" in printed
 
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT, "nan", "None", "", np.inf])

@@ -5,7 +5,7 @@ import verification as vf
 def test_kl_ucrls_printed_reward_rule_is_not_presented_as_holding_at_all_n():
     report = vf.check_reward_coverage("kl-ucrl:printed=true", 0.5, horizon=100)
     caveats = " ".join(report.to_dict()["caveats"])
-    assert "not proved at all" in caveats
+    assert "not proved to hold at all sample sizes" in caveats
     assert "only to n <= 100" in caveats
     assert all(caveat in " ".join(repr(report).split()) for caveat in report.caveats)
 

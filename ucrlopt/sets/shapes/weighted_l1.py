@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class WeightedL1Ball(CompiledSet):
-    """The distributions q with Σ weightsᵢ·|qᵢ − centerᵢ| ≤ radius.
+    """The distributions q with Σ weightsᵢ abs(qᵢ − centerᵢ) ≤ radius.
 
     Args:
         center: (S,) A distribution. A sum within 1e-5 of 1 is normalised.
