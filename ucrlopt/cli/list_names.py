@@ -10,8 +10,9 @@ from . import options
 from .output import print_json, print_line, print_table
 
 _SYMBOLS = (
-    "In the formulas, S and A are the numbers of states and actions, t is the time step, and δ is the failure "
-    "probability. A state-action pair has n visits, the empirical probabilities p, and the reward variance v."
+    "In the formulas, S and A are the numbers of states and actions, t is the time step, and δ is the "
+    "failure probability. A state-action pair has n visits, the empirical probabilities p, and the reward "
+    "variance v."
 )
 
 

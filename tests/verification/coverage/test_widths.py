@@ -25,7 +25,7 @@ def test_the_width_of_an_l1_ball_inside_the_simplex_is_its_radius():
     assert (comparison.n[0], comparison.n[-1]) == (1, 10_000)
     assert comparison.widths["rule"][large] == pytest.approx(comparison.n[large] ** -0.5)
     assert comparison.widths["ucrl2"][0] == pytest.approx(1)
-    assert repr(comparison).splitlines()[1].split()[-1] == "0.01"
+    assert repr(comparison).splitlines()[2].split()[-1] == "0.01"
 
 
 def test_the_width_is_along_the_given_objective():
