@@ -1,4 +1,4 @@
-"""Draw the manual's pictures: ``python docs/make_pictures.py``."""
+"""Draw the two figures of the manual that no example makes: ``python docs/make_pictures.py``."""
 
 from pathlib import Path
 
@@ -12,17 +12,17 @@ BLUE, RED = "#0072b2", "#d55e00"
 
 
 def concepts() -> Figure:
-    figure = Figure(figsize=(14, 3.6), layout="constrained")
-    counted, sized, solved, bounded = figure.subplots(1, 4)
+    figure = Figure(figsize=(8.5, 7), layout="constrained")
+    counted, sized, solved, bounded = figure.subplots(2, 2).flat
     counts, rule = np.array([28, 9, 3]), uo.rule("mix-ucrl")
     counted.bar_label(counted.bar(["state 0", "state 1", "state 2"], counts, color=BLUE))
-    counted.set(title="1. One pair's counts", yticks=[])
+    counted.set(title="1. Counts of one state-action pair", yticks=[])
     counted.spines[["top", "right", "left"]].set_visible(False)
 
     uo.plot_sets([rule(counts, 0.05), rule(10 * counts, 0.05)], labels=["n = 40", "n = 400"], ax=sized)
-    sized.set_title("2. Its set of plausible rows")
+    sized.set_title("2. Its confidence set, after n visits")
     uo.plot_sets(rule(counts, 0.05), [0, 0.4, 1], labels=["best q"], ax=solved)
-    solved.set_title("3. The plan takes the greatest q·u")
+    solved.set_title("3. The point that maximises q·u")
 
     operator, u, bounds = uo.PlausibleMDP.around("riverswim:4", uo.KLBall, 0.01).operator(), np.zeros(4), []
     for _ in range(30):
@@ -33,7 +33,7 @@ def concepts() -> Figure:
     sweeps = np.arange(1, 31)
     bounded.fill_between(sweeps, low, high, color="0.92")
     bounded.plot(sweeps, high, c=RED, label="max(Lu − u), from dual bounds")
-    bounded.plot(sweeps, low, "--", c=BLUE, label="min(Lu − u), from points")
+    bounded.plot(sweeps, low, "--", c=BLUE, label="min(Lu − u), from feasible points")
     bounded.set(title="4. Bounds on the optimistic gain", xlabel="sweeps")
     bounded.legend(frameon=False, loc="lower right", fontsize="small")
     bounded.spines[["top", "right"]].set_visible(False)

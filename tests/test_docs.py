@@ -35,9 +35,9 @@ def prose(page):
 
 
 def words(markdown):
-    """The lines of a page without their numbers, whose digits may depend on the processor."""
+    """The words of a page without its numbers, whose digits may depend on the processor."""
     without_exponents = re.sub(r"(?<=[\d.])e[-+]?\d+", "", markdown)
-    return [" ".join(re.findall(r"[^\W\d]+", line)) for line in without_exponents.splitlines()]
+    return re.findall(r"[^\W\d]+", without_exponents)
 
 
 def has_examples(page):

@@ -146,9 +146,8 @@ def check_policy(
         policy = _indices_of_labels(policy, states, actions)
 
     given = as_floats(policy, "policy")
-    if (
-        np.asarray(policy).dtype.kind in "SU"
-    ):  # The text "1" may be the label of an action with another index.
+    # The text "1" converts to a number, but it may be the label of an action with another index.
+    if np.asarray(policy).dtype.kind in "SU":
         raise InputError(
             "policy must contain indices of actions or probabilities, and not text. "
             "To use the labels of actions, give a mapping from each state to its action"

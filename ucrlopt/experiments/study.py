@@ -116,22 +116,23 @@ class Study(Displayable):
 
         `Run` defines each quantity. A statistic is None if no run finished, or if any run lacks the quantity.
 
-        Returns:
-            model: The model's name.
-            agent: The agent's name.
-            runs: How many runs finished. The statistics are over those runs.
-            regret: The mean regret.
-            regret_margin: The half-width of the 95% confidence interval of that mean. It is None if
-                there is only one run.
-            gap_regret: The mean gap regret.
-            gap_regret_margin: The half-width of the 95% confidence interval of the mean gap regret.
-            episodes: The mean number of episodes.
-            covered: The number of runs in which the confidence sets always contained the true model.
-            max_duality_gap: The largest duality gap of any plan, or None if any run was uncertified.
-            caveats: The distinct caveats of the runs, joined by semicolons.
-            failed: How many runs failed.
-            missing: How many runs are missing.
-            release: The version of ucrlopt that simulated the runs.
+        The columns are:
+
+        - ``model``: The model's name.
+        - ``agent``: The agent's name.
+        - ``runs``: How many runs finished. The statistics are over those runs.
+        - ``regret``: The mean regret.
+        - ``regret_margin``: The half-width of the 95% confidence interval of that mean. It is None if
+          there is only one run.
+        - ``gap_regret``: The mean gap regret.
+        - ``gap_regret_margin``: The half-width of the 95% confidence interval of the mean gap regret.
+        - ``episodes``: The mean number of episodes.
+        - ``covered``: The number of runs in which the confidence sets always contained the true model.
+        - ``max_duality_gap``: The largest duality gap of any plan, or None if any run was uncertified.
+        - ``caveats``: The distinct caveats of the runs, joined by semicolons.
+        - ``failed``: How many runs failed.
+        - ``missing``: How many runs are missing.
+        - ``release``: The version of ucrlopt that simulated the runs.
         """
         return to_columns(SummaryRow._fields, summary_rows(self))
 
