@@ -138,3 +138,10 @@ def agent_with(**parts):
 def test_bad_agents_name_their_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("rule", ["mix-ucrl", uo.rule("mix-ucrl")])
+def test_a_composed_agent_is_not_reported_under_a_built_in_agents_name(rule):
+    study = uo.compare("riverswim:3", ["mix-ucrl", uo.OptimisticAgent(rule)], horizon=10, runs=1)
+    assert study.agents == ("mix-ucrl", "mix-ucrl (composed)")
+    assert uo.OptimisticAgent(rule, name="mine").name == "mine"

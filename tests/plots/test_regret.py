@@ -40,7 +40,7 @@ def test_a_band_that_reaches_zero_is_cut_and_marked_on_a_logarithmic_axis():
     assert np.unique(outline[outline[:, 0] == 100, 1]).tolist() == [20, 400]
     assert arrows.get_offsets().tolist() == [[100, 20]]
     assert figure.axes[0].get_ylim()[1] >= 400
-    assert "continues below" in figure.legends[0].get_title().get_text()
+    assert "extends lower" in figure.legends[0].get_title().get_text()
 
 
 def test_the_legend_explains_only_what_a_logarithmic_axis_hides():

@@ -13,6 +13,7 @@ import numpy as np
 from .._util.errors import InputError
 from .._util.validation import check_flag
 from ..confidence.estimator import ConfidenceRules, Estimates, Estimator, SetsRecipe
+from ..confidence.registry import RULES
 from .base import Agent
 from .episode_rules import EpisodeRule
 from .model_based import ModelBasedLearner, resolve_episode_rule, resolve_planner
@@ -45,7 +46,8 @@ class OptimisticAgent(Agent):
             get the rest.
         known_support: Whether the agent knows the possible next states of each pair. The confidence sets are
             then restricted to those states, and ``n_successors`` counts them.
-        name: The name of the agent in reports. By default it is the name of the rule.
+        name: The name of the agent in reports. By default it is the name of the rule. A built-in rule's name
+            is followed by "(composed)", because the built-in agent of that name may have other parts.
 
     Examples:
         UCRL2's confidence sets, with episodes that end when a pair's visits have grown by a tenth:
@@ -74,7 +76,7 @@ class OptimisticAgent(Agent):
         self._rules = ConfidenceRules(rule, None if self.known_rewards else rewards, reward_share)
         self._planner = resolve_planner(planner)
         self._episode_rule = resolve_episode_rule(episodes)
-        self.name = self._rules.rule.name if name is None else str(name)
+        self.name = _default_name(self._rules.rule.name) if name is None else str(name)
         self.caveats = self._rules.caveats
         # A built-in planner is named as in "span:span=2". A user's is taken to need a communicating model.
         planner_name = planner.partition(":")[0].strip() if isinstance(planner, str) else None
@@ -90,6 +92,11 @@ class OptimisticAgent(Agent):
             task: The information that the agent has before its first step.
         """
         return _OptimisticLearner(self, task)
+
+
+def _default_name(rule_name: str) -> str:
+    is_builtin = rule_name.partition(":")[0] in RULES
+    return f"{rule_name} (composed)" if is_builtin else rule_name
 
 
 class _OptimisticLearner(ModelBasedLearner):

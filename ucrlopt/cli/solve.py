@@ -319,12 +319,14 @@ def _report_solution(report: _SolveReport, mdp: "uo.MDP", solution: "uo.Solution
         max_variance=max_variance,
         root_total_variance=root_total_variance,
     )
-    report.print_field("gain", f"{solution.gain:.12g}  (residual {format_upper(solution.residual, 1)})")
+    report.print_field(
+        "gain", f"{solution.gain:.12g}  (Bellman residual {format_upper(solution.residual, 1)})"
+    )
     report.add_caveats(solution.caveats)
     report.print_field("reward range", "{:g} to {:g}".format(*mdp.reward_range))
     report.print_field("bias span H", f"{solution.bias_span:.8g}")
-    variances = f"at most {format_upper(max_variance, 5)} for each pair, √ΣV = {root_total_variance:.5g}"
-    report.print_field("bias variance V", variances)
+    variances = f"at most {format_upper(max_variance, 5)}, and √(sum over pairs) = {root_total_variance:.5g}"
+    report.print_field("bias variance", variances)
 
 
 def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: bool) -> None:

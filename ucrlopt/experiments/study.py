@@ -207,7 +207,7 @@ class Study(Displayable):
 
         Args:
             path: A ``.png``, ``.svg`` or ``.pdf`` file in which to save the figure.
-            gap: Show gap regret, which is far less noisy.
+            gap: Show the gap regret, which is far less noisy than the regret in a long run.
             scale: ``"linear"``, ``"log"`` to make both axes logarithmic, or ``"log-time"`` to make only the
                 time axis logarithmic.
             lower_bound: On ergodic models, draw C log t, where C is the constant of `burnetas_katehakis`.

@@ -28,7 +28,7 @@ TABLE_CAPTION = (
     '"Covered" counts the runs in which the confidence sets always contained the true model.\n'
     "The duality gap is the largest of any plan."
 )
-_LATEX_COMMENT = "% Means ± the half-width of a 95% interval. The duality gap is the worst of any plan."
+_LATEX_COMMENT = "% Means ± the half-width of a 95% interval."
 """The command line recognises an earlier LaTeX table by this first line, so it must not change."""
 
 

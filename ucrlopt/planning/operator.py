@@ -140,9 +140,10 @@ class Operator:
         Args:
             pairs: (S, A) mask of the pairs to confine.
             support: The states that they may lead to, as a list or as an (S,) mask.
-            strict: What to do about a pair whose possible next states all lie outside ``support``. By default
-                the pair may lead anywhere in ``support``, which adds distributions to its set. With True,
-                using the operator or its `model` raises an `InputError`, so the sets can only shrink.
+            strict: What to do about a pair whose known support lies entirely outside ``support``. By default
+                ``support`` replaces that pair's known support, which adds distributions to its set. With
+                True, the sets can only shrink. In either case, if a set is left empty, using the operator or
+                its `model` raises an `InputError`.
         """
         pair_mask = as_floats(pairs, "pairs") != 0
         shape = self.given.n_states, self.given.n_actions

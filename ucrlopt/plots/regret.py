@@ -37,7 +37,7 @@ _MAX_BAND_RATIO = 20
 _ARROW = r"$\downarrow$"
 _ARROW_SIZE = 7
 _ARROWS_PER_AXIS = 30
-_CUT_NOTE = "Arrows mark where a band continues below, possibly past 0"
+_CUT_NOTE = "Arrows: the band extends lower than drawn, possibly below 0"
 _GAP_NOTE = "A curve is not drawn where its mean is 0 or less"
 
 # The sizes of a new figure, in inches.

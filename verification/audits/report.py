@@ -187,7 +187,8 @@ class AuditReport(Report):
         if self.slacks.any():
             yield "slack", f"at most {self.slacks.max():.3g}, and {self.slacks[-1]:.3g} in the last episode"
         t1, t2, correction = self.t1.sum(), self.t2.sum(), self.correction.sum()
-        yield "regret terms", f"T1 = {t1:,.6g}, T2 = {t2:,.6g}, correction = {correction:,.6g}"
+        terms = f"T1 = {t1:,.6g} (set width), T2 = {t2:,.6g} (estimation), correction = {correction:,.6g}"
+        yield "regret terms", f"{terms}\nthese make up one sum in the regret analysis, not the regret itself"
 
 
 def _describe_outcome(check: str, outcome: str, count: int) -> str:

@@ -169,7 +169,8 @@ class ClaimReport(Report):
         yield "tightest point", point._brief()
         yield "values", self._describe_sides()
         if self.greatest_ratio > self.ratio + 0.001 * abs(self.ratio):
-            yield "greatest ratio", f"{self.greatest_ratio:.4g}, where the distributions are nearly equal"
+            place = "at nearly equal distributions, which are not considered for the tightest point"
+            yield "greatest ratio", f"{self.greatest_ratio:.4g}, {place}"
 
     def _describe_sides(self) -> str:
         if self.refuted or self.ratio > 1 + 1e-12:
@@ -236,8 +237,9 @@ class ConstantReport(ClaimReport):
             was found.
         fails_at: ``value`` in the four digits that are printed, rounded so that the claim still fails.
         holds_at: A constant 0.1% to 1% safer, at which a new search found no failure, or NaN.
-        forced_by: The worst case. These are the `Arguments`, without the constant, at which the claim fails
-            with a constant 0.01% less safe than ``value``. It is None if the claim never failed in the range.
+        forced_by: The worst case, as the claim's other `Arguments`. It is a counterexample for a constant
+            0.01% below ``value``, or above it if the direction is ``"greatest"``. It need not be one for
+            ``value`` itself. It is None if the claim never failed in the range.
 
     Examples:
         >>> import verification as vf

@@ -72,10 +72,11 @@ def check_coverage(
         n_pairs: The number of state-action pairs, for a rule that has this parameter.
         n_reached: The number of states that have been reached, for a rule that has this parameter. By default
             it is S.
-        checks: How many distinct count vectors to check at each n, starting with those furthest from p. Some
-            runs are then checked at every n, to bound the miscoverage that this overlooks. With
-            ``checks=runs`` the check is exhaustive, as it always is at a single ``n``. By default it is
-            exhaustive for a built-in or batch rule, and for any other rule if the runs produce at most
+        checks: To save time, test only this many distinct count vectors for each sample size, namely those
+            furthest from p. A sample of the runs is then tested in full, to bound the failures that this
+            shortcut misses. With ``checks=runs`` the check is exhaustive. It is always exhaustive at a single
+            ``n``, and if there are at most 15/δ runs. By default it is also exhaustive for a built-in or
+            batch rule with compiled sets, and for any other rule if the runs produce at most
             100,000 distinct vectors over all n. Otherwise a few dozen vectors are checked at each n.
         confidence: The level of the report's interval.
 

@@ -132,7 +132,7 @@ def _worst_of_finalists(
     summary = f"{counted(len(tried), 'distribution')}, with a quick estimate for each"
     ranked = sorted(tried, key=lambda entry: -entry.estimate)
     if ranked[0].estimate == 0:
-        summary += "\nno miscoverage was seen, so the first one was checked"
+        summary += "\nnone of them showed a failure, so the first of them was checked in full"
         return WorstTruth(truth=tried[0].state, estimate=0, summary=summary)
 
     finalists = [entry for entry in ranked[:_FINALISTS] if entry.estimate > ranked[0].estimate / 2]

@@ -192,9 +192,8 @@ def _consistent_answer(result: object, u: Floats, prefix: str) -> uo.Maximum:
             f"the answer is not finite: value = {value}, argmax = {format_vector(q)}, upper_bound = {bound}",
         )
     if max(abs(q.sum() - 1), -q.min()) > DISTANCE_TOLERANCE:
-        raise violation(
-            "feasibility", f"argmax {format_vector(q)} is not a distribution (its sum is {q.sum():.10g})"
-        )
+        cause = "it has a negative entry" if -q.min() > DISTANCE_TOLERANCE else f"its sum is {q.sum():.10g}"
+        raise violation("feasibility", f"argmax {format_vector(q)} is not a distribution, because {cause}")
     tolerance = _loose_tolerance(u)
     if abs(value - q @ u) > tolerance:
         raise violation("answer", f"value is {value:.12g}, but argmax · u is {q @ u:.12g}")

@@ -10,6 +10,18 @@ from ucrlopt._util.text import counted
 from ..core.report import Report
 from .inputs import SetInput
 
+_PROPERTIES = {
+    "answer": "the answer is well formed",
+    "inputs": "the call leaves its arguments unchanged",
+    "feasibility": "the point is in the set",
+    "optimality": "the value is the maximum",
+    "invariance": "the answer follows a shift or scaling of u",
+    "permutation": "the answer is right with the states reordered",
+    "growth": "the value grows with the radius",
+    "membership": "the test of membership agrees with the constraints",
+}
+"""What each key of `SetReport.passed` means, as the report prints it."""
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SetReport(Report):
@@ -68,8 +80,12 @@ class SetReport(Report):
         yield "tested", counted(self.trials, "input")
         if self.refuted:
             return
-        passed = [f"{name} on {count:,}" for name, count in self.passed.items() if count]
-        yield "checks passed", ", ".join(passed) or "none"
+        passed = [
+            f"{_PROPERTIES[name]}, on {counted(count, 'input')}"
+            for name, count in self.passed.items()
+            if count
+        ]
+        yield "confirmed", "\n".join(passed) or "nothing"
         if self.max_gap is not None:
             yield "duality gap", f"at most {self.max_gap:.1e} times the span of u" if self.max_gap else "0"
         for caveat in self.caveats:

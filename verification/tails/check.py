@@ -1,5 +1,6 @@
 """`check_tail`, and `best_constant` for a tail bound: from the user's arguments to the report."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -23,6 +24,11 @@ from .report import OUTCOME_PHRASES, TailConstantReport, TailReport
 
 _EVALUATIONS_WITH_BATCHES = 2400
 _EVALUATIONS_WITHOUT_BATCHES = 1000
+
+_CONSTANT_CAVEAT = (
+    "the constant that a tail bound needs often keeps changing as δ tends to 0, so a constant that is not "
+    "refuted here may fail at a smaller δ"
+)
 
 
 def check_tail(
@@ -103,6 +109,8 @@ def best_tail_constant(
             verdict=best.verdict, reason=best.reason, witness=None if best.reason else best.refutation.witness
         )
         report = _build_report(specification, evaluator, check, best.forcing)
+    if best.verdict == "not refuted":
+        report = dataclasses.replace(report, caveats=(*report.caveats, _CONSTANT_CAVEAT))
     return TailConstantReport(
         **vars(report),
         value=best.value,
@@ -178,7 +186,8 @@ def _extent_of_evidence(domain: TailDomain, decided: list[PointRecord[FailureRat
             size = max(domain.size(record.point) for record in records)
             n = max(domain.n(record.point) for record in records)
             delta = min(record.evaluation.delta for record in records)
-            caveats.append(f"{label} reached alphabet size {size}, n = {n:,} and δ = {delta:.2g}")
+            extent = f"alphabets up to size {size}, n up to {n:,} and δ down to {delta:.2g}"
+            caveats.append(f"{label} were used for {extent}, though not for every combination")
     return tuple(caveats)
 
 

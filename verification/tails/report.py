@@ -110,7 +110,7 @@ class TailReport(Report):
         if self.worst is not None:
             lines = [f"{name} = {_describe_value(value)}" for name, value in vars(self.worst).items()]
             yield self._worst_label(), "\n".join(lines)
-            yield "bound fails", self._describe_simulation() if self.draws else self._describe_enumeration()
+            yield "lhs > rhs", self._describe_simulation() if self.draws else self._describe_enumeration()
         yield "evaluated", describe_counts(self.counts, OUTCOME_PHRASES, "parameter setting")
         if self.sizes:
             yield "alphabet sizes", ", ".join(map(str, self.sizes))
