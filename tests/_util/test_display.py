@@ -78,6 +78,22 @@ def test_a_finite_horizon_shows_its_first_step_and_a_given_policy_its_probabilit
     assert re.search(r"\n0 +right \(0.75\), left \(0.25\).*\n1 +left ", str(given_policy))
 
 
+def test_the_horizon_0_shows_the_terminal_values_and_no_action():
+    values = uo.finite_horizon("riverswim:2", 0, terminal=[3, 4])
+    assert "between 3 and 3" in repr(values) and "action" not in values._repr_html_()
+
+
+def test_the_caveat_of_an_unconverged_plan_contains_its_bounds():
+    with pytest.warns(uo.ConvergenceWarning):
+        plan = uo.evi("riverswim:3", max_sweeps=1)
+    low, high = map(float, re.search(r"between (\S+) and (\S+)", plan.caveats[-1]).groups())
+    assert low <= plan.gain_bounds[0] and plan.gain_bounds[1] <= high
+
+
+def test_an_interval_shows_the_reward_range_as_it_was_given():
+    assert "-0.1 to 1000000.5" in str(uo.gain_interval(log(), reward_range=(-0.1, 1000000.5)))
+
+
 def test_a_users_plan_shows_what_it_lacks():
     plan = uo.Plan((0, math.inf), [1, 0], np.zeros(2), 1, False, False, caveats=("a guess",))
     for text in (str(plan), plan._repr_html_()):

@@ -62,3 +62,9 @@ def test_a_policy_for_each_step_replaces_that_of_the_operator():
     for policy in (np.ones((2, 3), int), np.full((2, 3, 2), 0.5)):
         expected = uo.finite_horizon("riverswim:3", 2, policy=policy)
         assert (uo.finite_horizon(left, 2, policy=policy).bounds == expected.bounds).all()
+
+
+@pytest.mark.parametrize("policy", [["1", "0"], [["1", "0"]] * 3])
+def test_a_policy_of_text_is_rejected(policy):
+    with pytest.raises(uo.InputError, match="and not text"):
+        uo.finite_horizon("riverswim:2", 3, policy=policy)

@@ -116,6 +116,18 @@ def row_divisors(sums: Floats, lengths: int | Ints | Floats) -> Floats:
     return np.where(error <= lengths * 2.0**-52, 1.0, divisors)
 
 
+def policy_as_floats(policy: object) -> Floats:
+    """Return a policy's indices of actions, or its probabilities, as an array of floats."""
+    given = as_floats(policy, "policy")
+    # The text "1" converts to a number, but it may be the label of an action with another index.
+    if np.asarray(policy).dtype.kind in "SU":
+        raise InputError(
+            "policy must contain indices of actions or probabilities, and not text. "
+            "To use the labels of actions, give a mapping from each state to its action"
+        )
+    return given
+
+
 def check_policy(
     policy: PolicyLike,
     available: Bools,
@@ -145,13 +157,7 @@ def check_policy(
             _check_states_exist(policy, states)
         policy = _indices_of_labels(policy, states, actions)
 
-    given = as_floats(policy, "policy")
-    # The text "1" converts to a number, but it may be the label of an action with another index.
-    if np.asarray(policy).dtype.kind in "SU":
-        raise InputError(
-            "policy must contain indices of actions or probabilities, and not text. "
-            "To use the labels of actions, give a mapping from each state to its action"
-        )
+    given = policy_as_floats(policy)
     checked: Policy
     if given.shape == (n_states,):
         checked = _check_action_indices(given, states, n_actions)

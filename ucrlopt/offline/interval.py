@@ -109,7 +109,7 @@ class GainInterval(Displayable):
         rows = [
             (subject, format_interval(self.low, self.high, ALL_DIGITS)),
             ("failure probability", f"at most {self.delta}"),
-            ("reward range", "{:g} to {:g}".format(*self.reward_range)),
+            ("reward range", "{:.15g} to {:.15g}".format(*self.reward_range)),
             *caveat_rows(self.caveats),
         ]
         table = state_table(

@@ -24,6 +24,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._util.arrays import Bools, Floats, Ints
+from .._util.display import format_interval
 from .._util.errors import ConvergenceWarning
 from .._util.jit import jit, jitable
 from .._util.progress import Progress
@@ -310,7 +311,7 @@ def _nonconvergence_warning(
     result: IterationResult, low: float, high: float, state_gains: StateGains | None, has_statements: bool
 ) -> str:
     """Return the warning for a plan that did not converge."""
-    message = f"{describe_nonconvergence('EVI', result)}: the gain is between {low:.12g} and {high:.12g}"
+    message = f"{describe_nonconvergence('EVI', result)}: the gain is {format_interval(low, high)}"
     if state_gains is not None:
         message += f", and the bounds on the gain of some state are {state_gains.max_width:.3g} apart"
     if has_statements:

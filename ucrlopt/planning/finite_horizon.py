@@ -16,7 +16,7 @@ from .._util.arrays import Floats, Ints, Policy
 from .._util.errors import InputError
 from .._util.progress import Progress
 from .._util.text import counted
-from .._util.validation import PolicyLike, as_floats, check_integer, check_policy
+from .._util.validation import PolicyLike, check_integer, check_policy, policy_as_floats
 from .bellman import EPSILON, LARGEST_VALUE, back_up_greedily, terms_under_policy
 from .model import PlausibleMDP
 from .operator import Operator, PlanningModel, as_operator, check_state_vector
@@ -228,7 +228,7 @@ def _check_policies(
             )
         return check_each(policy), True
 
-    table = as_floats(policy, "policy")
+    table = policy_as_floats(policy)
     if table.shape not in ((steps, model.n_states), (steps, *available.shape)):
         return check(table), False
     if table.shape == available.shape:  # (steps, S) and (S, A) are then the same shape.

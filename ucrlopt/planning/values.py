@@ -88,11 +88,14 @@ class Values(Displayable):
             ("sweeps", f"{self.sweeps:,}"),
             *caveat_rows(self.caveats),
         ]
-        changes_with_step = not is_discounted and self.operator.policy is None
+        if is_discounted or self.operator.policy is not None:
+            policies = {"action": self.policy}
+        else:  # The policy changes with the step. With the horizon 0 it has no first step.
+            policies = {"first action": self.policy[0]} if len(self.policy) else {}
         table = state_table(
             n_states,
             (model.states, model.actions),
-            {"first action": self.policy[0]} if changes_with_step else {"action": self.policy},
+            policies,
             ["value at least", "value at most"],
             lambda state: format_bounds(self.bounds[state, 0], self.bounds[state, 1], 8),
         )

@@ -48,6 +48,7 @@ _Result = TypeVar("_Result")
 
 _RETRY_DIGITS = 700  # Enough to keep x² in 1 + x², for the smallest float x.
 _MOST_ENTRIES = 100_000  # A longer range or array would take too long.
+_MOST_CONSTANTS = 256  # The index of a constant must fit in the one byte of an instruction's argument.
 
 # These libraries do no arithmetic of their own, so their functions need no overloads.
 _NON_NUMERIC_LIBRARIES = {
@@ -176,10 +177,10 @@ class HighPrecisionEvaluator(Rebinder):
 
     def rewrite_code(self, code: types.CodeType) -> types.CodeType:
         if (recompiled := recompile(code)) is not None:
-            return recompiled
+            return _move_small_integers_to_constants(recompiled)
         code = enclose_folded_constants(code)
         self._has_folded_constants |= has_enclosed_constants(code.co_consts)
-        return patch_rounding_operators(code)
+        return _move_small_integers_to_constants(patch_rounding_operators(code))
 
     def copy_function(self, function: types.FunctionType) -> types.FunctionType:
         copy = super().copy_function(function)
@@ -187,6 +188,27 @@ class HighPrecisionEvaluator(Rebinder):
         if assigns_items:
             _clear_memoised_results(copy)
         return copy
+
+
+def _move_small_integers_to_constants(code: types.CodeType) -> types.CodeType:
+    """Return code that loads every integer literal from its constants, where it can be substituted.
+
+    Python 3.14 writes an integer from 0 to 255 into the instruction itself. It would stay a plain ``int``,
+    with which ``pow(3, -1)`` is a rounded float.
+    """
+    constants, bytecode = list(code.co_consts), bytearray(code.co_code)
+    indices: dict[int, int] = {}
+    for instruction in dis.get_instructions(code):
+        if instruction.opname != "LOAD_SMALL_INT":
+            continue
+        if instruction.argval not in indices:
+            indices[instruction.argval] = len(constants)
+            constants.append(instruction.argval)
+        if len(constants) > _MOST_CONSTANTS:
+            raise UnsupportedStepError(f"a function with over {_MOST_CONSTANTS} constants")
+        bytecode[instruction.offset] = dis.opmap["LOAD_CONST"]
+        bytecode[instruction.offset + 1] = indices[instruction.argval]
+    return code.replace(co_code=bytes(bytecode), co_consts=tuple(constants)) if indices else code
 
 
 def _clear_memoised_results(copy: types.FunctionType) -> None:

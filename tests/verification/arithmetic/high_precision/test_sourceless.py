@@ -1,6 +1,7 @@
 """Python's own float64 arithmetic refutes nothing in a claim that has no source."""
 
 import math
+import operator
 
 import pytest
 
@@ -85,3 +86,15 @@ def test_an_unchecked_version_of_python_refuses_only_functions_without_source(mo
     report = check("x, 1 / x")
     assert report.verdict == "inconclusive" and "this version of Python" in report.reason
     assert vf.check_claim(with_source, over={"x": (1, 2)}, evaluations=300).refuted
+
+
+def with_small_integers(x):
+    return (2 if math.exp(pow(200, -200)) == 1 else 0), x / 2
+
+
+def test_small_integers_have_high_precision_too():
+    """Python 3.14 keeps them out of a function's constants."""
+    assert not vf.check_claim(with_small_integers, over={"x": (1, 2)}, evaluations=300).refuted
+    assert not vf.prove(with_small_integers, over={"x": (1, 2)}).refuted
+    assert not check("(2 if math.exp(pow(200, -200)) == 1 else 0), x / 2").refuted
+    assert check("truediv(7, 3), x", truediv=operator.truediv).refuted
