@@ -123,7 +123,7 @@ def regret_bounds(mdp: ModelLike, horizon: float, *, delta: float = 0.05) -> dic
     bounds = {}
     for name, bound in _unit_reward_bounds(mdp, horizon, delta, reward_width).items():
         source = (
-            [f"the formula was checked against {_SECONDARY_SOURCES[name]}"]
+            [f"the formula was checked against {_SECONDARY_SOURCES[name]}. Check it before you quote it"]
             if name in _SECONDARY_SOURCES
             else []
         )

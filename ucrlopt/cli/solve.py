@@ -340,7 +340,7 @@ def _report_structure(report: _SolveReport, mdp: "uo.MDP", *, with_ergodicity: b
     if with_ergodicity and structure.ergodic:
         description += ", ergodic"
     if structure.kind_from_start != structure.kind:
-        description += f"; {structure.kind_from_start} from the start"
+        description += f"; the states that the start can reach are {structure.kind_from_start}"
     report.print_field("structure", description)
 
     communicates = structure.kind == "communicating"

@@ -26,9 +26,9 @@ OUTCOMES = {
     },
     "gain bounds": {
         "derived": "confirmed by recomputation in {}",
-        "truncated": "confirmed in {}, for the sets as modified by the planner",
+        "truncated": "confirmed by recomputation in {}, for the restricted sets that the planner used",
         "unconfirmed": "neither confirmed nor contradicted in {}",
-        "skipped": "not checked in {}",
+        "skipped": "not checked in {}, to limit the time that the audit takes",
         "wrong": "false in {}",
     },
     "optimism": {
@@ -36,7 +36,7 @@ OUTCOMES = {
         "slack": "held only up to the slack of support selection in {}",
         "span": "not required in {}, where the span bound was below the true bias span",
         "truncated": "not required in {}, where a truncation may have excluded true transitions",
-        "uncovered": "not required in {}, where the sets did not contain the true model",
+        "uncovered": "not checked in {}, from the first in which the true model was outside the sets",
         "sampled": "not required in {}, because the agent has no confidence sets",
         "wrong": "failed in {}",
     },

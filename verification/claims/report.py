@@ -145,7 +145,7 @@ class ClaimReport(Report):
             phrases = phrases | {"rounding": "failed in float64 without confirmation"}
         yield "evaluated", describe_counts(self.counts, phrases, "point")
         if self.sizes and not self.refuted:
-            yield "alphabet sizes", ", ".join(map(str, self.sizes))
+            yield "sizes tried", ", ".join(map(str, self.sizes))
         if self.error and not self.refuted:
             yield "exception", self.error
         for caveat in self.caveats:
@@ -197,7 +197,7 @@ class ClaimReport(Report):
         if self.reason:
             yield f"The search was inconclusive: {uo.latex_text(self.reason)}."
         elif not self.refuted:
-            sizes = f", with alphabets of size {', '.join(map(str, self.sizes))}" if self.sizes else ""
+            sizes = f", with the sizes {', '.join(map(str, self.sizes))}" if self.sizes else ""
             yield f"The claim held at {counted(self.counts['held'], 'point')}{sizes}."
             yield "This is numerical evidence, not a proof."
         if self.tightest is not None and (self._is_unconfirmed or not self.reason):
@@ -213,7 +213,8 @@ class ClaimReport(Report):
         yield f"\\begin{{center}}{point._latex(None if self.refuted else 6)}\\end{{center}}"
         lhs, rhs = latex_decimal(self.lhs, self._digits), latex_decimal(self.rhs, self._digits)
         if self.link is None:
-            yield f"where the left side is ${lhs}$ and the right side is ${rhs}$."
+            # The statement may be written with ≥, so "left" and "right" could mislead.
+            yield f"where the side that is claimed to be smaller is ${lhs}$, and the other is ${rhs}$."
         else:
             yield f"where term {self.link + 1} of the chain is ${lhs}$ and the next term is ${rhs}$."
 
@@ -229,17 +230,18 @@ class ConstantReport(ClaimReport):
     the largest alphabet.
 
     Attributes:
-        value: The safest constant at which the claim was seen to fail, so the true best constant is at least
-            as safe. It is the end of the range if the claim never failed, infinite if it fails for every
-            constant in the range, and NaN if the claim could not be evaluated.
+        value: The bound on the best constant that a counterexample establishes. It is a lower bound if the
+            direction is ``"least"``, and otherwise an upper bound. It is the end of the range if the claim
+            never failed, infinite if the claim fails for every constant in the range, and NaN if the claim
+            could not be evaluated.
         direction: ``"least"`` if greater constants are safer, ``"greatest"`` if smaller ones are.
         side: Whether ``value`` is ``"below"`` or ``"above"`` the true best constant. It is None if no failure
             was found.
         fails_at: ``value`` in the four digits that are printed, rounded so that the claim still fails.
         holds_at: A constant 0.1% to 1% safer, at which a new search found no failure, or NaN.
         forced_by: The worst case, as the claim's other `Arguments`. It is a counterexample for a constant
-            0.01% below ``value``, or above it if the direction is ``"greatest"``. It need not be one for
-            ``value`` itself. It is None if the claim never failed in the range.
+            about 0.01% below ``value``, or above it if the direction is ``"greatest"``. It need not be one
+            for ``value`` itself. It is None if the claim never failed in the range.
 
     Examples:
         >>> import verification as vf
@@ -262,8 +264,11 @@ class ConstantReport(ClaimReport):
     def _rows(self) -> Iterator[tuple[str, str]]:
         yield f"{self.direction} constant", self._summary
         if self.forced_by is not None:
-            yield "worst case", self.forced_by._brief()
+            yield "worst case", f"{self.forced_by._brief()}\n{self._describe_worst_case()}"
         yield from super()._rows()
+
+    def _describe_worst_case(self) -> str:
+        return f"which is a counterexample for a constant about 0.01% {self.side} {self.value:.8g}"
 
     def _tightest_rows(self, point: Arguments) -> Iterator[tuple[str, str]]:
         return iter(())  # The forcing point takes the place of the tightest one.
@@ -274,5 +279,6 @@ class ConstantReport(ClaimReport):
             yield from super()._sentences()
             return
         yield f"The worst case found is\n\\begin{{center}}{self.forced_by._latex()}\\end{{center}}"
+        yield f"{uo.latex_text(self._describe_worst_case())}."
         for remark in filter(None, [self.reason, *self.caveats]):
             yield f"Caveat: {uo.latex_text(remark)}."

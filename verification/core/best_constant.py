@@ -90,10 +90,10 @@ class BestConstant(NamedTuple, Generic[E]):
         if self.forcing is None:
             beyond = "less" if is_least else "more"
             return f"apparently {self.value:g} or {beyond} (no failure was found anywhere in the range)"
-        evidence = f"the claim fails at {self.fails_at:.12g}"
+        bound = f"certainly {'above' if is_least else 'below'} {self.fails_at:.12g}, where the claim fails"
         if self.verdict == "not refuted":
-            evidence += f", and was not refuted at {self.checked:.12g}"
-        return f"{'above' if is_least else 'below'} {self.fails_at:.12g} ({evidence})"
+            return f"{bound}. It is not refuted with the constant {self.checked:.12g}"
+        return bound
 
 
 def check_between(between: Iterable[float]) -> tuple[float, float]:
@@ -145,7 +145,8 @@ def find_best_constant(
             level = math.inf
         else:
             reason = (
-                "each new search refuted the constant that the previous one had found. Use more evaluations"
+                "each new search refuted the constant that the previous one had found. Either no constant "
+                "makes the claim true, or the search needs more evaluations"
             )
     elif reason and search.point is None:  # It was neither seen to fail, nor seen to hold.
         level = math.nan

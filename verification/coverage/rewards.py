@@ -72,7 +72,8 @@ def check_reward_coverage(
         horizon: The largest n.
         n: Check this one sample size instead. The result is exact if there are few enough outcomes to
             enumerate.
-        runs: How many sequences of rewards to draw. By default 2,000, and more if the result is close.
+        runs: How many sequences of rewards to draw. By default 2,000. If the confidence interval
+            then lies above δ, but that is not yet a refutation, the check repeats with more.
         seed: The same seed gives the same report.
         t: The time step, for a rule that has a parameter ``t``. It is a number or a function of n. By default
             it is n.

@@ -60,7 +60,8 @@ def check_coverage(
         horizon: The largest n.
         n: Check this one sample size instead. The result is exact if there are few enough outcomes to
             enumerate.
-        runs: How many sequences of next states to draw. By default 2,000, and more if the result is close.
+        runs: How many sequences of next states to draw. By default 2,000. If the confidence interval
+            then lies above δ, but that is not yet a refutation, the check repeats with more.
         seed: The same seed gives the same report.
         sizes: The numbers of states that the search tries. It is ignored if ``support`` is a mask.
         support: The known support that is passed to the rule. It is an (S,) mask, or True for the support of
@@ -129,6 +130,8 @@ def check_coverage(
         witness_set = caller.sets(counts[None], settings.delta, truth)[0]
         witness = MissedRow(n=int(counts.sum()), counts=counts, set=witness_set)
     checked = describe_checked(settings, evidence)
+    if evidence.fully_checked < evidence.runs:
+        checked += f". This widens the interval. To check every run in full, pass checks={evidence.runs}"
     declared = caller.declared_support(truth)
     if declared is not None:
         checked += f"\nwith a known support of {declared.sum()} out of {counted(len(declared), 'state')}"

@@ -193,8 +193,9 @@ class _BallDomain(InputDomain):
             inspect.signature(make).bind("center", "radius")
         except (TypeError, ValueError) as error:
             raise uo.InputError(
-                f"{make!r} cannot be called as make(center, radius): {error}. If it is a confidence rule, "
-                "wrap it in ucrlopt.rule()"
+                f"{make!r} cannot be called as make(center, radius): {error}. For a set with other "
+                "parameters, pass a function of center and radius that makes it. For a confidence rule, pass "
+                "ucrlopt.rule(function)"
             ) from None
         built_in_names = (name for name, shape in SHAPES.items() if shape is make)
         name = next(built_in_names, getattr(make, "__name__", type(make).__name__))

@@ -113,7 +113,7 @@ class TailReport(Report):
             yield "lhs > rhs", self._describe_simulation() if self.draws else self._describe_enumeration()
         yield "evaluated", describe_counts(self.counts, OUTCOME_PHRASES, "parameter setting")
         if self.sizes:
-            yield "alphabet sizes", ", ".join(map(str, self.sizes))
+            yield "sizes tried", ", ".join(map(str, self.sizes))
         if self.error and self.counts["undefined"]:
             yield "exception", self.error
         for caveat in self.caveats:
