@@ -324,8 +324,12 @@ def _print_summary(result: _IntervalResult) -> None:
             print_line(f"The safe policy's gain is {_format_interval(safe.candidate)}.")
         else:
             print_line("The safe policy is the baseline itself, because no improvement could be guaranteed.")
-    status = "certified by dual bounds" if gain.certified else "not certified"
-    print_line(f"The confidence rule is {result.rule}. Planning is {status}.")
+    if gain.certified:
+        status = "Both ends are certified, so a solver's error cannot have made the interval too narrow."
+    else:
+        status = "The ends are not certified."
+    print_line(f"The confidence rule is {result.rule}.")
+    print_line(status)
     for caveat in result.caveats:
         print_line(f"Caveat: {caveat}")
     if result.n_untried:
@@ -382,5 +386,6 @@ def _print_bottlenecks(pairs: "Sequence[uo.Bottleneck]") -> None:
         rare = counted(n_rare, "listed pair has", "listed pairs have")
         print_line(f"The forecast may be far too low, because {rare} fewer than {_FEW_VISITS} visits so far.")
     print_table(rows, ("state", "action", "visits", "share of width", "more visits"), n_left_aligned=2)
+    print_line("Shares describe the present interval. As it narrows, other pairs may come to matter.")
     if others:
         print_line("Add --json to get every pair.")

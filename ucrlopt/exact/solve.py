@@ -108,7 +108,7 @@ class Solution(Displayable):
             lambda state: [f"{column[state]:.6g}" for column in columns.values()],
         )
         title = "Optimal policy" if self._is_optimal else "Evaluation of a policy"
-        status = None if self.caveats else Status("confirmed to six digits", "green")
+        status = None if self.caveats else Status("estimated to be accurate to six digits", "green")
         return Display(title, status, rows, table)
 
 

@@ -188,7 +188,8 @@ class AuditReport(Report):
             yield "slack", f"at most {self.slacks.max():.3g}, and {self.slacks[-1]:.3g} in the last episode"
         t1, t2, correction = self.t1.sum(), self.t2.sum(), self.correction.sum()
         terms = f"T1 = {t1:,.6g} (set width), T2 = {t2:,.6g} (estimation), correction = {correction:,.6g}"
-        yield "regret terms", f"{terms}\nthese make up one sum in the regret analysis, not the regret itself"
+        remark = "these are for information only, and their sum can exceed the regret"
+        yield "regret terms", f"{terms}\n{remark}"
 
 
 def _describe_outcome(check: str, outcome: str, count: int) -> str:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 OUTCOME_PHRASES = {
     "held": "satisfied the claim",
     "violated": "violated the claim",
-    "rounding": "failed only within rounding error",
+    "rounding": "tied up to rounding error",
     "excluded": "did not meet the side condition",
     "infinite": "made lhs or rhs infinite",
     "nan": "gave NaN",
@@ -169,7 +169,7 @@ class ClaimReport(Report):
         yield "tightest point", point._brief()
         yield "values", self._describe_sides()
         if self.greatest_ratio > self.ratio + 0.001 * abs(self.ratio):
-            place = "at nearly equal distributions, which are not considered for the tightest point"
+            place = "at a point where the distributions nearly coincide. The point above keeps them apart"
             yield "greatest ratio", f"{self.greatest_ratio:.4g}, {place}"
 
     def _describe_sides(self) -> str:

@@ -90,10 +90,11 @@ class BestConstant(NamedTuple, Generic[E]):
         if self.forcing is None:
             beyond = "less" if is_least else "more"
             return f"apparently {self.value:g} or {beyond} (no failure was found anywhere in the range)"
-        bound = f"certainly {'above' if is_least else 'below'} {self.fails_at:.12g}, where the claim fails"
+        bound = f"{'greater' if is_least else 'less'} than {self.fails_at:.12g}"
+        evidence = f"The claim fails at {self.fails_at:.12g}"
         if self.verdict == "not refuted":
-            return f"{bound}. It is not refuted with the constant {self.checked:.12g}"
-        return bound
+            evidence += f", and is not refuted at {self.checked:.12g}"
+        return f"{bound}. {evidence}"
 
 
 def check_between(between: Iterable[float]) -> tuple[float, float]:

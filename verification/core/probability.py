@@ -42,6 +42,7 @@ _FEWEST_DRAWS_BEYOND_QUANTILE = 4  # A sample locates the (1 − δ)-quantile on
 _USUAL_DELTA_SHARE = 0.1
 _SMALL_ALPHABETS_SHARE = 0.35
 _ALL_ALPHABETS_SHARE = 0.45
+_LEAST_N_SHARE = 0.05
 
 
 class FailureRate(NamedTuple):
@@ -204,10 +205,12 @@ class ProbabilityEvaluator(Evaluator[FailureRate]):
         """Yield the searches. The first only draws points with δ = 0.05, where a witness matters most."""
         domain, settings = self.domain, self.search_settings
         all_sizes, small_sizes = start_sizes(domain), start_sizes(domain, small=True)
+        only_draws = settings._replace(draw_share=1)
         for part, sizes, share, part_settings in (
-            (domain.at_usual_delta(), all_sizes, _USUAL_DELTA_SHARE, settings._replace(draw_share=1)),
+            (domain.at_usual_delta(), all_sizes, _USUAL_DELTA_SHARE, only_draws),
             (domain, small_sizes, _SMALL_ALPHABETS_SHARE, settings),
             (domain, all_sizes, _ALL_ALPHABETS_SHARE, settings),
+            (domain.at_least_n_and_greatest_delta(), all_sizes, _LEAST_N_SHARE, only_draws),
         ):
             plan = SearchPlan(part, sizes, math.ceil(share * evaluations), part_settings)
             yield Stage(self, plan, self.objectives())

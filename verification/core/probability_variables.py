@@ -63,7 +63,7 @@ class NumberRange(Variable):
     def fixed_near(self, value: float) -> Self:
         """Return a copy of the variable that takes only the allowed number nearest to ``value``."""
         fixed = copy.copy(self)
-        fixed.low = fixed.high = self.nearest(value)
+        fixed.low = fixed.high = float(self.nearest(value))
         fixed.choices = [fixed.low]
         return fixed
 
@@ -199,3 +199,13 @@ class ProbabilityDomain(Domain):
         return self.with_variables(
             [v.fixed_near(USUAL_DELTA) if isinstance(v, FailureProbability) else v for v in self.variables]
         )
+
+    def at_least_n_and_greatest_delta(self) -> Self:
+        """Return the part of the domain with the least n and the greatest δ, which draws seldom reach."""
+        variables = list(self.variables)
+        for index, variable in enumerate(variables):
+            if isinstance(variable, SampleSize):
+                variables[index] = variable.fixed_near(variable.low)
+            elif isinstance(variable, FailureProbability):
+                variables[index] = variable.fixed_near(variable.high)
+        return self.with_variables(variables)

@@ -73,12 +73,12 @@ def check_coverage(
         n_pairs: The number of state-action pairs, for a rule that has this parameter.
         n_reached: The number of states that have been reached, for a rule that has this parameter. By default
             it is S.
-        checks: To save time, test only this many distinct count vectors for each sample size, namely those
-            furthest from p. A sample of the runs is then tested in full, to bound the failures that this
-            shortcut misses. With ``checks=runs`` the check is exhaustive. It is always exhaustive at a single
-            ``n``, and if there are at most 15/δ runs. By default it is also exhaustive for a built-in or
-            batch rule with compiled sets, and for any other rule if the runs produce at most
-            100,000 distinct vectors over all n. Otherwise a few dozen vectors are checked at each n.
+        checks: Usually leave this out. By default every run is tested at every n, unless the rule is slow to
+            call and the runs produce over 100,000 distinct count vectors. In that case, only the few dozen
+            vectors that are furthest from p are tested at each n. A sample of the runs is then tested in
+            full, to bound the failures that this shortcut misses. ``checks`` sets the number of vectors that
+            are tested at each n, so ``checks=runs`` tests them all. The shortcut is never used at a single
+            ``n``, or if there are at most 15/δ runs.
         confidence: The level of the report's interval.
 
     Returns:

@@ -74,7 +74,8 @@ class ProofReport(Report):
         if self.left:
             yield (
                 "undecided",
-                f"{100 * self.share_left:.3g}% of the range, with {_ranges_as_text(self.left)}",
+                f"pieces that total {100 * self.share_left:.3g}% of the range. "
+                f"All of them have {_ranges_as_text(self.left)}",
             )
         if self.boxes:
             yield (

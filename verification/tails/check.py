@@ -26,8 +26,8 @@ _EVALUATIONS_WITH_BATCHES = 2400
 _EVALUATIONS_WITHOUT_BATCHES = 1000
 
 _CONSTANT_CAVEAT = (
-    "the constant that a tail bound needs often keeps changing as δ tends to 0, so a constant that is not "
-    "refuted here may fail at a smaller δ"
+    "the constant that a tail bound needs often keeps changing as δ tends to 0 or to 1, so a constant that "
+    "is not refuted here may fail beyond the range of δ that was searched"
 )
 
 

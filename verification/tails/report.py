@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 OUTCOME_PHRASES = {
     "held": "satisfied the bound",
     "violated": "violated the bound",
-    "rounding": "failed only within rounding error",
+    "rounding": "tied up to rounding error",
     "unconfirmed": "failed but could not be re-evaluated in high precision",
     "unresolved": "could not be decided by simulation",
     "undefined": "raised an exception or gave NaN",

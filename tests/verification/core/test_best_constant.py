@@ -37,9 +37,9 @@ def test_known_constants(claim, value, direction):
         assert report.side == "below" and report.fails_at <= report.value < min(value, report.holds_at)
     else:
         assert report.side == "above" and report.fails_at >= report.value > max(value, report.holds_at)
-    assert float(
-        f"{report.fails_at:.4g}"
-    ) == report.fails_at and f"{report.fails_at}, where the claim fails" in repr(report)
+    assert float(f"{report.fails_at:.4g}") == report.fails_at and f"fails at {report.fails_at}," in repr(
+        report
+    )
     lhs, rhs = claim(*report.forced_by, report.value * (0.999 if direction == "least" else 1.001))
     assert lhs > rhs
 

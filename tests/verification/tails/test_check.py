@@ -263,3 +263,14 @@ def test_a_witness_is_given_in_latex_and_plotted():
     assert r"\delta = \frac{1}{20}" in report.to_latex()
     star = report.plot().axes[0].lines[-2]
     assert star.get_xydata()[0] == pytest.approx([10, 0.12822784 / 0.05])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bound_that_fails_only_at_one_sample_and_a_large_delta_is_refuted(seed):
+    # One draw from the uniform distribution on m points always deviates by 1 − 1/m. That exceeds
+    # √(log(6/0.99)/2) = 0.949 from m = 20 on.
+    def largest_deviation(P_hat, P, n, delta):
+        return abs(P_hat - P).max(axis=-1), np.sqrt(np.log(6 / delta) / (2 * n))
+
+    report = vf.check_tail(largest_deviation, seed=seed)
+    assert report.refuted and report.witness.n == 1
