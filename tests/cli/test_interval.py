@@ -42,7 +42,7 @@ def test_the_answer_comes_first_and_the_visits_add_up():
     assert lines[1].startswith("The optimal gain is between") and len(lines) < 40
     assert shown.index("forecast to halve") < shown.index("first 10 of 100 states")
 
-    table = shown.partition("more visits\n")[2].partition("\nAdd --json")[0].splitlines()
+    table = shown.partition("more visits\n")[2].partition("\nShares describe")[0].splitlines()
     *parts, total = (int(line.split()[-1].replace(",", "")) for line in table)
     assert sum(parts) == total == sum(pair["more_visits"] for pair in found["bottlenecks"])
     assert f"after {total:,} more visits to {len(found['bottlenecks'])} state-action pairs" in shown

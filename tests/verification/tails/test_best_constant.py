@@ -15,7 +15,7 @@ def test_at_one_setting_it_is_just_short_of_the_binomial_quantile():
     assert (report.verdict, report.direction) == ("not refuted", "least")
     assert QUANTILE * (1 - 1e-3) < float(report) < QUANTILE
     assert report.probability > 0.05
-    assert "above 0.07999" in repr(report)
+    assert "greater than 0.07999" in repr(report)
 
 
 def test_a_constant_that_is_safer_when_smaller():

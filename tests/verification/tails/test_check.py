@@ -214,7 +214,8 @@ def test_ranges_and_side_conditions_are_kept():
         (lambda P_hat, P, n, delta: (P_hat.summ(), 1), {}, "AttributeError"),
         (lambda P_hat, P, n, delta: (np.log(P_hat.min() - 0.4), 1), {}, "NaN"),
         (free_of_m, {"assume": lambda n: n < 0}, "side condition"),
-        ("weissman", {"sizes": 100, "over": {"n": 1000, "delta": 1e-8}}, "simulation"),
+        # A nearly deterministic P would have few outcomes, which could be enumerated.
+        ("weissman", {"over": {"P": [0.01] * 100, "n": 1000, "delta": 1e-8}}, "simulation"),
     ],
 )
 def test_no_evidence_is_inconclusive(bound, options, why):
