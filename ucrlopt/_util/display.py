@@ -115,6 +115,8 @@ class Displayable:
     def __str__(self) -> str:
         return self._display().to_text()
 
+    __repr__ = __str__  # A dataclass replaces this by its own, unless it has ``repr=False``.
+
     def _repr_html_(self) -> str:
         return self._display().to_html()
 

@@ -161,14 +161,12 @@ def check_policy(
     checked: Policy
     if given.shape == (n_states,):
         checked = _check_action_indices(given, states, n_actions)
-        played = checked[:, None] == np.arange(n_actions)
     elif given.shape == available.shape:
         checked = _check_action_probabilities(given, states)
-        played = checked > 0
     else:
         raise InputError(f"policy must have shape {(n_states,)} or {available.shape}, not {given.shape}")
 
-    unavailable = played & ~available
+    unavailable = played_pairs(checked, n_actions) & ~available
     if unavailable.any():
         state, action = np.argwhere(unavailable)[0].tolist()
         raise InputError(
@@ -176,6 +174,11 @@ def check_policy(
         )
     checked.flags.writeable = False
     return checked
+
+
+def played_pairs(policy: Policy, n_actions: int) -> Bools:
+    """Return the (S, A) mask of the pairs that a policy plays with positive probability."""
+    return policy > 0 if policy.ndim == 2 else policy[:, None] == np.arange(n_actions)
 
 
 def _check_states_exist(policy: Mapping[Label, Label], states: Sequence[Label]) -> None:

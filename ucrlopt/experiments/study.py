@@ -253,9 +253,6 @@ class Study(Displayable):
         title = f"Study of {counted(self.horizon, 'step')}, delta = {self.delta:g}, seed {self.seed}"
         return Display(title, table=summary_table(rows), notes=notes)
 
-    def __repr__(self) -> str:
-        return self._display().to_text()
-
     @cached_property
     def _results(self) -> dict[_ModelAndAgent, dict[int, _Result]]:
         """What became of each run, by its number, for each agent on each model that it was to play."""

@@ -23,6 +23,7 @@ from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints, Label, Policy
 from .._util.progress import Progress
+from .._util.validation import played_pairs
 from ..confidence.counts import History
 from ..exact.solve import evaluate
 from ..io.logs.transition_log import TransitionLog
@@ -93,7 +94,8 @@ def find_bottlenecks(region: ConfidenceRegion, policy: Policy | None) -> tuple[B
 
         visits = _add_to_largest_contributors(region.history.visits, initial, forecast)
         if visits is None:
-            is_relevant = _relevant_pairs(region, policy)
+            pairs = region.available if policy is None else played_pairs(policy, region.log.n_actions)
+            is_relevant = pairs.ravel()
             visits = _raise_to_common_level(region.history.visits, is_relevant, initial.width / 2, forecast)
     if visits is None:
         return ()
@@ -153,14 +155,6 @@ def _raise_to_common_level(
         else:
             too_few = level
     return visits_at(enough)
-
-
-def _relevant_pairs(region: ConfidenceRegion, policy: Policy | None) -> Bools:
-    """Return the (S·A,) mask of the pairs that ``policy`` can visit, or else of all available pairs."""
-    if policy is None:
-        return region.available.ravel()
-    is_taken = policy > 0 if policy.ndim == 2 else policy[:, None] == np.arange(region.log.n_actions)
-    return np.ravel(is_taken)
 
 
 def _largest_contributors(contributions: Floats) -> Ints:

@@ -102,9 +102,6 @@ class Values(Displayable):
         status = certification(self.certified, self.converged)
         return Display(f"{case} {objective} for {model.name}", status, rows, table)
 
-    def __repr__(self) -> str:
-        return self._display().to_text()
-
 
 def bounds_from_start(state_bounds: Floats, start: Floats) -> tuple[float, float]:
     """Return the mean of (S, 2) bounds under the start's distribution, rounded outwards."""

@@ -38,7 +38,7 @@ _ARROW = r"$\downarrow$"
 _ARROW_SIZE = 7
 _ARROWS_PER_AXIS = 30
 _CUT_NOTE = "Arrows: the band extends lower than drawn, possibly below 0"
-_GAP_NOTE = "A curve is not drawn where its mean is 0 or less"
+_HIDDEN_MEAN_NOTE = "A curve is not drawn where its mean is 0 or less"
 
 # The sizes of a new figure, in inches.
 _SINGLE_PANEL_SIZE = (6.4, 4.0)
@@ -110,8 +110,8 @@ def plot_regret(
     title_lines = [_legend_title(curves, release)]
     if regret_scale == "log" and any(_is_band_cut(curve).any() for curve in curves):
         title_lines.append(_CUT_NOTE)
-    if regret_scale == "log" and any(map(_has_gap, curves)):
-        title_lines.append(_GAP_NOTE)
+    if regret_scale == "log" and any(map(_has_hidden_mean, curves)):
+        title_lines.append(_HIDDEN_MEAN_NOTE)
     titles = {model: _title(model, lower_bounds.get(model), parse_math) for model in panels}
     notes = {model: _note_lines(panel.notes, parse_math) for model, panel in panels.items()}
     if ax is None:
@@ -210,7 +210,7 @@ def _is_band_cut(curve: RegretCurve) -> Bools:
     return (upper > 0) & (lower < upper / _MAX_BAND_RATIO)
 
 
-def _has_gap(curve: RegretCurve) -> bool:
+def _has_hidden_mean(curve: RegretCurve) -> bool:
     """Return whether a logarithmic axis hides any of the mean, apart from a start at 0."""
     return bool((curve.mean < 0).any() or curve.mean[-1] == 0)
 

@@ -82,9 +82,6 @@ class Report(Displayable):
     def _display(self) -> Display:
         return Display(self.subject, Status(self.verdict, _VERDICT_COLOURS[self.verdict]), list(self._rows()))
 
-    def __repr__(self) -> str:
-        return self._display().to_text()
-
 
 @runtime_checkable
 class _HasNamedFields(Protocol):

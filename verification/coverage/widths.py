@@ -294,9 +294,6 @@ class Widths(Displayable):
         table = Table(headings, rows, n_left_aligned=1)
         return Display(f"Mean width, {self._unit}", table=table, notes=self._footnotes())
 
-    def __repr__(self) -> str:
-        return self._display().to_text()
-
     @property
     def _table_columns(self) -> slice:
         """The sample sizes that a table shows: every second one, ending with the largest."""
