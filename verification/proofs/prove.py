@@ -1,18 +1,41 @@
-"""`prove`, the entry point for proofs."""
+"""`prove`, the entry point for proofs. It decides which method runs when, and for how long."""
 
+import contextlib
+import dataclasses
+import math
+import time
 from collections.abc import Callable, Mapping
+
+import numpy as np
 
 import ucrlopt as uo
 from ucrlopt._util.validation import check_finite, check_integer, check_positive
 
+from ..arithmetic.symbolic.paths import TracingError
+from ..arithmetic.symbolic.tracing import ClaimTrace
+from ..claims.check import check_claim
+from ..claims.report import ClaimReport
 from ..core.calling import suppress_warnings
 from ..core.claim import Claim
 from ..core.resolver import specify
-from .interval_prover import prove_by_intervals
-from .report import ProofReport
+from .checker.formulas import StepError
+from .checker.statement import Statement
+from .cross_check import cross_check
+from .exact_prover import ExactProver
+from .intervals.prover import IntervalProver
+from .report import NOWHERE, ProofReport
 from .scalar_claim import ScalarClaim
+from .writing.lemma import write_outline, write_statement
 
 _MOST_BOXES = 10**8
+_SECONDS = 10.0
+_SECONDS_FOR_INTERVALS_ALONE = 120.0
+
+# The exact prover starts, and proves most claims at once. Looking for a counterexample comes before the rest
+# of its search. The shares are those of the time limit at which each method must stop.
+_FIRST_STEPS = 600
+_SHARE_AFTER_FIRST_STEPS, _SHARE_AFTER_INTERVALS, _SHARE_AFTER_SEARCH = 0.25, 0.5, 0.9
+_EVALUATIONS = 3000
 
 
 def prove(
@@ -21,29 +44,34 @@ def prove(
     over: Mapping[str, object] | None = None,
     assume: Callable[..., object] | None = None,
     slack: float | None = None,
+    seconds: float | None = None,
     boxes: float = 4_000_000,
 ) -> ProofReport:
     """Prove that lhs ≤ rhs on a whole range, including its boundary, or find a point where it fails.
 
-    The claim is evaluated symbolically. The range is then divided into boxes, and the resulting formulas are
-    bounded on each box by interval arithmetic. The claim may use arithmetic, ``abs``, ``min``, ``max``,
-    branches, the elementary functions of ``math`` and NumPy, and functions such as `kl`. With anything else
-    the result is inconclusive.
+    The claim is evaluated symbolically, with exact constants. A search then looks for a short proof by
+    algebra and calculus, and a separate checker replays each step of it. The claim may use arithmetic,
+    ``abs``, ``min``, ``max``, ``floor``, ``ceil``, branches, the elementary functions of ``math`` and NumPy,
+    and functions such as `kl`. With anything else the result is inconclusive.
 
     Args:
-        claim: A function of up to three real variables that returns (lhs, rhs), or a longer chain. It may
-            also be a `Claim`, whose own ranges, side condition and slack are then used too.
-        over: Each variable's finite range, as in ``{"p": (0, 1)}``, or a list of its values.
+        claim: A function of up to eight numbers that returns (lhs, rhs), or a longer chain. It may also be a
+            `Claim`, whose own ranges, side condition and slack are then used too.
+        over: Each variable's range, as in ``{"x": (0, np.inf), "n": vf.Integer(1, np.inf)}``, or a list of
+            its values.
         assume: A side condition on the variables, such as ``lambda p, q: p <= q``.
-        slack: Prove lhs ≤ rhs + slack instead. Most proofs need a slack if the two sides are equal somewhere.
-        boxes: The most boxes to examine, for each inequality of a chain.
+        slack: Prove lhs ≤ rhs + slack instead. If there are at most three variables and their ranges are
+            finite, this uses interval arithmetic alone, which settles more claims but gives no readable proof.
+        seconds: About how long to try. The default is 10, or 120 for interval arithmetic alone.
+        boxes: The most boxes that interval arithmetic examines, for each inequality of a chain.
 
     Returns:
         A `ProofReport`, whose verdict is ``"proved"``, ``"refuted"`` or ``"inconclusive"``.
 
     Examples:
+        >>> import numpy as np
         >>> import verification as vf
-        >>> vf.prove(lambda p: (p * (1 - p), 0.25), over={"p": (0, 1)}, slack=1e-9).verdict
+        >>> vf.prove(lambda x: (np.log(1 + x), x), over={"x": (-1, np.inf)}).verdict
         'proved'
         >>> report = vf.prove(lambda p: (p * (1 - p), 0.2), over={"p": (0, 1)})
         >>> report.verdict, report.witness.p
@@ -52,14 +80,96 @@ def prove(
     specification = specify(claim, over=over, assume=assume)
     if slack is None and isinstance(claim, Claim):
         slack = claim.slack
-    slack = 0.0 if slack is None else check_positive(slack, "slack", or_zero=True)
-    scalar_claim = ScalarClaim(
-        name=specification.name,
-        function=specification.function,
-        over=specification.over,
-        conditions=specification.conditions,
-        slack=check_finite(slack, "slack"),
-    )
-    budget = check_integer(boxes, "boxes", most=_MOST_BOXES)
+    slack = 0.0 if slack is None else check_finite(check_positive(slack, "slack", or_zero=True), "slack")
+    boxes = check_integer(boxes, "boxes", most=_MOST_BOXES)
     with suppress_warnings(), uo.Progress(f"Proving {specification.name}") as progress:
-        return prove_by_intervals(scalar_claim, budget, progress)
+        scalar_claim = ScalarClaim(
+            function=specification.function,
+            over=specification.over,
+            conditions=specification.conditions,
+            slack=slack,
+        )
+        intervals_alone = slack > 0 and scalar_claim.suits_intervals
+        if seconds is None:
+            seconds = _SECONDS_FOR_INTERVALS_ALONE if intervals_alone else _SECONDS
+        attempt = _Attempt(scalar_claim, check_positive(seconds, "seconds"), boxes, progress)
+        outline = write_outline(scalar_claim.variables, bool(specification.conditions), scalar_claim.exact_slack)
+        blank = ProofReport(
+            subject=specification.name,
+            verdict="inconclusive",
+            statement=outline.plain,
+            _latex_statement=outline.latex,
+            over=scalar_claim.ranges,
+            conditional=bool(specification.conditions),
+            slack=slack,
+            left={name: (given[0], given[-1]) for name, given in scalar_claim.ranges.items()},
+            share_left=1.0,
+        )
+        try:
+            trace = scalar_claim.trace()
+            blank = _with_statement(blank, scalar_claim, trace)
+            if intervals_alone:
+                report = attempt.by_intervals(trace, blank, share=1)
+            else:
+                report = attempt.by_every_method(
+                    trace, blank, lambda: check_claim(claim, over=over, assume=assume, evaluations=_EVALUATIONS)
+                )
+            if report.verdict == "proved":
+                cross_check(scalar_claim, trace)
+            return report
+        except TracingError as error:
+            cause = str(error)
+        except (RecursionError, OverflowError, StepError):
+            cause = "its formula or a constant is too large"
+        return dataclasses.replace(blank, reason=f"the claim cannot be evaluated symbolically, because {cause}")
+
+
+def _with_statement(blank: ProofReport, claim: ScalarClaim, trace: ClaimTrace) -> ProofReport:
+    text = write_statement(Statement(trace, claim.variables, claim.exact_slack))
+    return dataclasses.replace(blank, statement=text.plain, _latex_statement=text.latex) if text else blank
+
+
+class _Attempt:
+    """The methods for one claim, which share its time limit. Each fills in a blank report."""
+
+    def __init__(self, claim: ScalarClaim, seconds: float, boxes: int, progress: uo.Progress) -> None:
+        self._claim = claim
+        self._start = time.monotonic()
+        self._seconds = seconds
+        self._boxes = boxes
+        self._progress = progress
+
+    def _deadline(self, share: float) -> float:
+        return self._start + share * self._seconds
+
+    def by_intervals(self, trace: ClaimTrace, blank: ProofReport, share: float) -> ProofReport:
+        return IntervalProver(self._claim, self._boxes, self._deadline(share), self._progress).run(trace, blank)
+
+    def by_every_method(
+        self, trace: ClaimTrace, blank: ProofReport, search_for_witness: Callable[[], ClaimReport]
+    ) -> ProofReport:
+        """Try the exact prover briefly, then intervals, then a search for a witness, then the exact prover."""
+        exact = ExactProver(self._claim, trace)
+        if exact.search(self._deadline(_SHARE_AFTER_FIRST_STEPS), _FIRST_STEPS):
+            report = exact.report(blank)
+            if report.verdict == "proved" or report.reason == NOWHERE:
+                return report
+
+        if self._claim.suits_intervals:
+            blank = self.by_intervals(trace, blank, _SHARE_AFTER_INTERVALS)
+            if blank.verdict != "inconclusive" or blank.reason == NOWHERE:
+                return blank
+            blank = dataclasses.replace(blank, reason=None)
+
+        with contextlib.suppress(uo.InputError):  # It takes some names for those of a tail bound.
+            witness = search_for_witness().witness
+            if witness is not None and self._claim.is_witness(point := np.array(list(witness), float)):
+                return self._claim.refutation(point, blank)
+
+        self._progress.show(note="searching for a proof")
+        if not exact.search(self._deadline(_SHARE_AFTER_SEARCH), math.inf):
+            exact.search_other_cases(self._deadline(1))
+        report = exact.report(blank)
+        if report.verdict != "proved" and self._claim.unconfirmed_failure:
+            return dataclasses.replace(report, reason=self._claim.unconfirmed_failure)
+        return report

@@ -1,16 +1,18 @@
 """`ProofReport`, the result of `prove`, as text and as LaTeX."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Self, TypeAlias
 
-from ucrlopt._util.text import counted
-
-from ..core.latex import labelled_table, latex_decimal, latex_symbol, latex_value
+from ..core.latex import labelled_table
 from ..core.report import Report
+from .writing.notation import Text
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | list[float]]
 """For each variable, the ends of its range as a tuple, or its values as a list."""
+
+CONVENTIONS = "0/0 and 0 log 0 are taken to be 0, and any other division by 0 is taken to be infinite"
+NOWHERE = "the side condition holds nowhere in the range"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -18,10 +20,13 @@ class ProofReport(Report):
     """The result of `prove`. Its verdict is ``"proved"``, ``"refuted"`` or ``"inconclusive"``.
 
     Attributes:
+        statement: The claim as a sentence, with the formula that was derived from the function.
+        steps: The proof, as sentences. Step number n is ``steps[n - 1]``. If the result is inconclusive, these
+            prove some cases of the claim, and say which are left.
         over: Each variable's range as a tuple, or its values as a list.
         conditional: Whether the claim has a side condition.
         slack: What is added to rhs. It is 0 unless one was given.
-        boxes: How many boxes were examined for the claim's inequalities.
+        boxes: How many boxes the interval prover examined.
         excess: If the claim is refuted, lhs − rhs at the counterexample, which is 0 if it underflows.
             Otherwise the largest positive lhs − rhs that was seen within the slack, or None if there was
             none.
@@ -30,11 +35,15 @@ class ProofReport(Report):
 
     Examples:
         >>> import verification as vf
-        >>> report = vf.prove(lambda p: (p * (1 - p), 0.24), over={"p": (0, 1)}, slack=0.02)
-        >>> report.verdict, round(report.excess, 6)  # The claim needs its slack.
-        ('proved', 0.01)
+        >>> report = vf.prove(lambda p: (p * (1 - p), 1 / 4), over={"p": (0, 1)})
+        >>> report.statement
+        'For all 0 ≤ p ≤ 1, we have p(1 − p) ≤ 1/4.'
+        >>> report.steps
+        ('We have rhs − lhs = (2p − 1)²/4 ≥ 0.',)
     """
 
+    statement: str
+    steps: tuple[str, ...] = ()
     over: Ranges
     conditional: bool
     slack: float
@@ -42,27 +51,36 @@ class ProofReport(Report):
     excess: float | None = None
     left: Ranges | None = None
     share_left: float = 0.0
+    _latex_statement: str
+    _latex_steps: tuple[str, ...] = ()
+
+    def _with_steps(self, steps: Sequence[Text]) -> Self:
+        plain, latex = tuple(step.plain for step in steps), tuple(step.latex for step in steps)
+        return dataclasses.replace(self, steps=plain, _latex_steps=latex)
 
     def _rows(self) -> Iterator[tuple[str, str]]:
-        slack = f" + {self.slack:g}" if self.slack else ""
-        domain = _ranges_as_text(self.over) + self._condition_clause()
-        yield "claim", f"lhs <= rhs{slack} for all {domain}"
+        yield "claim", self.statement
         if self.witness is not None:
             yield "counterexample", repr(self.witness)
+        for number, step in enumerate(self.steps, start=1):
+            yield f"step {number}", step
         yield from self._detail_rows()
 
     def _latex(self) -> str:
-        slack = f" + {latex_decimal(self.slack)}" if self.slack else ""
-        domain = ", ".join(_range_as_latex(name, given) for name, given in self.over.items())
-        opening = "It is proved that" if self.verdict == "proved" else "The claim is that"
-        inequality = rf"$\mathrm{{lhs}} \le \mathrm{{rhs}}{slack}$"
-        lines = [f"{opening} {inequality} for all {domain}{self._condition_clause()}."]
+        is_proved = self.verdict == "proved"
+        lines = [r"{\sloppy", rf"\textbf{{{'Lemma' if is_proved else 'Claim'}.}} {self._latex_statement}"]
         if self.witness is not None:
             lines.append(f"It fails at {self.witness._latex()}.")
-        return "\n".join([*lines, r"\par\smallskip\noindent", labelled_table(self._detail_rows())])
-
-    def _condition_clause(self) -> str:
-        return ", wherever the side condition holds" if self.conditional else ""
+        if self._latex_steps:
+            lines.append(rf"\par\smallskip\noindent\emph{{{'Proof' if is_proved else 'Partial proof'}.}}")
+            if len(self._latex_steps) == 1:
+                lines += self._latex_steps
+            else:
+                lines += [r"\begin{enumerate}", *(rf"\item {step}" for step in self._latex_steps), r"\end{enumerate}"]
+        lines.append(r"\par}")
+        if rows := list(self._detail_rows()):
+            lines += [r"\smallskip\noindent", labelled_table(rows)]
+        return "\n".join(lines)
 
     def _detail_rows(self) -> Iterator[tuple[str, str]]:
         """Yield the (label, text) rows that the text and the LaTeX share."""
@@ -71,30 +89,16 @@ class ProofReport(Report):
             yield "lhs - rhs", size if self.refuted else f"{size} at some point, so the slack is needed"
         if self.reason:
             yield "reason", self.reason
-        if self.left:
+        if self.left and self.share_left < 1:
             yield (
                 "undecided",
                 f"pieces that total {100 * self.share_left:.3g}% of the range. "
                 f"All of them have {_ranges_as_text(self.left)}",
-            )
-        if self.boxes:
-            yield (
-                "method",
-                f"interval arithmetic with outward rounding, on {counted(self.boxes, 'box', 'boxes')}",
             )
         for caveat in self.caveats:
             yield "caveat", caveat
 
 
 def _ranges_as_text(ranges: Ranges) -> str:
-    parts = []
-    for name, given in ranges.items():
-        numbers = ", ".join(repr(number).removesuffix(".0") for number in given)
-        parts.append(f"{name} in {{{numbers}}}" if isinstance(given, list) else f"{name} in [{numbers}]")
-    return ", ".join(parts)
-
-
-def _range_as_latex(name: str, given: tuple[float, float] | list[float]) -> str:
-    numbers = ", ".join(map(latex_value, given))
-    members = rf"\{{{numbers}\}}" if isinstance(given, list) else f"[{numbers}]"
-    return rf"${latex_symbol(name)} \in {members}$"
+    ends = {name: ", ".join(repr(end).removesuffix(".0") for end in given) for name, given in ranges.items()}
+    return ", ".join(f"{name} in [{text}]" for name, text in ends.items())

@@ -4,12 +4,14 @@ A prover reasons about expressions, but a refutation is always about the user's 
 where that function is called. A point is an array of shape (n_variables,).
 """
 
+import dataclasses
 import functools
 import itertools
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,19 +21,49 @@ from ucrlopt._util.arrays import Floats
 from ..arithmetic.high_precision.arrays import to_mp_array
 from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
 from ..arithmetic.high_precision.precision import HighPrecisionError
-from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, MPReal, to_exact, to_real
+from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, MPReal, intended_fraction, to_exact, to_real
 from ..arithmetic.intervals import IntervalArray
+from ..arithmetic.symbolic import expressions as ex
+from ..arithmetic.symbolic.expressions import Expression
 from ..arithmetic.symbolic.tracing import ClaimTrace, SymbolicTracer
 from ..claims.inequality import InequalityClaim
 from ..core.arguments import Arguments
 from ..core.calling import make_caller
+from ..core.resolver import claim_variables
 from ..core.sides import Sides, chain_links
-from ..core.variables import Real
-from .report import Ranges
+from ..core.variables import Integer, Real
+from .checker.statement import ExactRange
+from .report import ProofReport, Ranges
 
-_MOST_VARIABLES = 3
+_MOST_VARIABLES = 8
+_MOST_INTERVAL_VARIABLES = 3
 _MOST_CASES = 1000
 _CLEAR_FAILURE = 1e-6  # Rounding seldom explains an excess above this, both absolute and relative.
+_MOST_WITNESS_DECIMALS = 15
+
+_TINY_VIOLATION = "this violation is not visible in float64, but it was confirmed in high precision"
+
+
+class Case(NamedTuple):
+    """A box whose ends are exact, and the smallest box of floats that contains it."""
+
+    ranges: Sequence[ExactRange]
+    box: IntervalArray  # (n_variables,).
+
+    @classmethod
+    def of(cls, ranges: Sequence[ExactRange]) -> "Case":
+        lows = [-np.inf if r.low is None else IntervalArray.from_fraction(r.low).low for r in ranges]
+        highs = [np.inf if r.high is None else IntervalArray.from_fraction(r.high).high for r in ranges]
+        return cls(ranges, IntervalArray(np.array(lows, float), np.array(highs, float)))
+
+    def restrict(self, indicator: Expression) -> Expression:
+        """Return an indicator, made 0 at those points of ``box`` that lie beyond an exact end."""
+        for i, (low, high, *_) in enumerate(self.ranges):
+            for end, side in ((low, 1), (high, -1)):
+                if end is not None and float(end) != end:
+                    distance = ex.scale(ex.subtract(ex.variable(i), ex.constant(end)), side)
+                    indicator = ex.raw_where(">=", distance, indicator, ex.ZERO)
+        return indicator
 
 
 class ScalarClaim:
@@ -40,9 +72,10 @@ class ScalarClaim:
     The arguments are those of `prove`, with a list of all the side conditions.
 
     Attributes:
-        ranges: Each variable's range as a tuple, or its values as a list, in the order of the coordinates.
-        hull: (n_variables,) the smallest box that contains the domain.
-        cases: The boxes that make up the domain, each (n_variables,).
+        variables: What each variable ranges over exactly, in the order of the coordinates.
+        ranges: The same in floats, as a report gives it.
+        cases: The boxes that make up the domain. A long range of integers is left whole, as one of reals.
+        suits_intervals: Whether the variables are few enough for the interval prover, and their ranges finite.
         unconfirmed_failure: A description of the last point at which the claim clearly failed in float64 but
             high precision did not confirm it, or None.
     """
@@ -50,41 +83,42 @@ class ScalarClaim:
     def __init__(
         self,
         *,
-        name: str,
         function: Callable[..., Any],
         over: Mapping[str, object],
         conditions: Sequence[Callable[..., object]],
         slack: float,
     ) -> None:
-        self.name = name
         self.slack = slack
-        self.has_conditions = bool(conditions)
+        self.exact_slack = _as_written(slack)
         self.unconfirmed_failure: str | None = None
         self._function = function
         self._conditions = conditions
         self._evaluator = HighPrecisionEvaluator()
 
-        lists = {name: _read_values(name, given) for name, given in over.items() if _gives_values(given)}
-        outer_ranges = {name: (values[0], values[-1]) for name, values in lists.items()}
-        self._float64_claim = InequalityClaim(function, {**over, **outer_ranges}, conditions)
-        self._names = self._float64_claim.names
-        self.hull = _read_box(self._names, self._float64_claim.given_variables)
-        self.ranges: Ranges = {**self.ranges_of(self.hull), **lists}
-        if math.prod(map(len, lists.values())) > _MOST_CASES:
-            raise uo.InputError(
-                f"the lists in over= give more than {_MOST_CASES:,} combinations. Shorten them, or replace "
-                "a list with a range (low, high)"
-            )
-        self.cases = _split_into_cases(self.ranges)
+        self.variables = _read_variables(function, over)
+        self.ranges: Ranges = {name: _in_floats(given) for name, given in self.variables.items()}
+        self.cases = _split_into_cases(list(self.variables.values()))
+        self._names = list(self.variables)
+        self._hull = Case.of(list(self.variables.values())).box
+        self._float64_claim = InequalityClaim(function, self.ranges_of(self._hull), conditions)
+        is_finite = np.isfinite(self._hull.high - self._hull.low).all()
+        self.suits_intervals = bool(is_finite) and len(self._names) <= _MOST_INTERVAL_VARIABLES
 
     def ranges_of(self, box: IntervalArray) -> dict[str, tuple[float, float]]:
         """Return each variable's range in a box, by name."""
         ends = zip(box.low.tolist(), box.high.tolist(), strict=True)
         return dict(zip(self._names, ends, strict=True))
 
+    def rounded(self, point: Floats) -> Floats:
+        """Return a point of the ranges, with the coordinate of each integer variable rounded."""
+        is_integer = [given.is_integer for given in self.variables.values()]
+        ends = np.array([(given[0], given[-1]) for given in self.ranges.values()])
+        return np.clip(np.where(is_integer, point.round(), point), *ends.T)
+
     def arguments_at(self, point: Floats) -> Arguments:
         """Return a point as the arguments of the user's function."""
-        return self._float64_claim.arguments(_to_search_point(point))
+        pairs = zip(self.variables.items(), point.tolist(), strict=True)
+        return Arguments._from_mapping({name: int(x) if given.is_integer else x for (name, given), x in pairs})
 
     def describe(self, point: Floats) -> str:
         """Return a point as one line of text."""
@@ -99,7 +133,7 @@ class ScalarClaim:
 
     def trace(self) -> ClaimTrace:
         """Return the claim and its side conditions as expressions, or raise a `TracingError`."""
-        tracer = SymbolicTracer(self.hull)
+        tracer = SymbolicTracer(self._hull)
         functions = [self._function, *self._conditions]
         claim, *conditions = (self._prepare_call(f, tracer.substitute, tracer.variables) for f in functions)
         return tracer.trace(claim, conditions)
@@ -122,7 +156,7 @@ class ScalarClaim:
 
     def is_witness(self, point: Floats) -> bool:
         """Return whether the function fails at a point, both in float64 and in high precision."""
-        sides = self.sides_at(point)
+        sides = self.sides_at(point) if self._is_in_domain(point) else None
         if sides is None or not sides.gap > 0:
             return False
         try:
@@ -140,10 +174,30 @@ class ScalarClaim:
 
         The result is rounded to a float, so it is 0 if it underflows.
         """
+        if not self._is_in_domain(point):
+            return None
         try:
             return self._evaluator.run(lambda: self._excess_in_high_precision(point))
         except HighPrecisionError:
             return None
+
+    def refutation(self, point: Floats, blank: ProofReport) -> ProofReport:
+        """Report the witness with the fewest decimals among the roundings of a confirmed one."""
+        roundings = (self.rounded(point.round(digits)) for digits in range(_MOST_WITNESS_DECIMALS + 1))
+        witness = next(filter(self.is_witness, roundings), point)
+        return dataclasses.replace(
+            blank,
+            verdict="refuted",
+            witness=self.arguments_at(witness),
+            excess=self.confirmed_excess(witness),
+            caveats=() if self.is_witness(witness) else (_TINY_VIOLATION,),
+            left=None,
+            share_left=0.0,
+        )
+
+    def _is_in_domain(self, point: Floats) -> bool:
+        lists = [(x, given) for x, given in zip(point, self.ranges.values(), strict=True) if isinstance(given, list)]
+        return bool((self.rounded(point) == point).all()) and all(x in values for x, values in lists)
 
     def _excess_in_high_precision(self, point: Floats) -> float | None:
         values = [
@@ -185,9 +239,47 @@ def _to_search_point(point: Floats) -> tuple[Floats, ...]:
 # Reading the argument `over`.
 
 
+def _read_variables(function: Callable[..., object], over: Mapping[str, object]) -> dict[str, ExactRange]:
+    """Return the range of each variable, in the order of the function's parameters."""
+    lists = {name: _read_values(name, given) for name, given in over.items() if _gives_values(given)}
+    if math.prod(map(len, lists.values())) > _MOST_CASES:
+        raise uo.InputError(
+            f"the lists in over= give more than {_MOST_CASES:,} combinations. Shorten them, or replace "
+            "a list with a range (low, high)"
+        )
+    hulls = {name: (values[0], values[-1]) for name, values in lists.items()}
+    variables = claim_variables(function, {**over, **hulls}, constant=None)
+    if len(variables) > _MOST_VARIABLES:
+        raise uo.InputError(f"prove takes at most {_MOST_VARIABLES} variables, not {len(variables)}")
+    ranges = {}
+    for name, variable in variables.items():
+        if type(variable) not in (Real, Integer):
+            raise uo.InputError(
+                f"prove needs {name} to be one number. Give a range of reals, as in over={{{name!r}: (0, 1)}}, "
+                "an Integer, or a list of numbers. check_claim searches vectors and distributions"
+            )
+        low, high = (_as_written(end) if abs(end) < math.inf else None for end in (variable.low, variable.high))
+        values = tuple(map(_as_written, lists[name])) if name in lists else None
+        ranges[name] = ExactRange(low, high, isinstance(variable, Integer), values)
+    return ranges
+
+
+def _as_written(number: float) -> Fraction:
+    """Return the fraction that a person would type for a number, or else the decimal that it prints as."""
+    if isinstance(number, numbers.Integral):
+        return Fraction(int(number))
+    return intended_fraction(float(number)) or Fraction(repr(float(number)))
+
+
+def _in_floats(given: ExactRange) -> tuple[float, float] | list[float]:
+    if given.values is not None:
+        return list(map(float, given.values))
+    return -math.inf if given.low is None else float(given.low), math.inf if given.high is None else float(given.high)
+
+
 def _gives_values(given: object) -> bool:
     """Return whether an entry of ``over`` is one number or a list of numbers, as opposed to a range."""
-    if isinstance(given, tuple) and len(given) == 2:
+    if (isinstance(given, tuple) and len(given) == 2) or (isinstance(given, range) and given.step == 1):
         return False
     items = _as_items(given)
     return len(items) > 0 and all(isinstance(item, numbers.Real) for item in items[: _MOST_CASES + 1])
@@ -212,30 +304,19 @@ def _read_values(name: str, given: object) -> list[float]:
             raise uo.InputError(
                 f"over[{name!r}] contains {item}, but float64 represents integers exactly only up to 2**53"
             )
-        if math.isnan(item):  # It would upset the sorting, and so the hull of the domain.
-            raise uo.InputError(f"over[{name!r}] contains NaN")
+        if not math.isfinite(item):
+            raise uo.InputError(f"over[{name!r}] contains {'NaN' if math.isnan(item) else 'an infinite value'}")
     return sorted(set(map(float, items)))
 
 
-def _read_box(names: Sequence[str], variables: Sequence[object]) -> IntervalArray:
-    """Return the box of the variables' ranges, which must be few, real and finite."""
-    if len(names) > _MOST_VARIABLES:
-        raise uo.InputError(f"prove takes at most {_MOST_VARIABLES} variables, not {len(names)}")
-    lows, highs = [], []
-    for name, variable in zip(names, variables, strict=True):
-        if type(variable) is not Real or not math.isfinite(variable.high - variable.low):
-            raise uo.InputError(
-                f"prove needs a finite real range for {name}, as in over={{{name!r}: (0, 1)}}, "
-                "or a list of numbers. check_claim searches infinite ranges, vectors and distributions"
-            )
-        lows.append(variable.low)
-        highs.append(variable.high)
-    return IntervalArray(np.array(lows, float), np.array(highs, float))
-
-
-def _split_into_cases(ranges: Ranges) -> list[IntervalArray]:
-    """Return a box for each combination of the listed values. A listed variable has zero width in it."""
+def _split_into_cases(ranges: Sequence[ExactRange]) -> list[Case]:
+    """Return a case for each combination of the listed values, and of the integers too if those are few."""
+    room = _MOST_CASES // math.prod(len(given.values) for given in ranges if given.values)
     choices = []
-    for given in ranges.values():
-        choices.append([(value, value) for value in given] if isinstance(given, list) else [given])
-    return [IntervalArray(*np.array(ends).T) for ends in itertools.product(*choices)]
+    for given in ranges:
+        values: Sequence[Fraction] | None = given.values
+        if given.is_integer and given.low is not None and given.high is not None and given.high - given.low < room:
+            values = [Fraction(n) for n in range(int(given.low), int(given.high) + 1)]
+            room //= len(values)
+        choices.append([given] if values is None else [ExactRange(value, value) for value in values])
+    return [Case.of(combination) for combination in itertools.product(*choices)]

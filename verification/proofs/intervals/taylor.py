@@ -20,11 +20,11 @@ import numpy as np
 
 from ucrlopt._util.arrays import Floats
 
-from ..arithmetic import intervals
-from ..arithmetic.intervals import IntervalArray
-from ..arithmetic.symbolic.calculus import differentiate
-from ..arithmetic.symbolic.enclosures import IntervalEvaluator
-from ..arithmetic.symbolic.expressions import Expression
+from ...arithmetic import intervals
+from ...arithmetic.intervals import IntervalArray
+from ...arithmetic.symbolic.calculus import differentiate
+from ...arithmetic.symbolic.enclosures import IntervalEvaluator
+from ...arithmetic.symbolic.expressions import Expression
 
 _DESCENT_PASSES = 8
 _LEAST_CURVATURE = 1e-300  # It keeps a step of coordinate descent from dividing by 0.

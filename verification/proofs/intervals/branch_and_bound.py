@@ -10,6 +10,8 @@ settled box. The order of the boxes, the choice of the cut and the sampling affe
 Boxes and points are arrays of shape (n_variables, n_boxes). Widths are relative to those of the case.
 """
 
+import math
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,8 +21,8 @@ import ucrlopt as uo
 from ucrlopt._util.arrays import Bools, Floats
 from ucrlopt._util.text import counted
 
-from ..arithmetic import intervals
-from ..arithmetic.intervals import IntervalArray
+from ...arithmetic import intervals
+from ...arithmetic.intervals import IntervalArray
 from .bounds import IntervalInequality
 
 SHORT_BUDGET = 100_000
@@ -52,7 +54,11 @@ class BranchAndBoundResult(NamedTuple):
 
 
 def branch_and_bound(
-    inequality: IntervalInequality, budget: int, confirm: Callable[[Floats], bool], progress: uo.Progress
+    inequality: IntervalInequality,
+    budget: int,
+    confirm: Callable[[Floats], bool],
+    progress: uo.Progress | None = None,
+    deadline: float = math.inf,
 ) -> BranchAndBoundResult:
     """Try to settle an inequality on its whole case.
 
@@ -61,6 +67,7 @@ def branch_and_bound(
         budget: No new batch is started after so many boxes.
         confirm: Decides whether a point at which the expressions violate the inequality is a witness.
         progress: Shows the number of boxes.
+        deadline: No batch but the first is started after this value of ``time.monotonic()``.
     """
     case, slack = inequality.case, inequality.slack
     queue = case[:, None]
@@ -96,11 +103,11 @@ def branch_and_bound(
         halves, is_too_small = _bisect(still_open.boxes, still_open.cut_scores, case)
         queue = intervals.hstack([queue, halves])
         too_small = intervals.hstack([too_small, still_open.boxes[:, is_too_small]])
-        progress.show(
-            note=(
-                f"{counted(examined, 'box', 'boxes')}, {volume_share(queue, case):.1e} of the range undecided"
-            )
-        )
+        if progress is not None:
+            share = volume_share(queue, case)
+            progress.show(note=f"{counted(examined, 'box', 'boxes')}, {share:.1e} of the range undecided")
+        if time.monotonic() > deadline:
+            break
     return BranchAndBoundResult(
         examined=examined,
         open_boxes=intervals.hstack([queue, too_small]),

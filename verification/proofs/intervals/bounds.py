@@ -23,11 +23,11 @@ import numpy as np
 
 from ucrlopt._util.arrays import Bools, Floats
 
-from ..arithmetic.intervals import IntervalArray
-from ..arithmetic.symbolic import expressions as ex
-from ..arithmetic.symbolic.calculus import rescale_near_corner
-from ..arithmetic.symbolic.enclosures import IntervalEvaluator
-from ..arithmetic.symbolic.expressions import Expression
+from ...arithmetic.intervals import IntervalArray
+from ...arithmetic.symbolic import expressions as ex
+from ...arithmetic.symbolic.calculus import rescale_near_corner
+from ...arithmetic.symbolic.enclosures import IntervalEvaluator
+from ...arithmetic.symbolic.expressions import Expression
 from .taylor import TaylorBound, TaylorExpander, TaylorExpansion, taylor_lower_bound
 
 

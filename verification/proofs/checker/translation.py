@@ -1,0 +1,234 @@
+"""From the expression of a traced claim to a formula on a domain, and from a formula back to an expression.
+
+An expression may have branches, maxima and floors, and may be infinite or 0/0. On a domain where the sign of
+every margin, divisor and argument is evident, it is either one formula or an infinity. Where a sign is not
+evident, `Translator.value` raises an `UnknownSignError` that names it, and a proof must then split the domain
+into cases.
+
+The conventions are those of the interval prover: 0/0 and 0 × ∞ are 0, log 0 is −∞, and 1/0 is infinite with
+the sign that the divisor has on the ranges of the variables.
+"""
+
+import contextlib
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import TypeAlias
+
+from ...arithmetic.symbolic import expressions as ex
+from ...arithmetic.symbolic.expressions import Expression, SignTest
+from . import functions
+from .domains import Domain
+from .formulas import ZERO, Formula, StepError, number
+from .limits import Infinity
+from .signs import ANY, IS_ZERO, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, Signs, direction
+
+Value: TypeAlias = Formula | Infinity
+
+PASSING_SIGNS: Mapping[SignTest, Signs] = {">": POSITIVE, ">=": NONNEGATIVE, "==": IS_ZERO}
+
+
+class UndefinedError(StepError):
+    """An expression has no value anywhere on the domain."""
+
+
+class UnknownPoleError(UndefinedError):
+    """An expression is 1/0, and the sign of that infinity is not known."""
+
+
+class UnnamedFloorError(StepError):
+    """No integer variable stands for the expression ``floor`` yet."""
+
+    def __init__(self, floor: Expression) -> None:
+        super().__init__("a floor has no name")
+        self.floor = floor
+
+
+class Translator:
+    """Gives the value of expressions on one domain.
+
+    Args:
+        domain: The domain.
+        ranges: The domain that has only the ranges of the variables.
+        names: The formula that stands for each variable of the expression, and for each floor.
+    """
+
+    def __init__(self, domain: Domain, ranges: Domain, names: Mapping[Expression, Formula]) -> None:
+        self._domain = domain
+        self._ranges = ranges
+        self._names = names
+        self._values: dict[Expression, Value] = {}
+
+    def value(self, x: Expression) -> Value:
+        """Return a formula that is defined and equals the expression on the whole domain, or an infinity."""
+        if x not in self._values:
+            self._values[x] = self._domain.simplify(self._names[x]) if x in self._names else self._apply(x)
+        return self._values[x]
+
+    def finite(self, x: Expression) -> Formula:
+        value = self.value(x)
+        if isinstance(value, Infinity):
+            raise UndefinedError("a function is applied to an infinite value")
+        return value
+
+    def _apply(self, x: Expression) -> Value:
+        children, signs = x.children, self._domain.signs
+        match x.op:
+            case "infinity":
+                return Infinity.PLUS
+            case "sum":
+                terms = [self._times(number(w), self.value(c)) for w, c in zip(x.weights, children, strict=True)]
+                return add(number(x.offset), *terms)
+            case "float_sum":
+                return add(*map(self.value, children))
+            case "product":
+                return self._product(*children)
+            case "float_product":
+                return self._float_product(*map(self.value, children))
+            case "power":
+                return self._power(children[0], x.exponent)
+            case "divisor":
+                if self._is_zero(self.value(children[0])) and self._direction_on_ranges(children[0]) <= 0:
+                    raise UndefinedError("a divisor reaches 0 from below")
+                return self.value(children[0])
+            case "where":
+                passes = self._decide(self.value(children[0]), PASSING_SIGNS[x.test])
+                return self.value(children[1] if passes else children[2])
+            case "max":
+                return self._maximum(*map(self.value, children))
+            case "abs":
+                return self._maximum(self.value(children[0]), self.value(ex.negate(children[0])))
+            case "kl_term":
+                return self._kl_term(*map(self.finite, children))
+            case "log":
+                return self._log(self.value(children[0]))
+            case "exp":
+                u = self.value(children[0])
+                return functions.exp(u, signs) if isinstance(u, Formula) else u if u.value > 0 else ZERO
+            case "tanh":
+                return 1 - 2 / (functions.exp(2 * self.finite(children[0]), signs) + 1)
+            case "sin" | "cos" | "arctan" | "erf":
+                return functions.apply(x.op, self.finite(children[0]), signs)
+            case "floor":
+                if self._domain.is_integer(self.finite(children[0])):
+                    return self.finite(children[0])
+                raise UnnamedFloorError(x)
+        raise UndefinedError("a value is NaN")
+
+    # Signs.
+
+    def _decide(self, value: Value, wanted: Signs) -> bool:
+        """Return whether a value has one of these signs, if the answer is the same on the whole domain."""
+        if isinstance(value, Infinity):
+            return value.value in wanted
+        if self._domain.signs(value) <= ANY - wanted:
+            return False
+        self._domain.require(value, wanted)
+        return True
+
+    def _is_zero(self, value: Value) -> bool:
+        return not self._decide(value, NONZERO)
+
+    def _require_nonnegative(self, value: Value) -> None:
+        if not self._decide(value, NONNEGATIVE):
+            raise UndefinedError("a root or a logarithm is taken of a negative number")
+
+    def _direction_on_ranges(self, x: Expression) -> int:
+        """Return 1 or −1 if the expression never has the opposite sign on the ranges, and otherwise 0."""
+        if x.op == "abs":
+            return 1
+        if x.op == "max" and any(self._direction_on_ranges(child) > 0 for child in x.children):
+            return 1
+        with contextlib.suppress(StepError):
+            return direction(self._ranges.signs(Translator(self._ranges, self._ranges, self._names).finite(x)))
+        return 0
+
+    # Operations whose result may be infinite.
+
+    def _times(self, a: Value, b: Value) -> Value:
+        if isinstance(a, Formula) and isinstance(b, Formula):
+            return a * b
+        if self._is_zero(a) or self._is_zero(b):
+            return ZERO
+        return Infinity.PLUS if self._decide(a, POSITIVE) == self._decide(b, POSITIVE) else Infinity.MINUS
+
+    def _product(self, first: Expression, second: Expression) -> Value:
+        for a, b in ((first, second), (second, first)):
+            try:
+                self.value(a)
+            except UnknownPoleError:
+                if self._is_zero(self.value(b)):
+                    return ZERO
+                raise
+        return self._times(self.value(first), self.value(second))
+
+    def _float_product(self, a: Value, b: Value) -> Value:
+        if Infinity in (type(a), type(b)) and (self._is_zero(a) or self._is_zero(b)):
+            raise UndefinedError("a value is 0/0 or 0 × ∞")
+        return self._times(a, b)
+
+    def _power(self, base: Expression, exponent: Fraction) -> Value:
+        u = self.value(base)
+        is_odd = exponent % 2 == 1
+        if exponent.denominator > 1:
+            self._require_nonnegative(u)
+        if isinstance(u, Infinity):
+            return ZERO if exponent < 0 else u if is_odd else Infinity.PLUS
+        if exponent > 0 or not self._is_zero(u):
+            return functions.power(u, exponent, self._domain.signs)
+        sign = self._direction_on_ranges(base) if is_odd else 1
+        if not sign:
+            raise UnknownPoleError("a number is divided by 0")
+        return Infinity(sign)
+
+    def _log(self, u: Value) -> Value:
+        self._require_nonnegative(u)
+        if isinstance(u, Infinity):
+            return u
+        return Infinity.MINUS if self._is_zero(u) else functions.log(u, self._domain.signs)
+
+    def _maximum(self, a: Value, b: Value) -> Value:
+        if isinstance(a, Infinity) or isinstance(b, Infinity):
+            return Infinity.PLUS if Infinity.PLUS in (a, b) else b if a is Infinity.MINUS else a
+        if self._domain.signs(a - b) <= NONPOSITIVE:
+            return b
+        self._domain.require(a - b, NONNEGATIVE)
+        return a
+
+    def _kl_term(self, p: Formula, q: Formula) -> Value:
+        """Return p log(p/q) − p + q."""
+        self._require_nonnegative(p)
+        self._require_nonnegative(q)
+        if self._is_zero(q):
+            return ZERO if self._is_zero(p) else Infinity.PLUS
+        if self._is_zero(p):
+            return q
+        return p * (functions.log(p, self._domain.signs) - functions.log(q, self._domain.signs)) - p + q
+
+
+def add(*terms: Value) -> Value:
+    """Return a sum, or raise an `UndefinedError` for ∞ − ∞."""
+    infinities = {term for term in terms if isinstance(term, Infinity)}
+    if len(infinities) > 1:
+        raise UndefinedError("a value is ∞ − ∞")
+    return infinities.pop() if infinities else sum((t for t in terms if isinstance(t, Formula)), start=ZERO)
+
+
+def to_expression(formula: Formula, names: list[str]) -> Expression:
+    """Return a formula as an expression, in which variable number i is ``names[i]``."""
+    if not formula.is_polynomial:
+        return ex.divide(to_expression(formula.numerator, names), to_expression(formula.denominator, names))
+    atoms = []
+    for atom, _ in formula.generators:
+        if atom.kind == "variable":
+            atoms.append(ex.variable(names.index(atom.name)))
+        elif atom.kind == "radicand":
+            atoms.append(to_expression(atom.argument, names))
+        else:
+            atoms.append(ex.call(atom.kind, to_expression(atom.argument, names)))
+    terms = []
+    for exponents, coefficient in formula.terms.items():
+        monomial = ex.ONE
+        for base, (_, order), exponent in zip(atoms, formula.generators, exponents, strict=False):
+            monomial = ex.multiply(monomial, ex.power(base, Fraction(exponent, order)))
+        terms.append((coefficient, monomial))
+    return ex.linear_combination(terms)

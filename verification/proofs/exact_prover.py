@@ -1,0 +1,116 @@
+"""The exact prover: it searches for a proof of each goal of a claim, and has the checker replay what it finds."""
+
+import dataclasses
+import time
+from collections.abc import Iterator
+
+from ..arithmetic.symbolic.tracing import ClaimTrace
+from .checker import rules
+from .checker.formulas import StepError
+from .checker.goals import CheckedProof, ExpressionGoal, check
+from .checker.statement import ClaimGoal, Statement
+from .report import CONVENTIONS, NOWHERE, ProofReport
+from .scalar_claim import ScalarClaim
+from .search.best_first import Search
+from .search.sampling import sample
+from .writing import notation as nt
+from .writing.formula_printer import FormulaPrinter
+from .writing.lemma import write_proof
+
+_STEPS_FOR_EACH_CASE = 200  # Of a claim that is not proved, so that the report can say which cases are.
+_MOST_STEPS_OF_A_PARTIAL_PROOF = 12
+
+_ADVICE = (
+    "Try more seconds, a smaller range, a change of variable that makes the claim simpler, or a chain with a "
+    "bound in between. On finite ranges of up to three variables, a slack such as slack=1e-9 often helps"
+)
+_MAY_BE_EMPTY = "no point that meets the side condition was found, so the claim may be true only vacuously"
+
+
+class ExactProver:
+    """One attempt on one claim. The search can be stopped and resumed."""
+
+    def __init__(self, claim: ScalarClaim, trace: ClaimTrace) -> None:
+        self._claim = claim
+        self._trace = trace
+        self._statement = self._new_statement()
+        self._goals = list(self._statement.goals())
+        self._search = Search(frozenset(self._statement.variables))
+
+    def _new_statement(self) -> Statement:
+        return Statement(self._trace, self._claim.variables, self._claim.exact_slack)
+
+    def search(self, deadline: float, most_steps: float) -> bool:
+        """Search for a proof of each goal in turn, and return whether they all have one."""
+        return all(self._search.run(goal.goal, deadline, most_steps) for goal in self._goals)
+
+    def search_other_cases(self, deadline: float) -> None:
+        """Search briefly for proofs of the goals and the cases that follow one which is not proved."""
+        for goal in self._goals:
+            if time.monotonic() < deadline:
+                self._search.try_other_cases(goal.goal, deadline, _STEPS_FOR_EACH_CASE)
+
+    def report(self, blank: ProofReport) -> ProofReport:
+        """Have the checker replay what the search has found, and fill in a report."""
+        statement = self._new_statement()  # The checker shares no domain with the search.
+        try:
+            pairs = zip(statement.goals(), self._goals, strict=True)
+            proofs = [(goal, check(goal.goal, self._search.proof(own.goal))) for goal, own in pairs]
+        except StepError as error:
+            return dataclasses.replace(blank, reason=f"the checker refused the proof that was found: {error}")
+
+        unproved = [(goal, proof) for goal, proof in proofs if not proof.is_complete]
+        cases = [part for goal, proof in proofs if goal.link is not None for part in _last_cases(proof)]
+        if unproved:
+            report = dataclasses.replace(blank, reason=_explain(*unproved[0]))
+            steps = write_proof(statement, proofs) if any(case.is_complete for case in cases) else []
+            return report._with_steps(steps if len(steps) <= _MOST_STEPS_OF_A_PARTIAL_PROOF else [])
+        if not cases:
+            return dataclasses.replace(blank, reason=NOWHERE)
+
+        caveats = []
+        if any(case.goal.domain.values or isinstance(case.step, rules.Continuity) for case in cases):
+            caveats.append(CONVENTIONS)
+        if not any(sample(case.goal.domain, frozenset()).size for case in cases):
+            caveats.append(_MAY_BE_EMPTY)
+        report = dataclasses.replace(blank, verdict="proved", caveats=tuple(caveats), left=None, share_left=0.0)
+        return report._with_steps(write_proof(statement, proofs))
+
+
+def _last_cases(proof: CheckedProof) -> Iterator[CheckedProof]:
+    """Yield the cases that are not divided any further, except for those that are shown to be empty."""
+    for part in proof.parts():
+        is_last = part.step is None or isinstance(part.step, rules.Subtract | rules.Continuity)
+        if isinstance(part.goal, ExpressionGoal) and is_last and not part.goal.domain.is_empty:
+            yield part
+
+
+def _explain(goal: ClaimGoal, proof: CheckedProof) -> str:
+    """Return why a goal is not proved, and what to try."""
+    open_cases = [case for case in _last_cases(proof) if not case.is_complete]
+    has_no_formula = [case for case in open_cases if case.step is None]
+    where = _describe((has_no_formula or open_cases or [proof])[0])
+    if goal.link is None:
+        return f"{goal.failure}. That could not be ruled out{where}. Exclude such points with assume="
+    for case in has_no_formula:
+        if cause := _why_there_is_no_formula(case):
+            return f"{cause}{_describe(case)}. If the claim is not meant to hold there, say so with assume="
+    return f"neither a proof nor a counterexample was found. {_ADVICE}"
+
+
+def _why_there_is_no_formula(case: CheckedProof) -> str | None:
+    try:
+        rules.Subtract().premises(case.goal)
+    except StepError as error:
+        return str(error) if type(error).__name__ not in ("UnknownSignError", "UnnamedFloorError") else None
+    return None
+
+
+def _describe(case: CheckedProof) -> str:
+    """Return a clause that says how a case differs from the whole range, or nothing if it does not."""
+    goal = case.goal
+    assert isinstance(goal, ExpressionGoal)
+    write = FormulaPrinter(goal.domain)
+    parts = [nt.relation(nt.symbol(name), "=", write(value)) for name, value in goal.domain.values.items()]
+    parts += write.comparisons(h for h in goal.domain.hypotheses if h not in goal.ranges.hypotheses)
+    return f" where {nt.listed(parts).plain}" if parts else ""

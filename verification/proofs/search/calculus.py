@@ -1,0 +1,149 @@
+"""Proposals that differentiate: monotonicity, Taylor's theorem and concavity. Interval arithmetic is last."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+
+from ..checker import functions
+from ..checker.domains import Domain, Hypothesis
+from ..checker.formulas import ONE, ZERO, Formula, StepError, variable
+from ..checker.goals import FormulaGoal
+from ..checker.limits import Infinity
+from ..checker.rules import Endpoints, Intervals, Minimum, slope_of
+from ..checker.signs import NEGATIVE, POSITIVE
+from .proposals import Proposal, Subject, log_terms, part_without, transcendental_generators, undecided_part
+
+_HIGHEST_ORDER = 6
+_MOST_INTERVAL_VARIABLES = 3
+
+
+def by_derivatives(subject: Subject) -> Iterator[Proposal]:
+    """Propose each point at which, for one variable, the samples show a multiple of the formula to be least."""
+    for name in subject.names:
+        lows, highs = (bounds(subject.domain, name, side) for side in (1, -1))
+        points = [*lows, *highs, *special_points(subject, name)]
+        for position, formula in enumerate(multiples(subject, name)):
+            extra_cost = 0.3 if position else 0
+            with contextlib.suppress(StepError):
+                for point in dict.fromkeys([*points, *stationary_points(subject.domain, formula, name)]):
+                    for order in _orders(subject, formula, name, point):
+                        yield Proposal(Minimum(name, point, order), 0.9 + 0.1 * order + extra_cost, formula)
+                for weight in _weights(subject, formula, name):
+                    for low, high in itertools.product(lows, highs):
+                        cost = 1.2 + extra_cost + (weight != ONE) / 2
+                        yield Proposal(Endpoints(name, low, high, weight), cost, formula)
+
+
+def multiples(subject: Subject, name: str) -> list[Formula]:
+    """Return the positive multiples of the formula that are worth differentiating by a variable.
+
+    Dividing by the coefficient of a logarithm lets one derivative remove that logarithm. Dividing by an
+    exponential does the same for it, and dividing by a power of the variable makes the formula bounded.
+    """
+    polynomial = subject.formula
+    generators = transcendental_generators(polynomial, name)
+    divisors = [ONE]
+    for generator in generators:
+        coefficients = polynomial.coefficients(generator)
+        divisors.append(coefficients[max(coefficients)])
+        if generator.atom.kind == "exp":
+            divisors.append(generator.formula ** max(coefficients))
+    if generators:
+        divisors.append(part_without(polynomial, generators))
+    for generator in polynomial.generators:
+        if generator.atom.name == name and len(polynomial.generators) > 1:
+            divisors.append(generator.formula ** max(polynomial.coefficients(generator)))
+
+    formulas = {_varying_part(subject.goal.formula / polynomial, name): subject.goal.formula}
+    for divisor in divisors:
+        positive = None if divisor.is_zero else subject.positive_multiple(divisor)
+        if positive is not None:
+            formulas.setdefault(_varying_part(1 / positive, name), polynomial / positive)
+    return list(formulas.values())
+
+
+def _varying_part(formula: Formula, name: str) -> frozenset[tuple[Formula, int]]:
+    return frozenset(item for item in formula.factorisation.factors if name in item[0].variables)
+
+
+def bounds(domain: Domain, name: str, side: int) -> list[Formula | Infinity]:
+    """Return the lower bounds of a variable if ``side`` is 1, and its upper bounds if it is −1."""
+    found = []
+    for hypothesis in map(Hypothesis.oriented, domain.hypotheses):
+        slope = slope_of(hypothesis, name)
+        if slope is not None and domain.signs(side * slope) == POSITIVE:
+            found.append(variable(name) - hypothesis.formula / slope)
+    constants = [bound for bound in found if not bound.variables]
+    weaker = [a for a, b in itertools.permutations(constants, 2) if domain.signs(side * (b - a)) == POSITIVE]
+    return [bound for bound in found if bound not in weaker] or [Infinity(-side)]
+
+
+def special_points(subject: Subject, name: str) -> list[Formula]:
+    """Return the values of a variable at which the sides of an inequality often touch."""
+    equations = [u - 1 for u in log_terms(subject.formula).values()]
+    for atom, _ in subject.formula.all_generators():
+        if atom.kind in ("log", "exp"):
+            equations.append(atom.argument - 1 if atom.kind == "log" else atom.argument)
+    for formula, _ in subject.domain.hypotheses:
+        equations.append(formula)
+    solutions = [point for equation in equations for point in _zeros(subject.domain, equation, name)]
+    others = [variable(other) for other in subject.names if other != name]
+    return list(dict.fromkeys([ZERO, ONE, *solutions, *others]))
+
+
+def stationary_points(domain: Domain, formula: Formula, name: str) -> list[Formula]:
+    return _zeros(domain, formula.derivative(name), name)
+
+
+def _zeros(domain: Domain, formula: Formula, name: str) -> list[Formula]:
+    """Return the values of a variable at which a factor is 0, for the factors that can be solved."""
+    factors = [factor for factor, exponent in formula.factorisation.factors if exponent > 0]
+    solutions = [functions.solve(f, name, domain.signs) for f in factors if name in f.variables]
+    return [solution for solution in solutions if solution is not None]
+
+
+def _orders(subject: Subject, formula: Formula, name: str, point: Formula | Infinity) -> Iterator[int]:
+    """Yield each order for which `Minimum` at the point has a premise that holds at the samples."""
+    points, derivative = subject.points, formula.derivative(name)
+    sides = -point.value if isinstance(point, Infinity) else points.clear_signs(variable(name) - point)
+    for order in range(1, _HIGHEST_ORDER + 1):
+        if (points.clear_signs(derivative) * sides**order < 0).any():
+            return
+        if isinstance(point, Formula) and points.size and not sides.any():  # type: ignore[union-attr]
+            return
+        yield order
+        if isinstance(point, Infinity) or not _vanishes(derivative, name, point, subject.domain):
+            return
+        derivative = derivative.derivative(name)
+
+
+def _vanishes(formula: Formula, name: str, point: Formula, domain: Domain) -> bool:
+    try:
+        return not formula.is_zero and domain.simplify(formula, {name: point}).is_zero
+    except StepError:
+        return False
+
+
+def _weights(subject: Subject, formula: Formula, name: str) -> Iterator[Formula]:
+    """Yield a positive w for which the samples show the derivative over w to fall from above 0 to below."""
+    derivative = formula.derivative(name)
+    if subject.points.signs(derivative) != POSITIVE | NEGATIVE:
+        return
+    polynomial = undecided_part(FormulaGoal(subject.domain, derivative, strict=True))
+    for weight in dict.fromkeys([ONE, derivative / polynomial]):
+        if subject.points.may_be_nonnegative(-(derivative / weight).derivative(name)):
+            yield weight
+            return
+
+
+def by_intervals(subject: Subject) -> Iterator[Proposal]:
+    """Propose interval arithmetic if the ranges are finite, and no sample is near 0."""
+    ranges = [subject.domain.range_of_variable(name) for name in subject.names]
+    if len(ranges) > _MOST_INTERVAL_VARIABLES or any(None in (box.low, box.high) for box in ranges):
+        return
+    formula = subject.goal.formula
+    for candidate in dict.fromkeys([formula, subject.formula]):
+        values = subject.points.values(candidate)
+        if subject.points.size and values.min() > 1e-4 * sorted(values)[subject.points.size // 2]:
+            yield Proposal(Intervals(), 3, candidate)
+            return

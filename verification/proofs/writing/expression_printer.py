@@ -1,0 +1,173 @@
+"""Writing the expressions of a trace, for the statement of a claim.
+
+Tracing rearranges sums and moves constant factors. So the statement equals the user's, but its terms may be
+in another order.
+"""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+
+from ...arithmetic.symbolic import expressions as ex
+from ...arithmetic.symbolic.expressions import Expression
+from ..checker.domains import Domain
+from ..checker.formulas import Formula, StepError
+from ..checker.signs import direction
+from ..checker.translation import Translator
+from . import notation as nt
+from .notation import Maths, Text
+
+_Term = tuple[int, Maths]  # A sign and an absolute value.
+_NEGATIONS = {">": "≤", ">=": "<", "==": "≠"}
+_RELATIONS = {">": ">", ">=": "≥", "==": "="}
+_MIRRORED = {">": "<", "≥": "≤", "<": ">", "≤": "≥", "=": "=", "≠": "≠"}
+
+
+class ExpressionPrinter:
+    """Writes expressions. The arguments are as for a `Translator`."""
+
+    def __init__(self, ranges: Domain, names: Mapping[Expression, Formula]) -> None:
+        self._ranges = ranges
+        self._names = names
+        self._translator = Translator(ranges, ranges, names)
+
+    def __call__(self, x: Expression) -> Maths:
+        return nt.total(self._terms(x))
+
+    def condition(self, indicator: Expression) -> Text:
+        """Return the condition under which an indicator is 1, as alternatives that are each a conjunction."""
+        return nt.joined([nt.listed(parts) for parts in self.alternatives(indicator)], ", or ")
+
+    def alternatives(self, indicator: Expression) -> list[list[Maths]]:
+        """Return the comparisons on each path that leads to the value 1."""
+        if indicator.op != "where":
+            return [] if indicator is ex.ZERO else [[]]
+        margin, if_passed, if_failed = indicator.children
+        paths = []
+        for rest, relations in ((if_passed, _RELATIONS), (if_failed, _NEGATIONS)):
+            comparison = self._comparison(margin, relations[indicator.test])
+            paths += [[comparison, *others] for others in self.alternatives(rest)]
+        return paths
+
+    def _comparison(self, margin: Expression, relation: str) -> Maths:
+        offset, weights = ex.linear_terms(margin)
+        terms = [(offset, ex.ONE), *((weight, child) for child, weight in weights.items())]
+        left = ex.linear_combination((w, child) for w, child in terms if w > 0)
+        right = ex.linear_combination((-w, child) for w, child in terms if w < 0)
+        if ex.constant_value(left) is not None:
+            return nt.relation(self(right), _MIRRORED[relation], self(left))
+        return nt.relation(self(left), relation, self(right))
+
+    def _terms(self, x: Expression) -> list[_Term]:
+        offset, weights = ex.linear_terms(ex.drop_cancelled_terms(x))
+        terms = []
+        for child in list(weights):
+            if child.op == "kl_term" and child in weights:
+                p, q = child.children
+                complement = ex.call("kl_term", ex.subtract(ex.ONE, p), ex.subtract(ex.ONE, q))
+                if complement is not child and weights.get(complement) == weights[child]:
+                    terms.append(nt.multiple(weights.pop(child), [nt.function("kl", self(p), self(q))], []))
+                    del weights[complement]
+        rewritten = [(weight, _without_kl_term(child)) for child, weight in weights.items()]
+        offset, weights = ex.linear_terms(ex.linear_combination([(offset, ex.ONE), *rewritten]))
+        terms += [self._product(weight, child) for child, weight in weights.items() if weight]
+        constant = [nt.multiple(offset, [], [])] if offset else []
+        return constant + terms if offset > 0 else terms + constant
+
+    def _product(self, coefficient: Fraction, x: Expression) -> _Term:
+        above: list[Maths] = []
+        below: list[Maths] = []
+        factors = sorted(_factors(x, Fraction(1)), key=lambda item: _place(item[0]))
+        for base, exponent in factors:
+            if exponent.denominator == 1:
+                scale, base = self._natural_multiple(base)
+                coefficient *= scale**exponent.numerator
+            if base is ex.call("arctan", ex.ONE) and exponent.denominator == 1:
+                coefficient /= Fraction(4) ** exponent.numerator
+                written = nt.PI
+            elif exponent.denominator == 1 and (negated := self._negative_of(base)):
+                coefficient *= -1 if exponent % 2 else 1
+                written = negated
+            else:
+                written = self(base) if exponent.denominator > 1 else self._factor(base)
+            (above if exponent > 0 else below).append(nt.power(written, abs(exponent)))
+        return nt.multiple(coefficient, above, below)
+
+    def _natural_multiple(self, x: Expression) -> tuple[Fraction, Expression]:
+        """Return c and u with x = c·u, where a sum u has integer weights, and is positive if its sign is known."""
+        if x.op != "sum":
+            return Fraction(1), x
+        multiplier = math.lcm(*(weight.denominator for weight in (x.offset, *x.weights)))
+        multiplier = multiplier if multiplier <= 12 else 1
+        with contextlib.suppress(StepError):
+            multiplier *= direction(self._ranges.signs(self._translator.finite(x))) or 1
+        return Fraction(1, multiplier), ex.scale(x, multiplier)
+
+    def _negative_of(self, x: Expression) -> Maths | None:
+        """Return −x if that is a minimum or a ceiling, which are traced as −max(−a, −b) and −⌊−a⌋."""
+        if x.op not in ("max", "floor") or not all(self._terms(c) == [] or _leads_with_minus(c) for c in x.children):
+            return None
+        negated = [self(ex.negate(child)) for child in x.children]
+        return nt.function("min", *negated) if x.op == "max" else nt.bracketed(negated[0], "⌈⌉")
+
+    def _factor(self, x: Expression) -> Maths:
+        match x.op:
+            case "variable" | "approximate":
+                return nt.symbol(*self._names[x].variables)
+            case "sum" | "kl_term":
+                return self(x)
+            case "infinity":
+                return nt.INFINITY
+            case "abs" | "floor":
+                return nt.bracketed(self(x.children[0]), "||" if x.op == "abs" else "⌊⌋")
+            case "exp":
+                return self._exponential(x.children[0])
+            case "where":
+                margin, a, b = x.children
+                test, a_written, b_written = self._comparison(margin, _RELATIONS[x.test]), self(a), self(b)
+                rows = rf"{a_written.latex} & \mbox{{if }} {test.latex} \\ {b_written.latex} & \mbox{{otherwise}}"
+                latex = rf"\left\{{\begin{{array}}{{ll}} {rows} \end{{array}}\right\}}"
+                return Maths(f"({a_written.plain} if {test.plain}, else {b_written.plain})", latex)
+        return nt.function(x.op, *map(self, x.children))
+
+    def _exponential(self, exponent: Expression) -> Maths:
+        """Write exp(v log u) as a power of u."""
+        coefficient, unit = ex.split_factor(exponent)
+        factors = _factors(unit, Fraction(1))
+        logarithms = [base for base, power in factors if base.op == "log" and power == 1]
+        if len(logarithms) != 1 or len(factors) < 2:
+            return nt.exponential(self(exponent))
+        rest = ex.constant(coefficient)
+        for base, power in factors:
+            if (base, power) != (logarithms[0], 1):
+                rest = ex.multiply(rest, ex.power(base, power))
+        return nt.power(self(logarithms[0].children[0]), self(rest))
+
+
+def _factors(x: Expression, exponent: Fraction) -> list[tuple[Expression, Fraction]]:
+    """Return the bases and exponents whose product is a power of x. Nothing is taken out of a root."""
+    if x.op == "product" and exponent.denominator == 1:
+        return [item for child in x.children for item in _factors(child, exponent)]
+    if x.op == "power" and abs(exponent) == 1:
+        return _factors(x.children[0], exponent * x.exponent)
+    if x.op == "power" and exponent.denominator == 1:
+        return [(ex.linear_combination([(1, x), (0, ex.call("nan"))]), exponent)]
+    return [(x, exponent)]
+
+
+def _place(x: Expression) -> int:
+    return {"variable": 0, "sum": 1}.get(x.op, 2)
+
+
+def _leads_with_minus(x: Expression) -> bool:
+    offset, weights = ex.linear_terms(x)
+    return next(iter(weights.values()), offset) < 0
+
+
+def _without_kl_term(x: Expression) -> Expression:
+    """Write the operation "kl_term" as p log(p/q) − p + q."""
+    if x.op != "kl_term":
+        return x
+    p, q = x.children
+    return ex.add(ex.call("product", p, ex.call("log", ex.divide(p, q))), ex.subtract(q, p))
