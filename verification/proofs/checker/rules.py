@@ -304,7 +304,7 @@ class Substitution:
         for formula, signs in self.hypotheses:
             goal.domain.require(goal.domain.simplify(formula, values), signs)
         _verify(goal.domain.simplify(self.formula, values) == goal.formula, "the instance is not the goal")
-        domain = Domain(goal.domain.integers - values.keys()).assuming_all(self.hypotheses)
+        domain = Domain(goal.domain.integers.difference(values)).assuming_all(self.hypotheses)
         return [FormulaGoal.on(domain, self.formula, goal.strict)]
 
 

@@ -157,7 +157,7 @@ def _change_variables(
     """Return the proposal that rewrites the goal and its hypotheses in new variables."""
     old = subject.domain
     hypotheses = related_hypotheses(subject)
-    domain = Domain(old.integers - solutions.keys())
+    domain = Domain(old.integers.difference(solutions))
     domain = domain.assuming_all(h for h in hypotheses if h.formula.variables.isdisjoint(solutions))
     for name, u in definitions.items():
         domain = domain.assuming_all(_facts_about(old, name, u))

@@ -40,20 +40,33 @@ def for_expressions(goal: ExpressionGoal, taken_names: frozenset[str]) -> list[P
         return [Proposal(NameFloor(error.floor, name, as_ceiling=sign < 0), 0.1)]
     except UnknownSignError as error:
         points = sample(goal.domain, error.formula.variables)
-        by_continuity = _continuity(goal.domain) if goal.condition is ex.ONE else ()
+        by_continuity = _by_continuity(goal, error.formula) if goal.condition is ex.ONE else ()
         return [*by_continuity, *_to_decide_sign(goal.domain, error.formula, error.wanted, points)]
     except StepError:  # The claim is undefined or false here, unless the domain is empty.
         points = sample(goal.domain, frozenset())
         return [] if points.size else list(_contradictions(goal.domain))
 
 
-def _continuity(domain: Domain) -> Iterator[Proposal]:
-    for name in sorted(domain.variables - domain.values.keys()):
+def _by_continuity(goal: ExpressionGoal, undecided: Formula) -> Iterator[Proposal]:
+    """Propose to leave out the ends of a variable's range, or else to decide a sign which that step needs."""
+    domain = goal.domain
+    for name in sorted(undecided.variables):
         low, high, *_ = domain.range_of_variable(name)
         ends = [end for end in (low, high) if end is not None and 0 in domain.signs(variable(name) - end)]
         for count in range(1, len(ends) + 1):
             for chosen in itertools.combinations(ends, count):
-                yield Proposal(Continuity(name, chosen), 0.1)
+                step = Continuity(name, chosen)
+                try:
+                    step.premises(goal)
+                    yield Proposal(step, 0.1)
+                    return
+                except UnknownSignError as error:
+                    if count == len(ends) and name not in error.formula.variables:
+                        points = sample(domain, error.formula.variables)
+                        for proposal in _to_decide_sign(domain, error.formula, error.wanted, points):
+                            yield proposal._replace(cost=proposal.cost / 2)
+                except StepError:
+                    continue
 
 
 def _to_decide_sign(domain: Domain, formula: Formula, wanted: Signs, points: Points) -> Iterator[Proposal]:

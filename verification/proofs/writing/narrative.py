@@ -102,7 +102,7 @@ class Narrative:
         elif isinstance(step, rules.Continuity):
             ends = [nt.relation(nt.symbol(step.name), "=", nt.number(end)) for end in step.ends]
             yield in_this_case("we have {}.", self._premise(_SURPLUS, subproofs[0], goal.domain))
-            yield say("By continuity, this extends to {{}}.", nt.listed(ends))
+            yield say("By continuity, this extends to {}.", nt.listed(ends))
         else:
             yield in_this_case("we have {}.", self._premise(_SURPLUS, subproofs[0], subproofs[0].goal.domain))
 
