@@ -23,6 +23,8 @@ There are two main paths, and both begin by rebinding.
 
 Modules:
     rebinding: The one mechanism that copies a function. Each arithmetic is a subclass of its `Rebinder`.
+    recompilation: Keeps Python's own operators from rounding, by compiling a function's source again.
+    sourceless: Does the same for a function that has no source, by patching its bytecode.
     high_precision: Evaluation at a point, in which every comparison is either right or refused.
     symbolic: Tracing a function into an expression graph, and the operations on such graphs.
     intervals: Vectorised interval arithmetic in float64, rounded outwards.

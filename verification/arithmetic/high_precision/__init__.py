@@ -17,8 +17,6 @@ Modules:
     precision: The working precision, and the errors that an evaluation can end with.
     scalars: `MPReal` and `MPInt`, and which real number a float64 is taken to mean.
     arrays: `MPArray`, and how a ufunc is applied to one.
-    recompilation: Keeps Python's own operators from rounding, by compiling a function's source again.
-    sourceless: Does the same for a function that has no source. Only this module patches bytecode.
     ufuncs: The allow-list of ufuncs.
     overloads: The allow-list of all other library functions. Add a function here or in ``ufuncs``.
     special, distributions, linear_algebra, sample_statistics: The mathematics behind those overloads.

@@ -29,6 +29,14 @@ import numpy as np
 import ucrlopt as uo
 
 from ..rebinding import AttributeProxy, Rebinder, function_of_claim, is_scipy_distribution, library_of
+from ..recompilation import hooks, recompile
+from ..sourceless import (
+    MOST_CONSTANTS,
+    FoldedFloat,
+    UnsupportedCodeError,
+    patch_rounding_operators,
+    replace_folded_constants,
+)
 from .arrays import FloatSubstitute, IntSubstitute, promote
 from .distributions import MPFrozenDistribution, call_distribution_method
 from .overloads import Overload, find_overload
@@ -40,16 +48,13 @@ from .precision import (
     context,
     working_precision,
 )
-from .recompilation import HOOKS, recompile
-from .scalars import MPInt, MPReal, clear_step_cache, maximum, minimum, to_real, to_reals
+from .scalars import MPInt, MPReal, clear_step_cache, interval_around, maximum, minimum, to_real, to_reals
 from .solvers import SolverProxy, exact_model
-from .sourceless import enclose_folded_constants, has_enclosed_constants, patch_rounding_operators
 
 _Result = TypeVar("_Result")
 
 _RETRY_DIGITS = 700  # Enough to keep x² in 1 + x², for the smallest float x.
 _MOST_ENTRIES = 100_000  # A longer range or array would take too long.
-_MOST_CONSTANTS = 256  # The index of a constant must fit in the one byte of an instruction's argument.
 
 # These libraries do no arithmetic of their own, so their functions need no overloads.
 _NON_NUMERIC_LIBRARIES = {
@@ -176,14 +181,23 @@ class HighPrecisionEvaluator(Rebinder):
         return promote(value) if isinstance(value, int | float) else value
 
     def builtins(self) -> dict[str, object]:
-        return super().builtins() | _BUILTINS | HOOKS
+        return super().builtins() | _BUILTINS | hooks(_promote_operand, _to_numpy_bool)
 
     def rewrite_code(self, code: types.CodeType) -> types.CodeType:
         if (recompiled := recompile(code)) is not None:
             return _move_small_integers_to_constants(recompiled)
-        code = enclose_folded_constants(code)
-        self._has_folded_constants |= has_enclosed_constants(code.co_consts)
-        return _move_small_integers_to_constants(patch_rounding_operators(code))
+        try:
+            code = patch_rounding_operators(replace_folded_constants(code, self._enclose), _promote_operand)
+        except UnsupportedCodeError as error:
+            raise UnsupportedStepError(str(error)) from error
+        return _move_small_integers_to_constants(code)
+
+    def _enclose(self, folded: FoldedFloat) -> object:
+        """Return an interval for a float that the compiler computed. One that looks literal is left alone."""
+        if folded.looks_literal:
+            return folded.value
+        self._has_folded_constants = True
+        return interval_around(folded.value, folded.error)
 
     def copy_function(self, function: types.FunctionType) -> types.FunctionType:
         copy = super().copy_function(function)
@@ -191,6 +205,18 @@ class HighPrecisionEvaluator(Rebinder):
         if assigns_items:
             _clear_memoised_results(copy)
         return copy
+
+
+def _promote_operand(value: object) -> object:
+    """Return a bool or a number of Python's or NumPy's in high precision, and anything else as it is."""
+    if isinstance(value, bool):
+        return MPInt(value)
+    return promote(value) if isinstance(value, int | float | np.number) else value
+
+
+def _to_numpy_bool(value: object) -> object:
+    """Return Python's bool as NumPy's, which is what the same comparison gives on NumPy's floats."""
+    return np.bool_(value) if isinstance(value, bool) else value
 
 
 def _move_small_integers_to_constants(code: types.CodeType) -> types.CodeType:
@@ -207,8 +233,8 @@ def _move_small_integers_to_constants(code: types.CodeType) -> types.CodeType:
         if instruction.argval not in indices:
             indices[instruction.argval] = len(constants)
             constants.append(instruction.argval)
-        if len(constants) > _MOST_CONSTANTS:
-            raise UnsupportedStepError(f"a function with over {_MOST_CONSTANTS} constants")
+        if len(constants) > MOST_CONSTANTS:
+            raise UnsupportedStepError(f"a function with over {MOST_CONSTANTS} constants")
         bytecode[instruction.offset] = dis.opmap["LOAD_CONST"]
         bytecode[instruction.offset + 1] = indices[instruction.argval]
     return code.replace(co_code=bytes(bytecode), co_consts=tuple(constants)) if indices else code

@@ -248,7 +248,7 @@ class MPReal:
                 return self._integer_power(y.numerator)
             if y.denominator == 2:
                 return self.sqrt() ** y.numerator
-            root = _exact_root(x, y.denominator) if isinstance(x, Fraction) else None
+            root = exact_root(x, y.denominator) if isinstance(x, Fraction) else None
             if root is not None:
                 return MPReal(root) ** y.numerator
         return (exponent * self.log()).exp()
@@ -260,7 +260,7 @@ class MPReal:
         if isinstance(x, Fraction):
             if abs(x) == 1:
                 return MPReal(x ** (exponent % 2))
-            if x == 0 or _bit_size(x) * exponent <= _most_fraction_bits():
+            if x == 0 or bit_size(x) * exponent <= _most_fraction_bits():
                 return MPReal(x**exponent)
         return self if exponent == 1 else apply_to_intervals(_power_function(exponent), self)
 
@@ -350,7 +350,7 @@ class MPReal:
     def sqrt(self) -> "MPReal":
         if self.is_nan or self < ZERO:
             return NAN
-        root = _exact_root(self.value, 2) if isinstance(self.value, Fraction) else None
+        root = exact_root(self.value, 2) if isinstance(self.value, Fraction) else None
         if root is not None:
             return MPReal(root)
         return apply_to_intervals(libmp.mpi_sqrt, self) if self.is_finite else self
@@ -434,6 +434,11 @@ def minimum(a: MPReal, b: MPReal) -> MPReal:
 def interval_between(low: MPReal, high: MPReal) -> MPReal:
     """Return a new number, of which only these two finite bounds are known."""
     return MPReal(_Enclosure((low.ends[0], high.ends[1])))
+
+
+def interval_around(x: float, error: Fraction) -> MPReal:
+    """Return a new number, which is only known to be within this error of a finite float."""
+    return interval_between(MPReal(Fraction(x) - error), MPReal(Fraction(x) + error))
 
 
 # Steps on intervals.
@@ -522,7 +527,7 @@ def _fraction_that_rounds_alike(end: RawFloat) -> Fraction:
 
 def _from_fraction(value: Fraction) -> MPReal:
     """Return the fraction as a number, or an interval around it if it has grown too long to work with."""
-    if _bit_size(value) <= _most_fraction_bits():
+    if bit_size(value) <= _most_fraction_bits():
         return MPReal(value)
     return MPReal(_Enclosure(_ends_of(value)))
 
@@ -531,20 +536,21 @@ def _most_fraction_bits() -> int:
     return 4 * context.prec
 
 
-def _bit_size(value: Fraction) -> int:
+def bit_size(value: Fraction) -> int:
+    """Return how many bits the numerator and the denominator take together."""
     return value.numerator.bit_length() + value.denominator.bit_length()
 
 
-def _exact_root(x: Fraction, degree: int) -> Fraction | None:
+def exact_root(x: Fraction, degree: int) -> Fraction | None:
     """Return the fraction r ≥ 0 with r ** degree == x, or None if there is none."""
     if x in (0, 1):
         return x
-    if x < 0 or degree > _bit_size(x):
+    if x < 0 or degree > bit_size(x):
         return None
     if degree == 2:
         candidate = Fraction(math.isqrt(x.numerator), math.isqrt(x.denominator))
     else:
-        with context.workprec(_bit_size(x) + 20):  # Enough to tell the nearest integer to each root.
+        with context.workprec(bit_size(x) + 20):  # Enough to tell the nearest integer to each root.
             top, bottom = (int(context.nint(context.root(part, degree))) for part in x.as_integer_ratio())
         candidate = Fraction(top, bottom)
     return candidate if candidate**degree == x else None
@@ -700,11 +706,16 @@ def _from_computed_float(x: float) -> MPReal:
         return MPReal(fraction)
     if x in _NAMED_CONSTANTS:
         return MPReal(_NAMED_CONSTANTS[x])
+    return interval_around(x, rounding_error(x))
+
+
+def rounding_error(x: float) -> Fraction:
+    """Return the error that is allowed for in a finite float that was computed in float64."""
     error = Fraction(ROUNDING_TOLERANCE) * abs(Fraction(x)) + Fraction(math.ulp(x))
     is_power_of_two = abs(math.frexp(x)[0]) == 0.5
     if not is_power_of_two:  # A power of 2 is a multiple of 2⁻⁵⁶ by design, and not by cancellation.
         error += Fraction(cancellation_error(x))
-    return interval_between(MPReal(Fraction(x) - error), MPReal(Fraction(x) + error))
+    return error
 
 
 def _enclose_named_constants() -> dict[float, _Enclosure]:

@@ -7,7 +7,7 @@ import pytest
 
 import verification as vf
 from tests.verification.arithmetic.high_precision.helpers import evaluate
-from verification.arithmetic.high_precision import sourceless
+from verification.arithmetic import sourceless
 
 
 def check(sides, **names):

@@ -6,7 +6,8 @@ Substituting a function's names and constants leaves two sources of rounding.
 - A comparison returns a plain ``bool``, and ``(x > 0) / n`` is a float whenever n is any kind of ``int``.
 
 Both are removed by one change to the syntax tree: the left operand of each arithmetic operator is passed
-through `promote_operand`. This needs the source. Without it, the module `sourceless` takes over.
+through a function that *promotes* it, which means that it returns a value whose operators do not round. Each
+arithmetic supplies its own. This needs the source. Without it, the module `sourceless` takes over.
 """
 
 import ast
@@ -14,13 +15,13 @@ import functools
 import linecache
 import types
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-import numpy as np
+from .rebinding import walk_code
 
-from ..rebinding import walk_code
-from .arrays import promote
-from .scalars import MPInt
+Hook: TypeAlias = Callable[[object], object]
+"""A function that rewritten code applies to an operand."""
 
 _ARITHMETIC_OPERATORS = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow
 _NUMPY_BOOL_METHODS = "astype", "sum", "mean", "any", "all"
@@ -49,7 +50,7 @@ def _recompile_file(source: str, filename: str) -> dict[types.CodeType, types.Co
 
 
 class _OperandRewriter(ast.NodeTransformer):
-    """Wraps operands in calls of the `HOOKS`."""
+    """Wraps operands in calls of the `hooks`."""
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         """Rewrite ``a / b`` as ``__promote_operand__(a) / b``, and likewise for the other operators."""
@@ -94,40 +95,35 @@ def _call_hook(hook: str, operand: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Call(ast.Name(hook, ast.Load()), [operand], []), operand)
 
 
-def promote_operand(value: object) -> object:
-    """Return a bool or a number of Python's or NumPy's in high precision, and anything else as it is."""
-    if isinstance(value, bool):
-        return MPInt(value)
-    return promote(value) if isinstance(value, int | float | np.number) else value
+def hooks(promote: Hook, to_numpy_bool: Hook = lambda value: value) -> dict[str, object]:
+    """Return the built-in names that recompiled code calls.
+
+    Args:
+        promote: It is applied to the left operand of each arithmetic operator.
+        to_numpy_bool: It is applied to a value that is used as only NumPy's bool can be, as in ``~a``. An
+            arithmetic needs it if its comparisons return Python's bool where float64 gives NumPy's.
+    """
+    return {
+        "__promote_operand__": promote,
+        "__promoting_view__": functools.partial(_PromotingView, promote),
+        "__to_numpy_bool__": to_numpy_bool,
+    }
 
 
 class _PromotingView:
-    """A view of a container or an object, from which items and attributes are read by `promote_operand`."""
+    """A view of a container or an object, which promotes each item and attribute that is read."""
 
-    def __init__(self, target: Any) -> None:
-        vars(self)["__target__"] = target  # An assignment would go to `__setattr__`.
+    def __init__(self, promote: Hook, target: Any) -> None:
+        vars(self).update(__promote__=promote, __target__=target)  # An assignment would go to `__setattr__`.
 
     def __getitem__(self, key: object) -> object:
-        return promote_operand(vars(self)["__target__"][key])
+        return self.__promote__(self.__target__[key])
 
     def __setitem__(self, key: object, value: object) -> None:
-        vars(self)["__target__"][key] = value
+        self.__target__[key] = value
 
-    def __getattr__(self, name: str) -> object:
-        return promote_operand(getattr(vars(self)["__target__"], name))
+    def __getattr__(self, name: str) -> Any:
+        return self.__promote__(getattr(self.__target__, name))
 
     def __setattr__(self, name: str, value: object) -> None:
-        setattr(vars(self)["__target__"], name, value)
-
-
-def _to_numpy_bool(value: object) -> object:
-    """Return Python's bool as NumPy's, which is what the same comparison gives on NumPy's floats."""
-    return np.bool_(value) if isinstance(value, bool) else value
-
-
-HOOKS: dict[str, object] = {
-    "__promote_operand__": promote_operand,
-    "__promoting_view__": _PromotingView,
-    "__to_numpy_bool__": _to_numpy_bool,
-}
-"""The built-in names that recompiled code calls."""
+        setattr(self.__target__, name, value)
