@@ -10,6 +10,7 @@ Overflow and division by 0 are expected here: call these functions with NumPy's 
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -53,7 +54,7 @@ class IntervalArray:
     @classmethod
     def from_fraction(cls, exact: Fraction) -> "IntervalArray":
         """Return the narrowest interval that contains a fraction."""
-        nearest = np.asarray(float(exact))
+        nearest = np.asarray(_nearest_finite_float(exact))
         error = Fraction(float(nearest)) - exact
         return cls(_down(nearest) if error > 0 else nearest, _up(nearest) if error < 0 else nearest)
 
@@ -121,7 +122,7 @@ class IntervalArray:
         if factor == 1:
             return self
         rounded = self * IntervalArray.from_fraction(factor)
-        scale = float(factor)
+        scale = _nearest_finite_float(factor)
         is_power_of_two = factor == scale and math.frexp(scale)[0] == 0.5
         if not is_power_of_two:
             return rounded
@@ -134,6 +135,13 @@ class IntervalArray:
     def sum(self) -> "IntervalArray":
         """Return the sum along the first axis."""
         return functools.reduce(IntervalArray.__add__, (self[row] for row in range(len(self.low))))
+
+
+def _nearest_finite_float(x: Fraction) -> float:
+    try:
+        return float(x)
+    except OverflowError:
+        return sys.float_info.max if x > 0 else -sys.float_info.max
 
 
 def _down(x: ArrayLike) -> Floats:
@@ -152,7 +160,7 @@ def _sum_down(a: Floats, b: Floats) -> Floats:
     return np.where(error >= 0, total, _down(total))
 
 
-# Selecting and joining.
+# Selecting, rounding and joining.
 
 
 def hull(a: IntervalArray, b: IntervalArray) -> IntervalArray:
@@ -163,6 +171,11 @@ def hull(a: IntervalArray, b: IntervalArray) -> IntervalArray:
 def maximum(a: IntervalArray, b: IntervalArray) -> IntervalArray:
     """Enclose max(x, y) for x in a and y in b."""
     return IntervalArray(np.maximum(a.low, b.low), np.maximum(a.high, b.high))
+
+
+def floor(x: IntervalArray) -> IntervalArray:
+    """Enclose the floor. It is increasing, and the floor of a float is exact."""
+    return IntervalArray(np.floor(x.low), np.floor(x.high))
 
 
 def select(mask: Bools, a: IntervalArray, b: IntervalArray) -> IntervalArray:

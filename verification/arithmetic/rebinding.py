@@ -8,6 +8,7 @@ helpers are rebound too. The user's functions and the libraries are never change
 A subclass chooses the arithmetic, by overriding some of these methods:
 
 - `substitute` gives the substitute of any value, such as a number, an array or ``np.log``.
+- `substitute_variable` gives that of the value of a global variable or a closure cell.
 - `substitute_object` gives that of a user's module, class, instance or bound method.
 - `substitute_constant` gives that of a literal in the code.
 - `builtins` gives the built-in names, such as ``range`` and ``float``.
@@ -52,6 +53,10 @@ class Rebinder:
             return self._copies.get(value) or self.copy_function(value)
         return self.substitute_object(value)
 
+    def substitute_variable(self, owner: object, name: str, value: object) -> object:
+        """Return the substitute of the value that a namespace, a cell or an object holds under a name."""
+        return self.substitute(value)
+
     def substitute_object(self, value: object) -> object:
         """Return the substitute of anything of the user's that is not a plain function."""
         return value
@@ -87,11 +92,13 @@ class Rebinder:
 
         used_names = {name for code in walk_code(function.__code__) for name in code.co_names}
         for name in used_names & function.__globals__.keys():
-            namespace[name] = self.substitute(namespace[name])
+            namespace[name] = self.substitute_variable(function.__globals__, name, namespace[name])
         empty_cell = types.CellType()
         for cell, original in zip(cells, original_cells, strict=True):
             if original != empty_cell:  # A variable that is not yet assigned stays unassigned.
-                cell.cell_contents = self.substitute(original.cell_contents)
+                cell.cell_contents = self.substitute_variable(
+                    original, "cell_contents", original.cell_contents
+                )
         copy.__defaults__ = tuple(map(self.substitute, function.__defaults__ or ()))
         keyword_defaults = function.__kwdefaults__ or {}
         copy.__kwdefaults__ = {name: self.substitute(item) for name, item in keyword_defaults.items()}

@@ -25,6 +25,7 @@ OPERATIONS = {
     "kl_term": (iv.kl_term, kl_term),
     "max": (maximum, max),
     "abs": (lambda x, y: abs(x), lambda x, y: abs(x)),
+    "floor": (lambda x, y: iv.floor(x), lambda x, y: mp.floor(x)),
     "exp": (lambda x, y: iv.exp(x), lambda x, y: mp.exp(x)),
     "log": (lambda x, y: iv.log(x), lambda x, y: mp.log(x)),
     "tanh": (lambda x, y: iv.tanh(x), lambda x, y: mp.tanh(x)),
@@ -70,3 +71,9 @@ def test_rounding_to_nearest_would_be_caught():
     with mp.workprec(200):
         assert not encloses(IntervalArray.point(0.1 + 0.2), mp.mpf(0.1) + mp.mpf(0.2))
         assert not encloses(IntervalArray.point(0.0), mp.log(-1))
+
+
+def test_a_fraction_beyond_float64_is_enclosed():
+    found = IntervalArray.from_fraction(Fraction(10**400))
+    assert 1e308 < found.low < found.high == np.inf
+    assert encloses(IntervalArray.point(1e-300).times(Fraction(-(10**400))), -(mp.mpf(10) ** 100))

@@ -8,6 +8,9 @@ prevent that.
 - `_find_forbidden_construct` reads the function's bytecode, which exists even when its source does not. An
   instruction that is not listed is refused. So one that a later Python adds makes a proof inconclusive, and
   never wrong.
+
+The rebinder also keeps float64 arithmetic out of the copy. It substitutes a constant symbol for each finite
+float, and rewrites the code as `recompilation` and `sourceless` describe.
 """
 
 import builtins
@@ -20,7 +23,7 @@ import math
 import operator
 import re
 import types
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, NoReturn
 
@@ -28,10 +31,24 @@ import numpy as np
 from numba.extending import is_jitted
 
 from ..rebinding import Rebinder, function_of_claim, library_of, walk_code
+from ..recompilation import hooks, recompile
+from ..sourceless import FoldedFloat, UnsupportedCodeError, patch_rounding_operators, replace_folded_constants
+from . import expressions as ex
+from .constants import meaning_of_float
+from .operations import TracedNumber, check_size_of_array
 from .paths import TracingError
-from .symbols import ARRAY_FUNCTIONS, Symbol, has_symbol, to_constant_array, trace_ufunc, traced_entries
+from .plain_operands import promote_operand
+from .symbols import (
+    ARRAY_FUNCTIONS,
+    Symbol,
+    call_library,
+    float_entries,
+    has_symbol,
+    trace_ufunc,
+    wrap_result,
+)
 
-_IMMUTABLE_TYPES = (types.NoneType, types.EllipsisType, bool, int, float, str, range, slice, Fraction)
+_IMMUTABLE_TYPES = (types.NoneType, types.EllipsisType, bool, int, str, range, Fraction, Symbol)
 _CACHED_FUNCTION_TYPE = type(functools.cache(abs))
 
 # The members that the class of every named tuple has, on some version of Python.
@@ -46,6 +63,7 @@ class SymbolicRebinder(Rebinder):
     def __init__(self) -> None:
         super().__init__()
         self._snapshots: list[tuple[object, object]] = []  # Each mutable substitute, and a copy of it.
+        self._variables: dict[tuple[int, str], tuple[object, object]] = {}  # Each owner, and the substitute.
 
     def check_unchanged(self) -> None:
         """Raise a `TracingError` if a copy has changed a list, set, dict or array that outlives its call."""
@@ -57,12 +75,41 @@ class SymbolicRebinder(Rebinder):
             name: _library_substitutes().get(id(value), _Forbidden(f"it uses {name}"))
             for name, value in vars(builtins).items()
         }
-        return substitutes | {"__import__": super().builtins()["__import__"]}
+        return substitutes | {"__import__": super().builtins()["__import__"]} | hooks(promote_operand)
+
+    def rewrite_code(self, code: types.CodeType) -> types.CodeType:
+        if (recompiled := recompile(code)) is not None:
+            return recompiled
+        try:
+            return patch_rounding_operators(replace_folded_constants(code, _approximate), promote_operand)
+        except UnsupportedCodeError as error:
+            raise TracingError(f"it is {error}") from error
+
+    def substitute_variable(self, owner: object, name: str, value: object) -> object:
+        """Substitute each variable once, so that an approximate constant in it is one unknown number.
+
+        The identity of the float would not do: Python may share it between ``2**0.5`` and ``2**0.5 + 1e-20``.
+        """
+        key = id(owner), name
+        if key not in self._variables:
+            self._variables[key] = owner, self.substitute(value)  # Keeping the owner keeps its id in use.
+        return self._variables[key][1]
+
+    def substitute_constant(self, value: object) -> object:
+        return self.substitute(value) if isinstance(value, float | complex | frozenset | slice) else value
 
     def substitute(self, value: Any) -> Any:
         cls = type(value)
-        if cls in _IMMUTABLE_TYPES or isinstance(value, np.number | np.bool_) or _is_plain_named_tuple(value):
+        if (
+            cls in _IMMUTABLE_TYPES
+            or isinstance(value, np.integer | np.bool_)
+            or _is_plain_named_tuple(value)
+        ):
             return value
+        if cls in (float, np.float64, np.ndarray) and np.asarray(value).dtype == float:
+            return self._substitute_floats(value)
+        if cls is slice:
+            return slice(*map(self.substitute, (value.start, value.stop, value.step)))
         if cls in (tuple, frozenset):
             return cls(map(self.substitute, value))
         if _is_plain_named_tuple(cls):
@@ -73,15 +120,29 @@ class SymbolicRebinder(Rebinder):
             return self._take_snapshot(
                 {self.substitute(key): self.substitute(item) for key, item in value.items()}
             )
-        if cls is np.ndarray and value.dtype != object:
-            return self._take_snapshot(to_constant_array(value.copy()))
+        if cls is np.ndarray and value.dtype.kind in "biuSU":
+            return self._take_snapshot(wrap_result(value.copy()))
+        if cls is np.ndarray or isinstance(value, complex | np.number):
+            return _Forbidden(f"it computes with the type {np.asarray(value).dtype}")
         if isinstance(value, types.ModuleType):
-            return _AttributesOnly(value.__name__, lambda name: self.substitute(getattr(value, name)))
+            return _AttributesOnly(
+                value.__name__, lambda name: self.substitute_variable(vars(value), name, getattr(value, name))
+            )
         if isinstance(value, functools.partial) or function_of_claim(value) is not None:
             return super().substitute(value)
         if (substitute := _find_library_substitute(value)) is not None:
             return substitute
         return self._substitute_unlisted(value)
+
+    def _substitute_floats(self, value: Any) -> object:
+        """Return the symbol for a float or an array of floats. An infinity or a NaN is left as it is."""
+        if isinstance(value, float) and not math.isfinite(value):
+            return value
+        check_size_of_array(value)
+        numbers = [TracedNumber.from_constant(meaning_of_float(x)) for x in np.ravel(value).tolist()]
+        if not isinstance(value, np.ndarray):
+            return Symbol(numbers[0], "float" if type(value) is float else "float64")
+        return self._take_snapshot(Symbol(np.array(numbers, object).reshape(value.shape), "array"))
 
     def _substitute_unlisted(self, value: Any) -> object:
         """Forbid a library's function or object that has no substitute, and rebind one of the user's."""
@@ -111,14 +172,19 @@ class SymbolicRebinder(Rebinder):
         if isinstance(
             attribute, types.FunctionType | staticmethod | classmethod | types.MemberDescriptorType
         ):
-            return self.substitute(getattr(owner, name))
+            return self.substitute_variable(owner, name, getattr(owner, name))
         if hasattr(type(attribute), "__get__") and not callable(attribute):
             return _Forbidden(f"it uses .{name}, which is computed by a descriptor")
-        return self.substitute(attribute)
+        return self.substitute_variable(owner, name, attribute)
 
     def _take_snapshot(self, container: Any) -> object:
         self._snapshots.append((container, container.copy()))
         return container
+
+
+def _approximate(folded: FoldedFloat) -> Symbol:
+    """Return a new unknown number for a float that the compiler may have computed."""
+    return Symbol(TracedNumber(ex.approximate(Fraction(folded.value), folded.error)), "float")
 
 
 def _is_plain_named_tuple(cls: object) -> bool:
@@ -130,6 +196,8 @@ def _is_plain_named_tuple(cls: object) -> bool:
 
 def _fingerprint(container: Any) -> object:
     """Return a value that is equal for two containers only if they hold the very same items."""
+    if isinstance(container, Symbol):
+        return [id(entry) for entry in float_entries(container).flat]
     if isinstance(container, np.ndarray):
         return container.shape, container.tobytes()
     items = itertools.chain(*container.items()) if isinstance(container, dict) else container
@@ -165,13 +233,13 @@ class _AttributesOnly(_Forbidden):
 # Built-ins and library functions.
 
 _ALLOWED_BUILTINS = """
-    abs all any bool dict enumerate filter int len list map max min next pow range reversed round set sorted
+    abs all any bool dict enumerate filter len list map max min next range reversed round set sorted
     str sum tuple zip ArithmeticError AssertionError Exception NotImplementedError RuntimeError TypeError
     ValueError ZeroDivisionError
 """
 _ALLOWED_UNCHANGED = (
     *(getattr(builtins, name) for name in _ALLOWED_BUILTINS.split()),
-    *(getattr(operator, name) for name in ("add", "sub", "mul", "truediv", "neg", "pow")),
+    *(getattr(operator, name) for name in ("add", "sub", "mul", "floordiv", "mod", "neg")),
     *(getattr(itertools, name) for name in ("accumulate", "chain", "combinations", "pairwise", "product")),
     functools.partial,
     functools.reduce,
@@ -179,12 +247,10 @@ _ALLOWED_UNCHANGED = (
 )
 """These touch their arguments only through operators, which a symbol either defines or refuses."""
 
-_NUMPY_ON_CONSTANTS_ONLY = """
-    all allclose any arange argsort count_nonzero eye finfo flatnonzero geomspace isclose logspace ones
-    round zeros
-"""
+_NUMPY_ON_CONSTANTS_ONLY = "allclose geomspace isclose logspace round"
 _REDUCTIONS_OF_UFUNCS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
-_UFUNCS_OF_MATH_FUNCTIONS = {"pow": "power", "atan": "arctan"}  # The other names are the same in both.
+# The other names are the same in both. NumPy has nothing like `math.remainder`, which rounds to nearest.
+_UFUNCS_OF_MATH_FUNCTIONS = {"pow": "power", "atan": "arctan", "remainder": "math.remainder"}
 _DISTRIBUTION_METHODS = ("pdf", "pmf", "cdf", "sf", "ppf", "isf", "logpdf", "logpmf", "logcdf", "logsf")
 
 
@@ -202,7 +268,7 @@ def _find_library_substitute(value: Any) -> object | None:
     if inspect.isfunction(value) and vars(scipy.special).get(name) == value:
         return _pure_substitute(value)
     if inspect.isfunction(value) and library_of(value) == "verification" and hasattr(value, "__wrapped__"):
-        return value  # A function such as `kl`, whose wrapper hands symbols to `Symbol._claim_function_`.
+        return _claim_function_substitute(value)
     if library_of(value) == "scipy" and hasattr(value, "ppf"):  # A family, or a frozen distribution.
         return _AttributesOnly("a distribution", functools.partial(_distribution_method, value))
     return None
@@ -219,7 +285,12 @@ def _library_substitutes() -> dict[int, object]:
         function = getattr(np.linalg if name == "norm" else np, name)
         substitutes[id(function)] = _pure_substitute(function, overload)
     return substitutes | {
-        id(Fraction): _pure_substitute(Fraction),
+        id(pow): _power,
+        id(operator.pow): _power,
+        id(operator.truediv): lambda a, b: promote_operand(a) / b,
+        id(Fraction): _fraction,
+        id(int): _IntConversion(),
+        id(np.finfo): _finfo,
         id(float): _FloatConversion(float),
         id(np.float64): _FloatConversion(np.float64),
         id(np.r_): _Concatenation(),
@@ -229,37 +300,44 @@ def _library_substitutes() -> dict[int, object]:
 
 
 def _pure_substitute(
-    function: Callable[..., object], overload: Callable[..., object] | None = None
+    function: Callable[..., object], overload: Callable[..., object] | None = None, *, in_numpy: bool = True
 ) -> Callable[..., object]:
-    """Return the substitute of a pure function: itself on constants, and the overload on symbols."""
+    """Return the substitute of a pure function, which passes each call to `call_library`."""
+    return lambda *args, **options: call_library(function, overload, args, options, in_numpy=in_numpy)
 
-    def substitute(*args: object, **options: object) -> object:
-        if not has_symbol([*args, *options.values()]):
-            return to_constant_array(function(*args, **options))
-        if overload is None:
-            raise TracingError(f"it calls {function.__name__} on a variable")
-        return overload(*args, **options)
 
-    return substitute
+def _claim_function_substitute(function: Callable[..., object]) -> Callable[..., object]:
+    """Return the substitute of one of the functions that `verification` offers, such as `kl`."""
+
+    def overload(*args: object, **options: object) -> object:
+        # The function hands a call with a symbol to `Symbol._claim_function_`.
+        bound = inspect.signature(function).bind(*args, **options)
+        return function(*(Symbol(float_entries(arg), "array") for arg in bound.args), **bound.kwargs)
+
+    return _pure_substitute(function, overload)
 
 
 def _ufunc_substitute(ufunc: np.ufunc) -> _AttributesOnly:
     name = ufunc.__name__
-
-    def on_constants(*operands: object, **options: Any) -> object:
-        if "where" in options and "out" not in options:
-            raise TracingError(f"it calls {name} with `where`, which leaves entries unset")
-        return ufunc(*operands, **options)
 
     def on_symbols(*operands: object, **options: object) -> object:
         if options or len(operands) != ufunc.nin:
             raise TracingError(f"it calls {name} with options")
         return trace_ufunc(name, *operands)
 
+    def call(*operands: object, **options: Any) -> object:
+        if "where" in options and "out" not in options:
+            raise TracingError(f"it calls {name} with `where`, which leaves entries unset")
+        if not isinstance(options.get("out"), Symbol):
+            return call_library(ufunc, on_symbols, operands, options)
+        out, mask = options.pop("out"), options.pop("where", True)
+        out[...] = ARRAY_FUNCTIONS["where"](mask, call_library(ufunc, on_symbols, operands, options), out)
+        return out
+
     def reduce_symbols(array: object, axis: int = 0) -> object:
         return ARRAY_FUNCTIONS[_REDUCTIONS_OF_UFUNCS[name]](array, axis=axis)
 
-    methods = {"__call__": _pure_substitute(on_constants, on_symbols)}
+    methods: dict[str, Callable[..., object]] = {"__call__": call}
     if name in _REDUCTIONS_OF_UFUNCS:
         methods["reduce"] = _pure_substitute(ufunc.reduce, reduce_symbols)
     return _AttributesOnly(name, lambda method: methods.get(method, _Forbidden(f"it uses {name}.{method}")))
@@ -267,20 +345,44 @@ def _ufunc_substitute(ufunc: np.ufunc) -> _AttributesOnly:
 
 def _math_substitute(function: Callable[..., object]) -> Callable[..., object]:
     if function is math.fsum:
-        return _fsum
+        return lambda terms: _FloatConversion(float)(sum(terms))
+    if function in (math.floor, math.ceil, math.trunc):  # These call a method of their argument.
+        return function
     ufunc_name = _UFUNCS_OF_MATH_FUNCTIONS.get(function.__name__, function.__name__)
 
     def on_symbols(*operands: object) -> Symbol:
-        if function is math.log and len(operands) == 2:  # The second is the base.
-            return on_symbols(operands[0]) / on_symbols(operands[1])
-        return trace_ufunc(ufunc_name, *operands, in_numpy=False)
+        floats = list(map(_FloatConversion(float), operands))
+        if function is math.log and len(floats) == 2:  # The second is the base.
+            return trace_ufunc("log_to_base", *floats, in_numpy=False)
+        return trace_ufunc(ufunc_name, *floats, in_numpy=False)
 
-    return _pure_substitute(function, on_symbols)
+    return _pure_substitute(function, on_symbols, in_numpy=False)
 
 
-def _fsum(terms: Iterable[float]) -> object:
-    listed = list(terms)  # A generator would hide its symbols.
-    return _FloatConversion(float)(sum(listed)) if has_symbol(listed) else math.fsum(listed)
+def _power(base: Any, exp: Any, mod: int | None = None) -> object:
+    return promote_operand(base) ** exp if mod is None else pow(base, exp, mod)
+
+
+def _fraction(*args: Any) -> object:
+    """Substitute ``Fraction``. A constant that is not rational stays a symbol."""
+    if len(args) != 1 or not isinstance(args[0], Symbol):
+        return Fraction(*args)
+    number = float_entries(args[0]).item()
+    if not number.expression.is_constant:
+        raise TracingError("it calls Fraction on a variable")
+    return args[0] if number.fraction is None else number.fraction
+
+
+def _finfo(dtype: Any) -> _AttributesOnly:
+    """Substitute ``np.finfo``. Its floats, such as 2⁻⁵², mean their exact binary values."""
+
+    def read_attribute(name: str) -> object:
+        value = getattr(np.finfo(dtype), name)
+        if isinstance(value, np.floating):
+            return Symbol(TracedNumber(ex.constant(float(value))), "float64")
+        return value if isinstance(value, int) else _Forbidden(f"it uses .{name} of finfo")
+
+    return _AttributesOnly("finfo", read_attribute)
 
 
 def _distribution_method(distribution: object, name: str) -> object:
@@ -304,20 +406,38 @@ class _FloatConversion:
         self._cls = cls
 
     def __call__(self, value: object = 0.0) -> object:
-        if not has_symbol(value):
+        if isinstance(value, str | float) and not math.isfinite(float(value)):
             return self._cls(value)
-        if traced_entries(value).ndim:
+        if isinstance(value, str):
+            value = TracedNumber(meaning_of_float(float(value)))
+        entries = float_entries(value)
+        if not entries.ndim:
+            return Symbol(entries.item(), "float" if self._cls is float else "float64")
+        if self._cls is float:
             raise TracingError("it converts an array to a float")
-        return Symbol(traced_entries(value).item(), "float" if self._cls is float else "float64")
+        return ARRAY_FUNCTIONS["asarray"](value)
+
+
+class _IntConversion:
+    """The substitute of ``int``. Its attribute ``dtype`` lets it serve as a dtype too."""
+
+    dtype = np.dtype(int)
+
+    def __call__(self, value: Any = 0, *args: Any, **options: Any) -> object:
+        return math.trunc(value) if isinstance(value, Symbol) else int(value, *args, **options)
 
 
 class _Concatenation:
     """The substitute of ``np.r_``."""
 
     def __getitem__(self, key: Any) -> object:
-        if not has_symbol(key):
-            return to_constant_array(np.r_[key])
-        parts = key if isinstance(key, tuple) else [key]
+        arange = _pure_substitute(np.arange, ARRAY_FUNCTIONS["arange"])
+        parts = [
+            arange(part.start or 0, part.stop, part.step or 1) if isinstance(part, slice) else part
+            for part in (key if isinstance(key, tuple) else [key])
+        ]
+        if not has_symbol(parts):
+            return wrap_result(np.r_[tuple(parts)])
         return ARRAY_FUNCTIONS["concatenate"]([ARRAY_FUNCTIONS["atleast_1d"](part) for part in parts])
 
 

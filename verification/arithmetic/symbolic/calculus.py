@@ -28,8 +28,8 @@ def differentiate(expression: Expression, index: int) -> Expression:
 
     The result is meant to be enclosed on boxes. On a box with a kink, from "abs" or "max", its enclosure
     contains the slopes on both sides, so the mean value theorem still holds. On a box with a possible jump,
-    from "where", it is undefined. The derivative at a kink is a "where", so the second derivative is
-    undefined there.
+    from "where" or "floor", it is undefined. The derivative at a kink is a "where", so the second
+    derivative is undefined there.
     """
 
     @functools.cache
@@ -41,6 +41,8 @@ def differentiate(expression: Expression, index: int) -> Expression:
             return ZERO
         if x.op in ("where", "where_derivative"):
             return ex.where_derivative(x, inner[1], inner[2])
+        if x.op == "floor":
+            return ex.floor_derivative(x)
         if x.op == "max":
             return ex.raw_where(">=", ex.subtract(*x.children), inner[0], inner[1])
         chain_rule = zip(_outer_derivatives(x), inner, strict=True)

@@ -16,6 +16,7 @@ class IntervalEvaluator:
 
     Args:
         boxes: (n_variables, n_boxes) the range of each variable in each box, or (n_variables,) for one box.
+            An end may be infinite.
         known_sign: Gives a positive number for an expression that is known to be at least 0 at the points of
             interest, a negative number for one that is at most 0, and otherwise 0. The enclosures are then
             valid at those points only.
@@ -30,7 +31,8 @@ class IntervalEvaluator:
 
     def __call__(self, expression: Expression) -> IntervalArray:
         """Return (n_boxes,) enclosures of the expression, which are undefined where it may be."""
-        enclosure = self._enclose(expression)
+        with np.errstate(all="ignore"):  # Overflow, division by 0 and NaN all have a meaning here.
+            enclosure = self._enclose(expression)
         shape = self._boxes.low.shape[1:]
         return IntervalArray(np.broadcast_to(enclosure.low, shape), np.broadcast_to(enclosure.high, shape))
 
@@ -47,6 +49,9 @@ class IntervalEvaluator:
         match x.op:
             case "variable":
                 return self._boxes[x.index]
+            case "approximate":
+                low, high = (IntervalArray.from_fraction(x.offset + sign * x.radius) for sign in (-1, 1))
+                return intervals.hull(low, high)
             case "sum":
                 return _enclose_sum(x.offset, x.weights, operands)
             case "power":
@@ -54,6 +59,12 @@ class IntervalEvaluator:
             case "where" | "where_derivative":
                 return _enclose_choice(x.test, *operands, is_derivative=x.op == "where_derivative")
         return _INTERVAL_FUNCTIONS[x.op](*operands)
+
+
+def enclose_constant(x: Expression) -> tuple[float, float]:
+    """Return the two ends of the enclosure of an expression that has no variables."""
+    enclosure = IntervalEvaluator(IntervalArray.point([]))(x)
+    return float(enclosure.low), float(enclosure.high)
 
 
 def _enclose_sum(
@@ -99,6 +110,7 @@ _INTERVAL_FUNCTIONS: dict[Operation, Callable[..., IntervalArray]] = {
     "kl_term": intervals.kl_term,
     "max": intervals.maximum,
     "abs": IntervalArray.__abs__,
+    "floor": intervals.floor,
     "exp": intervals.exp,
     "log": intervals.log,
     "sin": intervals.sin,

@@ -13,6 +13,7 @@ there with the weight 0, so that √x − √x is still undefined for x < 0.
 """
 
 import dataclasses
+import functools
 import itertools
 import math
 import weakref
@@ -21,14 +22,17 @@ from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from typing import Literal, TypeAlias
 
+from ..high_precision.scalars import bit_size, exact_root
+
 SignTest: TypeAlias = Literal[">", ">=", "=="]
 """A comparison of a margin with 0. The other three comparisons are the negations of these."""
 
 Operation: TypeAlias = Literal[
     "variable",  # The variable of number `index`.
+    "approximate",  # An unknown constant within `radius` of `offset`. Each `index` is a different one.
     "infinity",
     "nan",
-    "sum",  # `offset` + Σ `weights[i]` × child i. With no children it is a constant.
+    "sum",  # `offset` + Σ `weights[i]` × child i. With no children it is a rational constant.
     "product",  # Child 0 × child 1.
     "power",  # The child to the constant `exponent`.
     "where",  # Child 1 where child 0 passes `test`, and child 2 elsewhere.
@@ -36,6 +40,7 @@ Operation: TypeAlias = Literal[
     "kl_term",  # p log(p/q) − p + q, for the children p and q.
     "max",
     "abs",
+    "floor",
     "exp",
     "log",
     "sin",
@@ -49,9 +54,13 @@ Operation: TypeAlias = Literal[
     "divisor",  # The child, but undefined where it may reach 0 from below.
 ]
 
-_LARGEST_FACTORED_EXPONENT = 1000  # The exact power of a constant factor grows too long beyond this.
+MOST_BITS = 2**17
+"""The most bits that an exact constant may take. Arithmetic on a longer one would be too slow."""
+
+_LARGEST_FACTORED_EXPONENT = 1000  # Beyond this, the power of a factor is seldom within the range of float64.
 
 _serials = itertools.count()
+_approximate_indices = itertools.count()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -64,8 +73,9 @@ class Expression:
     Attributes:
         op: The operation. `Operation` says which of the following parameters it uses.
         children: The operands.
-        index: The number of a variable.
-        offset: The constant term of a sum.
+        index: The number of a variable, or of an approximate constant.
+        offset: The constant term of a sum, or the centre of an approximate constant.
+        radius: The furthest that an approximate constant may be from its centre.
         weights: The coefficient of each child of a sum. No child of a sum is itself a sum.
         exponent: The exponent of a power.
         test: The sign test of a "where" or a "where_derivative".
@@ -77,6 +87,7 @@ class Expression:
     children: tuple["Expression", ...] = ()
     index: int = 0
     offset: Fraction = Fraction(0)
+    radius: Fraction = Fraction(0)
     weights: tuple[Fraction, ...] = ()
     exponent: Fraction = Fraction(1)
     test: SignTest = ">"
@@ -86,7 +97,27 @@ class Expression:
     @property
     def op_and_parameters(self) -> Hashable:
         """Everything but the children."""
-        return self.op, self.index, self.offset, self.weights, self.exponent, self.test, self.origin
+        return (
+            self.op,
+            self.index,
+            self.offset,
+            self.radius,
+            self.weights,
+            self.exponent,
+            self.test,
+            self.origin,
+        )
+
+    @functools.cached_property
+    def is_constant(self) -> bool:
+        """Whether no variable occurs in it. Such a constant need not be rational, or even known."""
+        return self.op != "variable" and all(child.is_constant for child in self.children)
+
+    @functools.cached_property
+    def is_always_finite(self) -> bool:
+        """Whether its form shows that it is finite wherever it is defined, since the variables are."""
+        has_pole = self.op in ("infinity", "nan", "log", "kl_term") or self.exponent < 0
+        return not has_pole and all(child.is_always_finite for child in self.children)
 
 
 _live_expressions: weakref.WeakValueDictionary[Hashable, Expression] = weakref.WeakValueDictionary()
@@ -120,6 +151,11 @@ def constant(value: Fraction | float) -> Expression:
     if isinstance(value, float) and not math.isfinite(value):
         return scale(call("nan" if math.isnan(value) else "infinity"), -1 if value < 0 else 1)
     return _intern(Expression("sum", offset=Fraction(value)))
+
+
+def approximate(centre: Fraction, radius: Fraction) -> Expression:
+    """Return a new unknown constant within a radius of a centre. It does not cancel against any other."""
+    return _intern(Expression("approximate", index=next(_approximate_indices), offset=centre, radius=radius))
 
 
 def raw_power(x: Expression, exponent: Fraction) -> Expression:
@@ -198,7 +234,7 @@ def drop_cancelled_terms(x: Expression) -> Expression:
 
 
 def constant_value(x: Expression) -> Fraction | None:
-    """Return the value of a finite constant, or None if x is not one."""
+    """Return the value of a rational constant, or None if x is not one."""
     return x.offset if x.op == "sum" and not x.children else None
 
 
@@ -268,12 +304,26 @@ def power(x: Expression, exponent: Fraction | float) -> Expression:
         return ONE
     if exponent == 1:
         return x
-    if exponent.denominator > 1 or abs(exponent) > _LARGEST_FACTORED_EXPONENT:
-        return raw_power(x, exponent)
+    if (value := constant_value(x)) is not None:
+        exact = _rational_power(value, exponent)
+        return raw_power(x, exponent) if exact is None else constant(exact)
     factor, unit = split_factor(x)
+    is_too_long = abs(exponent) > _LARGEST_FACTORED_EXPONENT or bit_size(factor) * abs(exponent) > MOST_BITS
+    if exponent.denominator > 1 or is_too_long:
+        return raw_power(x, exponent)
     if unit.op == "abs" and exponent % 2 == 0:
         unit = unit.children[0]
-    return scale(ONE if unit is ONE else raw_power(unit, exponent), factor**exponent.numerator)
+    return scale(raw_power(unit, exponent), factor**exponent.numerator)
+
+
+def _rational_power(base: Fraction, exponent: Fraction) -> Fraction | None:
+    """Return a power if it is a fraction of at most `MOST_BITS` bits, and otherwise None."""
+    root = base if exponent.denominator == 1 else exact_root(base, exponent.denominator)
+    if root is None or (root == 0 and exponent < 0):
+        return None
+    if abs(root) not in (0, 1) and bit_size(root) * abs(exponent.numerator) > MOST_BITS:
+        return None
+    return root**exponent.numerator
 
 
 def divide(a: Expression, b: Expression) -> Expression:
@@ -286,18 +336,40 @@ def absolute(x: Expression) -> Expression:
 
 
 def exp(x: Expression) -> Expression:
-    return call("exp", x)
+    return ONE if x is ZERO else call("exp", x)
 
 
 def log(x: Expression) -> Expression:
     """Return log x. It writes log(c/u) as −log(u/c), so that p log(1/p) is recognised as an entropy."""
+    if x is ONE:
+        return ZERO
+    if x.op == "exp":
+        return x.children[0]
     factor, unit = split_factor(x)
     if unit.op == "power" and unit.exponent == -1:
         return negate(call("log", scale(unit.children[0], 1 / factor)))
     return call("log", x)
 
 
+def floor(x: Expression) -> Expression:
+    value = constant_value(x)
+    return call("floor", x) if value is None else constant(math.floor(value))
+
+
+def floor_derivative(original: Expression) -> Expression:
+    """Return the derivative of ⌊x⌋, which is 0 on a box with no jump, and is undefined on any other.
+
+    The enclosure of the margin ⌊x⌋ + 1 − x is positive only if x stays below the next integer on the whole
+    box. As in `where_derivative`, the result records its origin, so that two jumps cannot cancel.
+    """
+    margin = subtract(add(original, ONE), original.children[0])
+    return _intern(Expression("where_derivative", (margin, ZERO, ZERO), test=">", origin=original.serial))
+
+
 def maximum(a: Expression, b: Expression) -> Expression:
+    a_value, b_value = constant_value(a), constant_value(b)
+    if a_value is not None and b_value is not None:
+        return a if a_value >= b_value else b
     return a if a is b else call("max", a, b)
 
 
@@ -306,6 +378,11 @@ def minimum(a: Expression, b: Expression) -> Expression:
 
 
 # Choices.
+
+
+def passes(test: SignTest, margin: Fraction) -> bool:
+    """Return whether a number passes a test against 0."""
+    return {">": margin > 0, ">=": margin >= 0, "==": margin == 0}[test]
 
 
 def where(test: SignTest, margin: Expression, a: Expression, b: Expression) -> Expression:
@@ -318,8 +395,7 @@ def where(test: SignTest, margin: Expression, a: Expression, b: Expression) -> E
     if a is b:
         return a
     if (value := constant_value(margin)) is not None:
-        passes = {">": value > 0, ">=": value >= 0, "==": value == 0}[test]
-        return a if passes else b
+        return a if passes(test, value) else b
     if test != "==" and (ratio := constant_ratio(subtract(a, b), margin)):
         return maximum(a, b) if ratio > 0 else minimum(a, b)  # The margin has the sign of a − b, or of b − a.
 

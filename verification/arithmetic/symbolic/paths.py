@@ -6,6 +6,7 @@ used up, it raises a `Fork`, and the tracer starts two new runs with longer plan
 """
 
 import functools
+from collections.abc import Hashable
 from contextvars import ContextVar
 from fractions import Fraction
 from typing import NamedTuple
@@ -67,12 +68,19 @@ class ExecutionPath:
     Args:
         plan: The outcomes of the comparisons that can go either way, in the order in which they are met.
         on_domain: Encloses expressions on the variables' whole domain.
+        library_results: The expressions for the results of calls on constants, which all the runs share.
 
     Attributes:
         obligations: The proof obligations that the run has incurred so far.
     """
 
-    def __init__(self, plan: tuple[BranchDecision, ...], on_domain: IntervalEvaluator) -> None:
+    def __init__(
+        self,
+        plan: tuple[BranchDecision, ...],
+        on_domain: IntervalEvaluator,
+        library_results: dict[Hashable, list[Expression]],
+    ) -> None:
+        self.library_results = library_results
         self._plan = plan
         self._on_domain = on_domain
         self._decisions: tuple[BranchDecision, ...] = ()

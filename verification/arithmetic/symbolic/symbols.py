@@ -4,12 +4,17 @@ A symbol holds an array of `TracedNumber` objects, but is not itself an array. I
 are defined here, so NumPy's rules for arrays of objects, which differ from those for floats, never apply to a
 user's code.
 
-Only float64 values are ever symbolic. A comparison is decided on the current path and returns ordinary
-booleans. So arithmetic on booleans, masks and integers is done by Python and NumPy themselves, with all their
-conventions.
+Every finite float is a symbol, even a constant, so no arithmetic is done in float64. Where Python or NumPy
+would make a float of integers, `ConstantArray`, `call_library` or the module `plain_operands` makes a symbol.
+
+A comparison is decided on the current path and returns ordinary booleans. So arithmetic on booleans, masks
+and integers is done by Python and NumPy themselves, with all their conventions. The one integer that can be
+symbolic is Python's, which ``math.floor`` returns. It is refused wherever NumPy would keep it as an integer.
 """
 
 import functools
+import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import Any, Literal, NoReturn, TypeAlias
@@ -18,18 +23,30 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import expressions as ex
-from .operations import COMPARISONS, OPERATIONS, TracedNumber, trace_comparison, trace_operation
+from .constant_calls import call_on_constants, holds_floats
+from .operations import (
+    COMPARISONS,
+    INTEGER_OPERATIONS,
+    OPERATIONS,
+    TracedNumber,
+    check_size_of_array,
+    trace_comparison,
+    trace_operation,
+)
 from .paths import TracingError, current_path
 
-SymbolKind: TypeAlias = Literal["float", "float64", "array"]
-"""The type that the function would hold if it ran on numbers: Python's float, NumPy's, or an array."""
+SymbolKind: TypeAlias = Literal["int", "float", "float64", "array"]
+"""The type that the function would hold if it ran on numbers: Python's int or float, NumPy's float, or an
+array of floats. A power of integers has the kind "int", although it is a float if the exponent is negative.
+"""
 
 TracedEntries: TypeAlias = NDArray[Any]
 """An array of `TracedNumber` objects."""
 
 _SUM_TOLERANCE = Fraction(1, 10**6)  # `kl` and its relatives raise if a sum is further than this from 1.
 _MAY_NOT_BE_DISTRIBUTION = "the argument of a divergence or an entropy may not be a distribution"
-_STORED_IN_CONSTANTS = "it stores a variable in an array of constants. Build the array from a list instead"
+_STORED_IN_INTEGERS = "it stores a float in an array of integers. Build the array from a list instead"
+_INTEGER_IN_NUMPY = "it passes NumPy an integer that depends on a variable. Convert it with float() first"
 
 _convert_entries = np.frompyfunc(TracedNumber.convert, 1, 1)
 
@@ -38,6 +55,8 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[..., Any]:
     """Return the operator method that applies the ufunc of this name."""
 
     def method(self: "Symbol", *others: object) -> object:
+        if self._kind != "array" and any(isinstance(other, str | None) for other in others):
+            return NotImplemented
         # Python's float and NumPy's treat a list differently, so neither is imitated.
         if self._kind != "array" and any(isinstance(other, list | tuple) for other in others):
             raise TracingError("it combines a number with a list")
@@ -60,6 +79,17 @@ def _in_place_operator(name: str) -> Callable[..., "Symbol"]:
     return method
 
 
+def _rounding(name: str) -> Callable[["Symbol"], "int | Symbol"]:
+    """Return a method such as ``__floor__``. It gives a plain ``int`` if the result is known."""
+
+    def method(self: "Symbol") -> "int | Symbol":
+        result = trace_ufunc(name, self, in_numpy=False)._entries.item()
+        value = ex.constant_value(result.expression)
+        return Symbol(result, "int") if value is None else int(value)
+
+    return method
+
+
 def _refusing_method(reason: str) -> Callable[..., NoReturn]:
     def method(*args: object, **options: object) -> NoReturn:
         raise TracingError(reason)
@@ -68,7 +98,7 @@ def _refusing_method(reason: str) -> Callable[..., NoReturn]:
 
 
 class Symbol:
-    """A float, or an array of floats, that depends on the variables.
+    """A number, or an array of floats. It may depend on the variables, or be a constant.
 
     Invariant: each operation either acts as it would on a value of the type ``kind``, or raises a
     `TracingError`. In particular, two symbols share their entries exactly when two arrays would share memory.
@@ -95,14 +125,44 @@ class Symbol:
     __imul__, __itruediv__ = _in_place_operator("multiply"), _in_place_operator("divide")
     __ipow__ = _in_place_operator("power")
 
-    __float__ = __int__ = __index__ = __round__ = _refusing_method(
-        "it converts a variable to a Python float or int"
-    )
-    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refusing_method("it uses // or % on a variable")
-    __array__ = _refusing_method("it passes a variable to a method of an array, or uses it as an index")
-    __hash__ = _refusing_method("it uses a variable as a key of a dict or a set")
-    __repr__ = __format__ = _refusing_method("it turns a variable into text")
-    __contains__ = __imatmul__ = _refusing_method("it uses `in` or @= on an array")
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", reflected=True)
+    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", reflected=True)
+    __ifloordiv__, __imod__ = _in_place_operator("floor_divide"), _in_place_operator("remainder")
+    __floor__, __ceil__, __trunc__ = _rounding("floor"), _rounding("ceil"), _rounding("trunc")
+
+    __float__ = __int__ = __index__ = _refusing_method("it converts a number to a Python float or int")
+    __array__ = _refusing_method("it passes a float to a method of an array, or uses it as an index")
+    __imatmul__ = _refusing_method("it uses @= on an array")
+
+    def _constant(self, refusal: str) -> TracedNumber:
+        """Return the one entry of a constant, or raise a `TracingError` with this message."""
+        if self._kind == "array" or not is_constant(self):
+            raise TracingError(refusal)
+        return self._entries.item()
+
+    def __round__(self, digits: int | None = None) -> "int | Symbol":
+        low, high = (round(end, digits) for end in self._constant("it rounds a variable").bounds())
+        if low != high:
+            raise TracingError("it rounds a constant that is too close to a tie")
+        return int(low) if digits is None else Symbol(TracedNumber.convert(low), self._kind)
+
+    def __hash__(self) -> int:
+        refusal = "it uses a variable, or a constant that is not rational, as a key of a dict or a set"
+        value = ex.constant_value(self._constant(refusal).expression)
+        if value is None:
+            raise TracingError(refusal)
+        return hash(value)
+
+    def __format__(self, specification: str) -> str:
+        return format(self._constant("it turns a variable or an array into text").estimate(), specification)
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    def __contains__(self, item: object) -> bool:
+        if self._kind != "array":
+            raise TypeError("a float has no entries")
+        return bool(np.any(self == item))
 
     def __matmul__(self, other: object) -> "Symbol":
         return ARRAY_FUNCTIONS["matmul"](self, other)
@@ -120,23 +180,27 @@ class Symbol:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Symbol":
-        if self._kind == "float":
+        if not _is_numpy_value(self):
             raise TypeError("a float has no entries")
         return _to_symbol(self._entries[index])
 
     def __setitem__(self, index: Any, value: object) -> None:
         if self._kind != "array":
             raise TypeError("a float has no entries")
-        self._entries[index] = traced_entries(value)[()]
+        self._entries[index] = float_entries(value)[()]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # NumPy probes for optional methods, and expects this error.
             raise AttributeError(name)
-        if self._kind != "float" and name in _PROPERTIES:
+        if _is_numpy_value(self) and name in _PROPERTIES:
             return _PROPERTIES[name](self)
-        if self._kind != "float" and name in _METHODS:
+        if _is_numpy_value(self) and name in _METHODS:
             return functools.partial(_METHODS[name], self)
-        raise TracingError(f"it uses .{name} of a variable")
+        if _is_numpy_value(self) and name in _METHODS_LIKE_FUNCTIONS:
+            return functools.partial(_call_numpy, name, self)
+        if self._kind in ("float", "float64") and name == "is_integer":
+            return lambda: bool(self == math.floor(self))
+        raise TracingError(f"it uses .{name} of a float or an array")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object, **options: object) -> object:
         """Trace an operator whose left operand is one of NumPy's numbers or arrays."""
@@ -150,18 +214,36 @@ class Symbol:
 
 
 class ConstantArray(np.ndarray[Any, Any]):
-    """An array of plain numbers in a traced function. Its operators and ``dot`` accept lists of symbols."""
+    """An array of integers or booleans in a traced function. A step that makes floats gives a symbol."""
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: object, **options: object) -> object:
         if has_symbol(operands):
             return _trace_numpy_operator(ufunc, method, operands, options)
         for name in options.keys() & {"out", "where"}:
             options[name] = _to_plain_array(options[name])
-        return to_constant_array(getattr(ufunc, method)(*map(_to_plain_array, operands), **options))
+        result = getattr(ufunc, method)(*map(_to_plain_array, operands), **options)
+        if holds_floats(result) and method == "__call__":
+            return _trace_numpy_operator(ufunc, method, operands, options)
+        return wrap_result(result)
+
+    def mean(self, *args: object, **options: object) -> Any:
+        return _call_numpy("mean", self, *args, **options)
+
+    def var(self, *args: object, **options: object) -> Any:
+        return _call_numpy("var", self, *args, **options)
+
+    def std(self, *args: object, **options: object) -> Any:
+        return _call_numpy("std", self, *args, **options)
+
+    def clip(self, *args: object, **options: object) -> Any:
+        return _call_numpy("clip", self, *args, **options)
+
+    def astype(self, dtype: DTypeLike) -> Any:  # type: ignore[override]
+        return _call_numpy("array", self, dtype)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if has_symbol(value):
-            raise TracingError(_STORED_IN_CONSTANTS)
+            raise TracingError(_STORED_IN_INTEGERS)
         super().__setitem__(index, value)
 
     def dot(self, other: Any) -> object:  # type: ignore[override]
@@ -173,21 +255,45 @@ class ConstantArray(np.ndarray[Any, Any]):
 
 def has_symbol(value: object) -> bool:
     """Return whether a value is a symbol, or is a nested list or tuple that contains one."""
-    if isinstance(value, list | tuple):
-        return any(map(has_symbol, value))
-    return isinstance(value, Symbol)
+    return any(True for _ in _symbols_in(value))
 
 
-def traced_entries(value: object) -> TracedEntries:
-    """Convert a symbol, a number, an array or nested lists. The entries of a symbol are not copied."""
+def _symbols_in(value: object) -> Iterator[Symbol]:
+    if isinstance(value, Symbol):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _symbols_in(item)
+
+
+def is_constant(value: object) -> bool:
+    """Return whether no symbol in a value, or in nested lists or tuples, depends on a variable."""
+    return all(
+        entry.expression.is_constant for symbol in _symbols_in(value) for entry in symbol._entries.flat
+    )
+
+
+def float_entries(value: object) -> TracedEntries:
+    """Convert a symbol, a number, an array or nested lists to floats. A symbol's entries are not copied."""
     if isinstance(value, Symbol):
         return value._entries
     return np.asarray(_convert_entries(_mixed_entries(value)), object)
 
 
-def to_constant_array(value: object) -> object:
-    """View a plain array as a `ConstantArray`, and return anything else as it is."""
-    return value.view(ConstantArray) if type(value) is np.ndarray else value
+def traced_entries(value: object) -> TracedEntries:
+    """Return the `float_entries` of an argument of NumPy's, which would not convert a symbolic integer."""
+    if any(symbol._kind == "int" for symbol in _symbols_in(value)):
+        raise TracingError(_INTEGER_IN_NUMPY)
+    return float_entries(value)
+
+
+def wrap_result(value: object) -> Any:
+    """Return what NumPy computed, with a symbol for floats and a `ConstantArray` for any other array."""
+    if type(value) is tuple:
+        return tuple(map(wrap_result, value))
+    if isinstance(value, np.ndarray):
+        return Symbol(float_entries(value), "array") if holds_floats(value) else value.view(ConstantArray)
+    return Symbol(float_entries(value), "float64") if holds_floats(value) else value
 
 
 def _to_plain_array(value: object) -> object:
@@ -205,6 +311,7 @@ def _mixed_entries(value: object) -> NDArray[np.object_]:
     array = np.asarray(value)
     if array.dtype.kind not in "biuO" and array.dtype != float:
         raise TracingError(f"it computes with the type {array.dtype}")
+    check_size_of_array(array)
     return array.astype(object)
 
 
@@ -219,8 +326,77 @@ def _to_symbol(result: object) -> Symbol:
 
 def _is_numpy_value(value: object) -> bool:
     if isinstance(value, Symbol):
-        return value._kind != "float"
+        return value._kind in ("float64", "array")
     return isinstance(value, np.ndarray | np.generic)
+
+
+def _holds_only_integers(operands: Sequence[object]) -> bool:
+    return not holds_floats(operands) and all(symbol._kind == "int" for symbol in _symbols_in(operands))
+
+
+# Calls of library functions.
+
+
+def call_library(
+    function: Callable[..., object],
+    overload: Callable[..., object] | None,
+    args: Sequence[object],
+    options: dict[str, object],
+    *,
+    in_numpy: bool = True,
+) -> Any:
+    """Call a pure function of a library, so that nothing is rounded.
+
+    The function itself is used if it takes and returns no floats. Otherwise its overload is. If there is
+    none, or it refuses the arguments, then they must be constants, and `call_on_constants` gives the result.
+
+    Args:
+        function: The original.
+        overload: Its version for symbols, or None.
+        args: The positional arguments.
+        options: The keyword arguments.
+        in_numpy: False for a function of ``math``, which returns Python's float.
+    """
+    arguments = [*args, *options.values()]
+    if not has_symbol(arguments):
+        with np.errstate(all="ignore"):
+            result = function(*map(_to_plain_array, args), **options)
+        if not holds_floats(result):
+            return wrap_result(result)
+    if overload is not None:
+        try:
+            return wrap_result(overload(*args, **options))
+        except (TracingError, TypeError):
+            if not is_constant(arguments):
+                raise
+    if not is_constant(arguments):
+        raise TracingError(f"it calls {function.__name__} on a variable")
+
+    def wrap(result: object) -> object:
+        if isinstance(result, tuple):
+            return tuple(map(wrap, result))
+        if isinstance(result, TracedNumber):
+            return Symbol(result, "float64" if in_numpy else "float")
+        is_traced = isinstance(result, np.ndarray) and result.dtype == object
+        return _to_symbol(result) if is_traced else wrap_result(result)
+
+    named = {name: _unwrap(option) for name, option in options.items()}
+    return wrap(call_on_constants(function, _unwrap(args), named))
+
+
+def _unwrap(value: Any) -> Any:
+    """Return an argument with the entries of each symbol in its place."""
+    if isinstance(value, list | tuple):
+        items = list(map(_unwrap, value))
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, Symbol):
+        return value._entries if value._kind == "array" else traced_entries(value).item()
+    return _to_plain_array(value)
+
+
+def _call_numpy(name: str, *args: object, **options: object) -> Any:
+    """Call NumPy's function of this name, which does the same as the method of an array."""
+    return call_library(getattr(np, name), ARRAY_FUNCTIONS.get(name), args, options)
 
 
 # Ufuncs.
@@ -240,19 +416,22 @@ def trace_ufunc(name: str, *operands: object, in_numpy: bool = True) -> Any:
     if name in COMPARISONS:
         compare = np.frompyfunc(functools.partial(trace_comparison, name), 2, 1)
         outcomes = np.asarray(compare(*arrays), bool)
-        return to_constant_array(outcomes[()]) if in_numpy else bool(outcomes)
+        return wrap_result(outcomes[()]) if in_numpy else bool(outcomes)
     if name not in OPERATIONS:
         raise TracingError(f"it calls {name}")
+    is_integer = name in INTEGER_OPERATIONS and has_symbol(operands) and _holds_only_integers(operands)
+    if is_integer and in_numpy:
+        raise TracingError(_INTEGER_IN_NUMPY)
     operation = np.frompyfunc(functools.partial(trace_operation, name, in_numpy=in_numpy), len(arrays), 1)
     result = operation(*arrays)
-    return _to_symbol(result) if in_numpy else Symbol(result, "float")
+    return _to_symbol(result) if in_numpy else Symbol(result, "int" if is_integer else "float")
 
 
 def _trace_numpy_operator(
     ufunc: np.ufunc, method: str, operands: Sequence[object], options: dict[str, object]
 ) -> object:
     if method != "__call__" or options:  # An operator such as += passes the option `out`.
-        raise TracingError(_STORED_IN_CONSTANTS)
+        raise TracingError(_STORED_IN_INTEGERS)
     if ufunc is np.matmul:
         return ARRAY_FUNCTIONS["matmul"](*operands)
     return trace_ufunc(ufunc.__name__, *operands)
@@ -317,9 +496,33 @@ def _array(a: object, dtype: DTypeLike | None = None) -> Symbol:
     return Symbol(_asarray(a, dtype)._entries.copy(order="K"), "array")
 
 
-def _copy(a: Symbol, dtype: DTypeLike | None = None) -> Symbol:
-    """Overload the methods ``copy`` and ``astype``. The only dtype that is allowed is float64."""
-    return Symbol(_array(a, dtype)._entries, a._kind)
+def _copy(a: Symbol) -> Symbol:
+    return Symbol(_array(a)._entries, a._kind)
+
+
+def _astype(a: Symbol, dtype: DTypeLike) -> object:
+    return _copy(a) if np.dtype(dtype) == float else _call_numpy("array", a, dtype)[()]
+
+
+def _sort_in_place(a: Symbol, axis: int = -1) -> None:
+    a[...] = ARRAY_FUNCTIONS["sort"](a, axis)
+
+
+def _on_truth_values(function: Callable[..., object]) -> Callable[..., object]:
+    """Overload a function that asks only which entries are not 0."""
+
+    def overload(a: object, axis: int | None = None) -> object:
+        mask = np.asarray(trace_ufunc("not_equal", a, 0))
+        return function(mask) if axis is None else function(mask, axis=axis)
+
+    return overload
+
+
+def _argsort(a: object, axis: int | None = -1, kind: Any = None) -> object:
+    """Sort the ranks of the entries as floats, so that equal entries come in the order that NumPy gives."""
+    entries = traced_entries(a)
+    ranks = np.searchsorted(np.sort(entries, axis=None), entries)
+    return np.argsort(ranks.astype(float), axis, kind)
 
 
 def _full_like(a: object, fill_value: object) -> Symbol:
@@ -330,7 +533,7 @@ def _full_like(a: object, fill_value: object) -> Symbol:
 
 def _where(condition: object, a: object, b: object) -> object:
     mask = trace_ufunc("not_equal", condition, 0) if has_symbol(condition) else np.asarray(condition)
-    if not has_symbol([a, b]):  # Constants keep their own dtype.
+    if not has_symbol([a, b]):  # Integers and booleans keep their own dtype.
         return np.where(mask, np.asarray(a), np.asarray(b))
     return _to_symbol(np.where(mask, traced_entries(a), traced_entries(b)))
 
@@ -371,10 +574,19 @@ def _norm(x: object, ord: float | None = None) -> Symbol:
     return _sum(sizes) if ord == 1 else trace_ufunc("sqrt", _sum(sizes**2))
 
 
-def _linspace(start: object, stop: object, num: int = 50) -> Symbol:
+def _linspace(start: object, stop: object, num: int = 50, endpoint: bool = True) -> Symbol:
     if traced_entries(start).ndim or traced_entries(stop).ndim:
         raise TracingError("it calls linspace on arrays")
-    return start + trace_ufunc("subtract", stop, start) * np.arange(num) / max(num - 1, 1)
+    steps = trace_ufunc("divide", np.arange(operator.index(num)), max(num - 1 if endpoint else num, 1))
+    return start + trace_ufunc("subtract", stop, start) * steps
+
+
+def _arange(start: object, stop: object = None, step: object = 1, dtype: DTypeLike | None = None) -> Symbol:
+    _check_dtype(dtype)
+    if stop is None:
+        start, stop = 0, start
+    length = math.ceil(trace_ufunc("subtract", stop, start) / step)
+    return start + trace_ufunc("multiply", np.arange(operator.index(length)), step)
 
 
 def _polyval(p: Sequence[object], x: object) -> object:
@@ -389,6 +601,7 @@ _OF_ONE_ARRAY = """
     roll take tile repeat
 """
 _OF_TWO_ARRAYS = "dot matmul inner outer append"
+_OF_TRUTH_VALUES = "any all count_nonzero flatnonzero nonzero"
 _OF_A_LIST = "stack concatenate hstack vstack"
 
 ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -399,7 +612,11 @@ ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
         np.einsum(str(subscripts), *map(traced_entries, arrays))
     ),
     "full": lambda shape, fill_value: _full_like(np.zeros(shape), fill_value),
+    **{name: _on_truth_values(getattr(np, name)) for name in _OF_TRUTH_VALUES.split()},
+    **{name: getattr(np, name) for name in ("zeros", "ones", "eye")},  # These never round.
     "linspace": _linspace,
+    "arange": _arange,
+    "argsort": _argsort,
     "polyval": _polyval,
     "average": _average,
     "array": _array,
@@ -426,17 +643,23 @@ ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "shape": lambda a: traced_entries(a).shape,
     "size": lambda a: traced_entries(a).size,
 }
-"""The overload of NumPy's function of each name. It is called only if an argument holds a symbol."""
+"""The overload of NumPy's function of each name. It is called only if floats go in or come out."""
 
 _PROPERTIES = {name: ARRAY_FUNCTIONS[name] for name in ("ndim", "shape", "size")}
 _PROPERTIES["T"] = ARRAY_FUNCTIONS["transpose"]
+_METHODS_LIKE_FUNCTIONS = {
+    *("sum", "prod", "cumsum", "cumprod", "dot", "trace", "mean", "var", "std", "clip", "round"),
+    *("max", "min", "argmax", "argmin", "argsort", "any", "all", "nonzero"),
+    *("ravel", "squeeze", "take", "repeat"),
+}
 _METHODS: dict[str, Callable[..., object]] = {
-    **{name: ARRAY_FUNCTIONS[name] for name in ("sum", "prod", "cumsum", "cumprod", "dot", "ravel", "clip")},
-    **{name: ARRAY_FUNCTIONS[name] for name in ("max", "min", "argmax", "argmin", "mean", "var", "std")},
+    "transpose": lambda a, *axes: _to_symbol(a._entries.transpose(*axes)),
+    "sort": _sort_in_place,
+    "fill": lambda a, value: a.__setitem__(..., value),
     "reshape": lambda a, *shape: _to_symbol(a._entries.reshape(*shape)),
     "flatten": lambda a: _to_symbol(a._entries.flatten()),
     "copy": _copy,
-    "astype": _copy,
+    "astype": _astype,
     "item": lambda a: Symbol(a._entries.item(), "float"),
     "tolist": lambda a: [row.tolist() for row in a] if a.ndim else a.item(),
 }

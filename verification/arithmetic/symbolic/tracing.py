@@ -6,7 +6,7 @@ joined by a "where" expression.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ from .enclosures import IntervalEvaluator
 from .expressions import ONE, ZERO, Expression
 from .operations import TracedNumber
 from .paths import BranchDecision, ExecutionPath, Fork, ProofObligation, TracingError, current_path
-from .symbols import Symbol, has_symbol, traced_entries
+from .symbols import Symbol, float_entries, has_symbol
 
 _Result = TypeVar("_Result")
 
@@ -47,7 +47,8 @@ class SymbolicTracer:
     """Traces functions of real variables.
 
     Args:
-        domain: (n_variables,) the range of each variable. A trace is valid only within it.
+        domain: (n_variables,) the range of each variable. A trace is valid only within it. An end may be
+            infinite, but the variables themselves are finite.
 
     Attributes:
         variables: A symbol for each variable, to pass to the functions.
@@ -62,6 +63,7 @@ class SymbolicTracer:
 
     def __init__(self, domain: IntervalArray) -> None:
         self._on_domain = IntervalEvaluator(domain)
+        self._library_results: dict[Hashable, list[Expression]] = {}
         self._rebinder = SymbolicRebinder()
         self.variables = [Symbol(TracedNumber(ex.variable(i)), "float") for i in range(len(domain.low))]
 
@@ -102,10 +104,11 @@ class SymbolicTracer:
             """Return the merged results of the paths that begin with the plan, or None if all raise."""
             if next(run_counter) > _MOST_RUNS or len(plan) > _MOST_DECISIONS:
                 raise TracingError("it has too many branches")
-            path = ExecutionPath(plan, self._on_domain)
+            path = ExecutionPath(plan, self._on_domain, self._library_results)
             token = current_path.set(path)
             try:
-                return run()
+                with np.errstate(all="ignore"):
+                    return run()
             except Fork as fork:
                 test, margin = fork.test, fork.margin
             except _NotAnInequalityError:
@@ -147,11 +150,11 @@ def _read_sides(result: object) -> list[Expression]:
     chain: Sequence[object] = ()
     if isinstance(result, tuple | list):
         chain = result
-    elif isinstance(result, np.ndarray | Symbol) and traced_entries(result).ndim:
+    elif isinstance(result, np.ndarray | Symbol) and float_entries(result).ndim:
         chain = list(result)
     if len(chain) < 2:
         raise _NotAnInequalityError("a claim must return two numbers (lhs, rhs), to mean lhs <= rhs")
-    terms = np.broadcast_arrays(*map(traced_entries, chain))
+    terms = np.broadcast_arrays(*map(float_entries, chain))
     if not terms[0].size:
         raise TracingError("it returns empty arrays")
     sides = []
@@ -164,5 +167,5 @@ def _read_sides(result: object) -> list[Expression]:
 def _read_truth(result: object) -> bool:
     """Return whether every entry of a side condition's result is true on the current path."""
     if has_symbol(result):
-        result = Symbol(traced_entries(result), "array") != 0
+        result = Symbol(float_entries(result), "array") != 0
     return bool(np.asarray(result).all())

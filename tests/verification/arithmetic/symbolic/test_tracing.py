@@ -134,9 +134,9 @@ def test_a_negative_divisor_that_stays_away_from_zero_does_no_harm():
     assert vf.prove(lambda x: (1 / np.log(x), 0), over={"x": (0, 0.9)}).verdict == "proved"
 
 
-def test_a_variable_stored_in_an_array_of_constants_gets_advice():
+def test_a_variable_stored_in_an_array_of_integers_gets_advice():
     def claim(x):
-        sides = np.ones(2)
+        sides = np.ones(2, int)
         sides[0] = x
         return sides
 
