@@ -363,10 +363,10 @@ def _power(base: Any, exp: Any, mod: int | None = None) -> object:
     return promote_operand(base) ** exp if mod is None else pow(base, exp, mod)
 
 
-def _fraction(*args: Any) -> object:
+def _fraction(*args: Any, **options: Any) -> object:
     """Substitute ``Fraction``. A constant that is not rational stays a symbol."""
-    if len(args) != 1 or not isinstance(args[0], Symbol):
-        return Fraction(*args)
+    if options or len(args) != 1 or not isinstance(args[0], Symbol):
+        return Fraction(*args, **options)
     number = float_entries(args[0]).item()
     if not number.expression.is_constant:
         raise TracingError("it calls Fraction on a variable")

@@ -15,6 +15,7 @@ An argument here holds a `TracedNumber`, or an array of them, wherever the user'
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -155,9 +156,9 @@ def _nearest_float(number: TracedNumber) -> float:
 
 
 def _narrow_ends(number: TracedNumber) -> tuple[float, float]:
-    """Return floats on either side of a constant, so close that a function's extremes are at these ends."""
+    """Return floats on either side of a constant, between which a function is taken to be monotone."""
     low, high = number.enclosure()
-    if not math.isclose(low, high, rel_tol=_LIBRARY_TOLERANCE, abs_tol=1e-15):
+    if low < 0 < high or not math.isclose(low, high, rel_tol=_LIBRARY_TOLERANCE, abs_tol=sys.float_info.min):
         raise TracingError("it passes a library function a constant that is not known accurately enough")
     return low, high
 

@@ -56,7 +56,7 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[..., Any]:
 
     def method(self: "Symbol", *others: object) -> object:
         if self._kind != "array" and any(isinstance(other, str | None) for other in others):
-            return NotImplemented
+            return NotImplemented  # As for a float, `c == "auto"` is then False.
         # Python's float and NumPy's treat a list differently, so neither is imitated.
         if self._kind != "array" and any(isinstance(other, list | tuple) for other in others):
             raise TracingError("it combines a number with a list")
@@ -646,7 +646,7 @@ ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
 """The overload of NumPy's function of each name. It is called only if floats go in or come out."""
 
 _PROPERTIES = {name: ARRAY_FUNCTIONS[name] for name in ("ndim", "shape", "size")}
-_PROPERTIES["T"] = ARRAY_FUNCTIONS["transpose"]
+_PROPERTIES |= {"T": ARRAY_FUNCTIONS["transpose"], "real": lambda a: a, "dtype": lambda a: np.dtype(float)}
 _METHODS_LIKE_FUNCTIONS = {
     *("sum", "prod", "cumsum", "cumprod", "dot", "trace", "mean", "var", "std", "clip", "round"),
     *("max", "min", "argmax", "argmin", "argsort", "any", "all", "nonzero"),
@@ -654,6 +654,7 @@ _METHODS_LIKE_FUNCTIONS = {
 }
 _METHODS: dict[str, Callable[..., object]] = {
     "transpose": lambda a, *axes: _to_symbol(a._entries.transpose(*axes)),
+    "diagonal": lambda a, offset=0: _to_symbol(a._entries.diagonal(offset)),
     "sort": _sort_in_place,
     "fill": lambda a, value: a.__setitem__(..., value),
     "reshape": lambda a, *shape: _to_symbol(a._entries.reshape(*shape)),

@@ -64,6 +64,7 @@ RATIONAL = {
     "np.argsort([0.1 * 3, 0.2])[0] + np.count_nonzero([0.5, 0]) + np.array([0.5]).all()": "3",
     "np.isclose(0.1, 0.1) + np.array([2.5]).astype(int)[0] + math.isfinite(0.1)": "4",
     "min(np.inf, 0.1) + 1 / np.inf": "1/10",
+    "np.eye(2, dtype=np.ones(1).dtype).diagonal().real.sum() / 3": "2/3",
     "np.finfo(float).eps": Fraction(1, 2**52),
     "vf.total_variation(1 / 3, 0) + vf.sqrt(4)": "7/3",
     "np.divide([1, 1], [3, 0], out=np.zeros(2), where=[True, False]).sum()": "1/3",
@@ -189,6 +190,7 @@ SLIGHTLY_FALSE = [
     "special.y0(1 + Fraction(1, 10**20) * 1.0), special.y0(1)",
     "(np.array([1, 2]) / 3 + 1e-20).sum(), 1",
     "1, int(1 - Fraction(1, 10**20) * 1.0)",
+    "np.array([np.sin(np.pi)]).astype(bool)[0] == 0, 0",
     "LARGER, SMALLER",
 ]
 
