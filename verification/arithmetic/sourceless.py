@@ -117,6 +117,7 @@ def _replace_constant(
     constant: object, width: int | None, replace: Callable[[FoldedFloat], object]
 ) -> object:
     """Return a constant with its folded floats replaced, or the very same object if it has none."""
+    # The columns beyond the shortest spelling, in which a lost term may have been written.
     extra_width = math.inf if width is None else width - _least_width(constant)
     if width is None:
         # A tuple on several lines is taken for a table of literals. A number on several lines was computed,
@@ -132,7 +133,12 @@ def _replace_constant(
         if type(value) is not float or not math.isfinite(value):
             return value
         if not _looks_literal(value, width):
-            return replace(FoldedFloat(value, _folding_error(value, width), looks_literal=False))
+            is_item = value is not constant
+            is_typed_in_full = not is_item and width == len(repr(value))  # As 1.4142135623730951 is.
+            if is_item and intended_fraction(value) is None:  # Its printed width says nothing of its source.
+                width = int(min(_least_width(value) + extra_width, _WIDTH_OF_TOTAL_CANCELLATION))
+            error = _folding_error(value, width, is_typed_in_full=is_typed_in_full)
+            return replace(FoldedFloat(value, error, looks_literal=False))
         if extra_width >= _width_of_lost_term(value):
             return replace(FoldedFloat(value, rounding_error(value), looks_literal=True))
         return value
@@ -175,11 +181,10 @@ def _looks_literal(x: float, width: int) -> bool:
     return width <= max(map(len, spellings))
 
 
-def _folding_error(x: float, width: int) -> Fraction:
+def _folding_error(x: float, width: int, *, is_typed_in_full: bool) -> Fraction:
     """Return the error allowed for in a float that was computed from an expression of so many columns."""
     # Every digit may cancel at the width of total cancellation, and one digit fewer for each column less.
     relative_error = max(Fraction(ROUNDING_TOLERANCE), Fraction(10) ** (width - _WIDTH_OF_TOTAL_CANCELLATION))
-    is_typed_in_full = width == len(repr(x))  # As 1.4142135623730951 is.
     if width >= _WIDTH_OF_UNSTABLE_POWER and intended_fraction(x) is None and not is_typed_in_full:
         relative_error = max(relative_error, Fraction(1))
     error = relative_error * abs(Fraction(x)) + Fraction(cancellation_error(x))

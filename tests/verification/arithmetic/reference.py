@@ -42,6 +42,10 @@ FORMULAS = {
     "local": (lambda p, q: (p - q) ** 2 / max(p, q), lambda p, q: (p - q) ** 2 / max(p, q)),
     "root": (lambda p, q: np.sqrt(p * q + p) - abs(p - q), lambda p, q: mp.sqrt(p * q + p) - abs(p - q)),
     "jump": (lambda p, q: p * q if p > 2 * q else q**p, lambda p, q: p * q if p > 2 * q else q**p),
+    "steps": (
+        lambda p, q: np.floor(4 * p) * q + np.ceil(1 - 4 * p) - (p + q) % 0.5,
+        lambda p, q: mp.floor(4 * p) * q + mp.ceil(1 - 4 * p) - mp.fmod(p + q, 0.5),
+    ),
     "waves": (
         lambda p, q: np.tanh(p) * np.cos(3 * q) - np.arctan(p * q) + np.sin(p - q),
         lambda p, q: mp.tanh(p) * mp.cos(3 * q) - mp.atan(p * q) + mp.sin(p - q),

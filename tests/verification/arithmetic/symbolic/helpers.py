@@ -40,7 +40,8 @@ def trace(function, ends=((0, 1),)):
 
 
 def expression_of(text, ends=(0, 1), **options):
-    return trace(function_of_x(text, **options), [ends]).inequalities[0].lhs
+    # Python 3.12 records no columns for a constant that is the whole body of a lambda.
+    return trace(function_of_x(f"[{text}, x][0]", **options), [ends]).inequalities[0].lhs
 
 
 def enclose(expression, low, high=None):

@@ -191,6 +191,7 @@ SLIGHTLY_FALSE = [
     "(np.array([1, 2]) / 3 + 1e-20).sum(), 1",
     "1, int(1 - Fraction(1, 10**20) * 1.0)",
     "np.array([np.sin(np.pi)]).astype(bool)[0] == 0, 0",
+    "2.9, (1+1e-15)**1e15",
     "LARGER, SMALLER",
 ]
 
