@@ -138,6 +138,7 @@ class Domain:
         return domain
 
     def _record(self, formula: Formula, signs: Signs) -> "Domain":
+        """Add a hypothesis about a product of factors, and what follows from it at once."""
         signs &= self._known.get(formula, ANY)
         if self.is_empty or not signs:
             return Domain(is_empty=True)
@@ -145,9 +146,24 @@ class Domain:
             return self
         if signs == IS_ZERO and (eliminated := self._eliminate_a_variable(formula)):
             return eliminated
-        domain = Domain(self.integers, {**self._known, formula: signs}, self.values)
-        rounded = self._round_to_integers(Hypothesis(formula, signs).oriented())
-        return domain.assuming(rounded, NONNEGATIVE) if rounded else domain
+        if rounded := self._round_to_integers(Hypothesis(formula, signs).oriented()):
+            return self.assuming(rounded, NONNEGATIVE)
+
+        # Nothing is lost by leaving out a hypothesis about one variable that the others about it imply.
+        is_univariate = len(formula.variables) == 1
+        if is_univariate and self._signs_on_box(formula) <= signs:
+            return self
+        known = {**self._known, formula: signs}
+        if _is_bound(formula) and direction(signs):
+            alone = Domain(known={formula: signs})
+            weaker = [h for h, s in self.hypotheses if h != formula and _is_bound(h) and alone.signs(h) <= s]
+            known = {h: s for h, s in known.items() if h not in weaker}
+        domain = Domain(self.integers, known, self.values)
+        with contextlib.suppress(StepError):
+            equivalent = self._with_same_sign(formula)
+            if equivalent is not None and equivalent.depth <= formula.depth:
+                return (self if is_univariate else domain).assuming(equivalent, signs)
+        return domain
 
     def _eliminate_a_variable(self, formula: Formula) -> "Domain | None":
         """Return the part where a formula is 0, if that equation can be solved for a variable."""
@@ -167,7 +183,7 @@ class Domain:
         formula, signs = hypothesis
         if signs not in (POSITIVE, NONNEGATIVE) or not formula.variables <= self.integers:
             return None
-        varying = sum((term for term in formula.summands() if term.variables), start=ZERO)
+        varying = sum((term for term in formula.summands if term.variables), start=ZERO)
         bound = varying - formula
         if bound.variables or not self.is_integer(varying):
             return None
@@ -258,7 +274,7 @@ class Domain:
         """Return the signs that follow from the range of each generator."""
         if not polynomial.variables:
             return constant_signs(polynomial)
-        ranges = {g: self.range_of(g) for g in polynomial.generators if g.atom.variables}
+        ranges = tuple((g, self.range_of(g)) for g in polynomial.generators if g.atom.variables)
         return signs_by_coefficients(polynomial, ranges) if polynomial.is_polynomial else ANY
 
     def _signs_by_roots(self, polynomial: Formula) -> Signs:
@@ -266,28 +282,34 @@ class Domain:
         return ANY if others or len(polynomial.terms) == 1 else signs_by_roots(polynomial, self.range_of(generator))
 
     def _signs_by_monotonicity(self, polynomial: Formula) -> Signs:
-        """Compare log u with a constant, or else two positive terms through their logarithms or powers."""
+        equivalent = self._with_same_sign(polynomial)
+        return ANY if equivalent is None else self.signs(equivalent)
+
+    def _with_same_sign(self, polynomial: Formula) -> Formula | None:
+        """Return a formula that has the sign of A − B, by applying an increasing function to A and to B.
+
+        That is the exponential for a sum of logarithms. For two positive terms it is the logarithm if they
+        have an exponential, and a power if they have a root.
+        """
         generators = polynomial.generators
+        if not polynomial.is_polynomial:
+            return None
         if all(g.atom.kind == "log" and g.order == 1 for g in generators):
             is_linear = max(map(sum, polynomial.terms)) == 1
-            return self.signs(functions.exp(polynomial, self.signs) - 1) if is_linear else ANY
-        if len(polynomial.terms) == 1:
-            (atom, order), *others = generators
-            return self.signs(Generator(atom).formula) if order > 1 and not others else ANY
-        if len(polynomial.terms) > 2:
-            return ANY
-        first, second = polynomial.summands()
+            return functions.exp(polynomial, self.signs) - 1 if is_linear else None
+        if len(generators) == 1 and polynomial == generators[0].formula and generators[0].order > 1:
+            return Generator(generators[0].atom).formula
+        if len(polynomial.terms) != 2:
+            return None
+        first, second = polynomial.summands
         sign = direction(self.signs(first))
         if not sign or not self.signs(-sign * second) <= NONNEGATIVE:
-            return ANY
+            return None
         a, b = sign * first, -sign * second
         if any(g.atom.kind == "exp" and g.atom.variables for g in generators):
-            difference = functions.log(a, self.signs) - functions.log(b, self.signs)
-        elif (order := math.lcm(*(g.order for g in generators))) > 1:
-            difference = a**order - b**order
-        else:
-            return ANY
-        return self.signs(sign * difference)
+            return sign * (functions.log(a, self.signs) - functions.log(b, self.signs))
+        order = math.lcm(*(g.order for g in generators))
+        return sign * (a**order - b**order) if order > 1 else None
 
     def _signs_by_hypotheses(self, polynomial: Formula, depth: int = _MOST_HYPOTHESES_COMBINED) -> Signs:
         """Write the polynomial as a multiple of a hypothesis, plus a rest whose sign is known."""
@@ -332,8 +354,11 @@ class Domain:
             box = Range.relative_to(zero, self.signs(atom.argument - 1))
         elif atom.kind == "exp":
             box = Range.relative_to(zero, POSITIVE).intersect(Range.relative_to(one, self.signs(atom.argument)))
-        elif atom.kind in ("sin", "cos", "erf"):
+        elif atom.kind in ("sin", "cos"):
             box = Range(-one, one)
+        elif atom.kind in ("erf", "arctan"):
+            box = Range.relative_to(zero, self.signs(atom.argument))
+            box = box.intersect(Range(-one, one, True, True)) if atom.kind == "erf" else box
         for formula, signs in self.hypotheses:
             if [g for g in formula.generators if g.atom.variables] == [generator]:
                 box = box.intersect(_range_from_hypothesis(generator, formula, signs))
@@ -341,6 +366,11 @@ class Domain:
 
     def range_of_variable(self, name: str) -> Range:
         return self.range_of(*variable(name).generators)
+
+
+def _is_bound(formula: Formula) -> bool:
+    """Return whether a formula is a·x + b for a variable x and constants a and b."""
+    return len(formula.variables) == 1 and not formula.derivative(*formula.variables).variables
 
 
 def _power_signs(signs: Signs, exponent: int) -> Signs:

@@ -16,7 +16,7 @@ proof.
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -31,6 +31,8 @@ Polynomial: TypeAlias = Any
 _MOST_TERMS = 600
 _MOST_DEGREE = 120
 _MOST_BITS_OF_A_POWER = 20_000
+
+_CACHE_SIZE = 8192
 
 
 class StepError(Exception):
@@ -140,8 +142,9 @@ class Formula:
         terms = self._numerator.terms()
         return {tuple(map(int, exponents)): _to_fraction(coefficient) for exponents, coefficient in terms}
 
+    @functools.cached_property
     def summands(self) -> list["Formula"]:
-        """Return the terms of the numerator, each divided by the denominator."""
+        """The terms of the numerator, each divided by the denominator."""
         ring = _ring(len(self.generators))
         terms = [ring.from_dict({exponents: c}) for exponents, c in self._numerator.terms()]
         return [_normalise(self.generators, term, self._denominator) for term in terms]
@@ -152,10 +155,9 @@ class Formula:
             yield generator
             yield from generator.atom.argument.all_generators()
 
-    def coefficients(self, generator: Generator) -> dict[int, "Formula"]:
+    def coefficients(self, generator: Generator) -> Mapping[int, "Formula"]:
         """Return the nonzero coefficients of the numerator as a polynomial in one generator, by degree."""
-        by_degree = _collect(self._numerator, self.generators.index(generator))
-        return {degree: self._with(coefficient) for degree, coefficient in by_degree.items()}
+        return _coefficients(self, generator)
 
     def divide_with_remainder(self) -> tuple["Formula", "Formula"]:
         """Return a polynomial and a formula whose sum is this formula, by long division."""
@@ -174,16 +176,13 @@ class Formula:
     # Arithmetic.
 
     def __add__(self, other: "Operand") -> "Formula":
-        generators, [(a, b), (c, d)] = _in_one_ring([self, _as_formula(other)])
-        return _normalise(generators, a + c, b) if b == d else _normalise(generators, a * d + c * b, b * d)
+        return _add(self, _as_formula(other))
 
     def __mul__(self, other: "Operand") -> "Formula":
-        generators, [(a, b), (c, d)] = _in_one_ring([self, _as_formula(other)])
-        return _normalise(generators, a * c, b * d)
+        return _multiply(self, _as_formula(other))
 
     def __truediv__(self, other: "Operand") -> "Formula":
-        generators, [(a, b), (c, d)] = _in_one_ring([self, _as_formula(other)])
-        return _normalise(generators, a * d, b * c)
+        return _multiply(self, _reciprocal(_as_formula(other)))
 
     def __neg__(self) -> "Formula":
         return Formula(self.generators, -self._numerator, self._denominator)
@@ -201,8 +200,10 @@ class Formula:
     __rmul__ = __mul__
 
     def __pow__(self, exponent: int) -> "Formula":
+        if exponent == 1:
+            return self
         if exponent < 0:
-            return (1 / self) ** -exponent
+            return _reciprocal(self) ** -exponent
         numerator, denominator = _power(self._numerator, exponent), _power(self._denominator, exponent)
         return _normalise(self.generators, numerator, denominator)
 
@@ -229,10 +230,12 @@ def number(value: Fraction | int) -> Formula:
     return Formula((), ring.constant(flint.fmpq(value.numerator, value.denominator)), ring.constant(1))
 
 
+@functools.lru_cache(_CACHE_SIZE)
 def variable(name: str) -> Formula:
     return Generator(Atom("variable", ZERO, name)).formula
 
 
+@functools.lru_cache(_CACHE_SIZE)
 def call(kind: AtomKind, argument: Formula, order: int = 1) -> Formula:
     """Return a function of a formula, or a root of that, with no simplification."""
     return Generator(Atom(kind, argument), order).formula
@@ -259,9 +262,26 @@ def _to_fraction(value: Any) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(_CACHE_SIZE)
 def _generator_as_formula(generator: Generator) -> Formula:
     return _normalise((generator,), _ring(1).gen(0), _ring(1).constant(1))
+
+
+@functools.lru_cache(_CACHE_SIZE)
+def _add(x: Formula, y: Formula) -> Formula:
+    generators, [(a, b), (c, d)] = _in_one_ring([x, y])
+    return _normalise(generators, a + c, b) if b == d else _normalise(generators, a * d + c * b, b * d)
+
+
+@functools.lru_cache(_CACHE_SIZE)
+def _multiply(x: Formula, y: Formula) -> Formula:
+    generators, [(a, b), (c, d)] = _in_one_ring([x, y])
+    return _normalise(generators, a * c, b * d)
+
+
+@functools.lru_cache(_CACHE_SIZE)
+def _reciprocal(x: Formula) -> Formula:
+    return _normalise(x.generators, x._denominator, x._numerator)
 
 
 def _check_size(polynomial: Polynomial) -> Polynomial:
@@ -278,6 +298,12 @@ def _power(polynomial: Polynomial, exponent: int) -> Polynomial:
         raise StepError("a number is too large")
     half = _power(polynomial, exponent // 2)
     return _check_size(half * half * polynomial if exponent % 2 else half * half)
+
+
+@functools.lru_cache(_CACHE_SIZE)
+def _coefficients(formula: Formula, generator: Generator) -> Mapping[int, Formula]:
+    by_degree = _collect(formula._numerator, formula.generators.index(generator))
+    return {degree: formula._with(coefficient) for degree, coefficient in by_degree.items()}
 
 
 def _collect(polynomial: Polynomial, index: int) -> dict[int, Polynomial]:
@@ -322,7 +348,7 @@ def _normalise(generators: tuple[Generator, ...], numerator: Polynomial, denomin
         divisor = numerator.gcd(denominator) * denominator.leading_coefficient()
         numerator, denominator = numerator / divisor, denominator / divisor
 
-    degrees = list(map(max, numerator.degrees(), denominator.degrees()))
+    degrees = [int(degree) for degree in map(max, numerator.degrees(), denominator.degrees())]
     for i, (atom, order) in enumerate(generators):
         if atom.kind == "radicand" and degrees[i] >= order:
             return _reduce_root(generators, i, numerator) / _reduce_root(generators, i, denominator)
@@ -375,7 +401,7 @@ def _evaluate(polynomial: Polynomial, values: Sequence[Formula]) -> Formula:
     return _normalise(generators, sum(terms, ring.constant(0)), numerator_of_monomial([0] * len(values)))
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(_CACHE_SIZE)
 def _factorise(formula: Formula) -> Factorisation:
     above, upper_factors = formula._numerator.factor()
     below, lower_factors = formula._denominator.factor()
@@ -387,7 +413,7 @@ def _factorise(formula: Formula) -> Factorisation:
 # Derivatives.
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(_CACHE_SIZE)
 def _derivative(formula: Formula, name: str) -> Formula:
     """Apply the quotient rule for each generator, and then the chain rule."""
     numerator, denominator = formula._numerator, formula._denominator

@@ -71,10 +71,10 @@ def _log_of_factor(u: Formula, signs: SignsOf) -> Formula:
 def exp(u: Formula, signs: SignsOf) -> Formula:
     """Return exp u, with a factor of its own for each term."""
     if len(u.denominator.terms) == 1:
-        terms = u.summands()
+        terms = u.summands
     else:
         whole, rest = u.divide_with_remainder()
-        terms = [*whole.summands(), rest]
+        terms = [*whole.summands, rest]
     return math.prod((_exp_of_term(term, signs) for term in terms), start=ONE)
 
 

@@ -117,6 +117,8 @@ def _growth_of_generator(generator: Generator, domain: Domain) -> _Growth:
     if isinstance(inner, Formula):  # The function is continuous wherever it is defined.
         value = functions.apply(atom.kind, inner, domain.signs)
         return _Growth(_BOUNDED, functions.power(value, root, domain.signs))
+    if atom.kind == "erf" and order == 1:
+        return _Growth(_BOUNDED, inner.value * ONE)
     if atom.kind == "exp" and _outgrows_a_power(atom.argument, domain):
         return _Growth((sign_of(inner.value) * root, zero, zero), ONE)
     raise StepError("a limit has a function of an infinite argument")

@@ -31,11 +31,13 @@ def sign_of(value: Fraction | int) -> int:
     return (value > 0) - (value < 0)
 
 
+@functools.cache
 def times(a: Signs, b: Signs) -> Signs:
     """Return the signs of a product."""
     return frozenset(x * y for x in a for y in b)
 
 
+@functools.cache
 def plus(a: Signs, b: Signs) -> Signs:
     """Return the signs of a sum."""
     if -1 in times(a, b):
@@ -120,13 +122,15 @@ class Range(NamedTuple):
         return Range(low, high, low_is_open, not high_is_closed)
 
 
-def signs_by_coefficients(polynomial: Formula, ranges: dict[Generator, Range]) -> Signs:
+@functools.lru_cache(8192)
+def signs_by_coefficients(polynomial: Formula, box: tuple[tuple[Generator, Range], ...]) -> Signs:
     """Return the signs of a polynomial, given a range for each generator that has variables.
 
     A generator g in [a, b] is written in terms of u = g − a and v = b − g, which are at least 0. The
     polynomial is then a sum of multiples of products of powers of those, which is its Bernstein form. If all
     the coefficients have one sign, so has the polynomial. A generator with no bounds may have even powers.
     """
+    ranges = dict(box)
     expansions = [
         _expand_powers(ranges[generator], degree) if generator in ranges else None
         for generator, degree in zip(polynomial.generators, _degrees(polynomial), strict=True)
@@ -213,6 +217,7 @@ def _coefficient_signs(
     return constant_signs(total)
 
 
+@functools.lru_cache(1024)
 def signs_by_roots(polynomial: Formula, box: Range) -> Signs:
     """Return the sign of a polynomial in one generator, if Arb shows that it has no real root in the range."""
     (degree,) = _degrees(polynomial)

@@ -20,6 +20,7 @@ from .proposals import (
     Subject,
     log_terms,
     part_without,
+    size,
     transcendental_generators,
     undecided_part,
 )
@@ -40,7 +41,7 @@ def with_fewer_variables(subject: Subject) -> Iterator[Proposal]:
     changes = [_solved_for_a_variable(subject, name, u) for u in dict.fromkeys(inner)]
     for change in itertools.chain(_scalings(subject), filter(None, changes)):
         proposal = _change_variables(subject, *change, cost=0.6)
-        if proposal and len(proposal.step.formula.variables) < len(subject.names):  # type: ignore[attr-defined]
+        if proposal and len(_new_formula(proposal).variables) < len(subject.names):
             yield proposal
 
 
@@ -49,6 +50,7 @@ def with_new_variables(subject: Subject) -> Iterator[Proposal]:
     name = next(subject.new_names())
     formulas = [subject.formula, *(hypothesis.formula for hypothesis in related_hypotheses(subject))]
     generators = dict.fromkeys(g for formula in formulas for g in formula.all_generators() if g.atom.variables)
+    own_generators = set(subject.formula.all_generators())
     candidates = [g.formula for g in generators if g.atom.kind != "variable" or g.order > 1]
     for u in log_terms(subject.formula).values():
         candidates += [u, functions.log(u, subject.domain.signs, check=False)]
@@ -56,11 +58,19 @@ def with_new_variables(subject: Subject) -> Iterator[Proposal]:
     for u in dict.fromkeys(candidates):
         for old in sorted(u.variables):
             change = _solved_for_a_variable(subject, name, u, [old]) if u != variable(old) else None
-            if change and (proposal := _change_variables(subject, *change, cost=1.2)):
+            proposal = _change_variables(subject, *change, cost=1.2) if change else None
+            # Nothing is gained by passing between logarithms and exponentials, unless a hypothesis is simpler.
+            is_for_hypothesis = any(g.formula == u for g in generators if g not in own_generators)
+            if proposal and (is_for_hypothesis or size(_new_formula(proposal)) < size(subject.formula) - 0.1):
                 yield proposal
     for generator in transcendental_generators(subject.formula):
         if proposal := _generalise(subject, name, generator):
             yield proposal
+
+
+def _new_formula(proposal: Proposal) -> Formula:
+    assert isinstance(proposal.step, Substitution)
+    return proposal.step.formula
 
 
 _Change = tuple[Mapping[str, Formula], Mapping[str, Formula]]
@@ -219,15 +229,17 @@ def by_increasing_functions(subject: Subject) -> Iterator[Proposal]:
     polynomial, points = subject.formula, subject.points
     if len(polynomial.terms) > _MOST_SQUARED_TERMS:
         return
-    positive_terms = sum((t for t in polynomial.summands() if points.may_be_nonnegative(t)), start=ZERO)
+    positive_terms = sum((t for t in polynomial.summands if points.may_be_nonnegative(t)), start=ZERO)
+    steps = []
     for generator in polynomial.generators:
         is_exponential = generator.atom.kind == "exp" and generator.atom.variables
         is_root = generator.order > 1 and generator.atom.variables and not is_exponential
         if is_root or is_exponential:
             without = part_without(polynomial, [generator])
-            for larger in dict.fromkeys([without, polynomial - without, positive_terms]):
+            for larger in (without, polynomial - without, positive_terms):
                 if points.may_be_nonnegative(larger) and 1 in points.signs(larger - polynomial):
-                    yield Proposal(Compare(larger, generator.order if is_root else "log"), 1.2, polynomial)
+                    steps.append(Compare(larger, generator.order if is_root else "log"))
+    yield from (Proposal(step, 1.2, polynomial) for step in dict.fromkeys(steps))
 
     for coefficient, u in log_terms(polynomial).items():
         divisor = subject.positive_multiple(coefficient)
@@ -235,7 +247,8 @@ def by_increasing_functions(subject: Subject) -> Iterator[Proposal]:
             formula = polynomial / divisor
             logarithm = coefficient / divisor * functions.log(u, subject.domain.signs, check=False)
             larger = logarithm if coefficient == divisor else formula - logarithm
-            yield Proposal(Compare(larger, "exp"), 1.8, formula)
+            if not any(g.atom.kind == "log" for g in transcendental_generators(formula - logarithm)):
+                yield Proposal(Compare(larger, "exp"), 1.8, formula)
 
 
 def by_hypotheses(subject: Subject) -> Iterator[Proposal]:

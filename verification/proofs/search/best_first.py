@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..checker.formulas import ONE, Formula, StepError
 from ..checker.functions import UnknownSignError
 from ..checker.goals import ExpressionGoal, FormulaGoal, Goal, Proof, Step
-from ..checker.rules import Compare, Evident, LogBound, Substitution, Sum
+from ..checker.rules import Compare, Evident, Lemma, LogBound, Substitution, Sum
 from . import algebra, calculus, cases
 from .proposals import Proposal, Subject, size, undecided_part
 from .sampling import sample
@@ -27,8 +27,8 @@ _STAGES: tuple[tuple[float, tuple[_Proposer, ...]], ...] = (
     (0, (cases.by_factors, cases.if_empty, calculus.by_derivatives, algebra.with_fewer_variables)),
     (1, (algebra.by_increasing_functions, algebra.by_hypotheses, algebra.by_log_bounds)),
     (2, (algebra.with_new_variables, cases.for_unknown_signs)),
-    (3, (cases.by_splitting, cases.by_contradiction)),
-    (5, (calculus.by_intervals,)),
+    (2.5, (cases.by_splitting, cases.by_contradiction)),
+    (3, (calculus.by_intervals,)),
 )
 """The steps for a formula are proposed in stages. Each waits until the estimate has risen by this much."""
 
@@ -159,7 +159,8 @@ class Search:
             nodes = []
             for premise in premises:
                 nodes.append(self._node_of(premise))
-                if nodes[-1].estimate == math.inf and isinstance(node.goal, FormulaGoal):
+                is_optional = isinstance(node.goal, FormulaGoal) or isinstance(proposal.step, Lemma)
+                if nodes[-1].estimate == math.inf and is_optional:
                     return None
         except UnknownSignError as error:
             if node.subject is not None:
@@ -183,8 +184,8 @@ class Search:
         key = key, formula, goal.strict
         if key not in self._nodes:
             points = sample(domain, goal.formula.variables)
-            is_hopeless = not points.may_be_nonnegative(formula) or (points.size > 0 and not formula.variables)
-            if is_hopeless:
+            may_hold = points.may_be_positive(formula) if goal.strict else points.may_be_nonnegative(formula)
+            if not may_hold or (points.size and not formula.variables):
                 self._nodes[key] = _Node(goal, None, math.inf, math.inf, stages_done=1)
             else:
                 subject = Subject(goal, formula, points, self._taken_names)

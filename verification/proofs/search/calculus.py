@@ -98,7 +98,13 @@ def stationary_points(domain: Domain, formula: Formula, name: str) -> list[Formu
 def _zeros(domain: Domain, formula: Formula, name: str) -> list[Formula]:
     """Return the values of a variable at which a factor is 0, for the factors that can be solved."""
     factors = [factor for factor, exponent in formula.factorisation.factors if exponent > 0]
-    solutions = [functions.solve(f, name, domain.signs) for f in factors if name in f.variables]
+    equations = [factor for factor in factors if name in factor.variables]
+    for factor in list(equations):
+        for coefficient, u in log_terms(factor).items():
+            constant = functions.log(u, domain.signs, check=False) - factor / coefficient
+            if name not in constant.variables and len(u.factorisation.factors) > 1:
+                equations.append(u - functions.exp(constant, domain.signs))
+    solutions = [functions.solve(equation, name, domain.signs) for equation in equations]
     return [solution for solution in solutions if solution is not None]
 
 

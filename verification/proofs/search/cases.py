@@ -79,7 +79,7 @@ def _to_decide_sign(domain: Domain, formula: Formula, wanted: Signs, points: Poi
     possible, seen = domain.signs(factor), points.signs(factor)
     if len(seen) == 1:
         (sign,) = seen
-        if not direction(possible) or wanted != NONNEGATIVE:
+        if points.may_be_positive(sign * factor) and (not direction(possible) or wanted != NONNEGATIVE):
             yield Proposal(Lemma(sign * factor, strict=True), 0.5)
         if not direction(possible):
             yield Proposal(Lemma(sign * factor, strict=False), 0.6)
@@ -141,7 +141,8 @@ def by_splitting(subject: Subject) -> Iterator[Proposal]:
     formulas = list(log_terms(polynomial))
     for generator in transcendental_generators(polynomial):
         coefficients = polynomial.coefficients(generator)
-        formulas += [coefficients[max(coefficients)], generator.formula]
+        formulas.append(coefficients[max(coefficients)])
+    divisors = [factor for formula in formulas for factor, _ in formula.factorisation.factors]
     for name in subject.names:
         x = variable(name)
         for side in (1, -1):
@@ -153,7 +154,9 @@ def by_splitting(subject: Subject) -> Iterator[Proposal]:
         for multiple in calculus.multiples(subject, name):
             derivative = multiple.derivative(name)
             formulas += [factor for factor, _ in derivative.factorisation.factors if len(factor.terms) <= 3]
-            formulas += [x - point for point in _ends_of_monotonicity(points, derivative, name)]
+            formulas += [x - point for point in _ends_of_constant_sign(points, derivative, name)]
+            if len(subject.names) == 1 and multiple == subject.goal.formula:
+                formulas += [x - point for point in _ends_of_constant_sign(points, derivative.derivative(name), name)]
 
     factors = [factor for formula in formulas for factor, _ in formula.factorisation.factors]
     for factor in dict.fromkeys(factors):
@@ -161,12 +164,13 @@ def by_splitting(subject: Subject) -> Iterator[Proposal]:
         if len(possible) > 1 and factor.variables <= points.coordinates.keys():
             if points.signs(factor) == NONZERO:
                 yield Proposal(Cases(factor, (NONNEGATIVE, NEGATIVE)), 1.5)
-                yield Proposal(Cases(factor, (POSITIVE, NEGATIVE, IS_ZERO)), 1.8)
-            else:
+                if factor in divisors:
+                    yield Proposal(Cases(factor, (POSITIVE, NEGATIVE, IS_ZERO)), 1.5)
+            elif factor in divisors or factor.variables <= domain.integers:
                 yield from _to_decide_sign(domain, factor, POSITIVE, points)
 
 
-def _ends_of_monotonicity(points: Points, derivative: Formula, name: str) -> Iterator[Fraction]:
+def _ends_of_constant_sign(points: Points, derivative: Formula, name: str) -> Iterator[Fraction]:
     """Yield a round number from each end of a variable's range, up to which a derivative has one sign."""
     signs = points.clear_signs(derivative)
     values, signs = points.coordinates[name][signs != 0], signs[signs != 0]

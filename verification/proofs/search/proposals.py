@@ -107,7 +107,7 @@ def transcendental_generators(formula: Formula, name: str | None = None) -> list
 def part_without(polynomial: Formula, generators: list[Generator]) -> Formula:
     """Return the sum of the terms that have none of these generators."""
     atoms = {generator.atom for generator in generators}
-    terms = [term for term in polynomial.summands() if atoms.isdisjoint(g.atom for g in term.generators)]
+    terms = [term for term in polynomial.summands if atoms.isdisjoint(g.atom for g in term.generators)]
     return sum(terms, start=ZERO)
 
 

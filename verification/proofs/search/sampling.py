@@ -31,9 +31,8 @@ class Points:
         self._formulas: dict[Formula, tuple[Floats, Floats]] = {}
         self._generators: dict[Generator, tuple[Floats, Floats]] = {}
 
-    def __getitem__(self, index: Bools | slice) -> "Points":
-        size = len(np.arange(self.size)[index])
-        return Points({name: values[index] for name, values in self.coordinates.items()}, size)
+    def __getitem__(self, mask: Bools) -> "Points":
+        return Points({name: values[mask] for name, values in self.coordinates.items()}, int(mask.sum()))
 
     def values(self, formula: Formula) -> Floats:
         return self._evaluate(formula)[0]
@@ -50,6 +49,15 @@ class Points:
 
     def may_be_nonnegative(self, formula: Formula) -> bool:
         return -1 not in self.signs(formula)
+
+    def may_be_positive(self, formula: Formula) -> bool:
+        """Return False if the formula is clearly negative at a point, or seems to be 0 at a round one."""
+        value, error = self._evaluate(formula)
+        return self.may_be_nonnegative(formula) and not (self._is_round & (abs(value) <= error) & (error < 1e-9)).any()
+
+    @functools.cached_property
+    def _is_round(self) -> Bools:
+        return np.all([np.ones(self.size), *(8 * values % 1 == 0 for values in self.coordinates.values())], axis=0)
 
     def _evaluate(self, formula: Formula) -> tuple[Floats, Floats]:
         """Return the values, and estimates of their rounding errors."""
@@ -115,7 +123,7 @@ def sample(domain: Domain, names: frozenset[str]) -> Points:
 
 
 def _draw(box: Range, rng: np.random.Generator) -> Floats:
-    """Return numbers in a range. Most are of moderate size, and the others are near an end or large."""
+    """Return numbers in a range. Most are of moderate size, and the others are round, near an end or large."""
     low = -math.inf if box.low is None else float(max(min(box.low, 1e300), -1e300))
     high = math.inf if box.high is None else float(max(min(box.high, 1e300), -1e300))
     distances = _distances(rng)
@@ -128,7 +136,9 @@ def _draw(box: Range, rng: np.random.Generator) -> Floats:
         draws = end + inward * distances * np.where(is_from_low, 1, max(1, abs(end)))
     else:
         draws = np.where(is_from_low, distances, -distances)
-    return draws
+    round_numbers = [x for x in (low, high, 0, 1, 0.5, 2, -1) if low <= x <= high and math.isfinite(x)]
+    is_round = (np.arange(_CANDIDATES) % 10 == 0) | (rng.random(_CANDIDATES) < 0.04)
+    return np.where(is_round, rng.choice(round_numbers, _CANDIDATES), draws) if round_numbers else draws
 
 
 def _distances(rng: np.random.Generator) -> Floats:
@@ -147,5 +157,5 @@ def _move_near_boundary(
             side = direction(signs) * direction(domain.signs(formula.derivative(name)))
             sides = side or rng.choice([-1, 1], _CANDIDATES)
             moved = on_boundary + sides * (abs(on_boundary) + 1e-3) * _distances(rng) / 30
-            is_moved = (rng.random(_CANDIDATES) < 0.3) & np.isfinite(moved)
+            is_moved = (rng.random(_CANDIDATES) < 0.25) & np.isfinite(moved)
             coordinates[name] = np.where(is_moved, moved, coordinates[name])

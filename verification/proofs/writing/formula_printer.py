@@ -44,7 +44,7 @@ class FormulaPrinter:
 
     def _sums(self, formula: Formula) -> list[list[_Term]]:
         """Return some ways to write a formula as a sum."""
-        summands = formula.summands()
+        summands = formula.summands
         forms = [[self._product(term) for term in summands]]
         if 1 < len(summands) <= _LONGEST_REARRANGED:
             for is_kept in (_is_function, _has_variables):

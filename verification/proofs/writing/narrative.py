@@ -371,7 +371,7 @@ def _explain_signs(goal: FormulaGoal) -> Text:
     write, remarks = FormulaPrinter(goal.domain), []
     for factor, exponent in goal.formula.factorisation.factors:
         sign = direction(goal.domain.signs(factor))
-        terms = (sign * factor).summands()
+        terms = (sign * factor).summands
         is_plain = len(terms) < 3 or all(goal.domain.signs(term) <= NONNEGATIVE for term in terms)
         test = goal.domain.deciding_tests.get(factor)
         if exponent % 2 and not is_plain and test in _REASONS:
