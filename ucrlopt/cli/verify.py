@@ -22,11 +22,18 @@ class _FinishedCheck(NamedTuple):
     name: str
     report: "Report"
     known_false: bool
+    proof: "Report | None"  # The attempt to prove a claim that the search did not refute.
+
+    @property
+    def deciding_report(self) -> "Report":
+        """The report whose verdict counts. An attempt at a proof counts unless it is inconclusive."""
+        return self.proof if self.proof and self.proof.verdict != "inconclusive" else self.report
 
     @property
     def passed(self) -> bool:
         """Whether the verdict is the one expected."""
-        return self.report.refuted if self.known_false else self.report.verdict in ("not refuted", "proved")
+        verdict = self.deciding_report.verdict
+        return verdict == "refuted" if self.known_false else verdict in ("not refuted", "proved")
 
 
 def verify(
@@ -51,6 +58,9 @@ def verify(
     seed: Annotated[
         int, typer.Option(min=0, metavar="K", help="The random seed. The same seed gives the same reports.")
     ] = 0,
+    no_proofs: Annotated[
+        bool, typer.Option("--no-proofs", help="Do not try to prove the claims that are not refuted.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the reports as one JSON object.")] = False,
     as_latex: Annotated[
         bool, typer.Option("--latex", help="Print the reports as LaTeX, for a paper.")
@@ -58,7 +68,7 @@ def verify(
 ) -> None:
     """Try to refute lemmas, bounds, confidence rules and sets.
 
-    This can also audit the runs of an agent. The exit status is 1 if any check fails. A check fails if its
+    If one of your own claims is about a few numbers and is not refuted, this then tries to prove it. It can also audit the runs of an agent. The exit status is 1 if any check fails. A check fails if its
     verdict is "refuted" or "inconclusive", except that a claim which is marked as known to be false passes
     only if it is refuted.
     """
@@ -85,12 +95,15 @@ def verify(
         for check in checks:
             with stdout_to_stderr(), uo.Progress(f"check {len(finished) + 1}, {check.name}"):
                 report = check.run(seed=seed)
+                proof = None
+                if check.claim is not None and not (report.refuted or no_proofs):
+                    proof = verify_checks.try_to_prove(check.claim)
             result = _FinishedCheck(
-                group=group, name=check.name, report=report, known_false=check.known_false
+                group=group, name=check.name, report=report, known_false=check.known_false, proof=proof
             )
             finished.append(result)
             if as_latex:
-                print(f"{report.to_latex()}\\par\\medskip\n")
+                print(f"{result.deciding_report.to_latex()}\\par\\medskip\n")
             elif not as_json:
                 _print_result(result, in_full=is_user_code or not result.passed)
 
@@ -111,6 +124,11 @@ def _json_summary(finished: list[_FinishedCheck], skipped: dict[str, str] | None
     groups: dict[str, dict[str, object]] = {}
     for result in finished:
         entry = result.report.to_dict() | {"known_false": result.known_false, "passed": result.passed}
+        if result.proof is not None:
+            proof = result.proof.to_dict()
+            entry["proof"] = proof
+            if result.deciding_report is result.proof:
+                entry |= {key: proof[key] for key in ("verdict", "refuted", "witness", "reason", "caveats")}
         groups.setdefault(result.group, {})[result.name] = entry
     skipped_entry = {} if skipped is None else {"skipped": skipped}
     return {**groups, **skipped_entry, "passed": all(result.passed for result in finished)}
@@ -120,7 +138,7 @@ def _print_result(result: _FinishedCheck, *, in_full: bool) -> None:
     """Print one line, and with ``in_full`` the body of the report below it."""
     from verification import CoverageReport, IntervalReport
 
-    report = result.report
+    report = result.deciding_report
     line = f"{'ok' if result.passed else 'FAIL':<4}  {result.group:<8}  {result.name}: {report.verdict}"
     if result.known_false:
         line += ", and known to be false"
@@ -130,3 +148,5 @@ def _print_result(result: _FinishedCheck, *, in_full: bool) -> None:
     if in_full:
         _, _, body = repr(report).partition("\n")
         print_line(body)
+        if result.proof is not None and report is not result.proof:
+            print_line(f"  It was not proved: {result.proof.reason}.")

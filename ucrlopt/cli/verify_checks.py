@@ -53,11 +53,13 @@ class PlannedCheck(NamedTuple):
         name: What the output calls it.
         run: Runs it.
         known_false: Whether its subject is known to be false, so that it passes by being refuted.
+        claim: A claim of the user's that is worth trying to prove if it is not refuted, or None.
     """
 
     name: str
     run: SeededCheck
     known_false: bool = False
+    claim: Callable[..., object] | None = None
 
 
 CheckGroups: TypeAlias = Mapping[str, Iterable[PlannedCheck]]
@@ -224,7 +226,15 @@ def _check_of_claim(name: str, claim: Callable[..., object], kind: str | None) -
         return "martingales", PlannedCheck(name, partial(vf.check_martingale, claim), known_false)
     if kind == "proof" or (isinstance(claim, vf.Claim) and claim.prove):
         return "proofs", PlannedCheck(name, _unseeded(partial(vf.prove, claim)), known_false)
-    return "claims", PlannedCheck(name, partial(vf.check_claim, claim), known_false)
+    return "claims", PlannedCheck(name, partial(vf.check_claim, claim), known_false, claim)
+
+
+def try_to_prove(claim: Callable[..., object]) -> vf.ProofReport | None:
+    """Return the result of a proof with no slack, or None if the claim is not about a few numbers."""
+    try:
+        return vf.prove(claim, slack=0)
+    except InputError:
+        return None
 
 
 def _run_on_user_claim(check: PlannedCheck, claim: vf.Claim, *, seed: int) -> vf.Report:

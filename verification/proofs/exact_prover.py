@@ -9,6 +9,7 @@ from .checker import rules
 from .checker.formulas import StepError
 from .checker.goals import CheckedProof, ExpressionGoal, check
 from .checker.statement import ClaimGoal, Statement
+from .checker.translation import UndefinedError
 from .report import CONVENTIONS, NOWHERE, ProofReport
 from .scalar_claim import ScalarClaim
 from .search.best_first import Search
@@ -73,7 +74,9 @@ class ExactProver:
             caveats.append(CONVENTIONS)
         if not any(sample(case.goal.domain, frozenset()).size for case in cases):
             caveats.append(_MAY_BE_EMPTY)
-        report = dataclasses.replace(blank, verdict="proved", caveats=tuple(caveats), left=None, share_left=0.0)
+        report = dataclasses.replace(
+            blank, verdict="proved", caveats=tuple(caveats), left=None, share_left=0.0
+        )
         return report._with_steps(write_proof(statement, proofs))
 
 
@@ -88,22 +91,19 @@ def _last_cases(proof: CheckedProof) -> Iterator[CheckedProof]:
 def _explain(goal: ClaimGoal, proof: CheckedProof) -> str:
     """Return why a goal is not proved, and what to try."""
     open_cases = [case for case in _last_cases(proof) if not case.is_complete]
-    has_no_formula = [case for case in open_cases if case.step is None]
-    where = _describe((has_no_formula or open_cases or [proof])[0])
+    # A case in which no point was found may be empty, and so is less likely to be the cause.
+    inhabited = [case for case in open_cases if sample(case.goal.domain, frozenset()).size]
     if goal.link is None:
+        where = _describe((inhabited or open_cases or [proof])[0])
         return f"{goal.failure}. That could not be ruled out{where}. Exclude such points with assume="
-    for case in has_no_formula:
-        if cause := _why_there_is_no_formula(case):
-            return f"{cause}{_describe(case)}. If the claim is not meant to hold there, say so with assume="
+    for case in inhabited:
+        try:
+            rules.Subtract().premises(case.goal)
+        except UndefinedError as error:
+            return f"{error}{_describe(case)}. If the claim is not meant to hold there, say so with assume="
+        except StepError:
+            continue
     return f"neither a proof nor a counterexample was found. {_ADVICE}"
-
-
-def _why_there_is_no_formula(case: CheckedProof) -> str | None:
-    try:
-        rules.Subtract().premises(case.goal)
-    except StepError as error:
-        return str(error) if type(error).__name__ not in ("UnknownSignError", "UnnamedFloorError") else None
-    return None
 
 
 def _describe(case: CheckedProof) -> str:
@@ -112,5 +112,6 @@ def _describe(case: CheckedProof) -> str:
     assert isinstance(goal, ExpressionGoal)
     write = FormulaPrinter(goal.domain)
     parts = [nt.relation(nt.symbol(name), "=", write(value)) for name, value in goal.domain.values.items()]
-    parts += write.comparisons(h for h in goal.domain.hypotheses if h not in goal.ranges.hypotheses)
+    own = [hypothesis for hypothesis in goal.domain.hypotheses if hypothesis not in goal.ranges.hypotheses]
+    parts += write.comparisons(own)
     return f" where {nt.listed(parts).plain}" if parts else ""

@@ -93,7 +93,9 @@ def prove(
         if seconds is None:
             seconds = _SECONDS_FOR_INTERVALS_ALONE if intervals_alone else _SECONDS
         attempt = _Attempt(scalar_claim, check_positive(seconds, "seconds"), boxes, progress)
-        outline = write_outline(scalar_claim.variables, bool(specification.conditions), scalar_claim.exact_slack)
+        outline = write_outline(
+            scalar_claim.variables, bool(specification.conditions), scalar_claim.exact_slack
+        )
         blank = ProofReport(
             subject=specification.name,
             verdict="inconclusive",
@@ -112,7 +114,9 @@ def prove(
                 report = attempt.by_intervals(trace, blank, share=1)
             else:
                 report = attempt.by_every_method(
-                    trace, blank, lambda: check_claim(claim, over=over, assume=assume, evaluations=_EVALUATIONS)
+                    trace,
+                    blank,
+                    lambda: check_claim(claim, over=over, assume=assume, evaluations=_EVALUATIONS),
                 )
             if report.verdict == "proved":
                 cross_check(scalar_claim, trace)
@@ -121,7 +125,9 @@ def prove(
             cause = str(error)
         except (RecursionError, OverflowError, StepError):
             cause = "its formula or a constant is too large"
-        return dataclasses.replace(blank, reason=f"the claim cannot be evaluated symbolically, because {cause}")
+        return dataclasses.replace(
+            blank, reason=f"the claim cannot be evaluated symbolically, because {cause}"
+        )
 
 
 def _with_statement(blank: ProofReport, claim: ScalarClaim, trace: ClaimTrace) -> ProofReport:
@@ -143,7 +149,9 @@ class _Attempt:
         return self._start + share * self._seconds
 
     def by_intervals(self, trace: ClaimTrace, blank: ProofReport, share: float) -> ProofReport:
-        return IntervalProver(self._claim, self._boxes, self._deadline(share), self._progress).run(trace, blank)
+        return IntervalProver(self._claim, self._boxes, self._deadline(share), self._progress).run(
+            trace, blank
+        )
 
     def by_every_method(
         self, trace: ClaimTrace, blank: ProofReport, search_for_witness: Callable[[], ClaimReport]

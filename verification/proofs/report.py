@@ -76,7 +76,11 @@ class ProofReport(Report):
             if len(self._latex_steps) == 1:
                 lines += self._latex_steps
             else:
-                lines += [r"\begin{enumerate}", *(rf"\item {step}" for step in self._latex_steps), r"\end{enumerate}"]
+                lines += [
+                    r"\begin{enumerate}",
+                    *(rf"\item {step}" for step in self._latex_steps),
+                    r"\end{enumerate}",
+                ]
         lines.append(r"\par}")
         if rows := list(self._detail_rows()):
             lines += [r"\smallskip\noindent", labelled_table(rows)]

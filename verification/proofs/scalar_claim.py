@@ -21,9 +21,17 @@ from ucrlopt._util.arrays import Floats
 from ..arithmetic.high_precision.arrays import to_mp_array
 from ..arithmetic.high_precision.evaluator import HighPrecisionEvaluator
 from ..arithmetic.high_precision.precision import HighPrecisionError
-from ..arithmetic.high_precision.scalars import ROUNDING_TOLERANCE, MPReal, intended_fraction, to_exact, to_real
+from ..arithmetic.high_precision.scalars import (
+    ROUNDING_TOLERANCE,
+    MPReal,
+    intended_fraction,
+    to_exact,
+    to_real,
+)
 from ..arithmetic.intervals import IntervalArray
 from ..arithmetic.symbolic import expressions as ex
+from ..arithmetic.symbolic.constants import meaning_of_float
+from ..arithmetic.symbolic.enclosures import enclose_constant
 from ..arithmetic.symbolic.expressions import Expression
 from ..arithmetic.symbolic.tracing import ClaimTrace, SymbolicTracer
 from ..claims.inequality import InequalityClaim
@@ -52,16 +60,16 @@ class Case(NamedTuple):
 
     @classmethod
     def of(cls, ranges: Sequence[ExactRange]) -> "Case":
-        lows = [-np.inf if r.low is None else IntervalArray.from_fraction(r.low).low for r in ranges]
-        highs = [np.inf if r.high is None else IntervalArray.from_fraction(r.high).high for r in ranges]
+        lows = [-np.inf if r.low is None else enclose_constant(r.low)[0] for r in ranges]
+        highs = [np.inf if r.high is None else enclose_constant(r.high)[1] for r in ranges]
         return cls(ranges, IntervalArray(np.array(lows, float), np.array(highs, float)))
 
     def restrict(self, indicator: Expression) -> Expression:
         """Return an indicator, made 0 at those points of ``box`` that lie beyond an exact end."""
         for i, (low, high, *_) in enumerate(self.ranges):
             for end, side in ((low, 1), (high, -1)):
-                if end is not None and float(end) != end:
-                    distance = ex.scale(ex.subtract(ex.variable(i), ex.constant(end)), side)
+                if end is not None and len(set(enclose_constant(end))) > 1:
+                    distance = ex.scale(ex.subtract(ex.variable(i), end), side)
                     indicator = ex.raw_where(">=", distance, indicator, ex.ZERO)
         return indicator
 
@@ -89,14 +97,14 @@ class ScalarClaim:
         slack: float,
     ) -> None:
         self.slack = slack
-        self.exact_slack = _as_written(slack)
+        self.exact_slack = intended_fraction(slack) or Fraction(repr(slack))
         self.unconfirmed_failure: str | None = None
         self._function = function
         self._conditions = conditions
         self._evaluator = HighPrecisionEvaluator()
 
-        self.variables = _read_variables(function, over)
-        self.ranges: Ranges = {name: _in_floats(given) for name, given in self.variables.items()}
+        self.ranges, integers = _read_ranges(function, over)
+        self.variables = {name: _as_exact(given, name in integers) for name, given in self.ranges.items()}
         self.cases = _split_into_cases(list(self.variables.values()))
         self._names = list(self.variables)
         self._hull = Case.of(list(self.variables.values())).box
@@ -118,7 +126,9 @@ class ScalarClaim:
     def arguments_at(self, point: Floats) -> Arguments:
         """Return a point as the arguments of the user's function."""
         pairs = zip(self.variables.items(), point.tolist(), strict=True)
-        return Arguments._from_mapping({name: int(x) if given.is_integer else x for (name, given), x in pairs})
+        return Arguments._from_mapping(
+            {name: int(x) if given.is_integer else x for (name, given), x in pairs}
+        )
 
     def describe(self, point: Floats) -> str:
         """Return a point as one line of text."""
@@ -196,7 +206,11 @@ class ScalarClaim:
         )
 
     def _is_in_domain(self, point: Floats) -> bool:
-        lists = [(x, given) for x, given in zip(point, self.ranges.values(), strict=True) if isinstance(given, list)]
+        lists = [
+            (x, given)
+            for x, given in zip(point, self.ranges.values(), strict=True)
+            if isinstance(given, list)
+        ]
         return bool((self.rounded(point) == point).all()) and all(x in values for x, values in lists)
 
     def _excess_in_high_precision(self, point: Floats) -> float | None:
@@ -239,8 +253,8 @@ def _to_search_point(point: Floats) -> tuple[Floats, ...]:
 # Reading the argument `over`.
 
 
-def _read_variables(function: Callable[..., object], over: Mapping[str, object]) -> dict[str, ExactRange]:
-    """Return the range of each variable, in the order of the function's parameters."""
+def _read_ranges(function: Callable[..., object], over: Mapping[str, object]) -> tuple[Ranges, set[str]]:
+    """Return the range of each variable, in the order of the parameters, and the names of the integers."""
     lists = {name: _read_values(name, given) for name, given in over.items() if _gives_values(given)}
     if math.prod(map(len, lists.values())) > _MOST_CASES:
         raise uo.InputError(
@@ -251,30 +265,38 @@ def _read_variables(function: Callable[..., object], over: Mapping[str, object])
     variables = claim_variables(function, {**over, **hulls}, constant=None)
     if len(variables) > _MOST_VARIABLES:
         raise uo.InputError(f"prove takes at most {_MOST_VARIABLES} variables, not {len(variables)}")
-    ranges = {}
+    ranges: dict[str, tuple[float, float] | list[float]] = {}
     for name, variable in variables.items():
         if type(variable) not in (Real, Integer):
             raise uo.InputError(
                 f"prove needs {name} to be one number. Give a range of reals, as in over={{{name!r}: (0, 1)}}, "
                 "an Integer, or a list of numbers. check_claim searches vectors and distributions"
             )
-        low, high = (_as_written(end) if abs(end) < math.inf else None for end in (variable.low, variable.high))
-        values = tuple(map(_as_written, lists[name])) if name in lists else None
-        ranges[name] = ExactRange(low, high, isinstance(variable, Integer), values)
-    return ranges
+        ranges[name] = lists.get(name) or (_as_float(name, variable.low), _as_float(name, variable.high))
+    return ranges, {name for name, variable in variables.items() if isinstance(variable, Integer)}
 
 
-def _as_written(number: float) -> Fraction:
-    """Return the fraction that a person would type for a number, or else the decimal that it prints as."""
-    if isinstance(number, numbers.Integral):
-        return Fraction(int(number))
-    return intended_fraction(float(number)) or Fraction(repr(float(number)))
+def _as_exact(given: tuple[float, float] | list[float], is_integer: bool) -> ExactRange:
+    low, high = (_as_written(end) if math.isfinite(end) else None for end in (given[0], given[-1]))
+    return ExactRange(
+        low, high, is_integer, tuple(map(_as_written, given)) if isinstance(given, list) else None
+    )
 
 
-def _in_floats(given: ExactRange) -> tuple[float, float] | list[float]:
-    if given.values is not None:
-        return list(map(float, given.values))
-    return -math.inf if given.low is None else float(given.low), math.inf if given.high is None else float(given.high)
+def _as_written(x: float) -> Expression:
+    """Return the number that a person would type to get a float, or else the decimal that it prints as."""
+    meaning = meaning_of_float(x)
+    return ex.constant(Fraction(repr(x))) if meaning.op == "approximate" else meaning
+
+
+def _as_float(name: str, number: float) -> float:
+    if isinstance(number, numbers.Integral) and abs(int(number)) > 2**53:
+        is_typed_as_float = abs(number) < 1e308 and intended_fraction(float(number)) == number
+        if not is_typed_as_float:
+            raise uo.InputError(
+                f"over[{name!r}] contains {number}, but float64 represents integers exactly only up to 2**53"
+            )
+    return float(number)
 
 
 def _gives_values(given: object) -> bool:
@@ -299,14 +321,13 @@ def _read_values(name: str, given: object) -> list[float]:
         raise uo.InputError(
             f"over[{name!r}] has more than {_MOST_CASES:,} values. Give a range of reals, as in (1, 1e6)"
         )
-    for item in items:
-        if isinstance(item, numbers.Integral) and abs(int(item)) > 2**53:
+    values = [_as_float(name, item) for item in items]
+    for value in values:
+        if not math.isfinite(value):
             raise uo.InputError(
-                f"over[{name!r}] contains {item}, but float64 represents integers exactly only up to 2**53"
+                f"over[{name!r}] contains {'NaN' if math.isnan(value) else 'an infinite value'}"
             )
-        if not math.isfinite(item):
-            raise uo.InputError(f"over[{name!r}] contains {'NaN' if math.isnan(item) else 'an infinite value'}")
-    return sorted(set(map(float, items)))
+    return sorted(set(values))
 
 
 def _split_into_cases(ranges: Sequence[ExactRange]) -> list[Case]:
@@ -314,9 +335,9 @@ def _split_into_cases(ranges: Sequence[ExactRange]) -> list[Case]:
     room = _MOST_CASES // math.prod(len(given.values) for given in ranges if given.values)
     choices = []
     for given in ranges:
-        values: Sequence[Fraction] | None = given.values
-        if given.is_integer and given.low is not None and given.high is not None and given.high - given.low < room:
-            values = [Fraction(n) for n in range(int(given.low), int(given.high) + 1)]
+        values: Sequence[Expression] | None = given.values
+        if given.is_integer and given.low and given.high and given.high.offset - given.low.offset < room:
+            values = [ex.constant(n) for n in range(int(given.low.offset), int(given.high.offset) + 1)]
             room //= len(values)
         choices.append([given] if values is None else [ExactRange(value, value) for value in values])
     return [Case.of(combination) for combination in itertools.product(*choices)]

@@ -160,7 +160,7 @@ class Domain:
             known = {h: s for h, s in known.items() if h not in weaker}
         domain = Domain(self.integers, known, self.values)
         with contextlib.suppress(StepError):
-            equivalent = self._with_same_sign(formula)
+            equivalent = self.with_same_sign(formula)
             if equivalent is not None and equivalent.depth <= formula.depth:
                 return (self if is_univariate else domain).assuming(equivalent, signs)
         return domain
@@ -279,13 +279,17 @@ class Domain:
 
     def _signs_by_roots(self, polynomial: Formula) -> Signs:
         generator, *others = polynomial.generators
-        return ANY if others or len(polynomial.terms) == 1 else signs_by_roots(polynomial, self.range_of(generator))
+        return (
+            ANY
+            if others or len(polynomial.terms) == 1
+            else signs_by_roots(polynomial, self.range_of(generator))
+        )
 
     def _signs_by_monotonicity(self, polynomial: Formula) -> Signs:
-        equivalent = self._with_same_sign(polynomial)
+        equivalent = self.with_same_sign(polynomial)
         return ANY if equivalent is None else self.signs(equivalent)
 
-    def _with_same_sign(self, polynomial: Formula) -> Formula | None:
+    def with_same_sign(self, polynomial: Formula) -> Formula | None:
         """Return a formula that has the sign of A − B, by applying an increasing function to A and to B.
 
         That is the exponential for a sum of logarithms. For two positive terms it is the logarithm if they
@@ -353,7 +357,9 @@ class Domain:
         elif atom.kind == "log":
             box = Range.relative_to(zero, self.signs(atom.argument - 1))
         elif atom.kind == "exp":
-            box = Range.relative_to(zero, POSITIVE).intersect(Range.relative_to(one, self.signs(atom.argument)))
+            box = Range.relative_to(zero, POSITIVE).intersect(
+                Range.relative_to(one, self.signs(atom.argument))
+            )
         elif atom.kind in ("sin", "cos"):
             box = Range(-one, one)
         elif atom.kind in ("erf", "arctan"):

@@ -333,7 +333,9 @@ def _in_one_ring(
             return numerator, denominator
         if not formula.generators:
             return ring.constant(numerator.leading_coefficient()), ring.constant(1)
-        images = [ring.gen(atoms.index(atom)) ** (orders[atom] // order) for atom, order in formula.generators]
+        images = [
+            ring.gen(atoms.index(atom)) ** (orders[atom] // order) for atom, order in formula.generators
+        ]
         return numerator.compose(*images, ctx=ring), denominator.compose(*images, ctx=ring)
 
     return generators, [convert(formula) for formula in formulas]

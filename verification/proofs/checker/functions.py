@@ -16,7 +16,7 @@ from typing import TypeAlias
 
 import flint
 
-from .formulas import ONE, ZERO, AtomKind, Formula, Generator, StepError, call, number
+from .formulas import ONE, ZERO, AtomKind, Formula, Generator, StepError, call, number, product
 from .signs import NONNEGATIVE, NONZERO, POSITIVE, Signs, direction, sign_of
 
 SignsOf: TypeAlias = Callable[[Formula], Signs]
@@ -70,12 +70,20 @@ def _log_of_factor(u: Formula, signs: SignsOf) -> Formula:
 
 def exp(u: Formula, signs: SignsOf) -> Formula:
     """Return exp u, with a factor of its own for each term."""
-    if len(u.denominator.terms) == 1:
-        terms = u.summands
-    else:
-        whole, rest = u.divide_with_remainder()
-        terms = [*whole.summands, rest]
-    return math.prod((_exp_of_term(term, signs) for term in terms), start=ONE)
+    # Terms that differ in a generator which is not in the denominator are kept apart.
+    in_denominator = {atom for atom, _ in u.denominator.generators} if len(u.denominator.terms) > 1 else set()
+    quotients: dict[Formula, Formula] = {}
+    for term in u.numerator.summands:
+        outside = product(
+            [item for item in term.factorisation.factors if item[0].generators[0].atom not in in_denominator]
+        )
+        quotients[outside] = quotients.get(outside, ZERO) + term / outside / u.denominator
+    result = ONE
+    for outside, quotient in quotients.items():
+        whole, rest = quotient.divide_with_remainder()
+        for term in whole.summands if rest.is_zero else [*whole.summands, rest]:
+            result *= _exp_of_term(outside * term, signs)
+    return result
 
 
 def _exp_of_term(term: Formula, signs: SignsOf) -> Formula:
@@ -151,7 +159,9 @@ def apply(kind: AtomKind, u: Formula, signs: SignsOf, check: bool = True) -> For
     return call(kind, u)
 
 
-def substitute(formula: Formula, values: Mapping[str, Formula], signs: SignsOf, check: bool = True) -> Formula:
+def substitute(
+    formula: Formula, values: Mapping[str, Formula], signs: SignsOf, check: bool = True
+) -> Formula:
     """Return a formula with some variables replaced at once, and with each of its functions applied anew."""
     images = []
     for generator in formula.generators:

@@ -28,7 +28,9 @@ class Infinity(enum.Enum):
     MINUS = -1
 
 
-def limit(formula: Formula, name: str, point: Formula | Infinity, side: int, domain: Domain) -> Formula | Infinity:
+def limit(
+    formula: Formula, name: str, point: Formula | Infinity, side: int, domain: Domain
+) -> Formula | Infinity:
     """Return the limit of a formula as a variable tends to a point, or raise a `StepError`.
 
     Args:
@@ -85,7 +87,9 @@ def _growth_of_both_parts(formula: Formula, domain: Domain) -> tuple[_Growth, _G
     exponentials = [g.atom for g in formula.generators if _growth_of_generator(g, domain).order[0]]
     if len(exponentials) > 1:
         raise StepError("a limit compares two exponentials")
-    return _growth_of_polynomial(formula.numerator, domain), _growth_of_polynomial(formula.denominator, domain)
+    return _growth_of_polynomial(formula.numerator, domain), _growth_of_polynomial(
+        formula.denominator, domain
+    )
 
 
 def _growth_of_polynomial(polynomial: Formula, domain: Domain) -> _Growth:

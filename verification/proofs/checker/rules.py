@@ -22,8 +22,20 @@ from .domains import Domain, Hypothesis
 from .formulas import ONE, Formula, Generator, StepError, variable
 from .goals import ExpressionGoal, FormulaGoal, Goal
 from .limits import Infinity, limit
-from .signs import ANY, IS_ZERO, NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE, Signs, direction, negated, plus, times
-from .translation import PASSING_SIGNS, Value, to_expression
+from .signs import (
+    ANY,
+    IS_ZERO,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONZERO,
+    POSITIVE,
+    Signs,
+    direction,
+    negated,
+    plus,
+    times,
+)
+from .translation import PASSING_SIGNS, UndefinedError, Value, to_expression
 
 _MOST_BOXES = 3000
 
@@ -160,7 +172,8 @@ class Subtract:
 
     def premises(self, goal: Goal) -> list[Goal]:
         surplus = _surplus(_about_expressions(goal))
-        _verify(surplus is not Infinity.MINUS, "the claim fails where a side is infinite")
+        if surplus is Infinity.MINUS:
+            raise UndefinedError("the left side is +∞ or the right side is −∞")
         return [FormulaGoal.on(goal.domain, surplus)] if isinstance(surplus, Formula) else []
 
 
@@ -201,7 +214,9 @@ class Continuity:
                     self._verify_holds_nearby(hypothesis.oriented(), at_end, side)
             value = _surplus(dataclasses.replace(goal, domain=at_end))
             approached = limit(surplus, self.name, end * ONE, side, at_end)
-            _verify(isinstance(value, Formula) and value == approached, "the claim is not continuous at an end")
+            _verify(
+                isinstance(value, Formula) and value == approached, "the claim is not continuous at an end"
+            )
         return [FormulaGoal.on(inside, surplus)]
 
     def _verify_holds_nearby(self, hypothesis: Hypothesis, at_end: Domain, side: int) -> None:
@@ -418,7 +433,9 @@ class Endpoints:
         """Return what is known about the other variables and about the points strictly between the ends."""
         ends = [_position(goal, self.name, end) for end in (self.low, self.high)]
         (low, above), (high, below) = ends
-        _verify(above <= NONNEGATIVE and negated(below) <= NONNEGATIVE, "the variable is not between the ends")
+        _verify(
+            above <= NONNEGATIVE and negated(below) <= NONNEGATIVE, "the variable is not between the ends"
+        )
         others = goal.domain.without_variable(self.name)
         if isinstance(low, Formula) and isinstance(high, Formula):
             others = others.assuming(high - low, plus(above, negated(below)) & goal.domain.signs(high - low))

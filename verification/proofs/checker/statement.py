@@ -12,15 +12,16 @@ from .domains import Domain, Hypothesis
 from .formulas import Formula, variable
 from .goals import ExpressionGoal
 from .signs import IS_ZERO, NONNEGATIVE
+from .translation import Translator
 
 
 class ExactRange(NamedTuple):
-    """What a variable ranges over. An end of None is infinite, and ``values`` is None unless they are listed."""
+    """What a variable ranges over, in constants. An end of None is infinite. ``values`` may list its values."""
 
-    low: Fraction | None
-    high: Fraction | None
+    low: Expression | None
+    high: Expression | None
     is_integer: bool = False
-    values: tuple[Fraction, ...] | None = None
+    values: tuple[Expression, ...] | None = None
 
 
 class ClaimGoal(NamedTuple):
@@ -60,37 +61,49 @@ class Statement:
         self._obligations = trace.obligations
 
         expressions = [*itertools.chain(*self.inequalities), self.condition]
-        expressions += [x for obligation in trace.obligations for x in (obligation.expression, obligation.condition)]
+        expressions += [
+            x for obligation in trace.obligations for x in (obligation.expression, obligation.condition)
+        ]
         unused_names = (name for i in itertools.count(1) if (name := f"c{i}") not in variables)
         for constant in _approximate_constants(expressions):
             name = next(unused_names)
             self.names[constant] = variable(name)
-            self.variables[name] = ExactRange(constant.offset - constant.radius, constant.offset + constant.radius)
+            self.variables[name] = ExactRange(
+                *(ex.constant(constant.offset + s * constant.radius) for s in (-1, 1))
+            )  # type: ignore[arg-type]
 
         self.ranges = Domain(frozenset(name for name, given in variables.items() if given.is_integer))
         for name, (low, high, *_) in self.variables.items():
             if low is not None:
-                self.ranges = self.ranges.assuming(variable(name) - low, NONNEGATIVE)
+                self.ranges = self.ranges.assuming(variable(name) - _value(low), NONNEGATIVE)
             if high is not None:
-                self.ranges = self.ranges.assuming(high - variable(name), NONNEGATIVE)
+                self.ranges = self.ranges.assuming(_value(high) - variable(name), NONNEGATIVE)
 
     def goals(self) -> Iterator[ClaimGoal]:
         """Yield each inequality and then each proof obligation, for each combination of the listed values."""
         choices = [
-            [Hypothesis(variable(name) - value, IS_ZERO) for value in given.values]
+            [Hypothesis(variable(name) - _value(value), IS_ZERO) for value in given.values]
             for name, given in self.variables.items()
             if given.values is not None
         ]
         for case in itertools.product(*choices):
             domain = self.ranges.assuming_all(case)
             for link, (lhs, rhs) in enumerate(self.inequalities):
-                yield ClaimGoal(ExpressionGoal(domain, self.condition, lhs, rhs, self.ranges, self.names), case, link)
+                yield ClaimGoal(
+                    ExpressionGoal(domain, self.condition, lhs, rhs, self.ranges, self.names), case, link
+                )
             for obligation in self._obligations:
                 # The comparisons of a path may be undefined where the side condition fails, so that comes first.
                 on_path = obligation._replace(side_condition=ex.ONE).condition
                 condition = _conjunction(obligation.side_condition, on_path)
-                goal = ExpressionGoal(domain, condition, ex.ZERO, obligation.expression, self.ranges, self.names)
+                goal = ExpressionGoal(
+                    domain, condition, ex.ZERO, obligation.expression, self.ranges, self.names
+                )
                 yield ClaimGoal(goal, case, failure=obligation.reason)
+
+
+def _value(constant: Expression) -> Formula:
+    return Translator(Domain(), Domain(), {}).finite(constant)
 
 
 def _conjunction(first: Expression, second: Expression) -> Expression:

@@ -50,12 +50,16 @@ class Translator:
         domain: The domain.
         ranges: The domain that has only the ranges of the variables.
         names: The formula that stands for each variable of the expression, and for each floor.
+
+    Attributes:
+        margins: The formulas whose signs have decided a branch, a maximum or an absolute value so far.
     """
 
     def __init__(self, domain: Domain, ranges: Domain, names: Mapping[Expression, Formula]) -> None:
         self._domain = domain
         self._ranges = ranges
         self._names = names
+        self.margins: list[Formula] = []
         self._values: dict[Expression, Value] = {}
 
     def value(self, x: Expression) -> Value:
@@ -76,7 +80,9 @@ class Translator:
             case "infinity":
                 return Infinity.PLUS
             case "sum":
-                terms = [self._times(number(w), self.value(c)) for w, c in zip(x.weights, children, strict=True)]
+                terms = [
+                    self._times(number(w), self.value(c)) for w, c in zip(x.weights, children, strict=True)
+                ]
                 return add(number(x.offset), *terms)
             case "float_sum":
                 return add(*map(self.value, children))
@@ -91,8 +97,9 @@ class Translator:
                     raise UndefinedError("a divisor reaches 0 from below")
                 return self.value(children[0])
             case "where":
-                passes = self._decide(self.value(children[0]), PASSING_SIGNS[x.test])
-                return self.value(children[1] if passes else children[2])
+                margin = self.value(children[0])
+                self.margins += [margin] if isinstance(margin, Formula) else []
+                return self.value(children[1] if self._decide(margin, PASSING_SIGNS[x.test]) else children[2])
             case "max":
                 return self._maximum(*map(self.value, children))
             case "abs":
@@ -139,7 +146,9 @@ class Translator:
         if x.op == "max" and any(self._direction_on_ranges(child) > 0 for child in x.children):
             return 1
         with contextlib.suppress(StepError):
-            return direction(self._ranges.signs(Translator(self._ranges, self._ranges, self._names).finite(x)))
+            return direction(
+                self._ranges.signs(Translator(self._ranges, self._ranges, self._names).finite(x))
+            )
         return 0
 
     # Operations whose result may be infinite.
@@ -189,6 +198,7 @@ class Translator:
     def _maximum(self, a: Value, b: Value) -> Value:
         if isinstance(a, Infinity) or isinstance(b, Infinity):
             return Infinity.PLUS if Infinity.PLUS in (a, b) else b if a is Infinity.MINUS else a
+        self.margins.append(a - b)
         if self._domain.signs(a - b) <= NONPOSITIVE:
             return b
         self._domain.require(a - b, NONNEGATIVE)

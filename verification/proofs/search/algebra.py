@@ -49,7 +49,9 @@ def with_new_variables(subject: Subject) -> Iterator[Proposal]:
     """Propose to make a variable of a root, a logarithm or an exponential, or of its argument."""
     name = next(subject.new_names())
     formulas = [subject.formula, *(hypothesis.formula for hypothesis in related_hypotheses(subject))]
-    generators = dict.fromkeys(g for formula in formulas for g in formula.all_generators() if g.atom.variables)
+    generators = dict.fromkeys(
+        g for formula in formulas for g in formula.all_generators() if g.atom.variables
+    )
     own_generators = set(subject.formula.all_generators())
     candidates = [g.formula for g in generators if g.atom.kind != "variable" or g.order > 1]
     for u in log_terms(subject.formula).values():
@@ -100,7 +102,9 @@ def _scalings(subject: Subject) -> Iterator[_Change]:
     formulas = [subject.formula, *(hypothesis.formula for hypothesis in related_hypotheses(subject))]
     names = sorted(frozenset().union(*(formula.variables for formula in formulas)))
     for degrees in _degrees_of_homogeneity(formulas, names):
-        pivots = sorted((name for name in subject.names if degrees[name]), key=lambda name: abs(degrees[name]))
+        pivots = sorted(
+            (name for name in subject.names if degrees[name]), key=lambda name: abs(degrees[name])
+        )
         for pivot in pivots[:2]:
             scaled = [name for name in names if degrees[name] and name != pivot]
             try:
@@ -125,7 +129,10 @@ def _degrees_of_homogeneity(formulas: list[Formula], names: list[str]) -> list[d
             return _difference(degree_of(formula.numerator), degree_of(formula.denominator))
         forms = [degree_of_generator(generator) for generator in formula.generators]
         degrees = [
-            [sum((e * form[i] for e, form in zip(exponents, forms, strict=False)), Fraction(0)) for i in indices]
+            [
+                sum((e * form[i] for e, form in zip(exponents, forms, strict=False)), Fraction(0))
+                for i in indices
+            ]
             for exponents in formula.terms
         ]
         equations.extend(_difference(degree, degrees[0]) for degree in degrees[1:])
@@ -176,7 +183,9 @@ def _change_variables(
             if not formula.variables.isdisjoint(solutions):
                 domain = domain.assuming(functions.substitute(formula, solutions, domain.signs, False), signs)
         rewritten = functions.substitute(subject.formula, solutions, domain.signs, check=False)
-        return _substitution(subject, definitions, FormulaGoal.on(domain, rewritten, subject.goal.strict), cost)
+        return _substitution(
+            subject, definitions, FormulaGoal.on(domain, rewritten, subject.goal.strict), cost
+        )
     except StepError:
         return None
 
@@ -189,7 +198,9 @@ def _generalise(subject: Subject, name: str, generator: Generator) -> Proposal |
         return polynomial.evaluate_numerator(images)
 
     hypotheses = related_hypotheses(subject)
-    domain = Domain(subject.domain.integers).assuming_all(_facts_about(subject.domain, name, generator.formula))
+    domain = Domain(subject.domain.integers).assuming_all(
+        _facts_about(subject.domain, name, generator.formula)
+    )
     domain = domain.assuming_all(Hypothesis(replaced(h), signs) for h, signs in hypotheses if h.is_polynomial)
     try:
         goal = FormulaGoal.on(domain, replaced(subject.formula), subject.goal.strict)
@@ -262,7 +273,9 @@ def by_hypotheses(subject: Subject) -> Iterator[Proposal]:
             if generator in formula.generators and generator.atom.variables:
                 own, theirs = polynomial.coefficients(generator), formula.coefficients(generator)
                 if max(own) >= max(theirs):
-                    ratio = own[max(own)] / theirs[max(theirs)] * generator.formula ** (max(own) - max(theirs))
+                    ratio = (
+                        own[max(own)] / theirs[max(theirs)] * generator.formula ** (max(own) - max(theirs))
+                    )
                     multipliers += [ratio, ratio / 2]
         for multiplier in dict.fromkeys(multipliers):
             rest = polynomial - multiplier * formula

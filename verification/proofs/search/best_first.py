@@ -26,7 +26,7 @@ _Proposer = Callable[[Subject], Iterable[Proposal]]
 _STAGES: tuple[tuple[float, tuple[_Proposer, ...]], ...] = (
     (0, (cases.by_factors, cases.if_empty, calculus.by_derivatives, algebra.with_fewer_variables)),
     (1, (algebra.by_increasing_functions, algebra.by_hypotheses, algebra.by_log_bounds)),
-    (2, (algebra.with_new_variables, cases.for_unknown_signs)),
+    (2, (calculus.by_derivatives_of_quotients, algebra.with_new_variables, cases.for_unknown_signs)),
     (2.5, (cases.by_splitting, cases.by_contradiction)),
     (3, (calculus.by_intervals,)),
 )
@@ -65,7 +65,11 @@ class _Node:
     def estimate_of_next_stage(self) -> float:
         if self.subject is None:
             return math.inf if self.stages_done else self.first_estimate
-        return self.first_estimate + _STAGES[self.stages_done][0] if self.stages_done < len(_STAGES) else math.inf
+        return (
+            self.first_estimate + _STAGES[self.stages_done][0]
+            if self.stages_done < len(_STAGES)
+            else math.inf
+        )
 
     def revise(self, path: "set[_Node]") -> _Option | None:
         """Revise the estimate, and return the best option, or None if it is best to propose more."""

@@ -10,7 +10,7 @@ from ..checker.formulas import ONE, ZERO, Formula, StepError, variable
 from ..checker.goals import FormulaGoal
 from ..checker.limits import Infinity
 from ..checker.rules import Endpoints, Intervals, Minimum, slope_of
-from ..checker.signs import NEGATIVE, POSITIVE
+from ..checker.signs import NONZERO, POSITIVE
 from .proposals import Proposal, Subject, log_terms, part_without, transcendental_generators, undecided_part
 
 _HIGHEST_ORDER = 6
@@ -18,27 +18,45 @@ _MOST_INTERVAL_VARIABLES = 3
 
 
 def by_derivatives(subject: Subject) -> Iterator[Proposal]:
-    """Propose each point at which, for one variable, the samples show a multiple of the formula to be least."""
+    """Propose to differentiate the formula, or a multiple of it in which a function stands alone."""
     for name in subject.names:
-        lows, highs = (bounds(subject.domain, name, side) for side in (1, -1))
-        points = [*lows, *highs, *special_points(subject, name)]
         for position, formula in enumerate(multiples(subject, name)):
-            extra_cost = 0.3 if position else 0
-            with contextlib.suppress(StepError):
-                for point in dict.fromkeys([*points, *stationary_points(subject.domain, formula, name)]):
-                    for order in _orders(subject, formula, name, point):
-                        yield Proposal(Minimum(name, point, order), 0.9 + 0.1 * order + extra_cost, formula)
-                for weight in _weights(subject, formula, name):
-                    for low, high in itertools.product(lows, highs):
-                        cost = 1.2 + extra_cost + (weight != ONE) / 2
-                        yield Proposal(Endpoints(name, low, high, weight), cost, formula)
+            yield from _differentiating(subject, formula, name, extra_cost=0.3 if position else 0)
+
+
+def by_derivatives_of_quotients(subject: Subject) -> Iterator[Proposal]:
+    """Propose to divide by the highest power of a variable, which may leave a monotone function of it."""
+    for generator in subject.formula.generators:
+        if (
+            generator.atom.kind == "variable"
+            and subject.positive_multiple(generator.formula) == generator.formula
+        ):
+            divisor = generator.formula ** max(subject.formula.coefficients(generator))
+            yield from _differentiating(
+                subject, subject.formula / divisor, generator.atom.name, extra_cost=0.5
+            )
+
+
+def _differentiating(subject: Subject, formula: Formula, name: str, extra_cost: float) -> Iterator[Proposal]:
+    """Propose each point at which the samples show a multiple of the formula to be least, and both ends."""
+    lows, highs = (bounds(subject.domain, name, side) for side in (1, -1))
+    with contextlib.suppress(StepError):
+        stationary = _zeros(subject.domain, formula.derivative(name), name)
+        for point in dict.fromkeys([*lows, *highs, *special_points(subject, name), *stationary]):
+            for order in _orders(subject, formula, name, point):
+                yield Proposal(Minimum(name, point, order), 0.9 + 0.1 * order + extra_cost, formula)
+        weight = _weight(subject, formula, name)
+        if weight is not None:
+            cost = 1.2 + extra_cost + (0 if weight == ONE else 0.5)
+            for low, high in itertools.product(lows, highs):
+                yield Proposal(Endpoints(name, low, high, weight), cost, formula)
 
 
 def multiples(subject: Subject, name: str) -> list[Formula]:
     """Return the positive multiples of the formula that are worth differentiating by a variable.
 
     Dividing by the coefficient of a logarithm lets one derivative remove that logarithm. Dividing by an
-    exponential does the same for it, and dividing by a power of the variable makes the formula bounded.
+    exponential, or by the terms that have no function, may do the same for an exponential.
     """
     polynomial = subject.formula
     generators = transcendental_generators(polynomial, name)
@@ -50,14 +68,10 @@ def multiples(subject: Subject, name: str) -> list[Formula]:
             divisors.append(generator.formula ** max(coefficients))
     if generators:
         divisors.append(part_without(polynomial, generators))
-    for generator in polynomial.generators:
-        if generator.atom.name == name and len(polynomial.generators) > 1:
-            divisors.append(generator.formula ** max(polynomial.coefficients(generator)))
 
     formulas = {_varying_part(subject.goal.formula / polynomial, name): subject.goal.formula}
     for divisor in divisors:
-        positive = None if divisor.is_zero else subject.positive_multiple(divisor)
-        if positive is not None:
+        if positive := subject.positive_multiple(divisor):
             formulas.setdefault(_varying_part(1 / positive, name), polynomial / positive)
     return list(formulas.values())
 
@@ -91,10 +105,6 @@ def special_points(subject: Subject, name: str) -> list[Formula]:
     return list(dict.fromkeys([ZERO, ONE, *solutions, *others]))
 
 
-def stationary_points(domain: Domain, formula: Formula, name: str) -> list[Formula]:
-    return _zeros(domain, formula.derivative(name), name)
-
-
 def _zeros(domain: Domain, formula: Formula, name: str) -> list[Formula]:
     """Return the values of a variable at which a factor is 0, for the factors that can be solved."""
     factors = [factor for factor, exponent in formula.factorisation.factors if exponent > 0]
@@ -111,14 +121,18 @@ def _zeros(domain: Domain, formula: Formula, name: str) -> list[Formula]:
 def _orders(subject: Subject, formula: Formula, name: str, point: Formula | Infinity) -> Iterator[int]:
     """Yield each order for which `Minimum` at the point has a premise that holds at the samples."""
     points, derivative = subject.points, formula.derivative(name)
-    sides = -point.value if isinstance(point, Infinity) else points.clear_signs(variable(name) - point)
+    if isinstance(point, Infinity):
+        if points.may_be_nonnegative(-point.value * derivative):
+            yield 1
+        return
+    sides = points.clear_signs(variable(name) - point)
+    if points.size and not sides.any():  # The point is undefined.
+        return
     for order in range(1, _HIGHEST_ORDER + 1):
         if (points.clear_signs(derivative) * sides**order < 0).any():
             return
-        if isinstance(point, Formula) and points.size and not sides.any():  # type: ignore[union-attr]
-            return
         yield order
-        if isinstance(point, Infinity) or not _vanishes(derivative, name, point, subject.domain):
+        if not _vanishes(derivative, name, point, subject.domain):
             return
         derivative = derivative.derivative(name)
 
@@ -130,16 +144,16 @@ def _vanishes(formula: Formula, name: str, point: Formula, domain: Domain) -> bo
         return False
 
 
-def _weights(subject: Subject, formula: Formula, name: str) -> Iterator[Formula]:
-    """Yield a positive w for which the samples show the derivative over w to fall from above 0 to below."""
+def _weight(subject: Subject, formula: Formula, name: str) -> Formula | None:
+    """Return a positive w for which the samples show the derivative over w to fall from above 0 to below."""
     derivative = formula.derivative(name)
-    if subject.points.signs(derivative) != POSITIVE | NEGATIVE:
-        return
-    polynomial = undecided_part(FormulaGoal(subject.domain, derivative, strict=True))
-    for weight in dict.fromkeys([ONE, derivative / polynomial]):
+    if subject.points.signs(derivative) != NONZERO:
+        return None
+    undecided = undecided_part(FormulaGoal(subject.domain, derivative, strict=False))
+    for weight in (ONE, derivative / undecided):
         if subject.points.may_be_nonnegative(-(derivative / weight).derivative(name)):
-            yield weight
-            return
+            return weight
+    return None
 
 
 def by_intervals(subject: Subject) -> Iterator[Proposal]:

@@ -95,7 +95,9 @@ def _to_decide_sign(domain: Domain, formula: Formula, wanted: Signs, points: Poi
 
 def _contradictions(domain: Domain, denies_goal: bool = False, cost: float = 1) -> Iterator[Proposal]:
     for hypothesis in domain.hypotheses:
-        if direction(hypothesis.signs) and (len(hypothesis.formula.generators) > 1 or hypothesis.formula.depth):
+        if direction(hypothesis.signs) and (
+            len(hypothesis.formula.generators) > 1 or hypothesis.formula.depth
+        ):
             yield Proposal(Contradiction(hypothesis, denies_goal), cost)
         elif direction(hypothesis.signs) and not denies_goal:
             yield Proposal(Contradiction(hypothesis, denies_goal), cost + 1)
@@ -143,6 +145,7 @@ def by_splitting(subject: Subject) -> Iterator[Proposal]:
         coefficients = polynomial.coefficients(generator)
         formulas.append(coefficients[max(coefficients)])
     divisors = [factor for formula in formulas for factor, _ in formula.factorisation.factors]
+    round_points = []
     for name in subject.names:
         x = variable(name)
         for side in (1, -1):
@@ -154,9 +157,11 @@ def by_splitting(subject: Subject) -> Iterator[Proposal]:
         for multiple in calculus.multiples(subject, name):
             derivative = multiple.derivative(name)
             formulas += [factor for factor, _ in derivative.factorisation.factors if len(factor.terms) <= 3]
-            formulas += [x - point for point in _ends_of_constant_sign(points, derivative, name)]
+            round_points += [x - point for point in _ends_of_constant_sign(points, derivative, name)]
             if len(subject.names) == 1 and multiple == subject.goal.formula:
-                formulas += [x - point for point in _ends_of_constant_sign(points, derivative.derivative(name), name)]
+                round_points += [
+                    x - point for point in _ends_of_constant_sign(points, derivative.derivative(name), name)
+                ]
 
     factors = [factor for formula in formulas for factor, _ in formula.factorisation.factors]
     for factor in dict.fromkeys(factors):
@@ -168,6 +173,9 @@ def by_splitting(subject: Subject) -> Iterator[Proposal]:
                     yield Proposal(Cases(factor, (POSITIVE, NEGATIVE, IS_ZERO)), 1.5)
             elif factor in divisors or factor.variables <= domain.integers:
                 yield from _to_decide_sign(domain, factor, POSITIVE, points)
+    for formula in dict.fromkeys(round_points):
+        if formula.factorisation.factors[0][0] not in factors:
+            yield Proposal(Cases(formula, (NONNEGATIVE, NEGATIVE)), 2.5)
 
 
 def _ends_of_constant_sign(points: Points, derivative: Formula, name: str) -> Iterator[Fraction]:

@@ -90,7 +90,9 @@ def size(formula: Formula) -> float:
     generators = {generator for generator in formula.all_generators() if generator.atom.variables}
     functions = [atom for atom, _ in generators if atom.kind != "variable"]
     roots = sum(order > 1 for _, order in generators)
-    terms = len(formula.terms) + len(formula.denominator.terms) + sum(len(f.argument.terms) for f in functions)
+    terms = (
+        len(formula.terms) + len(formula.denominator.terms) + sum(len(f.argument.terms) for f in functions)
+    )
     return 0.8 * len(formula.variables) + 0.5 * len(functions) + 0.2 * roots + 0.4 * math.sqrt(terms)
 
 
@@ -112,21 +114,28 @@ def part_without(polynomial: Formula, generators: list[Generator]) -> Formula:
 
 
 @functools.lru_cache(1024)
-def log_terms(polynomial: Formula) -> Mapping[Formula, Formula]:
+def all_log_terms(polynomial: Formula) -> Mapping[Formula, Formula]:
     """Return the logarithms of a polynomial as terms B log U, with one U for each B up to a constant factor."""
     groups: dict[Formula, list[tuple[Formula, Formula]]] = {}
     for generator in polynomial.generators:
         coefficients = polynomial.coefficients(generator)
         if generator.atom.kind == "log" and generator.order == 1 and max(coefficients) == 1:
             constant = coefficients[1].factorisation.constant
-            groups.setdefault(coefficients[1] / constant, []).append((generator.atom.argument, constant * ONE))
+            groups.setdefault(coefficients[1] / constant, []).append(
+                (generator.atom.argument, constant * ONE)
+            )
     terms = {}
     for coefficient, members in groups.items():
         weights = [weight.rational or 0 for _, weight in members]
         unit = math.gcd(*(w.numerator for w in weights)) * ONE / math.lcm(*(w.denominator for w in weights))
         exponents = [int((weight / unit).rational or 0) for _, weight in members]
         if max(map(abs, exponents)) <= 4:
-            argument = product([(u, k) for (u, _), k in zip(members, exponents, strict=True)])
-            if argument.variables:
-                terms[unit * coefficient] = argument
+            terms[unit * coefficient] = product(
+                [(u, k) for (u, _), k in zip(members, exponents, strict=True)]
+            )
     return terms
+
+
+def log_terms(polynomial: Formula) -> Mapping[Formula, Formula]:
+    """Return those of `all_log_terms` whose U is not a constant."""
+    return {coefficient: u for coefficient, u in all_log_terms(polynomial).items() if u.variables}

@@ -19,7 +19,14 @@ from ..checker.signs import NONZERO, Range, Signs, direction
 _CANDIDATES = 1500
 _POINTS = 500
 _ROUNDING = 1e-14
-_FUNCTIONS = {"log": np.log, "exp": np.exp, "sin": np.sin, "cos": np.cos, "arctan": np.arctan, "erf": special.erf}
+_FUNCTIONS = {
+    "log": np.log,
+    "exp": np.exp,
+    "sin": np.sin,
+    "cos": np.cos,
+    "arctan": np.arctan,
+    "erf": special.erf,
+}
 
 
 class Points:
@@ -53,11 +60,16 @@ class Points:
     def may_be_positive(self, formula: Formula) -> bool:
         """Return False if the formula is clearly negative at a point, or seems to be 0 at a round one."""
         value, error = self._evaluate(formula)
-        return self.may_be_nonnegative(formula) and not (self._is_round & (abs(value) <= error) & (error < 1e-9)).any()
+        return (
+            self.may_be_nonnegative(formula)
+            and not (self._is_round & (abs(value) <= error) & (error < 1e-9)).any()
+        )
 
     @functools.cached_property
     def _is_round(self) -> Bools:
-        return np.all([np.ones(self.size), *(8 * values % 1 == 0 for values in self.coordinates.values())], axis=0)
+        return np.all(
+            [np.ones(self.size), *(8 * values % 1 == 0 for values in self.coordinates.values())], axis=0
+        )
 
     def _evaluate(self, formula: Formula) -> tuple[Floats, Floats]:
         """Return the values, and estimates of their rounding errors."""
@@ -96,7 +108,9 @@ class Points:
                 if atom.kind != "exp":
                     error = (error / abs(u) if atom.kind == "log" else error) / abs(value)
                 elif (value < 1e-290).any():
-                    value = np.where(value < 1e-290, np.nan, value)  # A later product could undo an underflow.
+                    value = np.where(
+                        value < 1e-290, np.nan, value
+                    )  # A later product could undo an underflow.
             self._generators[generator] = (value if order == 1 else value ** (1 / order)), error
         return self._generators[generator]
 

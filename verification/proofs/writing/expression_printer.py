@@ -6,7 +6,7 @@ in another order.
 
 import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from ...arithmetic.symbolic import expressions as ex
@@ -51,7 +51,7 @@ class ExpressionPrinter:
         return paths
 
     def _comparison(self, margin: Expression, relation: str) -> Maths:
-        offset, weights = ex.linear_terms(margin)
+        offset, weights = ex.linear_terms(_without_kl_terms(margin))
         terms = [(offset, ex.ONE), *((weight, child) for child, weight in weights.items())]
         left = ex.linear_combination((w, child) for w, child in terms if w > 0)
         right = ex.linear_combination((-w, child) for w, child in terms if w < 0)
@@ -60,17 +60,14 @@ class ExpressionPrinter:
         return nt.relation(self(left), relation, self(right))
 
     def _terms(self, x: Expression) -> list[_Term]:
-        offset, weights = ex.linear_terms(ex.drop_cancelled_terms(x))
+        offset, weights = ex.linear_terms(_without_kl_terms(ex.drop_cancelled_terms(x)))
         terms = []
-        for child in list(weights):
-            if child.op == "kl_term" and child in weights:
-                p, q = child.children
-                complement = ex.call("kl_term", ex.subtract(ex.ONE, p), ex.subtract(ex.ONE, q))
-                if complement is not child and weights.get(complement) == weights[child]:
-                    terms.append(nt.multiple(weights.pop(child), [nt.function("kl", self(p), self(q))], []))
-                    del weights[complement]
-        rewritten = [(weight, _without_kl_term(child)) for child, weight in weights.items()]
-        offset, weights = ex.linear_terms(ex.linear_combination([(offset, ex.ONE), *rewritten]))
+        for child in [child for child in weights if child.op == "kl_term"]:
+            if child in weights:
+                del weights[_complement(child)]
+                terms.append(
+                    nt.multiple(weights.pop(child), [nt.function("kl", *map(self, child.children))], [])
+                )
         terms += [self._product(weight, child) for child, weight in weights.items() if weight]
         constant = [nt.multiple(offset, [], [])] if offset else []
         return constant + terms if offset > 0 else terms + constant
@@ -78,10 +75,15 @@ class ExpressionPrinter:
     def _product(self, coefficient: Fraction, x: Expression) -> _Term:
         above: list[Maths] = []
         below: list[Maths] = []
-        factors = sorted(_factors(x, Fraction(1)), key=lambda item: _place(item[0]))
+        # The signs that are known come first, so that a factor of unknown sign can take a minus that is left.
+        factors = sorted(_factors(x, Fraction(1)), key=lambda item: (_place(item[0]), item[1] < 0))
         for base, exponent in factors:
+            if base is ex.ONE:
+                continue
             if exponent.denominator == 1:
-                scale, base = self._natural_multiple(base)
+                scale, base = self._natural_multiple(
+                    base, prefers_negative=coefficient < 0 and exponent % 2 == 1
+                )
                 coefficient *= scale**exponent.numerator
             if base is ex.call("arctan", ex.ONE) and exponent.denominator == 1:
                 coefficient /= Fraction(4) ** exponent.numerator
@@ -94,28 +96,32 @@ class ExpressionPrinter:
             (above if exponent > 0 else below).append(nt.power(written, abs(exponent)))
         return nt.multiple(coefficient, above, below)
 
-    def _natural_multiple(self, x: Expression) -> tuple[Fraction, Expression]:
+    def _natural_multiple(self, x: Expression, prefers_negative: bool) -> tuple[Fraction, Expression]:
         """Return c and u with x = c·u, where a sum u has integer weights, and is positive if its sign is known."""
         if x.op != "sum":
             return Fraction(1), x
         multiplier = math.lcm(*(weight.denominator for weight in (x.offset, *x.weights)))
         multiplier = multiplier if multiplier <= 12 else 1
+        sign = 0
         with contextlib.suppress(StepError):
-            multiplier *= direction(self._ranges.signs(self._translator.finite(x))) or 1
+            sign = direction(self._ranges.signs(self._translator.finite(x)))
+        multiplier *= sign or (-1 if prefers_negative and min(x.offset, *x.weights) < 0 else 1)
         return Fraction(1, multiplier), ex.scale(x, multiplier)
 
     def _negative_of(self, x: Expression) -> Maths | None:
         """Return −x if that is a minimum or a ceiling, which are traced as −max(−a, −b) and −⌊−a⌋."""
-        if x.op not in ("max", "floor") or not all(self._terms(c) == [] or _leads_with_minus(c) for c in x.children):
+        if x.op not in ("max", "floor") or not all(
+            self._terms(c) == [] or _leads_with_minus(c) for c in x.children
+        ):
             return None
-        negated = [self(ex.negate(child)) for child in x.children]
+        negated = [self(ex.negate(child)) for child in _in_order(x.children)]
         return nt.function("min", *negated) if x.op == "max" else nt.bracketed(negated[0], "⌈⌉")
 
     def _factor(self, x: Expression) -> Maths:
         match x.op:
             case "variable" | "approximate":
                 return nt.symbol(*self._names[x].variables)
-            case "sum" | "kl_term":
+            case "sum" | "kl_term" | "power" | "product":
                 return self(x)
             case "infinity":
                 return nt.INFINITY
@@ -129,7 +135,7 @@ class ExpressionPrinter:
                 rows = rf"{a_written.latex} & \mbox{{if }} {test.latex} \\ {b_written.latex} & \mbox{{otherwise}}"
                 latex = rf"\left\{{\begin{{array}}{{ll}} {rows} \end{{array}}\right\}}"
                 return Maths(f"({a_written.plain} if {test.plain}, else {b_written.plain})", latex)
-        return nt.function(x.op, *map(self, x.children))
+        return nt.function(x.op, *map(self, _in_order(x.children)))
 
     def _exponential(self, exponent: Expression) -> Maths:
         """Write exp(v log u) as a power of u."""
@@ -151,9 +157,16 @@ def _factors(x: Expression, exponent: Fraction) -> list[tuple[Expression, Fracti
         return [item for child in x.children for item in _factors(child, exponent)]
     if x.op == "power" and abs(exponent) == 1:
         return _factors(x.children[0], exponent * x.exponent)
-    if x.op == "power" and exponent.denominator == 1:
-        return [(ex.linear_combination([(1, x), (0, ex.call("nan"))]), exponent)]
     return [(x, exponent)]
+
+
+def _in_order(operands: Sequence[Expression]) -> list[Expression]:
+    """Return the operands of a maximum with a constant first, and then by the first variable of each."""
+
+    def first_variable(x: Expression) -> float:
+        return x.index if x.op == "variable" else min(map(first_variable, x.children), default=math.inf)
+
+    return sorted(operands, key=lambda x: (not x.is_constant, first_variable(x)))
 
 
 def _place(x: Expression) -> int:
@@ -165,9 +178,22 @@ def _leads_with_minus(x: Expression) -> bool:
     return next(iter(weights.values()), offset) < 0
 
 
-def _without_kl_term(x: Expression) -> Expression:
-    """Write the operation "kl_term" as p log(p/q) − p + q."""
-    if x.op != "kl_term":
-        return x
-    p, q = x.children
-    return ex.add(ex.call("product", p, ex.call("log", ex.divide(p, q))), ex.subtract(q, p))
+def _without_kl_terms(x: Expression) -> Expression:
+    """Write each "kl_term" of a sum as p log(p/q) − p + q, unless it is half of a Bernoulli divergence."""
+    offset, weights = ex.linear_terms(x)
+    terms = [(offset, ex.ONE)]
+    for child, weight in weights.items():
+        if child.op == "kl_term" and (
+            weights.get(_complement(child)) != weight or _complement(child) is child
+        ):
+            p, q = child.children
+            factor, unit = ex.split_factor(p)
+            logarithm = ex.call("log", ex.divide(p, q))
+            terms += [(weight * factor, ex.call("product", unit, logarithm)), (weight, ex.subtract(q, p))]
+        else:
+            terms.append((weight, child))
+    return ex.linear_combination(terms)
+
+
+def _complement(kl_term: Expression) -> Expression:
+    return ex.call("kl_term", *(ex.subtract(ex.ONE, child) for child in kl_term.children))

@@ -8,7 +8,7 @@ from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, ZERO, Atom, Formula, Generator, StepError, call
 from ..checker.limits import Infinity
 from ..checker.signs import ANY, IS_ZERO, NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, direction
-from ..search.proposals import log_terms
+from ..search.proposals import all_log_terms
 from . import notation as nt
 from .notation import Maths
 
@@ -64,9 +64,10 @@ class FormulaPrinter:
         if any(map(_is_function, formula.denominator.generators)):
             return []
         terms, rest = [], formula
-        for coefficient, u in log_terms(formula.numerator).items():
+        for coefficient, u in all_log_terms(formula.numerator).items():
             coefficient /= formula.denominator
-            if all(exponent < 0 for _, exponent in u.factorisation.factors):
+            is_reciprocal = u.variables and all(exponent < 0 for _, exponent in u.factorisation.factors)
+            if is_reciprocal or (not u.numerator.rational and self._domain.signs(coefficient) == NEGATIVE):
                 coefficient, u = -coefficient, 1 / u
             expanded = self._domain.simplify(call("log", u))
             if any(generator in coefficient.generators for generator in expanded.generators):
@@ -81,14 +82,21 @@ class FormulaPrinter:
         constant, factors = formula.factorisation
         above: list[tuple[tuple[int, str], Maths]] = []  # Each with a key that gives its place.
         below: list[tuple[tuple[int, str], Maths]] = []
-        exponent_of_e = ZERO
-        for factor, exponent in _with_conjugates_combined(factors):
+        exponent_of_e, radicand = ZERO, Fraction(1)
+        # The factors of known sign come first, so that one of unknown sign can take a minus that is left.
+        combined = _with_conjugates_combined(factors)
+        for factor, exponent in sorted(combined, key=lambda item: not direction(self._domain.signs(item[0]))):
             if len(factor.terms) == 1:
                 atom, order = factor.generators[0]
-                if atom.kind == "exp" and not _as_power(atom):
+                if atom.kind == "exp" and atom.variables and not _as_power(atom):
                     exponent_of_e += atom.argument * Fraction(exponent, order)
                     continue
-                written = self._power_of_atom(atom, Fraction(abs(exponent), order))
+                if atom.kind == "radicand" and order == 2 and (prime := atom.argument.rational):
+                    constant, radicand = constant / (prime if exponent < 0 else 1), radicand * prime
+                    continue
+                sign = self._sign_of_exponent(atom)
+                written = self._power_of_atom(atom, Fraction(sign * abs(exponent), order))
+                exponent *= sign
                 place = (0 if not atom.variables else 1 if atom.kind == "variable" else 3), atom.key
             else:
                 sign = direction(self._domain.signs(factor)) or (-1 if constant < 0 and exponent % 2 else 1)
@@ -96,11 +104,18 @@ class FormulaPrinter:
                 written = nt.power(nt.total(_shortest(self._sums(sign * factor))), abs(exponent))
                 place = 2 if factor.variables else 0, written.plain
             (above if exponent > 0 else below).append((place, written))
+        if radicand != 1:
+            above.append(((0, ""), nt.power(nt.number(radicand), Fraction(1, 2))))
         if not exponent_of_e.is_zero:
-            above.append(((4 if exponent_of_e.variables else 0, ""), nt.exponential(self(exponent_of_e))))
+            above.append(((4, ""), nt.exponential(self(exponent_of_e))))
         if times:
             above.append(((5, ""), times))
         return nt.multiple(constant, [m for _, m in sorted(above)], [m for _, m in sorted(below)])
+
+    def _sign_of_exponent(self, atom: Atom) -> int:
+        """Return −1 if an atom is a power with a negative exponent, which belongs on the other side of a bar."""
+        base = _as_power(atom)
+        return -1 if base and self._domain.signs(atom.argument / call("log", base)) <= NONPOSITIVE else 1
 
     def _power_of_atom(self, atom: Atom, exponent: Fraction) -> Maths:
         if atom.kind == "variable":
@@ -109,6 +124,8 @@ class FormulaPrinter:
             return nt.power(self(atom.argument), exponent)
         if base := _as_power(atom):
             return nt.power(self(base), self(exponent * atom.argument / call("log", base)))
+        if atom.kind == "exp":
+            return nt.exponential(self(exponent * atom.argument))
         if atom.kind == "arctan" and atom.argument == ONE:
             return nt.power(nt.quotient([nt.PI], [nt.number(4)]), exponent)
         return nt.power(nt.function(atom.kind, self(atom.argument)), exponent)
@@ -121,7 +138,11 @@ class FormulaPrinter:
             name, value, signs = bound
             return nt.relation(nt.symbol(name), RELATIONS[signs], self(value))
         formula, signs = hypothesis.oriented()
-        terms = _shortest(self._sums(formula)) if len(formula.factorisation.factors) == 1 else self._terms(formula)
+        terms = (
+            _shortest(self._sums(formula))
+            if len(formula.factorisation.factors) == 1
+            else self._terms(formula)
+        )
         left, right = ([(1, term) for sign, term in terms if sign == side] for side in (1, -1))
         return nt.relation(nt.total(left), RELATIONS[signs], nt.total(right))
 
@@ -149,11 +170,13 @@ class FormulaPrinter:
             ((value, signs),) = tightest.values()
             return nt.relation(nt.symbol(name), RELATIONS[signs], self(value))
         (low, above), (high, below) = tightest[1], tightest[-1]
-        return nt.relation(self(low), "≤" if 0 in above else "<", nt.symbol(name), RELATIONS[below], self(high))
+        return nt.relation(
+            self(low), "≤" if 0 in above else "<", nt.symbol(name), RELATIONS[below], self(high)
+        )
 
 
 def _shortest(forms: Sequence[list[_Term]]) -> list[_Term]:
-    return min(forms, key=lambda terms: len(nt.total(terms).plain))
+    return min(forms, key=lambda terms: len(nt.total(terms).plain) + 2 * len(terms))
 
 
 def _is_function(generator: Generator) -> bool:

@@ -7,13 +7,14 @@ from fractions import Fraction
 
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression
+from ..checker.domains import Domain
 from ..checker.goals import CheckedProof
 from ..checker.statement import ClaimGoal, ExactRange, Statement
 from . import notation as nt
 from .expression_printer import ExpressionPrinter
 from .formula_printer import FormulaPrinter
 from .narrative import Narrative
-from .notation import Maths, Text, say
+from .notation import NOTHING, Maths, Text, say
 
 _MOST_OPERATIONS_SHOWN = 400
 _MOST_VALUES_SHOWN = 12
@@ -23,16 +24,24 @@ def write_outline(variables: Mapping[str, ExactRange], is_conditional: bool, sla
     """Return the claim as a sentence that only names the sides, for a claim whose formulas cannot be shown."""
     condition = say(" that meet the side condition" if is_conditional else "")
     rhs = nt.total([(1, nt.RHS), (1, nt.number(slack))]) if slack else nt.RHS
-    return say("For all {}{}, we have {}.", _write_ranges(variables), condition, nt.relation(nt.LHS, "≤", rhs))
+    ranges = [_write_range(name, given) for name, given in variables.items()]
+    return say("For all {}{}, we have {}.", nt.listed(ranges), condition, nt.relation(nt.LHS, "≤", rhs))
 
 
 def write_statement(statement: Statement) -> Text | None:
     """Return the claim as a sentence, with its ranges and its side condition, or None if that is too long."""
-    if statement.condition is ex.ZERO or not _is_short([statement.condition, *itertools.chain(*statement.inequalities)]):
+    sides = list(itertools.chain(*statement.inequalities))
+    if statement.condition is ex.ZERO or not _is_short([statement.condition, *sides]):
         return None
     write = ExpressionPrinter(statement.ranges, statement.names)
-    ranges = _write_ranges(statement.variables)
-    condition = say("") if statement.condition is ex.ONE else say(" such that {}", write.condition(statement.condition))
+    open_ends: set[Expression] = set()
+    indicator = _without_open_ends(statement.condition, statement, open_ends)
+    condition = NOTHING if indicator is ex.ONE else say(" such that {}", write.condition(indicator))
+    ranges = []
+    for x, (name, given) in zip(statement.names, statement.variables.items(), strict=True):
+        is_open = [end is not None and ex.subtract(x, end) in open_ends for end in (given.low, given.high)]
+        ranges.append(_write_range(name, given, *is_open))
+
     chains: list[list[Expression]] = []
     for lhs, rhs in statement.inequalities:
         if chains and chains[-1][-1] is lhs:
@@ -40,28 +49,53 @@ def write_statement(statement: Statement) -> Text | None:
         else:
             chains.append([lhs, rhs])
     *first, last = (nt.relation(*[part for x in chain for part in ("≤", write(x))][1:]) for chain in chains)
-    others = say("{} and ", nt.listed(first)) if first else say("")
-    return say("For all {}{}, we have {}{}", ranges, condition, others, nt.ending(last, shortest_displayed=0))
+    others = say("{} and ", nt.listed(first)) if first else NOTHING
+    return say(
+        "For all {}{}, we have {}{}",
+        nt.listed(ranges),
+        condition,
+        others,
+        nt.ending(last, shortest_displayed=0),
+    )
 
 
-def _write_ranges(variables: Mapping[str, ExactRange]) -> Text:
-    return nt.listed([_write_range(name, given) for name, given in variables.items()])
+def _without_open_ends(indicator: Expression, statement: Statement, open_ends: set[Expression]) -> Expression:
+    """Remove each comparison that only excludes an end a of a range, and add its x − a to ``open_ends``."""
+    if indicator.op != "where" or ex.ZERO not in indicator.children[1:]:
+        return indicator
+    margin, if_passed, if_failed = indicator.children
+    must_pass = if_failed is ex.ZERO
+    rest = _without_open_ends(if_passed if must_pass else if_failed, statement, open_ends)
+    if indicator.test == (">" if must_pass else ">="):
+        positive = margin if must_pass else ex.negate(margin)
+        for x, given in zip(statement.names, statement.variables.values(), strict=True):
+            for end, side in ((given.low, 1), (given.high, -1)):
+                if (
+                    end is not None
+                    and given.values is None
+                    and positive is ex.scale(ex.subtract(x, end), side)
+                ):
+                    open_ends.add(ex.subtract(x, end))
+                    return rest
+    return ex.raw_where(indicator.test, margin, *((rest, ex.ZERO) if must_pass else (ex.ZERO, rest)))
 
 
-def _write_range(name: str, given: ExactRange) -> Text:
-    x = nt.symbol(name)
-    low, high = (None if end is None else nt.number(end) for end in (given.low, given.high))
+def _write_range(name: str, given: ExactRange, low_is_open: bool = False, high_is_open: bool = False) -> Text:
+    x, write = nt.symbol(name), ExpressionPrinter(Domain(), {})
     if given.values is not None:
-        shown = [nt.number(value) for value in given.values]
-        if len(shown) > _MOST_VALUES_SHOWN:
-            return say(f"the {len(shown)} listed values of {{}}", x)
+        if len(given.values) > _MOST_VALUES_SHOWN:
+            return say(f"{len(given.values)} listed values of {{}}", x)
+        shown = list(map(write, given.values))
         members = Maths(", ".join(m.plain for m in shown), ", ".join(m.latex for m in shown))
         return say("{}", Maths(f"{x.plain} ∈ {{{members.plain}}}", rf"{x.latex} \in \{{{members.latex}\}}"))
-    if low and high:
-        bounds = nt.relation(low, "≤", x, "≤", high)
+    below: list[Maths | str] = ["<" if high_is_open else "≤", write(given.high)] if given.high else []
+    if given.low and given.high:
+        bounds = nt.relation(write(given.low), "<" if low_is_open else "≤", x, *below)
+    elif given.low:
+        bounds = nt.relation(x, ">" if low_is_open else "≥", write(given.low))
     else:
-        bounds = nt.relation(x, "≥", low) if low else nt.relation(x, "≤", high) if high else x
-    return say("integers {}" if given.is_integer else "{}" if low or high else "real {}", bounds)
+        bounds = nt.relation(x, *below)
+    return say("integers {}" if given.is_integer else "{}" if given.low or given.high else "real {}", bounds)
 
 
 def _is_short(expressions: Sequence[Expression]) -> bool:

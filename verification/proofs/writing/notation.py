@@ -6,12 +6,17 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from ...core.latex import latex_symbol
+from ...core.latex import latex_decimal, latex_symbol
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_RELATIONS = {"≤": r"\le", "≥": r"\ge", "≠": r"\ne", "→": r"\to"}
-_BRACKETS = {"||": ("|", "|"), "⌊⌋": (r"\lfloor ", r"\rfloor "), "⌈⌉": (r"\lceil ", r"\rceil "), "()": ("(", ")")}
+_RELATIONS = {"≤": r"\le", "≥": r"\ge", "≠": r"\ne", "→": r"\to", "≈": r"\approx"}
+_BRACKETS = {
+    "||": ("|", "|"),
+    "⌊⌋": (r"\lfloor ", r"\rfloor "),
+    "⌈⌉": (r"\lceil ", r"\rceil "),
+    "()": ("(", ")"),
+}
 _LATEX_FUNCTIONS = {"log", "exp", "sin", "cos", "tanh", "arctan", "max", "min"}
 _LONGEST_DISPLAYED = 85  # A longer formula stays in the paragraph, where LaTeX can break it.
 _LONGEST_DENOMINATOR = 99  # A fraction with a larger one is written as a decimal, if it is one.
@@ -45,7 +50,8 @@ class Text(NamedTuple):
     latex: str
 
 
-INFINITY, PI = Maths("∞", r"\infty"), Maths("π", r"\pi")
+NOTHING = Text("", "")
+ZERO, INFINITY, PI = Maths("0", "0"), Maths("∞", r"\infty"), Maths("π", r"\pi")
 LHS, RHS = Maths("lhs", r"\mathrm{lhs}"), Maths("rhs", r"\mathrm{rhs}")
 
 
@@ -70,13 +76,17 @@ def number(value: Fraction | int) -> Maths:
     digits = str(int(value * 10**places))
     significant = digits.rstrip("0")
     exponent = len(digits) - len(significant) - places
-    if significant and (exponent >= 6 or len(significant) + exponent <= -4):
+    if 0 < len(significant) <= 6 and (exponent >= 6 or len(significant) + exponent <= -4):
         prefix = "" if significant == "1" else significant + "×"
         latex = f"{prefix}10^{{{exponent}}}".replace("×", r" \times ")
         return Maths(f"{significant}e{exponent}", latex, Binding.PRODUCT)
     digits = digits.rjust(places + 1, "0")
     text = f"{digits[:-places]}.{digits[-places:]}" if places else digits
     return Maths(text, text)
+
+
+def approximately(value: float) -> Maths:
+    return Maths(f"{value:.3g}", latex_decimal(value, digits=3))
 
 
 def is_decimal(value: Fraction | int) -> bool:
@@ -123,7 +133,9 @@ def product(factors: Sequence[Maths]) -> Maths:
         is_clear = factor.plain[0] == "(" and not re.search(r"(\w\w|√\w|\^\w)$", plain)
         is_clear |= bool(re.fullmatch(r"[\d.]+", plain)) and not re.match(r"[a-zA-Z]{2}|e", factor.plain)
         plain += factor.plain if is_clear else f" {factor.plain}"
-        latex += rf"\,{factor.latex}" if latex.endswith("}") or "mathit" in factor.latex else f" {factor.latex}"
+        latex += (
+            rf"\,{factor.latex}" if latex.endswith("}") or "mathit" in factor.latex else f" {factor.latex}"
+        )
     return Maths(plain, latex, Binding.PRODUCT)
 
 
@@ -148,7 +160,9 @@ def power(base: Maths, exponent: Fraction | int | Maths) -> Maths:
     if exponent == 1:
         return base
     if exponent == Fraction(1, 2):
-        radicand = base if re.fullmatch(r"\w+", base.plain) and base.binding == Binding.ATOM else bracketed(base)
+        radicand = (
+            base if re.fullmatch(r"\w+", base.plain) and base.binding == Binding.ATOM else bracketed(base)
+        )
         return Maths(f"√{radicand.plain}", rf"\sqrt{{{base.latex}}}", Binding.POWER)
     if re.fullmatch(r"[a-z]+\(.*\)", base.plain):  # log(x)² could be misread as log(x²).
         base = bracketed(base)
@@ -157,7 +171,9 @@ def power(base: Maths, exponent: Fraction | int | Maths) -> Maths:
         text = str(exponent)
         exponent = Maths(text, text, Binding.ATOM if text.isdigit() else Binding.QUOTIENT)
     is_whole = exponent.plain.isascii() and exponent.plain.isdigit()
-    raised = exponent.plain.translate(_SUPERSCRIPTS) if is_whole else f"^{exponent.at_least(Binding.ATOM).plain}"
+    raised = (
+        exponent.plain.translate(_SUPERSCRIPTS) if is_whole else f"^{exponent.at_least(Binding.ATOM).plain}"
+    )
     return Maths(base.plain + raised, f"{base.latex}^{{{exponent.latex}}}", Binding.POWER)
 
 
