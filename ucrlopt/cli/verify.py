@@ -68,9 +68,10 @@ def verify(
 ) -> None:
     """Try to refute lemmas, bounds, confidence rules and sets.
 
-    If one of your own claims is about a few numbers and is not refuted, this then tries to prove it. It can also audit the runs of an agent. The exit status is 1 if any check fails. A check fails if its
-    verdict is "refuted" or "inconclusive", except that a claim which is marked as known to be false passes
-    only if it is refuted.
+    If one of your own claims is about a few numbers and is not refuted, this then tries to prove it. It can
+    also audit the runs of an agent. The exit status is 1 if any check fails. A check fails if its verdict is
+    "refuted" or "inconclusive", except that a claim which is marked as known to be false passes only if it is
+    refuted.
     """
     from ..experiments.user_code import is_file_spec
     from . import verify_checks

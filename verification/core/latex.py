@@ -11,8 +11,8 @@ import ucrlopt as uo
 from ..arithmetic.high_precision.scalars import simple_fraction
 
 _GREEK = """
-    alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega
-    Gamma Delta Theta Lambda Sigma Phi Psi Omega
+    alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi
+    omega Gamma Delta Theta Lambda Sigma Phi Psi Omega
 """
 _SYMBOLS = {name: f"\\{name}" for name in _GREEK.split()} | {"lam": r"\lambda", "eps": r"\varepsilon"}
 

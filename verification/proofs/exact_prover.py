@@ -1,4 +1,4 @@
-"""The exact prover: it searches for a proof of each goal of a claim, and has the checker replay what it finds."""
+"""The exact prover: it searches for a proof of each goal, and has the checker replay what it finds."""
 
 import dataclasses
 import time
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ..arithmetic.symbolic.tracing import ClaimTrace
 from .checker import rules
 from .checker.formulas import StepError
-from .checker.goals import CheckedProof, ExpressionGoal, check
+from .checker.goals import CheckedProof, ExpressionGoal, FormulaGoal, check
 from .checker.statement import ClaimGoal, Statement
 from .checker.translation import UndefinedError
 from .report import CONVENTIONS, NOWHERE, ProofReport
@@ -97,13 +97,24 @@ def _explain(goal: ClaimGoal, proof: CheckedProof) -> str:
         where = _describe((inhabited or open_cases or [proof])[0])
         return f"{goal.failure}. That could not be ruled out{where}. Exclude such points with assume="
     for case in inhabited:
-        try:
-            rules.Subtract().premises(case.goal)
-        except UndefinedError as error:
-            return f"{error}{_describe(case)}. If the claim is not meant to hold there, say so with assume="
-        except StepError:
-            continue
+        if cause := _fault_at_a_boundary(case):
+            return f"{cause}{_describe(case)}. If the claim is not meant to hold there, say so with assume="
     return f"neither a proof nor a counterexample was found. {_ADVICE}"
+
+
+def _fault_at_a_boundary(case: CheckedProof) -> str | None:
+    """Return what is wrong with a case, if the claim is undefined there or fails by a convention."""
+    try:
+        premises = rules.Subtract().premises(case.goal)
+    except StepError as error:
+        return str(error) if isinstance(error, UndefinedError) else None
+    for goal in premises:
+        assert isinstance(goal, FormulaGoal)
+        if goal.domain.values and not sample(goal.domain, goal.formula.variables).may_be_nonnegative(
+            goal.formula
+        ):
+            return "with 0/0 and 0 log 0 taken to be 0, the claim seems to fail"
+    return None
 
 
 def _describe(case: CheckedProof) -> str:

@@ -61,7 +61,8 @@ def prove(
             its values.
         assume: A side condition on the variables, such as ``lambda p, q: p <= q``.
         slack: Prove lhs ≤ rhs + slack instead. If there are at most three variables and their ranges are
-            finite, this uses interval arithmetic alone, which settles more claims but gives no readable proof.
+            finite, this uses interval arithmetic alone, which settles more claims but gives no readable
+            proof.
         seconds: About how long to try. The default is 10, or 120 for interval arithmetic alone.
         boxes: The most boxes that interval arithmetic examines, for each inequality of a chain.
 
@@ -156,7 +157,7 @@ class _Attempt:
     def by_every_method(
         self, trace: ClaimTrace, blank: ProofReport, search_for_witness: Callable[[], ClaimReport]
     ) -> ProofReport:
-        """Try the exact prover briefly, then intervals, then a search for a witness, then the exact prover."""
+        """Try the exact prover briefly, then intervals and a search for a witness, and then go on proving."""
         exact = ExactProver(self._claim, trace)
         if exact.search(self._deadline(_SHARE_AFTER_FIRST_STEPS), _FIRST_STEPS):
             report = exact.report(blank)

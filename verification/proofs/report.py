@@ -21,8 +21,8 @@ class ProofReport(Report):
 
     Attributes:
         statement: The claim as a sentence, with the formula that was derived from the function.
-        steps: The proof, as sentences. Step number n is ``steps[n - 1]``. If the result is inconclusive, these
-            prove some cases of the claim, and say which are left.
+        steps: The proof, as sentences. Step number n is ``steps[n - 1]``. If the result is inconclusive,
+            these prove some cases of the claim, and say which are left.
         over: Each variable's range as a tuple, or its values as a list.
         conditional: Whether the claim has a side condition.
         slack: What is added to rhs. It is 0 unless one was given.

@@ -83,7 +83,8 @@ class ScalarClaim:
         variables: What each variable ranges over exactly, in the order of the coordinates.
         ranges: The same in floats, as a report gives it.
         cases: The boxes that make up the domain. A long range of integers is left whole, as one of reals.
-        suits_intervals: Whether the variables are few enough for the interval prover, and their ranges finite.
+        suits_intervals: Whether the variables are few enough for the interval prover, and their ranges
+            finite.
         unconfirmed_failure: A description of the last point at which the claim clearly failed in float64 but
             high precision did not confirm it, or None.
     """
@@ -269,7 +270,7 @@ def _read_ranges(function: Callable[..., object], over: Mapping[str, object]) ->
     for name, variable in variables.items():
         if type(variable) not in (Real, Integer):
             raise uo.InputError(
-                f"prove needs {name} to be one number. Give a range of reals, as in over={{{name!r}: (0, 1)}}, "
+                f"prove needs {name} to be one number. Give a range, as in over={{{name!r}: (0, 1)}}, "
                 "an Integer, or a list of numbers. check_claim searches vectors and distributions"
             )
         ranges[name] = lists.get(name) or (_as_float(name, variable.low), _as_float(name, variable.high))

@@ -388,7 +388,7 @@ def _power_signs(signs: Signs, exponent: int) -> Signs:
 @functools.lru_cache(4096)
 def _terms_by_monomial(polynomial: Formula) -> dict[tuple[object, ...], Fraction]:
     """Return the coefficients under keys that do not depend on the polynomial's list of generators."""
-    terms = {}
+    terms: dict[tuple[object, ...], Fraction] = {}
     for exponents, coefficient in polynomial.terms.items():
         pairs = zip(polynomial.generators, exponents, strict=False)
         terms[tuple((atom, Fraction(e, order)) for (atom, order), e in pairs if e)] = coefficient

@@ -66,7 +66,7 @@ class Atom:
 
 
 class Generator(NamedTuple):
-    """The root atom ** (1/order). If the order is above 1, it is defined only where the atom is at least 0."""
+    """The root atom ** (1/order). For an order above 1, it is defined where the atom is at least 0."""
 
     atom: Atom
     order: int = 1

@@ -129,7 +129,7 @@ def _growth_of_generator(generator: Generator, domain: Domain) -> _Growth:
 
 
 def _outgrows_a_power(exponent: Formula, domain: Domain) -> bool:
-    """Return whether |exponent| grows at least as a power of 1/t, so that its exponential outgrows them all."""
+    """Return whether |exponent| grows at least as a power of 1/t. Its exponential then outgrows all."""
     above, below = _growth_of_both_parts(exponent, domain)
     are_exact = all(0 not in domain.signs(growth.coefficient) for growth in (above, below))
     return are_exact and above.order[:2] > below.order[:2]

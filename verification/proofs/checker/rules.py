@@ -125,7 +125,7 @@ class Contradiction:
 
 @dataclass(frozen=True)
 class Assume:
-    """The first comparison of the side condition becomes a hypothesis, for each outcome that may satisfy it."""
+    """The first comparison of the side condition becomes a hypothesis, for each outcome that may meet it."""
 
     def premises(self, goal: Goal) -> list[Goal]:
         goal = _about_expressions(goal)
@@ -188,7 +188,7 @@ def _surplus(goal: ExpressionGoal) -> Value:
 
 @dataclass(frozen=True)
 class Continuity:
-    """If rhs − lhs ≥ 0 away from some ends of a variable's range, and is continuous at them, it holds there too."""
+    """If rhs − lhs is continuous at some ends of a variable's range, then those ends may be left out."""
 
     name: str
     ends: tuple[Fraction, ...]
@@ -257,7 +257,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class LogBound:
-    """Since log u ≤ u − 1, g ≥ 0 if g − Σ m·(u − 1 − log u) ≥ 0, for ``terms`` (m, u) with m ≥ 0 and u > 0."""
+    """Since log u ≤ u − 1, g ≥ 0 if g − Σ m·(u − 1 − log u) ≥ 0, for ``terms`` (m, u) with m ≥ 0."""
 
     terms: tuple[tuple[Formula, Formula], ...]
 
@@ -306,7 +306,8 @@ class Compare:
 class Substitution:
     """g ≥ 0 if it is an instance of h ≥ 0, where h is ``formula`` and holds under the given ``hypotheses``.
 
-    With the ``definitions`` in place of their variables, h must become g, and each hypothesis must be evident.
+    With the ``definitions`` in place of their variables, h must become g, and each hypothesis must be
+    evident.
     """
 
     definitions: tuple[tuple[str, Formula], ...]
@@ -330,9 +331,9 @@ class Substitution:
 class Minimum:
     """g ≥ 0 if that holds at x = a, and g increases as x moves away from a. The ``point`` a may be infinite.
 
-    With ``order`` n, the derivatives below the n-th must be 0 at a. By Taylor's theorem it is then enough that
-    (x − a)ⁿ times the n-th derivative is at least 0. That premise is about the whole real segment between a
-    and x, so it keeps only the hypotheses that hold all along it.
+    With ``order`` n, the derivatives below the n-th must be 0 at a. By Taylor's theorem it is then enough
+    that (x − a)ⁿ times the n-th derivative is at least 0. That premise is about the whole real segment
+    between a and x, so it keeps only the hypotheses that hold all along it.
 
     If g is not defined at a, its limit is used. A strict goal needs a positive value at a, or else a positive
     derivative and x ≠ a.
@@ -362,8 +363,10 @@ class Minimum:
             _require_smooth(g, name, others, {name: point})
             _verify(others.simplify(derivative, {name: point}).is_zero, "a derivative is not 0 at the point")
             derivative = derivative.derivative(name)
-        if self.order % 2:
-            derivative *= direction(sides) or variable(name) - point  # type: ignore[operator]
+        if self.order % 2 and isinstance(point, Formula) and not direction(sides):
+            derivative *= variable(name) - point
+        elif self.order % 2:
+            derivative *= direction(sides)
 
         grows_strictly = goal.strict and value.is_zero
         _verify(not (grows_strictly and 0 in sides), "the goal is strict, but the formula may be 0")
@@ -491,7 +494,7 @@ def value_at(g: Formula, name: str, point: Formula | Infinity, others: Domain) -
 
 
 def _value_or_limit(g: Formula, name: str, point: Formula | Infinity, sides: Signs, others: Domain) -> Value:
-    """Return the value of g at a point, or else its limit if the variable is always on one side of the point."""
+    """Return the value of g at a point, or else its limit if the variable is always on one side of it."""
     if isinstance(point, Formula):
         point = others.simplify(point)
         if sides not in (POSITIVE, NEGATIVE):
@@ -504,7 +507,7 @@ def _value_or_limit(g: Formula, name: str, point: Formula | Infinity, sides: Sig
 
 @dataclass(frozen=True)
 class Intervals:
-    """g > 0 if its variables have finite ranges, and interval branch and bound shows that on the whole box."""
+    """g > 0 if its variables have finite ranges, and interval branch and bound shows it on their box."""
 
     def premises(self, goal: Goal) -> list[Goal]:
         goal = _about_formula(goal)

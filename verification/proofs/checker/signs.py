@@ -155,8 +155,10 @@ def signs_by_coefficients(polynomial: Formula, box: tuple[tuple[Generator, Range
             return ANY
 
     # The polynomial is not 0 if, at each corner that belongs to the box, one of its terms is not 0.
-    for corner in itertools.product(*(expansion.terms_at_ends or [None] for _, expansion in varying)):
-        if not any(all(k in (None, e) for k, e in zip(corner, key, strict=True)) for key in coefficients):
+    with_ends = [j for j, (_, expansion) in enumerate(varying) if expansion.terms_at_ends]
+    present = {tuple(key[j] for j in with_ends) for key in coefficients}
+    for corner in itertools.product(*(varying[j][1].terms_at_ends for j in with_ends)):
+        if corner not in present:
             return signs | IS_ZERO
     return signs
 
@@ -219,7 +221,7 @@ def _coefficient_signs(
 
 @functools.lru_cache(1024)
 def signs_by_roots(polynomial: Formula, box: Range) -> Signs:
-    """Return the sign of a polynomial in one generator, if Arb shows that it has no real root in the range."""
+    """Return the sign of a polynomial in one generator, if Arb shows that it has no root in the range."""
     (degree,) = _degrees(polynomial)
     coefficients = [polynomial.terms.get((n,), Fraction(0)) for n in range(degree + 1)]
     univariate = flint.fmpq_poly([_to_flint(coefficient) for coefficient in coefficients])

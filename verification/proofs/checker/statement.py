@@ -16,7 +16,7 @@ from .translation import Translator
 
 
 class ExactRange(NamedTuple):
-    """What a variable ranges over, in constants. An end of None is infinite. ``values`` may list its values."""
+    """The ends of a variable's range, of which None is infinite, and its ``values`` if they are listed."""
 
     low: Expression | None
     high: Expression | None
@@ -68,9 +68,8 @@ class Statement:
         for constant in _approximate_constants(expressions):
             name = next(unused_names)
             self.names[constant] = variable(name)
-            self.variables[name] = ExactRange(
-                *(ex.constant(constant.offset + s * constant.radius) for s in (-1, 1))
-            )  # type: ignore[arg-type]
+            least, most = constant.offset - constant.radius, constant.offset + constant.radius
+            self.variables[name] = ExactRange(ex.constant(least), ex.constant(most))
 
         self.ranges = Domain(frozenset(name for name, given in variables.items() if given.is_integer))
         for name, (low, high, *_) in self.variables.items():
@@ -93,7 +92,7 @@ class Statement:
                     ExpressionGoal(domain, self.condition, lhs, rhs, self.ranges, self.names), case, link
                 )
             for obligation in self._obligations:
-                # The comparisons of a path may be undefined where the side condition fails, so that comes first.
+                # The side condition comes first, since the path's comparisons may be undefined without it.
                 on_path = obligation._replace(side_condition=ex.ONE).condition
                 condition = _conjunction(obligation.side_condition, on_path)
                 goal = ExpressionGoal(

@@ -61,7 +61,7 @@ def with_new_variables(subject: Subject) -> Iterator[Proposal]:
         for old in sorted(u.variables):
             change = _solved_for_a_variable(subject, name, u, [old]) if u != variable(old) else None
             proposal = _change_variables(subject, *change, cost=1.2) if change else None
-            # Nothing is gained by passing between logarithms and exponentials, unless a hypothesis is simpler.
+            # The change must simplify the formula or a hypothesis.
             is_for_hypothesis = any(g.formula == u for g in generators if g not in own_generators)
             if proposal and (is_for_hypothesis or size(_new_formula(proposal)) < size(subject.formula) - 0.1):
                 yield proposal
@@ -98,7 +98,7 @@ def _facts_about(domain: Domain, name: str, u: Formula) -> list[Hypothesis]:
 
 
 def _scalings(subject: Subject) -> Iterator[_Change]:
-    """Yield the changes that remove a variable by homogeneity, in which each variable may have its own degree."""
+    """Yield the changes that remove a variable by homogeneity. Each variable may have its own degree."""
     formulas = [subject.formula, *(hypothesis.formula for hypothesis in related_hypotheses(subject))]
     names = sorted(frozenset().union(*(formula.variables for formula in formulas)))
     for degrees in _degrees_of_homogeneity(formulas, names):
@@ -120,7 +120,7 @@ def _scalings(subject: Subject) -> Iterator[_Change]:
 
 
 def _degrees_of_homogeneity(formulas: list[Formula], names: list[str]) -> list[dict[str, Fraction]]:
-    """Return a basis of the degrees that can be given to the variables so that each formula is homogeneous."""
+    """Return a basis of the degrees of the variables for which each formula is homogeneous."""
     equations: list[list[Fraction]] = []
 
     def degree_of(formula: Formula) -> list[Fraction]:
@@ -212,7 +212,7 @@ def _generalise(subject: Subject, name: str, generator: Generator) -> Proposal |
 def _substitution(
     subject: Subject, definitions: Mapping[str, Formula], goal: FormulaGoal, cost: float
 ) -> Proposal | None:
-    """Return the proposal that reduces the subject to a goal in new variables, without its evident factors."""
+    """Return the proposal that reduces the subject to a goal in new variables, less needless factors."""
     formula = goal.formula
     undecided = undecided_part(goal)
     if not goal.is_evident:

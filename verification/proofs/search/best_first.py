@@ -186,20 +186,22 @@ class Search:
 
         formula = undecided_part(goal)
         key = key, formula, goal.strict
-        if key not in self._nodes:
-            points = sample(domain, goal.formula.variables)
-            may_hold = points.may_be_positive(formula) if goal.strict else points.may_be_nonnegative(formula)
-            if not may_hold or (points.size and not formula.variables):
-                self._nodes[key] = _Node(goal, None, math.inf, math.inf, stages_done=1)
-            else:
-                subject = Subject(goal, formula, points, self._taken_names)
-                self._nodes[key] = _Node(goal, subject, size(formula), size(formula))
-        return self._nodes[key]
+        if key in self._nodes:
+            return self._nodes[key]
+        points = sample(domain, goal.formula.variables)
+        may_hold = points.may_be_positive if goal.strict else points.may_be_nonnegative
+        if not may_hold(formula):  # It may fail only where a factor that was divided out is 0.
+            formula = undecided_part(dataclasses.replace(goal, strict=True))
+            key = key, formula
+        if not may_hold(formula) or (points.size and not formula.variables):
+            return _Node(goal, None, math.inf, math.inf, stages_done=1)
+        subject = Subject(goal, formula, points, self._taken_names)
+        return self._nodes.setdefault(key, _Node(goal, subject, size(formula), size(formula)))
 
     # From the graph to a proof.
 
     def proof(self, goal: Goal) -> Proof | None:
-        """Return the proof of a goal. If there is none, return its cases, with proofs of those that have one."""
+        """Return the proof of a goal, or else its cases with the proofs of those that have one."""
         node = self._node_of(goal)
         option = node.solution
         if option is None and isinstance(goal, ExpressionGoal) and node.options:
@@ -219,7 +221,7 @@ class Search:
         return Proof(step, tuple(map(self.proof, step.premises(goal))))
 
     def try_other_cases(self, goal: Goal, deadline: float, most_steps: float) -> None:
-        """Spend a few steps on each case of a goal that is not proved, so that a report can say which hold."""
+        """Spend a few steps on each case of an unproved goal, so that a report can say which hold."""
         self._deadline = deadline
         node = self._node_of(goal)
         if not self._solve(node, most_steps) and isinstance(goal, ExpressionGoal) and node.options:

@@ -1,4 +1,4 @@
-"""Proposals that split a goal: into cases, or into a lemma and the rest. Proof by contradiction is here too."""
+"""Proposals that split a goal into cases, or into a lemma and the rest, and proofs by contradiction."""
 
 import contextlib
 import itertools
@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from ...arithmetic.symbolic import expressions as ex
-from ..checker.domains import Domain
+from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import Formula, StepError, variable
 from ..checker.functions import UnknownSignError
 from ..checker.goals import ExpressionGoal, Step
@@ -70,7 +70,7 @@ def _by_continuity(goal: ExpressionGoal, undecided: Formula) -> Iterator[Proposa
 
 
 def _to_decide_sign(domain: Domain, formula: Formula, wanted: Signs, points: Points) -> Iterator[Proposal]:
-    """Propose a lemma or cases about one factor of a formula, so that its sign comes nearer to being evident."""
+    """Propose a lemma or cases about one factor of a formula whose sign is not evident."""
     factors = [factor for factor, _ in formula.factorisation.factors if len(domain.signs(factor)) > 1]
     if not factors:
         return
@@ -93,14 +93,16 @@ def _to_decide_sign(domain: Domain, formula: Formula, wanted: Signs, points: Poi
     yield Proposal(Cases(factor, tuple(part & possible for part in parts if part & possible)), 2)
 
 
-def _contradictions(domain: Domain, denies_goal: bool = False, cost: float = 1) -> Iterator[Proposal]:
+def _contradictions(domain: Domain) -> Iterator[Proposal]:
     for hypothesis in domain.hypotheses:
-        if direction(hypothesis.signs) and (
-            len(hypothesis.formula.generators) > 1 or hypothesis.formula.depth
-        ):
-            yield Proposal(Contradiction(hypothesis, denies_goal), cost)
-        elif direction(hypothesis.signs) and not denies_goal:
-            yield Proposal(Contradiction(hypothesis, denies_goal), cost + 1)
+        if direction(hypothesis.signs):
+            yield Proposal(Contradiction(hypothesis, denies_goal=False), 2 if _is_range(hypothesis) else 1)
+
+
+def _is_range(hypothesis: Hypothesis) -> bool:
+    return [
+        generator.atom.kind for generator in hypothesis.formula.generators if generator.atom.variables
+    ] == ["variable"]
 
 
 # For a formula.
@@ -131,14 +133,14 @@ def for_unknown_signs(subject: Subject) -> Iterator[Proposal]:
 
 
 def by_contradiction(subject: Subject) -> Iterator[Proposal]:
-    related = related_hypotheses(subject)
-    for proposal in _contradictions(subject.domain, denies_goal=True, cost=1.5):
-        if proposal.step.hypothesis in related:  # type: ignore[attr-defined]
-            yield proposal._replace(formula=subject.formula)
+    """Propose to deny the goal, and to contradict a hypothesis that relates variables or has a function."""
+    for hypothesis in related_hypotheses(subject):
+        if direction(hypothesis.signs) and not _is_range(hypothesis):
+            yield Proposal(Contradiction(hypothesis, denies_goal=True), 1.5, subject.formula)
 
 
 def by_splitting(subject: Subject) -> Iterator[Proposal]:
-    """Propose to split the domain where a coefficient, a derivative or a difference of bounds changes sign."""
+    """Propose cases by the sign of a coefficient, of a derivative or of a difference of bounds."""
     polynomial, domain, points = subject.formula, subject.domain, subject.points
     formulas = list(log_terms(polynomial))
     for generator in transcendental_generators(polynomial):

@@ -115,7 +115,7 @@ def part_without(polynomial: Formula, generators: list[Generator]) -> Formula:
 
 @functools.lru_cache(1024)
 def all_log_terms(polynomial: Formula) -> Mapping[Formula, Formula]:
-    """Return the logarithms of a polynomial as terms B log U, with one U for each B up to a constant factor."""
+    """Return the logarithms of a polynomial as terms B log U, where no two B are proportional."""
     groups: dict[Formula, list[tuple[Formula, Formula]]] = {}
     for generator in polynomial.generators:
         coefficients = polynomial.coefficients(generator)

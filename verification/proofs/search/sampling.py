@@ -5,6 +5,7 @@ The search uses these to discard false goals and to choose its steps. No proof r
 
 import functools
 import math
+from fractions import Fraction
 
 import numpy as np
 from scipy import special
@@ -19,6 +20,7 @@ from ..checker.signs import NONZERO, Range, Signs, direction
 _CANDIDATES = 1500
 _POINTS = 500
 _ROUNDING = 1e-14
+_HUGE, _TINY = Fraction(10**300), 1e-290  # Beyond these, float64 may overflow or underflow.
 _FUNCTIONS = {
     "log": np.log,
     "exp": np.exp,
@@ -45,9 +47,9 @@ class Points:
         return self._evaluate(formula)[0]
 
     def clear_signs(self, formula: Formula) -> Floats:
-        """Return the sign at each point, or 0 where the formula is undefined or rounding may hide its sign."""
+        """Return the sign at each point, or 0 where it is undefined or rounding may hide it."""
         value, error = self._evaluate(formula)
-        return np.where(abs(value) > 10 * error + 1e-290, np.sign(value), 0)
+        return np.where(abs(value) > 10 * error + _TINY, np.sign(value), 0)
 
     def signs(self, formula: Formula) -> Signs:
         """Return which of the signs −1 and 1 the formula clearly has at some point."""
@@ -86,8 +88,8 @@ class Points:
         generators = [self._evaluate_generator(generator) for generator in formula.generators]
         total, error = np.zeros(self.size), np.zeros(self.size)
         for exponents, coefficient in formula.terms.items():
-            term = np.float64(coefficient if abs(coefficient) < 1e300 else math.nan)
-            relative_error = np.float64(_ROUNDING)
+            term = np.full(self.size, float(coefficient) if abs(coefficient) < _HUGE else math.nan)
+            relative_error = np.full(self.size, _ROUNDING)
             for (value, own_error), exponent in zip(generators, exponents, strict=False):
                 if exponent:
                     term = term * (value if exponent == 1 else value**exponent)
@@ -107,17 +109,15 @@ class Points:
                 value = u if atom.kind == "radicand" else _FUNCTIONS[atom.kind](u)
                 if atom.kind != "exp":
                     error = (error / abs(u) if atom.kind == "log" else error) / abs(value)
-                elif (value < 1e-290).any():
-                    value = np.where(
-                        value < 1e-290, np.nan, value
-                    )  # A later product could undo an underflow.
+                elif (value < _TINY).any():
+                    value = np.where(value < _TINY, np.nan, value)  # A later product could undo an underflow.
             self._generators[generator] = (value if order == 1 else value ** (1 / order)), error
         return self._generators[generator]
 
 
 @functools.lru_cache(512)
 def sample(domain: Domain, names: frozenset[str]) -> Points:
-    """Return some points of a domain, with values for these variables too. There may be few points, or none."""
+    """Return some points of a domain, with values for these variables too. There may be none."""
     rng = np.random.default_rng(0)
     names = names.union(*(hypothesis.formula.variables for hypothesis in domain.hypotheses))
     coordinates = {name: _draw(domain.range_of_variable(name), rng) for name in sorted(names)}
@@ -137,9 +137,9 @@ def sample(domain: Domain, names: frozenset[str]) -> Points:
 
 
 def _draw(box: Range, rng: np.random.Generator) -> Floats:
-    """Return numbers in a range. Most are of moderate size, and the others are round, near an end or large."""
-    low = -math.inf if box.low is None else float(max(min(box.low, 1e300), -1e300))
-    high = math.inf if box.high is None else float(max(min(box.high, 1e300), -1e300))
+    """Return numbers in a range. Most are moderate, and the others are round, near an end or large."""
+    low = -math.inf if box.low is None else float(max(min(box.low, _HUGE), -_HUGE))
+    high = math.inf if box.high is None else float(max(min(box.high, _HUGE), -_HUGE))
     distances = _distances(rng)
     is_from_low = rng.random(_CANDIDATES) < 0.5
     if math.isfinite(high - low):

@@ -157,7 +157,10 @@ class _Argument(NamedTuple):
         x, point = nt.symbol(step.name), self.write(step.point)
         *vanishing, last = (self.derivative(self.g, step.name, order) for order in range(1, step.order + 1))
         where, subject = self._at(step.name, step.point, self.subproofs[0].goal.domain)
-        values = [self.premise(subject, 0), *(nt.relation(derivative, "=", ZERO) for derivative in vanishing)]
+        values: list[Text | Maths] = [
+            self.premise(subject, 0),
+            *(nt.relation(derivative, "=", ZERO) for derivative in vanishing),
+        ]
         opening = say("{}, we have {}.", where, nt.listed(values))
 
         if isinstance(step.point, Infinity):

@@ -97,7 +97,7 @@ class ExpressionPrinter:
         return nt.multiple(coefficient, above, below)
 
     def _natural_multiple(self, x: Expression, prefers_negative: bool) -> tuple[Fraction, Expression]:
-        """Return c and u with x = c·u, where a sum u has integer weights, and is positive if its sign is known."""
+        """Return c and u with x = c·u, where a sum u has integer weights and is not negative."""
         if x.op != "sum":
             return Fraction(1), x
         multiplier = math.lcm(*(weight.denominator for weight in (x.offset, *x.weights)))
@@ -132,7 +132,8 @@ class ExpressionPrinter:
             case "where":
                 margin, a, b = x.children
                 test, a_written, b_written = self._comparison(margin, _RELATIONS[x.test]), self(a), self(b)
-                rows = rf"{a_written.latex} & \mbox{{if }} {test.latex} \\ {b_written.latex} & \mbox{{otherwise}}"
+                rows = rf"{a_written.latex} & \mbox{{if }} {test.latex} \\ "
+                rows += rf"{b_written.latex} & \mbox{{otherwise}}"
                 latex = rf"\left\{{\begin{{array}}{{ll}} {rows} \end{{array}}\right\}}"
                 return Maths(f"({a_written.plain} if {test.plain}, else {b_written.plain})", latex)
         return nt.function(x.op, *map(self, _in_order(x.children)))
@@ -146,7 +147,7 @@ class ExpressionPrinter:
             return nt.exponential(self(exponent))
         rest = ex.constant(coefficient)
         for base, power in factors:
-            if (base, power) != (logarithms[0], 1):
+            if base is not logarithms[0] or power != 1:
                 rest = ex.multiply(rest, ex.power(base, power))
         return nt.power(self(logarithms[0].children[0]), self(rest))
 

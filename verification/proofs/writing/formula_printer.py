@@ -1,13 +1,24 @@
 """Writing formulas and hypotheses as a person would: factored or collected, whichever is shorter."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, ZERO, Atom, Formula, Generator, StepError, call
 from ..checker.limits import Infinity
-from ..checker.signs import ANY, IS_ZERO, NEGATIVE, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, direction
+from ..checker.signs import (
+    ANY,
+    IS_ZERO,
+    NEGATIVE,
+    NONNEGATIVE,
+    NONPOSITIVE,
+    NONZERO,
+    POSITIVE,
+    Signs,
+    direction,
+)
 from ..search.proposals import all_log_terms
 from . import notation as nt
 from .notation import Maths
@@ -113,7 +124,7 @@ class FormulaPrinter:
         return nt.multiple(constant, [m for _, m in sorted(above)], [m for _, m in sorted(below)])
 
     def _sign_of_exponent(self, atom: Atom) -> int:
-        """Return −1 if an atom is a power with a negative exponent, which belongs on the other side of a bar."""
+        """Return −1 if an atom is a power with a negative exponent, and so is written as a divisor."""
         base = _as_power(atom)
         return -1 if base and self._domain.signs(atom.argument / call("log", base)) <= NONPOSITIVE else 1
 
@@ -133,7 +144,7 @@ class FormulaPrinter:
     # Hypotheses.
 
     def comparison(self, hypothesis: Hypothesis) -> Maths:
-        """Return a hypothesis with a variable on the left if it bounds one, and with no negative terms if not."""
+        """Return a hypothesis as a bound on a variable, or else with no negative terms."""
         if bound := _as_bound(hypothesis):
             name, value, signs = bound
             return nt.relation(nt.symbol(name), RELATIONS[signs], self(value))
@@ -148,7 +159,7 @@ class FormulaPrinter:
 
     def comparisons(self, hypotheses: Iterable[Hypothesis]) -> list[Maths]:
         """Return some hypotheses, with the constant bounds on each variable as one range."""
-        bounds: dict[str, list[tuple[Formula, frozenset[int]]]] = {}
+        bounds: dict[str, list[tuple[Formula, Signs]]] = {}
         others = []
         for hypothesis in hypotheses:
             bound = _as_bound(hypothesis)
@@ -158,8 +169,8 @@ class FormulaPrinter:
                 others.append(self.comparison(hypothesis))
         return [self._range(name, known) for name, known in bounds.items()] + others
 
-    def _range(self, name: str, bounds: Sequence[tuple[Formula, frozenset[int]]]) -> Maths:
-        tightest = {}
+    def _range(self, name: str, bounds: Sequence[tuple[Formula, Signs]]) -> Maths:
+        tightest: dict[int, tuple[Formula, Signs]] = {}
         for value, signs in sorted(bounds, key=lambda bound: 0 not in bound[1]):
             if signs == IS_ZERO:
                 return nt.relation(nt.symbol(name), "=", self(value))
@@ -199,16 +210,20 @@ def _as_power(atom: Atom) -> Formula | None:
 def _with_conjugates_combined(factors: Sequence[tuple[Formula, int]]) -> list[tuple[Formula, int]]:
     """Return the factors, with 1 − x in place of a pair such as 1 − √x and 1 + √x."""
     remaining = list(factors)
-    for a, exponent in factors:
-        for b, other_exponent in factors:
-            is_pair = a != b and exponent == other_exponent and len(a.terms) == len(b.terms) == 2
-            if is_pair and {(a, exponent), (b, exponent)} <= set(remaining) and len((a * b).terms) == 2:
-                if any(order > 1 for _, order in a.generators):
-                    remaining = [item for item in remaining if item[0] not in (a, b)] + [(a * b, exponent)]
+    with_roots = [(f, k) for f, k in factors if len(f.terms) == 2 and any(g.order > 1 for g in f.generators)]
+    for first, second in itertools.combinations(with_roots, 2):
+        (a, exponent), (b, other_exponent) = first, second
+        if (
+            exponent == other_exponent
+            and first in remaining
+            and second in remaining
+            and len((a * b).terms) == 2
+        ):
+            remaining = [item for item in remaining if item not in (first, second)] + [(a * b, exponent)]
     return remaining
 
 
-def _as_bound(hypothesis: Hypothesis) -> tuple[str, Formula, frozenset[int]] | None:
+def _as_bound(hypothesis: Hypothesis) -> tuple[str, Formula, Signs] | None:
     """Return x, c and the signs of x − c, if a hypothesis compares a variable x with a constant c."""
     formula, signs = hypothesis
     if len(formula.variables) != 1:

@@ -21,7 +21,7 @@ _MOST_VALUES_SHOWN = 12
 
 
 def write_outline(variables: Mapping[str, ExactRange], is_conditional: bool, slack: Fraction) -> Text:
-    """Return the claim as a sentence that only names the sides, for a claim whose formulas cannot be shown."""
+    """Return the claim as a sentence that only names the sides. It serves if they cannot be shown."""
     condition = say(" that meet the side condition" if is_conditional else "")
     rhs = nt.total([(1, nt.RHS), (1, nt.number(slack))]) if slack else nt.RHS
     ranges = [_write_range(name, given) for name, given in variables.items()]
@@ -109,7 +109,7 @@ def _is_short(expressions: Sequence[Expression]) -> bool:
 
 
 def write_proof(statement: Statement, proofs: Sequence[tuple[ClaimGoal, CheckedProof]]) -> list[Text]:
-    """Return the steps that prove the inequalities. The proof obligations are about Python, and are left out."""
+    """Return the steps that prove the inequalities. The proof obligations, about Python, are left out."""
     narrative = Narrative(frozenset(statement.variables))
     for goal, proof in proofs:
         if goal.link is not None:

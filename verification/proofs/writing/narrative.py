@@ -159,7 +159,7 @@ class Narrative:
         return say(f"{{}}{{}}, by step {number}", stated, where)
 
     def grounds(self, goal: FormulaGoal, known: Domain) -> Text:
-        """Return the words that follow an evident inequality: where it holds, and why if that is not plain."""
+        """Return the words after an evident inequality: where it holds, and why if that is not plain."""
         needed = remarks.without_inequation(remarks.needed_for(goal))
         return say(
             "{}{}", _where_new(goal.domain, needed, known), remarks.explain_sign(goal.domain, goal.formula)

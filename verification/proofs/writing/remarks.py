@@ -1,4 +1,4 @@
-"""What goes beside an inequality in a written proof: the hypotheses that it needs, and why a sign is evident."""
+"""What a written proof says about an inequality: which hypotheses it needs, and why a sign is evident."""
 
 from collections.abc import Callable, Sequence
 
@@ -48,7 +48,7 @@ def _drop_each(
 
 
 def conditions(domain: Domain, hypotheses: Sequence[Hypothesis], formula: Formula | None = None) -> Text:
-    """Return words such as " for 0 < x < 1". With a formula, they also name its real and integer variables."""
+    """Return words such as " for 0 < x < 1". With a formula, they cover all its variables."""
     mentioned = frozenset().union(*(hypothesis.formula.variables for hypothesis in hypotheses))
     parts: list[Maths | Text] = [*FormulaPrinter(domain).comparisons(hypotheses)]
     if formula is None:
@@ -91,10 +91,8 @@ def _explain_factor(domain: Domain, factor: Formula, is_alone: bool) -> Text:
         if equivalent is None or len(equivalent.terms) <= _FEW_TERMS >= len(factor.terms):
             return NOTHING
         return say("{} has the sign of {}", write(positive), write.factored(equivalent))
-    if (
-        len(factor.terms) <= _FEW_TERMS
-        or (not factor.derivative(min(factor.variables)).variables
-        and len(factor.variables) == 1)
+    if len(factor.terms) <= _FEW_TERMS or (
+        not factor.derivative(min(factor.variables)).variables and len(factor.variables) == 1
     ):
         return NOTHING
     if test == "roots":
