@@ -69,7 +69,7 @@ class ExactProver:
         if not cases:
             return dataclasses.replace(blank, reason=NOWHERE)
 
-        caveats = []
+        caveats = list(blank.caveats)
         if any(case.goal.domain.values or isinstance(case.step, rules.Continuity) for case in cases):
             caveats.append(CONVENTIONS)
         if not any(sample(case.goal.domain, frozenset()).size for case in cases):
@@ -125,4 +125,4 @@ def _describe(case: CheckedProof) -> str:
     parts = [nt.relation(nt.symbol(name), "=", write(value)) for name, value in goal.domain.values.items()]
     own = [hypothesis for hypothesis in goal.domain.hypotheses if hypothesis not in goal.ranges.hypotheses]
     parts += write.comparisons(own)
-    return f" where {nt.listed(parts).plain}" if parts else ""
+    return f" where {nt.listed(parts).for_variables(goal.ranges.variables).plain}" if parts else ""

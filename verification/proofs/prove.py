@@ -100,7 +100,7 @@ def prove(
         blank = ProofReport(
             subject=specification.name,
             verdict="inconclusive",
-            statement=outline.plain,
+            statement=outline.for_variables(scalar_claim.variables).plain,
             _latex_statement=outline.latex,
             over=scalar_claim.ranges,
             conditional=bool(specification.conditions),
@@ -132,8 +132,14 @@ def prove(
 
 
 def _with_statement(blank: ProofReport, claim: ScalarClaim, trace: ClaimTrace) -> ProofReport:
-    text = write_statement(Statement(trace, claim.variables, claim.exact_slack))
-    return dataclasses.replace(blank, statement=text.plain, _latex_statement=text.latex) if text else blank
+    statement = Statement(trace, claim.variables, claim.exact_slack)
+    text = write_statement(statement)
+    if text is None:
+        return blank
+    constants = [name for name in statement.variables if name not in claim.variables]
+    caveats = [f"{name} stands for a constant that is known only approximately" for name in constants]
+    plain = text.for_variables(statement.variables).plain
+    return dataclasses.replace(blank, statement=plain, _latex_statement=text.latex, caveats=tuple(caveats))
 
 
 class _Attempt:

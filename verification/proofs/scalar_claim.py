@@ -201,7 +201,7 @@ class ScalarClaim:
             verdict="refuted",
             witness=self.arguments_at(witness),
             excess=self.confirmed_excess(witness),
-            caveats=() if self.is_witness(witness) else (_TINY_VIOLATION,),
+            caveats=blank.caveats + (() if self.is_witness(witness) else (_TINY_VIOLATION,)),
             left=None,
             share_left=0.0,
         )

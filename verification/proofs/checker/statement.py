@@ -1,6 +1,7 @@
 """The goals that make up a traced claim. The claim is proved once `goals.check` accepts a proof of each."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -68,8 +69,7 @@ class Statement:
         for constant in _approximate_constants(expressions):
             name = next(unused_names)
             self.names[constant] = variable(name)
-            least, most = constant.offset - constant.radius, constant.offset + constant.radius
-            self.variables[name] = ExactRange(ex.constant(least), ex.constant(most))
+            self.variables[name] = _enclosure_in_decimals(constant)
 
         self.ranges = Domain(frozenset(name for name, given in variables.items() if given.is_integer))
         for name, (low, high, *_) in self.variables.items():
@@ -99,6 +99,14 @@ class Statement:
                     domain, condition, ex.ZERO, obligation.expression, self.ranges, self.names
                 )
                 yield ClaimGoal(goal, case, failure=obligation.reason)
+
+
+def _enclosure_in_decimals(constant: Expression) -> ExactRange:
+    """Return a range that contains an approximate constant, with ends that are short enough to print."""
+    digits = len(str(math.ceil(1 / constant.radius))) if constant.radius else 0
+    low = math.floor((constant.offset - constant.radius) * 10**digits)
+    high = math.ceil((constant.offset + constant.radius) * 10**digits)
+    return ExactRange(ex.constant(Fraction(low, 10**digits)), ex.constant(Fraction(high, 10**digits)))
 
 
 def _value(constant: Expression) -> Formula:

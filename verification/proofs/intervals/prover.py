@@ -94,7 +94,9 @@ class IntervalProver:
             return dataclasses.replace(report, reason=NOWHERE)
         boxes = counted(examined, "box", "boxes")
         step = say(f"Interval arithmetic with outward rounding, on {boxes}, shows this on the whole range.")
-        return dataclasses.replace(report, verdict="proved", caveats=(CONVENTIONS,))._with_steps([step])
+        return dataclasses.replace(
+            report, verdict="proved", caveats=(*blank.caveats, CONVENTIONS)
+        )._with_steps([step])
 
     def _branch_and_bound(
         self, inequality: IntervalInequality, budget: int, confirm: Callable[[Floats], bool]

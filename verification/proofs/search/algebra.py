@@ -235,22 +235,34 @@ def _substitution(
 # Inequalities that are applied to the goal.
 
 
-def by_increasing_functions(subject: Subject) -> Iterator[Proposal]:
-    """Propose to put a root or an exponential on one side, and to take powers or logarithms of both sides."""
+def by_powers(subject: Subject) -> Iterator[Proposal]:
+    """Propose to put a root on one side, and to raise both sides to a power."""
+    roots = [
+        g for g in subject.formula.generators if g.order > 1 and g.atom.variables and g.atom.kind != "exp"
+    ]
+    steps = [Compare(larger, root.order) for root in roots for larger in _larger_sides(subject, root)]
+    return (Proposal(step, 1.2, subject.formula) for step in dict.fromkeys(steps))
+
+
+def _larger_sides(subject: Subject, generator: Generator) -> list[Formula]:
+    """Return each A for which the formula is A − B with A, B ≥ 0, by isolating a generator or by signs."""
     polynomial, points = subject.formula, subject.points
     if len(polynomial.terms) > _MOST_SQUARED_TERMS:
-        return
-    positive_terms = sum((t for t in polynomial.summands if points.may_be_nonnegative(t)), start=ZERO)
-    steps = []
-    for generator in polynomial.generators:
-        is_exponential = generator.atom.kind == "exp" and generator.atom.variables
-        is_root = generator.order > 1 and generator.atom.variables and not is_exponential
-        if is_root or is_exponential:
-            without = part_without(polynomial, [generator])
-            for larger in (without, polynomial - without, positive_terms):
-                if points.may_be_nonnegative(larger) and 1 in points.signs(larger - polynomial):
-                    steps.append(Compare(larger, generator.order if is_root else "log"))
-    yield from (Proposal(step, 1.2, polynomial) for step in dict.fromkeys(steps))
+        return []
+    without = part_without(polynomial, [generator])
+    positive_terms = sum(
+        (term for term in polynomial.summands if points.may_be_nonnegative(term)), start=ZERO
+    )
+    candidates = without, polynomial - without, positive_terms
+    return [a for a in candidates if points.may_be_nonnegative(a) and 1 in points.signs(a - polynomial)]
+
+
+def by_increasing_functions(subject: Subject) -> Iterator[Proposal]:
+    """Propose to put an exponential or a logarithm on one side, and to apply its inverse to both sides."""
+    polynomial = subject.formula
+    exponentials = [g for g in transcendental_generators(polynomial) if g.atom.kind == "exp"]
+    for larger in dict.fromkeys(a for generator in exponentials for a in _larger_sides(subject, generator)):
+        yield Proposal(Compare(larger, "log"), 1.2, polynomial)
 
     for coefficient, u in log_terms(polynomial).items():
         divisor = subject.positive_multiple(coefficient)

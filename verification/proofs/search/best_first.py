@@ -24,7 +24,16 @@ _DEEPEST = 60
 
 _Proposer = Callable[[Subject], Iterable[Proposal]]
 _STAGES: tuple[tuple[float, tuple[_Proposer, ...]], ...] = (
-    (0, (cases.by_factors, cases.if_empty, calculus.by_derivatives, algebra.with_fewer_variables)),
+    (
+        0,
+        (
+            cases.by_factors,
+            cases.if_empty,
+            calculus.by_derivatives,
+            algebra.with_fewer_variables,
+            algebra.by_powers,
+        ),
+    ),
     (1, (algebra.by_increasing_functions, algebra.by_hypotheses, algebra.by_log_bounds)),
     (2, (calculus.by_derivatives_of_quotients, algebra.with_new_variables, cases.for_unknown_signs)),
     (2.5, (cases.by_splitting, cases.by_contradiction)),

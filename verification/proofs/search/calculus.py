@@ -44,7 +44,8 @@ def _differentiating(subject: Subject, formula: Formula, name: str, extra_cost: 
         stationary = _zeros(subject.domain, formula.derivative(name), name)
         for point in dict.fromkeys([*lows, *highs, *special_points(subject, name), *stationary]):
             for order in _orders(subject, formula, name, point):
-                yield Proposal(Minimum(name, point, order), 0.9 + 0.1 * order + extra_cost, formula)
+                cost = 0.9 + 0.1 * order + extra_cost + (0.3 if isinstance(point, Infinity) else 0)
+                yield Proposal(Minimum(name, point, order), cost, formula)
         weight = _weight(subject, formula, name)
         if weight is not None:
             cost = 1.2 + extra_cost + (0 if weight == ONE else 0.5)

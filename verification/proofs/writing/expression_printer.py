@@ -4,16 +4,15 @@ Tracing rearranges sums and moves constant factors. So the statement equals the 
 in another order.
 """
 
-import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression
-from ..checker.domains import Domain
+from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import Formula, StepError
-from ..checker.signs import direction
+from ..checker.signs import NONZERO, direction
 from ..checker.translation import Translator
 from . import notation as nt
 from .notation import Maths, Text
@@ -28,9 +27,11 @@ class ExpressionPrinter:
     """Writes expressions. The arguments are as for a `Translator`."""
 
     def __init__(self, ranges: Domain, names: Mapping[Expression, Formula]) -> None:
-        self._ranges = ranges
         self._names = names
-        self._translator = Translator(ranges, ranges, names)
+        self._interior = Domain().assuming_all(
+            Hypothesis(h, signs & NONZERO) for h, signs in ranges.hypotheses
+        )
+        self._translator = Translator(self._interior, ranges, names)
 
     def __call__(self, x: Expression) -> Maths:
         return nt.total(self._terms(x))
@@ -102,17 +103,22 @@ class ExpressionPrinter:
             return Fraction(1), x
         multiplier = math.lcm(*(weight.denominator for weight in (x.offset, *x.weights)))
         multiplier = multiplier if multiplier <= 12 else 1
-        sign = 0
-        with contextlib.suppress(StepError):
-            sign = direction(self._ranges.signs(self._translator.finite(x)))
-        multiplier *= sign or (-1 if prefers_negative and min(x.offset, *x.weights) < 0 else 1)
+        multiplier *= self._sign(x) or (-1 if prefers_negative and min(x.offset, *x.weights) < 0 else 1)
         return Fraction(1, multiplier), ex.scale(x, multiplier)
+
+    def _sign(self, x: Expression) -> int:
+        """Return 1 or −1 if an expression evidently has that sign inside the ranges, and otherwise 0."""
+        try:
+            return direction(self._interior.signs(self._translator.finite(x)))
+        except StepError:
+            return 0
 
     def _negative_of(self, x: Expression) -> Maths | None:
         """Return −x if that is a minimum or a ceiling, which are traced as −max(−a, −b) and −⌊−a⌋."""
-        if x.op not in ("max", "floor") or not all(
-            self._terms(c) == [] or _leads_with_minus(c) for c in x.children
-        ):
+        if x.op not in ("max", "floor"):
+            return None
+        operands = [child for child in x.children if child is not ex.ZERO]
+        if not all((self._sign(child) or _leading_weight(child)) < 0 for child in operands):
             return None
         negated = [self(ex.negate(child)) for child in _in_order(x.children)]
         return nt.function("min", *negated) if x.op == "max" else nt.bracketed(negated[0], "⌈⌉")
@@ -155,7 +161,10 @@ class ExpressionPrinter:
 def _factors(x: Expression, exponent: Fraction) -> list[tuple[Expression, Fraction]]:
     """Return the bases and exponents whose product is a power of x. Nothing is taken out of a root."""
     if x.op == "product" and exponent.denominator == 1:
-        return [item for child in x.children for item in _factors(child, exponent)]
+        merged: dict[tuple[Expression, bool], Fraction] = {}  # A base may be both above and below the bar.
+        for base, power in (item for child in x.children for item in _factors(child, exponent)):
+            merged[base, power > 0] = merged.get((base, power > 0), 0) + power
+        return [(base, power) for (base, _), power in merged.items()]
     if x.op == "power" and abs(exponent) == 1:
         return _factors(x.children[0], exponent * x.exponent)
     return [(x, exponent)]
@@ -174,9 +183,9 @@ def _place(x: Expression) -> int:
     return {"variable": 0, "sum": 1}.get(x.op, 2)
 
 
-def _leads_with_minus(x: Expression) -> bool:
+def _leading_weight(x: Expression) -> Fraction:
     offset, weights = ex.linear_terms(x)
-    return next(iter(weights.values()), offset) < 0
+    return next(iter(weights.values()), offset)
 
 
 def _without_kl_terms(x: Expression) -> Expression:

@@ -105,6 +105,10 @@ class FormulaPrinter:
                 if atom.kind == "radicand" and order == 2 and (prime := atom.argument.rational):
                     constant, radicand = constant / (prime if exponent < 0 else 1), radicand * prime
                     continue
+                if factor == call("arctan", ONE):
+                    constant /= Fraction(4) ** exponent
+                    (above if exponent > 0 else below).append(((0, ""), nt.power(nt.PI, abs(exponent))))
+                    continue
                 sign = self._sign_of_exponent(atom)
                 written = self._power_of_atom(atom, Fraction(sign * abs(exponent), order))
                 exponent *= sign

@@ -114,7 +114,7 @@ def write_proof(statement: Statement, proofs: Sequence[tuple[ClaimGoal, CheckedP
     for goal, proof in proofs:
         if goal.link is not None:
             narrative.add(_opening(statement, goal), proof)
-    return narrative.steps
+    return [step.for_variables(statement.variables) for step in narrative.steps]
 
 
 def _opening(statement: Statement, goal: ClaimGoal) -> Text:

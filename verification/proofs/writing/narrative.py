@@ -45,7 +45,15 @@ class Narrative:
     def add(self, opening: Text, proof: CheckedProof) -> None:
         """Write the proof of an inequality between expressions, after some opening words."""
         number = self._reserve_step()
-        self.steps[number - 1] = nt.joined([opening, *self._about_expressions(proof)])
+        listed = proof.goal.domain.values.keys()
+        while isinstance(proof.step, rules.Assume) and len(proof.subproofs) == 1:
+            (proof,) = proof.subproofs
+        write, values = FormulaPrinter(proof.goal.domain), proof.goal.domain.values
+        solved = [
+            nt.relation(nt.symbol(name), "=", write(values[name])) for name in values if name not in listed
+        ]
+        substitution = say("The side condition gives {}.", nt.listed(solved)) if solved else NOTHING
+        self.steps[number - 1] = nt.joined([opening, substitution, *self._about_expressions(proof)])
 
     def _reserve_step(self) -> int:
         self.steps.append(NOTHING)
@@ -54,8 +62,6 @@ class Narrative:
     # From the claim to formulas.
 
     def _about_expressions(self, proof: CheckedProof) -> list[Text]:
-        while isinstance(proof.step, rules.Assume) and len(proof.subproofs) == 1:
-            (proof,) = proof.subproofs
         if isinstance(proof.step, rules.Subtract) and proof.subproofs and _needs_a_step(*proof.subproofs):
             return [*_notes_on_branches(proof), self._only_case(*proof.subproofs)]
 
@@ -97,7 +103,7 @@ class Narrative:
 
         if outcome := _immediate_outcome(proof):
             immediate.setdefault(outcome, []).append(condition())
-        elif step is None:
+        elif not (proof.is_complete or isinstance(step, rules.Cases | rules.Assume | rules.NameFloor)):
             yield in_this_case(say("the claim is not proved"), "Here")
         elif isinstance(step, rules.Cases | rules.Assume):
             for subproof, hypotheses in zip(subproofs, _case_hypotheses(goal, step), strict=True):
@@ -145,8 +151,6 @@ class Narrative:
         if isinstance(proof.step, rules.Evident):
             stated = nt.relation(*left, write.factored(goal.formula), sign, ZERO)
             return say("{}{}", stated, self.grounds(goal, known))
-        if proof.step is None:
-            return say("it remains to prove {}", nt.relation(*left, write(goal.formula), sign, ZERO))
 
         where = _where_new(goal.domain, _relevant_hypotheses(proof), known)
         factor, proof = _without_factor(proof)
@@ -192,7 +196,7 @@ class Narrative:
 
 
 def _needs_a_step(proof: CheckedProof) -> bool:
-    return proof.step is not None and not isinstance(proof.step, rules.Evident)
+    return proof.is_complete and not isinstance(proof.step, rules.Evident)
 
 
 def _without_factor(proof: CheckedProof) -> tuple[Formula, CheckedProof]:

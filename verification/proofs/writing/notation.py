@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ _BRACKETS = {
 }
 _LATEX_FUNCTIONS = {"log", "exp", "sin", "cos", "tanh", "arctan", "max", "min"}
 _LONGEST_DISPLAYED = 85  # A longer formula stays in the paragraph, where LaTeX can break it.
+_EULER = "ℯ"  # Plain text has this for Euler's number until `Text.for_variables` replaces it.
 _LONGEST_DENOMINATOR = 99  # A fraction with a larger one is written as a decimal, if it is one.
 
 
@@ -48,6 +49,10 @@ class Text(NamedTuple):
 
     plain: str
     latex: str
+
+    def for_variables(self, names: Collection[str]) -> "Text":
+        """Return the finished text. Euler's number is written e, unless a variable has that name."""
+        return self._replace(plain=self.plain.replace(_EULER, "exp(1)" if "e" in names else "e"))
 
 
 NOTHING = Text("", "")
@@ -131,7 +136,9 @@ def product(factors: Sequence[Maths]) -> Maths:
             plain, latex = f"{plain}·{factor.plain}", rf"{latex} \cdot {factor.latex}"
             continue
         is_clear = factor.plain[0] == "(" and not re.search(r"(\w\w|√\w|\^\w)$", plain)
-        is_clear |= bool(re.fullmatch(r"[\d.]+", plain)) and not re.match(r"[a-zA-Z]{2}|e", factor.plain)
+        is_clear |= bool(re.fullmatch(r"[\d.]+", plain)) and not re.match(
+            f"[a-zA-Z]{{2}}|e|{_EULER}", factor.plain
+        )
         plain += factor.plain if is_clear else f" {factor.plain}"
         latex += (
             rf"\,{factor.latex}" if latex.endswith("}") or "mathit" in factor.latex else f" {factor.latex}"
@@ -185,7 +192,7 @@ def function(name: str, *arguments: Maths) -> Maths:
 
 def exponential(exponent: Maths) -> Maths:
     if exponent.plain == "1":
-        return Maths("e", r"\mathrm{e}")
+        return Maths(_EULER, r"\mathrm{e}")
     written = function("exp", exponent)
     is_short = len(exponent.plain) <= 8 and r"\frac" not in exponent.latex
     return Maths(written.plain, rf"\mathrm{{e}}^{{{exponent.latex}}}", Binding.POWER) if is_short else written
