@@ -70,7 +70,7 @@ class ExactProver:
             return dataclasses.replace(blank, reason=NOWHERE)
 
         caveats = list(blank.caveats)
-        if any(case.goal.domain.values or isinstance(case.step, rules.Continuity) for case in cases):
+        if any(isinstance(case.step, rules.Continuity) or _uses_convention(case) for case in cases):
             caveats.append(CONVENTIONS)
         if not any(sample(case.goal.domain, frozenset()).size for case in cases):
             caveats.append(_MAY_BE_EMPTY)
@@ -86,6 +86,11 @@ def _last_cases(proof: CheckedProof) -> Iterator[CheckedProof]:
         is_last = part.step is None or isinstance(part.step, rules.Subtract | rules.Continuity)
         if isinstance(part.goal, ExpressionGoal) and is_last and not part.goal.domain.is_empty:
             yield part
+
+
+def _uses_convention(case: CheckedProof) -> bool:
+    assert isinstance(case.goal, ExpressionGoal)
+    return case.goal.translated().used_convention
 
 
 def _explain(goal: ClaimGoal, proof: CheckedProof) -> str:

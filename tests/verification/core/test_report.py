@@ -74,7 +74,7 @@ def test_a_refutation_prints_its_counterexample_within_100_columns(check):
 
 
 def test_a_count_of_one_has_a_singular_noun():
-    assert "on 1 box\n" in repr(vf.prove(lambda x: (x, 2), over=UNIT))
+    assert "on 1 box," in repr(vf.prove(lambda x: (x, 2), over=UNIT, slack=1e-9))
     assert "(0 of 1 run)" in repr(vf.check_coverage("ucrl2", [0.5, 0.5], horizon=5, runs=1))
 
 

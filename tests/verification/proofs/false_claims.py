@@ -9,11 +9,16 @@ import math
 import random
 from fractions import Fraction
 from typing import NamedTuple
+from unittest import mock
 
 import mpmath as mp
 import numpy as np
 
 import verification as vf
+from verification.proofs.exact_prover import ExactProver
+from verification.proofs.scalar_claim import ScalarClaim
+from verification.proofs.search import calculus
+from verification.proofs.search.sampling import Points
 
 INF = math.inf
 _DIGITS = 250
@@ -176,3 +181,20 @@ def _if_false(lhs, rhs, over, condition, points):
             if fails_at(point):
                 return FalseClaim(lhs, rhs, over, condition, point)
     return None
+
+
+def is_proved_without_samples(claim):
+    """Return whether the exact prover proves a claim when no sample can tell it that a goal is false.
+
+    The search then offers the checker steps that it would usually discard, so only the checker can refuse.
+    """
+    function, options = claim.arguments()
+    conditions = [options["assume"]] if options["assume"] else []
+    scalar_claim = ScalarClaim(function=function, over=options["over"], conditions=conditions, slack=0.0)
+    with (
+        np.errstate(all="ignore"),
+        mock.patch.object(Points, "may_be_nonnegative", return_value=True),
+        mock.patch.object(Points, "may_be_positive", return_value=True),
+        mock.patch.object(calculus, "_orders", return_value=(1, 2, 3)),
+    ):
+        return ExactProver(scalar_claim, scalar_claim.trace()).search(deadline=INF, most_steps=100)

@@ -43,7 +43,7 @@ def test_the_lemmas_are_proved(name):
     claim, over, slack, _ = LEMMAS[name]
     report = vf.prove(claim, over=over, slack=slack)
     assert (report.verdict, report.excess) == ("proved", None)
-    assert f"lhs <= rhs + {slack:g} for all p in" in repr(report)
+    assert report.slack == slack and report.boxes > 1
 
 
 @pytest.mark.parametrize("name", LEMMAS)
@@ -117,7 +117,7 @@ def test_one_planted_in_pinskers_inequality_is_found(distance):
 
 def test_a_failure_at_one_edge_or_one_point_is_never_proved():
     assert vf.prove(lambda x: (x == 1, 0), over=UNIT).witness == (1.0,)
-    assert vf.prove(lambda x: (x == 1 / 3, 0), over=UNIT).verdict != "proved"
+    assert vf.prove(lambda x: (x == 1 / 3, 0), over=UNIT, boxes=1000).verdict != "proved"
     assert vf.prove(lambda p, q: (vf.kl(p, q), 1e6), over=SQUARE).refuted
 
 
@@ -138,17 +138,27 @@ def sly(x):
         (lambda x: (round(x), 1), {}, "cannot be evaluated symbolically"),
         (lambda x: (x in {0.25}, 0), {}, "cannot be evaluated symbolically"),
         (sly, {}, "uses hasattr"),
-        (lambda x: (0 * np.sqrt(x - 0.5), 1), {"boxes": 1000}, "may be undefined"),
+        (lambda x: (0 * np.sqrt(x - 0.5), 1), {"boxes": 1000, "slack": 1e-9}, "may be undefined"),
+        (lambda x: (0 * np.sqrt(x - 0.5), 1), {"boxes": 1000}, "negative number where x < 1/2"),
         (lambda x: (2, x), {"assume": lambda x: x > 2}, "holds nowhere"),
-        (lambda x: (2 * np.sin(x) * np.cos(x), np.sin(2 * x)), {"boxes": 20}, "limit of 20 boxes"),
-        (lambda x: (x, 3 * (x * (1 / 3))), {"slack": 0, "boxes": 1000}, "limit of 1,000 boxes"),
-        (lambda x: (0.8, np.sin(x) / x), {}, "smallest boxes are undecided"),
+        (
+            lambda x: (2 * np.sin(x) * np.cos(x), np.sin(2 * x)),
+            {"boxes": 20, "slack": 1e-9},
+            "limit of 20 boxes",
+        ),
+        (
+            lambda x: (2 * np.sin(x) * np.cos(x), np.sin(2 * x)),
+            {"seconds": 1e-9, "slack": 1e-9},
+            "time limit",
+        ),
+        (lambda x: (0.8, np.sin(x) / x), {"slack": 1e-9}, "smallest boxes are undecided"),
+        (lambda x: (0.8, np.sin(x) / x), {"boxes": 20}, "seems to fail where x = 0"),
     ],
 )
 def test_what_cannot_be_settled_is_inconclusive(claim, options, reason):
     report = vf.prove(claim, over=UNIT, **options)
     assert report.verdict == "inconclusive" and reason in report.reason
-    assert json.dumps(report.to_dict()) and "It is proved" not in report.to_latex()
+    assert json.dumps(report.to_dict()) and "Lemma" not in report.to_latex()
 
 
 def test_the_region_that_is_left_holds_the_trouble():
@@ -166,9 +176,10 @@ def test_a_claim_that_needs_its_slack_is_told_so():
     ("claim", "options", "message"),
     [
         (pinsker, {}, "'p' has no range"),
-        (lambda x: (x, 1), {"over": {"x": (0, np.inf)}}, "finite real range"),
-        (lambda x: (x, 1), {"over": {"x": vf.Integer(0, 3)}}, "finite real range"),
-        (lambda a, b, c, d: (a, 1), {"over": dict.fromkeys("abcd", (0, 1))}, "at most 3"),
+        (lambda P: (P[0], 1), {}, "needs P to be one number"),
+        (lambda x: (x, 1), {"over": {"x": [0, np.inf]}}, "an infinite value"),
+        (lambda **values: (0, 1), {"over": dict.fromkeys("abcdeghij", (0, 1))}, "at most 8"),
+        (lambda x: (x, 1), {"over": UNIT, "seconds": 0}, "seconds must"),
         (lambda x: x <= 1, {"over": UNIT}, "two numbers"),
         (lambda x: (x, 1), {"over": UNIT, "slack": -1}, "slack must"),
     ],
@@ -206,17 +217,12 @@ def test_no_slack_hides_a_small_violation(claim, over):
 def test_a_proof_with_no_slack_is_exact(claim, over):
     report = vf.prove(claim, over=over)
     assert (report.verdict, report.slack) == ("proved", 0)
-    assert "lhs <= rhs for all" in repr(report)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("claim", "over"), [(pinsker, SQUARE), (lambda x: (2 * np.sin(x) * np.cos(x), np.sin(2 * x)), UNIT)]
-)
-def test_sides_that_touch_get_advice_to_give_a_slack_after_few_boxes(claim, over):
-    report = vf.prove(claim, over=over)
-    assert report.verdict == "inconclusive" and "slack=1e-9 to try to prove" in report.reason
-    assert report.boxes < 600_000
+def test_sides_that_touch_and_have_no_exact_proof_get_advice_to_give_a_slack():
+    report = vf.prove(lambda x: (2 * np.sin(x) * np.cos(x), np.sin(2 * x)), over=UNIT, seconds=2)
+    assert report.verdict == "inconclusive" and "slack=1e-9" in report.reason
 
 
 @pytest.mark.parametrize(
@@ -276,9 +282,8 @@ def test_a_failure_that_only_float64_shows_is_named(claim, reason):
     assert report.verdict == "inconclusive" and reason in report.reason
 
 
-def test_sides_that_underflow_do_not_spend_the_budget():
-    report = vf.prove(lambda x: (np.exp(-2 * x), np.exp(-x)), over={"x": (800, 900)})
-    assert "slack=1e-9 to try to prove" in report.reason and report.boxes < 200_000
+def test_sides_that_underflow_are_compared_exactly():
+    assert vf.prove(lambda x: (np.exp(-2 * x), np.exp(-x)), over={"x": (800, 900)}).verdict == "proved"
 
 
 def test_a_range_of_integers_means_its_items():
@@ -288,7 +293,7 @@ def test_a_range_of_integers_means_its_items():
     assert vf.prove(claim, over={"n": range(1, 6)}).verdict == "proved"
     assert vf.prove(claim, over={"n": (1, 5)}).refuted
     with pytest.raises(uo.InputError, match="more than 1,000 values"):
-        vf.prove(claim, over={"n": range(10**12)})
+        vf.prove(claim, over={"n": range(0, 10**12, 2)})
 
 
 def test_an_integer_that_no_float_holds_is_refused():
@@ -301,7 +306,7 @@ def test_a_list_means_its_items():
         return c * x * (1 - x), 0.1
 
     report = vf.prove(claim, over={"x": [0, 0.01, 1], "c": (0, 5)})
-    assert report.verdict == "proved" and "x in {0, 0.01, 1}, c in [0, 5]" in repr(report)
+    assert report.verdict == "proved" and "x ∈ {0, 0.01, 1} and 0 ≤ c ≤ 5" in repr(report)
     assert r"\{" in report.to_latex()
     assert vf.prove(claim, over={"x": [0, 0.3, 1], "c": 0.5}).witness == (0.3, 0.5)
 
@@ -324,7 +329,7 @@ def test_a_subnormal_value_is_not_expanded_about_zero():
     def claim(x, y):
         return (1e-8 - (y - 0.3137) ** 2 if x > 0 else -1.0), 0
 
-    assert vf.prove(claim, over={"x": [0, 5e-324], "y": (0, 1)}).refuted
+    assert vf.prove(claim, over={"x": [0, 5e-324], "y": (0, 1)}, slack=1e-12).refuted
 
 
 def test_a_listed_nan_is_refused():

@@ -32,6 +32,13 @@ class ExpressionGoal:
     def translator(self) -> Translator:
         return Translator(self.domain, self.ranges, self.names)
 
+    def translated(self) -> Translator:
+        """Return a translator that has found the values of both sides."""
+        translator = self.translator()
+        translator.value(self.lhs)
+        translator.value(self.rhs)
+        return translator
+
 
 @dataclasses.dataclass(frozen=True)
 class FormulaGoal:

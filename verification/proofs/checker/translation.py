@@ -53,6 +53,7 @@ class Translator:
 
     Attributes:
         margins: The formulas whose signs have decided a branch, a maximum or an absolute value so far.
+        used_convention: Whether a value so far has rested on one of the conventions.
     """
 
     def __init__(self, domain: Domain, ranges: Domain, names: Mapping[Expression, Formula]) -> None:
@@ -60,6 +61,7 @@ class Translator:
         self._ranges = ranges
         self._names = names
         self.margins: list[Formula] = []
+        self.used_convention = False
         self._values: dict[Expression, Value] = {}
 
     def value(self, x: Expression) -> Value:
@@ -133,7 +135,10 @@ class Translator:
         return True
 
     def _is_zero(self, value: Value) -> bool:
-        return not self._decide(value, NONZERO)
+        """Return whether a divisor, the argument of a logarithm or a multiplier of ∞ is 0."""
+        is_zero = not self._decide(value, NONZERO)
+        self.used_convention |= is_zero
+        return is_zero
 
     def _require_nonnegative(self, value: Value) -> None:
         if not self._decide(value, NONNEGATIVE):

@@ -236,10 +236,8 @@ def _notes_on_branches(proof: CheckedProof) -> list[Text]:
     """Return a sentence for each comparison in the claim whose outcome is evident, but not at a glance."""
     goal = proof.goal
     assert isinstance(goal, ExpressionGoal)
-    translator, notes = goal.translator(), []
-    translator.value(goal.lhs)
-    translator.value(goal.rhs)
-    for margin in dict.fromkeys(translator.margins):
+    notes = []
+    for margin in dict.fromkeys(goal.translated().margins):
         signs = goal.domain.signs(margin)
         remark = remarks.explain_sign(goal.domain, margin)
         if remark.plain and direction(signs):

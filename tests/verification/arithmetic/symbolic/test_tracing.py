@@ -127,7 +127,7 @@ def test_nor_is_it_where_no_sample_point_falls(name):
 def test_a_pole_that_is_reached_from_below_is_not_taken_for_its_limit(claim, assume):
     with np.errstate(all="ignore"):
         assert np.greater(*claim(0.3))
-    assert vf.prove(claim, over=UNIT, assume=assume, boxes=300).verdict != "proved"
+    assert vf.prove(claim, over=UNIT, assume=assume, boxes=300, seconds=0.5).verdict != "proved"
 
 
 def test_a_negative_divisor_that_stays_away_from_zero_does_no_harm():

@@ -9,7 +9,7 @@ from tests.verification.arithmetic.reference import FORMULAS, NEAR, box, enclose
 from verification.arithmetic.intervals import IntervalArray
 from verification.arithmetic.symbolic.calculus import differentiate
 from verification.arithmetic.symbolic.enclosures import IntervalEvaluator
-from verification.proofs.taylor import TaylorExpander, taylor_lower_bound
+from verification.proofs.intervals.taylor import TaylorExpander, taylor_lower_bound
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -1,0 +1,187 @@
+"""With no slack, `prove` proves true lemmas exactly, and never a false claim."""
+
+import json
+import math
+import pickle
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy import exp, inf, log, sqrt
+
+import verification as vf
+from tests.verification.proofs.false_claims import false_claim, is_proved_without_samples
+from tests.verification.proofs.lemmas import HELD_OUT, NOT_PROVED, SEEN, STANDARD
+from verification.proofs.checker import rules
+from verification.proofs.checker.goals import Proof
+from verification.proofs.search.best_first import Search
+
+NO_HURRY = 600  # In seconds, so that no verdict depends on the speed of the machine.
+POSITIVE, REAL = (0, inf), (-inf, inf)
+
+
+@pytest.mark.parametrize("lemma", STANDARD, ids=lambda lemma: lemma.name)
+def test_a_standard_lemma_is_proved_in_a_few_steps(lemma):
+    report = vf.prove(lemma, seconds=NO_HURRY)
+    assert (report.verdict, report.slack, report.boxes) == ("proved", 0, 0)
+    assert 1 <= len(report.steps) <= 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [1e-1, 1e-30])
+@pytest.mark.parametrize("lemma", STANDARD, ids=lambda lemma: lemma.name)
+def test_a_slightly_false_version_is_not(lemma, change):
+    def function(**values):
+        return lemma(**values, c=1 + change)
+
+    report = vf.prove(function, over=lemma.over, assume=lemma.assume, seconds=1)
+    assert report.verdict != "proved"
+    assert report.refuted or change < 1e-1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "lemma",
+    [lemma for lemma in SEEN + HELD_OUT if lemma.name not in NOT_PROVED],
+    ids=lambda lemma: lemma.name,
+)
+def test_a_lemma_from_a_paper_is_proved(lemma):
+    assert vf.prove(lemma, seconds=NO_HURRY).verdict == "proved"
+
+
+@pytest.mark.slow
+@given(st.integers(0, 10**9))
+def test_no_random_false_claim_is_proved_even_by_a_search_that_cannot_see_samples(seed):
+    assert not is_proved_without_samples(false_claim(seed))
+
+
+@pytest.mark.parametrize(
+    ("claim", "over", "assume"),
+    [
+        (lambda a, b: (abs(sqrt(a) - sqrt(b)), sqrt(abs(a - b))), dict.fromkeys("ab", POSITIVE), None),
+        (lambda x: (min(1, x), 2 * log(1 + x)), {"x": POSITIVE}, None),
+        (lambda x: (x / 2, math.floor(x), math.ceil(x), 2 * x), {"x": (1, inf)}, None),
+        (lambda n, k: (n, k * math.ceil(n / k), n + k - 1), dict.fromkeys("nk", vf.Integer(1, inf)), None),
+        (lambda n: (0, n % 3, 2), {"n": range(10**12)}, None),
+        (lambda n: (n * (n + 1) / 2, n * n), {"n": vf.Integer(0, inf)}, None),
+        (lambda n: (n * n, 2**n), {"n": vf.Integer(4, inf)}, None),
+        (lambda H: ((1 + 1 / H) ** H, math.e), {"H": vf.Integer(1, inf)}, None),
+        (lambda x, y: (x * y, 1 / 4), dict.fromkeys("xy", POSITIVE), lambda x, y: x + y == 1),
+        (lambda x: (1, x * x), {"x": REAL}, lambda x: x >= 1 or x <= -1),
+        (
+            lambda a, b, c, d: (sqrt(a * b) + sqrt(c * d), sqrt((a + c) * (b + d))),
+            dict.fromkeys("abcd", POSITIVE),
+            None,
+        ),
+        (
+            lambda x, a, b, c, d: (x, 2 * (a + b) ** 2 * c + 2 * d),
+            dict.fromkeys("xabcd", POSITIVE),
+            lambda x, a, b, c, d: x <= a * sqrt(c * x) + b * sqrt(c * x) + d,
+        ),
+        (
+            lambda n, eps, delta: (2 * exp(-2 * n * eps**2), delta),
+            {"n": vf.Integer(1, inf), "eps": POSITIVE, "delta": (0, 1)},
+            lambda n, eps, delta: eps > 0 and delta > 0 and n >= log(2 / delta) / (2 * eps**2),
+        ),
+        (lambda x: (math.erfc(x), exp(-x * x)), {"x": POSITIVE}, None),
+        (lambda d: (log(1 / (2.4 * d)), vf.kl(d, 1 - d)), {"d": (0, 1)}, lambda d: 0 < d < 1),
+    ],
+)
+def test_roots_branches_floors_integers_and_side_conditions(claim, over, assume):
+    assert vf.prove(claim, over=over, assume=assume, seconds=NO_HURRY).verdict == "proved"
+
+
+def test_homogeneity_removes_variables():
+    def claim(a, b, c, d):
+        return 2 * (a * d - b * c) / (a * d + b * c) + 1e-3 * (a * d / (b * c)) - 0.01, log(
+            a * d / (b * c)
+        ) + a * d / (b * c)
+
+    positive = lambda a, b, c, d: a > 0 and b > 0 and c > 0 and d > 0 and a * d >= b * c  # noqa: E731
+    report = vf.prove(claim, over=dict.fromkeys("abcd", POSITIVE), assume=positive, seconds=NO_HURRY)
+    assert report.verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("claim", "ends"),
+    [
+        (lambda x: (x, 3 * (x * (1 / 3)), 1 / 49 * 49 * x, x), REAL),
+        (lambda x: (0.1 * x + 0.2 * x, 0.3 * x), POSITIVE),
+        (lambda x: (math.sqrt(2) * x * math.sqrt(2), 2 * x), REAL),
+        (lambda x: (0, math.sqrt(1 - 3 * x)), (0, 1 / 3)),
+        (lambda x: (1, log(x)), (math.e, inf)),
+    ],
+)
+def test_constants_and_ends_mean_what_was_written(claim, ends):
+    assert vf.prove(claim, over={"x": ends}).verdict == "proved"
+
+
+@pytest.mark.parametrize("slack", [None, 1e-30])
+def test_an_end_is_not_rounded_into_the_range(slack):
+    report = vf.prove(
+        lambda x: (3 * x, 1 - 1e-20), over={"x": (0, 1 / 3)}, slack=slack, seconds=0.5, boxes=300
+    )
+    assert report.verdict != "proved"
+
+
+ROOT = math.sqrt(2)
+
+
+def test_a_constant_from_outside_stands_for_every_number_near_it():
+    report = vf.prove(lambda x: (ROOT**2 * x, 2.001 * x), over={"x": POSITIVE})
+    assert report.verdict == "proved" and "c1 stands for a constant" in report.caveats[0]
+    assert (
+        vf.prove(lambda x: (2 * x, ROOT**2 * x), over={"x": POSITIVE}, seconds=0.5).verdict == "inconclusive"
+    )
+
+
+@pytest.mark.parametrize(
+    ("claim", "over", "witness"),
+    [
+        (lambda n: (n * n, 2**n), {"n": vf.Integer(1, inf)}, lambda n: n == 3 and isinstance(n, int)),
+        (lambda x: (x**1.01, 1e3 + 2 * x), {"x": POSITIVE}, lambda x: x > 1e30),
+    ],
+)
+def test_a_claim_on_an_infinite_range_is_refuted(claim, over, witness):
+    report = vf.prove(claim, over=over)
+    assert report.refuted and witness(*report.witness)
+
+
+def test_a_slack_on_an_infinite_range_is_part_of_the_statement():
+    def claim(x):
+        return 1 / (1 + x * x), 0.999
+
+    assert vf.prove(claim, over={"x": REAL}, slack=0.001).verdict == "proved"
+    assert vf.prove(claim, over={"x": REAL}, slack=0.0009).refuted
+
+
+def test_an_inconclusive_report_says_which_cases_are_proved_and_what_to_try():
+    report = vf.prove(lambda x, y: (2, x / y + y / x), over=dict.fromkeys("xy", POSITIVE), seconds=NO_HURRY)
+    assert report.verdict == "inconclusive" and "where y = 0 and x = 0" in report.reason
+    assert "assume=" in report.reason and "(x − y)²/(x y) ≥ 0" in report.steps[0]
+    assert "Partial proof" in report.to_latex() and "Lemma" not in report.to_latex()
+
+
+def test_the_search_stops_at_its_time_limit(monkeypatch):
+    clock = iter(np.arange(0, 1e6, 0.01))
+    monkeypatch.setattr(time, "monotonic", lambda: float(next(clock)))
+    report = vf.prove(next(lemma for lemma in SEEN if lemma.name == "iterated-log-inversion"), seconds=3)
+    assert report.verdict == "inconclusive" and "Try more seconds" in report.reason
+    assert next(clock) < 4
+
+
+def test_only_the_checker_can_say_proved(monkeypatch):
+    monkeypatch.setattr(Search, "run", lambda *arguments: True)
+    monkeypatch.setattr(
+        Search, "proof", lambda *arguments: Proof(rules.Subtract(), (Proof(rules.Evident()),))
+    )
+    report = vf.prove(lambda x: (log(1 + x), x), over={"x": POSITIVE})
+    assert report.verdict == "inconclusive" and "the checker refused" in report.reason
+
+
+def test_a_report_can_be_stored():
+    report = vf.prove(STANDARD[0])
+    assert pickle.loads(pickle.dumps(report)).to_latex() == report.to_latex()
+    assert json.loads(json.dumps(report.to_dict()))["steps"] == list(report.steps)
