@@ -15,6 +15,7 @@ _GREEK = """
     omega Gamma Delta Theta Lambda Sigma Phi Psi Omega
 """
 _SYMBOLS = {name: f"\\{name}" for name in _GREEK.split()} | {"lam": r"\lambda", "eps": r"\varepsilon"}
+_GREEK_LETTERS = dict(zip("αβγδεζηθικλμνξπρστφχψωΓΔΘΛΣΦΨΩ", _GREEK.split(), strict=True))
 
 
 def latex_value(value: object, digits: int | None = None) -> str:
@@ -56,10 +57,18 @@ def latex_symbol(name: str) -> str:
     """Return a parameter's name for maths mode. ``P_hat``, ``K2`` and ``gamma`` are set as they are read."""
     if name in _SYMBOLS or re.fullmatch("[A-Za-z]", name):
         return _SYMBOLS.get(name, name)
-    if match := re.fullmatch("([A-Za-z]+)_hat", name):
-        return rf"\hat{{{latex_symbol(match[1])}}}"
-    if match := re.fullmatch("([A-Za-z]+)_?([0-9]+)", name):
+    if len(name) == 1 and (letter := _GREEK_LETTERS.get(name)):
+        return _SYMBOLS[letter]
+    if match := re.fullmatch(r"([^\W\d_]+)_(hat|bar|tilde)", name):
+        return rf"\{match[2]}{{{latex_symbol(match[1])}}}"
+    if match := re.fullmatch(r"([^\W\d_]+)_?([0-9]+)", name):
         return f"{latex_symbol(match[1])}_{{{match[2]}}}"
+    if name.endswith("_") and name[:-1] in _SYMBOLS:  # As in lambda_, since lambda is a keyword.
+        return _SYMBOLS[name[:-1]]
+    base, _, subscript = name.partition("_")
+    if (base in _SYMBOLS or len(base) == 1) and re.fullmatch("[A-Za-z]+", subscript):
+        written = r"\star" if subscript == "star" else latex_symbol(subscript)
+        return f"{latex_symbol(base)}_{{{written}}}"
     return rf"\mathit{{{name}}}" if re.fullmatch("[A-Za-z]+", name) else rf"\mbox{{{uo.latex_text(name)}}}"
 
 

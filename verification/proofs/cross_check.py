@@ -5,6 +5,7 @@ whose every coordinate is an end of its range, the middle, 0 or 1.
 """
 
 import itertools
+import math
 
 import numpy as np
 
@@ -56,6 +57,8 @@ def _check_trace_at_random_points(claim: ScalarClaim, trace: ClaimTrace) -> None
         if condition.low[i] > indicator or condition.high[i] < indicator:
             return False
         sides = claim.sides_at(points[:, i]) if indicator else None
+        if sides is not None and (math.isinf(sides.size) or "Overflow" in (sides.error or "")):
+            return True
         # The function gives the sides of its worst inequality only, so one of the traced ones must match.
         return sides is None or any(
             _is_near(sides.lhs, lhs[i], sides.size) and _is_near(sides.rhs, rhs[i], sides.size)

@@ -2,24 +2,31 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ucrlopt._util.arrays import Floats
 
 from ..arithmetic.symbolic.tracing import ClaimTrace
 from .checker import rules
-from .checker.formulas import StepError
-from .checker.goals import CheckedProof, ExpressionGoal, FormulaGoal, check
+from .checker.formulas import StepError, variable
+from .checker.goals import ExpressionGoal, FormulaGoal
+from .checker.replay import CheckedProof, check
+from .checker.signs import NEGATIVE
 from .checker.statement import ClaimGoal, Statement
 from .checker.translation import UndefinedError
 from .report import CONVENTIONS, NOWHERE, ProofReport
 from .scalar_claim import ScalarClaim
 from .search.best_first import Search
-from .search.sampling import sample
+from .search.sampling import Points, sample
 from .writing import notation as nt
 from .writing.formula_printer import FormulaPrinter
 from .writing.lemma import write_proof
 
 _STEPS_FOR_EACH_CASE = 200  # Of a claim that is not proved, so that the report can say which cases are.
 _MOST_STEPS_OF_A_PARTIAL_PROOF = 12
+_MOST_SUSPECTED = 5  # So many points of so many cases are evaluated in high precision.
 
 _ADVICE = (
     "Try more seconds, a smaller range, a change of variable that makes the claim simpler, or a chain with a "
@@ -63,6 +70,9 @@ class ExactProver:
         unproved = [(goal, proof) for goal, proof in proofs if not proof.is_complete]
         cases = [part for goal, proof in proofs if goal.link is not None for part in _last_cases(proof)]
         if unproved:
+            for point in self._suspected_witnesses(cases):
+                if self._claim.confirmed_excess(point) is not None:
+                    return self._claim.refutation(point, blank)
             report = dataclasses.replace(blank, reason=_explain(*unproved[0]))
             steps = write_proof(statement, proofs) if any(case.is_complete for case in cases) else []
             return report._with_steps(steps if len(steps) <= _MOST_STEPS_OF_A_PARTIAL_PROOF else [])
@@ -78,6 +88,18 @@ class ExactProver:
             blank, verdict="proved", caveats=tuple(caveats), left=None, share_left=0.0
         )
         return report._with_steps(write_proof(statement, proofs))
+
+    def _suspected_witnesses(self, cases: Sequence[CheckedProof]) -> Iterator[Floats]:
+        """Yield points at which the formula of a case is negative. Such a case may be a single point."""
+        names = frozenset(self._claim.variables)
+        open_cases = [case for case in cases if not case.is_complete]
+        for case in open_cases[:_MOST_SUSPECTED]:
+            points = _points_of_failure(case, names)
+            coordinates = [
+                points.values(case.goal.domain.values.get(name, variable(name)))
+                for name in self._claim.variables
+            ]
+            yield from np.transpose(coordinates)[:_MOST_SUSPECTED]
 
 
 def _last_cases(proof: CheckedProof) -> Iterator[CheckedProof]:
@@ -110,16 +132,23 @@ def _explain(goal: ClaimGoal, proof: CheckedProof) -> str:
 def _fault_at_a_boundary(case: CheckedProof) -> str | None:
     """Return what is wrong with a case, if the claim is undefined there or fails by a convention."""
     try:
-        premises = rules.Subtract().premises(case.goal)
+        uses_convention = _uses_convention(case)
+        rules.Subtract().premises(case.goal)
     except StepError as error:
         return str(error) if isinstance(error, UndefinedError) else None
-    for goal in premises:
-        assert isinstance(goal, FormulaGoal)
-        if goal.domain.values and not sample(goal.domain, goal.formula.variables).may_be_nonnegative(
-            goal.formula
-        ):
-            return "with 0/0 and 0 log 0 taken to be 0, the claim seems to fail"
+    if uses_convention and _points_of_failure(case, frozenset()).size:
+        return "with 0/0 and 0 log 0 taken to be 0, the claim seems to fail"
     return None
+
+
+def _points_of_failure(case: CheckedProof, names: frozenset[str]) -> Points:
+    """Return the samples of a case at which rhs − lhs is negative, with values for these variables too."""
+    for goal, *_ in case.subproofs:
+        assert isinstance(goal, FormulaGoal)
+        points = sample(goal.domain, names | goal.formula.variables)
+        is_always_negative = goal.domain.signs(goal.formula) == NEGATIVE  # It may underflow at the samples.
+        return points[(points.clear_signs(goal.formula) < 0) | is_always_negative]
+    return Points({name: np.empty(0) for name in names | case.goal.domain.variables}, 0)
 
 
 def _describe(case: CheckedProof) -> str:
@@ -128,6 +157,7 @@ def _describe(case: CheckedProof) -> str:
     assert isinstance(goal, ExpressionGoal)
     write = FormulaPrinter(goal.domain)
     parts = [nt.relation(nt.symbol(name), "=", write(value)) for name, value in goal.domain.values.items()]
-    own = [hypothesis for hypothesis in goal.domain.hypotheses if hypothesis not in goal.ranges.hypotheses]
+    own = [hypothesis for hypothesis in goal.domain.hypotheses if hypothesis not in goal.whole.hypotheses]
     parts += write.comparisons(own)
-    return f" where {nt.listed(parts).for_variables(goal.ranges.variables).plain}" if parts else ""
+    names = {name for formula in goal.names.values() for name in formula.variables}
+    return f" where {nt.listed(parts).for_variables(names).plain}" if parts else ""

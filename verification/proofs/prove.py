@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -17,7 +18,7 @@ from ..claims.check import check_claim
 from ..claims.report import ClaimReport
 from ..core.calling import suppress_warnings
 from ..core.claim import Claim
-from ..core.resolver import specify
+from ..core.resolver import Specification, specify
 from .checker.formulas import StepError
 from .checker.statement import Statement
 from .cross_check import cross_check
@@ -37,6 +38,12 @@ _FIRST_STEPS = 600
 _SHARE_AFTER_FIRST_STEPS, _SHARE_AFTER_INTERVALS, _SHARE_AFTER_SEARCH = 0.25, 0.5, 0.9
 _EVALUATIONS = 3000
 
+_INEXACT_END = "{!r} in over= is taken to be that very decimal. To give an end exactly, state it in assume="
+_INEXACT_CONSTANT = (
+    "{} stands for a constant that is known only approximately. A constant is exact if the function itself "
+    "computes it from elementary functions, and the function's source can be found"
+)
+
 
 def prove(
     claim: Callable[..., object] | Claim,
@@ -51,8 +58,9 @@ def prove(
 
     The claim is evaluated symbolically, with exact constants. A search then looks for a short proof by
     algebra and calculus, and a separate checker replays each step of it. The claim may use arithmetic,
-    ``abs``, ``min``, ``max``, ``floor``, ``ceil``, branches, the elementary functions of ``math`` and NumPy,
-    and functions such as `kl`. With anything else the result is inconclusive.
+    ``abs``, ``min``, ``max``, ``floor``, ``ceil``, branches, roots, logarithms, exponentials, a few other
+    functions of ``math`` and NumPy, and functions such as `kl`. With anything else the result is
+    inconclusive.
 
     Args:
         claim: A function of up to eight numbers that returns (lhs, rhs), or a longer chain. It may also be a
@@ -82,45 +90,56 @@ def prove(
     if slack is None and isinstance(claim, Claim):
         slack = claim.slack
     slack = 0.0 if slack is None else check_finite(check_positive(slack, "slack", or_zero=True), "slack")
+    seconds = None if seconds is None else check_positive(seconds, "seconds")
     boxes = check_integer(boxes, "boxes", most=_MOST_BOXES)
     with suppress_warnings(), uo.Progress(f"Proving {specification.name}") as progress:
-        scalar_claim = ScalarClaim(
+        search = functools.partial(check_claim, claim, over=over, assume=assume, evaluations=_EVALUATIONS)
+        return _Attempt(specification, slack, seconds, boxes, search, progress).run()
+
+
+class _Attempt:
+    """The methods for one claim, which share its time limit. Each fills in a blank report."""
+
+    def __init__(
+        self,
+        specification: Specification,
+        slack: float,
+        seconds: float | None,
+        boxes: int,
+        search_for_witness: Callable[[], ClaimReport],
+        progress: uo.Progress,
+    ) -> None:
+        self._specification = specification
+        self._claim = ScalarClaim(
             function=specification.function,
             over=specification.over,
             conditions=specification.conditions,
             slack=slack,
         )
-        intervals_alone = slack > 0 and scalar_claim.suits_intervals
-        if seconds is None:
-            seconds = _SECONDS_FOR_INTERVALS_ALONE if intervals_alone else _SECONDS
-        attempt = _Attempt(scalar_claim, check_positive(seconds, "seconds"), boxes, progress)
-        outline = write_outline(
-            scalar_claim.variables, bool(specification.conditions), scalar_claim.exact_slack
-        )
-        blank = ProofReport(
-            subject=specification.name,
-            verdict="inconclusive",
-            statement=outline.for_variables(scalar_claim.variables).plain,
-            _latex_statement=outline.latex,
-            over=scalar_claim.ranges,
-            conditional=bool(specification.conditions),
-            slack=slack,
-            left={name: (given[0], given[-1]) for name, given in scalar_claim.ranges.items()},
-            share_left=1.0,
-        )
+        self._intervals_alone = slack > 0 and self._claim.suits_intervals
+        self._start = time.monotonic()
+        self._seconds = seconds or (_SECONDS_FOR_INTERVALS_ALONE if self._intervals_alone else _SECONDS)
+        self._boxes = boxes
+        self._search_for_witness = search_for_witness
+        self._progress = progress
+
+    def run(self) -> ProofReport:
+        blank = outline = self._blank_report()
         try:
-            trace = scalar_claim.trace()
-            blank = _with_statement(blank, scalar_claim, trace)
-            if intervals_alone:
-                report = attempt.by_intervals(trace, blank, share=1)
-            else:
-                report = attempt.by_every_method(
-                    trace,
-                    blank,
-                    lambda: check_claim(claim, over=over, assume=assume, evaluations=_EVALUATIONS),
-                )
+            trace = self._claim.trace(self._deadline(share=1))
+            blank = self._with_statement(outline, trace)
+            report = (
+                self._by_intervals(trace, blank, share=1)
+                if self._intervals_alone
+                else self._by_all(trace, blank)
+            )
             if report.verdict == "proved":
-                cross_check(scalar_claim, trace)
+                cross_check(self._claim, trace)
+            elif any(obligation.expression.op == "nan" for obligation in trace.obligations):
+                # The formula leaves out a branch that raises, and that branch has not been shown to be idle.
+                report = dataclasses.replace(
+                    report, statement=outline.statement, _latex_statement=outline._latex_statement
+                )
             return report
         except TracingError as error:
             cause = str(error)
@@ -130,39 +149,43 @@ def prove(
             blank, reason=f"the claim cannot be evaluated symbolically, because {cause}"
         )
 
-
-def _with_statement(blank: ProofReport, claim: ScalarClaim, trace: ClaimTrace) -> ProofReport:
-    statement = Statement(trace, claim.variables, claim.exact_slack)
-    text = write_statement(statement)
-    if text is None:
-        return blank
-    constants = [name for name in statement.variables if name not in claim.variables]
-    caveats = [f"{name} stands for a constant that is known only approximately" for name in constants]
-    plain = text.for_variables(statement.variables).plain
-    return dataclasses.replace(blank, statement=plain, _latex_statement=text.latex, caveats=tuple(caveats))
-
-
-class _Attempt:
-    """The methods for one claim, which share its time limit. Each fills in a blank report."""
-
-    def __init__(self, claim: ScalarClaim, seconds: float, boxes: int, progress: uo.Progress) -> None:
-        self._claim = claim
-        self._start = time.monotonic()
-        self._seconds = seconds
-        self._boxes = boxes
-        self._progress = progress
-
     def _deadline(self, share: float) -> float:
         return self._start + share * self._seconds
 
-    def by_intervals(self, trace: ClaimTrace, blank: ProofReport, share: float) -> ProofReport:
-        return IntervalProver(self._claim, self._boxes, self._deadline(share), self._progress).run(
-            trace, blank
+    # The report before there is a verdict.
+
+    def _blank_report(self) -> ProofReport:
+        claim, is_conditional = self._claim, bool(self._specification.conditions)
+        outline = write_outline(claim.variables, is_conditional, claim.exact_slack)
+        return ProofReport(
+            subject=self._specification.name,
+            verdict="inconclusive",
+            statement=outline.plain,
+            _latex_statement=outline.latex,
+            caveats=tuple(_INEXACT_END.format(end) for end in claim.inexact_ends),
+            over=claim.ranges,
+            conditional=is_conditional,
+            slack=claim.slack,
+            left={name: (given[0], given[-1]) for name, given in claim.ranges.items()},
+            share_left=1.0,
         )
 
-    def by_every_method(
-        self, trace: ClaimTrace, blank: ProofReport, search_for_witness: Callable[[], ClaimReport]
-    ) -> ProofReport:
+    def _with_statement(self, blank: ProofReport, trace: ClaimTrace) -> ProofReport:
+        statement = Statement(trace, self._claim.variables, self._claim.exact_slack)
+        text = write_statement(statement)
+        if text is None:
+            return blank
+        constants = [name for name in statement.variables if name not in self._claim.variables]
+        caveats = *blank.caveats, *map(_INEXACT_CONSTANT.format, constants)
+        return dataclasses.replace(blank, statement=text.plain, _latex_statement=text.latex, caveats=caveats)
+
+    # The methods.
+
+    def _by_intervals(self, trace: ClaimTrace, blank: ProofReport, share: float) -> ProofReport:
+        prover = IntervalProver(self._claim, self._boxes, self._deadline(share), self._progress)
+        return prover.run(trace, blank)
+
+    def _by_all(self, trace: ClaimTrace, blank: ProofReport) -> ProofReport:
         """Try the exact prover briefly, then intervals and a search for a witness, and then go on proving."""
         exact = ExactProver(self._claim, trace)
         if exact.search(self._deadline(_SHARE_AFTER_FIRST_STEPS), _FIRST_STEPS):
@@ -171,20 +194,20 @@ class _Attempt:
                 return report
 
         if self._claim.suits_intervals:
-            blank = self.by_intervals(trace, blank, _SHARE_AFTER_INTERVALS)
+            blank = self._by_intervals(trace, blank, _SHARE_AFTER_INTERVALS)
             if blank.verdict != "inconclusive" or blank.reason == NOWHERE:
                 return blank
             blank = dataclasses.replace(blank, reason=None)
 
-        with contextlib.suppress(uo.InputError):  # It takes some names for those of a tail bound.
-            witness = search_for_witness().witness
+        with contextlib.suppress(uo.InputError):  # That search takes some names for those of a tail bound.
+            witness = self._search_for_witness().witness
             if witness is not None and self._claim.is_witness(point := np.array(list(witness), float)):
                 return self._claim.refutation(point, blank)
 
         self._progress.show(note="searching for a proof")
         if not exact.search(self._deadline(_SHARE_AFTER_SEARCH), math.inf):
-            exact.search_other_cases(self._deadline(1))
+            exact.search_other_cases(self._deadline(share=1))
         report = exact.report(blank)
-        if report.verdict != "proved" and self._claim.unconfirmed_failure:
+        if report.verdict == "inconclusive" and self._claim.unconfirmed_failure:
             return dataclasses.replace(report, reason=self._claim.unconfirmed_failure)
         return report

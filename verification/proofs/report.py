@@ -11,7 +11,7 @@ from .writing.notation import Text
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | list[float]]
 """For each variable, the ends of its range as a tuple, or its values as a list."""
 
-CONVENTIONS = "0/0 and 0 log 0 are taken to be 0, and any other division by 0 is taken to be infinite"
+CONVENTIONS = "0/0 and 0 log 0 are taken to be 0, and any other division by 0 to be its infinite limit"
 NOWHERE = "the side condition holds nowhere in the range"
 
 

@@ -49,6 +49,18 @@ _MOST_CASES = 1000
 _CLEAR_FAILURE = 1e-6  # Rounding seldom explains an excess above this, both absolute and relative.
 _MOST_WITNESS_DECIMALS = 15
 
+# The ends of a range are computed before `prove` sees them. These are recognised by their floats.
+_NAMED_ENDS = {
+    math.e: ex.exp(ex.ONE),
+    1 / math.e: ex.exp(ex.constant(-1)),
+    math.e**2: ex.exp(ex.constant(2)),
+    math.exp(2): ex.exp(ex.constant(2)),  # It differs from the one above in its last bit.
+    math.pi: meaning_of_float(math.pi),
+    math.pi / 2: ex.scale(meaning_of_float(math.pi), Fraction(1, 2)),
+    math.sqrt(2): ex.power(ex.constant(2), Fraction(1, 2)),
+    math.log(2): ex.log(ex.constant(2)),
+}
+
 _TINY_VIOLATION = "this violation is not visible in float64, but it was confirmed in high precision"
 
 
@@ -64,14 +76,15 @@ class Case(NamedTuple):
         highs = [np.inf if r.high is None else enclose_constant(r.high)[1] for r in ranges]
         return cls(ranges, IntervalArray(np.array(lows, float), np.array(highs, float)))
 
-    def restrict(self, indicator: Expression) -> Expression:
-        """Return an indicator, made 0 at those points of ``box`` that lie beyond an exact end."""
+    @property
+    def constraints(self) -> list[Expression]:
+        """Expressions that are at least 0 in the case, but may be negative at an edge of ``box``."""
+        distances = []
         for i, (low, high, *_) in enumerate(self.ranges):
             for end, side in ((low, 1), (high, -1)):
                 if end is not None and len(set(enclose_constant(end))) > 1:
-                    distance = ex.scale(ex.subtract(ex.variable(i), end), side)
-                    indicator = ex.raw_where(">=", distance, indicator, ex.ZERO)
-        return indicator
+                    distances.append(ex.scale(ex.subtract(ex.variable(i), end), side))
+        return distances
 
 
 class ScalarClaim:
@@ -82,6 +95,7 @@ class ScalarClaim:
     Attributes:
         variables: What each variable ranges over exactly, in the order of the coordinates.
         ranges: The same in floats, as a report gives it.
+        inexact_ends: The ends of ranges that seem to have been computed, and whose exact values are unknown.
         cases: The boxes that make up the domain. A long range of integers is left whole, as one of reals.
         suits_intervals: Whether the variables are few enough for the interval prover, and their ranges
             finite.
@@ -106,6 +120,8 @@ class ScalarClaim:
 
         self.ranges, integers = _read_ranges(function, over)
         self.variables = {name: _as_exact(given, name in integers) for name, given in self.ranges.items()}
+        ends = [end for given in self.ranges.values() if isinstance(given, tuple) for end in given]
+        self.inexact_ends = [end for end in ends if _meaning_of_end(end).op == "approximate"]
         self.cases = _split_into_cases(list(self.variables.values()))
         self._names = list(self.variables)
         self._hull = Case.of(list(self.variables.values())).box
@@ -119,10 +135,14 @@ class ScalarClaim:
         return dict(zip(self._names, ends, strict=True))
 
     def rounded(self, point: Floats) -> Floats:
-        """Return a point of the ranges, with the coordinate of each integer variable rounded."""
-        is_integer = [given.is_integer for given in self.variables.values()]
-        ends = np.array([(given[0], given[-1]) for given in self.ranges.values()])
-        return np.clip(np.where(is_integer, point.round(), point), *ends.T)
+        """Return the nearest point whose coordinates are values that the variables may take."""
+        coordinates = []
+        for x, (name, given) in zip(point, self.ranges.items(), strict=True):
+            if isinstance(given, list):
+                coordinates.append(given[np.argmin(abs(np.array(given) - x))])
+            else:
+                coordinates.append(np.clip(np.round(x) if self.variables[name].is_integer else x, *given))
+        return np.array(coordinates, float)
 
     def arguments_at(self, point: Floats) -> Arguments:
         """Return a point as the arguments of the user's function."""
@@ -142,9 +162,9 @@ class ScalarClaim:
         call = make_caller(function, self._names, "claim")
         return functools.partial(call, rebind(function), dict(zip(self._names, values, strict=True)))
 
-    def trace(self) -> ClaimTrace:
+    def trace(self, deadline: float = math.inf) -> ClaimTrace:
         """Return the claim and its side conditions as expressions, or raise a `TracingError`."""
-        tracer = SymbolicTracer(self._hull)
+        tracer = SymbolicTracer(self._hull, deadline)
         functions = [self._function, *self._conditions]
         claim, *conditions = (self._prepare_call(f, tracer.substitute, tracer.variables) for f in functions)
         return tracer.trace(claim, conditions)
@@ -166,8 +186,9 @@ class ScalarClaim:
     # In high precision.
 
     def is_witness(self, point: Floats) -> bool:
-        """Return whether the function fails at a point, both in float64 and in high precision."""
-        sides = self.sides_at(point) if self._is_in_domain(point) else None
+        """Return whether the function fails at the `rounded` point, both in float64 and in high precision."""
+        point = self.rounded(point)
+        sides = self.sides_at(point)
         if sides is None or not sides.gap > 0:
             return False
         try:
@@ -181,12 +202,11 @@ class ScalarClaim:
         return False
 
     def confirmed_excess(self, point: Floats) -> float | None:
-        """Return lhs − rhs if high precision shows that the claim fails at a point, and otherwise None.
+        """Return lhs − rhs if high precision shows that the claim fails at the `rounded` point, or else None.
 
         The result is rounded to a float, so it is 0 if it underflows.
         """
-        if not self._is_in_domain(point):
-            return None
+        point = self.rounded(point)
         try:
             return self._evaluator.run(lambda: self._excess_in_high_precision(point))
         except HighPrecisionError:
@@ -195,7 +215,7 @@ class ScalarClaim:
     def refutation(self, point: Floats, blank: ProofReport) -> ProofReport:
         """Report the witness with the fewest decimals among the roundings of a confirmed one."""
         roundings = (self.rounded(point.round(digits)) for digits in range(_MOST_WITNESS_DECIMALS + 1))
-        witness = next(filter(self.is_witness, roundings), point)
+        witness = next(filter(self.is_witness, roundings), self.rounded(point))
         return dataclasses.replace(
             blank,
             verdict="refuted",
@@ -205,14 +225,6 @@ class ScalarClaim:
             left=None,
             share_left=0.0,
         )
-
-    def _is_in_domain(self, point: Floats) -> bool:
-        lists = [
-            (x, given)
-            for x, given in zip(point, self.ranges.values(), strict=True)
-            if isinstance(given, list)
-        ]
-        return bool((self.rounded(point) == point).all()) and all(x in values for x, values in lists)
 
     def _excess_in_high_precision(self, point: Floats) -> float | None:
         values = [
@@ -286,8 +298,14 @@ def _as_exact(given: tuple[float, float] | list[float], is_integer: bool) -> Exa
 
 def _as_written(x: float) -> Expression:
     """Return the number that a person would type to get a float, or else the decimal that it prints as."""
-    meaning = meaning_of_float(x)
+    meaning = _meaning_of_end(x)
     return ex.constant(Fraction(repr(x))) if meaning.op == "approximate" else meaning
+
+
+def _meaning_of_end(x: float) -> Expression:
+    if abs(x) in _NAMED_ENDS:
+        return ex.scale(_NAMED_ENDS[abs(x)], 1 if x > 0 else -1)
+    return meaning_of_float(x)
 
 
 def _as_float(name: str, number: float) -> float:

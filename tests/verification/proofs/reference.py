@@ -107,12 +107,19 @@ TEXTS = st.recursive(
     lambda inner: st.builds(str.format, _UNARY, inner) | st.builds(str.format, _BINARY, inner, inner),
     max_leaves=6,
 )
-HYPOTHESES = st.lists(
-    st.sampled_from(
-        ["x >= 0", "x > 0", "x <= 1", "x < 1", "y >= 0", "y > 1", "y <= 2", "x <= y", "x > y", "x * y >= 1", "x + y <= 1", "n >= 1", "n > x", "n < 2", "x < 0", "x == y", "x != 1", "exp(x) <= 2", "x ** 2 <= y"]
-    ),
-    max_size=4,
-)
+_BOUNDS = ["x >= 0", "x > 0", "x <= 1", "x < 1", "x < 0", "y >= 0", "y > 1", "y <= 2", "n >= 1", "n < 2"]
+_OTHERS = [
+    "x <= y",
+    "x > y",
+    "x * y >= 1",
+    "x + y <= 1",
+    "n > x",
+    "x == y",
+    "x != 1",
+    "exp(x) <= 2",
+    "x**2 <= y",
+]
+HYPOTHESES = st.lists(st.sampled_from(_BOUNDS + _OTHERS), max_size=4)
 # These are exact in binary, so that a point on a boundary lies exactly on it.
 GRID = [
     {"x": mp.mpf(x), "y": mp.mpf(y), "n": mp.mpf(n)}

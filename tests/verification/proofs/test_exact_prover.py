@@ -15,7 +15,7 @@ import verification as vf
 from tests.verification.proofs.false_claims import false_claim, is_proved_without_samples
 from tests.verification.proofs.lemmas import HELD_OUT, NOT_PROVED, SEEN, STANDARD
 from verification.proofs.checker import rules
-from verification.proofs.checker.goals import Proof
+from verification.proofs.checker.replay import Proof
 from verification.proofs.search.best_first import Search
 
 NO_HURRY = 600  # In seconds, so that no verdict depends on the speed of the machine.
@@ -112,6 +112,8 @@ def test_homogeneity_removes_variables():
         (lambda x: (math.sqrt(2) * x * math.sqrt(2), 2 * x), REAL),
         (lambda x: (0, math.sqrt(1 - 3 * x)), (0, 1 / 3)),
         (lambda x: (1, log(x)), (math.e, inf)),
+        (lambda x: (1, log(1 / x)), (0, 1 / math.e)),
+        (lambda x: (x * x, 2), (-math.sqrt(2), math.sqrt(2))),
     ],
 )
 def test_constants_and_ends_mean_what_was_written(claim, ends):
@@ -126,14 +128,14 @@ def test_an_end_is_not_rounded_into_the_range(slack):
     assert report.verdict != "proved"
 
 
-ROOT = math.sqrt(2)
+ROOT = math.sqrt(3)
 
 
 def test_a_constant_from_outside_stands_for_every_number_near_it():
-    report = vf.prove(lambda x: (ROOT**2 * x, 2.001 * x), over={"x": POSITIVE})
+    report = vf.prove(lambda x: (ROOT**2 * x, 3.001 * x), over={"x": POSITIVE})
     assert report.verdict == "proved" and "c1 stands for a constant" in report.caveats[0]
     assert (
-        vf.prove(lambda x: (2 * x, ROOT**2 * x), over={"x": POSITIVE}, seconds=0.5).verdict == "inconclusive"
+        vf.prove(lambda x: (3 * x, ROOT**2 * x), over={"x": POSITIVE}, seconds=0.5).verdict == "inconclusive"
     )
 
 
@@ -141,12 +143,45 @@ def test_a_constant_from_outside_stands_for_every_number_near_it():
     ("claim", "over", "witness"),
     [
         (lambda n: (n * n, 2**n), {"n": vf.Integer(1, inf)}, lambda n: n == 3 and isinstance(n, int)),
+        (lambda n: (5 if n == 123457 else 0, 0), {"n": vf.Integer(1, inf)}, lambda n: n == 123457),
+        (lambda x: (exp(-x), 0), {"x": (1000, inf)}, lambda x: x >= 1000),
         (lambda x: (x**1.01, 1e3 + 2 * x), {"x": POSITIVE}, lambda x: x > 1e30),
     ],
 )
 def test_a_claim_on_an_infinite_range_is_refuted(claim, over, witness):
     report = vf.prove(claim, over=over)
     assert report.refuted and witness(*report.witness)
+
+
+@pytest.mark.parametrize(
+    ("claim", "over", "assume"),
+    [
+        (lambda x: (1 / (x - 1), 0), {"x": (0, 1)}, lambda x: x >= 1),
+        (lambda x, y: (1 / (1 - x) + y, -5), {"x": [1, 2], "y": (0, 100)}, lambda x, y: x == 1 and y == 0.3),
+        (lambda x: (x * (1 / x + log(-1 - x * x)), 0), {"x": (-1, 2)}, lambda x: x == 0),
+        (lambda x: (np.where(~(x > 1), 0, 5), 0), {"x": (0, 2)}, None),
+        (eval("lambda x: (x * (1e20 + 5 - 1e20), 2)"), {"x": (0, 1)}, None),
+        (
+            lambda **k: (log(k["x"]), np.floor(log(k["x"]))),
+            {"x": (1, inf), "": range(5)},
+            lambda **k: k["x"] > 100,
+        ),
+        (lambda n: (1, 0), {"n": vf.Integer(1, inf)}, lambda n: n * n == 2),
+    ],
+)
+def test_a_claim_that_is_undefined_empty_or_misread_is_not_proved(claim, over, assume):
+    report = vf.prove(claim, over=over, assume=assume, seconds=1, boxes=300)
+    assert report.verdict != "proved" and "√2" not in (report.reason or "")
+
+
+def test_a_long_trace_stops_at_the_time_limit():
+    report = vf.prove(lambda g: (sum(g**t for t in range(10**6)), 10**6), over={"g": (0, 1)}, seconds=0.1)
+    assert "the time limit was reached" in report.reason
+
+
+def test_an_end_whose_exact_value_is_unknown_is_named():
+    report = vf.prove(lambda x: (x, 2), over={"x": (0, ROOT)})
+    assert "≤ 1.7320508075688772" in report.statement and "state it in assume=" in report.caveats[0]
 
 
 def test_a_slack_on_an_infinite_range_is_part_of_the_statement():

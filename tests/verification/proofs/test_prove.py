@@ -311,6 +311,12 @@ def test_a_list_means_its_items():
     assert vf.prove(claim, over={"x": [0, 0.3, 1], "c": 0.5}).witness == (0.3, 0.5)
 
 
+@pytest.mark.parametrize("over", [{"x": [0.1, 0.7]}, {"x": (0.1, 0.7)}])
+def test_with_a_slack_too_an_end_or_an_item_means_its_decimal(over):
+    assert vf.prove(lambda x: (sqrt(x - 0.1) + sqrt(0.7 - x), 2), over=over, slack=1e-9).verdict == "proved"
+    assert vf.prove(lambda x: (x, 0.69), over=over, slack=1e-9).witness == (0.7,)
+
+
 def steps(x):
     return (2, 1) if abs(x - 0.3) < 0.01 else (0, 0)
 

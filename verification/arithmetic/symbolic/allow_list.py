@@ -48,6 +48,9 @@ from .symbols import (
     wrap_result,
 )
 
+# The error of a constant in a function without source is only estimated. A large estimate is not trusted.
+_LARGEST_FOLDING_ERROR = 2e-9
+
 _IMMUTABLE_TYPES = (types.NoneType, types.EllipsisType, bool, int, str, range, Fraction, Symbol)
 _CACHED_FUNCTION_TYPE = type(functools.cache(abs))
 
@@ -75,11 +78,17 @@ class SymbolicRebinder(Rebinder):
             name: _library_substitutes().get(id(value), _Forbidden(f"it uses {name}"))
             for name, value in vars(builtins).items()
         }
-        return substitutes | {"__import__": super().builtins()["__import__"]} | hooks(promote_operand)
+        return (
+            substitutes
+            | {"__import__": super().builtins()["__import__"]}
+            | hooks(promote_operand, _refuse_bool)
+        )
 
     def rewrite_code(self, code: types.CodeType) -> types.CodeType:
         if (recompiled := recompile(code)) is not None:
             return recompiled
+        if any(instruction.opname == "UNARY_INVERT" for instruction in dis.get_instructions(code)):
+            raise TracingError("it uses ~, and its source cannot be found. Use `not` or np.logical_not")
         try:
             return patch_rounding_operators(replace_folded_constants(code, _approximate), promote_operand)
         except UnsupportedCodeError as error:
@@ -182,8 +191,20 @@ class SymbolicRebinder(Rebinder):
         return container
 
 
+def _refuse_bool(value: object) -> object:
+    """Refuse Python's bool where NumPy's is meant. ``~True`` is −2, which counts as true."""
+    if isinstance(value, bool):
+        raise TracingError("it applies ~, or a method of an array, to a comparison of floats. Use `not`")
+    return value
+
+
 def _approximate(folded: FoldedFloat) -> Symbol:
     """Return a new unknown number for a float that the compiler may have computed."""
+    if not folded.looks_literal and folded.error > _LARGEST_FOLDING_ERROR * abs(folded.value):
+        raise TracingError(
+            "its source cannot be found, and Python has already rounded an expression in it to "
+            f"{folded.value!r}. Put the function in a file"
+        )
     return Symbol(TracedNumber(ex.approximate(Fraction(folded.value), folded.error)), "float")
 
 

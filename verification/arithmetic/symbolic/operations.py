@@ -155,6 +155,7 @@ class TracedNumber:
 
 def trace_operation(name: str, *numbers: object, in_numpy: bool = True) -> TracedNumber:
     """Apply one of the `OPERATIONS`, as NumPy does it, or else as plain Python and ``math`` do."""
+    current_path.get().check_time()
     operands = [TracedNumber.convert(number) for number in numbers]
     arguments = [operand.expression for operand in operands]
     expression = OPERATIONS[name](*arguments)

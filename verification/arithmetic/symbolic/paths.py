@@ -6,6 +6,7 @@ used up, it raises a `Fork`, and the tracer starts two new runs with longer plan
 """
 
 import functools
+import time
 from collections.abc import Hashable
 from contextvars import ContextVar
 from fractions import Fraction
@@ -69,6 +70,7 @@ class ExecutionPath:
         plan: The outcomes of the comparisons that can go either way, in the order in which they are met.
         on_domain: Encloses expressions on the variables' whole domain.
         library_results: The expressions for the results of calls on constants, which all the runs share.
+        deadline: The value of ``time.monotonic()`` after which the run is stopped.
 
     Attributes:
         obligations: The proof obligations that the run has incurred so far.
@@ -79,12 +81,18 @@ class ExecutionPath:
         plan: tuple[BranchDecision, ...],
         on_domain: IntervalEvaluator,
         library_results: dict[Hashable, list[Expression]],
+        deadline: float,
     ) -> None:
         self.library_results = library_results
+        self._deadline = deadline
         self._plan = plan
         self._on_domain = on_domain
         self._decisions: tuple[BranchDecision, ...] = ()
         self.obligations: list[ProofObligation] = []
+
+    def check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise TracingError("the time limit was reached. Try more seconds, or a simpler function")
 
     def decide(self, test: SignTest, margin: Expression) -> bool:
         """Return whether the margin passes the test on this path."""

@@ -6,6 +6,7 @@ joined by a "where" expression.
 """
 
 import itertools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -49,6 +50,7 @@ class SymbolicTracer:
     Args:
         domain: (n_variables,) the range of each variable. A trace is valid only within it. An end may be
             infinite, but the variables themselves are finite.
+        deadline: The value of ``time.monotonic()`` after which tracing raises a `TracingError`.
 
     Attributes:
         variables: A symbol for each variable, to pass to the functions.
@@ -61,7 +63,8 @@ class SymbolicTracer:
         'max'
     """
 
-    def __init__(self, domain: IntervalArray) -> None:
+    def __init__(self, domain: IntervalArray, deadline: float = math.inf) -> None:
+        self._deadline = deadline
         self._on_domain = IntervalEvaluator(domain)
         self._library_results: dict[Hashable, list[Expression]] = {}
         self._rebinder = SymbolicRebinder()
@@ -104,7 +107,7 @@ class SymbolicTracer:
             """Return the merged results of the paths that begin with the plan, or None if all raise."""
             if next(run_counter) > _MOST_RUNS or len(plan) > _MOST_DECISIONS:
                 raise TracingError("it has too many branches")
-            path = ExecutionPath(plan, self._on_domain, self._library_results)
+            path = ExecutionPath(plan, self._on_domain, self._library_results, self._deadline)
             token = current_path.set(path)
             try:
                 with np.errstate(all="ignore"):

@@ -126,7 +126,7 @@ class Domain:
         domain = self
         if 0 not in signs:
             for factor, _ in factors:
-                if 0 in domain.signs(factor):
+                if 0 in domain.signs(factor) and domain.values.keys() == self.values.keys():
                     domain = domain._record(factor, domain.signs(factor) & NONZERO)
         if domain.is_empty or domain.values.keys() != self.values.keys():
             return domain.assuming(formula, signs)
@@ -169,6 +169,8 @@ class Domain:
         """Return the part where a formula is 0, if that equation can be solved for a variable."""
         for name in sorted(formula.variables, key=lambda name: (name in self.integers, name)):
             value = functions.solve(formula, name, self.signs)
+            if value is not None and name in self.integers and _is_between_integers(value):
+                return Domain(is_empty=True)
             if value is not None:
                 solution = {name: value}
                 values = {
@@ -198,7 +200,8 @@ class Domain:
         """Return whether a formula is a polynomial with integer coefficients in integer variables."""
         return (
             formula.is_polynomial
-            and all(atom.name in self.integers and order == 1 for atom, order in formula.generators)
+            and all(atom.kind == "variable" and order == 1 for atom, order in formula.generators)
+            and formula.variables <= self.integers
             and all(coefficient.denominator == 1 for coefficient in formula.terms.values())
         )
 
@@ -372,6 +375,14 @@ class Domain:
 
     def range_of_variable(self, name: str) -> Range:
         return self.range_of(*variable(name).generators)
+
+
+def _is_between_integers(formula: Formula) -> bool:
+    """Return whether a formula is a constant that is shown not to be an integer."""
+    if formula.variables or not math.isfinite(estimate(formula)):
+        return False
+    below = math.floor(estimate(formula))
+    return constant_signs(formula - below) == constant_signs(below + 1 - formula) == POSITIVE
 
 
 def _is_bound(formula: Formula) -> bool:

@@ -5,7 +5,8 @@ such as log(ab) = log a + log b depends on signs. So each function takes ``signs
 that a formula may have on some set of points, and its result is right on that set.
 
 A function raises an `UnknownSignError` unless its result is evidently defined on the whole set. With
-``check=False`` it does not, and its result is right at those points of the set where it is defined.
+``check=False`` it does not, and its result is right at those points of the set where the true function is
+defined.
 """
 
 import functools

@@ -17,7 +17,7 @@ from .domains import Domain
 from .formulas import ONE, ZERO, Formula, Generator, StepError, call, variable
 from .signs import NEGATIVE, POSITIVE, sign_of
 
-_T = "the distance from the limit"  # No variable of a user's has such a name.
+_T = "the distance from the limit"
 _MOST_DERIVATIVES = 6
 
 
@@ -41,7 +41,7 @@ def limit(
         domain: What is known about the other variables.
     """
     t = variable(_T)
-    if _T in formula.variables | domain.variables:
+    if _T in formula.variables | domain.variables or (isinstance(point, Formula) and _T in point.variables):
         raise StepError("a variable has a reserved name")
     near = domain.assuming(t, POSITIVE)
     path = point.value / t if isinstance(point, Infinity) else point + side * t

@@ -8,7 +8,7 @@ import dataclasses
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from .signs import (
 from .translation import PASSING_SIGNS, UndefinedError, Value, to_expression
 
 _MOST_BOXES = 3000
+_HIGHEST_ORDER = 12
 
 
 def _verify(condition: bool, failure: str) -> None:
@@ -86,8 +87,9 @@ class Cases:
 
     def premises(self, goal: Goal) -> list[Goal]:
         formula = goal.domain.simplify(self.formula)
-        goal.domain.require(formula, frozenset().union(*self.cases))
-        return [_restricted(goal, formula, signs) for signs in self.cases]
+        cases = tuple(self.cases)
+        goal.domain.require(formula, frozenset().union(*cases))
+        return [_restricted(goal, formula, signs) for signs in cases]
 
 
 @dataclass(frozen=True)
@@ -135,11 +137,13 @@ class Assume:
         if isinstance(margin, Infinity):
             margin = margin.value * ONE
         passing = PASSING_SIGNS[goal.condition.test]
-        return [
-            _restricted(dataclasses.replace(goal, condition=rest), margin, signs)
-            for rest, signs in ((if_passed, passing), (if_failed, ANY - passing))
-            if rest is not ex.ZERO
-        ]
+        premises: list[Goal] = []
+        for rest, signs in ((if_passed, passing), (if_failed, ANY - passing)):
+            if rest is not ex.ZERO:
+                domain = goal.domain.assuming(margin, signs)
+                whole = domain if goal.whole is goal.domain else goal.whole
+                premises.append(dataclasses.replace(goal, domain=domain, condition=rest, whole=whole))
+        return premises
 
 
 @dataclass(frozen=True)
@@ -195,17 +199,17 @@ class Continuity:
 
     def premises(self, goal: Goal) -> list[Goal]:
         goal = _about_expressions(goal)
-        x, domain = variable(self.name), goal.domain
+        x, domain, ends = variable(self.name), goal.domain, tuple(self.ends)
         is_free = not any(self.name in value.variables for value in domain.values.values())
         _verify(is_free and self.name not in {*domain.integers, *domain.values}, "the variable cannot vary")
-        inside = domain.assuming_all(Hypothesis(x - end, NONZERO) for end in self.ends)
+        inside = domain.assuming_all(Hypothesis(x - end, NONZERO) for end in ends)
         _verify(not inside.is_empty and inside.values == domain.values, "the range has no interior")
         surplus = _surplus(dataclasses.replace(goal, domain=inside))
         if not isinstance(surplus, Formula):
             raise StepError("a side is infinite")
         _require_smooth(surplus, self.name, inside)
 
-        for end in self.ends:
+        for end in ends:
             side = direction(domain.signs(x - end))
             at_end = domain.assuming(x - end, IS_ZERO)
             _verify(side != 0 and not at_end.is_empty, "a point is not an end of the range")
@@ -297,7 +301,7 @@ class Compare:
         elif self.function == "log":
             difference = functions.log(a, domain.signs) - functions.log(b, domain.signs)
         else:
-            _verify(self.function > 0, "the power is not increasing")
+            _verify(isinstance(self.function, int) and self.function > 0, "the function is not increasing")
             difference = a**self.function - b**self.function
         return [first, FormulaGoal.on(domain, difference, goal.strict)]
 
@@ -345,7 +349,7 @@ class Minimum:
 
     def premises(self, goal: Goal) -> list[Goal]:
         goal = _about_formula(goal)
-        _verify(self.order >= 1, "the order is not positive")
+        _verify(1 <= self.order <= _HIGHEST_ORDER, "the order is out of range")
         g, name = goal.formula, self.name
         point, sides = _position(goal, name, self.point)
         others, segment = self._domains(goal.domain, point, sides)
@@ -530,3 +534,23 @@ class Intervals:
         result = branch_and_bound(inequality, _MOST_BOXES, confirm=lambda point: True)
         _verify(result.witness is None and not result.open_boxes.low.size, "some boxes are undecided")
         return []
+
+
+Step: TypeAlias = (
+    Evident
+    | Cases
+    | Lemma
+    | Contradiction
+    | Assume
+    | NameFloor
+    | Subtract
+    | Continuity
+    | Sum
+    | LogBound
+    | Compare
+    | Substitution
+    | Minimum
+    | Endpoints
+    | Intervals
+)
+"""Any of the rules."""

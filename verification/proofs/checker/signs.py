@@ -24,6 +24,7 @@ ANY = NONZERO | IS_ZERO
 
 _PRECISIONS = 64, 256, 2048  # In bits.
 _MOST_COEFFICIENTS = 4000
+_MOST_WORK_ON_ROOTS = 60_000  # Arb cannot be interrupted, and takes long to separate roots that are close.
 _ARB_FUNCTIONS = {"log": "log", "exp": "exp", "sin": "sin", "cos": "cos", "arctan": "atan", "erf": "erf"}
 
 
@@ -224,6 +225,9 @@ def signs_by_roots(polynomial: Formula, box: Range) -> Signs:
     """Return the sign of a polynomial in one generator, if Arb shows that it has no root in the range."""
     (degree,) = _degrees(polynomial)
     coefficients = [polynomial.terms.get((n,), Fraction(0)) for n in range(degree + 1)]
+    bits = max(abs(coefficient.numerator).bit_length() for coefficient in coefficients)
+    if degree**2 * bits > _MOST_WORK_ON_ROOTS:
+        return ANY
     univariate = flint.fmpq_poly([_to_flint(coefficient) for coefficient in coefficients])
     for root, _ in univariate.complex_roots():
         is_below = box.low is not None and root.real < flint.arb(_to_flint(box.low))

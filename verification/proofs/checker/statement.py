@@ -1,4 +1,4 @@
-"""The goals that make up a traced claim. The claim is proved once `goals.check` accepts a proof of each."""
+"""The goals that make up a traced claim. The claim is proved once `replay.check` accepts a proof of each."""
 
 import itertools
 import math
@@ -89,15 +89,13 @@ class Statement:
             domain = self.ranges.assuming_all(case)
             for link, (lhs, rhs) in enumerate(self.inequalities):
                 yield ClaimGoal(
-                    ExpressionGoal(domain, self.condition, lhs, rhs, self.ranges, self.names), case, link
+                    ExpressionGoal(domain, self.condition, lhs, rhs, domain, self.names), case, link
                 )
             for obligation in self._obligations:
                 # The side condition comes first, since the path's comparisons may be undefined without it.
                 on_path = obligation._replace(side_condition=ex.ONE).condition
                 condition = _conjunction(obligation.side_condition, on_path)
-                goal = ExpressionGoal(
-                    domain, condition, ex.ZERO, obligation.expression, self.ranges, self.names
-                )
+                goal = ExpressionGoal(domain, condition, ex.ZERO, obligation.expression, domain, self.names)
                 yield ClaimGoal(goal, case, failure=obligation.reason)
 
 

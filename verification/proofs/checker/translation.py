@@ -6,10 +6,9 @@ evident, `Translator.value` raises an `UnknownSignError` that names it, and a pr
 into cases.
 
 The conventions are those of the interval prover: 0/0 and 0 × ∞ are 0, log 0 is −∞, and 1/0 is infinite with
-the sign that the divisor has on the ranges of the variables.
+the sign that the divisor has elsewhere on the claim's domain.
 """
 
-import contextlib
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import TypeAlias
@@ -31,10 +30,6 @@ class UndefinedError(StepError):
     """An expression has no value anywhere on the domain."""
 
 
-class UnknownPoleError(UndefinedError):
-    """An expression is 1/0, and the sign of that infinity is not known."""
-
-
 class UnnamedFloorError(StepError):
     """No integer variable stands for the expression ``floor`` yet."""
 
@@ -48,7 +43,7 @@ class Translator:
 
     Args:
         domain: The domain.
-        ranges: The domain that has only the ranges of the variables.
+        whole: The claim's own domain, of which ``domain`` is a part.
         names: The formula that stands for each variable of the expression, and for each floor.
 
     Attributes:
@@ -56,9 +51,9 @@ class Translator:
         used_convention: Whether a value so far has rested on one of the conventions.
     """
 
-    def __init__(self, domain: Domain, ranges: Domain, names: Mapping[Expression, Formula]) -> None:
+    def __init__(self, domain: Domain, whole: Domain, names: Mapping[Expression, Formula]) -> None:
         self._domain = domain
-        self._ranges = ranges
+        self._whole = whole
         self._names = names
         self.margins: list[Formula] = []
         self.used_convention = False
@@ -95,7 +90,7 @@ class Translator:
             case "power":
                 return self._power(children[0], x.exponent)
             case "divisor":
-                if self._is_zero(self.value(children[0])) and self._direction_on_ranges(children[0]) <= 0:
+                if self._is_zero(self.value(children[0])) and self._direction_on_whole(children[0]) <= 0:
                     raise UndefinedError("a divisor reaches 0 from below")
                 return self.value(children[0])
             case "where":
@@ -118,9 +113,7 @@ class Translator:
             case "sin" | "cos" | "arctan" | "erf":
                 return functions.apply(x.op, self.finite(children[0]), signs)
             case "floor":
-                if self._domain.is_integer(self.finite(children[0])):
-                    return self.finite(children[0])
-                raise UnnamedFloorError(x)
+                return self._floor(x)
         raise UndefinedError("a value is NaN")
 
     # Signs.
@@ -144,17 +137,17 @@ class Translator:
         if not self._decide(value, NONNEGATIVE):
             raise UndefinedError("a root or a logarithm is taken of a negative number")
 
-    def _direction_on_ranges(self, x: Expression) -> int:
-        """Return 1 or −1 if the expression never has the opposite sign on the ranges, and otherwise 0."""
+    def _direction_on_whole(self, x: Expression) -> int:
+        """Return 1 or −1 if that is the expression's only sign but 0 on the claim's domain, or else 0."""
         if x.op == "abs":
             return 1
-        if x.op == "max" and any(self._direction_on_ranges(child) > 0 for child in x.children):
+        if x.op == "max" and any(self._direction_on_whole(child) > 0 for child in x.children):
             return 1
-        with contextlib.suppress(StepError):
-            return direction(
-                self._ranges.signs(Translator(self._ranges, self._ranges, self._names).finite(x))
-            )
-        return 0
+        try:
+            signs = self._whole.signs(Translator(self._whole, self._whole, self._names).finite(x))
+        except StepError:
+            return 0
+        return 0 if signs <= IS_ZERO else direction(signs)
 
     # Operations whose result may be infinite.
 
@@ -166,13 +159,11 @@ class Translator:
         return Infinity.PLUS if self._decide(a, POSITIVE) == self._decide(b, POSITIVE) else Infinity.MINUS
 
     def _product(self, first: Expression, second: Expression) -> Value:
+        # 0/0 is 0, even if the sign of 1/0 is not known.
         for a, b in ((first, second), (second, first)):
-            try:
-                self.value(a)
-            except UnknownPoleError:
-                if self._is_zero(self.value(b)):
-                    return ZERO
-                raise
+            is_pole = a.op == "power" and a.exponent < 0 and self._is_zero(self.value(a.children[0]))
+            if is_pole and self._is_zero(self.value(b)):
+                return ZERO
         return self._times(self.value(first), self.value(second))
 
     def _float_product(self, a: Value, b: Value) -> Value:
@@ -189,9 +180,9 @@ class Translator:
             return ZERO if exponent < 0 else u if is_odd else Infinity.PLUS
         if exponent > 0 or not self._is_zero(u):
             return functions.power(u, exponent, self._domain.signs)
-        sign = self._direction_on_ranges(base) if is_odd else 1
+        sign = self._direction_on_whole(base) if is_odd else 1
         if not sign:
-            raise UnknownPoleError("a number is divided by 0")
+            raise UndefinedError("a number is divided by 0, and the sign of the result is not known")
         return Infinity(sign)
 
     def _log(self, u: Value) -> Value:
@@ -208,6 +199,15 @@ class Translator:
             return b
         self._domain.require(a - b, NONNEGATIVE)
         return a
+
+    def _floor(self, x: Expression) -> Value:
+        u = self.finite(*x.children)
+        if self._domain.is_integer(u):
+            return u
+        for named in self._names:
+            if named.op == "floor" and self.value(*named.children) == u:
+                return self.value(named)
+        raise UnnamedFloorError(x)
 
     def _kl_term(self, p: Formula, q: Formula) -> Value:
         """Return p log(p/q) − p + q."""

@@ -16,6 +16,7 @@ box open. Boxes and points are arrays of shape (n_variables, n_boxes).
 
 import functools
 import itertools
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -42,20 +43,30 @@ class OpenBoxes(NamedTuple):
 class IntervalInequality:
     """The inequality lhs ≤ rhs + slack at the points of a case where the indicator ``condition`` is 1.
 
+    The points at which one of the ``limits`` is negative may be left out. Those are the ends of ranges that
+    no float represents.
+
     Attributes:
         case: (n_variables,) the box on which it is to be proved.
         has_proved_a_box: Whether a bound has settled some box in which the condition may hold.
     """
 
     def __init__(
-        self, lhs: Expression, rhs: Expression, condition: Expression, slack: float, case: IntervalArray
+        self,
+        lhs: Expression,
+        rhs: Expression,
+        condition: Expression,
+        slack: float,
+        case: IntervalArray,
+        limits: Sequence[Expression] = (),
     ) -> None:
         self.slack = slack
         self.case = case
         self.has_proved_a_box = False
         self._lhs, self._rhs, self._condition = lhs, rhs, condition
+        self._limits = limits
         constraints = _implied_constraints(condition)
-        self._known_sign = functools.cache(functools.partial(_sign_from_constraints, constraints))
+        self._known_sign = functools.cache(functools.partial(_sign_from_constraints, [*constraints, *limits]))
         self._surplus = ex.subtract(rhs, lhs)
         n_variables = len(case.low)
         self._surplus_expander = TaylorExpander(self._surplus, n_variables)
@@ -67,7 +78,7 @@ class IntervalInequality:
 
     def with_slack(self, slack: float) -> "IntervalInequality":
         """Return the same inequality with another slack."""
-        return IntervalInequality(self._lhs, self._rhs, self._condition, slack, self.case)
+        return IntervalInequality(self._lhs, self._rhs, self._condition, slack, self.case, self._limits)
 
     def find_open_boxes(self, boxes: IntervalArray) -> OpenBoxes:
         """Apply the tests to a batch of boxes, the cheapest first, and return the boxes that remain."""
@@ -169,10 +180,8 @@ def _implied_constraints(condition: Expression) -> list[Expression]:
 
 def _sign_from_constraints(constraints: list[Expression], x: Expression) -> Fraction | int:
     """Return c if x is c times one of the constraints, so that x has the sign of c or is 0. Otherwise 0."""
-    for constraint in constraints:
-        if ratio := ex.constant_ratio(x, constraint):
-            return ratio
-    return 0
+    ratios = [ex.constant_ratio(x, constraint) for constraint in constraints]
+    return max(filter(None, ratios), default=0)  # If both signs occur, x is 0, and a root needs the plus.
 
 
 def _difference_lower_bound(a: IntervalArray, b: IntervalArray) -> Floats:

@@ -38,6 +38,8 @@ from .branch_and_bound import SHORT_BUDGET, BranchAndBoundResult, branch_and_bou
 _WITNESS_SEARCH_SLACK = 1e-9
 _WITNESS_SEARCH_BUDGET = 400_000
 
+_OUT_OF_TIME = "the time limit was reached. Try a larger slack, a smaller range, or more seconds"
+
 _MOST_NEAR_TIES = 60  # How many special points may be evaluated in high precision.
 
 
@@ -73,9 +75,13 @@ class IntervalProver:
         condition_may_hold = False
         open_regions: list[_OpenRegion] = []
         for case in self._claim.cases:
-            condition = case.restrict(trace.condition)
+            if examined and time.monotonic() > self._deadline:
+                open_regions.append(_OpenRegion(_OUT_OF_TIME, case.box[:, None], case.box))
+                continue
             for lhs, rhs in trace.inequalities:
-                inequality = IntervalInequality(lhs, rhs, condition, self._claim.slack, case.box)
+                inequality = IntervalInequality(
+                    lhs, rhs, trace.condition, self._claim.slack, case.box, case.constraints
+                )
                 result = self._prove_or_refute(inequality)
                 examined += result.examined
                 if result.witness is not None:
@@ -140,8 +146,9 @@ class IntervalProver:
         """Yield the regions of a case where the trace is not proved to mean the same as the function."""
         budget = min(self._budget, SHORT_BUDGET)
         for obligation in trace.obligations:
-            condition = case.restrict(obligation.condition)
-            inequality = IntervalInequality(ZERO, obligation.expression, condition, 0.0, case.box)
+            inequality = IntervalInequality(
+                ZERO, obligation.expression, obligation.condition, 0.0, case.box, case.constraints
+            )
             # A point where an obligation fails is no witness against the claim.
             result = self._branch_and_bound(inequality, budget, lambda point: False)
             if result.open_boxes.low.size:
@@ -156,7 +163,7 @@ class IntervalProver:
                 "square root or logarithm of a negative number"
             )
         if time.monotonic() > self._deadline and not result.sides_touch:
-            return "the time limit was reached. Try a larger slack, a smaller range, or more seconds"
+            return _OUT_OF_TIME
         if result.examined >= self._budget:
             advice = "a larger slack" if self._claim.slack else "a slack such as slack=1e-9"
             limit = counted(self._budget, "box", "boxes")

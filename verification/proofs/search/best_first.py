@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from ..checker.formulas import ONE, Formula, StepError
 from ..checker.functions import UnknownSignError
-from ..checker.goals import ExpressionGoal, FormulaGoal, Goal, Proof, Step
-from ..checker.rules import Compare, Evident, Lemma, LogBound, Substitution, Sum
+from ..checker.goals import ExpressionGoal, FormulaGoal, Goal
+from ..checker.replay import Proof
+from ..checker.rules import Compare, Evident, Lemma, LogBound, Step, Substitution, Sum
 from . import algebra, calculus, cases
 from .proposals import Proposal, Subject, size, undecided_part
 from .sampling import sample
@@ -190,7 +191,15 @@ class Search:
         domain = goal.domain
         key: Hashable = domain.hypotheses, domain.integers
         if isinstance(goal, ExpressionGoal):
-            key = key, goal.condition, goal.lhs, goal.rhs, *domain.values.items(), *goal.names.items()
+            key = (
+                key,
+                goal.whole.hypotheses,
+                goal.condition,
+                goal.lhs,
+                goal.rhs,
+                *domain.values.items(),
+                *goal.names.items(),
+            )
             return self._nodes.setdefault(key, _Node(goal, None, _COST_OF_EXPRESSIONS, _COST_OF_EXPRESSIONS))
 
         formula = undecided_part(goal)

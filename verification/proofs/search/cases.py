@@ -12,8 +12,8 @@ from ...arithmetic.symbolic import expressions as ex
 from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import Formula, StepError, variable
 from ..checker.functions import UnknownSignError
-from ..checker.goals import ExpressionGoal, Step
-from ..checker.rules import Assume, Cases, Continuity, Contradiction, Lemma, NameFloor, Subtract
+from ..checker.goals import ExpressionGoal
+from ..checker.rules import Assume, Cases, Continuity, Contradiction, Lemma, NameFloor, Step, Subtract
 from ..checker.signs import ANY, IS_ZERO, NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE, Signs, direction
 from ..checker.translation import UnnamedFloorError
 from . import calculus

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ..checker.domains import Domain
 from ..checker.formulas import ONE, ZERO, Formula, Generator, product
-from ..checker.goals import FormulaGoal, Step
+from ..checker.goals import FormulaGoal
+from ..checker.rules import Step
 from ..checker.signs import Signs, direction, sign_of
 from .sampling import Points
 

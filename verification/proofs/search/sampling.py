@@ -1,6 +1,7 @@
 """Random points of a domain, and the values of formulas there in float64.
 
-The search uses these to discard false goals and to choose its steps. No proof rests on them.
+The search uses these to discard false goals and to choose its steps. No proof rests on them. Overflow and
+undefined values are expected here, so call these functions with NumPy's warnings turned off.
 """
 
 import functools

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 from ..checker import functions, rules
 from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, Formula, variable
-from ..checker.goals import CheckedProof, FormulaGoal
+from ..checker.goals import FormulaGoal
 from ..checker.limits import Infinity
+from ..checker.replay import CheckedProof
 from ..checker.signs import NONNEGATIVE, direction
 from . import notation as nt
 from .formula_printer import FormulaPrinter
@@ -53,6 +54,16 @@ def write_argument(narrative: Citing, g: Maths, proof: CheckedProof) -> Text:
     return say("Indeed, {}.", narrative.premise(g, proof, proof.goal.domain))
 
 
+def contradiction(
+    narrative: Citing, step: rules.Contradiction, proof: CheckedProof, write: FormulaPrinter
+) -> Text:
+    """Return the clause that ends a proof by contradiction, from the proof of its premise."""
+    if proof.goal.domain.is_empty:
+        return say("the hypotheses contradict each other")
+    clause = narrative.premise(None, proof, proof.goal.domain)
+    return say("{}, which contradicts {}", clause, write.comparison(step.hypothesis))
+
+
 class _Argument(NamedTuple):
     narrative: Citing
     g: Maths
@@ -74,8 +85,8 @@ class _Argument(NamedTuple):
 
     def cases(self, proof: CheckedProof, case: list[Hypothesis]) -> Iterator[Text]:
         if proof.goal.domain.is_empty:
-            return
-        if isinstance(proof.step, rules.Cases):
+            yield say("The case {} cannot occur.", nt.listed(self.write.comparisons(case)))
+        elif isinstance(proof.step, rules.Cases):
             for signs, subproof in zip(proof.step.cases, proof.subproofs, strict=True):
                 yield from self.cases(subproof, [*case, Hypothesis(proof.step.formula, signs)])
         else:
@@ -83,12 +94,14 @@ class _Argument(NamedTuple):
             yield say("If {}, then {}.", nt.listed(self.write.comparisons(case)), clause)
 
     def contradiction(self, step: rules.Contradiction) -> Text:
+        clause = contradiction(self.narrative, step, self.subproofs[0], self.write)
+        if not step.denies_goal:
+            return say("There is no such point, since {}.", clause)
         denial = nt.relation(self.g, "≤" if self.goal.strict else "<", ZERO)
-        opening = (
-            say("Suppose that {}. Then", denial) if step.denies_goal else say("There is no such point, since")
-        )
-        clause = self.narrative.premise(None, self.subproofs[0], self.subproofs[0].goal.domain)
-        return say("{} {}, which contradicts {}.", opening, clause, self.write.comparison(step.hypothesis))
+        if not self.goal.strict and self.goal.domain.is_integer(self.goal.formula):
+            at_most = nt.relation(self.g, "≤", nt.number(-1))
+            return say("Suppose that {}, so that {}, as it is an integer. Then {}.", denial, at_most, clause)
+        return say("Suppose that {}. Then {}.", denial, clause)
 
     # Algebra.
 

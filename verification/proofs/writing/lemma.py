@@ -8,7 +8,7 @@ from fractions import Fraction
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression
 from ..checker.domains import Domain
-from ..checker.goals import CheckedProof
+from ..checker.replay import CheckedProof
 from ..checker.statement import ClaimGoal, ExactRange, Statement
 from . import notation as nt
 from .expression_printer import ExpressionPrinter
@@ -24,8 +24,9 @@ def write_outline(variables: Mapping[str, ExactRange], is_conditional: bool, sla
     """Return the claim as a sentence that only names the sides. It serves if they cannot be shown."""
     condition = say(" that meet the side condition" if is_conditional else "")
     rhs = nt.total([(1, nt.RHS), (1, nt.number(slack))]) if slack else nt.RHS
-    ranges = [_write_range(name, given) for name, given in variables.items()]
-    return say("For all {}{}, we have {}.", nt.listed(ranges), condition, nt.relation(nt.LHS, "≤", rhs))
+    ranges = _write_ranges(variables, set())
+    outline = say("For all {}{}, we have {}.", ranges, condition, nt.relation(nt.LHS, "≤", rhs))
+    return outline.for_variables(variables)
 
 
 def write_statement(statement: Statement) -> Text | None:
@@ -34,13 +35,10 @@ def write_statement(statement: Statement) -> Text | None:
     if statement.condition is ex.ZERO or not _is_short([statement.condition, *sides]):
         return None
     write = ExpressionPrinter(statement.ranges, statement.names)
-    open_ends: set[Expression] = set()
+    open_ends: set[tuple[str, int]] = set()
     indicator = _without_open_ends(statement.condition, statement, open_ends)
     condition = NOTHING if indicator is ex.ONE else say(" such that {}", write.condition(indicator))
-    ranges = []
-    for x, (name, given) in zip(statement.names, statement.variables.items(), strict=True):
-        is_open = [end is not None and ex.subtract(x, end) in open_ends for end in (given.low, given.high)]
-        ranges.append(_write_range(name, given, *is_open))
+    ranges = _write_ranges(statement.variables, open_ends)
 
     chains: list[list[Expression]] = []
     for lhs, rhs in statement.inequalities:
@@ -50,17 +48,16 @@ def write_statement(statement: Statement) -> Text | None:
             chains.append([lhs, rhs])
     *first, last = (nt.relation(*[part for x in chain for part in ("≤", write(x))][1:]) for chain in chains)
     others = say("{} and ", nt.listed(first)) if first else NOTHING
-    return say(
-        "For all {}{}, we have {}{}",
-        nt.listed(ranges),
-        condition,
-        others,
-        nt.ending(last, shortest_displayed=0),
+    conclusion = nt.ending(last, shortest_displayed=0)
+    return say("For all {}{}, we have {}{}", ranges, condition, others, conclusion).for_variables(
+        statement.variables
     )
 
 
-def _without_open_ends(indicator: Expression, statement: Statement, open_ends: set[Expression]) -> Expression:
-    """Remove each comparison that only excludes an end a of a range, and add its x − a to ``open_ends``."""
+def _without_open_ends(
+    indicator: Expression, statement: Statement, open_ends: set[tuple[str, int]]
+) -> Expression:
+    """Remove each comparison that only excludes an end of a range, and add that end to ``open_ends``."""
     if indicator.op != "where" or ex.ZERO not in indicator.children[1:]:
         return indicator
     margin, if_passed, if_failed = indicator.children
@@ -68,19 +65,31 @@ def _without_open_ends(indicator: Expression, statement: Statement, open_ends: s
     rest = _without_open_ends(if_passed if must_pass else if_failed, statement, open_ends)
     if indicator.test == (">" if must_pass else ">="):
         positive = margin if must_pass else ex.negate(margin)
-        for x, given in zip(statement.names, statement.variables.values(), strict=True):
+        for x, (name, given) in zip(statement.names, statement.variables.items(), strict=True):
             for end, side in ((given.low, 1), (given.high, -1)):
                 if (
                     end is not None
                     and given.values is None
                     and positive is ex.scale(ex.subtract(x, end), side)
                 ):
-                    open_ends.add(ex.subtract(x, end))
+                    open_ends.add((name, side))
                     return rest
     return ex.raw_where(indicator.test, margin, *((rest, ex.ZERO) if must_pass else (ex.ZERO, rest)))
 
 
-def _write_range(name: str, given: ExactRange, low_is_open: bool = False, high_is_open: bool = False) -> Text:
+def _write_ranges(variables: Mapping[str, ExactRange], open_ends: set[tuple[str, int]]) -> Text:
+    """Return the ranges. An open end is given as the name, with 1 if it is the lower and −1 if the upper."""
+    has_integers = any(given.is_integer for given in variables.values())
+    parts = []
+    for name, given in variables.items():
+        is_said_real = given.values is None and (has_integers or not (given.low or given.high))
+        kind = "integers " if given.is_integer else "real " if is_said_real else ""
+        bounds = _write_range(name, given, (name, 1) in open_ends, (name, -1) in open_ends)
+        parts.append(say(kind + "{}", bounds))
+    return nt.listed(parts)
+
+
+def _write_range(name: str, given: ExactRange, low_is_open: bool, high_is_open: bool) -> Text:
     x, write = nt.symbol(name), ExpressionPrinter(Domain(), {})
     if given.values is not None:
         if len(given.values) > _MOST_VALUES_SHOWN:
@@ -95,7 +104,7 @@ def _write_range(name: str, given: ExactRange, low_is_open: bool = False, high_i
         bounds = nt.relation(x, ">" if low_is_open else "≥", write(given.low))
     else:
         bounds = nt.relation(x, *below)
-    return say("integers {}" if given.is_integer else "{}" if given.low or given.high else "real {}", bounds)
+    return say("{}", bounds)
 
 
 def _is_short(expressions: Sequence[Expression]) -> bool:

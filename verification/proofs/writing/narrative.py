@@ -6,18 +6,19 @@ written in place as a product, and any other has a later step of its own. The te
 that the checker computed, so it says what was checked.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ..checker import rules
 from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, Formula
-from ..checker.goals import CheckedProof, ExpressionGoal, FormulaGoal
+from ..checker.goals import ExpressionGoal, FormulaGoal
 from ..checker.limits import Infinity
-from ..checker.signs import ANY, NONNEGATIVE, direction, estimate
+from ..checker.replay import CheckedProof
+from ..checker.signs import ANY, IS_ZERO, NONNEGATIVE, direction, estimate
 from ..checker.translation import PASSING_SIGNS
 from . import notation as nt
 from . import remarks
-from .arguments import write_argument
+from .arguments import contradiction, write_argument
 from .formula_printer import FormulaPrinter
 from .notation import NOTHING, ZERO, Maths, Text, say
 
@@ -37,7 +38,8 @@ class Narrative:
 
     def __init__(self, taken_names: frozenset[str]) -> None:
         self.steps: list[Text] = []
-        self._letter = next(letter for letter in "ghFGHJKLM" if letter not in taken_names)
+        letters = {name.rstrip("_0123456789") for name in taken_names}  # g1 and g_1 are set as g₁ is.
+        self._letter = next(letter for letter in "ghFGHJKLM" if letter not in letters)
         self.spare_names = [nt.symbol(letter) for letter in "ABCDEUVWXYZ" if letter not in taken_names]
         self._names: dict[Formula, Maths] = {}
         self._finished: dict[object, int] = {}
@@ -48,10 +50,7 @@ class Narrative:
         listed = proof.goal.domain.values.keys()
         while isinstance(proof.step, rules.Assume) and len(proof.subproofs) == 1:
             (proof,) = proof.subproofs
-        write, values = FormulaPrinter(proof.goal.domain), proof.goal.domain.values
-        solved = [
-            nt.relation(nt.symbol(name), "=", write(values[name])) for name in values if name not in listed
-        ]
+        solved = _equations(proof.goal.domain, without=listed)
         substitution = say("The side condition gives {}.", nt.listed(solved)) if solved else NOTHING
         self.steps[number - 1] = nt.joined([opening, substitution, *self._about_expressions(proof)])
 
@@ -63,13 +62,14 @@ class Narrative:
 
     def _about_expressions(self, proof: CheckedProof) -> list[Text]:
         if isinstance(proof.step, rules.Subtract) and proof.subproofs and _needs_a_step(*proof.subproofs):
-            return [*_notes_on_branches(proof), self._only_case(*proof.subproofs)]
+            notes = [say("We have {}.", note) for note in _notes_on_branches(proof)]
+            return [*notes, self._only_case(*proof.subproofs)]
 
         immediate: dict[str, list[Text]] = {}
         sentences = list(self._cases(proof, [], immediate))
         for outcome, cases in immediate.items():
             opening = say("If {}, then", nt.joined(cases, ", or if ")) if cases[0].plain else say("Here")
-            sentences.insert(0, say(f"{{}} {outcome}.", opening))
+            sentences.append(say(f"{{}} {outcome}.", opening))
         return sentences
 
     def _only_case(self, proof: CheckedProof) -> Text:
@@ -91,42 +91,56 @@ class Narrative:
         """Yield a sentence for each case, but put the cases that need no argument into ``immediate``."""
         goal, step, subproofs = proof
         assert isinstance(goal, ExpressionGoal)
-        if goal.domain.is_empty:
-            return
         write = FormulaPrinter(goal.domain)
 
-        def condition() -> Text:
+        def condition(case: list[Hypothesis] = case) -> Text:
             return nt.listed(write.comparisons(remarks.without_redundant(case, frozenset())))
 
         def in_this_case(clause: Text, opening: str = "We have") -> Text:
             return say("If {}, then {}.", condition(), clause) if case else say(f"{opening} {{}}.", clause)
 
+        def following(subproof: CheckedProof, hypotheses: Sequence[Hypothesis] = ()) -> Iterator[Text]:
+            """Yield the sentences for a premise, after any equation that its hypotheses force."""
+            domain, stated = subproof.goal.domain, [*case, *hypotheses]
+            if domain.is_empty:
+                return
+            in_equations = [
+                name for formula, signs in stated if signs == IS_ZERO for name in formula.variables
+            ]
+            if forced := _equations(domain, without=[*goal.domain.values, *in_equations]):
+                where = say("If {}, then the", condition(stated)) if stated else say("The")
+                yield say("{} hypotheses force {}.", where, nt.listed(forced))
+            yield from self._cases(subproof, stated, immediate)
+
+        if goal.domain.is_empty:
+            return
         if outcome := _immediate_outcome(proof):
             immediate.setdefault(outcome, []).append(condition())
         elif not (proof.is_complete or isinstance(step, rules.Cases | rules.Assume | rules.NameFloor)):
             yield in_this_case(say("the claim is not proved"), "Here")
         elif isinstance(step, rules.Cases | rules.Assume):
             for subproof, hypotheses in zip(subproofs, _case_hypotheses(goal, step), strict=True):
-                yield from self._cases(subproof, case + hypotheses, immediate)
+                if subproof.goal.domain.is_empty and isinstance(step, rules.Cases):
+                    yield say("The case {} cannot occur.", nt.listed(write.comparisons(case + hypotheses)))
+                yield from following(subproof, hypotheses)
         elif isinstance(step, rules.Lemma):
             yield in_this_case(self.premise(None, subproofs[0], goal.domain))
-            yield from self._cases(subproofs[1], case, immediate)
+            yield from following(subproofs[1])
         elif isinstance(step, rules.NameFloor):
             u = goal.translator().finite(*step.floor.children)
             rounded = nt.bracketed(write(-u), "⌈⌉") if step.as_ceiling else nt.bracketed(write(u), "⌊⌋")
-            yield say("Write {}.", nt.relation(nt.symbol(step.name), "=", rounded))
-            yield from self._cases(subproofs[0], case, immediate)
+            definition = nt.relation(nt.symbol(step.name), "=", rounded)
+            yield say("If {}, write {}.", condition(), definition) if case else say("Write {}.", definition)
+            yield from following(subproofs[0])
         elif isinstance(step, rules.Contradiction):
-            clause = self.premise(None, subproofs[0], goal.domain)
-            yield in_this_case(say("{}, which contradicts {}", clause, write.comparison(step.hypothesis)))
+            yield in_this_case(contradiction(self, step, subproofs[0], write))
+        elif isinstance(step, rules.Continuity):
+            yield in_this_case(self.premise(_SURPLUS, subproofs[0], goal.domain))
+            ends = [nt.relation(nt.symbol(step.name), "=", nt.number(end)) for end in step.ends]
+            yield say("This extends to {}, where {} equals its limit.", nt.listed(ends), _SURPLUS)
         else:
-            known = goal.domain if isinstance(step, rules.Continuity) else subproofs[0].goal.domain
-            yield in_this_case(self.premise(_SURPLUS, subproofs[0], known))
-            if isinstance(step, rules.Continuity):
-                ends = [nt.relation(nt.symbol(step.name), "=", nt.number(end)) for end in step.ends]
-                yield say("By continuity, this extends to {}.", nt.listed(ends))
-            else:
-                yield from _notes_on_branches(proof)
+            yield from map(in_this_case, _notes_on_branches(proof))
+            yield in_this_case(self.premise(_SURPLUS, subproofs[0], subproofs[0].goal.domain))
 
     # Premises.
 
@@ -195,6 +209,16 @@ class Narrative:
         return self._names.setdefault(formula, nt.subscripted(self._letter, len(self.steps)))
 
 
+def _equations(domain: Domain, without: Collection[str]) -> list[Maths]:
+    """Return the value of each variable that an equation has eliminated, but for some."""
+    write = FormulaPrinter(domain)
+    return [
+        nt.relation(nt.symbol(name), "=", write(value))
+        for name, value in domain.values.items()
+        if name not in without
+    ]
+
+
 def _needs_a_step(proof: CheckedProof) -> bool:
     return proof.is_complete and not isinstance(proof.step, rules.Evident)
 
@@ -233,7 +257,7 @@ def _relevant_hypotheses(proof: CheckedProof) -> list[Hypothesis]:
 
 
 def _notes_on_branches(proof: CheckedProof) -> list[Text]:
-    """Return a sentence for each comparison in the claim whose outcome is evident, but not at a glance."""
+    """Return a clause for each comparison in the claim whose outcome is evident, but not at a glance."""
     goal = proof.goal
     assert isinstance(goal, ExpressionGoal)
     notes = []
@@ -243,7 +267,7 @@ def _notes_on_branches(proof: CheckedProof) -> list[Text]:
         if remark.plain and direction(signs):
             written = FormulaPrinter(goal.domain).factored(margin)
             comparison = nt.relation(written, "≥" if signs <= NONNEGATIVE else "≤", ZERO)
-            notes.append(say("The branch of the claim that applies is settled by {}{}.", comparison, remark))
+            notes.append(say("{}{}, which decides a branch of the claim", comparison, remark))
     return notes
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...core.latex import latex_decimal, latex_symbol
 
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _RELATIONS = {"≤": r"\le", "≥": r"\ge", "≠": r"\ne", "→": r"\to", "≈": r"\approx"}
 _BRACKETS = {
@@ -80,11 +80,12 @@ def number(value: Fraction | int) -> Maths:
     places = next(k for k in range(value.denominator.bit_length()) if 10**k % value.denominator == 0)
     digits = str(int(value * 10**places))
     significant = digits.rstrip("0")
-    exponent = len(digits) - len(significant) - places
-    if 0 < len(significant) <= 6 and (exponent >= 6 or len(significant) + exponent <= -4):
-        prefix = "" if significant == "1" else significant + "×"
+    exponent = len(digits) - 1 - places
+    if significant and (exponent <= -5 or len(digits) - len(significant) >= 6):
+        mantissa = f"{significant[0]}.{significant[1:]}".rstrip(".")
+        prefix = "" if mantissa == "1" else mantissa + "×"
         latex = f"{prefix}10^{{{exponent}}}".replace("×", r" \times ")
-        return Maths(f"{significant}e{exponent}", latex, Binding.PRODUCT)
+        return Maths(f"{prefix}10{str(exponent).translate(_SUPERSCRIPTS)}", latex, Binding.PRODUCT)
     digits = digits.rjust(places + 1, "0")
     text = f"{digits[:-places]}.{digits[-places:]}" if places else digits
     return Maths(text, text)

@@ -96,7 +96,11 @@ def _explain_factor(domain: Domain, factor: Formula, is_alone: bool) -> Text:
     ):
         return NOTHING
     if test == "roots":
-        return say("the polynomial {} has no zero in this range", write(positive))
+        return say(
+            "as a polynomial in {}, {} has no root in this range, and so has one sign",
+            write(factor.generators[0].formula),
+            write(positive),
+        )
     subject = say("it") if is_alone and len(write(positive).plain) > 30 else say("{}", write(positive))
     if test == "hypotheses":
         return say("{} is a sum of positive multiples of hypotheses and of nonnegative terms", subject)

@@ -13,14 +13,21 @@ from tests.verification.proofs.reference import domain_of, formula
 from verification.proofs.checker import rules, signs
 from verification.proofs.checker.domains import Hypothesis
 from verification.proofs.checker.formulas import StepError
-from verification.proofs.checker.goals import FormulaGoal, Proof, check
+from verification.proofs.checker.goals import FormulaGoal
 from verification.proofs.checker.limits import Infinity
+from verification.proofs.checker.replay import Proof, check
 from verification.proofs.checker.statement import Statement
 from verification.proofs.scalar_claim import ScalarClaim
 from verification.proofs.search.best_first import Search
 
 EVIDENT = Proof(rules.Evident())
 f = formula
+
+
+@pytest.fixture(autouse=True)
+def without_warnings():
+    with np.errstate(all="ignore"):
+        yield
 
 
 def goal_of(text, *hypotheses, strict=False):
@@ -125,8 +132,7 @@ def test_a_right_step_is_accepted(name):
 
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_step_is_rejected(name):
-    with np.errstate(all="ignore"):
-        assert not is_accepted(*WRONG[name])
+    assert not is_accepted(*WRONG[name])
 
 
 def test_a_premise_cannot_be_left_out():
@@ -134,6 +140,15 @@ def test_a_premise_cannot_be_left_out():
     with pytest.raises(StepError, match="2 premises"):
         check(goal, Proof(step, (EVIDENT,)))
     assert not check(goal, Proof(step, (None, EVIDENT))).is_complete
+
+
+def test_only_the_rules_are_steps():
+    class Forged(rules.Evident):
+        def premises(self, goal):
+            return []
+
+    with pytest.raises(StepError, match="not one of the rules"):
+        check(goal_of("-1"), Proof(Forged()))
 
 
 def goal_of_claim(function, over, assume=None):

@@ -20,12 +20,14 @@ from verification.proofs.writing.formula_printer import FormulaPrinter
 from verification.proofs.writing.notation import say
 
 POINT = {"x": mp.mpf(3) / 7, "y": mp.mpf(2) / 11, "n": mp.mpf(3)}
-TOKEN = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?|[a-z]+|[⁰¹²³⁴⁵⁶⁷⁸⁹]+|\S", re.ASCII)
+TOKEN = re.compile(r"\d+(?:\.\d+)?|[a-z]+|[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+|\S", re.ASCII)
 
 
 def read(maths):
     """Return the value of printed text at POINT, with the usual precedence and implicit products."""
-    tokens = TOKEN.findall(say("{}", maths).for_variables("xyn").plain.replace("−", "-").replace("·", " "))
+    tokens = TOKEN.findall(
+        say("{}", maths).for_variables("xyn").plain.replace("−", "-").replace("·", " ").replace("×", " ")
+    )
 
     def total():
         value = 0 if tokens[0] == "-" else term()
@@ -45,8 +47,8 @@ def read(maths):
 
     def power():
         value = operand()
-        if tokens and tokens[0][0] in "⁰¹²³⁴⁵⁶⁷⁸⁹":
-            return value ** int(tokens.pop(0).translate(str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")))
+        if tokens and tokens[0][0] in "⁻⁰¹²³⁴⁵⁶⁷⁸⁹":
+            return value ** int(tokens.pop(0).translate(str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")))
         if tokens and tokens[0] == "^":
             tokens.pop(0)
             return value ** operand()
