@@ -321,3 +321,40 @@ def test_a_claim_gets_the_same_report_by_name_as_in_its_file(tmp_path):
     for name, label in zip(["pinsker", "small_mass", "no_range", "listed"], whole, strict=True):
         assert as_json(f"lemmas.py:{name}", int(name != "pinsker"))["claims"] == {label: whole[label]}
     assert "--as interval" in whole["no_range"]["reason"]
+
+
+SCALARS = """
+import numpy as np
+import verification as vf
+
+@vf.claim(over={"x": (0, np.inf)})
+def provable(x):
+    return np.log1p(x), x
+
+@vf.claim(over={"x": (0, 1)})
+def beyond_the_prover(x):
+    return x, np.tan(x)
+
+@vf.claim(over={"n": vf.Integer(1, np.inf)})
+def false_at_one_point(n):
+    return (5 if n == 123457 else 0), 1
+
+def not_scalar(P, Q):
+    return 0, vf.kl(P, Q)
+"""
+
+
+@pytest.mark.slow
+def test_each_scalar_claim_that_is_not_refuted_gets_an_attempt_at_a_proof(tmp_path):
+    (tmp_path / "scalars.py").write_text(SCALARS)
+    claims = as_json("scalars.py", 1)["claims"]
+    assert {name: (entry["verdict"], entry["passed"]) for name, entry in claims.items()} == {
+        "provable": ("proved", True),
+        "beyond_the_prover": ("not refuted", True),
+        "false_at_one_point": ("refuted", False),
+        "not_scalar": ("not refuted", True),
+    }
+    assert claims["provable"]["proof"]["steps"] and "ratio" in claims["provable"]
+    assert "calls tan" in claims["beyond_the_prover"]["proof"]["reason"]
+    assert claims["false_at_one_point"]["witness"] == {"n": 123457}
+    assert "proof" not in claims["not_scalar"]

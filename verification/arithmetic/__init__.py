@@ -19,7 +19,7 @@ There are two main paths, and both begin by rebinding.
 1. To confirm a counterexample, `high_precision.evaluator.HighPrecisionEvaluator` runs the function at one
    point, on exact fractions and on enclosures of 100 digits or more.
 2. To prove a claim, `symbolic.tracing.SymbolicTracer` runs the function on symbols, which gives an expression
-   graph. `symbolic.enclosures.IntervalEvaluator` then encloses its values on whole boxes.
+   graph. `symbolic.enclosures.IntervalEvaluator` can enclose its values on whole boxes.
 
 Modules:
     rebinding: The one mechanism that copies a function. Each arithmetic is a subclass of its `Rebinder`.

@@ -38,7 +38,8 @@ class Claim:
         law: For a tail bound, ``"multinomial"`` or ``"dirichlet"``.
         uniform: For a martingale bound, whether it is claimed at all n simultaneously.
         steps: For a martingale bound, the bounds (low, high) on each step. The default is (-1, 1).
-        prove: Whether ``ucrlopt verify`` should try to `prove` it, rather than search for a counterexample.
+        prove: Whether ``ucrlopt verify`` should only try to `prove` it, with no search for a
+            counterexample first. It then fails unless it is proved.
         slack: The slack of that proof, or None for no slack.
         known_false: Whether a counterexample is known. This does not affect the search.
         source: Where it is published.

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Self, TypeAlias
 
+import ucrlopt as uo
+
 from ..core.latex import labelled_table
 from ..core.report import Report
 from .writing.notation import Text
@@ -68,7 +70,10 @@ class ProofReport(Report):
 
     def _latex(self) -> str:
         is_proved = self.verdict == "proved"
-        lines = [r"{\sloppy", rf"\textbf{{{'Lemma' if is_proved else 'Claim'}.}} {self._latex_statement}"]
+        lines = [
+            r"{\sloppy\lineskip=3pt\lineskiplimit=3pt",
+            rf"\textbf{{{'Lemma' if is_proved else 'Claim'}.}} {self._latex_statement}",
+        ]
         if self.witness is not None:
             lines.append(f"It fails at {self.witness._latex()}.")
         if self._latex_steps:
@@ -81,10 +86,15 @@ class ProofReport(Report):
                     *(rf"\item {step}" for step in self._latex_steps),
                     r"\end{enumerate}",
                 ]
-        lines.append(r"\par}")
-        if rows := list(self._detail_rows()):
-            lines += [r"\smallskip\noindent", labelled_table(rows)]
-        return "\n".join(lines)
+        if is_proved:
+            notes = [
+                f"Note that {text}." if label == "caveat" else f"{label} is {text}."
+                for label, text in self._detail_rows()
+            ]
+            lines += [rf"\par\smallskip\noindent {uo.latex_text(note)}" for note in notes]
+        else:
+            lines += [r"\par\smallskip\noindent", labelled_table(self._detail_rows())]
+        return "\n".join([*lines, r"\par}"])
 
     def _detail_rows(self) -> Iterator[tuple[str, str]]:
         """Yield the (label, text) rows that the text and the LaTeX share."""

@@ -18,7 +18,7 @@ from verification.proofs.checker import rules
 from verification.proofs.checker.replay import Proof
 from verification.proofs.search.best_first import Search
 
-NO_HURRY = 600  # In seconds, so that no verdict depends on the speed of the machine.
+NO_HURRY = 120  # In seconds, so that no verdict depends on the speed of the machine.
 POSITIVE, REAL = (0, inf), (-inf, inf)
 
 
@@ -93,15 +93,12 @@ def test_roots_branches_floors_integers_and_side_conditions(claim, over, assume)
     assert vf.prove(claim, over=over, assume=assume, seconds=NO_HURRY).verdict == "proved"
 
 
-def test_homogeneity_removes_variables():
-    def claim(a, b, c, d):
-        return 2 * (a * d - b * c) / (a * d + b * c) + 1e-3 * (a * d / (b * c)) - 0.01, log(
-            a * d / (b * c)
-        ) + a * d / (b * c)
+def test_homogeneity_removes_a_variable():
+    def claim(x, y):
+        return 2.7 * x**3 * y**4, x**5 + x * y**8 + y**10
 
-    positive = lambda a, b, c, d: a > 0 and b > 0 and c > 0 and d > 0 and a * d >= b * c  # noqa: E731
-    report = vf.prove(claim, over=dict.fromkeys("abcd", POSITIVE), assume=positive, seconds=NO_HURRY)
-    assert report.verdict == "proved"
+    report = vf.prove(claim, over=dict.fromkeys("xy", POSITIVE), assume=lambda y: y > 0, seconds=NO_HURRY)
+    assert report.verdict == "proved" and "With t = x/y²" in report.steps[0]
 
 
 @pytest.mark.parametrize(

@@ -213,13 +213,12 @@ def _substitution(
     subject: Subject, definitions: Mapping[str, Formula], goal: FormulaGoal, cost: float
 ) -> Proposal | None:
     """Return the proposal that reduces the subject to a goal in new variables, less needless factors."""
-    formula = goal.formula
-    undecided = undecided_part(goal)
-    if not goal.is_evident:
-        dropped = formula.variables - undecided.variables
-        for factor, exponent in formula.factorisation.factors:
-            if factor.variables & dropped:
-                formula /= ((direction(goal.domain.signs(factor)) or 1) * factor) ** exponent
+    formula, factors = goal.formula, goal.formula.factorisation.factors
+    with_new = [factor.variables for factor, _ in factors if not factor.variables.isdisjoint(definitions)]
+    needed = undecided_part(goal).variables.union(*with_new)
+    for factor, exponent in factors:
+        if not factor.variables <= needed:  # Its sign is evident, and without it a variable disappears.
+            formula /= ((direction(goal.domain.signs(factor)) or 1) * factor) ** exponent
 
     hypotheses = []
     for hypothesis in goal.domain.hypotheses_about(formula.variables):

@@ -135,7 +135,11 @@ class Narrative:
         elif isinstance(step, rules.Contradiction):
             yield in_this_case(contradiction(self, step, subproofs[0], write))
         elif isinstance(step, rules.Continuity):
-            yield in_this_case(self.premise(_SURPLUS, subproofs[0], goal.domain))
+            inside = subproofs[0].goal.domain
+            away = [
+                hypothesis for hypothesis in inside.hypotheses if hypothesis not in goal.domain.hypotheses
+            ]
+            yield say("If {}, then {}.", condition(case + away), self.premise(_SURPLUS, subproofs[0], inside))
             ends = [nt.relation(nt.symbol(step.name), "=", nt.number(end)) for end in step.ends]
             yield say("This extends to {}, where {} equals its limit.", nt.listed(ends), _SURPLUS)
         else:

@@ -20,6 +20,7 @@ _BRACKETS = {
 _LATEX_FUNCTIONS = {"log", "exp", "sin", "cos", "tanh", "arctan", "max", "min"}
 _LONGEST_DISPLAYED = 85  # A longer formula stays in the paragraph, where LaTeX can break it.
 _EULER = "ℯ"  # Plain text has this for Euler's number until `Text.for_variables` replaces it.
+_LONGEST_IN_SMALL_TYPE = 24
 _LONGEST_DENOMINATOR = 99  # A fraction with a larger one is written as a decimal, if it is one.
 
 
@@ -220,8 +221,13 @@ def relation(*parts: Maths | str) -> Maths:
 def say(template: str, *parts: Maths | Text) -> Text:
     """Return the template with a part in place of each {}. The template must need no escaping in LaTeX."""
     plain = template.format(*(part.plain for part in parts))
-    latex = template.format(*(part.latex if isinstance(part, Text) else f"${part.latex}$" for part in parts))
+    latex = template.format(*(part.latex if isinstance(part, Text) else _inline(part) for part in parts))
     return Text(plain, latex)
+
+
+def _inline(maths: Maths) -> str:
+    has_long_fraction = r"\frac" in maths.latex and len(maths.plain) > _LONGEST_IN_SMALL_TYPE
+    return rf"$\displaystyle {maths.latex}$" if has_long_fraction else f"${maths.latex}$"
 
 
 def ending(maths: Maths, shortest_displayed: int = 40) -> Text:

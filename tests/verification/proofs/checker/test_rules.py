@@ -73,7 +73,7 @@ RIGHT = {
     "intervals": (goal_of("x - 2 * log(x)", "x >= 1", "x <= 3"), rules.Intervals()),
 }
 
-# Every goal here is false, and every premise would be evident if the named condition were not verified.
+# Every goal here is false.
 WRONG = {
     "a sign that is not evident": (goal_of("x - 1", "x >= 0"), rules.Evident()),
     "a zero in a strict goal": (goal_of("x**2", strict=True), rules.Evident()),
@@ -100,9 +100,16 @@ WRONG = {
         goal_of("x"),
         rules.Contradiction(Hypothesis(f("-1 - x**2"), signs.POSITIVE), denies_goal=False),
     ),
+    "a hypothesis that is no inequality": (
+        goal_of("x - y", "x != y", "x <= 0", "y >= 0"),
+        rules.Contradiction(Hypothesis(f("x - y"), signs.NONZERO), denies_goal=False),
+    ),
+    "an empty sum": (goal_of("0", strict=True), rules.Sum(())),
     "a pole on the segment": (goal_of("1 / (1 - x)", "x > 1"), minimum("0")),
-    "a squared pole on the segment": (goal_of("1 / (1 - x)", "x >= 0", "x != 1"), minimum("0")),
-    "a kink on the segment": (goal_of("1 - x - 2 * sqrt((x - 1) ** 2) + 1", "x >= 0"), minimum("0", 2)),
+    "a squared pole in the derivative": (goal_of("1 / (1 - x)", "x >= 0", "x != 1"), minimum("0")),
+    "a jump that the derivative hides": (goal_of("sqrt(x**2) / x", "x != 0"), minimum("1")),
+    "the order 0": (goal_of("x"), minimum("0", 0)),
+    "a kink on the segment": (goal_of("1 - x - sqrt((x - 1) ** 2)", "x >= 0"), minimum("0", 2)),
     "a derivative that is not 0": (goal_of("x**2 - x"), minimum("0", 2)),
     "an odd order on both sides": (goal_of("x**3"), minimum("0", 3)),
     "a hypothesis that fails on the segment": (goal_of("x**2 - 2 * x", "x >= 1"), minimum("0")),
@@ -110,6 +117,11 @@ WRONG = {
     "the wrong infinity": (goal_of("-exp(-x)"), minimum(Infinity.MINUS)),
     "a point that depends on the variable": (goal_of("x - 1"), minimum("x**2 + 1")),
     "a strict goal at its minimum": (goal_of("x", "x >= 0", strict=True), minimum("0")),
+    "a limit of minus infinity": (goal_of("log(x)", "x > 0", "x <= 1"), endpoints("0", "1")),
+    "jumps between the ends": (
+        goal_of("sqrt((x**2 - 2) ** 2) / (x**2 - 2)", "x >= -2", "x <= 2", "x**2 != 2"),
+        endpoints("-2", "2"),
+    ),
     "a convex function": (goal_of("x**2 - x", "x >= 0", "x <= 1"), endpoints("0", "1")),
     "a negative weight": (goal_of("x**2 - x", "x >= 0", "x <= 1"), endpoints("0", "1", "-1")),
     "a variable beyond the ends": (goal_of("x - x**2", "x >= 0"), endpoints("0", "1")),
@@ -166,6 +178,22 @@ def goal_of_claim(function, over, assume=None):
 )
 def test_an_end_is_left_out_only_if_the_claim_is_continuous_there(claim, is_true):
     assert is_accepted(goal_of_claim(claim, {"x": (0, 1)}), rules.Continuity("x", (Fraction(0),))) == is_true
+
+
+@pytest.mark.parametrize(
+    ("over", "assume", "end", "message"),
+    [
+        ({"x": vf.Integer(0, 5), "y": (0, 1)}, None, 0, "cannot vary"),
+        ({"x": (-1, 1), "y": (0, 1)}, None, 0, "not an end"),
+        ({"x": (0, 1), "y": (0, 1)}, lambda x, y: x <= y, 0, "isolated"),  # At y = 0, x cannot leave 0.
+        ({"x": (0, 1), "y": (0, 1)}, lambda x, y: x * x <= y, 0, "not linear"),
+    ],
+)
+def test_an_end_must_be_approached_from_within_the_domain(over, assume, end, message):
+    goal = goal_of_claim(lambda x, y: (x, y), over, assume)
+    (goal,) = rules.Assume().premises(goal) if assume else [goal]
+    with pytest.raises(StepError, match=message):
+        rules.Continuity("x", (Fraction(end),)).premises(goal)
 
 
 def test_the_name_of_a_floor_must_be_new():

@@ -2,6 +2,8 @@
 
 import math
 import re
+import shutil
+import subprocess
 
 import mpmath as mp
 import numpy as np
@@ -149,3 +151,19 @@ def test_the_latex_is_balanced_ascii_and_each_step_cites_a_step_that_exists(lemm
     assert latex.count(r"\left") == latex.count(r"\right")
     cited = {int(number) for step in report.steps for number in re.findall(r"by step (\d+)", step)}
     assert cited == set(range(2, len(report.steps) + 1))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles_with_no_package_and_fits_the_page(tmp_path):
+    def odd_names(g_1, λ, V_star, lambda_):
+        return (g_1 if g_1 > λ else math.floor(λ)) - V_star**2, np.exp(abs(g_1)) + abs(λ) + lambda_
+
+    odd = vf.prove(odd_names, over=dict.fromkeys(["g_1", "λ", "V_star", "lambda_"], (0, np.inf)), seconds=120)
+    assert odd.verdict == "proved" and r"V_{\star}" in odd.to_latex()
+    body = "\n".join(report.to_latex() for report in [odd, *map(vf.prove, STANDARD)])
+    (tmp_path / "paper.tex").write_text(rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, check=True, capture_output=True
+    )
+    assert b"Overfull" not in done.stdout
