@@ -10,11 +10,11 @@ from ucrlopt._util.arrays import Floats
 
 from ..arithmetic.symbolic.tracing import ClaimTrace
 from .checker import rules
-from .checker.formulas import StepError, variable
+from .checker.formulas import StepError, TooLargeError, variable
 from .checker.goals import ExpressionGoal, FormulaGoal
 from .checker.replay import CheckedProof, check
 from .checker.signs import NEGATIVE
-from .checker.statement import ClaimGoal, Statement
+from .checker.statement import ClaimGoal, FormalClaim
 from .checker.translation import UndefinedError
 from .report import CONVENTIONS, NOWHERE, ProofReport
 from .scalar_claim import ScalarClaim
@@ -29,7 +29,7 @@ _MOST_STEPS_OF_A_PARTIAL_PROOF = 12
 _MOST_SUSPECTED = 5  # So many points of so many cases are evaluated in high precision.
 
 _ADVICE = (
-    "Try more seconds, a smaller range, a change of variable that makes the claim simpler, or a chain with a "
+    "a smaller range, a change of variable that makes the claim simpler, or a chain with a "
     "bound in between. On finite ranges of up to three variables, a slack such as slack=1e-9 often helps"
 )
 _MAY_BE_EMPTY = "no point that meets the side condition was found, so the claim may be true only vacuously"
@@ -45,8 +45,8 @@ class ExactProver:
         self._goals = list(self._statement.goals())
         self._search = Search(frozenset(self._statement.variables))
 
-    def _new_statement(self) -> Statement:
-        return Statement(self._trace, self._claim.variables, self._claim.exact_slack)
+    def _new_statement(self) -> FormalClaim:
+        return FormalClaim(self._trace, self._claim.variables, self._claim.exact_slack)
 
     def search(self, deadline: float, most_steps: float) -> bool:
         """Search for a proof of each goal in turn, and return whether they all have one."""
@@ -73,7 +73,8 @@ class ExactProver:
             for point in self._suspected_witnesses(cases):
                 if self._claim.confirmed_excess(point) is not None:
                     return self._claim.refutation(point, blank)
-            report = dataclasses.replace(blank, reason=_explain(*unproved[0]))
+            is_out_of_time = not any(self._search.is_hopeless(goal.goal) for goal in self._goals)
+            report = dataclasses.replace(blank, reason=_explain(*unproved[0], is_out_of_time))
             steps = write_proof(statement, proofs) if any(case.is_complete for case in cases) else []
             return report._with_steps(steps if len(steps) <= _MOST_STEPS_OF_A_PARTIAL_PROOF else [])
         if not cases:
@@ -115,7 +116,7 @@ def _uses_convention(case: CheckedProof) -> bool:
     return case.goal.translated().used_convention
 
 
-def _explain(goal: ClaimGoal, proof: CheckedProof) -> str:
+def _explain(goal: ClaimGoal, proof: CheckedProof, is_out_of_time: bool) -> str:
     """Return why a goal is not proved, and what to try."""
     open_cases = [case for case in _last_cases(proof) if not case.is_complete]
     # A case in which no point was found may be empty, and so is less likely to be the cause.
@@ -124,9 +125,14 @@ def _explain(goal: ClaimGoal, proof: CheckedProof) -> str:
         where = _describe((inhabited or open_cases or [proof])[0])
         return f"{goal.failure}. That could not be ruled out{where}. Exclude such points with assume="
     for case in inhabited:
-        if cause := _fault_at_a_boundary(case):
+        try:
+            cause = _fault_at_a_boundary(case)
+        except TooLargeError as error:
+            return f"{error}. Try a variable in place of a root, of a long exponent or of a repeated part"
+        if cause:
             return f"{cause}{_describe(case)}. If the claim is not meant to hold there, say so with assume="
-    return f"neither a proof nor a counterexample was found. {_ADVICE}"
+    more_time = "more seconds, " if is_out_of_time else ""
+    return f"neither a proof nor a counterexample was found. Try {more_time}{_ADVICE}"
 
 
 def _fault_at_a_boundary(case: CheckedProof) -> str | None:
@@ -134,6 +140,8 @@ def _fault_at_a_boundary(case: CheckedProof) -> str | None:
     try:
         uses_convention = _uses_convention(case)
         rules.Subtract().premises(case.goal)
+    except TooLargeError:
+        raise
     except StepError as error:
         return str(error) if isinstance(error, UndefinedError) else None
     if uses_convention and _points_of_failure(case, frozenset()).size:

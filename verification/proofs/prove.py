@@ -12,6 +12,7 @@ import numpy as np
 import ucrlopt as uo
 from ucrlopt._util.validation import check_finite, check_integer, check_positive
 
+from ..arithmetic.symbolic.expressions import ZERO
 from ..arithmetic.symbolic.paths import TracingError
 from ..arithmetic.symbolic.tracing import ClaimTrace
 from ..claims.check import check_claim
@@ -20,7 +21,7 @@ from ..core.calling import suppress_warnings
 from ..core.claim import Claim
 from ..core.resolver import Specification, specify
 from .checker.formulas import StepError
-from .checker.statement import Statement
+from .checker.statement import FormalClaim
 from .cross_check import cross_check
 from .exact_prover import ExactProver
 from .intervals.prover import IntervalProver
@@ -33,7 +34,7 @@ _SECONDS = 10.0
 _SECONDS_FOR_INTERVALS_ALONE = 120.0
 
 # The exact prover starts, and proves most claims at once. Looking for a counterexample comes before the rest
-# of its search. The shares are those of the time limit at which each method must stop.
+# of its search. Each method stops when this share of the time limit has passed.
 _FIRST_STEPS = 600
 _SHARE_AFTER_FIRST_STEPS, _SHARE_AFTER_INTERVALS, _SHARE_AFTER_SEARCH = 0.25, 0.5, 0.9
 _EVALUATIONS = 3000
@@ -127,16 +128,18 @@ class _Attempt:
         blank = outline = self._blank_report()
         try:
             trace = self._claim.trace(self._deadline(share=1))
+            if trace.condition is ZERO:
+                return dataclasses.replace(outline, reason=NOWHERE, left=None, share_left=0.0)
             blank = self._with_statement(outline, trace)
             report = (
                 self._by_intervals(trace, blank, share=1)
                 if self._intervals_alone
-                else self._by_all(trace, blank)
+                else self._by_each_method(trace, blank)
             )
             if report.verdict == "proved":
                 cross_check(self._claim, trace)
             elif any(obligation.expression.op == "nan" for obligation in trace.obligations):
-                # The formula leaves out a branch that raises, and that branch has not been shown to be idle.
+                # The formula leaves out a branch that raises, and which is not known to be unreachable.
                 report = dataclasses.replace(
                     report, statement=outline.statement, _latex_statement=outline._latex_statement
                 )
@@ -171,7 +174,7 @@ class _Attempt:
         )
 
     def _with_statement(self, blank: ProofReport, trace: ClaimTrace) -> ProofReport:
-        statement = Statement(trace, self._claim.variables, self._claim.exact_slack)
+        statement = FormalClaim(trace, self._claim.variables, self._claim.exact_slack)
         text = write_statement(statement)
         if text is None:
             return blank
@@ -185,7 +188,7 @@ class _Attempt:
         prover = IntervalProver(self._claim, self._boxes, self._deadline(share), self._progress)
         return prover.run(trace, blank)
 
-    def _by_all(self, trace: ClaimTrace, blank: ProofReport) -> ProofReport:
+    def _by_each_method(self, trace: ClaimTrace, blank: ProofReport) -> ProofReport:
         """Try the exact prover briefly, then intervals and a search for a witness, and then go on proving."""
         exact = ExactProver(self._claim, trace)
         if exact.search(self._deadline(_SHARE_AFTER_FIRST_STEPS), _FIRST_STEPS):
@@ -199,7 +202,7 @@ class _Attempt:
                 return blank
             blank = dataclasses.replace(blank, reason=None)
 
-        with contextlib.suppress(uo.InputError):  # That search takes some names for those of a tail bound.
+        with contextlib.suppress(uo.InputError):  # `check_claim` rejects the names that a tail bound uses.
             witness = self._search_for_witness().witness
             if witness is not None and self._claim.is_witness(point := np.array(list(witness), float)):
                 return self._claim.refutation(point, blank)

@@ -8,7 +8,7 @@ import ucrlopt as uo
 
 from ..core.latex import labelled_table
 from ..core.report import Report
-from .writing.notation import Text
+from .writing.notation import LHS, RHS, Text
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float] | list[float]]
 """For each variable, the ends of its range as a tuple, or its values as a list."""
@@ -74,10 +74,16 @@ class ProofReport(Report):
             r"{\sloppy\lineskip=3pt\lineskiplimit=3pt",
             rf"\textbf{{{'Lemma' if is_proved else 'Claim'}.}} {self._latex_statement}",
         ]
+        if r"\mathrm{kl}" in self._latex_statement:
+            lines.append(
+                r"Here $\mathrm{kl}$ is the Kullback--Leibler divergence between Bernoulli distributions."
+            )
         if self.witness is not None:
             lines.append(f"It fails at {self.witness._latex()}.")
         if self._latex_steps:
             lines.append(rf"\par\smallskip\noindent\emph{{{'Proof' if is_proved else 'Partial proof'}.}}")
+            if any(LHS.latex in step for step in self._latex_steps):
+                lines.append(rf"Write ${LHS.latex}$ and ${RHS.latex}$ for the smaller and the larger side.")
             if len(self._latex_steps) == 1:
                 lines += self._latex_steps
             else:
@@ -104,10 +110,11 @@ class ProofReport(Report):
         if self.reason:
             yield "reason", self.reason
         if self.left and self.share_left < 1:
+            pieces = f"pieces that total {100 * self.share_left:.3g}% of the range"
+            is_located = self.left != self.over
             yield (
                 "undecided",
-                f"pieces that total {100 * self.share_left:.3g}% of the range. "
-                f"All of them have {_ranges_as_text(self.left)}",
+                f"{pieces}. All of them have {_ranges_as_text(self.left)}" if is_located else pieces,
             )
         for caveat in self.caveats:
             yield "caveat", caveat

@@ -41,10 +41,10 @@ from ..core.resolver import claim_variables
 from ..core.sides import Sides, chain_links
 from ..core.variables import Integer, Real
 from .checker.statement import ExactRange
+from .intervals import bounds
 from .report import ProofReport, Ranges
 
 _MOST_VARIABLES = 8
-_MOST_INTERVAL_VARIABLES = 3
 _MOST_CASES = 1000
 _CLEAR_FAILURE = 1e-6  # Rounding seldom explains an excess above this, both absolute and relative.
 _MOST_WITNESS_DECIMALS = 15
@@ -127,7 +127,7 @@ class ScalarClaim:
         self._hull = Case.of(list(self.variables.values())).box
         self._float64_claim = InequalityClaim(function, self.ranges_of(self._hull), conditions)
         is_finite = np.isfinite(self._hull.high - self._hull.low).all()
-        self.suits_intervals = bool(is_finite) and len(self._names) <= _MOST_INTERVAL_VARIABLES
+        self.suits_intervals = bool(is_finite) and len(self._names) <= bounds.MOST_VARIABLES
 
     def ranges_of(self, box: IntervalArray) -> dict[str, tuple[float, float]]:
         """Return each variable's range in a box, by name."""

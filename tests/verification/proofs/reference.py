@@ -6,8 +6,8 @@ import mpmath as mp
 from hypothesis import strategies as st
 
 from verification.proofs.checker import functions, signs
-from verification.proofs.checker.domains import Domain
 from verification.proofs.checker.formulas import number, variable
+from verification.proofs.checker.regions import Region
 
 RELATIONS = {
     ">=": signs.NONNEGATIVE,
@@ -21,7 +21,7 @@ RELATIONS = {
 
 def formula(text, domain=None, check=False):
     """Return the formula of a text in x, y, z, n and t. A fraction is written q(1, 3)."""
-    known = (domain or Domain()).signs
+    known = (domain or Region()).signs
     names = {name: variable(name) for name in "xyznt"} | {
         "q": lambda a, b: number(Fraction(a, b)),
         "log": lambda u: functions.log(u * number(1), known, check),
@@ -37,7 +37,7 @@ def formula(text, domain=None, check=False):
 
 def domain_of(*hypotheses):
     """Return the domain of some texts such as "x > 0". The variable n is an integer."""
-    domain = Domain(frozenset("n"))
+    domain = Region(frozenset("n"))
     for text in hypotheses:
         relation = next(relation for relation in RELATIONS if relation in text)
         left, right = text.split(relation)

@@ -163,12 +163,18 @@ def test_a_claim_on_an_infinite_range_is_refuted(claim, over, witness):
             {"x": (1, inf), "": range(5)},
             lambda **k: k["x"] > 100,
         ),
+        (lambda x: (x, 1), {"x": (0, 1)}, lambda x: x > 2),
         (lambda n: (1, 0), {"n": vf.Integer(1, inf)}, lambda n: n * n == 2),
     ],
 )
 def test_a_claim_that_is_undefined_empty_or_misread_is_not_proved(claim, over, assume):
     report = vf.prove(claim, over=over, assume=assume, seconds=1, boxes=300)
     assert report.verdict != "proved" and "√2" not in (report.reason or "")
+
+
+def test_a_degree_that_is_too_high_is_named():
+    report = vf.prove(lambda x: (x**1.37, x), over={"x": (0, 1)}, boxes=300, seconds=NO_HURRY)
+    assert "a degree above 120" in report.reason and "seconds" not in report.reason
 
 
 def test_a_long_trace_stops_at_the_time_limit():

@@ -39,6 +39,10 @@ class StepError(Exception):
     """A step of a proof could not be verified. The message says why."""
 
 
+class TooLargeError(StepError):
+    """A formula would be too large to work with."""
+
+
 @dataclass(frozen=True, eq=False)
 class Atom:
     """The variable ``name``, or the function ``kind`` of ``argument``. A radicand equals its argument."""
@@ -118,7 +122,7 @@ class Formula:
     @functools.cached_property
     def rational(self) -> Fraction | None:
         """Its value if it is a rational number, and otherwise None."""
-        return None if self.generators else _to_fraction(self._numerator.leading_coefficient())
+        return None if self.generators else to_fraction(self._numerator.leading_coefficient())
 
     @property
     def is_zero(self) -> bool:
@@ -140,7 +144,7 @@ class Formula:
     def terms(self) -> dict[tuple[int, ...], Fraction]:
         """The numerator's coefficient for each tuple of exponents of the generators."""
         terms = self._numerator.terms()
-        return {tuple(map(int, exponents)): _to_fraction(coefficient) for exponents, coefficient in terms}
+        return {tuple(map(int, exponents)): to_fraction(coefficient) for exponents, coefficient in terms}
 
     @functools.cached_property
     def summands(self) -> list["Formula"]:
@@ -223,11 +227,11 @@ class Formula:
 Operand: TypeAlias = Formula | Fraction | int
 
 
-@functools.lru_cache(1024)
+@functools.lru_cache(_CACHE_SIZE)
 def number(value: Fraction | int) -> Formula:
     """Return a rational number as a formula."""
     ring = _ring(0)
-    return Formula((), ring.constant(flint.fmpq(value.numerator, value.denominator)), ring.constant(1))
+    return Formula((), ring.constant(to_flint(value)), ring.constant(1))
 
 
 @functools.lru_cache(_CACHE_SIZE)
@@ -258,7 +262,11 @@ def _as_formula(value: Operand) -> Formula:
     return value if isinstance(value, Formula) else number(value)
 
 
-def _to_fraction(value: Any) -> Fraction:
+def to_flint(value: Fraction | int) -> Any:
+    return flint.fmpq(value.numerator, value.denominator)
+
+
+def to_fraction(value: Any) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
@@ -286,7 +294,7 @@ def _reciprocal(x: Formula) -> Formula:
 
 def _check_size(polynomial: Polynomial) -> Polynomial:
     if len(polynomial) > _MOST_TERMS or polynomial.total_degree() > _MOST_DEGREE:
-        raise StepError("a formula is too large")
+        raise TooLargeError(f"a polynomial has over {_MOST_TERMS} terms, or a degree above {_MOST_DEGREE}")
     return polynomial
 
 
@@ -295,7 +303,7 @@ def _power(polynomial: Polynomial, exponent: int) -> Polynomial:
         return polynomial**exponent
     bits = max((coefficient.height_bits() - 1 for coefficient in polynomial.coeffs()), default=0)
     if exponent * bits > _MOST_BITS_OF_A_POWER:
-        raise StepError("a number is too large")
+        raise TooLargeError("a number is too large")
     half = _power(polynomial, exponent // 2)
     return _check_size(half * half * polynomial if exponent % 2 else half * half)
 
@@ -409,7 +417,7 @@ def _factorise(formula: Formula) -> Factorisation:
     below, lower_factors = formula._denominator.factor()
     factors = [(formula._with(factor), int(exponent)) for factor, exponent in upper_factors]
     factors += [(formula._with(factor), -int(exponent)) for factor, exponent in lower_factors]
-    return Factorisation(_to_fraction(above / below), tuple(factors))
+    return Factorisation(to_fraction(above / below), tuple(factors))
 
 
 # Derivatives.

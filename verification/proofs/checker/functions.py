@@ -71,7 +71,8 @@ def _log_of_factor(u: Formula, signs: SignsOf) -> Formula:
 
 def exp(u: Formula, signs: SignsOf) -> Formula:
     """Return exp u, with a factor of its own for each term."""
-    # Terms that differ in a generator which is not in the denominator are kept apart.
+    # The terms of the numerator are grouped by their factors outside the denominator, and each group is
+    # divided out. So (x log a + log b)/(x − 1) gives the terms log a, (log a)/(x − 1) and (log b)/(x − 1).
     in_denominator = {atom for atom, _ in u.denominator.generators} if len(u.denominator.terms) > 1 else set()
     quotients: dict[Formula, Formula] = {}
     for term in u.numerator.summands:
@@ -81,8 +82,8 @@ def exp(u: Formula, signs: SignsOf) -> Formula:
         quotients[outside] = quotients.get(outside, ZERO) + term / outside / u.denominator
     result = ONE
     for outside, quotient in quotients.items():
-        whole, rest = quotient.divide_with_remainder()
-        for term in whole.summands if rest.is_zero else [*whole.summands, rest]:
+        polynomial, rest = quotient.divide_with_remainder()
+        for term in polynomial.summands if rest.is_zero else [*polynomial.summands, rest]:
             result *= _exp_of_term(outside * term, signs)
     return result
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import TypeAlias
 
 from ...arithmetic.symbolic.expressions import Expression
-from .domains import Domain
 from .formulas import ONE, Formula
+from .regions import Region
 from .signs import NONNEGATIVE, POSITIVE, Signs
 from .translation import Translator
 
@@ -18,11 +18,11 @@ class ExpressionGoal:
     The fields ``whole`` and ``names`` are as for a `Translator`.
     """
 
-    domain: Domain
+    domain: Region
     condition: Expression
     lhs: Expression
     rhs: Expression
-    whole: Domain
+    whole: Region
     names: Mapping[Expression, Formula]
 
     def translator(self) -> Translator:
@@ -43,12 +43,12 @@ class FormulaGoal:
     Invariant: the formula is defined on the whole domain.
     """
 
-    domain: Domain
+    domain: Region
     formula: Formula
     strict: bool
 
     @classmethod
-    def on(cls, domain: Domain, formula: Formula, strict: bool = False) -> "FormulaGoal":
+    def on(cls, domain: Region, formula: Formula, strict: bool = False) -> "FormulaGoal":
         """Return the goal, after verifying that the formula is defined."""
         return cls(domain, ONE if domain.is_empty else domain.simplify(formula), strict)
 

@@ -13,8 +13,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from . import functions
-from .domains import Domain
 from .formulas import ONE, ZERO, Formula, Generator, StepError, call, variable
+from .regions import Region
 from .signs import NEGATIVE, POSITIVE, sign_of
 
 _T = "the distance from the limit"
@@ -29,7 +29,7 @@ class Infinity(enum.Enum):
 
 
 def limit(
-    formula: Formula, name: str, point: Formula | Infinity, side: int, domain: Domain
+    formula: Formula, name: str, point: Formula | Infinity, side: int, domain: Region
 ) -> Formula | Infinity:
     """Return the limit of a formula as a variable tends to a point, or raise a `StepError`.
 
@@ -60,7 +60,7 @@ class _Growth(NamedTuple):
 _BOUNDED = Fraction(0), Fraction(0), Fraction(0)
 
 
-def _limit_at_zero(formula: Formula, domain: Domain, derivatives_left: int) -> Formula | Infinity:
+def _limit_at_zero(formula: Formula, domain: Region, derivatives_left: int) -> Formula | Infinity:
     if _T not in formula.variables:
         return domain.simplify(formula)
     above, below = _growth_of_both_parts(formula, domain)
@@ -82,7 +82,7 @@ def _tends_to_zero(growth: _Growth) -> bool:
     return growth.order < _BOUNDED or (growth.order == _BOUNDED and growth.coefficient.is_zero)
 
 
-def _growth_of_both_parts(formula: Formula, domain: Domain) -> tuple[_Growth, _Growth]:
+def _growth_of_both_parts(formula: Formula, domain: Region) -> tuple[_Growth, _Growth]:
     """Return the growth of the numerator and of the denominator."""
     exponentials = [g.atom for g in formula.generators if _growth_of_generator(g, domain).order[0]]
     if len(exponentials) > 1:
@@ -92,7 +92,7 @@ def _growth_of_both_parts(formula: Formula, domain: Domain) -> tuple[_Growth, _G
     )
 
 
-def _growth_of_polynomial(polynomial: Formula, domain: Domain) -> _Growth:
+def _growth_of_polynomial(polynomial: Formula, domain: Region) -> _Growth:
     growths = [_growth_of_generator(generator, domain) for generator in polynomial.generators]
     by_order: dict[tuple[Fraction, Fraction, Fraction], Formula] = {}
     for exponents, coefficient in polynomial.terms.items():
@@ -107,7 +107,7 @@ def _growth_of_polynomial(polynomial: Formula, domain: Domain) -> _Growth:
     return _Growth(max(by_order), by_order[max(by_order)])
 
 
-def _growth_of_generator(generator: Generator, domain: Domain) -> _Growth:
+def _growth_of_generator(generator: Generator, domain: Region) -> _Growth:
     atom, order = generator
     zero, root = Fraction(0), Fraction(1, order)
     if _T not in atom.variables:
@@ -128,7 +128,7 @@ def _growth_of_generator(generator: Generator, domain: Domain) -> _Growth:
     raise StepError("a limit has a function of an infinite argument")
 
 
-def _outgrows_a_power(exponent: Formula, domain: Domain) -> bool:
+def _outgrows_a_power(exponent: Formula, domain: Region) -> bool:
     """Return whether |exponent| grows at least as a power of 1/t. Its exponential then outgrows all."""
     above, below = _growth_of_both_parts(exponent, domain)
     are_exact = all(0 not in domain.signs(growth.coefficient) for growth in (above, below))

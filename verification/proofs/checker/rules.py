@@ -18,10 +18,10 @@ from ...arithmetic.symbolic.expressions import Expression
 from ..intervals.bounds import IntervalInequality
 from ..intervals.branch_and_bound import branch_and_bound
 from . import functions
-from .domains import Domain, Hypothesis
 from .formulas import ONE, Formula, Generator, StepError, variable
 from .goals import ExpressionGoal, FormulaGoal, Goal
 from .limits import Infinity, limit
+from .regions import Hypothesis, Region
 from .signs import (
     ANY,
     IS_ZERO,
@@ -223,13 +223,15 @@ class Continuity:
             )
         return [FormulaGoal.on(inside, surplus)]
 
-    def _verify_holds_nearby(self, hypothesis: Hypothesis, at_end: Domain, side: int) -> None:
+    def _verify_holds_nearby(self, hypothesis: Hypothesis, at_end: Region, side: int) -> None:
         """Verify that a hypothesis still holds when the variable moves a little from the end."""
         slope = slope_of(hypothesis, self.name)
         if slope is None:
             raise StepError("a hypothesis is not linear in the variable")
-        has_room = at_end.signs(at_end.simplify(hypothesis.formula)) <= POSITIVE
-        _verify(has_room or at_end.signs(at_end.simplify(side * slope)) <= NONNEGATIVE, "an end is isolated")
+        holds_strictly = at_end.signs(at_end.simplify(hypothesis.formula)) <= POSITIVE
+        _verify(
+            holds_strictly or at_end.signs(at_end.simplify(side * slope)) <= NONNEGATIVE, "an end is isolated"
+        )
 
 
 # Algebra.
@@ -260,7 +262,7 @@ class Sum:
 
 
 @dataclass(frozen=True)
-class LogBound:
+class Tangent:
     """Since log u ≤ u − 1, g ≥ 0 if g − Σ m·(u − 1 − log u) ≥ 0, for ``terms`` (m, u) with m ≥ 0."""
 
     terms: tuple[tuple[Formula, Formula], ...]
@@ -276,11 +278,11 @@ class LogBound:
 
 
 @dataclass(frozen=True)
-class Compare:
+class IncreasingFunction:
     """Let g = A − B, where A is ``larger``. Then g ≥ 0 if f(A) − f(B) ≥ 0, for an increasing ``function`` f.
 
     That is the exponential, the logarithm, or the power with a given exponent. For the last two, a first
-    premise is that A is in the domain of f. The goal is then evident unless B is in that domain too.
+    premise is that A is in the domain of f. If B is not, then B ≤ 0 ≤ A, and the goal holds.
     """
 
     larger: Formula
@@ -324,7 +326,7 @@ class Substitution:
         for formula, signs in self.hypotheses:
             goal.domain.require(goal.domain.simplify(formula, values), signs)
         _verify(goal.domain.simplify(self.formula, values) == goal.formula, "the instance is not the goal")
-        domain = Domain(goal.domain.integers.difference(values)).assuming_all(self.hypotheses)
+        domain = Region(goal.domain.integers.difference(values)).assuming_all(self.hypotheses)
         return [FormulaGoal.on(domain, self.formula, goal.strict)]
 
 
@@ -332,7 +334,7 @@ class Substitution:
 
 
 @dataclass(frozen=True)
-class Minimum:
+class Monotonicity:
     """g ≥ 0 if that holds at x = a, and g increases as x moves away from a. The ``point`` a may be infinite.
 
     With ``order`` n, the derivatives below the n-th must be 0 at a. By Taylor's theorem it is then enough
@@ -379,7 +381,7 @@ class Minimum:
             FormulaGoal.on(segment, derivative, grows_strictly),
         ]
 
-    def _domains(self, domain: Domain, point: Formula | Infinity, sides: Signs) -> tuple[Domain, Domain]:
+    def _domains(self, domain: Region, point: Formula | Infinity, sides: Signs) -> tuple[Region, Region]:
         """Return what is known about the other variables, and about the points strictly between a and x."""
         x = variable(self.name)
         others = domain.without_variable(self.name)
@@ -390,26 +392,27 @@ class Minimum:
             slope = slope_of(hypothesis, self.name)
             if slope is None:
                 continue
-            # A linear inequality holds along a segment if it holds at both ends.
-            change = times(domain.signs(slope), negated(sides))
-            signs = plus(hypothesis.signs, change)
+            # A linear inequality h ≥ 0 holds along the segment if it holds at both ends. It holds at x, and
+            # h(a) = h(x) + slope·(a − x). For an infinite a, this says whether h falls towards it.
+            signs_at_point = plus(hypothesis.signs, times(domain.signs(slope), negated(sides)))
             if isinstance(point, Formula):
                 at_point = hypothesis.formula + slope * (point - x)
-                signs &= domain.signs(at_point)
-                if signs <= NONNEGATIVE:
-                    others = others.assuming(at_point, signs)
-            if signs <= NONNEGATIVE:
-                is_strict = 0 not in domain.signs(slope) or 0 not in hypothesis.signs & signs
-                along_segment.append(Hypothesis(hypothesis.formula, POSITIVE if is_strict else NONNEGATIVE))
+                signs_at_point &= domain.signs(at_point)
+                if signs_at_point <= NONNEGATIVE:
+                    others = others.assuming(at_point, signs_at_point)
+            if signs_at_point <= NONNEGATIVE:
+                # It can be 0 strictly between the ends only if it is 0 at both, and so has the slope 0.
+                may_vanish = 0 in hypothesis.signs and 0 in signs_at_point and 0 in domain.signs(slope)
+                along_segment.append(Hypothesis(hypothesis.formula, NONNEGATIVE if may_vanish else POSITIVE))
         return others, others.assuming_all(along_segment)
 
 
 @dataclass(frozen=True)
-class Endpoints:
+class Concavity:
     """g ≥ 0 for x between ``low`` and ``high`` if that holds at both, and g′/w is nonincreasing between them.
 
     Here w is a positive ``weight``, and for w = 1 the function is concave. In general g′ changes sign at most
-    once, from positive to negative. The last premise is about g′/w. An end where g tends to +∞ has none.
+    once, from positive to negative. The last premise is about g′/w. An end where g → +∞ needs no premise.
     """
 
     name: str
@@ -436,7 +439,7 @@ class Endpoints:
         others, _, ends = self._domains(goal)
         return [_value_or_limit(goal.formula, self.name, *end, others) for end in ends]
 
-    def _domains(self, goal: FormulaGoal) -> tuple[Domain, Domain, list["_Position"]]:
+    def _domains(self, goal: FormulaGoal) -> tuple[Region, Region, list["_Position"]]:
         """Return what is known about the other variables and about the points strictly between the ends."""
         ends = [_position(goal, self.name, end) for end in (self.low, self.high)]
         (low, above), (high, below) = ends
@@ -479,7 +482,7 @@ def slope_of(hypothesis: Hypothesis, name: str) -> Formula | None:
     return coefficients[1] if max(coefficients) == 1 else None
 
 
-def _require_smooth(g: Formula, name: str, domain: Domain, values: dict[str, Formula] | None = None) -> None:
+def _require_smooth(g: Formula, name: str, domain: Region, values: dict[str, Formula] | None = None) -> None:
     """Verify that g is defined and has every derivative by a variable, on a domain or at some values."""
     if domain.is_empty:
         return
@@ -489,7 +492,7 @@ def _require_smooth(g: Formula, name: str, domain: Domain, values: dict[str, For
             domain.require(domain.simplify(Generator(atom).formula, values), POSITIVE)
 
 
-def value_at(g: Formula, name: str, point: Formula | Infinity, others: Domain) -> Formula | None:
+def value_at(g: Formula, name: str, point: Formula | Infinity, others: Region) -> Formula | None:
     """Return the value of g at a point if it is evidently defined there, and so is continuous there."""
     try:
         return None if isinstance(point, Infinity) else others.simplify(g, {name: point})
@@ -497,13 +500,14 @@ def value_at(g: Formula, name: str, point: Formula | Infinity, others: Domain) -
         return None
 
 
-def _value_or_limit(g: Formula, name: str, point: Formula | Infinity, sides: Signs, others: Domain) -> Value:
+def _value_or_limit(g: Formula, name: str, point: Formula | Infinity, sides: Signs, others: Region) -> Value:
     """Return the value of g at a point, or else its limit if the variable is always on one side of it."""
     if isinstance(point, Formula):
         point = others.simplify(point)
         if sides not in (POSITIVE, NEGATIVE):
             return others.simplify(g, {name: point})
-    return value_at(g, name, point, others) or limit(g, name, point, direction(sides), others)
+    value = value_at(g, name, point, others)
+    return limit(g, name, point, direction(sides), others) if value is None else value
 
 
 # Interval arithmetic.
@@ -529,8 +533,8 @@ class Intervals:
         for formula, signs in map(Hypothesis.oriented, goal.domain.hypotheses):
             if signs <= NONNEGATIVE and len(formula.generators) > 1 and formula.variables <= set(names):
                 condition = ex.raw_where(">=", to_expression(formula, names), condition, ex.ZERO)
-        margin = math.ulp(0)  # With this negative slack, the inequality is strict.
-        inequality = IntervalInequality(ex.ZERO, to_expression(goal.formula, names), condition, -margin, box)
+        slack = -math.ulp(0)  # A negative slack makes the inequality strict.
+        inequality = IntervalInequality(ex.ZERO, to_expression(goal.formula, names), condition, slack, box)
         result = branch_and_bound(inequality, _MOST_BOXES, confirm=lambda point: True)
         _verify(result.witness is None and not result.open_boxes.low.size, "some boxes are undecided")
         return []
@@ -546,11 +550,11 @@ Step: TypeAlias = (
     | Subtract
     | Continuity
     | Sum
-    | LogBound
-    | Compare
+    | Tangent
+    | IncreasingFunction
     | Substitution
-    | Minimum
-    | Endpoints
+    | Monotonicity
+    | Concavity
     | Intervals
 )
 """Any of the rules."""

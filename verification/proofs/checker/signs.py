@@ -7,13 +7,13 @@ larger set, and in the worst case `ANY`.
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 import flint
 
-from .formulas import ZERO, Formula, Generator
+from .formulas import Formula, Generator, TooLargeError, number, product, to_flint, to_fraction
 
 Signs: TypeAlias = frozenset[int]
 """A subset of {−1, 0, 1}."""
@@ -90,12 +90,8 @@ def _ball(constant: Formula) -> Any:
     total = flint.arb(0)
     for exponents, coefficient in constant.terms.items():
         powers = (value**exponent for value, exponent in zip(values, exponents, strict=False) if exponent)
-        total += math.prod(powers, start=flint.arb(_to_flint(coefficient)))
+        total += math.prod(powers, start=flint.arb(to_flint(coefficient)))
     return total
-
-
-def _to_flint(value: Fraction) -> Any:
-    return flint.fmpq(value.numerator, value.denominator)
 
 
 # Polynomials on a box.
@@ -123,72 +119,77 @@ class Range(NamedTuple):
         return Range(low, high, low_is_open, not high_is_closed)
 
 
-@functools.lru_cache(8192)
-def signs_by_coefficients(polynomial: Formula, box: tuple[tuple[Generator, Range], ...]) -> Signs:
-    """Return the signs of a polynomial, given a range for each generator that has variables.
+Box: TypeAlias = tuple[tuple[Generator, Range], ...]
+"""A range for each of a polynomial's generators that has variables, in their order."""
 
-    A generator g in [a, b] is written in terms of u = g − a and v = b − g, which are at least 0. The
-    polynomial is then a sum of multiples of products of powers of those, which is its Bernstein form. If all
-    the coefficients have one sign, so has the polynomial. A generator with no bounds may have even powers.
+
+def expand_about_ends(polynomial: Formula, box: Box) -> dict[tuple[int, ...], Formula]:
+    """Return the constant coefficients of a polynomial in a basis that is at least 0 on the box.
+
+    For a generator g of degree d, the basis function of index k is (g − a)ᵏ (b − g)ᵈ⁻ᵏ/(b − a)ᵈ if its range
+    is [a, b], which gives the Bernstein form. It is (g − a)ᵏ or (b − g)ᵏ if there is only one end, and gᵏ if
+    there is none. A key of the result has one such index for each generator of the box.
     """
-    ranges = dict(box)
-    expansions = [
-        _expand_powers(ranges[generator], degree) if generator in ranges else None
-        for generator, degree in zip(polynomial.generators, _degrees(polynomial), strict=True)
-    ]
+    generators, degrees = polynomial.generators, _degrees(polynomial)
+    positions = [generators.index(generator) for generator, _ in box]
     terms = polynomial.terms
-    for i, expansion in enumerate(expansions):
-        if expansion is not None:
-            terms = _change_basis(terms, i, expansion.rows)
+    for i, (_, interval) in zip(positions, box, strict=True):
+        terms = _change_basis(terms, i, _powers_in_basis(interval, degrees[i]))
         if len(terms) > _MOST_COEFFICIENTS:
-            return ANY
+            raise TooLargeError("an expansion is too large")
 
-    varying = [(i, expansion) for i, expansion in enumerate(expansions) if expansion is not None]
-    coefficients: dict[tuple[int, ...], dict[tuple[int, ...], Fraction]] = {}
-    for exponents, coefficient in terms.items():
-        if any(exponents[i] % 2 and expansion.is_unbounded for i, expansion in varying):
-            return ANY
-        coefficients.setdefault(tuple(exponents[i] for i, _ in varying), {})[exponents] = coefficient
+    coefficients: dict[tuple[int, ...], Formula] = {}
+    for exponents, weight in terms.items():  # A coefficient may have constant generators, as e − 2 has.
+        constants = [(g.formula, exponents[i]) for i, g in enumerate(generators) if i not in positions]
+        key, term = tuple(exponents[i] for i in positions), number(weight)
+        term = term * product(constants) if constants else term
+        coefficients[key] = coefficients[key] + term if key in coefficients else term
+    return coefficients
+
+
+@functools.lru_cache(8192)
+def signs_by_coefficients(polynomial: Formula, box: Box) -> Signs:
+    """Return the signs of a polynomial on a box, if the coefficients of `expand_about_ends` have one sign."""
+    coefficients = expand_about_ends(polynomial, box)
+    unbounded = [j for j, (_, interval) in enumerate(box) if interval.low is None and interval.high is None]
     signs = IS_ZERO
-    for parts in coefficients.values():
-        signs = plus(signs, _coefficient_signs(polynomial.generators, ranges, parts))
-        if len(signs) > 1:
+    for key, coefficient in coefficients.items():
+        has_odd_power = any(key[j] % 2 for j in unbounded)
+        signs = plus(signs, constant_signs(coefficient))
+        if has_odd_power or len(signs) > 1:
             return ANY
-
-    # The polynomial is not 0 if, at each corner that belongs to the box, one of its terms is not 0.
-    with_ends = [j for j, (_, expansion) in enumerate(varying) if expansion.terms_at_ends]
-    present = {tuple(key[j] for j in with_ends) for key in coefficients}
-    for corner in itertools.product(*(varying[j][1].terms_at_ends for j in with_ends)):
-        if corner not in present:
-            return signs | IS_ZERO
-    return signs
+    degrees = dict(zip(polynomial.generators, _degrees(polynomial), strict=True))
+    at_ends = [_nonzero_at_ends(interval, degrees[generator]) for generator, interval in box]
+    return signs if _has_a_term_at_each_corner(coefficients, at_ends) else signs | IS_ZERO
 
 
-class _Expansion(NamedTuple):
-    """The powers of a generator in a basis of functions that are at least 0 on its range."""
+def _nonzero_at_ends(interval: Range, degree: int) -> list[int]:
+    """Return, for each point of a range where only one basis function is not 0, the index of that one."""
+    a, b, low_is_open, high_is_open = interval
+    if a is not None and b is not None and a < b:
+        return [k for k, is_open in ((0, low_is_open), (degree, high_is_open)) if not is_open]
+    is_open = low_is_open if a is not None else high_is_open if b is not None else False
+    return [] if is_open else [0]
 
-    rows: Sequence[Sequence[Fraction]]  # Row n has the coefficients of the power n.
-    terms_at_ends: list[int]  # For each point at which some of the functions are 0, the one that is not.
-    is_unbounded: bool = False  # The basis is then that of the powers, and only the even ones may be used.
+
+def _has_a_term_at_each_corner(keys: Iterable[tuple[int, ...]], at_ends: Sequence[list[int]]) -> bool:
+    """Return whether some basis function with one of these keys is positive at each corner of the box."""
+    with_ends = [j for j, indices in enumerate(at_ends) if indices]
+    present = {tuple(key[j] for j in with_ends) for key in keys}
+    return present.issuperset(itertools.product(*(at_ends[j] for j in with_ends)))
 
 
 @functools.lru_cache(1024)
-def _expand_powers(box: Range, degree: int) -> _Expansion:
-    a, b = box.low, box.high
+def _powers_in_basis(interval: Range, degree: int) -> list[list[Fraction]]:
+    """Return the coefficients of 1, g, g², … in the basis of `expand_about_ends`, as one row for each."""
+    a, b = interval.low, interval.high
     t = flint.fmpq_poly([0, 1])
-    if a is not None and b is not None and a < b:  # With t = u/v, g = (a + bt)/(1 + t).
-        powers = [(_to_flint(a) + _to_flint(b) * t) ** n * (1 + t) ** (degree - n) for n in range(degree + 1)]
-        ends = [k for k, is_open in ((0, box.low_is_open), (degree, box.high_is_open)) if not is_open]
-    elif a is not None:
-        powers = [(_to_flint(a) + t) ** n for n in range(degree + 1)]
-        ends = [] if box.low_is_open else [0]
-    elif b is not None:
-        powers = [(_to_flint(b) - t) ** n for n in range(degree + 1)]
-        ends = [] if box.high_is_open else [0]
+    if a is not None and b is not None and a < b:  # With t = (g − a)/(b − g), g = (a + bt)/(1 + t).
+        powers = [(to_flint(a) + to_flint(b) * t) ** n * (1 + t) ** (degree - n) for n in range(degree + 1)]
     else:
-        powers, ends = [t**n for n in range(degree + 1)], [0]
-    rows = [[Fraction(int(c.p), int(c.q)) for c in power.coeffs()] for power in powers]
-    return _Expansion(rows, ends, is_unbounded=a is None and b is None)
+        g = to_flint(a) + t if a is not None else to_flint(b) - t if b is not None else t
+        powers = [g**n for n in range(degree + 1)]
+    return [[to_fraction(coefficient) for coefficient in power.coeffs()] for power in powers]
 
 
 def _degrees(polynomial: Formula) -> list[int]:
@@ -207,19 +208,6 @@ def _change_basis(
     return {key: coefficient for key, coefficient in changed.items() if coefficient}
 
 
-def _coefficient_signs(
-    generators: Sequence[Generator], ranges: dict[Generator, Range], parts: dict[tuple[int, ...], Fraction]
-) -> Signs:
-    """Return the sign of a coefficient, which is a polynomial in the constant generators, such as e − 2."""
-    if len(ranges) == len(generators):
-        return frozenset(map(sign_of, parts.values()))
-    total = ZERO
-    for exponents, coefficient in parts.items():
-        powers = [g.formula**e for g, e in zip(generators, exponents, strict=True) if g not in ranges]
-        total += coefficient * math.prod(powers)
-    return constant_signs(total)
-
-
 @functools.lru_cache(1024)
 def signs_by_roots(polynomial: Formula, box: Range) -> Signs:
     """Return the sign of a polynomial in one generator, if Arb shows that it has no root in the range."""
@@ -228,10 +216,10 @@ def signs_by_roots(polynomial: Formula, box: Range) -> Signs:
     bits = max(abs(coefficient.numerator).bit_length() for coefficient in coefficients)
     if degree**2 * bits > _MOST_WORK_ON_ROOTS:
         return ANY
-    univariate = flint.fmpq_poly([_to_flint(coefficient) for coefficient in coefficients])
+    univariate = flint.fmpq_poly([to_flint(coefficient) for coefficient in coefficients])
     for root, _ in univariate.complex_roots():
-        is_below = box.low is not None and root.real < flint.arb(_to_flint(box.low))
-        is_above = box.high is not None and root.real > flint.arb(_to_flint(box.high))
+        is_below = box.low is not None and root.real < flint.arb(to_flint(box.low))
+        is_above = box.high is not None and root.real > flint.arb(to_flint(box.high))
         if not (root.imag > 0 or root.imag < 0 or is_below or is_above):
             return ANY
     point = next((end for end in (box.low, box.high) if end is not None), Fraction(0))

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression
 from ...arithmetic.symbolic.tracing import ClaimTrace
-from .domains import Domain, Hypothesis
 from .formulas import Formula, variable
 from .goals import ExpressionGoal
+from .regions import Hypothesis, Region
 from .signs import IS_ZERO, NONNEGATIVE
 from .translation import Translator
 
@@ -41,7 +41,7 @@ class ClaimGoal(NamedTuple):
     failure: str = ""
 
 
-class Statement:
+class FormalClaim:
     """The claim that lhs ≤ rhs + slack, for each inequality of a trace, on some ranges.
 
     A constant that is known only approximately becomes one more variable, which ranges over its enclosure.
@@ -71,7 +71,7 @@ class Statement:
             self.names[constant] = variable(name)
             self.variables[name] = _enclosure_in_decimals(constant)
 
-        self.ranges = Domain(frozenset(name for name, given in variables.items() if given.is_integer))
+        self.ranges = Region(frozenset(name for name, given in variables.items() if given.is_integer))
         for name, (low, high, *_) in self.variables.items():
             if low is not None:
                 self.ranges = self.ranges.assuming(variable(name) - _value(low), NONNEGATIVE)
@@ -108,7 +108,7 @@ def _enclosure_in_decimals(constant: Expression) -> ExactRange:
 
 
 def _value(constant: Expression) -> Formula:
-    return Translator(Domain(), Domain(), {}).finite(constant)
+    return Translator(Region(), Region(), {}).finite(constant)
 
 
 def _conjunction(first: Expression, second: Expression) -> Expression:

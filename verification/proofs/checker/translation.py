@@ -1,9 +1,9 @@
 """From the expression of a traced claim to a formula on a domain, and from a formula back to an expression.
 
 An expression may have branches, maxima and floors, and may be infinite or 0/0. On a domain where the sign of
-every margin, divisor and argument is evident, it is either one formula or an infinity. Where a sign is not
-evident, `Translator.value` raises an `UnknownSignError` that names it, and a proof must then split the domain
-into cases.
+every divisor, every argument and the difference of the sides of every comparison is evident, it is either one
+formula or an infinity. Where a sign is not evident, `Translator.value` raises an `UnknownSignError` that
+names it, and a proof must then split the domain into cases.
 
 The conventions are those of the interval prover: 0/0 and 0 × ∞ are 0, log 0 is −∞, and 1/0 is infinite with
 the sign that the divisor has elsewhere on the claim's domain.
@@ -16,9 +16,9 @@ from typing import TypeAlias
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression, SignTest
 from . import functions
-from .domains import Domain
 from .formulas import ZERO, Formula, StepError, number
 from .limits import Infinity
+from .regions import Region
 from .signs import ANY, IS_ZERO, NONNEGATIVE, NONPOSITIVE, NONZERO, POSITIVE, Signs, direction
 
 Value: TypeAlias = Formula | Infinity
@@ -47,11 +47,11 @@ class Translator:
         names: The formula that stands for each variable of the expression, and for each floor.
 
     Attributes:
-        margins: The formulas whose signs have decided a branch, a maximum or an absolute value so far.
+        margins: The differences whose signs have decided a branch, a maximum or an absolute value so far.
         used_convention: Whether a value so far has rested on one of the conventions.
     """
 
-    def __init__(self, domain: Domain, whole: Domain, names: Mapping[Expression, Formula]) -> None:
+    def __init__(self, domain: Region, whole: Region, names: Mapping[Expression, Formula]) -> None:
         self._domain = domain
         self._whole = whole
         self._names = names

@@ -31,6 +31,9 @@ from ...arithmetic.symbolic.enclosures import IntervalEvaluator
 from ...arithmetic.symbolic.expressions import Expression
 from .taylor import TaylorBound, TaylorExpander, TaylorExpansion, taylor_lower_bound
 
+MOST_VARIABLES = 3
+"""With more variables than this, the boxes are too many."""
+
 
 class OpenBoxes(NamedTuple):
     """The boxes of a batch that no test settled."""

@@ -9,11 +9,11 @@ from fractions import Fraction
 import flint
 
 from ..checker import functions
-from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, ZERO, Formula, Generator, StepError, variable
 from ..checker.functions import UnknownSignError
 from ..checker.goals import FormulaGoal
-from ..checker.rules import Compare, LogBound, Substitution, Sum
+from ..checker.regions import Hypothesis, Region
+from ..checker.rules import IncreasingFunction, Substitution, Sum, Tangent
 from ..checker.signs import NONNEGATIVE, POSITIVE, direction
 from .proposals import (
     Proposal,
@@ -91,7 +91,7 @@ def _solved_for_a_variable(
     return None
 
 
-def _facts_about(domain: Domain, name: str, u: Formula) -> list[Hypothesis]:
+def _facts_about(domain: Region, name: str, u: Formula) -> list[Hypothesis]:
     """Return how a new variable that equals u evidently compares with 0 and 1."""
     facts = [Hypothesis(variable(name) - n, domain.signs(u - n)) for n in (0, 1)]
     return [fact for fact in facts if direction(fact.signs)]
@@ -174,7 +174,7 @@ def _change_variables(
     """Return the proposal that rewrites the goal and its hypotheses in new variables."""
     old = subject.domain
     hypotheses = related_hypotheses(subject)
-    domain = Domain(old.integers.difference(solutions))
+    domain = Region(old.integers.difference(solutions))
     domain = domain.assuming_all(h for h in hypotheses if h.formula.variables.isdisjoint(solutions))
     for name, u in definitions.items():
         domain = domain.assuming_all(_facts_about(old, name, u))
@@ -198,7 +198,7 @@ def _generalise(subject: Subject, name: str, generator: Generator) -> Proposal |
         return polynomial.evaluate_numerator(images)
 
     hypotheses = related_hypotheses(subject)
-    domain = Domain(subject.domain.integers).assuming_all(
+    domain = Region(subject.domain.integers).assuming_all(
         _facts_about(subject.domain, name, generator.formula)
     )
     domain = domain.assuming_all(Hypothesis(replaced(h), signs) for h, signs in hypotheses if h.is_polynomial)
@@ -239,7 +239,9 @@ def by_powers(subject: Subject) -> Iterator[Proposal]:
     roots = [
         g for g in subject.formula.generators if g.order > 1 and g.atom.variables and g.atom.kind != "exp"
     ]
-    steps = [Compare(larger, root.order) for root in roots for larger in _larger_sides(subject, root)]
+    steps = [
+        IncreasingFunction(larger, root.order) for root in roots for larger in _larger_sides(subject, root)
+    ]
     return (Proposal(step, 1.2, subject.formula) for step in dict.fromkeys(steps))
 
 
@@ -261,7 +263,7 @@ def by_increasing_functions(subject: Subject) -> Iterator[Proposal]:
     polynomial = subject.formula
     exponentials = [g for g in transcendental_generators(polynomial) if g.atom.kind == "exp"]
     for larger in dict.fromkeys(a for generator in exponentials for a in _larger_sides(subject, generator)):
-        yield Proposal(Compare(larger, "log"), 1.2, polynomial)
+        yield Proposal(IncreasingFunction(larger, "log"), 1.2, polynomial)
 
     for coefficient, u in log_terms(polynomial).items():
         divisor = subject.positive_multiple(coefficient)
@@ -270,7 +272,7 @@ def by_increasing_functions(subject: Subject) -> Iterator[Proposal]:
             logarithm = coefficient / divisor * functions.log(u, subject.domain.signs, check=False)
             larger = logarithm if coefficient == divisor else formula - logarithm
             if not any(g.atom.kind == "log" for g in transcendental_generators(formula - logarithm)):
-                yield Proposal(Compare(larger, "exp"), 1.8, formula)
+                yield Proposal(IncreasingFunction(larger, "exp"), 1.8, formula)
 
 
 def by_hypotheses(subject: Subject) -> Iterator[Proposal]:
@@ -307,4 +309,4 @@ def by_log_bounds(subject: Subject) -> Iterator[Proposal]:
         if generator.atom.kind == "exp" and domain.signs(coefficients[max(coefficients)]) <= NONNEGATIVE:
             terms.append((coefficients[max(coefficients)], generator.formula ** max(coefficients)))
     for chosen in [*all_at_once, *((term,) for term in terms)]:
-        yield Proposal(LogBound(chosen), 1.0, polynomial)
+        yield Proposal(Tangent(chosen), 1.0, polynomial)

@@ -15,7 +15,7 @@ from ..checker.formulas import ONE, Formula, StepError
 from ..checker.functions import UnknownSignError
 from ..checker.goals import ExpressionGoal, FormulaGoal, Goal
 from ..checker.replay import Proof
-from ..checker.rules import Compare, Evident, Lemma, LogBound, Step, Substitution, Sum
+from ..checker.rules import Evident, IncreasingFunction, Lemma, Step, Substitution, Sum, Tangent
 from . import algebra, calculus, cases
 from .proposals import Proposal, Subject, size, undecided_part
 from .sampling import sample
@@ -40,7 +40,7 @@ _STAGES: tuple[tuple[float, tuple[_Proposer, ...]], ...] = (
     (2.5, (cases.by_splitting, cases.by_contradiction)),
     (3, (calculus.by_intervals,)),
 )
-"""The steps for a formula are proposed in stages. Each waits until the estimate has risen by this much."""
+"""Steps are proposed in stages. Each stage waits until the goal's estimate has risen by its number."""
 
 
 class _Option(NamedTuple):
@@ -103,7 +103,7 @@ class Search:
         taken_names: The names that a new variable must not have.
 
     Attributes:
-        steps_tried: How many steps have been proposed so far.
+        steps_tried: How many steps have been proposed so far, plus the number of rounds.
     """
 
     def __init__(self, taken_names: frozenset[str]) -> None:
@@ -125,6 +125,10 @@ class Search:
         """
         self._deadline = deadline
         return self._solve(self._node_of(goal), most_steps)
+
+    def is_hopeless(self, goal: ExpressionGoal) -> bool:
+        """Return whether there is no step left to try."""
+        return self._node_of(goal).estimate == math.inf
 
     def _solve(self, node: _Node, most_steps: float) -> bool:
         last_step = self.steps_tried + most_steps
@@ -188,31 +192,22 @@ class Search:
         if goal.domain.is_empty or (isinstance(goal, FormulaGoal) and goal.is_evident):
             cost = size(goal.formula) / 20 if isinstance(goal, FormulaGoal) else 0
             return _Node(goal, None, 0, solution=_Option(Proposal(Evident(), cost), ()), total_cost=cost)
+        if isinstance(goal, FormulaGoal):
+            return self._node_of_formula(goal)
         domain = goal.domain
-        key: Hashable = domain.hypotheses, domain.integers
-        if isinstance(goal, ExpressionGoal):
-            key = (
-                key,
-                goal.whole.hypotheses,
-                goal.condition,
-                goal.lhs,
-                goal.rhs,
-                *domain.values.items(),
-                *goal.names.items(),
-            )
-            return self._nodes.setdefault(key, _Node(goal, None, _COST_OF_EXPRESSIONS, _COST_OF_EXPRESSIONS))
+        context = domain.hypotheses, domain.integers, *domain.values.items(), goal.whole.hypotheses
+        key = context, goal.condition, goal.lhs, goal.rhs, *goal.names.items()
+        return self._nodes.setdefault(key, _Node(goal, None, _COST_OF_EXPRESSIONS, _COST_OF_EXPRESSIONS))
 
-        formula = undecided_part(goal)
-        key = key, formula, goal.strict
-        if key in self._nodes:
-            return self._nodes[key]
-        points = sample(domain, goal.formula.variables)
+    def _node_of_formula(self, goal: FormulaGoal) -> _Node:
+        points = sample(goal.domain, goal.formula.variables)
         may_hold = points.may_be_positive if goal.strict else points.may_be_nonnegative
+        formula = undecided_part(goal)
         if not may_hold(formula):  # It may fail only where a factor that was divided out is 0.
             formula = undecided_part(dataclasses.replace(goal, strict=True))
-            key = key, formula
         if not may_hold(formula) or (points.size and not formula.variables):
             return _Node(goal, None, math.inf, math.inf, stages_done=1)
+        key = goal.domain.hypotheses, goal.domain.integers, formula, goal.strict
         subject = Subject(goal, formula, points, self._taken_names)
         return self._nodes.setdefault(key, _Node(goal, subject, size(formula), size(formula)))
 
@@ -257,12 +252,12 @@ def _goal_of(proposal: Proposal, goal: Goal) -> Goal:
 
 def _scaled(step: Step, factor: Formula) -> Step | None:
     """Return the step for factor × g that does what this step does for g, or None if there is none."""
-    if isinstance(step, Sum | LogBound) and (isinstance(step, Sum) or factor.rational):
+    if isinstance(step, Sum | Tangent) and (isinstance(step, Sum) or factor.rational):
         return dataclasses.replace(step, terms=tuple((factor * m, h) for m, h in step.terms))
     if factor == ONE:
         return step
     if factor.rational is None or isinstance(step, Substitution):
         return None
-    if isinstance(step, Compare):
+    if isinstance(step, IncreasingFunction):
         return None if step.function == "exp" else dataclasses.replace(step, larger=factor * step.larger)
     return step

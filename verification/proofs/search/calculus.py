@@ -5,16 +5,16 @@ import itertools
 from collections.abc import Iterator
 
 from ..checker import functions
-from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, ZERO, Formula, StepError, variable
 from ..checker.goals import FormulaGoal
 from ..checker.limits import Infinity
-from ..checker.rules import Endpoints, Intervals, Minimum, slope_of
+from ..checker.regions import Hypothesis, Region
+from ..checker.rules import Concavity, Intervals, Monotonicity, slope_of
 from ..checker.signs import NONZERO, POSITIVE
+from ..intervals.bounds import MOST_VARIABLES
 from .proposals import Proposal, Subject, log_terms, part_without, transcendental_generators, undecided_part
 
-_HIGHEST_ORDER = 6
-_MOST_INTERVAL_VARIABLES = 3
+_HIGHEST_ORDER_TRIED = 6
 
 
 def by_derivatives(subject: Subject) -> Iterator[Proposal]:
@@ -45,12 +45,12 @@ def _differentiating(subject: Subject, formula: Formula, name: str, extra_cost: 
         for point in dict.fromkeys([*lows, *highs, *special_points(subject, name), *stationary]):
             for order in _orders(subject, formula, name, point):
                 cost = 0.9 + 0.1 * order + extra_cost + (0.3 if isinstance(point, Infinity) else 0)
-                yield Proposal(Minimum(name, point, order), cost, formula)
+                yield Proposal(Monotonicity(name, point, order), cost, formula)
         weight = _weight(subject, formula, name)
         if weight is not None:
             cost = 1.2 + extra_cost + (0 if weight == ONE else 0.5)
             for low, high in itertools.product(lows, highs):
-                yield Proposal(Endpoints(name, low, high, weight), cost, formula)
+                yield Proposal(Concavity(name, low, high, weight), cost, formula)
 
 
 def multiples(subject: Subject, name: str) -> list[Formula]:
@@ -81,7 +81,7 @@ def _varying_part(formula: Formula, name: str) -> frozenset[tuple[Formula, int]]
     return frozenset(item for item in formula.factorisation.factors if name in item[0].variables)
 
 
-def bounds(domain: Domain, name: str, side: int) -> list[Formula | Infinity]:
+def bounds(domain: Region, name: str, side: int) -> list[Formula | Infinity]:
     """Return the lower bounds of a variable if ``side`` is 1, and its upper bounds if it is −1."""
     found = []
     for hypothesis in map(Hypothesis.oriented, domain.hypotheses):
@@ -106,7 +106,7 @@ def special_points(subject: Subject, name: str) -> list[Formula]:
     return list(dict.fromkeys([ZERO, ONE, *solutions, *others]))
 
 
-def _zeros(domain: Domain, formula: Formula, name: str) -> list[Formula]:
+def _zeros(domain: Region, formula: Formula, name: str) -> list[Formula]:
     """Return the values of a variable at which a factor is 0, for the factors that can be solved."""
     factors = [factor for factor, exponent in formula.factorisation.factors if exponent > 0]
     equations = [factor for factor in factors if name in factor.variables]
@@ -120,7 +120,7 @@ def _zeros(domain: Domain, formula: Formula, name: str) -> list[Formula]:
 
 
 def _orders(subject: Subject, formula: Formula, name: str, point: Formula | Infinity) -> Iterator[int]:
-    """Yield each order for which `Minimum` at the point has a premise that holds at the samples."""
+    """Yield each order for which `Monotonicity` at the point has a premise that holds at the samples."""
     points, derivative = subject.points, formula.derivative(name)
     if isinstance(point, Infinity):
         if points.may_be_nonnegative(-point.value * derivative):
@@ -129,7 +129,7 @@ def _orders(subject: Subject, formula: Formula, name: str, point: Formula | Infi
     sides = points.clear_signs(variable(name) - point)
     if points.size and not sides.any():  # The point is undefined.
         return
-    for order in range(1, _HIGHEST_ORDER + 1):
+    for order in range(1, _HIGHEST_ORDER_TRIED + 1):
         if (points.clear_signs(derivative) * sides**order < 0).any():
             return
         yield order
@@ -138,7 +138,7 @@ def _orders(subject: Subject, formula: Formula, name: str, point: Formula | Infi
         derivative = derivative.derivative(name)
 
 
-def _vanishes(formula: Formula, name: str, point: Formula, domain: Domain) -> bool:
+def _vanishes(formula: Formula, name: str, point: Formula, domain: Region) -> bool:
     try:
         return not formula.is_zero and domain.simplify(formula, {name: point}).is_zero
     except StepError:
@@ -160,7 +160,7 @@ def _weight(subject: Subject, formula: Formula, name: str) -> Formula | None:
 def by_intervals(subject: Subject) -> Iterator[Proposal]:
     """Propose interval arithmetic if the ranges are finite, and no sample is near 0."""
     ranges = [subject.domain.range_of_variable(name) for name in subject.names]
-    if len(ranges) > _MOST_INTERVAL_VARIABLES or any(None in (box.low, box.high) for box in ranges):
+    if len(ranges) > MOST_VARIABLES or any(None in (box.low, box.high) for box in ranges):
         return
     formula = subject.goal.formula
     for candidate in dict.fromkeys([formula, subject.formula]):

@@ -9,10 +9,10 @@ from fractions import Fraction
 import numpy as np
 
 from ...arithmetic.symbolic import expressions as ex
-from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import Formula, StepError, variable
 from ..checker.functions import UnknownSignError
 from ..checker.goals import ExpressionGoal
+from ..checker.regions import Hypothesis, Region
 from ..checker.rules import Assume, Cases, Continuity, Contradiction, Lemma, NameFloor, Step, Subtract
 from ..checker.signs import ANY, IS_ZERO, NEGATIVE, NONNEGATIVE, NONZERO, POSITIVE, Signs, direction
 from ..checker.translation import UnnamedFloorError
@@ -69,7 +69,7 @@ def _by_continuity(goal: ExpressionGoal, undecided: Formula) -> Iterator[Proposa
                     continue
 
 
-def _to_decide_sign(domain: Domain, formula: Formula, wanted: Signs, points: Points) -> Iterator[Proposal]:
+def _to_decide_sign(domain: Region, formula: Formula, wanted: Signs, points: Points) -> Iterator[Proposal]:
     """Propose a lemma or cases about one factor of a formula whose sign is not evident."""
     factors = [factor for factor, _ in formula.factorisation.factors if len(domain.signs(factor)) > 1]
     if not factors:
@@ -93,7 +93,7 @@ def _to_decide_sign(domain: Domain, formula: Formula, wanted: Signs, points: Poi
     yield Proposal(Cases(factor, tuple(part & possible for part in parts if part & possible)), 2)
 
 
-def _contradictions(domain: Domain) -> Iterator[Proposal]:
+def _contradictions(domain: Region) -> Iterator[Proposal]:
     for hypothesis in domain.hypotheses:
         if direction(hypothesis.signs):
             yield Proposal(Contradiction(hypothesis, denies_goal=False), 2 if _is_range(hypothesis) else 1)

@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..checker.domains import Domain
 from ..checker.formulas import ONE, ZERO, Formula, Generator, product
 from ..checker.goals import FormulaGoal
+from ..checker.regions import Region
 from ..checker.rules import Step
 from ..checker.signs import Signs, direction, sign_of
 from .sampling import Points
@@ -48,7 +48,7 @@ class Subject:
     unknown_signs: dict[Formula, Signs] = dataclasses.field(default_factory=dict)
 
     @property
-    def domain(self) -> Domain:
+    def domain(self) -> Region:
         return self.goal.domain
 
     @property

@@ -14,8 +14,8 @@ from scipy import special
 from ucrlopt._util.arrays import Bools, Floats
 
 from ..checker import functions
-from ..checker.domains import Domain
 from ..checker.formulas import Formula, Generator
+from ..checker.regions import Region
 from ..checker.signs import NONZERO, Range, Signs, direction
 
 _CANDIDATES = 1500
@@ -117,7 +117,7 @@ class Points:
 
 
 @functools.lru_cache(512)
-def sample(domain: Domain, names: frozenset[str]) -> Points:
+def sample(domain: Region, names: frozenset[str]) -> Points:
     """Return some points of a domain, with values for these variables too. There may be none."""
     rng = np.random.default_rng(0)
     names = names.union(*(hypothesis.formula.variables for hypothesis in domain.hypotheses))
@@ -162,7 +162,7 @@ def _distances(rng: np.random.Generator) -> Floats:
 
 
 def _move_near_boundary(
-    coordinates: dict[str, Floats], formula: Formula, signs: Signs, domain: Domain, rng: np.random.Generator
+    coordinates: dict[str, Floats], formula: Formula, signs: Signs, domain: Region, rng: np.random.Generator
 ) -> None:
     """Move some points to near the boundary of a hypothesis, where goals tend to be tight."""
     for name in sorted(formula.variables, key=lambda name: name not in domain.integers):

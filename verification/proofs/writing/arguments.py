@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ..checker import functions, rules
-from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, Formula, variable
 from ..checker.goals import FormulaGoal
 from ..checker.limits import Infinity
+from ..checker.regions import Hypothesis, Region
 from ..checker.replay import CheckedProof
 from ..checker.signs import NONNEGATIVE, direction
 from . import notation as nt
@@ -20,9 +20,9 @@ class Citing(Protocol):
 
     spare_names: list[Maths]
 
-    def premise(self, subject: Maths | None, proof: CheckedProof, known: Domain) -> Text: ...
+    def premise(self, subject: Maths | None, proof: CheckedProof, known: Region) -> Text: ...
 
-    def grounds(self, goal: FormulaGoal, known: Domain) -> Text: ...
+    def grounds(self, goal: FormulaGoal, known: Region) -> Text: ...
 
 
 def write_argument(narrative: Citing, g: Maths, proof: CheckedProof) -> Text:
@@ -30,9 +30,9 @@ def write_argument(narrative: Citing, g: Maths, proof: CheckedProof) -> Text:
     assert isinstance(proof.goal, FormulaGoal)
     argument = _Argument(narrative, g, proof.goal, proof.subproofs, FormulaPrinter(proof.goal.domain))
     match proof.step:
-        case rules.Minimum():
+        case rules.Monotonicity():
             return argument.minimum(proof.step)
-        case rules.Endpoints():
+        case rules.Concavity():
             return argument.endpoints(proof.step)
         case rules.Intervals():
             return say("Interval arithmetic shows that {} is positive on this bounded range.", g)
@@ -45,11 +45,11 @@ def write_argument(narrative: Citing, g: Maths, proof: CheckedProof) -> Text:
             return argument.contradiction(proof.step)
         case rules.Substitution():
             return argument.substitution(proof.step)
-        case rules.LogBound():
+        case rules.Tangent():
             return argument.log_bound(proof.step)
         case rules.Sum():
             return argument.sum(proof.step)
-        case rules.Compare():
+        case rules.IncreasingFunction():
             return argument.comparison(proof.step)
     return say("Indeed, {}.", narrative.premise(g, proof, proof.goal.domain))
 
@@ -109,7 +109,7 @@ class _Argument(NamedTuple):
         definitions = [nt.relation(nt.symbol(name), "=", self.write(u)) for name, u in step.definitions]
         return say("With {}, we have {}.", nt.listed(definitions), self.premise(self.g, 0))
 
-    def log_bound(self, step: rules.LogBound) -> Text:
+    def log_bound(self, step: rules.Tangent) -> Text:
         bounds = []
         for _, u in step.terms:
             logarithm = functions.log(u, self.goal.domain.signs)
@@ -135,7 +135,7 @@ class _Argument(NamedTuple):
             "We have {}, where {}.", nt.relation(self.g, "=", nt.total(terms)), nt.joined(parts, ", and ")
         )
 
-    def comparison(self, step: rules.Compare) -> Text:
+    def comparison(self, step: rules.IncreasingFunction) -> Text:
         a, b = self.narrative.spare_names[:2]
         larger = self.goal.domain.simplify(step.larger)
         smaller = larger - self.goal.formula
@@ -164,7 +164,7 @@ class _Argument(NamedTuple):
 
     # Calculus.
 
-    def minimum(self, step: rules.Minimum) -> Text:
+    def minimum(self, step: rules.Monotonicity) -> Text:
         if not self.subproofs:
             return say("There is no such point.")
         x, point = nt.symbol(step.name), self.write(step.point)
@@ -215,7 +215,7 @@ class _Argument(NamedTuple):
         grounds = self.narrative.grounds(proof.goal, self.goal.domain)
         return say("{}, which has the sign of {}{}", nt.relation(derivative, "=", value), written, grounds)
 
-    def endpoints(self, step: rules.Endpoints) -> Text:
+    def endpoints(self, step: rules.Concavity) -> Text:
         first, second = (self.derivative(self.g, step.name, order) for order in (1, 2))
         if step.weight == ONE:
             shape = say("We have {}.", self.premise(nt.total([(-1, second)]), -1))
@@ -243,7 +243,7 @@ class _Argument(NamedTuple):
                 sentences.append(say("{}, we have {}.", where, self.premise(subject, index)))
         return nt.joined(sentences)
 
-    def _at(self, name: str, point: Formula | Infinity, others: Domain) -> tuple[Text, Maths]:
+    def _at(self, name: str, point: Formula | Infinity, others: Region) -> tuple[Text, Maths]:
         """Return the words "At x = a" or "As x → a", and what to call the value or the limit of g there."""
         x, written = nt.symbol(name), self.write(point)
         if rules.value_at(self.goal.formula, name, point, others) is not None:

@@ -10,8 +10,8 @@ from fractions import Fraction
 
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression
-from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import Formula, StepError
+from ..checker.regions import Hypothesis, Region
 from ..checker.signs import NONZERO, direction
 from ..checker.translation import Translator
 from . import notation as nt
@@ -26,9 +26,9 @@ _MIRRORED = {">": "<", "≥": "≤", "<": ">", "≤": "≥", "=": "=", "≠": "�
 class ExpressionPrinter:
     """Writes expressions. The arguments are as for a `Translator`."""
 
-    def __init__(self, ranges: Domain, names: Mapping[Expression, Formula]) -> None:
+    def __init__(self, ranges: Region, names: Mapping[Expression, Formula]) -> None:
         self._names = names
-        self._interior = Domain().assuming_all(
+        self._interior = Region().assuming_all(
             Hypothesis(h, signs & NONZERO) for h, signs in ranges.hypotheses
         )
         self._translator = Translator(self._interior, ranges, names)

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
-from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, ZERO, Atom, Formula, Generator, StepError, call
 from ..checker.limits import Infinity
+from ..checker.regions import Hypothesis, Region
 from ..checker.signs import (
     ANY,
     IS_ZERO,
@@ -32,7 +32,7 @@ _LONGEST_REARRANGED = 60  # In terms.
 class FormulaPrinter:
     """Writes formulas. A factor is written as 1 − p, and not as p − 1, if that is positive on ``domain``."""
 
-    def __init__(self, domain: Domain) -> None:
+    def __init__(self, domain: Region) -> None:
         self._domain = domain
 
     def __call__(self, formula: Formula | Infinity) -> Maths:
@@ -234,7 +234,7 @@ def _as_bound(hypothesis: Hypothesis) -> tuple[str, Formula, Signs] | None:
         return None
     (name,) = formula.variables
     slope = formula.derivative(name)
-    if slope.variables or slope.is_zero or len(sign := Domain().signs(slope)) > 1:
+    if slope.variables or slope.is_zero or len(sign := Region().signs(slope)) > 1:
         return None
     value = Generator(Atom("variable", ZERO, name)).formula - formula / slope
     return None if value.variables else (name, value, frozenset(s * t for s in signs for t in sign))

@@ -7,9 +7,9 @@ from fractions import Fraction
 
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression
-from ..checker.domains import Domain
+from ..checker.regions import Region
 from ..checker.replay import CheckedProof
-from ..checker.statement import ClaimGoal, ExactRange, Statement
+from ..checker.statement import ClaimGoal, ExactRange, FormalClaim
 from . import notation as nt
 from .expression_printer import ExpressionPrinter
 from .formula_printer import FormulaPrinter
@@ -29,10 +29,10 @@ def write_outline(variables: Mapping[str, ExactRange], is_conditional: bool, sla
     return outline.for_variables(variables)
 
 
-def write_statement(statement: Statement) -> Text | None:
+def write_statement(statement: FormalClaim) -> Text | None:
     """Return the claim as a sentence, with its ranges and its side condition, or None if that is too long."""
     sides = list(itertools.chain(*statement.inequalities))
-    if statement.condition is ex.ZERO or not _is_short([statement.condition, *sides]):
+    if not _is_short([statement.condition, *sides]):
         return None
     write = ExpressionPrinter(statement.ranges, statement.names)
     open_ends: set[tuple[str, int]] = set()
@@ -55,7 +55,7 @@ def write_statement(statement: Statement) -> Text | None:
 
 
 def _without_open_ends(
-    indicator: Expression, statement: Statement, open_ends: set[tuple[str, int]]
+    indicator: Expression, statement: FormalClaim, open_ends: set[tuple[str, int]]
 ) -> Expression:
     """Remove each comparison that only excludes an end of a range, and add that end to ``open_ends``."""
     if indicator.op != "where" or ex.ZERO not in indicator.children[1:]:
@@ -90,7 +90,7 @@ def _write_ranges(variables: Mapping[str, ExactRange], open_ends: set[tuple[str,
 
 
 def _write_range(name: str, given: ExactRange, low_is_open: bool, high_is_open: bool) -> Text:
-    x, write = nt.symbol(name), ExpressionPrinter(Domain(), {})
+    x, write = nt.symbol(name), ExpressionPrinter(Region(), {})
     if given.values is not None:
         if len(given.values) > _MOST_VALUES_SHOWN:
             return say(f"{len(given.values)} listed values of {{}}", x)
@@ -117,7 +117,7 @@ def _is_short(expressions: Sequence[Expression]) -> bool:
     return sum(map(operations, expressions)) <= _MOST_OPERATIONS_SHOWN
 
 
-def write_proof(statement: Statement, proofs: Sequence[tuple[ClaimGoal, CheckedProof]]) -> list[Text]:
+def write_proof(statement: FormalClaim, proofs: Sequence[tuple[ClaimGoal, CheckedProof]]) -> list[Text]:
     """Return the steps that prove the inequalities. The proof obligations, about Python, are left out."""
     narrative = Narrative(frozenset(statement.variables))
     for goal, proof in proofs:
@@ -126,7 +126,7 @@ def write_proof(statement: Statement, proofs: Sequence[tuple[ClaimGoal, CheckedP
     return [step.for_variables(statement.variables) for step in narrative.steps]
 
 
-def _opening(statement: Statement, goal: ClaimGoal) -> Text:
+def _opening(statement: FormalClaim, goal: ClaimGoal) -> Text:
     sentences = []
     if len(statement.inequalities) > 1 and goal.link is not None:
         sentences.append(say(f"Consider inequality {goal.link + 1}."))

@@ -9,10 +9,10 @@ that the checker computed, so it says what was checked.
 from collections.abc import Collection, Iterator, Sequence
 
 from ..checker import rules
-from ..checker.domains import Domain, Hypothesis
 from ..checker.formulas import ONE, Formula
 from ..checker.goals import ExpressionGoal, FormulaGoal
 from ..checker.limits import Infinity
+from ..checker.regions import Hypothesis, Region
 from ..checker.replay import CheckedProof
 from ..checker.signs import ANY, IS_ZERO, NONNEGATIVE, direction, estimate
 from ..checker.translation import PASSING_SIGNS
@@ -148,7 +148,7 @@ class Narrative:
 
     # Premises.
 
-    def premise(self, subject: Maths | None, proof: CheckedProof, known: Domain) -> Text:
+    def premise(self, subject: Maths | None, proof: CheckedProof, known: Region) -> Text:
         """Return a clause such as "g′ = x g₂ ≥ 0 for x > 0, by step 2", and write that step.
 
         Args:
@@ -178,11 +178,11 @@ class Narrative:
         if subject is None:
             left = [write(goal.formula), "="]
         stated = nt.relation(*([] if multiple == subject else left), multiple, sign, ZERO)
-        return say(f"{{}}{{}}, by step {number}", stated, where)
+        return say(f"{{}}{{}}, as step {number} shows", stated, where)
 
-    def grounds(self, goal: FormulaGoal, known: Domain) -> Text:
+    def grounds(self, goal: FormulaGoal, known: Region) -> Text:
         """Return the words after an evident inequality: where it holds, and why if that is not plain."""
-        needed = remarks.without_inequation(remarks.needed_for(goal))
+        needed = remarks.without_nonzero_conditions(remarks.needed_for(goal))
         return say(
             "{}{}", _where_new(goal.domain, needed, known), remarks.explain_sign(goal.domain, goal.formula)
         )
@@ -213,7 +213,7 @@ class Narrative:
         return self._names.setdefault(formula, nt.subscripted(self._letter, len(self.steps)))
 
 
-def _equations(domain: Domain, without: Collection[str]) -> list[Maths]:
+def _equations(domain: Region, without: Collection[str]) -> list[Maths]:
     """Return the value of each variable that an equation has eliminated, but for some."""
     write = FormulaPrinter(domain)
     return [
@@ -236,7 +236,7 @@ def _without_factor(proof: CheckedProof) -> tuple[Formula, CheckedProof]:
 
 def _constant(left: Sequence[Maths | str], value: Formula) -> list[Maths | str]:
     """Return the parts of an equation for a constant, with its approximate value unless it is rational."""
-    exact = FormulaPrinter(Domain())(value)
+    exact = FormulaPrinter(Region())(value)
     if value.rational is not None or len(value.terms) == 1:
         return [*left, exact]
     rounded = nt.approximately(estimate(value))
@@ -247,7 +247,7 @@ def _constant(left: Sequence[Maths | str], value: Formula) -> list[Maths | str]:
     )
 
 
-def _where_new(domain: Domain, hypotheses: Sequence[Hypothesis], known: Domain) -> Text:
+def _where_new(domain: Region, hypotheses: Sequence[Hypothesis], known: Region) -> Text:
     return NOTHING if set(hypotheses) <= set(known.hypotheses) else remarks.conditions(domain, hypotheses)
 
 

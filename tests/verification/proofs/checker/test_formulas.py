@@ -14,7 +14,7 @@ from tests.verification.proofs.reference import (
     value_of_text,
 )
 from verification.proofs.checker import functions
-from verification.proofs.checker.formulas import StepError, product
+from verification.proofs.checker.formulas import StepError, TooLargeError, product
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -98,5 +98,5 @@ def test_an_equation_is_solved_only_if_it_has_one_solution():
 
 @pytest.mark.parametrize("text", ["(1 + x + y + z) ** 60", "x ** (10**9)", "q(3, 1) ** (10**9)"])
 def test_a_huge_formula_is_refused(text):
-    with pytest.raises(StepError, match="too large"):
+    with pytest.raises(TooLargeError):
         formula(text)

@@ -11,12 +11,12 @@ import pytest
 import verification as vf
 from tests.verification.proofs.reference import domain_of, formula
 from verification.proofs.checker import rules, signs
-from verification.proofs.checker.domains import Hypothesis
 from verification.proofs.checker.formulas import StepError
 from verification.proofs.checker.goals import FormulaGoal
 from verification.proofs.checker.limits import Infinity
+from verification.proofs.checker.regions import Hypothesis
 from verification.proofs.checker.replay import Proof, check
-from verification.proofs.checker.statement import Statement
+from verification.proofs.checker.statement import FormalClaim
 from verification.proofs.scalar_claim import ScalarClaim
 from verification.proofs.search.best_first import Search
 
@@ -44,11 +44,11 @@ def is_accepted(goal, step):
 
 
 def minimum(point, order=1, name="x"):
-    return rules.Minimum(name, point if isinstance(point, Infinity) else f(point), order)
+    return rules.Monotonicity(name, point if isinstance(point, Infinity) else f(point), order)
 
 
 def endpoints(low, high, weight="1"):
-    return rules.Endpoints("x", f(low), f(high), f(weight))
+    return rules.Concavity("x", f(low), f(high), f(weight))
 
 
 def instance(definition, text, *hypotheses):
@@ -62,14 +62,14 @@ RIGHT = {
     "a limit": (goal_of("log(x) - log(x - 1) - 1 / x", "x > 1"), minimum(Infinity.PLUS)),
     "a strict goal": (goal_of("x - log(1 + x)", "x > 0", strict=True), minimum("0")),
     "concavity": (goal_of("2 * log(1 + x) - x", "x >= 0", "x <= 1"), endpoints("0", "1")),
-    "squaring": (goal_of("1 + x / 2 - sqrt(1 + x)", "x >= 0"), rules.Compare(f("1 + x / 2"), 2)),
+    "squaring": (goal_of("1 + x / 2 - sqrt(1 + x)", "x >= 0"), rules.IncreasingFunction(f("1 + x / 2"), 2)),
     "cases": (goal_of("(n - 2) * (n - 3)"), rules.Cases(f("n - 2"), (signs.POSITIVE, signs.NONPOSITIVE))),
     "a sum": (
         goal_of("x**2 - 2 * x * y + 2 * y**2"),
         rules.Sum(((f("1"), f("(x - y) ** 2")), (f("1"), f("y**2")))),
     ),
     "an instance": (goal_of("x**2 + x**4"), instance("x**2", "t + t**2", "t")),
-    "a tangent": (goal_of("x - log(x)", "x > 0"), rules.LogBound(((f("1"), f("x")),))),
+    "a tangent": (goal_of("x - log(x)", "x > 0"), rules.Tangent(((f("1"), f("x")),))),
     "intervals": (goal_of("x - 2 * log(x)", "x >= 1", "x <= 3"), rules.Intervals()),
 }
 
@@ -84,11 +84,11 @@ WRONG = {
     "a negative multiplier": (goal_of("-(x**2)"), rules.Sum(((f("-1"), f("x**2")),))),
     "a multiplier with a pole": (goal_of("x - 1", "x >= 0"), rules.Sum(((f("(x - 1) / x"), f("x")),))),
     "a multiplier that may be 0": (goal_of("x**2", strict=True), rules.Sum(((f("x**2"), f("1")),))),
-    "squaring a negative side": (goal_of("x - 1", "x <= -1"), rules.Compare(f("x"), 2)),
-    "a decreasing power": (goal_of("x - 1", "x > 0", "x < 1"), rules.Compare(f("x"), -1)),
+    "squaring a negative side": (goal_of("x - 1", "x <= -1"), rules.IncreasingFunction(f("x"), 2)),
+    "a decreasing power": (goal_of("x - 1", "x > 0", "x < 1"), rules.IncreasingFunction(f("x"), -1)),
     "a tangent in the wrong direction": (
         goal_of("log(x) - x + 1", "x > 0"),
-        rules.LogBound(((f("-1"), f("x")),)),
+        rules.Tangent(((f("-1"), f("x")),)),
     ),
     "an instance outside the hypotheses": (goal_of("x + x**2"), instance("x", "t + t**2", "t")),
     "an instance of something else": (goal_of("x**2 - 1"), instance("x**2", "t", "t")),
@@ -165,7 +165,7 @@ def test_only_the_rules_are_steps():
 
 def goal_of_claim(function, over, assume=None):
     claim = ScalarClaim(function=function, over=over, conditions=[assume] if assume else [], slack=0.0)
-    return next(Statement(claim.trace(), claim.variables, claim.exact_slack).goals()).goal
+    return next(FormalClaim(claim.trace(), claim.variables, claim.exact_slack).goals()).goal
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,7 @@ def with_one_wrong_step(proof):
         yield EVIDENT
     if isinstance(step, rules.Cases):
         yield Proof(dataclasses.replace(step, cases=step.cases[1:]), subproofs[1:])
-    if isinstance(step, rules.Minimum):
+    if isinstance(step, rules.Monotonicity):
         yield Proof(dataclasses.replace(step, point=step.point - Fraction(1, 10**9)), subproofs)
     for i, subproof in enumerate(subproofs):
         for spoilt in with_one_wrong_step(subproof):

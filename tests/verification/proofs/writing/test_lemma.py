@@ -12,14 +12,22 @@ from hypothesis import assume, given, settings
 
 import verification as vf
 from tests.verification.proofs.lemmas import STANDARD
-from tests.verification.proofs.reference import IN_MPMATH, TEXTS, domain_of, formula, value_of_text
+from tests.verification.proofs.reference import (
+    IN_MPMATH,
+    TEXTS,
+    domain_of,
+    formula,
+    value_of_formula,
+    value_of_text,
+)
 from verification.arithmetic.symbolic.paths import TracingError
 from verification.proofs.checker.formulas import StepError
-from verification.proofs.checker.statement import Statement
+from verification.proofs.checker.statement import FormalClaim
 from verification.proofs.scalar_claim import ScalarClaim
 from verification.proofs.writing.expression_printer import ExpressionPrinter
 from verification.proofs.writing.formula_printer import FormulaPrinter
 from verification.proofs.writing.notation import say
+from verification.proofs.writing.remarks import write_expansion
 
 POINT = {"x": mp.mpf(3) / 7, "y": mp.mpf(2) / 11, "n": mp.mpf(3)}
 TOKEN = re.compile(r"\d+(?:\.\d+)?|[a-z]+|[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+|\S", re.ASCII)
@@ -104,11 +112,25 @@ def test_a_printed_side_has_the_value_of_the_function(text):
         expected = value_of_text(text, POINT)
         assume(expected is not None)
         try:
-            statement = Statement(claim.trace(), claim.variables, claim.exact_slack)
+            statement = FormalClaim(claim.trace(), claim.variables, claim.exact_slack)
         except TracingError:
             assume(False)
         maths = ExpressionPrinter(statement.ranges, statement.names)(statement.inequalities[0][0])
         assert mp.almosteq(read(maths), expected, 1e-12, 1e-12), maths.plain
+
+
+@given(TEXTS, TEXTS)
+def test_a_printed_expansion_has_the_value_of_the_polynomial(first, second):
+    domain = domain_of("x >= -1", "x <= q(5, 2)", "y <= 2", "y > 0", "n <= 7")
+    try:
+        polynomial = domain.simplify(formula(f"{first} + {second}", domain)).numerator
+    except StepError:
+        assume(False)
+    assume(polynomial.variables)
+    maths = write_expansion(domain, polynomial)
+    assume(maths is not None)
+    with mp.workdps(100):
+        assert mp.almosteq(read(maths), value_of_formula(polynomial, POINT), 1e-12, 1e-12), maths.plain
 
 
 @pytest.mark.parametrize(
@@ -149,7 +171,7 @@ def test_the_latex_is_balanced_ascii_and_each_step_cites_a_step_that_exists(lemm
     latex = report.to_latex()
     assert latex.isascii() and latex.count("$") % 2 == 0 and latex.count("{") == latex.count("}")
     assert latex.count(r"\left") == latex.count(r"\right")
-    cited = {int(number) for step in report.steps for number in re.findall(r"by step (\d+)", step)}
+    cited = {int(number) for step in report.steps for number in re.findall(r"as step (\d+) shows", step)}
     assert cited == set(range(2, len(report.steps) + 1))
 
 

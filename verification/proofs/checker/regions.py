@@ -1,6 +1,6 @@
-"""`Domain`: the points that satisfy some hypotheses, and the signs that formulas evidently have there.
+"""`Region`: the points that satisfy some hypotheses, and the signs that formulas evidently have there.
 
-A sign is *evident* if `Domain.signs` finds it. That method factors the formula, and applies a fixed list of
+A sign is *evident* if `Region.signs` finds it. That method factors the formula, and applies a fixed list of
 tests to each factor, each of which a reader can repeat. It never searches. Any other sign needs a proof.
 """
 
@@ -21,6 +21,7 @@ from .signs import (
     NONPOSITIVE,
     NONZERO,
     POSITIVE,
+    Box,
     Range,
     Signs,
     constant_signs,
@@ -49,8 +50,8 @@ class Hypothesis(NamedTuple):
         return Hypothesis(-self.formula, negated(self.signs)) if direction(self.signs) < 0 else self
 
 
-class Domain:
-    """A set of points, each of which gives a real value to every variable. It is never changed.
+class Region:
+    """The domain of a goal: a set of points, each of which gives a value to every variable. It never changes.
 
     Attributes:
         hypotheses: What holds at each point.
@@ -77,7 +78,7 @@ class Domain:
         self._factor_signs: dict[Formula, Signs] = {}
         self._ranges: dict[Generator, Range] = {}
         self._simplified: dict[Formula, Formula] = {}
-        self._subdomains: dict[Hypothesis, Domain] = {}
+        self._subdomains: dict[Hypothesis, Region] = {}
 
     @functools.cached_property
     def variables(self) -> frozenset[str]:
@@ -93,61 +94,67 @@ class Domain:
 
     # Making other domains. Each method returns a domain that contains the set that it describes.
 
-    def assuming(self, formula: Formula, signs: Signs) -> "Domain":
+    def assuming(self, formula: Formula, signs: Signs) -> "Region":
         """Return the part of the domain where a formula is defined and has one of these signs."""
         hypothesis = Hypothesis(formula, signs)
         if hypothesis not in self._subdomains:
             self._subdomains[hypothesis] = self if self.is_empty else self._add(formula, signs)
         return self._subdomains[hypothesis]
 
-    def assuming_all(self, hypotheses: Iterable[Hypothesis]) -> "Domain":
+    def assuming_all(self, hypotheses: Iterable[Hypothesis]) -> "Region":
         return functools.reduce(lambda domain, hypothesis: domain.assuming(*hypothesis), hypotheses, self)
 
-    def with_integer(self, name: str) -> "Domain":
+    def with_integer(self, name: str) -> "Region":
         """Return the part of the domain where a variable is an integer."""
-        return Domain(self.integers | {name}, self._known, self.values, self.is_empty)
+        return Region(self.integers | {name}, self._known, self.values, self.is_empty)
 
-    def without_variable(self, name: str) -> "Domain":
+    def without_variable(self, name: str) -> "Region":
         """Return the domain with no hypothesis that mentions a variable, which may then be any real."""
         known = {formula: signs for formula, signs in self._known.items() if name not in formula.variables}
-        return Domain(self.integers - {name}, known)
+        return Region(self.integers - {name}, known)
 
-    def without_hypothesis(self, formula: Formula) -> "Domain":
-        return Domain(self.integers, {key: signs for key, signs in self._known.items() if key != formula})
+    def without_hypothesis(self, formula: Formula) -> "Region":
+        return Region(self.integers, {key: signs for key, signs in self._known.items() if key != formula})
 
-    def _add(self, formula: Formula, signs: Signs) -> "Domain":
+    def _add(self, formula: Formula, signs: Signs, may_round: bool = True) -> "Region":
         """Divide out the factors that are evidently positive or negative, and record what is left."""
         if formula.variables & self.values.keys():
             formula = functions.substitute(formula, self.values, self.signs, check=False)
         signs &= self.signs(formula)
         if not signs:
-            return Domain(is_empty=True)
+            return Region(is_empty=True)
         constant, factors = formula.factorisation
         domain = self
-        if 0 not in signs:
-            for factor, _ in factors:
-                if 0 in domain.signs(factor) and domain.values.keys() == self.values.keys():
-                    domain = domain._record(factor, domain.signs(factor) & NONZERO)
-        if domain.is_empty or domain.values.keys() != self.values.keys():
-            return domain.assuming(formula, signs)
+        for factor, _ in factors:
+            if 0 not in signs and 0 in domain.signs(factor):  # If a product is not 0, then no factor is.
+                domain = domain._record(factor, domain.signs(factor) & NONZERO, may_round)
+                has_eliminated_a_variable = domain.values.keys() != self.values.keys()
+                if domain.is_empty or has_eliminated_a_variable:
+                    return domain.assuming(formula, signs)
         known_signs, others = domain._divide_by_signed_factors(constant, factors)
         if others:
-            return domain._record(product(others), times(signs, known_signs))
+            return domain._record(product(others), times(signs, known_signs), may_round)
         if len(factors) == 1:  # It is evident, but is kept in case the hypotheses that imply it are dropped.
-            return domain._record(factors[0][0], domain.signs(factors[0][0]))
+            return domain._record(factors[0][0], domain.signs(factors[0][0]), may_round)
         return domain
 
-    def _record(self, formula: Formula, signs: Signs) -> "Domain":
-        """Add a hypothesis about a product of factors, and what follows from it at once."""
+    def _record(self, formula: Formula, signs: Signs, may_round: bool) -> "Region":
+        """Add a hypothesis about a product of factors, in its most useful form.
+
+        An equation eliminates a variable if it can. A bound on an integer is rounded, once. A bound on one
+        variable replaces weaker ones. A simpler formula of the same sign is recorded too, or instead.
+        """
         signs &= self._known.get(formula, ANY)
         if self.is_empty or not signs:
-            return Domain(is_empty=True)
+            return Region(is_empty=True)
         if signs == self._known.get(formula, ANY) or not formula.variables:
             return self
-        if signs == IS_ZERO and (eliminated := self._eliminate_a_variable(formula)):
+        eliminated = self._eliminate_a_variable(formula) if signs == IS_ZERO else None
+        if eliminated is not None:
             return eliminated
-        if rounded := self._round_to_integers(Hypothesis(formula, signs).oriented()):
-            return self.assuming(rounded, NONNEGATIVE)
+        rounded = self._round_to_integers(Hypothesis(formula, signs).oriented()) if may_round else None
+        if rounded is not None:
+            return self._add(rounded, NONNEGATIVE, may_round=False)
 
         # Nothing is lost by leaving out a hypothesis about one variable that the others about it imply.
         is_univariate = len(formula.variables) == 1
@@ -155,29 +162,29 @@ class Domain:
             return self
         known = {**self._known, formula: signs}
         if _is_bound(formula) and direction(signs):
-            alone = Domain(known={formula: signs})
+            alone = Region(known={formula: signs})
             weaker = [h for h, s in self.hypotheses if h != formula and _is_bound(h) and alone.signs(h) <= s]
             known = {h: s for h, s in known.items() if h not in weaker}
-        domain = Domain(self.integers, known, self.values)
+        domain = Region(self.integers, known, self.values)
         with contextlib.suppress(StepError):
             equivalent = self.with_same_sign(formula)
             if equivalent is not None and equivalent.depth <= formula.depth:
                 return (self if is_univariate else domain).assuming(equivalent, signs)
         return domain
 
-    def _eliminate_a_variable(self, formula: Formula) -> "Domain | None":
+    def _eliminate_a_variable(self, formula: Formula) -> "Region | None":
         """Return the part where a formula is 0, if that equation can be solved for a variable."""
         for name in sorted(formula.variables, key=lambda name: (name in self.integers, name)):
             value = functions.solve(formula, name, self.signs)
             if value is not None and name in self.integers and _is_between_integers(value):
-                return Domain(is_empty=True)
+                return Region(is_empty=True)
             if value is not None:
                 solution = {name: value}
                 values = {
                     other: functions.substitute(old, solution, self.signs, check=False)
                     for other, old in self.values.items()
                 }
-                return Domain(self.integers - {name}, values=values | solution).assuming_all(self.hypotheses)
+                return Region(self.integers - {name}, values=values | solution).assuming_all(self.hypotheses)
         return None
 
     def _round_to_integers(self, hypothesis: Hypothesis) -> Formula | None:
@@ -277,8 +284,7 @@ class Domain:
         """Return the signs that follow from the range of each generator."""
         if not polynomial.variables:
             return constant_signs(polynomial)
-        ranges = tuple((g, self.range_of(g)) for g in polynomial.generators if g.atom.variables)
-        return signs_by_coefficients(polynomial, ranges) if polynomial.is_polynomial else ANY
+        return signs_by_coefficients(polynomial, self.box_of(polynomial)) if polynomial.is_polynomial else ANY
 
     def _signs_by_roots(self, polynomial: Formula) -> Signs:
         generator, *others = polynomial.generators
@@ -372,6 +378,9 @@ class Domain:
             if [g for g in formula.generators if g.atom.variables] == [generator]:
                 box = box.intersect(_range_from_hypothesis(generator, formula, signs))
         return box
+
+    def box_of(self, polynomial: Formula) -> Box:
+        return tuple((g, self.range_of(g)) for g in polynomial.generators if g.atom.variables)
 
     def range_of_variable(self, name: str) -> Range:
         return self.range_of(*variable(name).generators)

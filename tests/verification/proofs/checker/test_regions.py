@@ -53,6 +53,11 @@ def test_these_signs_are_evident(text, hypotheses, expected):
     assert domain.signs(formula(text, domain)) == expected
 
 
+def test_a_bound_on_an_integer_is_rounded_only_once():
+    domain = domain_of("n >= 10**20", "n**2 + n > 0")
+    assert domain.signs(formula("n**2 + n - 1")) == {1}
+
+
 @pytest.mark.parametrize(
     ("hypotheses", "is_empty"),
     [(["n > 0", "n < 1"], True), (["x > 0", "x < 1"], False), (["x >= y", "x <= y", "x > y"], True)],
