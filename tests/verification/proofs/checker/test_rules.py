@@ -108,6 +108,10 @@ WRONG = {
     "a pole on the segment": (goal_of("1 / (1 - x)", "x > 1"), minimum("0")),
     "a squared pole in the derivative": (goal_of("1 / (1 - x)", "x >= 0", "x != 1"), minimum("0")),
     "a jump that the derivative hides": (goal_of("sqrt(x**2) / x", "x != 0"), minimum("1")),
+    "a divisor of 0 that the derivative hides": (
+        goal_of("arctan(1 / x) + arctan(x)", "x != 0"),
+        minimum("1"),
+    ),
     "the order 0": (goal_of("x"), minimum("0", 0)),
     "a kink on the segment": (goal_of("1 - x - sqrt((x - 1) ** 2)", "x >= 0"), minimum("0", 2)),
     "a derivative that is not 0": (goal_of("x**2 - x"), minimum("0", 2)),
