@@ -47,7 +47,7 @@ def _check_trace_at_random_points(claim: ScalarClaim, trace: ClaimTrace) -> None
     """Raise a `TracingError` unless the trace and the function agree at some fixed random points."""
     rng = np.random.default_rng(0)
     cases = itertools.islice(itertools.cycle(_finite_part(case.box) for case in claim.cases), _RANDOM_POINTS)
-    points = np.array([claim.rounded(rng.uniform(case.low, case.high)) for case in cases]).T
+    points = np.array([claim.rounded(_random_point(case, rng)) for case in cases]).T
     enclose = IntervalEvaluator(IntervalArray.point(points))
     condition = enclose(trace.condition)
     inequalities = [(enclose(lhs), enclose(rhs)) for lhs, rhs in trace.inequalities]
@@ -69,6 +69,11 @@ def _check_trace_at_random_points(claim: ScalarClaim, trace: ClaimTrace) -> None
         if not agrees_at(i):
             point = claim.describe(points[:, i])
             raise TracingError(f"at {point} its numerical result differs from its symbolic result")
+
+
+def _random_point(box: IntervalArray, rng: np.random.Generator) -> Floats:
+    shares = rng.random(len(box.low))
+    return (1 - shares) * box.low + shares * box.high  # The width of the box may overflow.
 
 
 def _is_near(value: float, enclosure: IntervalArray, size: float) -> bool:

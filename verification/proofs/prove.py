@@ -20,7 +20,7 @@ from ..claims.report import ClaimReport
 from ..core.calling import suppress_warnings
 from ..core.claim import Claim
 from ..core.resolver import Specification, specify
-from .checker.formulas import StepError
+from .checker.formulas import StepError, TooLargeError
 from .checker.statement import FormalClaim
 from .cross_check import cross_check
 from .exact_prover import ExactProver
@@ -175,8 +175,9 @@ class _Attempt:
 
     def _with_statement(self, blank: ProofReport, trace: ClaimTrace) -> ProofReport:
         statement = FormalClaim(trace, self._claim.variables, self._claim.exact_slack)
-        text = write_statement(statement)
-        if text is None:
+        try:
+            text = write_statement(statement)
+        except TooLargeError:
             return blank
         constants = [name for name in statement.variables if name not in self._claim.variables]
         caveats = *blank.caveats, *map(_INEXACT_CONSTANT.format, constants)

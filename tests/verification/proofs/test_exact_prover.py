@@ -177,6 +177,14 @@ def test_a_degree_that_is_too_high_is_named():
     assert "a degree above 120" in report.reason and "seconds" not in report.reason
 
 
+@pytest.mark.parametrize(
+    ("claim", "ends"), [(lambda x: (0.5**20000 * x, 1), (0, 1)), (lambda x: (x, 1e308), (-1e308, 1e308))]
+)
+def test_huge_numbers_do_not_spoil_a_proof(claim, ends):
+    report = vf.prove(claim, over={"x": ends})
+    assert report.verdict == "proved" and len(report.to_latex()) < 2000
+
+
 def test_a_long_trace_stops_at_the_time_limit():
     report = vf.prove(lambda g: (sum(g**t for t in range(10**6)), 10**6), over={"g": (0, 1)}, seconds=0.1)
     assert "the time limit was reached" in report.reason

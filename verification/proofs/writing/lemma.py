@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from ...arithmetic.symbolic import expressions as ex
 from ...arithmetic.symbolic.expressions import Expression
+from ..checker.formulas import TooLargeError
 from ..checker.regions import Region
 from ..checker.replay import CheckedProof
 from ..checker.statement import ClaimGoal, ExactRange, FormalClaim
@@ -29,11 +30,11 @@ def write_outline(variables: Mapping[str, ExactRange], is_conditional: bool, sla
     return outline.for_variables(variables)
 
 
-def write_statement(statement: FormalClaim) -> Text | None:
-    """Return the claim as a sentence, with its ranges and its side condition, or None if that is too long."""
+def write_statement(statement: FormalClaim) -> Text:
+    """Return the claim as a sentence, with its ranges and its side condition, or raise a `TooLargeError`."""
     sides = list(itertools.chain(*statement.inequalities))
     if not _is_short([statement.condition, *sides]):
-        return None
+        raise TooLargeError("the claim is too long to write")
     write = ExpressionPrinter(statement.ranges, statement.names)
     open_ends: set[tuple[str, int]] = set()
     indicator = _without_open_ends(statement.condition, statement, open_ends)
@@ -120,9 +121,12 @@ def _is_short(expressions: Sequence[Expression]) -> bool:
 def write_proof(statement: FormalClaim, proofs: Sequence[tuple[ClaimGoal, CheckedProof]]) -> list[Text]:
     """Return the steps that prove the inequalities. The proof obligations, about Python, are left out."""
     narrative = Narrative(frozenset(statement.variables))
-    for goal, proof in proofs:
-        if goal.link is not None:
-            narrative.add(_opening(statement, goal), proof)
+    try:
+        for goal, proof in proofs:
+            if goal.link is not None:
+                narrative.add(_opening(statement, goal), proof)
+    except TooLargeError:
+        return [say("The formulas of the proof are too long to write.")]
     return [step.for_variables(statement.variables) for step in narrative.steps]
 
 

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ...core.latex import latex_decimal, latex_symbol
+from ..checker.formulas import TooLargeError
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -21,6 +22,7 @@ _LATEX_FUNCTIONS = {"log", "exp", "sin", "cos", "tanh", "arctan", "max", "min"}
 _LONGEST_DISPLAYED = 85  # A longer formula stays in the paragraph, where LaTeX can break it.
 _EULER = "ℯ"  # Plain text has this for Euler's number until `Text.for_variables` replaces it.
 _LONGEST_IN_SMALL_TYPE = 24
+_MOST_BITS_WRITTEN = 2200  # Every float has fewer.
 _LONGEST_DENOMINATOR = 99  # A fraction with a larger one is written as a decimal, if it is one.
 
 
@@ -74,6 +76,8 @@ def subscripted(letter: str, index: int) -> Maths:
 
 def number(value: Fraction | int) -> Maths:
     """Return a number exactly: as an integer, a decimal, a multiple of a power of ten, or a fraction."""
+    if max(value.numerator.bit_length(), value.denominator.bit_length()) > _MOST_BITS_WRITTEN:
+        raise TooLargeError("a number is too long to write")
     if value < 0:
         return total([(-1, number(-value))])
     if value.denominator > 1 and not is_decimal(value):
