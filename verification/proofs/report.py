@@ -83,7 +83,7 @@ class ProofReport(Report):
         if self._latex_steps:
             lines.append(rf"\par\smallskip\noindent\emph{{{'Proof' if is_proved else 'Partial proof'}.}}")
             if any(LHS.latex in step for step in self._latex_steps):
-                lines.append(rf"Write ${LHS.latex}$ and ${RHS.latex}$ for the smaller and the larger side.")
+                lines.append(rf"Write ${LHS.latex}$ and ${RHS.latex}$ for the left and the right side.")
             if len(self._latex_steps) == 1:
                 lines += self._latex_steps
             else:
