@@ -1,8 +1,8 @@
 """What `prove` proves, what it refuses to prove, and how long it takes.
 
-python benchmarks/proofs.py lemmas        The standard lemmas and those from papers, with no slack.
-python benchmarks/proofs.py false [N]     N random false claims. None may be proved.
-python benchmarks/proofs.py slack         Three lemmas by interval arithmetic.
+python benchmarks/proofs.py lemmas         The standard lemmas and those from papers, with no slack.
+python benchmarks/proofs.py false [N [K]]  N random false claims, from seed K on. None may be proved.
+python benchmarks/proofs.py slack          Three lemmas by interval arithmetic.
 """
 
 import collections
@@ -46,10 +46,10 @@ def lemmas():
                 print(f"    {report.subject}: {report.verdict}")
 
 
-def false(count="3000"):
+def false(count="3000", first_seed="0"):
     """Give each claim to `prove`, and to a search that cannot discard false goals before the checker does."""
     verdicts = collections.Counter()
-    for seed in range(int(count)):
+    for seed in range(int(first_seed), int(first_seed) + int(count)):
         claim = false_claim(seed)
         function, options = claim.arguments()
         verdict = vf.prove(function, **options, seconds=SECONDS_FOR_A_FALSE_CLAIM).verdict

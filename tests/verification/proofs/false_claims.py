@@ -121,7 +121,12 @@ def _random_implication(rng):
     points = _points(rng, over, [Fraction(k, 6) for k in range(-6, 13)])
     differences = [_value(f"({rhs}) - ({lhs})", point) for point in points]
     n_held = sum(value is not None and value >= 0 for value in differences)
-    return _if_false(lhs, rhs, over, condition, points) if n_held > 0.6 * len(points) else None
+    if n_held <= 0.6 * len(points):
+        return None
+    if condition:  # At a tie, rounding could make it seem to hold, as exp(−x) − x ≤ −x does for a large x.
+        gaps = [_value(f"({first}) - ({second})", point) for point in points]
+        points = [point for point, gap in zip(points, gaps, strict=True) if gap and abs(gap) > 1e-100]
+    return _if_false(lhs, rhs, over, condition, points)
 
 
 def _formula(rng, names, depth):
