@@ -20,7 +20,7 @@ from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .._util.text import counted
 from .._util.validation import as_floats
-from ..mdp.model import MDP, EpisodicTask, TransitionArrays, build_model, with_episodic_task
+from ..mdp.model import MDP, EpisodicTask, TransitionArrays, added_end_state, build_model, with_episodic_task
 
 try:
     import gymnasium
@@ -182,7 +182,7 @@ def _build_episodic_task(entries: _TableEntries, mdp: MDP) -> EpisodicTask:
     successor[leads_to_copy] = n_states + copy_index
     ended = np.concatenate([is_end_state[:n_states], np.ones(len(copied_states), bool)])
     copy_labels = [
-        f"ended in {mdp.states[state]}" if state < n_states else "ended" for state in copied_states
+        added_end_state(mdp.states[state]) if state < n_states else "ended" for state in copied_states
     ]
 
     in_play = ~ended[entries.state]

@@ -30,6 +30,7 @@ from ..mdp.model import (
 )
 from ..mdp.outcomes import Outcomes
 from ..mdp.rewards import TransitionRewards, flat_index, shows_pair_rewards
+from ..mdp.state_labels import labels_from_indices
 
 FORMAT_VERSION = 3
 
@@ -83,6 +84,11 @@ def _model_to_entries(mdp: MDP) -> _ArchiveEntries:
         "reward_distribution": mdp.reward_distribution,
         "labels": json.dumps(custom_labels | {"name": mdp.name}),
     }
+    if mdp.labels:
+        indices = {name: states.tolist() for name, states in mdp.labels.indices().items()}
+        entries["state_labels"] = json.dumps(indices)
+    if mdp.has_costs:
+        entries["has_costs"] = True
     impossible_rewards = impossible_transition_rewards(mdp)
     if impossible_rewards is not None:  # The format calls the impossible transitions the "other" ones.
         entries["other_transitions"] = impossible_rewards.index
@@ -169,6 +175,8 @@ def _model_from_outcomes(entries: _ArchiveEntries, plain: MDP) -> MDP:
         start=plain.start,
         reward_range=plain.reward_range,
         reward_distribution=plain.reward_distribution,
+        labels=plain.labels,
+        has_costs=plain.has_costs,
         name=plain.name,
     )
 
@@ -193,6 +201,8 @@ def _model_from_transitions(entries: _ArchiveEntries, version: int) -> MDP:
     pair = entry_rows(transitions)
     transition_rewards = entries["transition_rewards"].reshape(pair.shape)
     options = _model_options(entries | json.loads(entries["labels"]))
+    if "state_labels" in entries:
+        options["labels"] = labels_from_indices(json.loads(entries["state_labels"]), n_states)
 
     if version == 1:
         # This version does not say whether rewards belong to pairs, so that is inferred as for a table.
@@ -243,4 +253,5 @@ def _read_users_arrays(entries: _ArchiveEntries) -> MDP:
 
 def _model_options(entries: _ArchiveEntries) -> ModelOptions:
     """Return the entries that are keyword arguments of `MDP`, which checks them."""
-    return cast(ModelOptions, {key: entries[key] for key in ModelOptions.__annotations__ if key in entries})
+    keys = ModelOptions.__annotations__.keys() - {"labels"}  # An array cannot hold that mapping.
+    return cast(ModelOptions, {key: entries[key] for key in keys if key in entries})

@@ -3,6 +3,7 @@
 Terms:
     S, A: The numbers of states and of actions. Arrays are indexed by 0, 1, 2 and so on. A *label* is what
         the user calls a state or an action.
+    state label: The name of a set of states, such as ``goal``. These are a model's ``labels``.
     pair: A state s with an action a. Its index is s·A + a. A pair that can be played is *available*.
     transition: A pair with a next state s′, which is also called a *successor*. The transition is
         *possible* if its probability is above 0, and otherwise *impossible*.
@@ -24,6 +25,7 @@ Modules:
     layouts: The dense and sparse layouts in which users give transitions, converted to a pair matrix.
     rewards: Sparse storage of transition rewards, and telling them from pair rewards.
     checks: The size limits, and the checks of the labels, the start and the reward settings.
+    state_labels: A model's named sets of states, and `state_mask`, which reads a user's set of states.
     builtin: The built-in models, such as RiverSwim.
     graph: A model as a directed graph: reachability and strongly connected components.
 """

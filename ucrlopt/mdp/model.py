@@ -5,7 +5,7 @@ attributes are reached through `impossible_transition_rewards`, `cached_result` 
 """
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self, TypedDict, TypeVar, Unpack, cast
 
@@ -17,7 +17,7 @@ from .._util.arrays import Bools, Floats, Ints, Label
 from .._util.errors import InputError
 from .._util.immutable import Immutable, freeze_fields
 from .._util.text import counted
-from .._util.validation import row_divisors
+from .._util.validation import check_flag, row_divisors
 from .checks import (
     check_available,
     check_every_state_has_action,
@@ -38,10 +38,14 @@ from .layouts import (
 )
 from .outcomes import Outcomes, check_outcome_probabilities, with_outcome_fields
 from .rewards import TransitionRewards, flat_index, group_means, read_rewards
+from .state_labels import NO_LABELS, StateLabels, StatesLike, check_state_labels
 
 _Result = TypeVar("_Result")
 
 _UNAVAILABLE_HINT = ". If this action is unavailable in this state, mark it as False in `available`"
+
+END_STATE_LABEL = "terminated"
+"""The state label of the end states of an episodic task."""
 
 
 class ModelSettings(TypedDict, total=False):
@@ -50,6 +54,8 @@ class ModelSettings(TypedDict, total=False):
     start: ArrayLike
     reward_range: tuple[float, float] | None
     reward_distribution: str
+    labels: Mapping[str, StatesLike] | None
+    has_costs: bool
     name: str
 
 
@@ -83,6 +89,11 @@ class MDP(Immutable):
             reward is one of the two ends of the reward range, drawn at random so that it has that mean.
         states: A distinct label for each state: a whole number or a name. The default is 0, 1, 2 and so on.
         actions: A distinct label for each action, given in the same way as ``states``.
+        labels: Named sets of states, such as ``{"goal": [3]}``. Each is an (S,) mask of True and False, or a
+            list of states. A state is given by its entry in ``states``, or by its index if none of those is a
+            whole number.
+        has_costs: Whether ``rewards`` are costs with their signs changed. If so, a planner with
+            ``minimize=True`` minimises and reports the costs, and a saved file lists the costs.
         name: The name of the model in reports.
 
     Attributes:
@@ -99,6 +110,8 @@ class MDP(Immutable):
         reward_distribution: ``"fixed"`` or ``"bernoulli"``.
         states: The label of each state.
         actions: The label of each action.
+        labels: A read-only mapping from the name of each set of states to its (S,) mask.
+        has_costs: Whether the rewards are costs with their signs changed, as for a table with a cost column.
         name: The name of the model in reports.
         outcomes: The `Outcomes` of a model that is given by outcomes, as by `from_outcomes`. Otherwise None.
         outcome_probabilities: The (G, E) distribution of the outcome in each group, or None.
@@ -136,6 +149,8 @@ class MDP(Immutable):
     reward_distribution: str
     states: Sequence[Label]
     actions: Sequence[Label]
+    labels: StateLabels = NO_LABELS
+    has_costs: bool = False
     name: str
     outcomes: Outcomes | None = None
     outcome_probabilities: Floats | None = None
@@ -154,6 +169,8 @@ class MDP(Immutable):
         reward_distribution: str = "fixed",
         states: Iterable[Label] | None = None,
         actions: Iterable[Label] | None = None,
+        labels: Mapping[str, StatesLike] | None = None,
+        has_costs: bool = False,
         name: str = "mdp",
     ) -> None:
         pair_matrix = as_pair_matrix(transitions, "transitions")
@@ -179,6 +196,8 @@ class MDP(Immutable):
             self,
             reward_range=choose_reward_range(self.transition_rewards, reward_range),
             start=start_distribution(start, self.states),
+            labels=check_state_labels(labels, self.states),
+            has_costs=check_flag(has_costs, "has_costs"),
         )
 
     @classmethod
@@ -212,7 +231,8 @@ class MDP(Immutable):
             states: A distinct label for each state.
             actions: A distinct label for each action.
             outcome_labels: A distinct label for each outcome.
-            settings: ``start``, ``reward_range``, ``reward_distribution`` and ``name``, as for `MDP`.
+            settings: ``start``, ``reward_range``, ``reward_distribution``, ``labels``, ``has_costs`` and
+                ``name``, as for `MDP`.
 
         Examples:
             A shop with room for one item either waits or restocks. A customer comes with probability 0.3.
@@ -400,6 +420,10 @@ def with_settings(mdp: MDP, **settings: Unpack[ModelSettings]) -> MDP:
         if mdp.outcomes is not None:
             are_random = changed.reward_distribution != "fixed"
             freeze_fields(changed, outcomes=with_outcome_fields(mdp.outcomes, random_rewards=are_random))
+    if "labels" in settings:
+        freeze_fields(changed, labels=check_state_labels(settings["labels"], mdp.states))
+    if "has_costs" in settings:
+        freeze_fields(changed, has_costs=check_flag(settings["has_costs"], "has_costs"))
     if "name" in settings:
         freeze_fields(changed, name=str(settings["name"]))
     return changed
@@ -453,6 +477,21 @@ class EpisodicTask(NamedTuple):
     mdp: MDP
     ended: Bools
 
+    def original_states(self, n_states: int) -> Ints:
+        """Return, for each state of the task, the state of the restarting model that it is or copies.
+
+        The restarting model has ``n_states`` states. An added end state that copies none of them gets −1.
+        """
+        states = self.mdp.states
+        index_of_copy = {added_end_state(states[index]): index for index in range(n_states)}
+        copied = [index_of_copy.get(str(state), -1) for state in states[n_states:]]
+        return np.array([*range(n_states), *copied])
+
+
+def added_end_state(copied_state: Label) -> str:
+    """Return the label of the end state that an episodic task adds as a copy of a state."""
+    return f"ended in {copied_state}"
+
 
 def episodic_task(mdp: MDP) -> EpisodicTask | None:
     """Return the episodic task that the model restarts, or None if the model has no episodes."""
@@ -460,9 +499,16 @@ def episodic_task(mdp: MDP) -> EpisodicTask | None:
 
 
 def with_episodic_task(mdp: MDP, task: EpisodicTask) -> MDP:
-    """Return a copy which records that the model restarts ``task``. It shares the model's arrays."""
-    changed = copy.copy(mdp)
-    freeze_fields(changed, _episodic=task)
+    """Return a copy which records that the model restarts ``task``. It shares the model's arrays.
+
+    The model and the task both get the state label ``terminated``, on the end states that they have.
+    """
+
+    def with_end_state_label(model: MDP) -> MDP:
+        return with_settings(model, labels={**model.labels, END_STATE_LABEL: task.ended[: model.n_states]})
+
+    changed = with_end_state_label(mdp)
+    freeze_fields(changed, _episodic=task._replace(mdp=with_end_state_label(task.mdp)))
     return changed
 
 

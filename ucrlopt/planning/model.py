@@ -6,7 +6,7 @@ around a known model, counts with a confidence rule, intervals, and sets on outc
 """
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NoReturn, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy import sparse
 
 import ucrlopt as uo
 
-from .._util.arrays import Bools, Floats, Label
+from .._util.arrays import Bools, Floats, Ints, Label
 from .._util.errors import InputError
 from .._util.text import counted
 from .._util.validation import PolicyLike, as_floats, check_flag, check_integer
@@ -27,6 +27,7 @@ from ..mdp.layouts import as_pair_matrix
 from ..mdp.model import MDP, EpisodicTask, episodic_task, rewards_by_transition
 from ..mdp.outcomes import Outcomes
 from ..mdp.rewards import TransitionRewards
+from ..mdp.state_labels import NO_LABELS, StateLabels, StatesLike, check_state_labels
 from ..sets.base import ConvexSet
 from ..sets.batch import SetBatch
 from ..sets.batch_edits import restrict_to_mask, restrict_to_supports, take_sets
@@ -74,6 +75,7 @@ class PlausibleMDP:
         n_actions: The number of actions, A.
         name: The name of the model in reports.
         caveats: What its sets or rewards assume. Every result on the model repeats them.
+        has_costs: Whether the rewards are costs with their signs changed, as for `MDP`.
         outcomes: The `Outcomes` of a model whose sets are on outcomes, as by `from_outcomes`. Otherwise None.
 
     Examples:
@@ -90,6 +92,7 @@ class PlausibleMDP:
     n_actions: int
     name = "plausible model"
     caveats: tuple[str, ...] = ()
+    has_costs: bool = False
     outcomes: Outcomes | None = None
 
     _sets: SetBatch  # By pair.
@@ -104,7 +107,10 @@ class PlausibleMDP:
     _support: StateLists | None = None
     # If the model restarts an episodic task: builds the model without restarts, and its mask of end states.
     _without_restarts: Callable[[], tuple["PlausibleMDP", Bools]] | None = None
-    _labels: tuple[Sequence[Label], Sequence[Label]] | None = None  # Of the states and of the actions.
+    # If `_without_restarts` built this model: the result of `EpisodicTask.original_states`.
+    _original_states: Ints | None = None
+    _states_and_actions: tuple[Sequence[Label], Sequence[Label]] | None = None
+    _state_labels: StateLabels = NO_LABELS
     _start: Floats | None = None
 
     def __init__(
@@ -198,6 +204,8 @@ class PlausibleMDP:
         start: ArrayLike = 0,
         states: Iterable[Label] | None = None,
         actions: Iterable[Label] | None = None,
+        labels: Mapping[str, StatesLike] | None = None,
+        has_costs: bool = False,
         name: str = "intervals",
     ) -> Self:
         """Build an interval MDP, in which each probability lies between two ends. Nothing is made dense.
@@ -214,16 +222,18 @@ class PlausibleMDP:
             start: The first state, or an (S,) distribution of it.
             states: A label for each state.
             actions: A label for each action.
+            labels: Named sets of states, each a mask or a list of states, as for `MDP`.
+            has_costs: Whether the rewards are costs with their signs changed, as for `MDP`.
             name: The name of the model in reports.
         """
         unchecked = read_intervals(lower, upper)
         n_pairs, n_states = unchecked.shape
         n_actions = n_pairs // n_states
-        state_labels = check_labels(states, n_states, "states")
-        action_labels = check_labels(actions, n_actions, "actions")
+        state_names = check_labels(states, n_states, "states")
+        action_names = check_labels(actions, n_actions, "actions")
 
         def describe_pair(pair: int) -> str:
-            return f"state {state_labels[pair // n_actions]!r}, action {action_labels[pair % n_actions]!r}"
+            return f"state {state_names[pair // n_actions]!r}, action {action_names[pair % n_actions]!r}"
 
         is_available = check_available(available, (n_states, n_actions)).ravel()
         if not sparse.issparse(rewards):
@@ -239,8 +249,10 @@ class PlausibleMDP:
         depends_on_next_state = len(reward_bounds.lower.index) or len(reward_bounds.upper.index)
         if depends_on_next_state:
             model._transition_rewards = reward_bounds
-        model._labels = state_labels, action_labels
-        model._start = start_distribution(start, state_labels)
+        model._states_and_actions = state_names, action_names
+        model._state_labels = check_state_labels(labels, state_names)
+        model._start = start_distribution(start, state_names)
+        model.has_costs = check_flag(has_costs, "has_costs")
         model.name = str(name)
         return model
 
@@ -282,8 +294,7 @@ class PlausibleMDP:
         model = object.__new__(cls)
         model._initialise_by_group(known, read_group_sets(sets, known), np.zeros(known.n_groups))
         if isinstance(source, MDP):
-            model._start = source.start
-            model.name = source.name
+            model._copy_description(source)
         if start is not None:
             model._start = start_distribution(start, known.states)
         if name is not None:
@@ -304,12 +315,17 @@ class PlausibleMDP:
     @property
     def states(self) -> Sequence[Label]:
         """A label for each state. By default it is the state's index."""
-        return self._labels[0] if self._labels else range(self.n_states)
+        return self._states_and_actions[0] if self._states_and_actions else range(self.n_states)
 
     @property
     def actions(self) -> Sequence[Label]:
         """A label for each action. By default it is the action's index."""
-        return self._labels[1] if self._labels else range(self.n_actions)
+        return self._states_and_actions[1] if self._states_and_actions else range(self.n_actions)
+
+    @property
+    def labels(self) -> StateLabels:
+        """A read-only mapping from the name of each set of states, such as ``goal``, to its (S,) mask."""
+        return self._state_labels
 
     @property
     def start(self) -> Floats:
@@ -426,7 +442,15 @@ class PlausibleMDP:
         self._sets = take_sets(sets, groups)
         self._rewards = self._lower_rewards = np.where(outcomes.available.ravel(), 0.0, -np.inf)
         self._visits = visits[groups] * outcomes.available.ravel()
-        self._labels = outcomes.states, outcomes.actions
+        self._states_and_actions = outcomes.states, outcomes.actions
+
+    def _copy_description(self, mdp: MDP) -> None:
+        """Take from a known model all that does not depend on its transitions or on its rewards' values."""
+        self._states_and_actions = mdp.states, mdp.actions
+        self._state_labels = mdp.labels
+        self._start = mdp.start
+        self.has_costs = mdp.has_costs
+        self.name = mdp.name
 
     def _refuse_outcomes(self, feature: str) -> None:
         if self.outcomes is not None:
@@ -439,7 +463,7 @@ class PlausibleMDP:
         model = cls._from_mdp_and_sets(mdp, points)
         episodic = episodic_task(mdp)
         if episodic is not None:
-            model._without_restarts = functools.partial(_points_without_restarts, episodic)
+            model._without_restarts = functools.partial(_points_without_restarts, episodic, mdp.n_states)
         return model
 
     @classmethod
@@ -467,9 +491,7 @@ class PlausibleMDP:
     def _from_mdp_and_sets(cls, mdp: MDP, sets: SetBatch) -> Self:
         """Return the model with these sets, and with a known model's mean rewards, labels and start."""
         model = cls(sets, np.where(mdp.available, mdp.rewards, -np.inf))
-        model._labels = mdp.states, mdp.actions
-        model._start = mdp.start
-        model.name = mdp.name
+        model._copy_description(mdp)
         return model
 
     def _truncate(self, pairs: Bools, support: Bools, *, strict: bool) -> "PlausibleMDP":
@@ -523,8 +545,10 @@ def model_from_outcomes(
 # The values of `PlausibleMDP._without_restarts`. They are top-level functions so that models can be pickled.
 
 
-def _points_without_restarts(episodic: EpisodicTask) -> tuple[PlausibleMDP, Bools]:
-    return PlausibleMDP._from_mdp(episodic.mdp), episodic.ended
+def _points_without_restarts(episodic: EpisodicTask, n_given_states: int) -> tuple[PlausibleMDP, Bools]:
+    model = PlausibleMDP._from_mdp(episodic.mdp)
+    model._original_states = episodic.original_states(n_given_states)
+    return model, episodic.ended
 
 
 def _balls_without_restarts(
@@ -555,6 +579,7 @@ def _balls_without_restarts(
         indptr = np.concatenate([[0], is_end_pair.cumsum()]).astype(INDEX)
         own_states = np.flatnonzero(is_end_state).repeat(mdp.n_actions).astype(INDEX)
         model._sets = restrict_to_supports(model._sets, (indptr, own_states))
+    model._original_states = episodic.original_states(n_given_states)
     return model, is_end_state
 
 
