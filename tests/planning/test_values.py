@@ -1,10 +1,14 @@
 """On a Gymnasium model, a discounted or finite-horizon sum ends with the episode."""
 
+import dataclasses
+from fractions import Fraction
+
 import gymnasium
 import numpy as np
 import pytest
 
 import ucrlopt as uo
+from ucrlopt.planning.values import bounds_from_start
 
 NAMES = ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalkingSlippery-v1", "Taxi-v4"]
 
@@ -126,3 +130,48 @@ class LateEnd(gymnasium.Env):
 def test_an_episode_that_is_about_to_end_still_gets_its_terminal_value():
     values = [uo.finite_horizon(LateEnd(), steps, terminal=[0, 5]).bounds[0, 0] for steps in (1, 2)]
     assert values == pytest.approx([5, 0], abs=1e-9)
+
+
+def test_a_discounted_horizon_ends_with_the_episode():
+    terminal = np.linspace(1, 2, 16)
+    found = uo.finite_horizon("gym:FrozenLake-v1", 20, discount=0.9, terminal=terminal)
+    assert found.bounds == backward_induction("FrozenLake-v1", 20, 0.9, terminal=terminal)
+    assert "discounted values over 20 steps" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "expected"),
+    [
+        ([[1, 1], [1, 1], [np.inf, np.inf]], (1, 1)),
+        ([[0, 0], [0, 0], [-np.inf, np.inf]], (0, 0)),
+        ([[1, 2], [np.inf, np.inf], [0, 0]], (np.inf, np.inf)),
+        ([[1, 2], [-np.inf, -np.inf], [0, 0]], (-np.inf, -np.inf)),
+        ([[1, 2], [1, np.inf], [0, 0]], (1, np.inf)),
+        ([[-np.inf, -np.inf], [np.inf, np.inf], [0, 0]], (-np.inf, np.inf)),
+    ],
+)
+def test_exact_and_infinite_bounds_from_the_start(bounds, expected):
+    assert bounds_from_start(np.array(bounds, float), np.array([0.3, 0.7, 0])) == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "rare"), [([1e-40, 3e-40], 0.25), ([1e-40, 1], 1e-50), ([0, 1e-300], 1e-30)]
+)
+def test_tiny_bounds_from_the_start_keep_their_digits(values, rare):
+    low, high = bounds_from_start(np.column_stack([values, values]), np.array([1 - rare, rare]))
+    mean = (1 - Fraction(rare)) * Fraction(values[0]) + Fraction(rare) * Fraction(values[1])
+    assert 0 <= low <= mean <= high and high - low <= 1e-14 * mean + 1e-320
+
+
+@pytest.mark.parametrize(
+    ("first", "text"),
+    [
+        ([np.inf, np.inf], "start  inf\n"),
+        ([2, np.inf], "between 2 and inf"),
+        ([2.0**-133] * 2, "9.18354e-41"),
+    ],
+)
+def test_infinite_and_tiny_bounds_are_printed(first, text):
+    bounds = np.array([first, [-np.inf, -np.inf]])
+    printed = str(dataclasses.replace(uo.discounted("riverswim:2", 0.5), bounds=bounds))
+    assert text in printed and "-inf" in printed and "nan" not in printed

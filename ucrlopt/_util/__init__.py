@@ -4,6 +4,7 @@ Modules:
     arrays: The array types that annotations use.
     errors: The exceptions and warnings.
     validation: Checks of the arguments that several packages take.
+    costs: Converts between costs and the rewards that the solvers maximise.
     immutable: The base class of objects that cannot be changed.
     names: Finds a built-in model, agent or rule by its name.
     user_function: Calls a user's function with the optional arguments that it declares.

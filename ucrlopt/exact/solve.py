@@ -2,22 +2,26 @@
 
 Both work in float64 first, and estimate the error of the result. If that is too large, they repeat the work
 in decimals, and double the digits until the error is negligible or the budget is spent. The result is then
-rounded to a `Solution`.
+rounded to a `Solution`. To minimise costs they maximise the negated costs, and negate the result.
 """
 
+import copy
+import math
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._util.arrays import Floats, Policy
+from .._util.costs import NEGATED_COSTS_CAVEAT, negated, negated_interval
 from .._util.display import Display, Displayable, Labels, Status, caveat_rows, format_upper, state_table
 from .._util.errors import ConvergenceWarning, PrecisionError
+from .._util.immutable import freeze_fields
 from .._util.progress import Progress
-from .._util.validation import PolicyLike, check_policy
+from .._util.validation import PolicyLike, check_flag, check_policy
 from ..io.load import ModelLike, load
 from ..mdp.graph import Numbers, moves_of
 from ..mdp.layouts import entry_rows
@@ -52,7 +56,8 @@ _MAX_REWARD_EXPONENT = 300
 class Solution(Displayable):
     """A policy's long-run performance, in the model's reward units. It prints as a short table.
 
-    Its arrays are read-only.
+    Its arrays are read-only. With ``minimize``, the gains and the bias are costs, and a gap is the extra cost
+    c(s, a) + p(s, a)·h − g(s) − h(s).
 
     Attributes:
         gain: The long-run mean reward from the model's start.
@@ -68,7 +73,8 @@ class Solution(Displayable):
             For `solve` these are the optimality equations. If g is the same in all states, it differs from
             the true gain by at most the residual.
         occupancy: (S,) long-run share of time in each state, from the model's start.
-        caveats: Usually empty. There is a caveat if the bias is too large for float64.
+        caveats: Usually empty. There is a caveat if the bias is too large for float64, and one if the
+            rewards are a model's negated costs.
 
     Examples:
         >>> import ucrlopt as uo
@@ -89,15 +95,17 @@ class Solution(Displayable):
     caveats: tuple[str, ...] = ()
     _labels: "Labels | None" = field(default=None, repr=False)
     _is_optimal: bool = field(default=False, repr=False)
+    _is_cost: bool = field(default=False, repr=False)
 
     def _display(self) -> Display:
+        gain = "average cost" if self._is_cost else "gain"
         rows = [
-            ("gain from the start", f"{self.gain:.6g}"),
+            (f"{gain} from the start", f"{self.gain:.6g}"),
             ("bias span", f"{self.bias_span:.6g}"),
             ("residual", format_upper(self.residual, 2)),
             *caveat_rows(self.caveats),
         ]
-        columns = {"gain": self.gains, "bias": self.bias}
+        columns = {gain: self.gains, "bias": self.bias}
         if len(self.occupancy):
             columns["occupancy"] = self.occupancy
         table = state_table(
@@ -108,7 +116,8 @@ class Solution(Displayable):
             lambda state: [f"{column[state]:.6g}" for column in columns.values()],
         )
         title = "Optimal policy" if self._is_optimal else "Evaluation of a policy"
-        status = None if self.caveats else Status("estimated to be accurate to six digits", "green")
+        is_confirmed = math.isfinite(self.bias_span)
+        status = Status("estimated to be accurate to six digits", "green") if is_confirmed else None
         return Display(title, status, rows, table)
 
 
@@ -128,7 +137,7 @@ class _Candidate(NamedTuple):
     gains_less_offset: Floats
 
 
-def solve(mdp: ModelLike) -> Solution:
+def solve(mdp: ModelLike, *, minimize: bool = False) -> Solution:
     """Find the optimal gain from every state, the optimal bias, and a deterministic policy that attains both.
 
     The model may be periodic or multichain, and its probabilities and rewards may be of any sizes. The method
@@ -138,6 +147,8 @@ def solve(mdp: ModelLike) -> Solution:
 
     Args:
         mdp: A model, or anything that `load` takes.
+        minimize: Treat the rewards as costs, and find the least average cost and the least bias. If the model
+            ``has_costs``, those are the costs that it was given.
 
     Returns:
         The `Solution` of an optimal policy.
@@ -152,17 +163,20 @@ def solve(mdp: ModelLike) -> Solution:
         >>> round(solution.gain, 6), solution.policy.tolist()
         (0.875003, [1, 1, 1, 1, 1, 1])
     """
-    mdp = load(mdp)
-    return _accept(mdp, cached_result(mdp, _most_accurate_candidate), optimal=True)
+    minimize = check_flag(minimize, "minimize")
+    mdp = _maximising_form(load(mdp), minimize)
+    return _accept(mdp, cached_result(mdp, _most_accurate_candidate), optimal=True, minimize=minimize)
 
 
-def evaluate(mdp: ModelLike, policy: PolicyLike) -> Solution:
+def evaluate(mdp: ModelLike, policy: PolicyLike, *, minimize: bool = False) -> Solution:
     """Find the gain and the bias of a given policy, as accurately as `solve` does.
 
     Args:
         mdp: A model, or anything that `load` takes.
         policy: (S,) indices of actions, (S, A) probabilities, or a mapping from the labels of states to the
             labels of actions.
+        minimize: Treat the rewards as costs, as `solve` does. A positive gap then marks an action that costs
+            more than the policy's.
 
     Returns:
         The policy's `Solution`.
@@ -176,9 +190,10 @@ def evaluate(mdp: ModelLike, policy: PolicyLike) -> Solution:
         >>> round(uo.evaluate("riverswim:3", {0: "left", 1: "left", 2: "right"}).gain, 6)
         0.005
     """
-    mdp = load(mdp)
+    minimize = check_flag(minimize, "minimize")
+    mdp = _maximising_form(load(mdp), minimize)
     checked = check_policy(policy, mdp.available, mdp.states, mdp.actions)
-    return _accept(mdp, _most_accurate_candidate(mdp, checked), optimal=False)
+    return _accept(mdp, _most_accurate_candidate(mdp, checked), optimal=False, minimize=minimize)
 
 
 def gains_above(mdp: MDP, base: float) -> Floats:
@@ -187,20 +202,49 @@ def gains_above(mdp: MDP, base: float) -> Floats:
     return (candidate.gain_offset - base) + candidate.gains_less_offset
 
 
-def _accept(mdp: MDP, candidate: _Candidate, *, optimal: bool) -> Solution:
-    """Return the solution if its error is small enough, or raise an error that carries bounds on the gain."""
+def _maximising_form(mdp: MDP, minimize: bool) -> MDP:
+    """Return the model whose rewards are to be maximised."""
+    return cached_result(mdp, _with_negated_rewards) if minimize and not mdp.has_costs else mdp
+
+
+def _with_negated_rewards(mdp: MDP) -> MDP:
+    """Return a copy for this package alone, since only the rewards that it reads are negated."""
+    changed = copy.copy(mdp)
+    freeze_fields(changed, rewards=negated(mdp.rewards), transition_rewards=negated(mdp.transition_rewards))
+    return changed
+
+
+def _as_costs(solution: Solution) -> Solution:
+    """Return the solution in terms of costs, given that for the negated costs."""
+    gains, bias = negated(solution.gains), negated(solution.bias)
+    gains.flags.writeable = bias.flags.writeable = False
+    return replace(solution, gain=negated(solution.gain), gains=gains, bias=bias, _is_cost=True)
+
+
+def _accept(mdp: MDP, candidate: _Candidate, *, optimal: bool, minimize: bool) -> Solution:
+    """Return the solution if its error is small enough, or raise an error that carries bounds on the gain.
+
+    The model and the candidate are in maximising form. With ``minimize``, the result is in terms of costs.
+    """
     solution = candidate.solution
     if candidate.errors.lenient > MAX_ERROR:
         low, high = gain_bounds(mdp, solution.policy, solution.bias, optimal=optimal)
+        if minimize:
+            low, high = negated_interval(low, high)
+        gain = "average cost" if minimize else "gain"
         subject = repr(mdp.name) if optimal else f"this policy on {mdp.name!r}"
         raise PrecisionError(
-            f"the gain and bias of {subject} cannot both be confirmed to six digits. The model mixes too "
+            f"the {gain} and bias of {subject} cannot both be confirmed to six digits. The model mixes too "
             "slowly for float64, and is too large to be solved in higher precision. "
-            f"The gain from the start is between {low} and {high}",
+            f"The {gain} from the start is between {low} and {high}",
             (low, high),
         )
     for caveat in solution.caveats:
         warnings.warn(caveat, ConvergenceWarning, stacklevel=3)
+    if minimize:
+        return _as_costs(solution)
+    if mdp.has_costs:
+        return replace(solution, caveats=(*solution.caveats, NEGATED_COSTS_CAVEAT))
     return solution
 
 

@@ -9,6 +9,7 @@ The width of these bounds depends only on the span of Lu − u, which is what th
 that loop runs here too, with its acceleration, and one more sweep turns its last u into the bounds.
 """
 
+import functools
 import math
 import numbers
 import warnings
@@ -16,6 +17,7 @@ import warnings
 import numpy as np
 
 from .._util.arrays import Floats
+from .._util.costs import negated_bounds
 from .._util.errors import ConvergenceWarning, InputError
 from .._util.progress import Progress
 from .._util.text import counted
@@ -24,7 +26,7 @@ from .bellman import EPSILON, shift_bounds
 from .evi import IterationResult, ValueIteration, describe_nonconvergence
 from .operator import PlanningModel, as_operator
 from .sweep import GreedyChoice, Sweeper, SweepProblem, sweep_failure
-from .values import Values, reward_sum_problem
+from .values import Values, reward_sum_problem, stationary_extreme_model
 
 _SHARE_OF_TOLERANCE = 0.99
 """The iteration may use this share of the tolerance. The rest is for the rounding of the final bounds."""
@@ -34,6 +36,7 @@ def discounted(
     model: PlanningModel,
     discount: float,
     *,
+    minimize: bool = False,
     pessimistic: bool = False,
     policy: PolicyLike | None = None,
     tol: float = 1e-6,
@@ -47,8 +50,10 @@ def discounted(
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
         discount: The factor by which each step counts less than the one before. It is at least 0 and below 1.
-        pessimistic: Take the worst distribution in each set. The action is still chosen to maximise the
-            value.
+        minimize: Treat the rewards as costs, and minimise them. The bounds are then costs, and the policy's
+            costs are at most the upper bounds. If the model ``has_costs``, those are the costs that it was
+            given.
+        pessimistic: Take the worst distribution in each set. The action is still the best one.
         policy: Bound the value of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
             mapping from the labels of states to the labels of actions.
         tol: Stop when every state's bounds are this close.
@@ -69,7 +74,7 @@ def discounted(
             "discounting, use evi"
         )
     gamma = float(discount)
-    users_operator = as_operator(model, pessimistic, policy)
+    users_operator = as_operator(model, pessimistic, policy, minimize)
     operator, n_given_states, _ = reward_sum_problem(users_operator)
     residual_tol = check_positive(tol, "tol", or_zero=True) * (1 - gamma) * _SHARE_OF_TOLERANCE
     problem = operator._sweep_problem(residual_tol, gamma)
@@ -78,6 +83,7 @@ def discounted(
     result = _iterate_to_end(problem, u, residual_tol, check_integer(max_sweeps, "max_sweeps"))
     all_bounds, greedy = _value_bounds(problem, u)
     bounds = all_bounds[:n_given_states]
+    quantity = "cost" if operator.minimize else "value"
 
     certified = not math.isnan(greedy.duality_gap)
     caveats = operator._caveats(certified=certified)
@@ -85,17 +91,19 @@ def discounted(
     if not converged:
         max_width = np.ptp(bounds, axis=1).max()
         message = describe_nonconvergence("value iteration", result)
-        caveats += (f"{message}: the bounds on the value of some state are {max_width:.3g} apart",)
+        caveats += (f"{message}: the bounds on the {quantity} of some state are {max_width:.3g} apart",)
         warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=2)
     return Values(
-        bounds=bounds,
+        bounds=negated_bounds(bounds) if operator.minimize else bounds,
         policy=greedy.policy[:n_given_states] if users_operator.policy is None else users_operator.policy,
         certified=certified,
         converged=converged,
         sweeps=result.sweeps + 1,
         operator=operator,
         caveats=caveats,
-        _next_values=gamma * u,
+        _objective=f"discounted {quantity}s",
+        _quantity=quantity,
+        _extreme_model=functools.partial(stationary_extreme_model, operator, gamma * u),
     )
 
 

@@ -24,6 +24,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._util.arrays import Bools, Floats, Ints
+from .._util.costs import negated, negated_interval
 from .._util.display import format_interval
 from .._util.errors import ConvergenceWarning
 from .._util.jit import jit, jitable
@@ -47,7 +48,7 @@ from .acceleration import (
 from .bellman import OperatorTerms, add_step, back_up, shift_bounds, write_greedy_policy, write_residual
 from .multichain.gains import StateGains, UniformBounds, bound_state_gains
 from .operator import Operator, PlanningModel, as_operator, check_state_vector
-from .plan import Plan
+from .plan import Plan, gain_name
 from .support_selection import relative_slack
 from .sweep import (
     SweepProblem,
@@ -130,6 +131,7 @@ class IterationResult(NamedTuple):
 def evi(
     model: PlanningModel,
     *,
+    minimize: bool = False,
     pessimistic: bool = False,
     policy: PolicyLike | None = None,
     tol: float = 1e-6,
@@ -146,15 +148,19 @@ def evi(
 
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
-        pessimistic: Take the least q·u over each set. The action is still chosen to maximise the value. The
-            policy is then robust.
+        minimize: Treat the rewards as costs, and minimise the average cost. The bounds, the values and
+            ``initial`` are then costs, and the policy achieves the upper bound. If the model ``has_costs``,
+            those are the costs that it was given.
+        pessimistic: Take the worst distribution in each set, which has the least q·u, or with ``minimize``
+            the greatest. The action is still the best one. The policy is then robust.
         policy: Bound the gain of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
             mapping from the labels of states to the labels of actions.
         tol: Stop when the bounds are this close, in the rewards' units.
         max_sweeps: After this many sweeps, warn and return the bounds so far. With sets on outcomes, or sets
             that are defined only by cvxpy constraints, that happens sooner if the bounds stop narrowing.
         span: A limit H on the bias span. Lu is then replaced by min(Lu, min Lu + H). This finds the best gain
-            among the models whose bias span is at most H, if rewards may be lowered.
+            among the models whose bias span is at most H, if rewards may be lowered. With ``minimize``, Lu is
+            replaced by max(Lu, max Lu − H), and costs may be raised.
         initial: (S,) values for the first u, such as those of an earlier plan.
         accelerate: Replace long runs of sweeps by linear solves. The bounds come from sweeps either way.
 
@@ -170,11 +176,13 @@ def evi(
         >>> plan.policy.tolist()
         [1, 1, 1, 1, 1, 1]
     """
-    operator = as_operator(model, pessimistic, policy)
+    operator = as_operator(model, pessimistic, policy, minimize)
     if span is not None:
         operator = operator.limit_span(span)
     n_states = operator.given.n_states
     u = np.zeros(n_states) if initial is None else check_state_vector(initial, n_states, "initial")
+    if operator.minimize:
+        u = negated(u)
     u -= u.min()
     if operator.span is not None:
         u = np.minimum(u, operator.span)
@@ -192,7 +200,8 @@ def run_evi(
 ) -> Plan:
     """Run `evi` on arguments that are already checked, as agents do in every episode.
 
-    The least entry of ``u`` must be 0. The array is changed in place, and becomes the plan's values.
+    ``u`` is in maximising form, and its least entry must be 0. The array is changed in place, and may become
+    the plan's values.
     """
     problem = operator._sweep_problem(tol)
     iteration = ValueIteration(problem, u, tol, max_sweeps, accelerate)
@@ -208,6 +217,10 @@ def run_evi(
         low, high = map(float, shift_bounds(low, high, problem.offset))
         if state_gains is not None:
             state_gains = state_gains.with_offset(problem.offset)
+    values = u if state_gains is None else state_gains.values
+    if operator.minimize:
+        low, high = negated_interval(low, high)
+        values = values.max() - values
 
     certified = not math.isnan(result.duality_gap)
     caveats = operator._caveats(certified=certified)
@@ -216,12 +229,12 @@ def run_evi(
     elif state_gains is not None and state_gains.converged:
         converged = True
         caveats += (
-            "the gain differs between states, so the two gain_bounds cannot meet (state_bounds has the "
-            "bounds for each state)",
+            f"the {gain_name(operator.minimize)} differs between states, so the two gain_bounds cannot meet "
+            "(state_bounds has the bounds for each state)",
         )
     else:
         converged = False
-        caveats += (_nonconvergence_warning(result, low, high, state_gains, problem.has_statements),)
+        caveats += (_nonconvergence_warning(operator, problem, result, (low, high), state_gains),)
         warnings.warn(caveats[-1], ConvergenceWarning, stacklevel=3)
 
     # Bounds by state are found over the whole sets, so support selection leaves nothing out of them.
@@ -229,7 +242,7 @@ def run_evi(
     return Plan(
         gain_bounds=(low, high),
         policy=result.policy if operator.policy is None else operator.policy,
-        values=u if state_gains is None else state_gains.values,
+        values=values,
         sweeps=result.sweeps,
         converged=converged,
         certified=certified,
@@ -308,13 +321,18 @@ def _should_bound_each_state(
 
 
 def _nonconvergence_warning(
-    result: IterationResult, low: float, high: float, state_gains: StateGains | None, has_statements: bool
+    operator: Operator,
+    problem: SweepProblem,
+    result: IterationResult,
+    gain_bounds: tuple[float, float],
+    state_gains: StateGains | None,
 ) -> str:
     """Return the warning for a plan that did not converge."""
-    message = f"{describe_nonconvergence('EVI', result)}: the gain is {format_interval(low, high)}"
+    gain = gain_name(operator.minimize)
+    message = f"{describe_nonconvergence('EVI', result)}: the {gain} is {format_interval(*gain_bounds)}"
     if state_gains is not None:
-        message += f", and the bounds on the gain of some state are {state_gains.max_width:.3g} apart"
-    if has_statements:
+        message += f", and the bounds on the {gain} of some state are {state_gains.max_width:.3g} apart"
+    if problem.has_statements:
         message += f". {_HIDDEN_ZEROS_HINT}"
     return message
 

@@ -3,9 +3,11 @@
 Starting from the terminal values, each step back replaces u by the lower end of Lu. The upper end needs no
 vector of its own. L never moves two vectors further apart, so the errors of the steps only add up. Each step
 therefore records its widest duality gap and its margin for rounding, and their sums give the bounds.
+With a discount, each step's record is discounted as its reward is.
 """
 
 import math
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,10 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._util.arrays import Floats, Ints, Policy
+from .._util.costs import negated, negated_bounds
 from .._util.errors import InputError
 from .._util.progress import Progress
 from .._util.text import counted
 from .._util.validation import PolicyLike, check_integer, check_policy, policy_as_floats
+from ..mdp.model import MDP
 from .bellman import EPSILON, LARGEST_VALUE, back_up_greedily, terms_under_policy
 from .model import PlausibleMDP
 from .operator import Operator, PlanningModel, as_operator, check_state_vector
@@ -28,12 +32,18 @@ _MAX_POLICY_ENTRIES = 2 * 10**9
 """The most entries of a policy that has one for each step and state."""
 _MAX_INT64_POLICY_ENTRIES = 10**6
 """Up to this many entries a policy is int64. Beyond it, it has the smallest type that holds the actions."""
+_POWER_ERROR = 8 * EPSILON
+"""A bound on the relative error of a power of the discount, and of one product with it."""
+_SMALLEST_NORMAL = float(np.finfo(float).smallest_normal)
+"""Below this size, the error of a float no longer shrinks with it."""
 
 
 def finite_horizon(
     model: PlanningModel,
     horizon: int,
     *,
+    discount: float = 1.0,
+    minimize: bool = False,
     pessimistic: bool = False,
     policy: PolicyLike | Sequence[PolicyLike] | None = None,
     terminal: ArrayLike | None = None,
@@ -46,13 +56,18 @@ def finite_horizon(
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, the name or path of one, or an `Operator`.
         horizon: The number of steps.
-        pessimistic: Take the worst distribution in each set. The action is still chosen to maximise the
-            value.
+        discount: The factor by which each step counts less than the one before, from 0 to 1. The terminal
+            values are multiplied by its power ``horizon``.
+        minimize: Treat the rewards as costs, and minimise them. The bounds are then costs, and the policy's
+            costs are at most the upper bounds. If the model ``has_costs``, those are the costs that it was
+            given.
+        pessimistic: Take the worst distribution in each set. The action is still the best one.
         policy: Bound the value of this policy. It is (S,) indices of actions, (S, A) probabilities, or a
             mapping from the labels of states to the labels of actions. It may also be a sequence with one
             such policy for each step, such as the ``policy`` of an earlier result. It replaces an operator's
             own policy.
-        terminal: (S,) values of the states after the last step. By default they are 0.
+        terminal: (S,) values of the states after the last step, or with ``minimize`` their costs. By default
+            they are 0.
 
     Returns:
         `Values` with (S, 2) bounds, and (horizon, S) actions whose values are at least the lower bounds.
@@ -66,7 +81,10 @@ def finite_horizon(
         [1, 0]
     """
     steps = check_integer(horizon, "horizon", least=0, most=_MAX_HORIZON)
-    users_operator = as_operator(model, pessimistic, None)
+    if isinstance(discount, bool) or not isinstance(discount, numbers.Real) or not 0 <= float(discount) <= 1:
+        raise InputError(f"discount must be a number from 0 to 1, not {discount!r}")
+    gamma = float(discount)
+    users_operator = as_operator(model, pessimistic, None, minimize)
     step_policies = None
     if policy is not None:
         checked, is_by_step = _check_policies(policy, users_operator.given, steps)
@@ -83,7 +101,8 @@ def finite_horizon(
     induction = _BackwardInduction(
         operator=operator,
         steps=steps,
-        terminal_values=terminal_values,
+        discount=gamma,
+        terminal_values=negated(terminal_values) if operator.minimize else terminal_values,
         step_policies=None if step_policies is None else problem.extend_policy(step_policies, state_axis=1),
     )
     if given_policy is None:
@@ -94,15 +113,21 @@ def finite_horizon(
         result = induction.run(first_step=0)
         policy_of_result = given_policy
 
+    bounds = result.bounds[:n_given_states]
+    quantity = "cost" if operator.minimize else "value"
+    objective = f"{quantity}s over {counted(steps, 'step')}"
     return Values(
-        bounds=result.bounds[:n_given_states],
+        bounds=negated_bounds(bounds) if operator.minimize else bounds,
         policy=policy_of_result,
         certified=result.certified,
         converged=True,
         sweeps=steps,
         operator=operator,
         caveats=operator._caveats(certified=result.certified),
-        _next_values=induction.values_after,
+        _objective=objective if gamma == 1 else f"discounted {objective}",
+        _quantity=quantity,
+        _extreme_model=induction.extreme_model,
+        _is_policy_by_step=operator.policy is None,
     )
 
 
@@ -130,17 +155,19 @@ class _StepRecord(NamedTuple):
 
 
 class _BackwardInduction(NamedTuple):
-    """A finite-horizon problem.
+    """A finite-horizon problem, in maximising form.
 
     Attributes:
         operator: The operator of every step.
         steps: The horizon.
+        discount: The discount factor.
         terminal_values: (S,) values after the last step.
         step_policies: (steps, S) actions or (steps, S, A) probabilities to follow, or None.
     """
 
     operator: Operator
     steps: int
+    discount: float
     terminal_values: Floats
     step_policies: Policy | None
 
@@ -151,7 +178,8 @@ class _BackwardInduction(NamedTuple):
             first_step: The step at which to stop, counting from 0.
             best_actions: (steps, S), written if it is given.
         """
-        problem = self.operator._sweep_problem(tol=0.0)  # With 0, an offset is always taken off the rewards.
+        # With the tolerance 0, an offset is always taken off the rewards.
+        problem = self.operator._sweep_problem(tol=0.0, discount=self.discount)
         u = self.terminal_values.copy()
         sweeper = Sweeper(problem, len(u))
         n_steps = self.steps - first_step
@@ -166,18 +194,34 @@ class _BackwardInduction(NamedTuple):
                 progress.advance()
 
         shifts, gaps, margins, certified = records.T
-        total_shift = math.fsum(shifts)
-        total_offset = n_steps * problem.offset
+        weights, weight_errors = _step_weights(self.discount, n_steps)
+        total_shift = math.fsum(weights * shifts)
+        total_offset = math.fsum(weights) * problem.offset
+        total_gap = (weights + weight_errors) @ gaps
         rounding = np.zeros(len(u))
-        if n_steps > 0:  # The second term is for adding the constant to u.
-            rounding = margins.sum() + 2 * EPSILON * (abs(total_shift) + abs(total_offset) + np.abs(u))
-        bounds = np.column_stack([u - rounding, u + (rounding + gaps.sum())]) + (total_shift + total_offset)
+        if n_steps > 0:
+            from_sweeps = (weights + weight_errors) @ margins
+            from_weights = weight_errors @ (np.abs(shifts) + abs(problem.offset))
+            from_adding_to_u = 2 * EPSILON * (abs(total_shift) + abs(total_offset) + np.abs(u))
+            from_underflow = 0.0 if self.discount == 1 else n_steps * _POWER_ERROR * _SMALLEST_NORMAL
+            rounding = from_sweeps + from_weights + from_adding_to_u + from_underflow
+        bounds = np.column_stack([u - rounding, u + (rounding + total_gap)]) + (total_shift + total_offset)
         return _InductionResult(u=u, bounds=bounds, certified=bool(certified.all()))
 
-    def values_after(self, step: int) -> Floats:
-        """Return the (S,) values after a step, up to a constant. They are not stored, but computed again."""
+    def extreme_model(self, step: int) -> MDP:
+        """Return the extreme MDP of a step. The values after it are not stored, but computed again."""
         next_step = check_integer(step, "step", least=0, most=max(self.steps - 1, 0)) + 1
-        return self.run(first_step=min(next_step, self.steps)).u
+        u = self.run(first_step=min(next_step, self.steps)).u
+        return self.operator._mdp_with_rows(self.operator._extreme_rows(self.discount * u))
+
+
+def _step_weights(discount: float, n_steps: int) -> tuple[Floats, Floats]:
+    """Return the (n_steps,) powers of the discount, starting with 1, and a bound on the error of each."""
+    if discount == 1:
+        return np.ones(n_steps), np.zeros(n_steps)
+    with np.errstate(under="ignore"):
+        weights = discount ** np.arange(n_steps, dtype=np.float64)
+        return weights, _POWER_ERROR * np.maximum(weights, _SMALLEST_NORMAL)
 
 
 def _step_back(sweeper: Sweeper, u: Floats, best_actions: Ints) -> _StepRecord:

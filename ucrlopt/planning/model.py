@@ -301,16 +301,20 @@ class PlausibleMDP:
             model.name = str(name)
         return model
 
-    def operator(self, *, pessimistic: bool = False, policy: PolicyLike | None = None) -> "uo.Operator":
+    def operator(
+        self, *, minimize: bool = False, pessimistic: bool = False, policy: PolicyLike | None = None
+    ) -> "uo.Operator":
         """Return the Bellman operator of this model, with no truncation or support selection.
 
         Args:
-            pessimistic: Take the least q·u over each set, and the lower rewards.
+            minimize: Treat the rewards as costs, and take the minimum over actions.
+            pessimistic: Take the worst case for the policy: the least q·u over each set and the lower
+                rewards, or with ``minimize`` the greatest q·u and the upper costs.
             policy: Follow this policy. It is (S,) indices of actions, (S, A) probabilities, or a mapping from
                 the labels of states to the labels of actions.
         """
         # The operator's module imports this one, so the class is taken from the package, which loads lazily.
-        return uo.Operator(self, pessimistic=pessimistic, policy=policy)
+        return uo.Operator(self, minimize=minimize, pessimistic=pessimistic, policy=policy)
 
     @property
     def states(self) -> Sequence[Label]:

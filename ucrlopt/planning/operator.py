@@ -3,6 +3,10 @@
 An `Operator` describes a planning problem: a model, a direction, perhaps a fixed policy, and any of the
 variations that published agents use. Users call it on a vector u, and get a `Backup`. The built-in planners
 instead ask it for a `SweepProblem`, which is the same description in the arrays that their loops work on.
+
+A `SweepProblem` is always in *maximising form*: if the operator minimises, its rewards are the negated costs.
+So is every vector u that a private method takes. Only the public functions and results convert, with
+`_util.costs`.
 """
 
 import copy
@@ -15,11 +19,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Policy
+from .._util.costs import NEGATED_COSTS_CAVEAT, negated, negated_interval
 from .._util.errors import InputError
 from .._util.text import counted
 from .._util.validation import PolicyLike, as_floats, check_flag, check_policy, check_positive
 from ..io.load import ModelLike
-from ..mdp.model import MDP, build_outcome_model
+from ..mdp.model import MDP, ModelSettings, build_outcome_model
 from ..mdp.outcomes import successor_matrix, with_group_for_each_pair
 from ..mdp.rewards import flat_index
 from ..sets.base import support_mask
@@ -29,7 +34,7 @@ from .files import load_any
 from .model import PlausibleMDP
 from .support_selection import relative_slack, sweep_inputs_with_selection
 from .sweep import GreedyChoice, Sweeper, SweepProblem
-from .transition_rewards import split_outcome_rewards, split_rewards
+from .transition_rewards import RewardDifferences, split_outcome_rewards, split_rewards
 
 _NO_PROBABILITIES = np.empty(0)
 _MAX_REWARD_TO_TOLERANCE_RATIO = 1e12
@@ -46,6 +51,14 @@ _SPAN_LIMITED = (
 _SELECTED = (
     "support selection omits some next states, so the gain over the whole sets may exceed the upper bound, "
     "by at most `slack`"
+)
+_SPAN_LIMITED_COSTS = (
+    "the bounds are for models whose bias span is at most `span`, where the costs may be raised to meet that "
+    "limit"
+)
+_SELECTED_COSTS = (
+    "support selection omits some next states, so the average cost over the whole sets may be below the "
+    "lower bound, by at most `slack`"
 )
 
 
@@ -67,14 +80,19 @@ class Operator:
 
     Args:
         model: A `PlausibleMDP` or a plain `MDP`, or the name or path of one.
-        pessimistic: Take the least q·u over each set, and the lower rewards.
+        minimize: Treat the rewards as costs, and take the minimum over actions. Then u and the results are
+            costs too. If the model ``has_costs``, those are the costs that it was given.
+        pessimistic: Take the worst case for the policy: the least q·u over each set and the lower rewards, or
+            with ``minimize`` the greatest q·u and the upper costs.
         policy: Follow this policy. It is (S,) indices of actions, (S, A) probabilities, or a mapping from the
             labels of states to the labels of actions.
 
     Attributes:
         given: The `PlausibleMDP` from which the operator was made. For a plain `MDP`, each set contains a
             single distribution.
-        pessimistic: Whether the operator takes the worst distribution in each set, and the lower rewards.
+        minimize: Whether the operator minimises costs.
+        pessimistic: Whether the operator takes the worst distribution in each set, and the worse end of each
+            interval of rewards or costs.
         policy: The policy that replaces the maximum over actions, or None.
         span: The limit that `limit_span` set, or None.
         selects_support: Whether `select_support` was applied.
@@ -93,6 +111,7 @@ class Operator:
 
     # Agents make an operator in every episode. With the defaults in the class, that sets one attribute.
     given: PlausibleMDP
+    minimize = False
     pessimistic = False
     policy: Policy | None = None
     span: float | None = None
@@ -102,10 +121,17 @@ class Operator:
     _sweeper: Sweeper | None = None  # A cache, which holds the solutions of the last call.
 
     def __init__(
-        self, model: PlausibleMDP | ModelLike, *, pessimistic: bool = False, policy: PolicyLike | None = None
+        self,
+        model: PlausibleMDP | ModelLike,
+        *,
+        minimize: bool = False,
+        pessimistic: bool = False,
+        policy: PolicyLike | None = None,
     ) -> None:
         loaded = model if isinstance(model, PlausibleMDP) else load_any(model, refuse_ambiguous=True)
         self.given = loaded if isinstance(loaded, PlausibleMDP) else PlausibleMDP._from_mdp(loaded)
+        if minimize is not False:
+            self.minimize = check_flag(minimize, "minimize")
         if pessimistic is not False:
             self.pessimistic = check_flag(pessimistic, "pessimistic")
         if policy is not None:
@@ -121,7 +147,7 @@ class Operator:
             self.selects_support or is_code_current(self.model._sets, sweeper.problem.code)
         ):
             sweeper = self._sweeper = Sweeper(self._sweep_problem(), len(values), solve_every_pair=True)
-        return Backup(self, sweeper, values)
+        return Backup(self, sweeper, negated(values) if self.minimize else values)
 
     @property
     def model(self) -> PlausibleMDP:
@@ -161,6 +187,8 @@ class Operator:
     def limit_span(self, span: float) -> Self:
         """Return the operator that replaces Lu by min(Lu, min Lu + H), as in SCAL and REGAL.C.
 
+        If the operator minimises, it replaces Lu by max(Lu, max Lu − H).
+
         Args:
             span: H, which is at least 0. Infinity removes the limit.
         """
@@ -192,7 +220,7 @@ class Operator:
         return self.__dict__ | {"_sweeper": None, "_truncated_model": None}
 
     def _sweep_problem(self, tol: float = math.inf, discount: float = 1.0) -> SweepProblem:
-        """Lay the operator out as arrays.
+        """Lay the operator out as arrays, in maximising form.
 
         Args:
             tol: The least difference in gain that the planner must resolve. If the rewards are too large for
@@ -206,13 +234,7 @@ class Operator:
             code, rows, masks = sweep_inputs(model._sets)
 
         sign = -1.0 if self.pessimistic else 1.0
-        rewards = model._lower_rewards if self.pessimistic else model._rewards
-        differences = None
-        if model.outcomes is not None:
-            rewards, differences = split_outcome_rewards(model.outcomes, sign)
-        elif model._transition_rewards is not None:
-            by_transition = model._transition_rewards.for_plan(self.pessimistic)
-            rewards, differences = split_rewards(by_transition, model._sets, rewards > -np.inf, sign)
+        rewards, differences = self._rewards_to_maximise(model)
         span_limit = math.inf if self.span is None else self.span
         terms = OperatorTerms(rewards, model._visits, _NO_PROBABILITIES, sign, discount, span_limit)
         if self.policy is not None:
@@ -227,15 +249,39 @@ class Operator:
             terms = terms._replace(rewards=terms.rewards - offset)
         return SweepProblem(code, rows, masks, terms, offset, differences)
 
+    def _takes_lower_rewards(self) -> bool:
+        """Return whether the operator takes the model's lower rewards, and the rows that make them least."""
+        negates_rewards = self.minimize and not self.given.has_costs
+        return self.pessimistic != negates_rewards
+
+    def _rewards_to_maximise(self, model: PlausibleMDP) -> tuple[Floats, RewardDifferences | None]:
+        """Return the (S·A,) base rewards of the maximising form, and its differences from them."""
+        takes_lower = self._takes_lower_rewards()
+        sign = -1.0 if takes_lower else 1.0
+        rewards = model._lower_rewards if takes_lower else model._rewards
+        differences = None
+        if model.outcomes is not None:
+            rewards, differences = split_outcome_rewards(model.outcomes, sign)
+        elif model._transition_rewards is not None:
+            by_transition = model._transition_rewards.for_plan(takes_lower)
+            rewards, differences = split_rewards(by_transition, model._sets, rewards > -np.inf, sign)
+        if self.minimize and not model.has_costs:
+            # The differences stay: they are stored times the sign, and both they and the sign are negated.
+            rewards = np.where(rewards > -np.inf, negated(rewards), -np.inf)
+        return rewards, differences
+
     def _caveats(self, *, certified: bool) -> tuple[str, ...]:
         """Return the caveats of any result on this operator."""
-        caveats = self.model.caveats
+        model = self.model
+        caveats = model.caveats
+        if model.has_costs and not self.minimize:
+            caveats += (NEGATED_COSTS_CAVEAT,)
         if self._truncations:
             caveats += (_TRUNCATED,)
         if self.span is not None:
-            caveats += (_SPAN_LIMITED,)
+            caveats += (_SPAN_LIMITED_COSTS if self.minimize else _SPAN_LIMITED,)
         if self.selects_support:
-            caveats += (_SELECTED,)
+            caveats += (_SELECTED_COSTS if self.minimize else _SELECTED,)
         if not certified:
             caveats += (_UNCERTIFIED,)
         return caveats
@@ -244,7 +290,7 @@ class Operator:
         """Return the extreme rows of the whole sets, whatever support selection leaves out.
 
         Their shape is (S·A, S), or (S·A, E) if the sets are on outcomes. The objective is u plus any rewards
-        that depend on the next state or the outcome, or u alone without them.
+        that depend on the next state or the outcome, or u alone without them. Both are in maximising form.
         """
         problem = self._replace(selects_support=False)._sweep_problem()
         if not with_rewards:
@@ -262,32 +308,36 @@ class Operator:
         return rewards.reshape(n_states, -1)
 
     def _mdp_with_rows(self, rows: sparse.csr_array) -> MDP:
-        """Return the `MDP` that has these `_extreme_rows`, and this operator's rewards and labels."""
+        """Return the `MDP` that has these `_extreme_rows`, and the model's own rewards and labels.
+
+        Where a reward is an interval, the MDP has the end that this operator takes.
+        """
         model = self.model
-        name = f"{'worst' if self.pessimistic else 'best'} case of {model.name}"
+        settings = ModelSettings(
+            start=model.start,
+            labels=model.labels,
+            has_costs=model.has_costs,
+            name=f"{'worst' if self.pessimistic else 'best'} case of {model.name}",
+        )
         if model.outcomes is not None:
             probabilities = rows[np.flatnonzero(model.available)].toarray()
             outcomes = with_group_for_each_pair(model.outcomes)
-            return build_outcome_model(outcomes, probabilities, start=model.start, name=name)
+            return build_outcome_model(outcomes, probabilities, **settings)
         if model._transition_rewards is None:
-            rewards = model.lower_rewards if self.pessimistic else model.rewards
+            rewards = model.lower_rewards if self._takes_lower_rewards() else model.rewards
         else:
-            by_transition = model._transition_rewards.for_plan(self.pessimistic)
+            by_transition = model._transition_rewards.for_plan(self._takes_lower_rewards())
             matrix = sparse.coo_array(rows, copy=True)
             matrix.data = by_transition.at(flat_index(matrix.row, matrix.col, model.n_states))
             rewards = matrix
         return MDP(
-            rows,
-            rewards,
-            start=model.start,
-            available=model.available,
-            states=model.states,
-            actions=model.actions,
-            name=name,
+            rows, rewards, available=model.available, states=model.states, actions=model.actions, **settings
         )
 
     def __repr__(self) -> str:
         features = ["pessimistic" if self.pessimistic else "optimistic"]
+        if self.minimize:
+            features.append("minimising costs")
         if self.policy is not None:
             features.append("for one policy")
         if self._truncations:
@@ -306,10 +356,11 @@ class Backup:
 
     Attributes:
         values: (S,) values of Lu, from the lower ends of the Q-values, and capped by the span limit if there
-            is one.
+            is one. If the operator minimises, they are costs, from the upper ends.
         gain_bounds: (low, high), between which the gain from every state lies. They are min(Lu − u) and
             max(Lu − u), widened for duality gaps and rounding.
-        slack: By how much support selection may have lowered a pair's Q-value.
+        slack: By how much support selection may have lowered a pair's Q-value, or raised it if that is a
+            cost.
 
     Examples:
         >>> import ucrlopt as uo
@@ -325,6 +376,9 @@ class Backup:
         self.values: Floats = lu.copy() if operator.span is None else np.minimum(lu, lu.min() + operator.span)
         # The greedy policy must earn the lower bound, and breaking its ties may lose one more margin.
         self.gain_bounds = (bounds.low - bounds.margin, bounds.high)
+        if operator.minimize:
+            self.values = negated(self.values)
+            self.gain_bounds = negated_interval(*self.gain_bounds)
         self.slack = (
             relative_slack(workspace.rows) * sweeper.scale.factor if operator.selects_support else 0.0
         )
@@ -342,7 +396,8 @@ class Backup:
     def lower(self) -> Floats:
         """(S, A) lower bounds on the Q-values, reward + the best or worst q·u. A span limit does not apply.
 
-        They are −∞ where a pair is unavailable, or is never chosen by the operator's policy.
+        They are −∞ where a pair is unavailable, or is never chosen by the operator's policy. If the
+        operator minimises, they are +∞ there.
         """
         return self._q_values[0]
 
@@ -387,7 +442,8 @@ class Backup:
 
     @functools.cached_property
     def _q_values(self) -> Floats:
-        return self._restored_sweeper().q_values()
+        lower_and_upper = self._restored_sweeper().q_values()
+        return negated(lower_and_upper[::-1]) if self._operator.minimize else lower_and_upper
 
     @functools.cached_property
     def _greedy_choice(self) -> GreedyChoice:
@@ -411,14 +467,16 @@ PlanningModel: TypeAlias = Operator | PlausibleMDP | ModelLike
 """What every planner takes as its model."""
 
 
-def as_operator(model: PlanningModel, pessimistic: bool, policy: PolicyLike | None) -> Operator:
+def as_operator(
+    model: PlanningModel, pessimistic: bool, policy: PolicyLike | None, minimize: bool
+) -> Operator:
     """Return the operator that a planner's arguments of these names describe."""
     if not isinstance(model, Operator):
-        return Operator(model, pessimistic=pessimistic, policy=policy)
-    if pessimistic or policy is not None:
+        return Operator(model, minimize=minimize, pessimistic=pessimistic, policy=policy)
+    if minimize or pessimistic or policy is not None:
         raise InputError(
-            "an Operator has its own `pessimistic` and `policy`. Pass them to model.operator when you "
-            "create it"
+            "an Operator has its own `minimize`, `pessimistic` and `policy`. Pass them to model.operator "
+            "when you create it"
         )
     return model
 

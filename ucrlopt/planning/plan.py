@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._util.arrays import Floats
+from .._util.costs import negated, negated_bounds
 from .._util.display import (
     Display,
     Displayable,
@@ -31,13 +32,15 @@ from .operator import Operator
 class Plan(Displayable):
     """The result of `evi`, or of your own planner. It prints as a short table.
 
-    Its bounds are proved if ``certified`` is true, and are otherwise estimates.
+    Its bounds are proved if ``certified`` is true, and are otherwise estimates. If the plan minimises, its
+    gain is the long-run average cost, and its values are costs too.
 
     Attributes:
         gain_bounds: (low, high), between which the gain from every state lies.
         policy: (S,) indices of actions. The policy's gain is at least the lower bound in some plausible MDP,
-            or in every plausible MDP if the plan is pessimistic. A policy that you or an agent supplied may
-            instead be (S, A) probabilities.
+            or in every plausible MDP if the plan is pessimistic. If the plan minimises, the policy's average
+            cost is at most the upper bound. A policy that you or an agent supplied may instead be (S, A)
+            probabilities.
         values: (S,) relative values. They are the last iterate u, shifted so that its minimum is 0, and they
             approximate the bias.
         sweeps: How many times the Bellman operator was applied to all states.
@@ -48,7 +51,7 @@ class Plan(Displayable):
         duality_gap: The largest duality gap of the last sweep, divided by the span of u. Only actions that
             could be optimal in their state are counted. It is None if the plan is not certified.
         slack: A bound on the gain that support selection may have left out. The gain over the whole sets is
-            at most high + slack.
+            at most high + slack. If the plan minimises, it is at least low − slack.
         span: The limit on the span of the bias, if there was one.
         operator: The problem that was solved, with any truncation, span limit or support selection.
         caveats: The assumptions and the limitations of the bounds.
@@ -75,7 +78,11 @@ class Plan(Displayable):
     span: float | None = None
     operator: Operator | None = field(default=None, repr=False)
     caveats: tuple[str, ...] = ()
-    _state_gains: StateGains | None = field(default=None, repr=False)
+    _state_gains: StateGains | None = field(default=None, repr=False)  # In maximising form.
+
+    @property
+    def _minimises(self) -> bool:
+        return self.operator is not None and self.operator.minimize
 
     @property
     def state_bounds(self) -> Floats:
@@ -84,19 +91,22 @@ class Plan(Displayable):
         If the gain differs between states, these can be much narrower than ``gain_bounds``.
         """
         if self._state_gains is not None:
-            return self._state_gains.bounds.copy()
+            bounds = self._state_gains.bounds
+            return negated_bounds(bounds) if self._minimises else bounds.copy()
         low, high = self.gain_bounds
-        return np.tile([low, high + self.slack], (len(self.values), 1))
+        with_slack = [low - self.slack, high] if self._minimises else [low, high + self.slack]
+        return np.tile(with_slack, (len(self.values), 1))
 
     def extreme_model(self) -> MDP:
         """Return the worst plausible MDP if the plan is pessimistic, and otherwise the best one.
 
+        It has the model's own rewards, even if the plan minimises, so pass it the same ``minimize``.
         If the sets are on outcomes, so is this MDP, and each of its available pairs is a group of its own.
         """
         if self.operator is None:
             raise InputError("this plan has no operator, so its model is unknown. Pass `operator` to Plan")
         if self._state_gains is None:
-            rows = self.operator._extreme_rows(self.values)
+            rows = self.operator._extreme_rows(negated(self.values) if self._minimises else self.values)
         else:
             rows = self._state_gains.extreme_rows(self.operator)
         return self.operator._mdp_with_rows(rows)
@@ -109,7 +119,7 @@ class Plan(Displayable):
             title = f"{'Pessimistic' if self.operator.pessimistic else 'Optimistic'} plan for {model.name}"
             labels = model.states, model.actions
 
-        rows = [("gain", format_interval(*self.gain_bounds))]
+        rows = [(gain_name(self._minimises), format_interval(*self.gain_bounds))]
         if self.slack:
             rows.append(("slack", format_upper(self.slack)))
         if self.span is not None:
@@ -119,16 +129,25 @@ class Plan(Displayable):
         rows += [("sweeps", f"{self.sweeps:,}"), *caveat_rows(self.caveats)]
 
         gains = self._state_gains
-        headings = ["relative value"] if gains is None else ["gain at least", "gain at most"]
+        if gains is None:
+            headings = ["relative cost" if self._minimises else "relative value"]
+        else:
+            quantity = "cost" if self._minimises else "gain"
+            headings = [f"{quantity} at least", f"{quantity} at most"]
 
         def numbers(state: int) -> Sequence[str]:
             if gains is None:
                 return [f"{self.values[state]:.6g}"]
-            low, high = gains.bounds[state]
+            low, high = negated_bounds(gains.bounds[state]) if self._minimises else gains.bounds[state]
             return format_bounds(low, high, 8)
 
         table = state_table(len(self.values), labels, {"action": np.asarray(self.policy)}, headings, numbers)
         return Display(title, certification(self.certified, self.converged), rows, table)
+
+
+def gain_name(minimize: bool) -> str:
+    """Return what messages and displays call the gain."""
+    return "average cost" if minimize else "gain"
 
 
 def rebind_plan(plan: Plan, model: PlausibleMDP | None, offset: float = 0.0) -> Plan:
@@ -141,9 +160,10 @@ def rebind_plan(plan: Plan, model: PlausibleMDP | None, offset: float = 0.0) -> 
         offset: The constant by which the bounds are shifted.
     """
     low, high = shift_bounds(*plan.gain_bounds, offset)
+    maximised_offset = -offset if plan._minimises else offset
     return dataclasses.replace(
         plan,
         gain_bounds=(float(low), float(high)),
         operator=None if plan.operator is None else plan.operator._replace(given=model),
-        _state_gains=None if plan._state_gains is None else plan._state_gains.with_offset(offset),
+        _state_gains=None if plan._state_gains is None else plan._state_gains.with_offset(maximised_offset),
     )

@@ -30,9 +30,9 @@ class TransitionRewardBounds(NamedTuple):
     lower: TransitionRewards
     upper: TransitionRewards
 
-    def for_plan(self, pessimistic: bool) -> TransitionRewards:
-        """Return the lower rewards for a pessimistic plan, and the upper ones for an optimistic plan."""
-        return self.lower if pessimistic else self.upper
+    def for_plan(self, takes_lower: bool) -> TransitionRewards:
+        """Return the lower rewards, as a pessimistic plan that maximises does, or else the upper ones."""
+        return self.lower if takes_lower else self.upper
 
 
 class RewardDifferences(NamedTuple):

@@ -162,7 +162,7 @@ class PlannedEpisode:
 def _model_of_operator(plan: uo.Plan, given_model: uo.PlausibleMDP) -> uo.PlausibleMDP | None:
     """Return the model of the plan's operator, or None unless that is optimistic for the given rewards."""
     operator = plan.operator
-    if operator is None or operator.pessimistic or operator.policy is not None:
+    if operator is None or operator.minimize or operator.pessimistic or operator.policy is not None:
         return None
     if operator.given is given_model or _have_same_rewards(operator.given, given_model):
         return operator.model

@@ -282,7 +282,7 @@ def _refine_with_fixed_rows(
         row_choice = result._replace(values=uniform.values, uses_stopping_values=uses_stopping_values)
 
     rows = row_choice.extreme_rows(operator)
-    fixed = Operator(operator._mdp_with_rows(rows), policy=operator.policy)
+    fixed = Operator(operator._mdp_with_rows(rows), minimize=operator.minimize, policy=operator.policy)
     no_bounds = uniform._replace(low=-np.inf, high=np.inf)
     fixed_gains, sweeps = bound_state_gains(fixed, no_bounds, result.tol, max_sweeps)
     if fixed_gains is None:

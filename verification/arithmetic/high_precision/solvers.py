@@ -110,7 +110,8 @@ def _enclose_attributes(result: object, arguments: Sequence[object]) -> dict[str
         low, high = result.value, result.upper_bound
         return {name: _enclose_certified(low, high, is_certified=True) for name in ("value", "upper_bound")}
     if isinstance(result, uo.Plan):
-        low, high = result.gain_bounds[0], result.gain_bounds[1] + result.slack
+        state_bounds = result.state_bounds  # These include any slack, on the side where it belongs.
+        low, high = state_bounds[:, 0].min(), state_bounds[:, 1].max()
         ends = [_enclose_certified(low, high, is_certified=result.certified) for _ in range(2)]
         return {"gain_bounds": tuple(ends)}
     if isinstance(result, uo.Values):
@@ -121,7 +122,7 @@ def _enclose_attributes(result: object, arguments: Sequence[object]) -> dict[str
 
 
 def _enclose_solution(solution: uo.Solution, mdp: object) -> dict[str, object]:
-    if solution.caveats:
+    if not math.isfinite(solution.bias_span):
         raise UnsupportedStepError("a result of ucrlopt.solve whose accuracy was not confirmed")
     reward_scale = np.abs(mdp.rewards).max() if isinstance(mdp, uo.MDP) else 1
     gain_error = _SOLVER_ACCURACY * max(reward_scale, np.abs(solution.gains).max())
