@@ -62,7 +62,7 @@ def test_ways_to_write_one_model(read, text):
         ("", "no header"),
         (BODY, "no header"),
         (HEADER, "no rows"),
-        ("title\n" + CLEAN.replace("reward", "cost"), "line 2: the column reward is missing"),
+        ("title\n" + CLEAN.replace("reward", "profit"), "line 2: the column reward is missing"),
         (CLEAN.replace("reward", "reward,Reward"), "reward appears twice"),
         (CLEAN.replace("0.75", ""), "line 3: probability is empty"),
         (CLEAN.replace(",1250", ""), "line 3: reward is empty"),

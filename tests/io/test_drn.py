@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import ucrlopt as uo
+from ucrlopt.planning.files import load_any
 
 DRN = """// A machine
 @type: MDP
@@ -268,3 +269,66 @@ def test_a_saved_model_comes_back(tmp_path, model):
     assert (mdp.transitions != back.transitions).nnz == 0
     for field in ("rewards", "start", "states", "actions", "reward_range", "reward_distribution"):
         assert_array_equal(getattr(back, field), getattr(mdp, field))
+
+
+def label_indices(model):
+    return {name: np.flatnonzero(mask).tolist() for name, mask in model.labels.items()}
+
+
+@pytest.mark.parametrize("choice", ["", ":profit", ":new"])
+def test_state_labels_are_kept(load, tmp_path, choice):
+    expected = {"new": [0], "init": [1], "worn out": [1]}
+    assert label_indices(load(DRN, choice)) == expected
+    assert label_indices(uo.load_plausible(f"{tmp_path / 'm.drn'}{choice}")) == expected
+
+
+def test_a_file_with_state_labels_can_be_saved_as_a_table(load, tmp_path):
+    mdp = load(DRN.replace("init", "deadlock").replace("new", "init"))
+    uo.save(mdp, tmp_path / "m.csv")
+    assert uo.load(tmp_path / "m.csv").labels == mdp.labels
+
+
+@pytest.mark.parametrize("convert", [uo.load, uo.load_plausible])
+def test_every_state_label_is_saved(tmp_path, convert):
+    labels = {"goal": [1], "x[0] // y": {0, 1}, 'a "b"': [0], "two\nlines": [1], "unused": [], "init": [1]}
+    model = convert(uo.MDP([[[0, 1]], [[1, 0]]], [[0], [1]], labels=labels))
+    uo.save(model, tmp_path / "m.drn")
+    lines = [line for line in (tmp_path / "m.drn").read_text().splitlines() if line.startswith("state")]
+    assert lines == ['state 0 [0] init "x[0] // y"', 'state 1 [0] goal "x[0] // y"']
+    reread = convert(tmp_path / "m.drn")
+    assert reread.labels == model.labels
+    assert reread.start.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("labels", ['{"a": [2]}', '{"a": [-1]}', '{"a": 1}', '{"a": [true]}'])
+def test_damaged_state_labels_in_the_comment_are_refused(load, labels):
+    with pytest.raises(uo.InputError, match="state labels in its ucrlopt comment do not fit"):
+        load(f'// ucrlopt: {{"labels": {labels}}}\n{DRN}')
+
+
+def test_no_reward_model_need_be_chosen_if_the_rewards_are_not_used(tmp_path):
+    (tmp_path / "m.drn").write_text(TWO_REWARDS)
+    assert not load_any(tmp_path / "m.drn", needs_rewards=False).rewards.any()
+    assert load_any(f"{tmp_path / 'm.drn'}:hours", needs_rewards=False).rewards.any()
+
+
+def test_storm_is_shown_costs(tmp_path):
+    rewards = [[[-1, -3]], [[0, 0]]]
+    mdp = uo.MDP([[[0.5, 0.5]], [[0, 1]]], rewards, has_costs=True, labels={"goal": [1]})
+    path = tmp_path / "m.drn"
+    uo.save(mdp, path)
+    text = path.read_text()
+    assert "@reward_models\ncost\n" in text
+    assert "action 0 [2.0]" in text
+    assert "action 0 [0.0]" in text
+    assert uo.load(path).transition_rewards.tolist() == [-1, -3, 0]
+    for choice in "", ":cost":
+        reread = uo.load(f"{path}{choice}")
+        assert (reread.has_costs, reread.rewards.tolist()) == (True, [[-2], [0]])
+    by_label = uo.load(f"{path}:goal")
+    assert (by_label.has_costs, by_label.rewards.tolist()) == (False, [[0], [1]])
+
+
+def test_the_name_of_a_reward_model_does_not_change_its_sign(load):
+    mdp = load(DRN.replace("profit", "cost"), ":cost")
+    assert (mdp.has_costs, mdp.rewards[0, 0]) == (False, 10)

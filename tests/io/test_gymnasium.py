@@ -10,6 +10,7 @@ from gymnasium.utils.env_checker import check_env
 
 import ucrlopt as uo
 from tests.exact.reference import dense
+from ucrlopt.mdp.model import episodic_task
 
 
 @pytest.mark.parametrize(
@@ -195,3 +196,19 @@ def test_an_environment_shows_the_outcome_of_each_step():
     steps = [env.step(0) for _ in range(400)]
     assert {(reward, info["outcome"]) for _, reward, _, _, info in steps} == {(5, 0), (7, 2)}
     assert abs(sum(info["outcome"] == 0 for *_, info in steps) - 100) < 4 * 75**0.5
+
+
+def test_the_holes_and_the_goal_of_a_lake_are_labelled_terminated():
+    lake = uo.load("gym:FrozenLake-v1")
+    assert np.flatnonzero(lake.labels["terminated"]).tolist() == [5, 7, 11, 12, 15]
+    assert episodic_task(lake).mdp.labels == lake.labels
+
+
+def test_added_end_states_are_labelled_and_lead_back_to_the_states_that_they_copy(tmp_path):
+    uo.save("gym:Taxi-v4", tmp_path / "taxi.npz")
+    taxi = uo.load(tmp_path / "taxi.npz")
+    assert not taxi.labels["terminated"].any()
+    for model in uo.load_plausible(taxi), uo.PlausibleMDP.around(taxi, uo.L1Ball, 0.1, keep_support=True):
+        task, _ = model._without_restarts()
+        assert np.flatnonzero(task.labels["terminated"]).tolist() == [500, 501, 502, 503]
+        assert task._original_states.tolist() == [*range(500), 0, 85, 410, 475]

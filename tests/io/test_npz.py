@@ -92,3 +92,20 @@ def test_damaged_archives(tmp_path):
     np.savez(path, **arrays | {"indices": arrays["indices"] + 100})
     with pytest.raises(uo.InputError, match="malformed"):
         uo.load(path)
+
+
+def test_archives_hold_state_labels(tmp_path):
+    labels = {"goal": [1], 'a "b"\n': {0, 1}, "unused": []}
+    mdp = uo.MDP.from_outcomes([[[1]], [[0]]], [[[0]], [[1]]], [1], labels=labels)
+    uo.save(mdp, tmp_path / "m.npz")
+    assert uo.load(tmp_path / "m.npz").labels == mdp.labels
+
+    with np.load(tmp_path / "m.npz") as archive:
+        np.savez(tmp_path / "damaged.npz", **(dict(archive) | {"state_labels": '{"goal": [2]}'}))
+    with pytest.raises(uo.InputError, match="state label must list states from 0 to 1"):
+        uo.load(tmp_path / "damaged.npz")
+
+
+def test_a_users_array_named_labels_is_ignored(tmp_path):
+    np.savez(tmp_path / "m.npz", transitions=[[[1]]], rewards=[[0]], labels=["only"])
+    assert uo.load(tmp_path / "m.npz").labels == {}

@@ -56,4 +56,5 @@ def test_a_saved_model_keeps_the_ends_of_its_episodes():
     # One step reaches the goal, pays 1 and ends the episode.
     lake = uo.load(DATA / "models-0.3.0/lake.npz")
     assert uo.solve(lake).gain == 1
+    assert lake.labels["terminated"].tolist() == [False, True]
     assert uo.finite_horizon(lake, 10).bounds[0] == pytest.approx(1)

@@ -23,8 +23,8 @@ def save(
         bool,
         Option(
             "--table-only",
-            help="Write a .csv file that lists only the transitions, without any outcomes, even if it cannot "
-            "record the model's start, reward range or reward distribution.",
+            help="Write a .csv file that lists only the transitions, without any outcomes or state labels, "
+            "even if it cannot record the model's start, reward range or reward distribution.",
         ),
     ] = False,
     force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,

@@ -18,6 +18,7 @@ Modules:
     save: `save_mdp` and `to_gymnasium`, which hand a model to other programs.
     tables: Tables of models and of policies.
     outcome_columns: The columns of a table that give a model its outcomes.
+    label_column: The column of a table that gives a model its state labels.
     drn: Models in DRN files.
     npz: Models in NumPy archives.
     gymnasium: Environments as models, and models as environments.

@@ -3,9 +3,10 @@
 `drn_parser` shows the format and parses it. This module unpacks a compressed file, turns the parsed text into
 a `TransitionListing`, and writes a listing as DRN.
 
-DRN has no place for the labels of states, the probabilities of the initial states, the reward settings,
-caveats, or rewards that depend on the next state. A saved file keeps those as *metadata*: JSON in a comment
-on its first line, which Storm ignores. Error messages call it the file's "ucrlopt comment".
+DRN has no place for the names of states, the probabilities of the initial states, the reward settings,
+caveats, rewards that depend on the next state, some state labels, or the fact that its rewards are costs. A
+saved file keeps those as *metadata*: JSON in a comment on its first line, which Storm ignores. Error messages
+call it the file's "ucrlopt comment".
 """
 
 import gzip
@@ -27,13 +28,17 @@ from .._util.validation import as_floats
 from ..mdp.checks import check_labels
 from ..mdp.model import ModelSettings
 from ..mdp.rewards import TransitionRewards
+from ..mdp.state_labels import StateLabels, labels_from_indices
 from .drn_parser import METADATA_PREFIX, DrnContents, DrnMetadata, parse_drn
 from .files import MAX_BYTES, decode_text
-from .listing import TransitionListing
+from .listing import TransitionListing, negate_interval
 
 DRN_SUFFIX = r"\.drn(?:\.gz|\.xz)?"
 """A regular expression for the end of a DRN file's name."""
 
+_INITIAL_LABEL = "init"
+_COST_MODEL = "cost"
+"""The name of the reward model in which a saved file lists a model's costs."""
 _UNNAMED_CHOICE = "__NOLABEL__"
 """What Storm writes for a choice that has no name."""
 _MAX_PAIRS_PER_CHOICE = 20
@@ -43,9 +48,9 @@ _INDEX_CAP = 2**40
 """A larger successor is lowered to this, so that it fits an int64. It is then refused as out of range."""
 
 
-def read_drn(path: Path, options: str | None) -> TransitionListing:
-    """Return the transitions that a DRN file lists, checked. `parse_drn` describes the ``options``."""
-    contents = parse_drn(_read_unpacked_text(path), options)
+def read_drn(path: Path, options: str | None, *, needs_rewards: bool = True) -> TransitionListing:
+    """Return the transitions that a DRN file lists, checked. `parse_drn` describes the other arguments."""
+    contents = parse_drn(_read_unpacked_text(path), options, needs_rewards=needs_rewards)
     metadata, n_states = contents.metadata, contents.n_states
     choice_states, choice_names, lower_rewards, upper_rewards = zip(*contents.choices, strict=True)
     state_of_choice = np.array(choice_states)
@@ -55,6 +60,9 @@ def read_drn(path: Path, options: str | None) -> TransitionListing:
     choice, successor, lines, lower, upper = np.array(contents.transitions, np.float64).T
     choice, lines = choice.astype(np.int64), lines.astype(np.int64)
     successor = successor.clip(max=_INDEX_CAP).astype(np.int64)
+    lower_reward, upper_reward = np.array(lower_rewards)[choice], np.array(upper_rewards)[choice]
+    if _lists_costs(contents):
+        lower_reward, upper_reward = negate_interval(lower_reward, upper_reward)
     listing = TransitionListing(
         states=check_labels(metadata.get("states"), n_states, "the states in its ucrlopt comment"),
         actions=actions,
@@ -63,9 +71,11 @@ def read_drn(path: Path, options: str | None) -> TransitionListing:
         successor=successor,
         lower=lower,
         upper=upper,
-        lower_reward=np.array(lower_rewards)[choice],
-        upper_reward=np.array(upper_rewards)[choice],
+        lower_reward=lower_reward,
+        upper_reward=upper_reward,
         lines=lines,
+        state_labels=_read_state_labels(contents),
+        has_costs=_lists_costs(contents),
         settings=_read_settings(contents, name=re.sub(f"(?i){DRN_SUFFIX}$", "", path.name)),
         caveats=tuple(printable(caveat) for caveat in metadata.get("caveats", ())),
         declares_pair_rewards=True,
@@ -115,10 +125,30 @@ def _assign_actions(
     return range(position_in_state.max() + 1), position_in_state
 
 
+def _lists_costs(contents: DrnContents) -> bool:
+    """Return whether the rewards that were read from the text are the costs of a saved model."""
+    return contents.metadata.get("has_costs", False) and contents.chosen_reward in (None, _COST_MODEL)
+
+
+def _read_state_labels(contents: DrnContents) -> StateLabels:
+    """Return the state labels of the text and of the metadata."""
+    try:
+        in_metadata = labels_from_indices(contents.metadata.get("labels", {}), contents.n_states).indices()
+    except InputError:
+        raise InputError(
+            "the state labels in its ucrlopt comment do not fit the model. Delete that comment"
+        ) from None
+    # If a label was saved with no state, and the text has since been given that label, the text counts.
+    indices: dict[str, Ints | list[int]] = {**in_metadata, **contents.state_labels}
+    if _INITIAL_LABEL in in_metadata:  # In the text, this label gives the start instead.
+        indices[_INITIAL_LABEL] = in_metadata[_INITIAL_LABEL]
+    return StateLabels(contents.n_states, indices)
+
+
 def _read_settings(contents: DrnContents, name: str) -> ModelSettings:
     """Return the start, and the reward settings of the metadata unless the user chose other rewards."""
     metadata = contents.metadata
-    initial_states = contents.initial_states or [0]
+    initial_states = contents.state_labels.get(_INITIAL_LABEL, [0])
     probabilities = metadata.get("start", [])
     start = np.zeros(contents.n_states)
     if len(probabilities) == len(initial_states):
@@ -225,24 +255,27 @@ def write_drn(listing: TransitionListing, path: Path, *, intervals: bool) -> Non
 def _format_lines(listing: TransitionListing, *, intervals: bool) -> Iterator[str]:
     names = _choice_names(listing.actions)
     begins_choice = np.diff(listing.pair, prepend=-1) > 0
-    yield METADATA_PREFIX + json.dumps(_collect_metadata(listing, names))
+    labels_in_text, labels_in_metadata = _divide_state_labels(listing)
+    yield METADATA_PREFIX + json.dumps(_collect_metadata(listing, names, labels_in_metadata))
     yield "@type: MDP"
     yield "@value_type: double-interval" if intervals else "@value_type: double"
     yield "@parameters\n"
-    yield "@reward_models\nreward"
+    yield "@reward_models"
+    yield _COST_MODEL if listing.has_costs else "reward"
     yield f"@nr_states\n{len(listing.states)}"
     yield f"@nr_choices\n{begins_choice.sum()}"
     yield "@model"
 
-    start = np.asarray(listing.settings["start"])
+    labels_of_state = labels_in_text.names_by_state()
+    lowest, highest = listing.stated_rewards
     state = -1
     rows = zip(listing.successor.tolist(), listing.lower.tolist(), listing.upper.tolist(), strict=True)
     for row, (successor, lower, upper) in enumerate(rows):
         if begins_choice[row]:
             if listing.state[row] != state:
                 state = int(listing.state[row])
-                yield f"state {state} [0] init" if start[state] else f"state {state} [0]"
-            lower_reward, upper_reward = float(listing.lower_reward[row]), float(listing.upper_reward[row])
+                yield " ".join([f"state {state} [0]", *map(_quote_label, labels_of_state[state])])
+            lower_reward, upper_reward = float(lowest[row]), float(highest[row])
             reward = upper_reward if lower_reward == upper_reward else [lower_reward, upper_reward]
             yield f"\taction {names[listing.action[row]]} [{reward}]"
         probability = [lower, upper] if intervals else upper
@@ -257,7 +290,34 @@ def _choice_names(actions: Sequence[Label]) -> list[str]:
     return [str(index) for index in range(len(names))]
 
 
-def _collect_metadata(listing: TransitionListing, choice_names: Sequence[str]) -> DrnMetadata:
+def _divide_state_labels(listing: TransitionListing) -> tuple[StateLabels, dict[str, list[int]]]:
+    """Return the state labels to write on the lines of the states, and those to keep in the metadata.
+
+    The lines cannot give a label that has no state, or whose name has a quotation mark or a control
+    character. They must give the label ``init`` to the states of the start, whichever states have it.
+    """
+    initial_states = np.flatnonzero(listing.settings["start"])
+    in_text: dict[str, Ints] = {_INITIAL_LABEL: initial_states}
+    in_metadata = {}
+    for name, states in listing.state_labels.indices().items():
+        if name == _INITIAL_LABEL:
+            fits_text = np.array_equal(states, initial_states)
+        else:
+            fits_text = len(states) > 0 and name.isprintable() and '"' not in name
+        if fits_text:
+            in_text[name] = states
+        else:
+            in_metadata[name] = states.tolist()
+    return StateLabels(len(listing.states), in_text), in_metadata
+
+
+def _quote_label(name: str) -> str:
+    return name if re.fullmatch(r"\w+", name, re.ASCII) else f'"{name}"'
+
+
+def _collect_metadata(
+    listing: TransitionListing, choice_names: Sequence[str], state_labels: dict[str, list[int]]
+) -> DrnMetadata:
     settings = listing.settings
     start = np.asarray(settings["start"])
     metadata: DrnMetadata = {"start": start[start > 0].tolist()}
@@ -268,6 +328,10 @@ def _collect_metadata(listing: TransitionListing, choice_names: Sequence[str]) -
     metadata["actions"] = dict(zip(choice_names, listing.actions, strict=True))
     if listing.states != range(len(listing.states)):
         metadata["states"] = list(listing.states)
+    if state_labels:
+        metadata["labels"] = state_labels
+    if listing.has_costs:
+        metadata["has_costs"] = True
     if listing.caveats:
         metadata["caveats"] = list(listing.caveats)
     rewards = listing.metadata_rewards

@@ -19,7 +19,7 @@ Terms:
     reward model: One of several named reward functions. The brackets of a state or a choice hold a reward
         for each reward model. A step pays its state's reward plus its choice's.
     state label: A word after a state's number, such as ``init`` for an initial state. Many states may share
-        one, so it is not what the rest of this package calls a label.
+        one. A label with other characters than those of a word stands in quotation marks.
     value: A probability or a reward. It is a decimal, a fraction, an interval, a *placeholder* such as ``$0``
         that the header defines, or a rational function of *parameters* that the header names.
 
@@ -58,6 +58,8 @@ class DrnMetadata(TypedDict, total=False):
     reward_distribution: str
     actions: dict[str, Label]  # The action's label for each name of a choice.
     states: list[Label]
+    labels: dict[str, list[int]]  # The states of each state label that the lines of the states cannot give.
+    has_costs: bool  # Whether the file lists costs, which are the model's rewards with their signs changed.
     caveats: list[str]
     transition_rewards: list[list[float]]  # The arrays index, listed and default of a `TransitionRewards`.
 
@@ -68,6 +70,8 @@ _JSON_TYPE_OF_METADATA = {
     "reward_distribution": str,
     "actions": dict,
     "states": list,
+    "labels": dict,
+    "has_costs": bool,
     "caveats": list,
     "transition_rewards": list,
 }
@@ -81,7 +85,7 @@ class DrnContents(NamedTuple):
     """A parsed DRN file.
 
     Attributes:
-        initial_states: The states that are labelled ``init``.
+        state_labels: The states that have each state label, in ascending order.
         choices: For each choice, (state, name, lower reward, upper reward). The state's reward is included.
         transitions: For each transition, (index of its choice, successor, line, lower probability, upper
             probability).
@@ -90,23 +94,24 @@ class DrnContents(NamedTuple):
     """
 
     n_states: int
-    initial_states: list[int]
+    state_labels: dict[str, list[int]]
     choices: list[_Choice]
     transitions: list[_Transition]
     chosen_reward: str | None
     metadata: DrnMetadata
 
 
-def parse_drn(text: str, options: str | None) -> DrnContents:
+def parse_drn(text: str, options: str | None, *, needs_rewards: bool = True) -> DrnContents:
     """Parse the text of a DRN file. An error names the line at fault.
 
     ``options`` is what follows the colon in ``FILE.drn:cost,p=0.3``. It gives a value to each of the file's
-    parameters. It may also choose a reward model, or a state label whose states are to pay 1.
+    parameters. It may also choose a reward model, or a state label whose states are to pay 1. A file with
+    several reward models needs that choice. Without ``needs_rewards``, its rewards are 0 if none is chosen.
     """
     lines = _LineReader(text)
     try:
         header = _DrnHeader(lines, options)
-        return _ModelParser(lines, header).parse()
+        return _ModelParser(lines, header, needs_rewards=needs_rewards).parse()
     except InputError as error:
         raise InputError(f"line {max(lines.number, 1)}: {error}") from None
 
@@ -284,8 +289,9 @@ _NO_REWARD = _ValueInterval(0.0, 0.0)
 class _ModelParser:
     """Parses the lines after ``@model``: the states in order, each with its choices and their transitions."""
 
-    def __init__(self, lines: _LineReader, header: _DrnHeader) -> None:
+    def __init__(self, lines: _LineReader, header: _DrnHeader, *, needs_rewards: bool) -> None:
         self._lines = lines
+        self._needs_rewards = needs_rewards
         self._header = header
         self._parse_value = header.values.parse
         self._chosen_reward = header.chosen_reward
@@ -293,8 +299,7 @@ class _ModelParser:
         self._n_rewards = 0  # How many rewards each pair of brackets holds. It is 0 until the first pair.
 
         self._n_states = 0
-        self._initial_states: list[int] = []
-        self._state_labels: set[str] = set()
+        self._state_labels: dict[str, list[int]] = {}
         self._choices: list[_Choice] = []
         self._transitions: list[_Transition] = []
         self._state_reward = _NO_REWARD
@@ -320,7 +325,7 @@ class _ModelParser:
         self._check_chosen_reward_exists()
         return DrnContents(
             n_states=self._n_states,
-            initial_states=self._initial_states,
+            state_labels=self._state_labels,
             choices=self._choices,
             transitions=self._transitions,
             chosen_reward=self._chosen_reward,
@@ -339,9 +344,8 @@ class _ModelParser:
         self._state_reward = self._select_reward(rewards)
         if self._chosen_reward in labels and self._chosen_reward not in self._reward_models:
             self._state_reward = _ValueInterval(1.0, 1.0)  # The user chose one of this state's labels.
-        if "init" in labels:
-            self._initial_states.append(state)
-        self._state_labels |= labels
+        for label in labels:
+            self._state_labels.setdefault(label, []).append(state)
         self._n_states += 1
         self._required_next = "action"
 
@@ -398,7 +402,8 @@ class _ModelParser:
                 f"this line has {counted(self._n_rewards, 'reward')}, but @reward_models has "
                 f"{counted(len(names), 'name')}"
             )
-        if self._chosen_reward is None and len(names) > 1 and "" not in name_at_position:
+        lacks_choice = self._chosen_reward is None and len(names) > 1 and "" not in name_at_position
+        if lacks_choice and self._needs_rewards:
             message = f"the reward models are {', '.join(names)}. Choose one, as in FILE.drn:{names[0]}"
             raise self._header.error("reward_models", message)
         self._reward_models = name_at_position
@@ -422,7 +427,7 @@ class _ModelParser:
         raise self._header.error("reward_models", message)
 
 
-def _split_rewards_from_labels(text: str) -> tuple[str | None, set[str]]:
+def _split_rewards_from_labels(text: str) -> tuple[str | None, list[str]]:
     """Return the text between the brackets of a state's line, or None, and the line's state labels."""
     rewards = None
     for match in _QUOTED_TEXT_OR_REWARDS.finditer(text):
@@ -433,7 +438,8 @@ def _split_rewards_from_labels(text: str) -> tuple[str | None, set[str]]:
     words = _STATE_LABEL.findall(text)
     if any("[" in word or "]" in word for word in words if not word.startswith('"')):
         raise InputError("a state's rewards must be written in one pair of brackets")
-    return rewards, {word.strip('"') for word in words}
+    labels = dict.fromkeys(word.strip('"') for word in words)
+    return rewards, [label for label in labels if label]
 
 
 # Values.

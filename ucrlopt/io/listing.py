@@ -17,6 +17,7 @@ from ..mdp.checks import check_size
 from ..mdp.model import MDP, ModelSettings, TransitionArrays, build_model, build_outcome_model
 from ..mdp.outcomes import Outcomes
 from ..mdp.rewards import TransitionRewards, is_function_of, shows_pair_rewards
+from ..mdp.state_labels import NO_LABELS, StateLabels
 
 
 class ListedOutcomes(NamedTuple):
@@ -44,7 +45,9 @@ class TransitionListing:
         lower, upper: (L,) The ends of each probability's interval.
         lower_reward, upper_reward: (L,) The ends of each reward's interval.
         lines: (L,) The line that an error about each row names. Writing a listing does not use it.
-        settings: Whichever settings of `MDP` the file gives, such as its start.
+        state_labels: The named sets of states.
+        has_costs: Whether the file states costs. The rewards here are those costs with their signs changed.
+        settings: Whichever other settings of `MDP` the file gives, such as its start.
         caveats: Sentences for the caveats of an interval model, such as how its intervals were made.
         why_not_one_model: The reason that `as_mdp` gives for refusing intervals.
         declares_pair_rewards: Whether the source states that these are pair rewards, as DRN does. A table
@@ -52,6 +55,7 @@ class TransitionListing:
         metadata_rewards: The transition rewards that a DRN file keeps in a comment (see `drn`), or None. The
             rows then give the mean reward of each pair.
         has_unread_intervals: Whether these are the probabilities of a table that also has intervals.
+        has_unread_costs: Whether these are the rewards of a table that also has costs.
         outcomes: The outcomes that the rows describe, or None.
         why_no_outcomes: The fault in a table whose column outcome does not describe outcomes, or None.
     """
@@ -66,12 +70,15 @@ class TransitionListing:
     lower_reward: Floats
     upper_reward: Floats
     lines: Ints
+    state_labels: StateLabels = field(default_factory=lambda: NO_LABELS)
+    has_costs: bool = False
     settings: ModelSettings = field(default_factory=ModelSettings)
     caveats: tuple[str, ...] = ()
     why_not_one_model: str = "this is an interval"
     declares_pair_rewards: bool = False
     metadata_rewards: TransitionRewards | None = None
     has_unread_intervals: bool = False
+    has_unread_costs: bool = False
     outcomes: ListedOutcomes | None = None
     why_no_outcomes: str | None = None
 
@@ -91,6 +98,13 @@ class TransitionListing:
         return bool((self.lower == self.upper).all() and (self.lower_reward == self.upper_reward).all())
 
     @property
+    def stated_rewards(self) -> tuple[Floats, Floats]:
+        """The lower and upper ends of the numbers that the file states: the rewards, or else the costs."""
+        if self.has_costs:
+            return negate_interval(self.lower_reward, self.upper_reward)
+        return self.lower_reward, self.upper_reward
+
+    @property
     def rewards_vary(self) -> bool:
         """Whether some pair lists two different rewards."""
         return not (
@@ -108,8 +122,9 @@ class TransitionListing:
             (self.lower < self.upper) | (self.lower_reward < self.upper_reward),
             lambda row: f"{self.why_not_one_model}, but an MDP is a single model. Use load_plausible instead",
         )
+        settings: ModelSettings = {**self.settings, "labels": self.state_labels, "has_costs": self.has_costs}
         if self.outcomes is not None:
-            return build_outcome_model(self.outcomes.structure, self.outcomes.probabilities, **self.settings)
+            return build_outcome_model(self.outcomes.structure, self.outcomes.probabilities, **settings)
         rows = TransitionArrays(self.state, self.action, self.successor, self.upper, self.upper_reward)
         mdp = build_model(
             self.shape,
@@ -117,7 +132,7 @@ class TransitionListing:
             pair_rewards=self.has_pair_rewards,
             states=self.states,
             actions=self.actions,
-            **self.settings,
+            **settings,
         )
         if self.metadata_rewards is None:
             return mdp
@@ -128,7 +143,7 @@ class TransitionListing:
             available=mdp.available,
             states=self.states,
             actions=self.actions,
-            **self.settings,
+            **settings,
         )
         if not np.array_equal(with_transition_rewards.rewards, mdp.rewards):
             raise InputError(
@@ -147,11 +162,11 @@ class TransitionListing:
             upper > 1 + SUM_TOLERANCE,
             lambda row: f"probability {upper[row]:g} is not between 0 and 1 (a percentage needs its % sign)",
         )
+        lowest, highest = self.stated_rewards
+        quantity = "cost" if self.has_costs else "reward"
         self.refuse(
-            self.lower_reward > self.upper_reward,
-            lambda row: (
-                f"the reward's interval [{self.lower_reward[row]:g}, {self.upper_reward[row]:g}] is empty"
-            ),
+            lowest > highest,
+            lambda row: f"the {quantity}'s interval [{lowest[row]:g}, {highest[row]:g}] is empty",
         )
         self.refuse(
             ~np.isin(self.successor, self.state),
@@ -188,6 +203,11 @@ class TransitionListing:
         if invalid.any():
             row = int(invalid.argmax())
             raise InputError(f"line {self.lines[row]}: {describe_fault(row)}")
+
+
+def negate_interval(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+    """Return the ends of the rewards that correspond to intervals of costs, or the other way round."""
+    return 0.0 - upper, 0.0 - lower  # A minus sign alone would turn 0.0 into -0.0.
 
 
 def is_far_from_one(sums: Floats) -> Bools:

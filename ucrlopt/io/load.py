@@ -59,9 +59,9 @@ def load(
             - The name of a built-in model, with any options after a colon: ``"riverswim:6,right=0.3"``.
             - A Gymnasium environment that has a transition table, as an object or as ``"gym:Taxi-v4"``.
             - The path of an ``.npz`` archive, of one of Storm's ``.drn`` files, or of a table with the
-              columns state, action, next_state, probability and reward. The further columns outcome and
-              group give the model its `Outcomes`. ``"FILE.drn:NAME"`` chooses among the rewards of a DRN
-              file.
+              columns state, action, next_state, probability and reward or cost. The further columns
+              outcome and group give the model its `Outcomes`, and state_labels gives it its ``labels``.
+              ``"FILE.drn:NAME"`` chooses among the rewards of a DRN file.
             - An `MDP`. If no option is given, the same object is returned.
 
         start: The label of the first state, or (S,) probabilities. A number is a label here, whereas `MDP`
@@ -79,6 +79,7 @@ def load(
     Warns:
         UserWarning: If a table has the column outcome, but its rows do not describe outcomes. The message
             gives the cause and the line, and the model has the table's transitions without outcomes.
+            Also if a table has both a reward and a cost column, since the costs are then ignored.
 
     Examples:
         >>> import ucrlopt as uo
@@ -205,19 +206,26 @@ def load_outcomes(source: Outcomes | ModelLike) -> Outcomes:
     return mdp.outcomes
 
 
-def read_listing(file: TextFile, *, intervals: bool) -> TransitionListing:
+def read_listing(file: TextFile, *, intervals: bool, needs_rewards: bool = True) -> TransitionListing:
     """Return the transitions that a text file lists.
 
-    If a table has both probabilities and bounds on them, ``intervals`` says to read the bounds.
+    If a table has both probabilities and bounds on them, ``intervals`` says to read the bounds. Without
+    ``needs_rewards``, a DRN file with several reward models is accepted even if none is chosen.
     """
     with Progress(f"Reading {file.path.name}"):
         if re.search(f"{DRN_SUFFIX}$", file.path.name, re.IGNORECASE):
-            return read_drn(file.path, file.options)
+            return read_drn(file.path, file.options, needs_rewards=needs_rewards)
         listing = read_table(file.path, intervals=intervals)
     if listing.why_no_outcomes is not None:
         warnings.warn(
             f"{file.path}: {listing.why_no_outcomes}. The model is therefore read without outcomes. If the "
             "column outcome holds only remarks, rename it",
             stacklevel=4,  # The caller of `load`.
+        )
+    if listing.has_unread_costs and needs_rewards:
+        warnings.warn(
+            f"{file.path}: the table has the columns reward and cost, so the costs are ignored. Remove or "
+            "rename the column that you do not mean",
+            stacklevel=4,
         )
     return listing

@@ -80,7 +80,7 @@ def save_mdp(mdp: MDP, path: str | os.PathLike[str], *, table_only: bool = False
         mdp: The model.
         path: A path that ends in ``.npz``, ``.drn`` or ``.csv``. It is replaced whole or not at all.
         table_only: Whether to accept the loss of whatever a table, or a DRN file, has no place for. A
-            table then lists each possible transition once, and has no outcomes.
+            table then lists each possible transition once, and has no outcomes and no state labels.
     """
     with draft_model_file(path) as draft:
         if draft.suffix == ".npz":
@@ -153,6 +153,8 @@ def _list_transitions(mdp: MDP, rewards: TransitionRewards, index: Ints) -> Tran
         lower_reward=reward,
         upper_reward=reward,
         lines=np.arange(len(pair)),
+        state_labels=mdp.labels,
+        has_costs=mdp.has_costs,
         settings=_settings(mdp),
         declares_pair_rewards=impossible_transition_rewards(mdp) is None,
     )
@@ -176,6 +178,8 @@ def _list_outcomes(mdp: MDP) -> TransitionListing:
         lower_reward=reward,
         upper_reward=reward,
         lines=np.arange(len(state)),
+        state_labels=mdp.labels,
+        has_costs=mdp.has_costs,
         settings=_settings(mdp),
         outcomes=ListedOutcomes(structure=outcomes, probabilities=probabilities, index_of_row=outcome),
     )

@@ -1,10 +1,11 @@
 """Tables of models and of policies.
 
 A model's table has one transition in each row, under the headings state, action, next_state, probability and
-reward. There are three variants:
+reward. It may have cost in place of reward, and may add the column state_labels, which `label_column`
+describes. There are three variants:
 
 - A table with the column outcome has one row for each outcome of each pair. See `outcome_columns`.
-- An interval table has lower and upper in place of probability, and may add lower_reward.
+- An interval table has lower and upper in place of probability, and may add lower_reward or lower_cost.
 - A table in the format of the library CRAAM may list several models, which its column idoutcome tells apart.
   It is read as their *interval hull*: for each transition, the narrowest interval that holds its probability
   in every model, and likewise for its reward.
@@ -22,12 +23,16 @@ from .._util.arrays import Ints, Label
 from .._util.errors import InputError
 from ..mdp.checks import choose_reward_range
 from ..mdp.rewards import group_means
-from .delimited_text import LOG_ALIASES, DelimitedTable
+from ..mdp.state_labels import NO_LABELS
+from .delimited_text import LOG_ALIASES, DelimitedTable, find_column
 from .files import name_file_in_errors
-from .listing import TransitionListing, is_far_from_one
+from .label_column import LABEL_ALIASES, LABEL_COLUMN, format_state_labels, read_state_labels
+from .listing import TransitionListing, is_far_from_one, negate_interval
 from .outcome_columns import OUTCOME_ALIASES, OUTCOME_COLUMNS, with_outcomes
 
-_LABEL_COLUMNS = ("state", "action", "next_state")
+_TRANSITION_COLUMNS = ("state", "action", "next_state")
+_NUMBER_COLUMNS = ("probability", "lower", "upper", "reward", "lower_reward")
+_COST_COLUMNS = ("cost", "lower_cost", "upper_cost")
 _BOUND_ALIASES = {
     "lower": ["lower_bound", "lower_probability", "probability_lower"],
     "upper": ["upper_bound", "upper_probability", "probability_upper"],
@@ -45,22 +50,36 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
     """Return the transitions that a table lists, checked. `read_listing` describes ``intervals``."""
     table = DelimitedTable(
         path,
-        required=(*_LABEL_COLUMNS, "reward"),
-        optional=(*OUTCOME_COLUMNS, "probability", "lower", "upper", "lower_reward", "idoutcome"),
-        repeatable=OUTCOME_COLUMNS,
-        aliases=_BOUND_ALIASES | OUTCOME_ALIASES,
-        expected_header=(*_LABEL_COLUMNS, "lower and upper" if intervals else "probability", "reward"),
+        required=_TRANSITION_COLUMNS,
+        optional=(*OUTCOME_COLUMNS, LABEL_COLUMN, *_COST_COLUMNS, *_NUMBER_COLUMNS, "idoutcome"),
+        repeatable=(*OUTCOME_COLUMNS, LABEL_COLUMN, *_COST_COLUMNS),
+        aliases=_BOUND_ALIASES | OUTCOME_ALIASES | LABEL_ALIASES,
+        expected_header=(
+            *_TRANSITION_COLUMNS,
+            "lower and upper" if intervals else "probability",
+            "reward or cost",
+        ),
     )
+    has_costs = table.has("cost") and not table.has("reward")
+    if has_costs:
+        _check_cost_columns(table)
+    reward_column = "cost" if has_costs else "reward"
+    table.require(reward_column)
     has_bounds = table.has("lower") or table.has("upper")
     if has_bounds and (intervals or not table.has("probability")):
         lower_column, upper_column = "lower", "upper"
-        lower_reward_column = "lower_reward" if table.has("lower_reward") else "reward"
+        lower_reward_column = (
+            f"lower_{reward_column}" if table.has(f"lower_{reward_column}") else reward_column
+        )
     else:
         lower_column = upper_column = "probability"
-        lower_reward_column = "reward"
-    number_columns = list(dict.fromkeys([lower_column, upper_column, lower_reward_column, "reward"]))
+        lower_reward_column = reward_column
+    number_columns = list(dict.fromkeys([lower_column, upper_column, lower_reward_column, reward_column]))
     table.require(*number_columns)
     numbers = table.numbers(*number_columns)
+    lower_reward, upper_reward = numbers[lower_reward_column], numbers[reward_column]
+    if has_costs:
+        lower_reward, upper_reward = negate_interval(lower_reward, upper_reward)
 
     states, state_and_successor = table.labels("state", "next_state")
     state, successor = np.split(state_and_successor, 2)
@@ -73,11 +92,14 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
         successor=successor,
         lower=numbers[lower_column],
         upper=numbers[upper_column],
-        lower_reward=numbers[lower_reward_column],
-        upper_reward=numbers["reward"],
+        lower_reward=lower_reward,
+        upper_reward=upper_reward,
         lines=np.array(table.lines),
+        state_labels=read_state_labels(table, state, len(states)),
+        has_costs=has_costs,
         settings={"name": path.stem},
         has_unread_intervals=has_bounds and lower_column == "probability",
+        has_unread_costs=table.has("cost") and not has_costs,
     )
     listing.check_rows()
     # If every pair has a single distribution, the column idoutcome makes no difference and is ignored.
@@ -94,6 +116,18 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
         # A repeated, missing or mistyped outcome spoils the sum too, and its fault gives the exact line.
         raise InputError(f"{error}. See also {listing.why_no_outcomes}") from None
     return listing
+
+
+def _check_cost_columns(table: DelimitedTable) -> None:
+    """Refuse a table of costs with a column that would be ignored, though it seems to give costs too."""
+    for name in _COST_COLUMNS:
+        find_column(table.headings, name)  # This refuses a heading that appears twice.
+    for name in ("lower_reward", "upper_cost"):
+        if table.has(name):
+            raise InputError(
+                f"a table with the column cost cannot have the column {name}. For an interval of costs, give "
+                "the lower end under lower_cost and the upper end under cost"
+            )
 
 
 def _some_pair_sums_above_one(listing: TransitionListing) -> bool:
@@ -154,12 +188,13 @@ def write_table(listing: TransitionListing, path: Path, *, intervals: bool, tabl
     """Write a table as CSV, then read it back and raise an error if it gives another model.
 
     The file is written before it is checked, so ``path`` should come from `draft_model_file`. With
-    ``intervals``, the columns lower and upper take the place of probability. ``table_only`` skips the check,
-    and so accepts the loss of what a table has no place for.
+    ``intervals``, the columns lower and upper take the place of probability. ``table_only`` leaves out the
+    state labels and skips the check, and so accepts the loss of what a table has no place for.
     """
-    _write_csv(listing, path, intervals=intervals)
     if table_only:
+        _write_csv(replace(listing, state_labels=NO_LABELS), path, intervals=intervals)
         return
+    _write_csv(listing, path, intervals=intervals)
     advice = "Pass table_only=True to accept that" if intervals else "Use .npz, or pass table_only=True"
     try:
         reread = read_table(path, intervals=intervals)
@@ -189,14 +224,18 @@ def _write_csv(listing: TransitionListing, path: Path, *, intervals: bool) -> No
         columns["upper"] = listing.upper
     else:
         columns["probability"] = listing.upper
-    if (listing.lower_reward < listing.upper_reward).any():
-        columns["lower_reward"] = listing.lower_reward
-    columns["reward"] = listing.upper_reward
+    reward_column = "cost" if listing.has_costs else "reward"
+    lowest, highest = listing.stated_rewards
+    if (lowest < highest).any():
+        columns[f"lower_{reward_column}"] = lowest
+    columns[reward_column] = highest
     # These come last, so that the other columns have the same positions in every table.
     if listing.outcomes is not None:
         columns["outcome"] = np.array(outcome_labels, object)[listing.outcomes.index_of_row]
         if listing.outcomes.structure.n_groups > 1:
             columns["group"] = listing.outcomes.structure.groups[listing.state, listing.action]
+    if listing.state_labels:
+        columns[LABEL_COLUMN] = np.array(format_state_labels(listing.state_labels), object)[listing.state]
 
     cells = [column.tolist() for column in columns.values()]
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -214,6 +253,9 @@ def _describe_losses(written: TransitionListing, reread: TransitionListing, *, i
         losses.append("the labels or order of its actions")
     if _outcome_labels(written) != _outcome_labels(reread):
         losses.append("the labels or order of its outcomes")
+    lost_label = _first_lost_state_label(written, reread)
+    if lost_label is not None:
+        losses.append(f"the state label {lost_label!r}")
 
     # A table holds no settings, so the model that is read from it has the default ones.
     settings = written.settings
@@ -235,6 +277,11 @@ def _describe_losses(written: TransitionListing, reread: TransitionListing, *, i
             "the fact that its rewards depend on the next state (each pair lists only one next state)"
         )
     return losses
+
+
+def _first_lost_state_label(written: TransitionListing, reread: TransitionListing) -> str | None:
+    """Return the name of a state label that was not read back, as one with no state is not, or None."""
+    return next((name for name in written.state_labels if name not in reread.state_labels), None)
 
 
 def _outcome_labels(listing: TransitionListing) -> list[Label]:

@@ -7,6 +7,7 @@ them. It is not the state's own label, which is the one number or name that iden
 import difflib
 import numbers
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import TypeAlias
 
@@ -42,6 +43,14 @@ class StateLabels(Mapping[str, Bools]):
     def indices(self) -> dict[str, Ints]:
         """Return the indices of the states that have each label, in ascending order."""
         return {name: states.copy() for name, states in self._indices.items()}
+
+    def names_by_state(self) -> defaultdict[int, list[str]]:
+        """Return the names of the labels of each state, by the state's index."""
+        names = defaultdict(list)
+        for name, states in self._indices.items():
+            for state in states.tolist():
+                names[state].append(name)
+        return names
 
     def __getitem__(self, name: str) -> Bools:
         mask = np.zeros(self.n_states, bool)

@@ -70,7 +70,11 @@ def load_plausible(model: "ModelLike | PlausibleMDP", *, start: ArrayLike | None
 
 
 def load_any(
-    model: ModelLike, start: ArrayLike | None = None, *, refuse_ambiguous: bool = False
+    model: ModelLike,
+    start: ArrayLike | None = None,
+    *,
+    refuse_ambiguous: bool = False,
+    needs_rewards: bool = True,
 ) -> "MDP | PlausibleMDP":
     """Return what `load` does, or what `load_plausible` does for a file of intervals or of several models.
 
@@ -79,12 +83,14 @@ def load_any(
         start: As for `load`.
         refuse_ambiguous: Refuse a table that has both probabilities and intervals. Otherwise its
             probabilities are read, and a plan on those could be mistaken for a bound over the intervals.
+        needs_rewards: Whether the caller uses the rewards. If not, a DRN file with several reward models is
+            accepted even if none is chosen, and its rewards are then 0.
     """
     file = as_text_file(model)
     if file is None:
         return load(model, start=start)
     with name_file_in_errors(file.path):
-        listing = read_listing(file, intervals=False)
+        listing = read_listing(file, intervals=False, needs_rewards=needs_rewards)
         if refuse_ambiguous and listing.has_unread_intervals:
             raise InputError(
                 "this table has both probabilities and intervals. Read the intervals with load_plausible or "
@@ -106,11 +112,14 @@ def save(mdp: "ModelLike | PlausibleMDP", path: str | os.PathLike[str], *, table
     A model's outcomes are kept by ``.npz``, and by ``.csv``, which then has one row for each outcome of each
     pair. A ``.drn`` file has the model's transitions and rewards without its outcomes.
 
+    Every format keeps the model's ``labels``, except that a table cannot store a label that has no state. If
+    the model ``has_costs``, a ``.csv`` or ``.drn`` file lists the costs.
+
     Args:
         mdp: An `MDP` or a `PlausibleMDP` of boxes, or the name or path of one.
         path: The file, whose suffix chooses the format. An interval model cannot be ``.npz``.
         table_only: Write a ``.csv`` or ``.drn`` file even if that loses the information listed above. A
-            ``.csv`` file then lists each possible transition once, and has no outcomes.
+            ``.csv`` file then lists each possible transition once, and has no outcomes and no ``labels``.
 
     Examples:
         >>> import tempfile
@@ -172,6 +181,8 @@ def _model_to_listing(model: "PlausibleMDP") -> TransitionListing:
         lower_reward=lower_reward,
         upper_reward=reward,
         lines=np.arange(len(pair)),
+        state_labels=model.labels,
+        has_costs=model.has_costs,
         settings={"start": model.start, "name": model.name},
         caveats=model.caveats,
     )
@@ -193,7 +204,10 @@ def _listing_to_model(listing: TransitionListing, start: ArrayLike | None) -> "P
     def as_rewards(column: Floats) -> sparse.coo_array:
         """Return one reward for each transition, even if the transition is listed twice."""
         differs_from_first = column != column[first_lines][transition_of_line]
-        listing.refuse(differs_from_first, lambda line: "this transition is listed above with another reward")
+        quantity = "cost" if listing.has_costs else "reward"
+        listing.refuse(
+            differs_from_first, lambda line: f"this transition is listed above with another {quantity}"
+        )
         return as_matrix(column, first_lines)
 
     available = np.zeros(listing.shape, bool)
@@ -211,6 +225,8 @@ def _listing_to_model(listing: TransitionListing, start: ArrayLike | None) -> "P
         start=start,
         states=listing.states,
         actions=listing.actions,
+        labels=listing.state_labels,
+        has_costs=listing.has_costs,
         name=listing.settings["name"],
     )
     model.caveats += listing.caveats
