@@ -100,7 +100,7 @@ def test_a_known_model_shows_its_share_of_time_in_each_state():
     ("arguments", "cause"),
     [
         ("river.drn --discount 1", "below 1"),
-        ("river.drn --discount 0.9 --steps 3", "not both"),
+        ("river.drn --discount 1.5 --steps 3", "discount"),
         ("river.drn --terminal 1,2", "needs --steps"),
         ("river.drn --steps 2 --terminal a,b,c,d,e,f", "terminal"),
         ("river.drn --follow 0,1", "needs 6 actions or 12 probabilities"),
@@ -165,3 +165,67 @@ def test_a_worst_case_is_not_taken_from_probabilities_that_stand_beside_interval
     Path("both.csv").write_text("state,action,next_state,probability,lower,upper,reward\n0,0,0,1,0.9,1,0.5\n")
     assert facts("both.csv")["gain"] == 0.5
     assert "both probabilities and intervals" in solve("both.csv --pessimistic", 2).stderr
+
+
+# Costs and saved policies
+
+MACHINE = "state,action,next_state,probability,cost\nnew,run,new,0.75,1\nnew,run,worn,0.25,1\n"
+MACHINE += "worn,run,worn,1,4\nworn,replace,new,1,6\n"
+
+
+@pytest.mark.parametrize("model", ["costs.csv", "rewards.csv --minimize"])
+def test_costs_are_minimised_and_reported_as_costs(model):
+    Path("costs.csv").write_text(MACHINE)
+    Path("rewards.csv").write_text(MACHINE.replace("cost", "reward"))
+    exact = facts(f"{model} --policy")
+    assert (exact["minimize"], exact["caveats"], exact["policy"]["action"]) == (True, [], ["run", "replace"])
+    assert (exact["gain"], exact["bias_span"]) == pytest.approx((2, 4))
+    assert exact["regret_bounds"] == facts("costs.csv")["regret_bounds"]
+    lines = [line.split() for line in solve(model).stdout.splitlines()]
+    assert (lines[1][:3], lines[2]) == (["average", "cost", "2"], ["cost", "range", "1", "to", "6"])
+    for options, value in [
+        ("--follow run,run", 4),
+        ("--radius 0.5 --keep-support --pessimistic", 8 / 3),
+        ("--steps 2", 2.75),
+        ("--steps 2 --discount 0.5", 1.875),
+        ("--steps 1 --terminal 0,8", 3),
+        ("--discount 0.5 --start worn", 22 / 3 + 2 / 9),
+    ]:
+        assert facts(f"{model} {options}")["bounds"] == pytest.approx([value, value], abs=1e-5)
+
+
+@pytest.mark.parametrize("problem", ["riverswim:6", "river.drn --pessimistic", "costs.csv --discount 0.9"])
+def test_a_saved_policy_can_be_followed(problem):
+    Path("costs.csv").write_text(MACHINE)
+    best = facts(f"{problem} --policy --save-policy best.csv")
+    followed = facts(f"{problem} --policy --follow best.csv")
+    assert best["saved_policy"] == "best.csv"
+    assert followed["policy"]["action"] == best["policy"]["action"]
+    assert followed["bounds"][0] == pytest.approx(best.get("gain") or best["bounds"][0], abs=1e-5)
+    assert "already exists" in solve(f"{problem} --save-policy best.csv", 2).stderr
+
+
+def test_a_saved_policy_holds_no_formula():
+    uo.save(uo.MDP([[[1]]], [[0]], actions=["=1+1"]), "m.npz")
+    assert "as a formula" in solve("m.npz --save-policy best.csv", 2).stderr
+    assert not Path("best.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--save-policy best.npz", "must end in .csv"),
+        ("--save-policy best.csv --save-model best.csv", "different paths"),
+        ("--save-policy best.csv --steps 3", "depends on the step"),
+        ("--save-policy best.csv --follow 0,0", "cannot be used with --follow"),
+        ("--reach 1 --total 1", "not both"),
+        ("--avoid 1", "--avoid needs --reach"),
+        ("--total 1 --avoid 0", "--avoid needs --reach"),
+        ("--reach 1 --discount 0.9", "--discount cannot be used"),
+        ("--reach 1 --steps 1 --terminal 0,1", "--terminal cannot be used"),
+        ("--total 1 --steps 3", "takes no number of steps"),
+        ("--reach 1 --diameter", "known model"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(options, cause):
+    assert cause in solve(f"riverswim:2 {options}", 2).stderr

@@ -13,6 +13,10 @@ Modules:
     options: The arguments that several commands take.
     output: Printing lines, tables and JSON.
     solve: ``ucrlopt solve``, which solves a model or bounds its value.
+    solve_exact: Its description of a known model.
+    solve_plan: Its bounds from a planner.
+    solve_lists: Its options that are lists, such as a policy or a goal.
+    solve_report: Its output, as text or as JSON.
     study: ``ucrlopt run`` and ``ucrlopt report``, which play a study and show a stored one.
     verify: ``ucrlopt verify``, which checks a user's claims, sets, rules and agents.
     verify_checks: The checks that ``ucrlopt verify`` runs.

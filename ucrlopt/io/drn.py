@@ -31,7 +31,7 @@ from ..mdp.rewards import TransitionRewards
 from ..mdp.state_labels import StateLabels, labels_from_indices
 from .drn_parser import METADATA_PREFIX, DrnContents, DrnMetadata, parse_drn
 from .files import MAX_BYTES, decode_text
-from .listing import TransitionListing, negate_interval
+from .listing import TransitionListing, negated_ends
 
 DRN_SUFFIX = r"\.drn(?:\.gz|\.xz)?"
 """A regular expression for the end of a DRN file's name."""
@@ -62,7 +62,7 @@ def read_drn(path: Path, options: str | None, *, needs_rewards: bool = True) -> 
     successor = successor.clip(max=_INDEX_CAP).astype(np.int64)
     lower_reward, upper_reward = np.array(lower_rewards)[choice], np.array(upper_rewards)[choice]
     if _lists_costs(contents):
-        lower_reward, upper_reward = negate_interval(lower_reward, upper_reward)
+        lower_reward, upper_reward = negated_ends(lower_reward, upper_reward)
     listing = TransitionListing(
         states=check_labels(metadata.get("states"), n_states, "the states in its ucrlopt comment"),
         actions=actions,

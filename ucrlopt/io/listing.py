@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._util.arrays import Bools, Floats, Ints, Label
+from .._util.costs import negated
 from .._util.errors import InputError
 from .._util.validation import SUM_TOLERANCE, row_divisors
 from ..mdp.checks import check_size
@@ -101,7 +102,7 @@ class TransitionListing:
     def stated_rewards(self) -> tuple[Floats, Floats]:
         """The lower and upper ends of the numbers that the file states: the rewards, or else the costs."""
         if self.has_costs:
-            return negate_interval(self.lower_reward, self.upper_reward)
+            return negated_ends(self.lower_reward, self.upper_reward)
         return self.lower_reward, self.upper_reward
 
     @property
@@ -205,9 +206,9 @@ class TransitionListing:
             raise InputError(f"line {self.lines[row]}: {describe_fault(row)}")
 
 
-def negate_interval(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+def negated_ends(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """Return the ends of the rewards that correspond to intervals of costs, or the other way round."""
-    return 0.0 - upper, 0.0 - lower  # A minus sign alone would turn 0.0 into -0.0.
+    return negated(upper), negated(lower)
 
 
 def is_far_from_one(sums: Floats) -> Bools:

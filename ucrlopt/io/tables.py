@@ -14,6 +14,7 @@ describes. There are three variants:
 """
 
 import csv
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,9 +26,9 @@ from ..mdp.checks import choose_reward_range
 from ..mdp.rewards import group_means
 from ..mdp.state_labels import NO_LABELS
 from .delimited_text import LOG_ALIASES, DelimitedTable, find_column
-from .files import name_file_in_errors
+from .files import draft_model_file, name_file_in_errors
 from .label_column import LABEL_ALIASES, LABEL_COLUMN, format_state_labels, read_state_labels
-from .listing import TransitionListing, is_far_from_one, negate_interval
+from .listing import TransitionListing, is_far_from_one, negated_ends
 from .outcome_columns import OUTCOME_ALIASES, OUTCOME_COLUMNS, with_outcomes
 
 _TRANSITION_COLUMNS = ("state", "action", "next_state")
@@ -79,7 +80,7 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
     numbers = table.numbers(*number_columns)
     lower_reward, upper_reward = numbers[lower_reward_column], numbers[reward_column]
     if has_costs:
-        lower_reward, upper_reward = negate_interval(lower_reward, upper_reward)
+        lower_reward, upper_reward = negated_ends(lower_reward, upper_reward)
 
     states, state_and_successor = table.labels("state", "next_state")
     state, successor = np.split(state_and_successor, 2)
@@ -207,11 +208,7 @@ def write_table(listing: TransitionListing, path: Path, *, intervals: bool, tabl
 
 def _write_csv(listing: TransitionListing, path: Path, *, intervals: bool) -> None:
     outcome_labels = _outcome_labels(listing)
-    for label in (*listing.states, *listing.actions, *outcome_labels):
-        if isinstance(label, str) and label.lstrip().startswith(_FORMULA_PREFIXES):
-            raise InputError(
-                f"a spreadsheet would run the label {label!r} as a formula. Rename it, or use .npz or .drn"
-            )
+    _refuse_formulas([*listing.states, *listing.actions, *outcome_labels], "Rename it, or use .npz or .drn")
     states = np.array(listing.states, object)
     actions = np.array(listing.actions, object)
     columns = {
@@ -238,10 +235,20 @@ def _write_csv(listing: TransitionListing, path: Path, *, intervals: bool) -> No
         columns[LABEL_COLUMN] = np.array(format_state_labels(listing.state_labels), object)[listing.state]
 
     cells = [column.tolist() for column in columns.values()]
+    _write_rows(path, columns.keys(), zip(*cells, strict=True))
+
+
+def _refuse_formulas(labels: Iterable[Label], advice: str) -> None:
+    for label in labels:
+        if isinstance(label, str) and label.lstrip().startswith(_FORMULA_PREFIXES):
+            raise InputError(f"a spreadsheet would run the label {label!r} as a formula. {advice}")
+
+
+def _write_rows(path: Path, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns.keys())
-        writer.writerows(zip(*cells, strict=True))
+        writer.writerow(headings)
+        writer.writerows(rows)
 
 
 def _describe_losses(written: TransitionListing, reread: TransitionListing, *, intervals: bool) -> list[str]:
@@ -286,6 +293,13 @@ def _first_lost_state_label(written: TransitionListing, reread: TransitionListin
 
 def _outcome_labels(listing: TransitionListing) -> list[Label]:
     return [] if listing.outcomes is None else list(listing.outcomes.structure.labels)
+
+
+def write_policy(policy: Mapping[Label, Label], path: Path) -> None:
+    """Write a mapping from the labels of states to those of actions, as a table that `read_policy` reads."""
+    with draft_model_file(path) as draft:
+        _refuse_formulas([*policy, *policy.values()], "Rename it")
+        _write_rows(draft, ("state", "action"), policy.items())
 
 
 def read_policy(path: Path) -> dict[Label, Label]:

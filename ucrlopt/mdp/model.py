@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints, Label
+from .._util.costs import negated, negated_interval
 from .._util.errors import InputError
 from .._util.immutable import Immutable, freeze_fields
 from .._util.text import counted
@@ -457,6 +458,24 @@ def rewards_by_transition(mdp: MDP) -> TransitionRewards | None:
     if mdp._impossible_rewards is None:
         return None
     return mdp._impossible_rewards.with_listed(possible_transitions(mdp), mdp.transition_rewards)
+
+
+def with_rewards_as_costs(mdp: MDP) -> MDP:
+    """Return the model whose costs are this model's rewards. It has no outcomes and no episodes."""
+    given = rewards_by_transition(mdp) or TransitionRewards.of_pairs(mdp.rewards)
+    return MDP(
+        mdp.transitions,
+        replace(given, listed=negated(given.listed), default=negated(given.default)),
+        start=mdp.start,
+        available=mdp.available,
+        reward_range=negated_interval(*mdp.reward_range),
+        reward_distribution=mdp.reward_distribution,
+        states=mdp.states,
+        actions=mdp.actions,
+        labels=mdp.labels,
+        has_costs=True,
+        name=mdp.name,
+    )
 
 
 # Episodic tasks.
