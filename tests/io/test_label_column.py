@@ -15,7 +15,7 @@ def test_a_state_has_every_label_that_its_rows_list(tmp_path, heading, load):
     (tmp_path / "m.csv").write_text(
         f"state,action,next_state,probability,reward,{heading}\n"
         "hall,go,lab,0.5,0,\n"
-        "hall,go,hall,0.5,0,wet floor ; indoors\n"
+        "hall,go,hall,0.5,0,wet\xa0 floor ; indoors\n"
         'lab,go,lab,1,0,"goal, indoors,"\n'
         'lab,wait,lab,1,0,5" pipe\n'
     )
@@ -30,7 +30,21 @@ def test_a_state_has_every_label_that_its_rows_list(tmp_path, heading, load):
 
 @pytest.mark.parametrize("convert", [uo.load, uo.load_plausible])
 def test_any_name_is_saved_as_text(tmp_path, convert):
-    names = ["goal", "=A1", "-1", "@home", "a, b; c", " padded ", "(x = 1) & y", "zoë", 'a"b', "7", "NA"]
+    names = [
+        "goal",
+        "Goal",
+        "a  b",
+        "=A1",
+        "-1",
+        "@home",
+        "a, b; c",
+        " padded ",
+        "(x = 1) & y",
+        "zoë",
+        'a"b',
+        "7",
+        "NA",
+    ]
     model = convert(uo.MDP(RING, REWARDS, labels={name: {i % 3, 1} for i, name in enumerate(names)}))
     uo.save(model, tmp_path / "m.csv")
     assert convert(tmp_path / "m.csv").labels == model.labels
@@ -45,3 +59,11 @@ def test_a_label_that_a_table_cannot_store_is_not_lost_silently(tmp_path, labels
         uo.save(mdp, tmp_path / "m.csv")
     uo.save(mdp, tmp_path / "m.csv", table_only=True)
     assert (tmp_path / "m.csv").read_text().startswith("state,action,next_state,probability,reward\n")
+
+
+def test_labels_that_are_spelt_almost_alike_give_a_warning(tmp_path):
+    (tmp_path / "m.csv").write_text(
+        "state,action,next_state,probability,reward,state_labels\n0,0,1,1,0,goal\n1,0,0,1,0,Goal\n"
+    )
+    with pytest.warns(UserWarning, match="line 3: the state label 'Goal' is spelt almost like 'goal'"):
+        assert list(uo.load(tmp_path / "m.csv").labels) == ["goal", "Goal"]

@@ -123,6 +123,16 @@ def _parse_whole_number(cell: str) -> int | None:
     return None
 
 
+def normalise_name(text: str) -> str:
+    """Return a name with single plain spaces between its words, and with its accents in one form."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def spelling_key(name: str) -> str:
+    """Return the same text for names that differ only in case, in character width or in a final full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+
+
 def _parse_names(numbers: Mapping[str, int | None]) -> dict[str, Label]:
     """Return the label of each cell, where not all cells are whole numbers.
 
@@ -139,10 +149,10 @@ def _parse_names(numbers: Mapping[str, int | None]) -> dict[str, Label]:
     label_of: dict[str, Label] = {}
     first_spelling: dict[Label, str] = {}
     for cell, number in numbers.items():
-        name = " ".join(unicodedata.normalize("NFC", cell).split())
+        name = normalise_name(cell)
         if _CONTROL_CHARACTER.search(name):
             raise CellError(cell, "contains a control character")
-        key = unicodedata.normalize("NFKC", name).casefold().removesuffix(".") if number is None else number
+        key = spelling_key(name) if number is None else number
         first = first_spelling.setdefault(key, name)
         if first != name:
             raise CellError(

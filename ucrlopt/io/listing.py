@@ -56,7 +56,7 @@ class TransitionListing:
         metadata_rewards: The transition rewards that a DRN file keeps in a comment (see `drn`), or None. The
             rows then give the mean reward of each pair.
         has_unread_intervals: Whether these are the probabilities of a table that also has intervals.
-        has_unread_costs: Whether these are the rewards of a table that also has costs.
+        warnings: Messages about parts of the file that may not have been read as they were meant.
         outcomes: The outcomes that the rows describe, or None.
         why_no_outcomes: The fault in a table whose column outcome does not describe outcomes, or None.
     """
@@ -79,7 +79,7 @@ class TransitionListing:
     declares_pair_rewards: bool = False
     metadata_rewards: TransitionRewards | None = None
     has_unread_intervals: bool = False
-    has_unread_costs: bool = False
+    warnings: tuple[str, ...] = ()
     outcomes: ListedOutcomes | None = None
     why_no_outcomes: str | None = None
 

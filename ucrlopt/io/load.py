@@ -79,7 +79,8 @@ def load(
     Warns:
         UserWarning: If a table has the column outcome, but its rows do not describe outcomes. The message
             gives the cause and the line, and the model has the table's transitions without outcomes.
-            Also if a table has both a reward and a cost column, since the costs are then ignored.
+            Also if a table has both a reward and a cost column, since the costs are then ignored, or if
+            two of its state labels are spelt almost alike.
 
     Examples:
         >>> import ucrlopt as uo
@@ -222,10 +223,6 @@ def read_listing(file: TextFile, *, intervals: bool, needs_rewards: bool = True)
             "column outcome holds only remarks, rename it",
             stacklevel=4,  # The caller of `load`.
         )
-    if listing.has_unread_costs and needs_rewards:
-        warnings.warn(
-            f"{file.path}: the table has the columns reward and cost, so the costs are ignored. Remove or "
-            "rename the column that you do not mean",
-            stacklevel=4,
-        )
+    for message in listing.warnings:
+        warnings.warn(f"{file.path}: {message}", stacklevel=4)
     return listing

@@ -27,7 +27,7 @@ from ..mdp.rewards import group_means
 from ..mdp.state_labels import NO_LABELS
 from .delimited_text import LOG_ALIASES, DelimitedTable, find_column
 from .files import draft_model_file, name_file_in_errors
-from .label_column import LABEL_ALIASES, LABEL_COLUMN, format_state_labels, read_state_labels
+from .label_column import LABEL_ALIASES, LABEL_COLUMN, format_label_column, read_label_column
 from .listing import TransitionListing, is_far_from_one, negated_ends
 from .outcome_columns import OUTCOME_ALIASES, OUTCOME_COLUMNS, with_outcomes
 
@@ -42,6 +42,10 @@ _INTERVAL_HULL_CAVEAT = (
     "the models in the column idoutcome were replaced by intervals that contain them all, separately for "
     "each state-action pair, so the worst case may be worse, and the best case better, than in any one of "
     "those models"
+)
+_UNREAD_COSTS_WARNING = (
+    "the table has the columns reward and cost, so the costs are ignored. Remove or rename the column that "
+    "you do not mean"
 )
 _FORMULA_PREFIXES = ("=", "+", "-", "@")
 """A spreadsheet runs a cell that begins with one of these as a formula."""
@@ -85,6 +89,10 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
     states, state_and_successor = table.labels("state", "next_state")
     state, successor = np.split(state_and_successor, 2)
     actions, action = table.labels("action")
+    label_column = read_label_column(table, state, len(states))
+    warnings = [] if label_column.warning is None else [label_column.warning]
+    if table.has("cost") and not has_costs:
+        warnings.append(_UNREAD_COSTS_WARNING)
     listing = TransitionListing(
         states=states,
         actions=actions,
@@ -96,11 +104,11 @@ def read_table(path: Path, *, intervals: bool) -> TransitionListing:
         lower_reward=lower_reward,
         upper_reward=upper_reward,
         lines=np.array(table.lines),
-        state_labels=read_state_labels(table, state, len(states)),
+        state_labels=label_column.labels,
         has_costs=has_costs,
         settings={"name": path.stem},
         has_unread_intervals=has_bounds and lower_column == "probability",
-        has_unread_costs=table.has("cost") and not has_costs,
+        warnings=tuple(warnings),
     )
     listing.check_rows()
     # If every pair has a single distribution, the column idoutcome makes no difference and is ignored.
@@ -232,7 +240,7 @@ def _write_csv(listing: TransitionListing, path: Path, *, intervals: bool) -> No
         if listing.outcomes.structure.n_groups > 1:
             columns["group"] = listing.outcomes.structure.groups[listing.state, listing.action]
     if listing.state_labels:
-        columns[LABEL_COLUMN] = np.array(format_state_labels(listing.state_labels), object)[listing.state]
+        columns[LABEL_COLUMN] = np.array(format_label_column(listing.state_labels), object)[listing.state]
 
     cells = [column.tolist() for column in columns.values()]
     _write_rows(path, columns.keys(), zip(*cells, strict=True))
