@@ -7,6 +7,7 @@ stormpy is under the GPL, so it gets an environment of its own:
 """
 
 import json
+import signal
 import statistics
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from _timing import one_thread, show
 one_thread()
 
 import numpy as np  # noqa: E402
+from scipy import sparse  # noqa: E402
 
 import ucrlopt as uo  # noqa: E402
 
@@ -32,23 +34,30 @@ class Storm:
         command = [python, Path(__file__).with_name("_storm.py")]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def ask(self, path: Path, formula: str, nature: str | None, export: Path | None = None) -> dict:
-        question = {"path": path, "intervals": bool(nature), "formula": formula, "nature": nature}
-        print(json.dumps(question | {"export": export}, default=str), file=self.process.stdin, flush=True)
+    def ask(self, path: Path, formula: str, nature: str | None, **options: object) -> dict:
+        """Call `answer` in _storm.py. At its ``limit``, the process ends and this raises TimeoutError."""
+        question = {"path": path, "formula": formula, "nature": nature} | options
+        print(json.dumps(question, default=str), file=self.process.stdin, flush=True)
         for line in self.process.stdout:
             if line.startswith("ANSWER"):
                 return json.loads(line.removeprefix("ANSWER"))
+        if self.process.wait() == -signal.SIGPROF:
+            raise TimeoutError
         sys.exit("Storm gave no answer")
 
 
-def widened(spec: str) -> uo.PlausibleMDP:
-    """A model in which each probability below 1 may move by a twentieth of itself."""
-    mdp = uo.load(spec)
+def interval_ends(mdp: uo.MDP) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The lower and upper ends if each probability below 1 may move by a twentieth of itself."""
     margin = mdp.transitions.copy()
     margin.data *= 0.05 * (margin.data < 1)
-    ends = mdp.transitions - margin, mdp.transitions + margin
+    return mdp.transitions - margin, mdp.transitions + margin
+
+
+def widened(spec: str) -> uo.PlausibleMDP:
+    """A built-in model with `interval_ends`, and with its rewards raised so that none is negative."""
+    mdp = uo.load(spec)
     rewards = mdp.rewards - min(mdp.rewards.min(), 0)
-    return uo.PlausibleMDP.from_intervals(*ends, rewards, available=mdp.available)
+    return uo.PlausibleMDP.from_intervals(*interval_ends(mdp), rewards, available=mdp.available)
 
 
 def difference(found: uo.Values, answer: dict) -> float:
