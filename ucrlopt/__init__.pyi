@@ -49,6 +49,8 @@ from .planning.evi import evi as evi
 from .planning.files import load_plausible as load_plausible
 from .planning.files import save as save
 from .planning.finite_horizon import finite_horizon as finite_horizon
+from .planning.goals.reach import reach as reach
+from .planning.goals.total import total as total
 from .planning.model import PlausibleMDP as PlausibleMDP
 from .planning.operator import Backup as Backup
 from .planning.operator import Operator as Operator

@@ -125,12 +125,13 @@ def test_bounds_hold_if_the_sets_can_make_an_outcome_impossible(seed, pessimisti
     assert within(plan.state_bounds, brute_force(outcomes, corners, None, pessimistic, long_run))
 
 
-def test_planning_gives_up_soon_if_the_bounds_cannot_meet():
-    # The worst case never serves a job. So the gain differs between states, although the graph is connected.
+def test_the_worst_outcomes_can_split_a_connected_model():
+    # The worst case sends every job to one line and never serves one. So the gain differs between states.
     model = uo.PlausibleMDP.from_outcomes("queue:12,2", [uo.KLBall([1, 0, 0], 0.5)])
-    with pytest.warns(uo.ConvergenceWarning):
-        plan = uo.evi(model, pessimistic=True)
-    assert plan.sweeps < 2000 and plan.gain_bounds[0] <= -22 * 0.02 and plan.gain_bounds[1] >= 0
+    plan = uo.evi(model, pessimistic=True)
+    nominal = uo.solve(plan.extreme_model()).gains
+    assert plan.converged and plan.sweeps < 2000 and np.ptp(nominal) > 0.1
+    assert plan.state_bounds == pytest.approx(np.c_[nominal, nominal], abs=1e-6)
 
 
 @pytest.mark.parametrize("stated", [False, True])

@@ -43,6 +43,7 @@ The operator:
     transition_rewards: Rewards that depend on the next state, or on an outcome.
     support_selection: UCRL3's variant of the inner problem.
     threads: Shares a large sweep among threads.
+    successors: The states to which each set can give mass, and those to which it must.
 
 The planners:
     evi: Extended value iteration, for the average reward.
@@ -51,5 +52,7 @@ The planners:
     plan: `Plan`, the result of `evi`.
     discounted: The discounted sum of rewards, on the loop of `evi`.
     finite_horizon: The sum of a fixed number of rewards, by backward induction.
-    values: `Values`, the result of the last two, and their treatment of episodic tasks.
+    goals: The probability of reaching a goal, and the sum of the rewards until then.
+    stopping: The games that `goals` and `multichain` reduce their problems to.
+    values: `Values`, the result of every planner but `evi`, and their treatment of episodic tasks.
 """

@@ -30,7 +30,7 @@ REWARD_TOO_LARGE = (
     f"a reward above {LARGEST_REWARD:g} in absolute value is too large to plan with. Rescale the rewards"
 )
 
-_DUAL_BOUND_TOLERANCE = 1e-9
+DUAL_BOUND_TOLERANCE = 1e-9
 """A dual bound that is further than this below the value of its own feasible point certifies nothing."""
 _ROUNDING_TIE_TOLERANCE = 1e-13
 """Actions whose Q-values differ by less than this share of their size may count as tied."""
@@ -253,7 +253,7 @@ def write_greedy_policy(
         for pair in pairs:
             lower, upper = _q_value_ends(terms, solutions, factor, pair)
             gap = solutions.bound[pair] - solutions.value[pair]
-            certified &= gap >= -_DUAL_BOUND_TOLERANCE or terms.rewards[pair] == -np.inf
+            certified &= gap >= -DUAL_BOUND_TOLERANCE or terms.rewards[pair] == -np.inf
             could_be_best = upper >= upper_threshold
             if could_be_best or (len(terms.action_probabilities) and terms.action_probabilities[pair] > 0):
                 worst_gap = max(worst_gap, abs(gap))
@@ -309,7 +309,7 @@ def back_up_greedily(
             state_lower = max(state_lower, lower)
             state_upper = max(state_upper, upper)
             sum_of_values += solutions.value[pair]
-            certified &= solutions.bound[pair] - solutions.value[pair] >= -_DUAL_BOUND_TOLERANCE
+            certified &= solutions.bound[pair] - solutions.value[pair] >= -DUAL_BOUND_TOLERANCE
             pair += unsigned(1)
         lu[state] = state_lower
         policy[state] = best_action

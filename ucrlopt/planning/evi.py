@@ -63,6 +63,8 @@ _NEGLIGIBLE_GAP = 1e-12
 """A duality gap up to this share of the span of u is only rounding."""
 _EXTRA_SWEEPS_FACTOR = 20
 """Once each state's gain is known, EVI goes on to at most this multiple of its sweeps, to find the bias."""
+_MAX_DISCOUNTED_SWEEPS = 2000
+"""The most sweeps for a discounted problem that only proposes a policy and a model."""
 _MAX_SMALL_STATES = 128
 """Up to this many states, the whole loop is compiled and implicit steps are dense."""
 _MAX_WARM_UP_STATES = 2000
@@ -281,7 +283,13 @@ def _finish_iteration(
             )
             whole_sets = operator._replace(selects_support=False)
             half_of_the_rest = (max_sweeps - result.sweeps) // 2
-            state_gains, sweeps = bound_state_gains(whole_sets, uniform, tol, half_of_the_rest)
+            state_gains, sweeps = bound_state_gains(
+                whole_sets,
+                uniform,
+                tol,
+                half_of_the_rest,
+                functools.partial(_discounted_values, whole_sets, tol),
+            )
             iteration.other_sweeps += sweeps
             result = result._replace(sweeps=result.sweeps + sweeps)
 
@@ -306,6 +314,20 @@ def _finish_iteration(
         policy=state_gains.policy,
     )
     return over_all_states, state_gains
+
+
+def _discounted_values(
+    operator: Operator, tol: float, discount: float, u: Floats, max_sweeps: int
+) -> tuple[Floats, int]:
+    """Return the relative values of a discounted problem, starting from u, and the sweeps that they took."""
+    problem = operator._sweep_problem(tol, discount)
+    iteration = ValueIteration(
+        problem, u.copy(), tol / 8, min(max_sweeps, _MAX_DISCOUNTED_SWEEPS), accelerate=True
+    )
+    result = iteration.run_block()
+    while not result.stopped:
+        result = iteration.run_block()
+    return iteration.u, result.sweeps
 
 
 def _should_bound_each_state(

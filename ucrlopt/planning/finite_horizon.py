@@ -27,7 +27,7 @@ from .operator import Operator, PlanningModel, as_operator, check_state_vector
 from .sweep import Sweeper, sweep_failure
 from .values import Values, reward_sum_problem
 
-_MAX_HORIZON = 10**7
+MAX_HORIZON = 10**7
 _MAX_POLICY_ENTRIES = 2 * 10**9
 """The most entries of a policy that has one for each step and state."""
 _MAX_INT64_POLICY_ENTRIES = 10**6
@@ -80,16 +80,13 @@ def finite_horizon(
         >>> values.policy[[0, -1], 0].tolist()  # State 0 swims right at first, and left at the end.
         [1, 0]
     """
-    steps = check_integer(horizon, "horizon", least=0, most=_MAX_HORIZON)
+    steps = check_integer(horizon, "horizon", least=0, most=MAX_HORIZON)
     if isinstance(discount, bool) or not isinstance(discount, numbers.Real) or not 0 <= float(discount) <= 1:
         raise InputError(f"discount must be a number from 0 to 1, not {discount!r}")
     gamma = float(discount)
-    users_operator = as_operator(model, pessimistic, None, minimize)
-    step_policies = None
-    if policy is not None:
-        checked, is_by_step = _check_policies(policy, users_operator.given, steps)
-        step_policies = checked if is_by_step else None
-        users_operator = users_operator._replace(policy=None if is_by_step else checked)
+    users_operator, step_policies = check_step_policies(
+        as_operator(model, pessimistic, None, minimize), policy, steps
+    )
     given_policy = users_operator.policy if step_policies is None else step_policies
 
     problem = reward_sum_problem(users_operator)
@@ -106,7 +103,7 @@ def finite_horizon(
         step_policies=None if step_policies is None else problem.extend_policy(step_policies, state_axis=1),
     )
     if given_policy is None:
-        best_actions = _allocate_policy(steps, operator.given)
+        best_actions = allocate_policy(steps, operator.given)
         result = induction.run(first_step=0, best_actions=best_actions)
         policy_of_result: Policy = best_actions[:, :n_given_states]
     else:
@@ -249,6 +246,16 @@ def _step_back(sweeper: Sweeper, u: Floats, best_actions: Ints) -> _StepRecord:
     return _StepRecord(shift=scale.shift, gap=summary.widest_gap, margin=margin, certified=summary.certified)
 
 
+def check_step_policies(
+    operator: Operator, policy: PolicyLike | Sequence[PolicyLike] | None, steps: int
+) -> tuple[Operator, Policy | None]:
+    """Return the operator with a stationary policy, or without one and with a policy for each step."""
+    if policy is None:
+        return operator, None
+    checked, is_by_step = _check_policies(policy, operator.given, steps)
+    return operator._replace(policy=None if is_by_step else checked), checked if is_by_step else None
+
+
 def _check_policies(
     policy: PolicyLike | Sequence[PolicyLike], model: PlausibleMDP, steps: int
 ) -> tuple[Policy, bool]:
@@ -289,7 +296,7 @@ def _check_policies(
     return check_each(table), True
 
 
-def _allocate_policy(steps: int, model: PlausibleMDP) -> Ints:
+def allocate_policy(steps: int, model: PlausibleMDP) -> Ints:
     """Return an empty (steps, S) array for the best actions."""
     n_entries = steps * model.n_states
     if n_entries > _MAX_POLICY_ENTRIES:

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._util.arrays import Bools, Floats, Policy
+from .._util.arrays import Bools, Floats, Ints, Policy
 from .._util.costs import NEGATED_COSTS_CAVEAT, negated, negated_interval
 from .._util.errors import InputError
 from .._util.text import counted
@@ -270,6 +270,18 @@ class Operator:
             rewards = np.where(rewards > -np.inf, negated(rewards), -np.inf)
         return rewards, differences
 
+    def _rewards_of(self, pairs: Ints, coordinates: Ints) -> Floats:
+        """Return the rewards of some possible transitions, or outcomes, in maximising form."""
+        model = self.model
+        if model.outcomes is not None:
+            rewards = model.outcomes.reward.reshape(-1, model.outcomes.n_outcomes)[pairs, coordinates]
+        elif model._transition_rewards is not None:
+            by_transition = model._transition_rewards.for_plan(self._takes_lower_rewards())
+            rewards = by_transition.at(flat_index(pairs, coordinates, model.n_states))
+        else:
+            rewards = (model._lower_rewards if self._takes_lower_rewards() else model._rewards)[pairs]
+        return negated(rewards) if self.minimize and not model.has_costs else rewards
+
     def _caveats(self, *, certified: bool) -> tuple[str, ...]:
         """Return the caveats of any result on this operator."""
         model = self.model
@@ -286,18 +298,24 @@ class Operator:
             caveats += (_UNCERTIFIED,)
         return caveats
 
-    def _extreme_rows(self, u: Floats, *, with_rewards: bool = True) -> sparse.csr_array:
+    def _extreme_rows(self, u: Floats) -> sparse.csr_array:
         """Return the extreme rows of the whole sets, whatever support selection leaves out.
 
         Their shape is (S·A, S), or (S·A, E) if the sets are on outcomes. The objective is u plus any rewards
-        that depend on the next state or the outcome, or u alone without them. Both are in maximising form.
+        that depend on the next state or the outcome, in maximising form.
         """
         problem = self._replace(selects_support=False)._sweep_problem()
-        if not with_rewards:
-            problem = problem.without_reward_differences()
         sweeper = Sweeper(problem, len(u), solve_every_pair=True)
         sweeper.apply(u)
         return sweeper.extreme_rows(self.given.available.ravel())
+
+    def _complete_rows(self, rows: sparse.csr_array) -> sparse.csr_array:
+        """Return rows like those of `_extreme_rows`, where each empty one becomes a member of its set."""
+        is_missing = (np.diff(rows.indptr) == 0) & self.given.available.ravel()
+        if not is_missing.any():
+            return rows
+        any_rows = self._extreme_rows(np.zeros(self.given.n_states))
+        return rows + sparse.diags_array(is_missing.astype(float)) @ any_rows
 
     def _extreme_rewards(self) -> Floats:
         """Return the (S, A) greatest mean reward of a row of each set, or if pessimistic the least."""

@@ -108,7 +108,7 @@ class Plan(Displayable):
         if self._state_gains is None:
             rows = self.operator._extreme_rows(negated(self.values) if self._minimises else self.values)
         else:
-            rows = self._state_gains.extreme_rows(self.operator)
+            rows = self.operator._complete_rows(self._state_gains.rows)
         return self.operator._mdp_with_rows(rows)
 
     def _display(self) -> Display:

@@ -42,6 +42,8 @@ from .bellman import (
 from .threads import run_on_threads, thread_count, threaded_kernel
 from .transition_rewards import RewardDifferences
 
+MAXIMISER_FAILED = "a set's maximiser failed, or gave a point that is not a distribution"
+
 _STATEMENT_ERROR = 1e-12
 """The relative error allowed for a solver's point, which meets a cvxpy statement only up to rounding."""
 _MAX_STATES_FOR_ONE_CALL = 300
@@ -182,7 +184,8 @@ class Sweeper:
         self.n_states = n_states
         self.terms = problem.terms
         self.sweeps = 0
-        self._code, workspace = prepare_for_interpreter(problem, n_states)
+        self._threaded_code, workspace = prepare_for_interpreter(problem, n_states)
+        self._code = self._threaded_code
         self.workspace = workspace._replace(solve_every_pair=solve_every_pair)
         self._solve = solve_inner_problems
         if problem.is_compilable and n_states <= _MAX_STATES_FOR_ONE_CALL:
@@ -194,6 +197,16 @@ class Sweeper:
         self.sweeps += 1
         self.scale = self._solve(self._code, self.workspace, self.terms, u)
         return self.scale
+
+    def maximise(self, objective: Floats | RowRewards) -> None:
+        """Solve every pair for an objective in [−1, 0], which is one (S,) vector or differs between pairs."""
+        if isinstance(objective, RowRewards):
+            self.workspace = self.workspace._replace(row_rewards=objective)
+            _run_kernel(self.problem.code, self.workspace)
+        else:
+            self.workspace = self.workspace._replace(row_rewards=None)
+            self.workspace.ranking.u[:] = objective
+            _run_kernel(self._threaded_code, self.workspace)
 
     def apply(self, u: Floats) -> SweepBounds:
         """Solve the inner problems at u, leave both ends of Lu in the workspace, and return the bounds."""
@@ -220,14 +233,6 @@ class Sweeper:
         write_q_values(self.terms, workspace.solutions, self.scale, workspace.relative_error, bounds)
         return bounds.transpose(0, 2, 1)
 
-    def extreme_transitions(self, pairs: Bools) -> MatrixEntries:
-        """Return the last sweep's rows of some pairs, as arrays of pairs, successors and probabilities.
-
-        Two states stand for all that a set does not list, so the result serves only to propose a step.
-        """
-        entry_pairs, coordinates, masses = self._extreme_entries(pairs, max_unlisted=0)
-        return entry_pairs, successors_of(entry_pairs, coordinates, self.workspace.next_states), masses
-
     def extreme_rows(self, pairs: Bools) -> sparse.csr_array:
         """Return the last sweep's rows of some pairs in full. The shape is (S·A, S), or (S·A, E)."""
         next_states = self.workspace.next_states
@@ -239,15 +244,13 @@ class Sweeper:
         n_states_at_cap = solutions.extra_mass[uses_unlisted] / solutions.cap[uses_unlisted]
         max_unlisted = int(min(n_states_at_cap.max(initial=0) + 1, size))
         check_dense(max_unlisted * int(pairs.sum()), "the maximising distributions of these sets")
-        entry_pairs, coordinates, masses = self._extreme_entries(pairs, max_unlisted)
+        entry_pairs, coordinates, masses = extreme_row_entries(
+            self._code.needs_sort, self.workspace, self.workspace.row_rewards, pairs, max_unlisted
+        )
         masses = masses.clip(min=0)  # Rounding can leave a mass just below 0.
         rows = sparse.csr_array((masses, (entry_pairs, coordinates)), shape=(len(pairs), size))
         rows.eliminate_zeros()
         return rows
-
-    def _extreme_entries(self, pairs: Bools, max_unlisted: int) -> MatrixEntries:
-        needs_sort, workspace = self._code.needs_sort, self.workspace
-        return extreme_row_entries(needs_sort, workspace, workspace.row_rewards, pairs, max_unlisted)
 
 
 def sweep_failure(terms: OperatorTerms, u: Floats) -> InputError:
@@ -262,7 +265,7 @@ def sweep_failure(terms: OperatorTerms, u: Floats) -> InputError:
         return InputError(
             f"the values of some states exceed {LARGEST_REWARD:g} in absolute value. Rescale them"
         )
-    return InputError("a set's maximiser failed, or gave a point that is not a distribution")
+    return InputError(MAXIMISER_FAILED)
 
 
 @jitable
@@ -355,14 +358,18 @@ def _call_kernel(
     if isinstance(kernel, ListKernel) and only_best_pairs_matter:
         # Action elimination: given the rewards, the kernel can skip pairs that cannot be their state's best.
         kernel.allow_elimination(terms.rewards.reshape(len(u), -1), scale.factor)
-
-    if row_rewards is None:
-        sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.solutions)
-    elif isinstance(kernel, ListKernel):
-        _sweep_with_rewards_in_python(kernel, workspace, row_rewards)
-    else:
-        _sweep_with_rewards_on_threads(code, workspace, row_rewards)
+    _run_kernel(code, workspace)
     return scale
+
+
+def _run_kernel(code: SweepCode, workspace: SweepWorkspace) -> None:
+    """Solve every row for ``workspace.row_rewards``, or for ``workspace.ranking.u`` if there are none."""
+    if workspace.row_rewards is None:
+        sweep(code, workspace.rows, workspace.groups, workspace.ranking, workspace.solutions)
+    elif isinstance(code.kernel, ListKernel):
+        _sweep_with_rewards_in_python(code.kernel, workspace, workspace.row_rewards)
+    else:
+        _sweep_with_rewards_on_threads(code, workspace, workspace.row_rewards)
 
 
 def _sweep_with_rewards_on_threads(code: SweepCode, workspace: SweepWorkspace, rewards: RowRewards) -> None:

@@ -30,6 +30,7 @@ Modules, in reading order:
     batch: `SetBatch` and its two implementations.
     list_kernel: The sweep of a batch whose sets are Python objects.
     batch_edits: Replacing some sets of a batch, and restricting them to supports.
+    supports: Which states a set can give the probability 0.
     sweep: The compiled loops over a batch.
     conic: Certified solutions for sets that have only a statement.
     dispatch: The rule that decides whether a class is solved by its statement or by its own code.

@@ -1,32 +1,45 @@
 """Bounds on the gain from each state, from the gains of the end components and the choice between them.
 
-`bound_state_gains` takes four steps:
+If the policy and the sets are on the same side, `_by_end_components` takes three steps:
 
 1. Find the maximal end components.
 2. Bound the gain of staying in each.
-3. Bound each state's gain from below and from above, by ε-perturbed optimal stopping. The bounds are apart by
-   about ε times the expected time until a play stops, so ε is lowered until they meet.
-4. If they do not meet, the sets may be able to keep a play in a cycle that is no end component of the graph.
-   Fix the extreme rows, and repeat on that one model, whose graph shows the cycle.
+3. Solve the stopping game in which a play moves for free, until it stops and collects the gain of staying.
+
+The same steps serve against sets that minimise, if those can neither leave an end component nor split one.
+Otherwise the model is a stochastic game, whose end components depend on the strategies. Then one player's
+strategy is fixed, and the steps are taken for the other alone. Any policy gives lower bounds in this way, and
+any plausible model gives upper bounds. They meet for strategies that are optimal at a discount near enough to
+1 (Liggett and Lippman, 1969).
 
 All bounds here leave out the offset of the problem's rewards.
 """
 
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from ..._util.arrays import Bools, Floats, Ints
+from ..._util.arrays import Floats, Ints
+from ..._util.costs import negated_bounds
 from ..bellman import shift_bounds
 from ..operator import Operator
-from ..sweep import Sweeper, SweepProblem
-from .component_gains import EndComponentGains, bound_component_gains
-from .end_components import ModelGraph, build_model_graph
-from .optimal_stopping import STOPS, StoppingProblem, StoppingSolver
+from ..stopping.bounds import bound_values
+from ..stopping.game import STOPS, Game, Players, StoppingGame, Strategies
+from ..stopping.row_solver import RowSolver
+from ..successors import possible_successors
+from .component_gains import bound_component_gains
+from .end_components import EndComponents, find_end_components, min_reachable
 
-_EPSILON_DECAY = 1e-3
-"""The factor by which ε falls from one round to the next."""
+DiscountedValues: TypeAlias = Callable[[float, Floats, int], tuple[Floats, int]]
+"""It takes a discount, (S,) first values and a limit on sweeps. It gives relative values and its sweeps."""
+
+_HORIZONS = (1e2, 1e4, 1e6, 1e8, 1e10)
+"""The values of 1/(1 − discount) at which strategies are tried."""
+_SHARE_OF_TOLERANCE = 0.9
+"""The stopping game may use this share of the tolerance. The rest is for the rounding of the shift."""
 
 
 class UniformBounds(NamedTuple):
@@ -53,19 +66,16 @@ class StateGains(NamedTuple):
         tol: How close each state's bounds were asked to be.
         policy: (S,) actions that earn the lower bounds.
         values: (S,) relative values within each end component.
-        stopping_values: (S,) solution of an ε-perturbed stopping problem, which is close to the gains. Of two
-            rows that lead to equal gains, it favours the one that stops sooner.
-        uses_stopping_values: (S·A,) mask of the pairs that play their extreme row for ``stopping_values``.
-            They decide which end component a play enters. The others play their extreme row for ``values``.
-        duality_gap: The worst of the last sweeps, or NaN if one was not certified.
+        rows: The rows of the best, or worst, plausible model, as `Operator._extreme_rows` gives them. The row
+            of a pair that is not playable is empty.
+        duality_gap: The worst of the last sweep, or NaN if a sweep was not certified.
     """
 
     bounds: Floats
     tol: float
     policy: Ints
     values: Floats
-    stopping_values: Floats
-    uses_stopping_values: Bools
+    rows: sparse.csr_array
     duality_gap: float
 
     @property
@@ -91,17 +101,17 @@ class StateGains(NamedTuple):
             tol += 4 * float(np.spacing(np.abs(bounds).max()))
         return self._replace(bounds=bounds, tol=tol)
 
-    def extreme_rows(self, operator: Operator) -> sparse.csr_array:
-        """Return the rows of the best, or worst, plausible model, as `Operator._extreme_rows` does."""
-        rows_for_stopping = operator._extreme_rows(self.stopping_values, with_rewards=False)
-        rows_for_values = operator._extreme_rows(self.values)
-        weights = self.uses_stopping_values.astype(float)
-        stopping_rows = sparse.diags_array(weights) @ rows_for_stopping
-        return stopping_rows + sparse.diags_array(1 - weights) @ rows_for_values
+
+class _Solution(NamedTuple):
+    """The fields that `StateGains` shares, with the strategies in place of its policy and its rows."""
+
+    bounds: Floats
+    strategies: Strategies
+    values: Floats
 
 
 def bound_state_gains(
-    operator: Operator, uniform: UniformBounds, tol: float, max_sweeps: int
+    operator: Operator, uniform: UniformBounds, tol: float, max_sweeps: int, discounted: DiscountedValues
 ) -> tuple[StateGains | None, int]:
     """Bound the gain from each state.
 
@@ -110,187 +120,153 @@ def bound_state_gains(
         uniform: Bounds that hold for all states.
         tol: How close each state's bounds should be.
         max_sweeps: About the most sweeps to spend.
+        discounted: Solves the operator's discounted problems.
 
     Returns:
-        The bounds, and the number of sweeps that were spent. The bounds are None if the model's graph does
-        not split it into parts.
+        The bounds, and the number of sweeps that were spent. The bounds are None if the gain is known to be
+        the same from all states.
     """
     problem = operator._sweep_problem(tol)
-    graph = build_model_graph(operator.model, problem)
-    if graph is None:
-        return None, 0
-    # The end components get a quarter of the tolerance and half of the sweeps. Stopping needs the rest.
-    component_gains = bound_component_gains(problem, graph, tol / 4, max(max_sweeps // 2, 1))
+    successors = possible_successors(operator.model, problem)
+    sets = RowSolver(
+        successors,
+        problem,
+        lambda pairs, coordinates: operator._rewards_of(pairs, coordinates) - problem.offset,
+    )
+    sets_maximise = not operator.pessimistic or sets.has_one_row
+    players = Players(True, sets_maximise, problem.terms.action_probabilities)
+    game = Game(sets=sets, playable=problem.playable, players=players)
+    components = find_end_components(game)
+    policy_has_options = bool((game.choices.sum(axis=1) > 1).any())
+    are_opposed = not sets_maximise and policy_has_options
+    is_connected = not are_opposed or components.are_surely_connected(successors)
+    if len(components.is_end_component) == 1 and is_connected:
+        return None, sets.record.sweeps
 
-    uniform = _tighten_at_zero(uniform, problem, graph.n_states)
-    always_enters = graph.always_enters_end_component(problem, max_sweeps)
-    lower_problem, upper_problem = _stopping_problems(graph, component_gains, uniform, always_enters)
-    solver = StoppingSolver(problem, graph.n_states, max_sweeps - component_gains.sweeps)
-    low, high, strategy = _solve_with_falling_epsilon(solver, graph, lower_problem, upper_problem, tol)
-    sweeps = component_gains.sweeps + solver.sweeper.sweeps
-
-    # A state that stops earns its stop value either in its own end component, or else by EVI's policy.
-    stops = strategy == STOPS
-    stays_in_component = stops & (component_gains.low[graph.components.node] >= lower_problem.stop_value)
-    stopping_policy = np.where(stays_in_component, component_gains.policy, uniform.policy)
-    policy = np.where(stops, stopping_policy, strategy % graph.choices.shape[1])
-
-    # The worst model must keep the gain of every policy low. The best model need only serve this policy.
-    if operator.pessimistic:
-        stopping_values, uses_stopping_values = high, ~graph.internal_pairs
+    other_sweeps = 0
+    if sets_maximise:
+        solution = _by_end_components(game, components, tol, max_sweeps)
+    elif not policy_has_options:
+        solution = _against_best_reply(game, game.choices.argmax(axis=1), tol, max_sweeps)
+    elif components.are_closed(successors) and (is_connected or sets.has_statements):
+        solution = _by_end_components(game, components, tol, max_sweeps)
     else:
-        stopping_values = low
-        uses_stopping_values = np.repeat(~stays_in_component, operator.given.n_actions)
-    stopping_gap = solver.sweeper.greedy_choice().duality_gap if solver.sweeper.sweeps else 0.0
-    result = StateGains(
-        bounds=np.column_stack([low, high]),
+        solution, other_sweeps = _by_fixed_strategies(game, uniform, tol, max_sweeps, discounted)
+
+    low, high = solution.bounds.T
+    policy = solution.strategies.choices
+    if (low <= uniform.low).all():
+        low, policy = np.full(len(low), uniform.low), uniform.policy
+    gains = StateGains(
+        bounds=np.column_stack([low, np.minimum(high, uniform.high)]),
         tol=tol,
         policy=policy,
-        values=component_gains.values,
-        stopping_values=stopping_values,
-        uses_stopping_values=uses_stopping_values,
-        duality_gap=float(np.maximum(component_gains.duality_gap, stopping_gap)),  # This keeps a NaN.
+        values=solution.values,
+        rows=solution.strategies.rows.by_coordinate(operator.model._sets.size),
+        duality_gap=sets.record.duality_gap,
     )
-    # Rows from a cvxpy solver cannot be held fixed, because a stray mass of 1e-16 in them would decide where
-    # a play ends.
-    if result.converged or always_enters or problem.has_statements:
-        return result, sweeps
-
-    refined, more_sweeps = _refine_with_fixed_rows(operator, graph, result, uniform, max_sweeps - sweeps)
-    if refined is not None and refined.max_width < result.max_width:
-        result = refined
-    return result, sweeps + more_sweeps
+    return gains, sets.record.sweeps + other_sweeps
 
 
-def _tighten_at_zero(uniform: UniformBounds, problem: SweepProblem, n_states: int) -> UniformBounds:
-    """Return the better of these bounds and those at u = 0. EVI may have paused after a poor step."""
-    sweeper = Sweeper(problem, n_states)
-    bounds = sweeper.apply(np.zeros(n_states))
-    return UniformBounds(
-        low=max(uniform.low, bounds.low),
-        high=min(uniform.high, bounds.high),
-        policy=uniform.policy if uniform.low >= bounds.low else sweeper.greedy_choice().policy,
-        values=uniform.values,
-    )
+def _by_end_components(game: Game, components: EndComponents, tol: float, max_sweeps: int) -> _Solution:
+    """Bound the gains of staying in the end components, and solve the game of where to stop and stay.
 
-
-def _stopping_problems(
-    graph: ModelGraph, component_gains: EndComponentGains, uniform: UniformBounds, always_enters: bool
-) -> tuple[StoppingProblem, StoppingProblem]:
-    """Return the problem for the lower bound, over states, and that for the upper bound, over nodes.
-
-    If every play ends up in an end component, as ``always_enters`` says, then a state's gain lies between the
-    least and the greatest gain of those that it can reach. Otherwise only the uniform bounds are known.
+    If the sets minimise, the components must be closed.
     """
-    components, n_states = graph.components, graph.n_states
-    own_low, own_high = component_gains.low[components.node], component_gains.high[components.node]
-    if always_enters:
-        inside = components.in_end_component
-        gain_lower_bound = graph.min_reachable(np.where(inside, own_low, np.inf))
-        gain_upper_bound = -graph.min_reachable(np.where(inside, -own_high, np.inf))
-    else:
-        gain_lower_bound, gain_upper_bound = np.full(n_states, uniform.low), np.full(n_states, uniform.high)
-    lower_problem = StoppingProblem(
-        is_upper=False,
-        node=np.arange(n_states),
-        choices=graph.choices,
-        stop_value=np.maximum(gain_lower_bound, own_low),
-        upper_bound=np.full(n_states, np.inf),
+    # The end components get a quarter of the tolerance. Stopping needs the rest.
+    staying = bound_component_gains(game, components, tol / 4, max(max_sweeps // 2, 1))
+    least_reward = game.sets.possible_rewards().min()
+    inside = components.in_end_component
+    own_low, own_high = np.maximum(staying.low[components.node], least_reward), staying.high[components.node]
+
+    # Every play ends up in an end component. So a state's gain lies between those that it can reach.
+    reachable_low = min_reachable(game, np.where(inside, own_low, np.inf))
+    reachable_high = -min_reachable(game, np.where(inside, -own_high, np.inf))
+    known = np.column_stack([np.where(inside, own_low, reachable_low), reachable_high])
+    is_settled = reachable_high - known[:, 0] <= tol / 2
+    stop_high = np.where(is_settled, reachable_high, np.maximum(own_high, known[:, 0]))
+
+    # The game's tolerance is relative, so the gains are shifted to lie from one span to two.
+    span = max(float(np.ptp(known)), tol)
+    shift = span - float(known.min())
+    stopping = StoppingGame(
+        sets=game.sets.with_rewards_times(0),
+        playable=game.pairs_in(~is_settled),
+        players=game.players,
+        stop_values=np.column_stack(shift_bounds(known[:, 0], stop_high, shift)),
+        known_bounds=np.column_stack(shift_bounds(known[:, 0], known[:, 1], shift)),
+        least_scale=span,
     )
-    upper_problem = StoppingProblem(
-        is_upper=True,
-        node=components.node,
-        choices=graph.choices & ~components.is_internal.reshape(n_states, -1),
-        stop_value=component_gains.high,
-        upper_bound=components.max_by_node(gain_upper_bound),
+    shifted, moving = bound_values(stopping, _SHARE_OF_TOLERANCE * tol / (2 * span))
+    low, high = shift_bounds(shifted[:, 0], shifted[:, 1], -shift)
+    bounds = np.column_stack([np.maximum(low, known[:, 0]), np.minimum(high, known[:, 1])])
+
+    # A state that stops stays in its end component. Outside those, it may play anything.
+    stops = moving.choices == STOPS
+    stays = stops & inside
+    choices = np.select(
+        [stays, stops], [staying.strategies.choices, game.choices.argmax(axis=1)], moving.choices
     )
-    return lower_problem, upper_problem
+    # The worst model must keep the gain of every policy low. The best model need only serve this policy.
+    staying_pairs = components.internal_pairs & (game.pairs_in(stays) | (not game.players.sets_maximise))
+    rows = game.extreme_rows(bounds[:, 1]).rows.replace_where(stopping.playable, moving.rows)
+    rows = rows.replace_where(staying_pairs, staying.strategies.rows)
+    return _Solution(bounds, Strategies(choices, rows), staying.values)
 
 
-def _solve_with_falling_epsilon(
-    solver: StoppingSolver,
-    graph: ModelGraph,
-    lower_problem: StoppingProblem,
-    upper_problem: StoppingProblem,
-    tol: float,
-) -> tuple[Floats, Floats, Ints]:
-    """Lower ε until the bounds meet, or until it is down to the error of a sweep.
+def _against_best_reply(game: Game, choices: Ints, tol: float, max_sweeps: int) -> _Solution:
+    """Bound the gains of the (S,) choices against sets that minimise. Negated, the sets maximise alone."""
+    negated_game = Game(
+        sets=game.sets.with_rewards_times(-1),
+        playable=game.pairs_of(np.arange(game.choices.shape[1]) == choices[:, None]),
+        players=game.players._replace(sets_maximise=True),
+    )
+    bounds, strategies, values = _by_end_components(
+        negated_game, find_end_components(negated_game), tol, max_sweeps
+    )
+    return _Solution(negated_bounds(bounds), strategies, values.max() - values)
+
+
+def _by_fixed_strategies(
+    game: Game, uniform: UniformBounds, tol: float, max_sweeps: int, discounted: DiscountedValues
+) -> tuple[_Solution, int]:
+    """Bound the gains from below by one policy, and from above by one plausible model.
 
     Returns:
-        The (S,) lower and upper bounds that were verified, and a strategy that earns the lower ones.
+        The best of those that were tried, and the sweeps that the discounted problems took.
     """
-    low, high = lower_problem.stop_value, upper_problem.upper_bound[upper_problem.node]
-    strategy = np.full(len(low), STOPS)
-    # The two iterates, which count as bounds only once they are verified.
-    least_stop_value = upper_problem.stop_value[graph.components.is_end_component].min()
-    upper_v = np.minimum(np.maximum(upper_problem.stop_value, least_stop_value), upper_problem.upper_bound)
-    lower_v = None
+    n_states = game.n_states
+    low, high = np.full(n_states, -np.inf), np.full(n_states, np.inf)
+    model_high = high
+    u = relative_values = uniform.values
+    choices, rows = uniform.policy, game.extreme_rows(u).rows
+    other_sweeps = 0
+    for horizon in _HORIZONS:
+        sweeps_for_each = max((max_sweeps - other_sweeps - game.sets.record.sweeps) // 4, 1)
+        discount = 1 - 1 / horizon
+        u, sweeps = discounted(discount, u, sweeps_for_each)
+        other_sweeps += sweeps
+        new_rows, advantages, _ = game.extreme_rows(discount * u)
+        new_choices = np.where(game.choices, game.mean_by_choice(advantages.value), -np.inf).argmax(axis=1)
 
-    # The small factors below only steer the search for ε. No bound rests on them.
-    epsilon = _EPSILON_DECAY * min(tol, float((high - low).max()))
-    error_at_failure = 0.0  # The greatest error of a sweep that failed to verify a bound.
-    while (high - low).max() > tol / 2 and not solver.is_out_of_sweeps:
-        # A strict inequality can be verified only if ε exceeds the error of a sweep, which this one measures.
-        solver.q_values(upper_problem, upper_v)
-        least_epsilon = 4 * max(solver.sweep_error, error_at_failure)
-        epsilon = max(epsilon, least_epsilon)
-
-        upper_v = solver.solve(upper_problem, upper_v, epsilon)
-        if solver.verify(upper_problem, upper_v) is not None:
-            high = np.minimum(high, upper_v[upper_problem.node])
-        else:
-            error_at_failure = max(error_at_failure, solver.sweep_error)
-
-        if lower_v is None:
-            # Start from the upper bounds. Subtract ε for each step to the best place to stop, so that among
-            # equal values the greedy strategy heads there.
-            is_best_stop = lower_problem.stop_value == lower_problem.stop_value.max()
-            lower_v = high - epsilon * graph.steps_to(is_best_stop)
-        lower_v = solver.solve(lower_problem, lower_v, epsilon)
-        verified_strategy = solver.verify(lower_problem, lower_v)
-        if verified_strategy is not None:
-            low, strategy = lower_v, verified_strategy
-        else:
-            error_at_failure = max(error_at_failure, solver.sweep_error)
-
-        if epsilon < 2 * error_at_failure:
-            continue  # The duality gap varies from sweep to sweep. Try again with a larger ε.
-        if epsilon <= 2 * least_epsilon:
+        of_policy = _against_best_reply(game, new_choices, tol / 2, sweeps_for_each)
+        if of_policy.bounds[:, 0].sum() > low.sum():
+            low, choices, relative_values = of_policy.bounds[:, 0], new_choices, of_policy.values
+        # The rows of a cvxpy solver cannot be fixed, because they may lack a mass that their set requires.
+        if game.sets.has_statements:
+            rows = new_rows
             break
-        epsilon *= _EPSILON_DECAY
-    return low, high, strategy
-
-
-def _refine_with_fixed_rows(
-    operator: Operator, graph: ModelGraph, result: StateGains, uniform: UniformBounds, max_sweeps: int
-) -> tuple[StateGains | None, int]:
-    """Bound the gains of one extreme model, and return the improved result and the sweeps spent.
-
-    Any one plausible model bounds the best case from below, and the worst case from above. The result's
-    extreme model is the one that was bounded.
-    """
-    low, high = result.bounds.T
-    if operator.pessimistic:
-        # Where the lower bounds differ within an end component, the worst rows split it into parts with
-        # different gains. Its internal pairs then also decide where a play ends.
-        components = graph.components
-        is_split = (components.max_by_node(low) - components.min_by_node(low) > result.tol)[components.node]
-        uses_stopping_values = result.uses_stopping_values | np.repeat(is_split, operator.given.n_actions)
-        row_choice = result._replace(stopping_values=low, uses_stopping_values=uses_stopping_values)
-    else:
-        uses_stopping_values = np.zeros_like(result.uses_stopping_values)
-        row_choice = result._replace(values=uniform.values, uses_stopping_values=uses_stopping_values)
-
-    rows = row_choice.extreme_rows(operator)
-    fixed = Operator(operator._mdp_with_rows(rows), minimize=operator.minimize, policy=operator.policy)
-    no_bounds = uniform._replace(low=-np.inf, high=np.inf)
-    fixed_gains, sweeps = bound_state_gains(fixed, no_bounds, result.tol, max_sweeps)
-    if fixed_gains is None:
-        return None, sweeps
-    offset_difference = fixed._sweep_problem(result.tol).offset - operator._sweep_problem(result.tol).offset
-    fixed_gains = fixed_gains.with_offset(offset_difference)
-    if operator.pessimistic:
-        high = np.minimum(high, fixed_gains.bounds[:, 1])
-        return row_choice._replace(bounds=np.column_stack([low, high])), sweeps
-    bounds = np.column_stack([fixed_gains.bounds[:, 0], high])
-    return row_choice._replace(bounds=bounds, policy=fixed_gains.policy), sweeps
+        plain = dataclasses.replace(
+            game,
+            sets=game.sets.with_rows(new_rows, game.playable),
+            players=game.players._replace(sets_maximise=True),
+        )
+        new_high = _by_end_components(plain, find_end_components(plain), tol / 2, sweeps_for_each).bounds[
+            :, 1
+        ]
+        if new_high.sum() < model_high.sum():
+            model_high, rows = new_high, new_rows
+        high = np.minimum(high, new_high)
+        if (model_high - low).max() <= tol or other_sweeps + game.sets.record.sweeps >= max_sweeps:
+            break
+    return _Solution(np.column_stack([low, high]), Strategies(choices, rows), relative_values), other_sweeps
