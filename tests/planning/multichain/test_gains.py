@@ -251,3 +251,10 @@ def test_state_bounds_hold_where_sets_can_drop_a_successor(kind, seed, pessimist
 def test_the_best_model_stays_in_a_state_that_its_set_may_also_leave():
     model = uo.PlausibleMDP.from_intervals([[[0, 0]], [[0, 1]]], [[[1, 1]], [[0, 1]]], [[1], [0]])
     assert uo.solve(uo.evi(model).extreme_model()).gains.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("pessimistic", [False, True])
+def test_an_upper_end_that_leaves_no_room_does_not_open_an_absorbing_state(pessimistic):
+    model = uo.PlausibleMDP.from_intervals([[[1, 0]], [[0, 1]]], [[[1, 0.1]], [[0, 1]]], [[1], [0]])
+    plan = uo.evi(model, pessimistic=pessimistic)
+    assert plan.converged and plan.state_bounds.tolist() == [[1, 1], [0, 0]]

@@ -149,6 +149,8 @@ def _nonconvergence_warning(
         cause = "the duality gaps of a cvxpy solver add up over the steps, and hide very small values"
     elif sets.successors.may_go_anywhere.any():
         cause = "sets that allow every next state lose very small values in rounding"
+    elif not sets.successors.is_exact.all():
+        cause = "rounding hides whether some set does best by keeping a play in a cycle, or that plays are very long"
     else:
         cause = "the best policy takes so many steps that rounding errors add up"
     return (

@@ -91,6 +91,9 @@ def bound_component_gains(
             u += DAMPING * step
         u -= components.min_by_node(u)[node]
 
+    # No gain lies outside the range of its rewards. This makes the gain of equal rewards exact.
+    least_reward, greatest_reward = _reward_ranges(game, components)
+    low, high = np.maximum(low, least_reward), np.minimum(high, greatest_reward)
     may_leave = game.any_by_choice(rows.may_leave(node))[states, choices]
     is_proved = is_component & (components.max_by_node(may_leave.astype(float)) == 0)
     return EndComponentGains(
@@ -99,6 +102,19 @@ def bound_component_gains(
         strategies=strategies,
         values=u,
     )
+
+
+def _reward_ranges(game: Game, components: EndComponents) -> tuple[Floats, Floats]:
+    """Return the least and the greatest reward of the playable pairs of each node."""
+    successors, rewards = game.sets.successors, game.sets.rewards
+    is_played = game.playable[successors.pairs]
+    open_pairs = np.flatnonzero(game.playable & successors.may_go_anywhere)
+    nodes = components.node[np.append(successors.origins[is_played], open_pairs // successors.n_actions)]
+    amounts = np.append(rewards.listed[is_played], rewards.unlisted[open_pairs])
+    least, greatest = np.outer([np.inf, -np.inf], np.ones(len(components.is_end_component)))
+    np.minimum.at(least, nodes, amounts)
+    np.maximum.at(greatest, nodes, amounts)
+    return least, greatest
 
 
 def _transitions(game: Game, strategies: Strategies) -> MatrixEntries:

@@ -21,7 +21,7 @@ NEVER = np.iinfo(np.int64).max
 """The level of a state that is outside the attractor, and of a pair that does not hit it."""
 
 _NEGLIGIBLE_MASS = 1e-13
-"""If a maximiser's point has no mass on some states, and its dual bound is below this, they can get none."""
+"""If a maximiser's point has no mass on some states, and its duality gap is below this, they can get none."""
 
 
 class Control(NamedTuple):
@@ -131,7 +131,7 @@ class Attractor:
         )
         if self._control.rows:
             hits = mass.low > 0
-            misses = (mass.high <= 0) & (bound <= _NEGLIGIBLE_MASS)
+            misses = (mass.high <= 0) & (np.fmin(bound, self._sets.record.duality_gap) <= _NEGLIGIBLE_MASS)
         else:
             hits, misses = bound > 0, mass.high <= 0
         self._is_probe_doubtful = bool((undecided & ~hits & ~misses).any())
