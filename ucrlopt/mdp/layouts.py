@@ -87,6 +87,12 @@ def entry_rows(matrix: sparse.csr_array) -> Ints:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
+def join_ranges(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Return the ``indptr`` of rows with these lengths, and their entries, which count up from ``starts``."""
+    indptr = np.concatenate([[0], lengths.cumsum()])
+    return indptr, np.arange(indptr[-1]) + (starts - indptr[:-1]).repeat(lengths)
+
+
 # The layouts of other libraries.
 
 

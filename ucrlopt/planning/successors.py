@@ -16,10 +16,11 @@ import numpy as np
 from scipy import sparse
 
 from .._util.arrays import Bools, Floats, Ints
+from ..mdp.layouts import join_ranges
 from ..mdp.outcomes import groups_of_pairs
 from ..mdp.rewards import flat_index
 from ..sets.batch import SetBatch, listed_states, sweep_inputs
-from ..sets.list_kernel import ListKernel
+from ..sets.list_kernel import NO_MASS_BOUND, ListKernel
 from ..sets.shapes.box import box_rows
 from ..sets.shapes.box_kernels import CAP, FREE_MASS, LOWER, UPPER
 from ..sets.supports import ROUNDING_PER_TERM, BallBudgets, ball_budgets, box_budgets
@@ -28,7 +29,7 @@ from ..sets.sweep.rows import INDEX, StateLists
 from .model import PlausibleMDP
 from .sweep import Sweeper, SweepProblem
 
-_NO_MASS_BOUND = -1 + 1e-14
+_NO_MASS_BOUND = -1 + NO_MASS_BOUND
 """A sweep rescales an indicator to [−1, 0]. A dual bound below this shows that the state gets no mass."""
 _SURE_MASS = 1e-11
 """A dual bound on the least mass that is above this is no rounding error."""
@@ -170,8 +171,7 @@ def _with_successors(
     set_lengths = np.bincount(listing.rows, minlength=len(listing.budgets))
     set_starts = set_lengths.cumsum() - set_lengths
     lengths = np.where(playable, set_lengths[set_of_pair], 0)
-    indptr = np.concatenate([[0], lengths.cumsum()])
-    entries = np.arange(indptr[-1]) + (set_starts[set_of_pair] - indptr[:-1]).repeat(lengths)
+    indptr, entries = join_ranges(set_starts[set_of_pair], lengths)
 
     coordinates = states = listing.coordinates[entries].astype(np.int32)
     if next_states is not None:
@@ -380,22 +380,17 @@ def _find_possible_entries(sweeper: Sweeper) -> Bools:
     """Return which listed entries can have mass. A dense row lists even the states that its set excludes."""
     rows, solutions = sweeper.workspace.rows, sweeper.workspace.solutions
     n_pairs = len(solutions.value)
+    kernel = sweeper.problem.code.kernel
+    if isinstance(kernel, ListKernel):
+        can_probe = len(rows.states) * _PYTHON_SET_WORK <= _MAX_PROBING_WORK
+        masks = kernel.possible_successors(sweeper.n_states, probe=can_probe)
+        return np.concatenate([np.empty(0, bool), *(masks[row] for row in sorted(masks))])
+
     # An entry for which the set stores a number other than 0, such as its centre's mass, counts as possible.
     is_possible = np.asarray(rows.vectors.any(axis=0))
     is_undecided = ~is_possible
-
-    # No solver can tell a tiny probability from 0, so cvxpy statements are analysed exactly, and not probed.
-    kernel = sweeper.problem.code.kernel
-    if isinstance(kernel, ListKernel):
-        for pair, mask in zip(*kernel.possible_successors(), strict=True):
-            entries = slice(rows.indptr[pair], rows.indptr[pair + 1])
-            is_possible[entries] = mask
-            is_undecided[entries] = False
-
     states_to_probe = np.unique(rows.states[is_undecided])
-    are_in_python = not len(rows.vectors)  # Such sets keep their numbers to themselves.
-    work_per_probe = _PYTHON_SET_WORK * n_pairs if are_in_python else len(rows.states)
-    if len(states_to_probe) * work_per_probe > _MAX_PROBING_WORK:
+    if len(states_to_probe) * len(rows.states) > _MAX_PROBING_WORK:
         return np.ones(len(is_possible), bool)
     entry_pairs = np.repeat(np.arange(n_pairs), np.diff(rows.indptr))
     for state in states_to_probe.tolist():

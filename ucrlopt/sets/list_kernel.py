@@ -7,13 +7,16 @@ import numpy as np
 from .._util.arrays import Bools, Floats, Ints
 from .._util.errors import InputError
 from .base import ConvexSet
-from .compiled import maximizer_failure
+from .compiled import CompiledSet, RestrictedCompiledSet, maximizer_failure
 from .conic.action_elimination import ActionEliminator, QValueTerms
 from .dispatch import Implementation, abilities_of
 from .maximum import Maximum
 from .sweep.kernel import Address, InnerSolutions, StateRanking
 from .sweep.row_by_row import DISTRIBUTION_TOLERANCE
 from .sweep.rows import SetRows
+
+NO_MASS_BOUND = 1e-14
+"""A state can have no mass if a maximiser puts none there, and bounds the most mass by less than this."""
 
 
 class ListKernel:
@@ -50,14 +53,19 @@ class ListKernel:
         """
         self._q_value_terms = QValueTerms(rewards=rewards, scale=scale)
 
-    def possible_successors(self) -> tuple[Ints, Bools]:
-        """Return the n rows that have only a statement, and an (n, S) mask of where each may have mass.
+    def possible_successors(self, size: int, *, probe: bool) -> dict[int, Bools]:
+        """Return, for each row that has a set, the (size,) mask of the states at which it may have mass.
 
-        A state is ruled out only by an exact proof, since no solver can tell a tiny probability from 0.
+        A statement rules out a state only by an exact proof, since no solver can tell a tiny probability from
+        0. Any other set is asked for its most mass at each state, or without ``probe`` rules out nothing.
         """
-        if self._eliminator is None:
-            return np.empty(0, np.int64), np.empty((0, 0), bool)
-        return self._eliminator.rows, ~self._eliminator.zero_states
+        masks = {
+            row: _possible_states(member) if probe else np.ones(size, bool)
+            for row, member in self._with_maximizer.items()
+        }
+        if self._eliminator is not None:
+            masks.update(zip(self._eliminator.rows.tolist(), ~self._eliminator.zero_states, strict=True))
+        return masks
 
     def __call__(
         self,
@@ -85,6 +93,21 @@ class ListKernel:
             # Each row lists all the states or none, so the masses form a matrix.
             size = objectives.shape[1]
             solutions.mass.reshape(-1, size)[rows.indptr[statement_rows] // size] = self._eliminator.points
+
+
+def _possible_states(convex_set: ConvexSet) -> Bools:
+    """Return the mask of the states at which a set that has a maximiser may have mass."""
+    whole = convex_set._whole if isinstance(convex_set, RestrictedCompiledSet) else convex_set
+    # A compiled maximiser shifts its objective, which hides a mass below 1e-16. The set's own numbers show
+    # it.
+    is_possible = np.zeros(convex_set.size, bool)
+    if isinstance(whole, CompiledSet):
+        is_possible |= whole.vectors.any(axis=0)
+    for state in np.flatnonzero(~is_possible):
+        maximum = checked_maximum(convex_set, (np.arange(convex_set.size) == state).astype(float))
+        is_ruled_out = maximum.upper_bound is not None and maximum.upper_bound < NO_MASS_BOUND
+        is_possible[state] = maximum.argmax[state] > 0 or not is_ruled_out
+    return is_possible
 
 
 def checked_maximum(convex_set: ConvexSet, u: Floats) -> Maximum:

@@ -176,3 +176,33 @@ def test_bad_arguments_name_their_cause(arguments, message):
     mdp = uo.MDP(walk(5, 0.5).transitions, np.zeros((5, 1)), labels={"goal": [4]})
     with pytest.raises(uo.InputError, match=message):
         uo.reach(mdp, **arguments)
+
+
+def test_the_greatest_risk_is_not_held_up_by_a_cycle_of_the_sets():
+    lower = np.zeros((5, 1, 5))
+    lower[2, 0, 1] = 0.9
+    upper = np.array(
+        [[1, 0, 0, 0, 0], [0, 1, 0, 0, 0], [0.1, 1, 0.1, 0, 0], [0, 0, 1, 0, 1], [0, 1, 0.89, 1, 0]]
+    )
+    model = uo.PlausibleMDP.from_intervals(lower, upper[:, None], np.zeros((5, 1)))
+    assert meets(uo.reach(model, [0], minimize=True, pessimistic=True), np.array([1, 0, 0.1, 0.1, 0.1]))
+
+
+@pytest.mark.parametrize("other_vertices", [1, 2], ids=["a list of sets", "a compiled batch"])
+def test_a_mass_that_a_maximiser_cannot_see_is_not_certified_to_be_zero(other_vertices):
+    sets = [[uo.Hull([[1, 0], [1, 1e-20]])], [uo.Hull([[0, 1]] * other_vertices)]]
+    found = uo.reach(uo.PlausibleMDP(sets, [[0], [0]]), [1])
+    assert found.bounds[0, 1] == 1 or not found.certified
+
+
+def test_the_extreme_model_of_a_kl_ball_takes_the_way_that_only_the_ball_adds():
+    rows = np.eye(4)[[0, 2, 0, 3]]
+    rows[0, :2] = 0.5
+    model = uo.PlausibleMDP.around(uo.MDP(rows[:, None], np.ones((4, 1))), uo.KLBall, [[0.01], [0], [0], [0]])
+    assert (uo.reach(uo.reach(model, [3]).extreme_model(), [3]).bounds == 1).all()
+
+
+def test_a_randomised_policy_for_each_step_prints():
+    mdp = uo.MDP([[[0.5, 0.5]] * 2, [[0, 1]] * 2], np.zeros((2, 2)))
+    found = uo.reach(mdp, [1], steps=3, policy=np.full((3, 2, 2), 0.5))
+    assert meets(found, np.array([0.875, 1])) and "first action" in str(found)

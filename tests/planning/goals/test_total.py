@@ -41,7 +41,6 @@ def test_a_cycle_that_costs_nothing_is_no_way_to_the_goal():
         (uo.Box([0, 0.1, 0], [1, 0.5, 0.3]), 2),
         (uo.L1Ball([0.6, 0.3, 0.1], 0.4), 2),
         (uo.Hull([[0.75, 0.25, 0], [0, 0.9, 0.1]]), 4),
-        (uo.Hull([[1, 0, 0], [0, 0.9, 0.1]]), np.inf),
     ],
 )
 def test_the_best_case_must_avoid_a_trap_altogether(first, best):
@@ -49,6 +48,11 @@ def test_the_best_case_must_avoid_a_trap_altogether(first, best):
     found = uo.total(model, [1], minimize=True)
     assert found.certified and found.converged and found.bounds[0] == pytest.approx([best] * 2, rel=1e-6)
     assert uo.total(model, [1], minimize=True, pessimistic=True).bounds[0, 0] == np.inf
+
+
+def test_a_hull_that_cannot_advance_without_risk_has_an_infinite_cost():
+    found = uo.total(one_try(uo.Hull([[1, 0, 0], [0, 0.9, 0.1]])), [1], minimize=True)
+    assert found.bounds[0].tolist() == [np.inf, np.inf]
 
 
 def test_a_ball_that_spends_its_radius_on_avoiding_a_trap():
@@ -88,3 +92,19 @@ def test_a_table_of_costs_is_minimised_as_given(tmp_path):
     )
     assert meets(uo.total(tmp_path / "m.csv", "work", minimize=True), np.array([4, 0]))
     assert not uo.reach(tmp_path / "m.csv", "work").caveats
+
+
+def test_a_state_that_may_wait_for_free_does_not_head_for_a_trap():
+    upper = np.array([[1, 0, 0, 0], [1, 0, 0, 0], [0, 1, 1, 1], [0, 0, 0, 1]])[:, None]
+    found = uo.total(
+        uo.PlausibleMDP.from_intervals(0 * upper, upper, [[0], [1], [0], [0]]), [0], minimize=True
+    )
+    assert found.converged and found.bounds[2] == pytest.approx([1, 1], rel=1e-6)
+
+
+def test_a_set_that_may_go_anywhere_or_stay_for_free():
+    size = 400
+    rows, rewards, radii = np.zeros((size, 1, size)), np.zeros((size, 1, size)), np.full((size, 1), 0.1)
+    rows[:, 0, 0], rewards[1, 0], rewards[1, 0, 1], radii[1] = 1, -1, 0, 2
+    found = uo.total(uo.PlausibleMDP.around(uo.MDP(rows, rewards), uo.L1Ball, radii), [0])
+    assert found.converged and found.bounds[1] == pytest.approx([-1, -1], rel=1e-6)

@@ -45,12 +45,12 @@ class AlmostSure(NamedTuple):
 
     def losing_strategies(self, game: Game) -> Strategies:
         """Return strategies for the losing states of the whole game, with which the minimiser wins."""
-        losing, sets = self.losing, game.sets.with_rewards_times(0)
-        pairs = game.pairs_in(losing.states)
-        level = np.minimum(losing.level, losing.level[losing.states].max() + 1)
-        rows = sets.solve(-level.astype(float), pairs, maximise=True).rows
+        losing = self.losing
+        rows = losing.advancing_rows(game.pairs_in(losing.states)).rows
         if not game.players.sets_maximise:
-            staying = sets.solve(np.zeros(len(level)), self.trapping_pairs, maximise=True, region=level)
+            staying = game.sets.with_rewards_times(0).solve(
+                np.zeros(game.n_states), self.trapping_pairs, maximise=True, region=losing.level
+            )
             rows = rows.replace_where(self.trapping_pairs, staying.rows)
         wins = game.any_by_choice(self.trapping_pairs | losing.advancing_pairs)
         return Strategies(np.where(wins.any(axis=1), wins.argmax(axis=1), STOPS), rows)

@@ -137,20 +137,20 @@ def to_values(
         _objective=objective,
         _quantity=quantity,
         _extreme_model=solution.extreme_model,
-        _is_policy_by_step=is_policy_by_step and solution.policy.ndim == 2,
+        _is_policy_by_step=is_policy_by_step,
     )
 
 
 def _nonconvergence_warning(
     operator: Operator, sets: RowSolver, bounds: Floats, is_wide: Bools, widest: int
 ) -> str:
-    low, high = bounds[widest]
+    low, high = bounds[widest] + 0.0
     if sets.has_statements:
         cause = "the duality gaps of a cvxpy solver add up over the steps, and hide very small values"
     elif sets.successors.may_go_anywhere.any():
         cause = "sets that allow every next state lose very small values in rounding"
     elif not sets.successors.is_exact.all():
-        cause = "rounding hides whether some set does best by keeping a play in a cycle, or that plays are very long"
+        cause = "plays are very long, or that rounding hides whether a set gains by keeping a play in a cycle"
     else:
         cause = "the best policy takes so many steps that rounding errors add up"
     return (

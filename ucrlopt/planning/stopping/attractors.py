@@ -15,13 +15,13 @@ import numpy as np
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import jit_no_alloc
-from .row_solver import RowSolver
+from .row_solver import ExtremeRows, RowSolver
 
 NEVER = np.iinfo(np.int64).max
 """The level of a state that is outside the attractor, and of a pair that does not hit it."""
 
 _NEGLIGIBLE_MASS = 1e-13
-"""If a maximiser's point has no mass on some states, and its duality gap is below this, they can get none."""
+"""If a maximiser's point has no mass on some states, and its dual bound is below this, they can get none."""
 
 
 class Control(NamedTuple):
@@ -114,15 +114,41 @@ class Attractor:
         self.is_doubtful |= self._is_probe_doubtful
         return self
 
+    def advancing_rows(self, pairs: Bools, *, maximise: bool = True) -> ExtremeRows:
+        """Return the rows of least expected level, or of the greatest, for an (S·A,) mask of pairs.
+
+        They have no rewards. If the sets are this player's, each pair that hits gets a row that does so.
+        """
+        sets = self._sets.with_rewards_times(0)
+        level = np.minimum(self.level, self._next_level).astype(float)
+        extreme = sets.solve(-level, pairs, maximise=maximise, region=self._region)
+        if not self._control.rows or sets.successors.box_ends is not None:
+            return extreme
+
+        # A box gives mass to its lowest level if it can, but another set may find better use for that mass.
+        rows = extreme.rows
+        entry_pairs = rows.pairs()
+        is_earlier = (rows.masses > 0) & (self.level[rows.states] < self.pair_level[entry_pairs])
+        fails = pairs & self.hitting_pairs & (np.bincount(entry_pairs, is_earlier, len(pairs)) == 0)
+        for pair_level in np.unique(self.pair_level[fails]):
+            chosen = fails & (self.pair_level == pair_level)
+            indicator = (self.level < pair_level).astype(float)
+            rows = rows.replace_where(
+                chosen, sets.solve(indicator, chosen, maximise=True, region=self._region).rows
+            )
+        return extreme._replace(rows=rows)
+
     def _probe(self) -> Ints:
         """Return the pairs that hit, among those for which the weights cannot tell."""
         successors, inside = self._sets.successors, self.states
         self._is_probe_doubtful = False
         undecided = self._pairs & ~successors.is_exact & ~self.hitting_pairs
         undecided &= ~inside.repeat(successors.n_actions)
-        if undecided.any() and inside.any():
-            undecided &= successors.may_go_anywhere | successors.pairs_with(inside[successors.states])
         if not (undecided.any() and inside.any()):
+            return np.empty(0, np.int64)
+        lists_inside = successors.pairs_with(inside[successors.states])
+        undecided &= successors.may_go_anywhere | lists_inside
+        if not undecided.any():
             return np.empty(0, np.int64)
 
         # With an indicator as the values and no rewards, an advantage is the mass on the attractor.
@@ -131,7 +157,8 @@ class Attractor:
         )
         if self._control.rows:
             hits = mass.low > 0
-            misses = (mass.high <= 0) & (np.fmin(bound, self._sets.record.duality_gap) <= _NEGLIGIBLE_MASS)
+            # A listed successor may have a mass that is too small for a maximiser to find.
+            misses = ~lists_inside & (mass.high <= 0) & (bound <= _NEGLIGIBLE_MASS)
         else:
             hits, misses = bound > 0, mass.high <= 0
         self._is_probe_doubtful = bool((undecided & ~hits & ~misses).any())

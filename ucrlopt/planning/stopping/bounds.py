@@ -80,9 +80,8 @@ def bound_values(game: StoppingGame, tol: float) -> GameBounds:
         while width > tol and rounds_at_least_epsilon < 2:
             proposal = _propose(game, proposal, epsilon, charges_time=rounds % 2 == 0)
             sides = [_find_bound(game, proposal, side, tol) for side in (LOWER, UPPER)]
-            best = _keep_better(
-                game, best, GameBounds(np.column_stack(sides), proposal.strategies), rounds == 0
-            )
+            found = GameBounds(np.column_stack(sides), proposal.strategies)
+            best = _keep_better(game, best, found, is_first_round=rounds == 0)
             width = float(relative_widths(best.bounds).max())
             progress.show(note=f"{counted(game.sets.record.sweeps, 'sweep')}, bounds {width:.1e} apart")
             rounds += 1
@@ -136,13 +135,16 @@ def _propose(game: StoppingGame, last: _Proposal, epsilon: float, *, charges_tim
     """Improve the last proposal by strategy iteration.
 
     With ``charges_time``, each step costs the policy ε·|v|, so that of two equally good ways it takes the
-    quicker. That also pays opposing sets for a delay, which is why only every other round charges.
+    quicker. That also pays opposing sets for a delay, which is why only every other round charges. A policy
+    that has no options leaves the charge to the sets.
     """
     stop_values = game.stop_values[:, LOWER]
     iteration = StrategyIteration(game, last.strategies, last.level, last.values, stop_values, epsilon)
     are_positive, are_negative = game.known_bounds.min() >= 0, game.known_bounds.max() <= 0
     if charges_time and (are_positive or are_negative):
-        prefers_larger_size = game.players.policy_maximises == are_positive
+        players = game.players
+        charges_maximiser = players.policy_maximises if game.policy_has_options else players.sets_maximise
+        prefers_larger_size = charges_maximiser == are_positive
         iteration.discount = 1 - epsilon if prefers_larger_size else 1 + epsilon
     propose(iteration)
     strategies = iteration.strategies
@@ -159,10 +161,10 @@ def _find_bound(game: StoppingGame, proposal: _Proposal, side: int, tol: float) 
     # Merging lets a player jump between states, which can help it greatly if it could not stay among them.
     # The maximiser often can. The minimiser seldom can, since it faces a strategy that is quick to stop.
     bound = game.known_bounds[:, side]
-    for merges_level_states in (True, False) if side == UPPER else (False, True):
-        found = _solve_perturbed(game, proposal, certificate, first_check, tol, merges=merges_level_states)
+    for merges in (True, False) if side == UPPER else (False, True):
+        found = _solve_perturbed(game, proposal, certificate, first_check, tol, merges=merges)
         bound = np.minimum(bound, found) if side == UPPER else np.maximum(bound, found)
-        if relative_widths(np.sort([bound, proposal.values], axis=0).T, game.least_scale).max() <= tol:
+        if (np.abs(bound - proposal.values) <= tol * game.scale_of(proposal.values)).all():
             break
     return bound
 
@@ -178,7 +180,8 @@ def _solve_perturbed(
 ) -> Floats:
     """Solve one side's ε-perturbed problem until it passes the check, and return the (S,) bound proved.
 
-    ``check`` is that of the proposed values. With ``merges``, level states are merged from the start.
+    ``check`` is that of the proposed values. With ``merges``, states of equal value are merged from the
+    start.
     """
     strategies, level, values, epsilon = proposal
     sign = certificate.sign
@@ -187,9 +190,8 @@ def _solve_perturbed(
     )
     scale = game.scale_of(values)
     if merges:
-        iteration.merge(
-            _level_components(game, strategies, certificate, values, _MERGING_RATIO * epsilon * scale), sign
-        )
+        tolerance = _MERGING_RATIO * epsilon * scale
+        iteration.merge(_flat_components(game, strategies, certificate, values, tolerance), sign)
     errors = check.errors
 
     # A choice that loses more than the tolerance is left out, unless a check shows that it is needed.
@@ -222,21 +224,21 @@ def _solve_perturbed(
     return certificate.proved_bound(check)
 
 
-def _level_components(
+def _flat_components(
     game: StoppingGame, strategies: Strategies, certificate: Certificate, values: Floats, tolerance: Floats
 ) -> Ints:
     """Return the (S,) strongly connected components of the steps that can keep v the same, with no reward."""
     sets = game.sets if certificate.rows_are_free else game.sets.with_rows(strategies.rows, certificate.pairs)
     successors = sets.successors
     origins = successors.origins
-    is_level = np.abs(values[successors.states] - values[origins]) <= tolerance[origins]
-    is_level &= sets.rewards.listed == 0
-    level_choices = certificate.choices & ~game.any_by_choice(successors.must_use(~is_level))
-    edges = successors.state_graph(is_level & game.pairs_of(level_choices)[successors.pairs])
+    is_flat = np.abs(values[successors.states] - values[origins]) <= tolerance[origins]
+    is_flat &= sets.rewards.listed == 0
+    flat_choices = certificate.choices & ~game.any_by_choice(successors.must_use(~is_flat))
+    edges = successors.state_graph(is_flat & game.pairs_of(flat_choices)[successors.pairs])
     return csgraph.connected_components(edges, connection="strong")[1]
 
 
-def _keep_better(game: StoppingGame, old: GameBounds, new: GameBounds, is_first_round: bool) -> GameBounds:
+def _keep_better(game: StoppingGame, old: GameBounds, new: GameBounds, *, is_first_round: bool) -> GameBounds:
     """Return the better bounds of each state, with the strategies that go with them."""
     low = np.maximum(old.bounds[:, LOWER], new.bounds[:, LOWER])
     high = np.minimum(old.bounds[:, UPPER], new.bounds[:, UPPER])

@@ -18,6 +18,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from ..._util.arrays import Bools, Floats, Ints
+from ..bellman import LARGEST_VALUE
 from .game import StoppingGame, Strategies
 from .row_solver import ExtremeRows
 
@@ -57,7 +58,8 @@ class Certificate:
     def __init__(self, game: StoppingGame, strategies: Strategies, side: int) -> None:
         is_upper = side == UPPER
         self.sign = 1.0 if is_upper else -1.0
-        self.choices = game.choices if game.players.policy_maximises == is_upper else game.chosen(strategies)
+        policy_is_free = game.players.policy_maximises == is_upper
+        self.choices = game.choices if policy_is_free else game.choices & game.chosen(strategies)
         self.pairs = game.pairs_of(self.choices)
         self.rows_are_free = game.players.sets_maximise == is_upper and not game.sets.has_one_row
         self._game = game
@@ -66,8 +68,9 @@ class Certificate:
         self._known = game.known_bounds[:, side]
 
     def check(self, values: Floats, node: Ints) -> Check:
-        """Check (S,) finite values. The (S,) nodes serve only for the extreme rows that are returned."""
+        """Check (S,) values. The (S,) nodes serve only for the extreme rows that are returned."""
         game, sign = self._game, self.sign
+        values = np.nan_to_num(values).clip(-LARGEST_VALUE, LARGEST_VALUE)
         is_known = sign * values >= sign * self._known
         candidate = np.where(is_known, self._known, values)
         extreme = None
@@ -82,11 +85,10 @@ class Certificate:
 
         excess = game.mean_by_choice(sign * bound, rounding=1)
         violations = self.choices & ~(excess <= 0) & ~is_known[:, None]
-        holds = ~violations.any(axis=1)
+        holds = is_known | (self.choices.any(axis=1) & ~violations.any(axis=1))
         if sign > 0:
             holds &= is_known | (candidate >= game.stop_values[:, UPPER])
         else:
-            holds &= is_known | self.choices.any(axis=1)
             is_strict = ((excess < 0) | ~self.choices).all(axis=1)
             if not (is_known | is_strict | ~holds).all():
                 attractor = game.attractor_against_minimiser(self._strategies)

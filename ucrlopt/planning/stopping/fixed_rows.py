@@ -17,6 +17,7 @@ from scipy.sparse import csgraph
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import inline, jit, jit_no_alloc, unsigned
 from ..._util.linalg import AccurateSolver, elimination_width
+from ...mdp.layouts import join_ranges
 from ..bellman import LARGEST_REWARD
 from .game import STOPS, StoppingGame
 from .rows import Rows
@@ -90,8 +91,7 @@ class NodeProblem(NamedTuple):
         """Return the matrix of the selected options, with an empty row for a node that stops."""
         starts = self.entry_indptr[selected]
         lengths = np.where(selected == STOPS, 0, self.entry_indptr[selected + 1] - starts)
-        indptr = np.concatenate([[0], lengths.cumsum()])
-        entries = np.arange(indptr[-1]) + (starts - indptr[:-1]).repeat(lengths)
+        indptr, entries = join_ranges(starts, lengths)
         targets = self.targets[entries].astype(np.int32)
         return sparse.csr_array(
             (self.probabilities[entries], targets, indptr.astype(np.int32)), (len(selected),) * 2

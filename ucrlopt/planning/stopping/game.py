@@ -154,7 +154,8 @@ class StoppingGame(Game):
     """A game whose value is the expected sum of the rewards until a play stops, plus the stop value there.
 
     Never to stop is worst for the maximiser, so no end component may have a positive gain. The maximiser
-    must be able to make every play stop. A state that has no playable pair must stop.
+    must be able to make every play stop. A state that has no playable pair must stop. If there are
+    regions, only the states of region 0 play.
 
     Attributes:
         stop_values: (S, 2) lower and upper bounds on what stopping gives, or −∞ where a state cannot stop.
@@ -171,12 +172,16 @@ class StoppingGame(Game):
         """Return the sizes to which the errors of some values are compared."""
         return np.maximum(np.abs(values), self.least_scale)
 
+    @property
+    def policy_has_options(self) -> bool:
+        """Whether some state has several choices, or may either stop or play on."""
+        return bool((self.choices.sum(axis=1) + (self.stop_values[:, 0] > -np.inf) > 1).any())
+
     def has_options(self, *, maximiser: bool) -> bool:
         """Return whether the maximiser, or else the minimiser, has anything to decide."""
         if self.players.sets_maximise == maximiser and not self.sets.has_one_row:
             return True
-        n_options = self.choices.sum(axis=1) + (self.stop_values[:, 0] > -np.inf)
-        return self.players.policy_maximises == maximiser and bool((n_options > 1).any())
+        return self.players.policy_maximises == maximiser and self.policy_has_options
 
     def levels_of_chain(self, strategies: Strategies) -> Ints:
         """Return (S,) levels such that the strategies lead from each state that plays on to a lower one."""
@@ -195,7 +200,8 @@ class StoppingGame(Game):
         """Return strategies that stop wherever they can, and otherwise head for a stop, and (S,) levels."""
         can_stop = self.stop_values[:, 0] > -np.inf
         attractor = Attractor(self.sets, self.playable, self.players.maximiser, self.region)
-        level = self._add_stops(attractor, can_stop).level
+        may_be_entered = can_stop if self.region is None else can_stop & (self.region == 0)
+        level = self._add_stops(attractor, may_be_entered).level
         choices, rows = strategies_towards(self, attractor, can_stop)
         return Strategies(choices, self.sets.with_own_rewards(rows)), level
 
@@ -206,30 +212,8 @@ def strategies_towards(game: Game, attractor: Attractor, targets: Bools) -> Stra
     Any pair that advances would do. But one that advances rarely, and otherwise falls back, may take longer
     than floats can count. So each state takes the advancing pair with the least expected level.
     """
-    sets = game.sets.with_rewards_times(0)
-    level = np.where(attractor.states, attractor.level, attractor.level[attractor.states].max(initial=0) + 1)
-    rows, advantages, _ = sets.solve(
-        -level.astype(float), game.playable, maximise=game.players.sets_maximise, region=game.region
-    )
+    rows, advantages, _ = attractor.advancing_rows(game.playable, maximise=game.players.sets_maximise)
     advances = game.any_by_choice(attractor.advancing_pairs)
     candidates = np.where(advances.any(axis=1, keepdims=True), advances, game.choices)
     choices = np.where(candidates, game.mean_by_choice(advantages.value), -np.inf).argmax(axis=1)
-    strategies = Strategies(np.where(targets, STOPS, choices), rows)
-    if not game.players.sets_maximise or sets.successors.is_exact[game.playable].all():
-        return strategies
-
-    # In other sets, the row of least expected level may not advance. Put the most mass on what does.
-    while True:
-        reached = game.attractor_against_minimiser(strategies).add(targets)
-        undecided = game.pairs_in(~reached.states) & ~reached.hitting_pairs
-        if not undecided.any():
-            return strategies
-        new_rows, mass, _ = sets.solve(
-            reached.states.astype(float), undecided, maximise=True, region=game.region
-        )
-        hits = undecided & (mass.value > 0)
-        if not hits.any():
-            return strategies
-        hitting_choices = game.any_by_choice(hits)
-        choices = np.where(hitting_choices.any(axis=1), hitting_choices.argmax(axis=1), strategies.choices)
-        strategies = Strategies(choices, strategies.rows.replace_where(hits, new_rows))
+    return Strategies(np.where(targets, STOPS, choices), rows)

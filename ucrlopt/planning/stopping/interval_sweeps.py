@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._util.arrays import Floats, Ints
 from ..._util.jit import inline, jit_no_alloc, unsigned
+from ...mdp.layouts import join_ranges
 from ...sets.shapes.box_kernels import LOWER, UPPER
 from .fixed_rows import NEGLIGIBLE_VALUE, SWEEPS_PER_IMPROVEMENT
 from .game import STOPS, StoppingGame
@@ -45,8 +46,7 @@ def build_interval_problem(game: StoppingGame, node: Ints, stop_values: Floats) 
     assert ends is not None
     pairs = (node.argsort()[:, None] * n_actions + np.arange(n_actions)).ravel()
     lengths = (np.diff(successors.indptr) * game.playable)[pairs]
-    indptr = np.concatenate([[0], lengths.cumsum()])
-    entries = np.arange(indptr[-1]) + (successors.indptr[pairs] - indptr[:-1]).repeat(lengths)
+    indptr, entries = join_ranges(successors.indptr[pairs], lengths)
     lower = ends[LOWER][entries]
     problem = IntervalProblem(
         indptr=indptr,

@@ -103,7 +103,7 @@ class KernelRows:
     def solve(self, query: RowQuery, rewards: EntryRewards) -> KernelSolution:
         """Solve the inner problems of a query."""
         objectives = self._objectives(query, rewards)
-        is_confined = bool(np.ptp(query.region))
+        is_confined = bool((query.region != query.region[0]).any())
         error = 2 * self._error
         for scale in _CONFINEMENT_SCALES if is_confined else (1.0,):
             bound, gap = self._call_kernel(objectives, scale, query.pairs)
@@ -159,18 +159,15 @@ class KernelRows:
         best_value, best_extra = values[is_inside].max(), extra_rewards.max(initial=0.0)
         span = np.ptp(values[is_inside]) + best_extra - extra_rewards.min(initial=0.0)
         best_change = (best_value - query.sign * query.baseline).repeat(successors.n_actions)
-        top = query.sign * rewards.unlisted + best_change + best_extra
+        best_unlisted = query.sign * rewards.unlisted + best_change
+        rounding = 2 * EPSILON * (np.abs(rewards.unlisted) + np.abs(best_change))
         magnitude = np.abs(rewards.unlisted) + np.abs(best_change) + span
         return own._replace(
             common=np.where(is_inside, (values - best_value - best_extra) / (span or 1.0), -np.inf),
-            top=np.where(is_open, top, own.top),
+            top=np.where(is_open, best_unlisted + best_extra, own.top),
             span=np.where(is_open, span, own.span),
             magnitude=np.where(is_open, magnitude, own.magnitude),
-            is_never_positive=np.where(
-                is_open,
-                (best_change <= 0) & (query.sign * rewards.unlisted <= 0) & (best_extra == 0),
-                own.is_never_positive,
-            ),
+            is_never_positive=own.is_never_positive & (~is_open | (best_unlisted + rounding <= 0)),
         )
 
     def _call_kernel(self, objectives: _Objectives, scale: float, pairs: Bools) -> tuple[Floats, float]:

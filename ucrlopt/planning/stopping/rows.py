@@ -14,6 +14,7 @@ from scipy import sparse
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import jit_no_alloc, unsigned
+from ...mdp.layouts import join_ranges
 from ..bellman import EPSILON
 from ..successors import PossibleSuccessors
 
@@ -110,11 +111,10 @@ class Rows(NamedTuple):
                 mass_errors=np.where(is_new, new.mass_errors, self.mass_errors),
             )
         lengths = np.where(pairs, np.diff(new.indptr), lengths)
-        indptr = np.concatenate([[0], lengths.cumsum()])
         starts = np.where(pairs, new.indptr[:-1] + self.indptr[-1], self.indptr[:-1])
-        entries = np.arange(indptr[-1]) + (starts - indptr[:-1]).repeat(lengths)
-        fields = [np.concatenate([old, other])[entries] for old, other in zip(self[1:], new[1:], strict=True)]
-        return Rows(indptr, *fields)
+        indptr, entries = join_ranges(starts, lengths)
+        fields = (np.concatenate(old_and_new)[entries] for old_and_new in zip(self[1:], new[1:], strict=True))
+        return Rows._make([indptr, *fields])
 
     def pairs(self) -> Ints:
         """Return the pair of each entry."""
@@ -163,7 +163,7 @@ def _write_advantages(
     node: Ints,
     result: Floats,
 ) -> None:
-    """Write the four fields of `Advantages` into the rows of ``result``. An empty row gets zeros."""
+    """Write the four fields of `Advantages` into the rows of ``result``. An empty row has no bounds."""
     n_actions = (len(indptr) - 1) // len(values)
     for state in range(len(values)):
         for pair in range(state * n_actions, (state + 1) * n_actions):
@@ -184,11 +184,10 @@ def _write_advantages(
                 leaving += mass * (node[successor] != node[state])
                 least = min(least, term - 2 * EPSILON * size)
                 greatest = max(greatest, term + 2 * EPSILON * size)
-            if least > greatest:
-                least = greatest = 0.0
             margin = EPSILON * (4 + math.sqrt(end - start)) * magnitude + 2 * mass_error + _UNDERFLOW_ERROR
             # A mean lies between its least and its greatest term. So terms of one sign prove that sign.
             result[0, pair] = total
-            result[1, pair] = max(total - margin, least)
-            result[2, pair] = min(total + margin, greatest)
+            is_empty = least > greatest
+            result[1, pair] = -np.inf if is_empty else max(total - margin, least)
+            result[2, pair] = np.inf if is_empty else min(total + margin, greatest)
             result[3, pair] = leaving

@@ -26,9 +26,11 @@ _MAX_BLOCKS = 2000
 """The most blocks of one iteration. This only guards against cycles that are due to rounding."""
 _MAX_FAILED_SOLVES = 12
 """An iteration gives up after this many linear solves that did not converge, as on a chain of 10²⁰ steps."""
+_MAX_REVERSIONS = 50
+"""It also gives up after this many blocks that ended in a closed class."""
 _BLOCK_SWEEPS = 30
 """The fewest Gauss-Seidel sweeps between two improvements of the rows, unless they converge."""
-_BLOCK_ENTRIES = 200_000
+_BLOCK_ENTRIES = 20_000
 """A block of a small model goes on for this many entries, which take about as long as preparing it does."""
 _BLOCKS_PER_LINEAR_SOLVE = 8
 """A linear solve takes about as long as this many blocks, so it is made once they have not converged."""
@@ -76,7 +78,7 @@ class StrategyIteration:
         self._state_stop_values = stop_values
         self._n_choices = self.perturbation.shape[2]
         self._blocks_left = _BLOCKS_PER_LINEAR_SOLVE
-        self._blocks = self._failed_solves = 0
+        self._blocks = self._failed_solves = self._reversions = 0
         self._set_nodes(np.arange(game.n_states))
         self._choice = self._proper_choice.copy()  # By node: the flat index of its choice, or `STOPS`.
         self._values = values[self._states_by_level]  # By node.
@@ -84,7 +86,8 @@ class StrategyIteration:
     @property
     def may_continue(self) -> bool:
         """Whether there is still hope that the iteration converges."""
-        return self._blocks < _MAX_BLOCKS and self._failed_solves < _MAX_FAILED_SOLVES
+        is_failing = self._failed_solves >= _MAX_FAILED_SOLVES or self._reversions >= _MAX_REVERSIONS
+        return self._blocks < _MAX_BLOCKS and not is_failing
 
     @property
     def values(self) -> Floats:
@@ -152,6 +155,7 @@ class StrategyIteration:
         while self._open_closed_classes(problem.closed_classes(selected), reverted, sign if merges else 0.0):
             has_converged = False
             problem, selected = self._node_problem(self.chosen)
+        self._reversions += bool(reverted.any())
         if has_converged:
             self._blocks_left = max(self._blocks_left, _BLOCKS_PER_LINEAR_SOLVE // 2)
         else:

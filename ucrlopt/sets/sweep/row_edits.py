@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._util.arrays import Bools, Floats, Ints
 from ..._util.jit import inline, jit, jit_no_alloc, signed, unsigned
+from ...mdp.layouts import join_ranges
 from .rows import INDEX, SetRows, SetRowsTuple, StateLists, has_state, support_entries
 
 _RowArrays: TypeAlias = tuple[Ints, Ints, Floats, Floats]
@@ -75,9 +76,7 @@ def take_rows(rows: SetRows, chosen: Ints) -> SetRows:
 def _entries_of_rows(indptr: Ints, chosen: Ints) -> tuple[Ints, Ints]:
     """Return the ``indptr`` of the chosen rows, and the index that each of their entries had before."""
     old_starts = indptr[chosen].astype(np.int64)
-    lengths = indptr[chosen + 1] - old_starts
-    new_indptr = np.concatenate([[0], lengths.cumsum()])
-    entries = np.arange(new_indptr[-1]) + (old_starts - new_indptr[:-1]).repeat(lengths)
+    new_indptr, entries = join_ranges(old_starts, indptr[chosen + 1] - old_starts)
     return new_indptr.astype(INDEX), entries
 
 
