@@ -86,9 +86,8 @@ def almost_surely(
             playable=game.pairs_in(~losing.states) & ~losing.hitting_pairs,
             region=losing.states.astype(np.int64) if losing.states.any() else None,
         )
-        winning = Attractor(game.sets, safe_game.playable, game.players.maximiser, safe_game.region).add(
-            targets
-        )
+        winning = Attractor(game.sets, safe_game.playable, game.players.maximiser, safe_game.region)
+        winning.add(targets)
         trap = ~winning.states & ~losing.states
         if not trap.any():
             return AlmostSure(safe_game, targets, winning, losing, trapping_pairs)

@@ -19,7 +19,7 @@ from ..finite_horizon import MAX_HORIZON, check_step_policies
 from ..model import PlausibleMDP
 from ..operator import Operator, PlanningModel, as_operator
 from ..stopping.attractors import Attractor, Control
-from ..stopping.bounds import SMALLEST_SCALE, bound_values, bound_values_of_mirror, relative_widths
+from ..stopping.bounds import SMALLEST_SCALE, bound_values, bound_values_by_negation, relative_widths
 from ..stopping.game import STOPS, Game, StoppingGame, Strategies
 from ..values import Values, reward_sum_problem
 from .almost_sure import almost_surely
@@ -134,11 +134,8 @@ def _reach_eventually(operator: Operator, game: Game, is_goal: Bools, tol: float
         known_bounds=np.column_stack([is_one, ~is_zero]).astype(float),
         least_scale=SMALLEST_SCALE,
     )
-    with_no_control = Attractor(
-        game.sets, undecided.playable, Control(game.players.is_randomised, rows=False)
-    )
-    if operator.minimize and with_no_control.add(is_zero | is_one).states.all():
-        bounds, strategies = bound_values_of_mirror(undecided, tol)
+    if operator.minimize and _always_stops(undecided):
+        bounds, strategies = bound_values_by_negation(undecided, tol)
     else:
         bounds, strategies = bound_values(undecided, tol)
 
@@ -158,3 +155,10 @@ def _reach_eventually(operator: Operator, game: Game, is_goal: Bools, tol: float
         extreme_model=stationary_model(operator, strategies.rows),
         is_doubtful=positive.is_doubtful,
     )
+
+
+def _always_stops(game: StoppingGame) -> bool:
+    """Return whether every play stops, whatever both players do."""
+    no_control = Control(actions=game.players.is_randomised, rows=False)
+    can_stop = game.stop_values[:, 0] > -np.inf
+    return bool(Attractor(game.sets, game.playable, no_control).add(can_stop).states.all())

@@ -92,21 +92,21 @@ def bound_values(game: StoppingGame, tol: float) -> GameBounds:
     return best
 
 
-def bound_values_of_mirror(game: StoppingGame, tol: float) -> GameBounds:
+def bound_values_by_negation(game: StoppingGame, tol: float) -> GameBounds:
     """Do what `bound_values` does, by swapping the players. Every play must stop, whatever they do.
 
     Iteration is more reliable for the maximiser, whose values it raises from those of a quick strategy. The
     minimiser may instead be drawn to states that are so slow to leave that they seem to have any value.
     """
     can_stop = game.stop_values > -np.inf
-    mirror = dataclasses.replace(
+    negated_game = dataclasses.replace(
         game,
         sets=game.sets.with_rewards_times(-1),
         players=game.players.swapped(),
         stop_values=np.where(can_stop, negated_bounds(game.stop_values), -np.inf),
         known_bounds=negated_bounds(game.known_bounds),
     )
-    bounds, strategies = bound_values(mirror, tol)
+    bounds, strategies = bound_values(negated_game, tol)
     return GameBounds(negated_bounds(bounds), strategies)
 
 

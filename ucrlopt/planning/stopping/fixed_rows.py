@@ -22,7 +22,7 @@ from ..bellman import LARGEST_REWARD
 from .game import STOPS, StoppingGame
 from .rows import Rows
 
-NEGLIGIBLE_VALUE = 1e-300
+_NEGLIGIBLE_VALUE = 1e-300
 """Smaller values are set to 0, because arithmetic on subnormal floats is slow."""
 _LEAK = 4e-15
 """The chance to stop that a linear solve adds to each step, so that its matrix is never singular."""
@@ -225,13 +225,18 @@ def gauss_seidel(
                             best, best_value = option, option_value
                 if abs(best_value - value) > precision * max(abs(value), least_scale):
                     selected[node], value = best, best_value
-            change, scale = abs(value - values[node]), max(abs(value), least_scale)
-            if change > greatest_change * scale:
-                greatest_change = change / scale
-            values[node] = value if abs(value) > NEGLIGIBLE_VALUE else 0.0
+            greatest_change = store_value(values, node, value, least_scale, greatest_change)
         if compares and greatest_change <= precision:
             return sweep, greatest_change
     return max_sweeps, greatest_change
+
+
+@inline
+def store_value(values: Floats, node: int, value: float, least_scale: float, greatest_change: float) -> float:
+    """Set a node's value, and return the greatest relative change of the sweep so far."""
+    change, scale = abs(value - values[node]), max(abs(value), least_scale)
+    values[node] = value if abs(value) > _NEGLIGIBLE_VALUE else 0.0
+    return change / scale if change > greatest_change * scale else greatest_change
 
 
 @inline

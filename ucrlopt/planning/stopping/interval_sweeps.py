@@ -13,7 +13,7 @@ from ..._util.arrays import Floats, Ints
 from ..._util.jit import inline, jit_no_alloc, unsigned
 from ...mdp.layouts import join_ranges
 from ...sets.shapes.box_kernels import LOWER, UPPER
-from .fixed_rows import NEGLIGIBLE_VALUE, SWEEPS_PER_IMPROVEMENT
+from .fixed_rows import SWEEPS_PER_IMPROVEMENT, store_value
 from .game import STOPS, StoppingGame
 
 
@@ -94,10 +94,7 @@ def sweep_intervals(
                         if other_value > threshold:
                             actions[node] = action
                             threshold = value = other_value
-            change, scale = abs(value - values[node]), max(abs(value), least_scale)
-            if change > greatest_change * scale:
-                greatest_change = change / scale
-            values[node] = value if abs(value) > NEGLIGIBLE_VALUE else 0.0
+            greatest_change = store_value(values, node, value, least_scale, greatest_change)
         if compares and greatest_change <= precision:
             return sweep, greatest_change
     return max_sweeps, greatest_change

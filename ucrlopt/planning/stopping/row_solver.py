@@ -92,6 +92,8 @@ class RowSolver:
 
     def with_rewards_times(self, factor: float) -> Self:
         """Return the solver for the same sets, whose rewards are multiplied by 0 or by −1."""
+        if self._reward_function is None:
+            return self
         other = copy.copy(self)
         other._reward_factor *= factor
         other.rewards = EntryRewards(factor * self.rewards.listed, factor * self.rewards.unlisted)

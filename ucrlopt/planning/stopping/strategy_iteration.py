@@ -36,6 +36,8 @@ _BLOCKS_PER_LINEAR_SOLVE = 8
 """A linear solve takes about as long as this many blocks, so it is made once they have not converged."""
 _INTERVAL_BLOCKS = 32
 """This many blocks over intervals take about as long as the linear solves of one best reply."""
+_SMALL_CHANGE = 100
+"""A change of up to this multiple of the precision seldom alters a choice."""
 
 
 class StrategyIteration:
@@ -208,6 +210,7 @@ class StrategyIteration:
         """Improve a maximising policy against intervals that answer every change of the values."""
         game = self.game
         actions = np.where(self._choice == STOPS, STOPS, self._choice % self._n_choices)
+        last_change = np.inf
         for _ in range(_INTERVAL_BLOCKS):
             sweeps, change = sweep_intervals(
                 self._interval_problem,
@@ -219,8 +222,10 @@ class StrategyIteration:
                 _BLOCK_SWEEPS,
             )
             game.sets.record.gauss_seidel_sweeps += sweeps
-            if change <= self._precision:
+            # Small changes that do not shrink are those of a slow chain, which is work for a linear solve.
+            if change <= self._precision or last_change / 2 < change <= _SMALL_CHANGE * self._precision:
                 break
+            last_change = change
         self._choice = np.where(actions == STOPS, STOPS, self._states_by_level * self._n_choices + actions)
 
     @functools.cached_property
