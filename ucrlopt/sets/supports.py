@@ -38,6 +38,8 @@ from .shapes.reverse_kl import ReverseKLBall
 
 ROUNDING_PER_TERM = 2.3e-16
 """A sum of k probabilities may be wrong by k times this."""
+_LEAST_RESOLVED_MASS = 1e-9
+"""A mass that is found as 1 less a sum has too few digits if it is smaller than this."""
 
 
 class _BallRule(NamedTuple):
@@ -68,7 +70,7 @@ class BallBudgets(NamedTuple):
 
 
 def ball_budgets(batch: SetBatch) -> BallBudgets | None:
-    """Return the budgets of a batch of balls, or None if its shape is not in the table."""
+    """Return the budgets of a batch of balls, or None if the table cannot decide their supports."""
     rule = _BALL_RULES.get(batch._shape) if isinstance(batch, CompiledBatch) else None
     if rule is None:
         return None
@@ -76,6 +78,10 @@ def ball_budgets(batch: SetBatch) -> BallBudgets | None:
     radii = batch._rows.scalars[0]
     is_simplex = (lengths == 0) | (radii == np.inf)
     budgets = rule.budget(np.where(is_simplex, 0.0, radii)) * (1 + ROUNDING_PER_TERM * (lengths + 1))
+    # Whether a huge ball can keep to a state of tiny mass depends on 1 − budget, which rounding has lost.
+    is_huge = ~is_simplex & (budgets > 1 - _LEAST_RESOLVED_MASS)
+    if (is_huge.repeat(lengths) & (batch._rows.vectors[0] < _LEAST_RESOLVED_MASS)).any():
+        return None
     return BallBudgets(
         budgets=np.where(is_simplex, np.inf, budgets),
         adds_states=is_simplex | (rule.adds_states & (radii > 0)),

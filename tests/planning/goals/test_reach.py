@@ -206,3 +206,11 @@ def test_a_randomised_policy_for_each_step_prints():
     mdp = uo.MDP([[[0.5, 0.5]] * 2, [[0, 1]] * 2], np.zeros((2, 2)))
     found = uo.reach(mdp, [1], steps=3, policy=np.full((3, 2, 2), 0.5))
     assert meets(found, np.array([0.875, 1])) and "first action" in str(found)
+
+
+@pytest.mark.parametrize(("shape", "radius"), [(uo.ReverseKLBall, 40), (uo.ChiSquareBall, 1e18)])
+def test_a_huge_ball_that_cannot_keep_to_a_state_of_tiny_mass(shape, radius):
+    # To stay for sure needs the radius log(1e20) = 46, or for chi-square 1e20.
+    model = uo.PlausibleMDP.around(uo.MDP([[[1e-20, 1]], [[0, 1]]], [[0], [0]]), shape, radius)
+    found = uo.reach(model, [1], pessimistic=True)
+    assert found.certified and found.bounds[0].tolist() == [1, 1]

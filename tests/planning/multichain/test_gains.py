@@ -258,3 +258,9 @@ def test_an_upper_end_that_leaves_no_room_does_not_open_an_absorbing_state(pessi
     model = uo.PlausibleMDP.from_intervals([[[1, 0]], [[0, 1]]], [[[1, 0.1]], [[0, 1]]], [[1], [0]])
     plan = uo.evi(model, pessimistic=pessimistic)
     assert plan.converged and plan.state_bounds.tolist() == [[1, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("large", [1e7, 3e9])
+def test_a_small_gain_beside_a_huge_one_lies_within_its_bounds(large):
+    plan = uo.evi(uo.MDP([[[1, 0]], [[0, 1]]], [[0.1], [large]]))
+    assert plan.certified and within(plan.state_bounds, np.array([0.1, large]), 0)

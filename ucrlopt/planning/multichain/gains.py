@@ -153,7 +153,9 @@ def bound_state_gains(
     else:
         solution, other_sweeps = _by_fixed_strategies(game, uniform, tol, max_sweeps, discounted)
 
-    low, high = solution.bounds.T
+    # Taking the offset off has rounded each reward, and the gain of equal rewards has no margin of its own.
+    reward_error = np.spacing(np.abs(sets.possible_rewards()).max()) if problem.offset else 0.0
+    low, high = solution.bounds[:, 0] - reward_error, solution.bounds[:, 1] + reward_error
     policy = solution.strategies.choices
     if (low <= uniform.low).all():
         low, policy = np.full(len(low), uniform.low), uniform.policy
@@ -261,9 +263,8 @@ def _by_fixed_strategies(
             sets=game.sets.with_rows(new_rows, game.playable),
             players=game.players._replace(sets_maximise=True),
         )
-        new_high = _by_end_components(plain, find_end_components(plain), tol / 2, sweeps_for_each).bounds[
-            :, 1
-        ]
+        of_model = _by_end_components(plain, find_end_components(plain), tol / 2, sweeps_for_each)
+        new_high = of_model.bounds[:, 1]
         if new_high.sum() < model_high.sum():
             model_high, rows = new_high, new_rows
         high = np.minimum(high, new_high)

@@ -1,4 +1,4 @@
-"""The check that a vector bounds the values of a stopping game. Every bound rests on this file alone.
+"""The check that a vector bounds the values of a stopping game. It trusts nothing that the iteration found.
 
 **Upper bound.** Fix the minimiser's strategy. Suppose that no row and no choice of the maximiser has a
 positive advantage at w, and that no stop value exceeds w. Then the rewards so far plus w are a
